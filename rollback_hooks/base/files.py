@@ -1,0 +1,97 @@
+"""Atomic writes, and locks that die with their process."""
+
+import fcntl
+import os
+import secrets
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rollback_hooks.base.errors import StoreError
+
+TEMPORARY_PREFIX = ".rollback-hooks-tmp-"
+_LOCK_PATIENCE = 300.0
+
+
+def temporary_name() -> str:
+    """A name that no checkpoint captures. It holds the pid, so that a leftover can be told apart."""
+    return f"{TEMPORARY_PREFIX}{os.getpid()}-{secrets.token_hex(4)}"
+
+
+def is_leftover(name: str) -> bool:
+    """Whether a temporary file's writer has died."""
+    pid = name.removeprefix(TEMPORARY_PREFIX).partition("-")[0]
+    return pid.isdecimal() and not is_running(int(pid))
+
+
+def is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Replace a file in one step. An existing file keeps its mode, and a link to it stays a link."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(temporary_name())
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            with suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+
+
+def read_if_present(path: str | Path) -> bytes | None:
+    """A regular file's bytes. Anything else counts as absent: a FIFO would never end."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def stamp(path: str | Path) -> str:
+    """Something that changes whenever the file does; "" if it is absent."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ""
+    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}:{found.st_ino}"
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder's lock. Locking the folder itself leaves no file behind, even after `kill -9`."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        give_up = time.monotonic() + _LOCK_PATIENCE
+        while not try_lock(descriptor):
+            if time.monotonic() > give_up:
+                raise StoreError(f"Another rollback-hooks process holds {folder}. Stop it, then try again.")
+            time.sleep(0.005)
+        yield
+    finally:
+        os.close(descriptor)

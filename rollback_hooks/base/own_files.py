@@ -1,0 +1,27 @@
+"""Our own files in a workspace. A rollback must not take back the record of it, or its own wiring."""
+
+import re
+
+from rollback_hooks.base.paths import parents
+
+LOG = "ops/continuous-improvement/regressions.md"
+OLDER_LOG = "docs/ops/regressions.md"
+ARCHIVE_NAME = "regression-archive.md"
+SETTINGS = ".rollback/hooks.toml"
+SKILL = "skills/rollback-hooks"
+HOOK_MARK = "rollback_shim"
+"""Every installed hook command holds this word."""
+
+LOG_FILES = frozenset(path for log in (LOG, OLDER_LOG) for path in (log, f"{next(parents(log))}/{ARCHIVE_NAME}"))
+LOG_FOLDERS = frozenset(folder for path in LOG_FILES for folder in parents(path))
+
+_HOST_SETTINGS = re.compile(r"\.[^/]+/[^/]*(?:settings|hooks)[^/]*\.json")
+
+
+def is_ours(path: str) -> bool:
+    return path in LOG_FILES or path == SETTINGS or path.startswith(f"{SKILL}/")
+
+
+def may_hold_hooks(path: str) -> bool:
+    """Whether this looks like a host's settings. They count as ours only while they hold HOOK_MARK."""
+    return _HOST_SETTINGS.fullmatch(path) is not None

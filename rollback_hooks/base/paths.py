@@ -1,0 +1,47 @@
+"""Workspace paths: relative to the root, joined by "/", and "" for the root itself."""
+
+import os
+from collections.abc import Container, Iterator
+from pathlib import Path
+
+from rollback_hooks.base.errors import UsageError
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def split(path: str) -> tuple[str, str]:
+    folder, _, name = path.rpartition("/")
+    return folder, name
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above a path, nearest first, without the root."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def covering(path: str, paths: Container[object]) -> str | None:
+    """The nearest of `paths` that is `path` or a folder above it."""
+    while path not in paths:
+        if not path:
+            return None
+        path = path.rpartition("/")[0]
+    return path
+
+
+def relative(root: Path, path: str | os.PathLike[str]) -> str | None:
+    """The workspace path of a disk path, or None if it lies outside. A final link is not followed."""
+    folder, name = os.path.split(os.path.normpath(os.path.join(root, path)))
+    real = os.path.join(os.path.realpath(folder), name)
+    if real.startswith(f"{root}/"):
+        return real[len(str(root)) + 1 :]
+    return "" if os.path.realpath(real) == str(root) else None
+
+
+def inside(root: Path, path: str | os.PathLike[str]) -> str:
+    found = relative(root, path)
+    if found is None:
+        raise UsageError(f"{os.fspath(path)} is outside the workspace {root}. Name a path inside it.")
+    return found

@@ -1,0 +1,90 @@
+"""The stat cache: what each folder held when it was last looked at."""
+
+import marshal
+import os
+import struct
+import zlib
+from dataclasses import dataclass, field
+
+from rollback_hooks.snapshot.notes import Omission
+from rollback_hooks.snapshot.policy import Scope
+from rollback_hooks.store.database import Database
+
+STAT_KEY = struct.Struct("<IqqqQ")
+
+IGNORED = 1
+"""Git ignores the file, so it counts towards the limit on such files."""
+RESCUED = 2
+"""It is captured only because git tracks it, which can end without the file changing."""
+RACY = 4
+"""It was read so soon after a change that another could hide behind the same timestamps."""
+UNWATCHABLE = 8
+"""It can change without an event: through another hard link, or a memory map."""
+
+Known = tuple[bytes, bytes | None, int]
+"""A file's stat key, its tree record (None until it has been read) and its traits.
+
+A plain tuple: there is one for every file, and `marshal` loads those at the speed of C.
+"""
+
+
+def stat_key(found: os.stat_result) -> bytes:
+    return STAT_KEY.pack(found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+
+
+def size_of(known: Known) -> int:
+    return int(STAT_KEY.unpack(known[0])[1])
+
+
+@dataclass(slots=True)
+class Folder:
+    fingerprint: bytes = b""
+    """Of the rules under which `files` were chosen."""
+    files: dict[str, Known] = field(default_factory=dict)
+    tree: bytes | None = None
+    subtrees: list[bytes] = field(default_factory=list)
+    """The records of the folders in `tree`."""
+    withheld: set[str] = field(default_factory=set)
+    """Names in `files` that the limit on ignored files keeps out of `tree`."""
+
+    # The rest is found anew by each process.
+    scope: Scope = field(default_factory=Scope)
+    closed: str | None = None
+    """Why the folder's entries were not looked at."""
+    folders: dict[str, int] = field(default_factory=dict)
+    omitted: dict[str, Omission] = field(default_factory=dict)
+    stored_runs: set[bytes] = field(default_factory=set)
+
+
+def load(database: Database) -> dict[str, Folder]:
+    """A row that fails its checksum is dropped: its files are simply read again."""
+    return {
+        os.fsdecode(path): Folder(*marshal.loads(data[4:]))
+        for path, data in database.rows("SELECT CAST(folder AS BLOB), CAST(data AS BLOB) FROM stat_cache")
+        if data[:4] == _checksum(path, data[4:])
+    }
+
+
+def save(database: Database, folders: dict[str, Folder], paths: set[str]) -> None:
+    gone = [(os.fsencode(path),) for path in paths if path not in folders]
+    database.run_many("DELETE FROM stat_cache WHERE folder = ?", gone)
+    rows = (_row(os.fsencode(path), folders[path]) for path in paths if path in folders)
+    database.run_many("INSERT OR REPLACE INTO stat_cache VALUES (?, ?)", rows)
+
+
+def drop(database: Database, paths: set[str] | None = None) -> None:
+    """Stop trusting some rows, or all, and tell each running process to drop what it remembers."""
+    if paths is None:
+        database.run("DELETE FROM stat_cache")
+    else:
+        save(database, {}, paths)
+    database.bump("cache_epoch")
+
+
+def _row(path: bytes, folder: Folder) -> tuple[bytes, bytes]:
+    data = marshal.dumps((folder.fingerprint, folder.files, folder.tree, folder.subtrees, folder.withheld), 4)
+    return path, _checksum(path, data) + data
+
+
+def _checksum(path: bytes, data: bytes) -> bytes:
+    return zlib.crc32(data, zlib.crc32(path)).to_bytes(4)

@@ -1,0 +1,56 @@
+"""Differences between two states, as people count them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rollback_hooks.base import own_files
+from rollback_hooks.base.paths import split
+from rollback_hooks.snapshot.notes import Notes
+from rollback_hooks.store import Storage
+from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.trees import Delta
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A file, a link or an empty folder that differs, or a folder whose mode does."""
+
+    path: str
+    change: Literal["added", "deleted", "modified"]
+    ignored: bool = False
+
+
+def as_change(delta: Delta, ignored: bool = False) -> Change:
+    if delta.old is None:
+        return Change(delta.path, "added", ignored)
+    return Change(delta.path, "deleted" if delta.new is None else "modified", ignored)
+
+
+def visible(deltas: list[Delta]) -> list[Delta]:
+    """Without the folders that merely came or went with what is in them."""
+    holders = {split(delta.path)[0] for delta in deltas}
+    return [d for d in deltas if d.path not in holders or (d.old and d.new) or not d.only_folders]
+
+
+def is_work(delta: Delta) -> bool:
+    """A write to the regression log is nobody's work, and no step in history."""
+    if delta.path in own_files.LOG_FOLDERS and delta.only_folders:
+        return bool(delta.old and delta.new)
+    return delta.path not in own_files.LOG_FILES
+
+
+def work(deltas: list[Delta]) -> list[Delta]:
+    return list(filter(is_work, visible(deltas)))
+
+
+def certain(deltas: list[Delta], old: Notes, new: Notes) -> list[Delta]:
+    """Without the paths that only seem to come or go, because one side passed over them."""
+    return [
+        delta
+        for delta in deltas
+        if not (delta.old is None and old.omission(delta.path)) and not (delta.new is None and new.omission(delta.path))
+    ]
+
+
+def notes_of(storage: Storage, checkpoint: Checkpoint) -> Notes:
+    return Notes.decode(storage.objects.read(checkpoint.notes))

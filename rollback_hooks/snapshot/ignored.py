@@ -1,0 +1,37 @@
+"""Whether git ignored a path, by the rules that a stored state holds."""
+
+import os
+
+from rollback_hooks.base.paths import join, split
+from rollback_hooks.snapshot.notes import Notes
+from rollback_hooks.snapshot.patterns import Rules, add_rules, ignores
+from rollback_hooks.store import Storage
+
+
+class IgnoredIn:
+    def __init__(self, storage: Storage, tree: bytes, notes: Notes) -> None:
+        self._storage = storage
+        self._tree = tree
+        self._excludes = notes.excludes
+        self._folders: dict[str, Rules | None] = {}
+
+    def __call__(self, path: str, is_folder: bool = False) -> bool:
+        folder, name = split(path)
+        rules = self._rules_in(folder)
+        return rules is None or ignores(rules, path, name, is_folder)
+
+    def _rules_in(self, folder: str) -> Rules | None:
+        """None if the folder is ignored as a whole."""
+        if folder not in self._folders:
+            self._folders[folder] = None if folder and self(folder, True) else self._read(folder)
+        return self._folders[folder]
+
+    def _read(self, folder: str) -> Rules:
+        if not folder or folder in self._excludes:
+            rules = add_rules((), folder, os.fsencode(self._excludes.get(folder, "")))
+        else:
+            rules = self._rules_in(split(folder)[0]) or ()
+        entry = self._storage.trees.find(self._tree, join(folder, ".gitignore"))
+        if entry and entry.is_file:
+            return add_rules(rules, folder, self._storage.objects.read(entry.digest))
+        return rules

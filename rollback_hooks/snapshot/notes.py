@@ -1,0 +1,71 @@
+"""What a checkpoint knows besides its files: what it passed over, and git's rules at the time."""
+
+import json
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rollback_hooks.base.paths import covering
+
+REASONS = {
+    "too-large": "larger than [capture] max_file_size",
+    "ignored-limit": "git-ignored files exceed [capture] max_ignored_size",
+    "unreadable": "cannot be read",
+    "changing": "kept changing while it was read",
+    "excluded": "matches [capture] exclude",
+    "rebuildable": "can be rebuilt",
+    "agent-data": "an agent's own history or cache",
+    "worktree": "a linked worktree, which is a workspace of its own",
+    "store": "a rollback-hooks store",
+    "git": "git's own data",
+    "special": "a socket, FIFO or device",
+}
+PROBLEMS = frozenset({"too-large", "ignored-limit", "unreadable", "changing"})
+"""The reasons that make a result partial. The others are the policy at work."""
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A path that was not captured or not restored. `reason` is a stable code, `detail` is for people."""
+
+    path: str
+    reason: str
+    detail: str
+
+
+class Omission(NamedTuple):
+    reason: str
+    stamp: str = ""
+    """Tells later whether a file that we could not keep is still the same. "" means that nobody knows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Notes:
+    omitted: dict[str, Omission] = field(default_factory=dict)
+    excludes: dict[str, str] = field(default_factory=dict)
+    """For each top level, the ignore rules that no .gitignore holds."""
+
+    def omission(self, path: str) -> Omission | None:
+        found = covering(path, self.omitted)
+        return None if found is None else self.omitted[found]
+
+    def skipped(self) -> list[Skipped]:
+        return [Skipped(path, reason, REASONS[reason]) for path, (reason, _) in sorted(self.omitted.items())]
+
+    def problems(self) -> list[Skipped]:
+        return [skipped for skipped in self.skipped() if skipped.reason in PROBLEMS]
+
+    def joined(self, later: "Notes") -> "Notes":
+        """The notes of a checkpoint that stands for two moments. What either passed over stays safe."""
+        omitted = self.omitted | later.omitted
+        for path in self.omitted.keys() & later.omitted.keys():
+            if self.omitted[path] != later.omitted[path]:
+                omitted[path] = Omission(later.omitted[path].reason)
+        return Notes(omitted, later.excludes | self.excludes)
+
+    def encode(self) -> bytes:
+        return json.dumps({"omitted": self.omitted, "excludes": self.excludes}, sort_keys=True).encode()
+
+    @classmethod
+    def decode(cls, content: bytes) -> "Notes":
+        found = json.loads(content)
+        return cls({path: Omission(*each) for path, each in found["omitted"].items()}, found["excludes"])

@@ -1,0 +1,145 @@
+"""What is captured: everything, less what can be rebuilt. docs/settings.md gives the rules in prose."""
+
+import hashlib
+import os
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rollback_hooks.base import gitdir
+from rollback_hooks.base.locations import STORE_MARKER
+from rollback_hooks.snapshot.patterns import Patterns, Rules, add_rules, ignores
+from rollback_hooks.snapshot.repositories import Repositories, read_rules
+
+TELLING_NAMES = frozenset({".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", STORE_MARKER})
+"""When one of these comes, goes or changes, its whole folder may be judged differently."""
+
+_REBUILT_FOLDERS = frozenset({"node_modules", "__pycache__"})
+_BUILD_FOLDERS = frozenset(
+    {"build", "dist", "target", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache"}
+    | {".gradle", ".tox", ".nox", "DerivedData"}
+)
+_BUILD_ENDINGS = (".log", ".o", ".pyc", ".class")
+_AGENT_DATA = (".aider.chat.history", ".aider.input.history", ".aider.llm.history", ".aider.tags.cache")
+
+
+@dataclass(frozen=True, slots=True)
+class CaptureRules:
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    max_file_size: int
+    max_ignored_size: int
+    max_files: int
+    own_folders: tuple[str, ...]
+    """Our data, where it lies inside the workspace."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """All that the folders above have to say about a folder's entries."""
+
+    fingerprint: bytes = b""
+    rules: Rules = ()
+    top: str = ""
+    ignored: bool = False
+    included: bool = False
+    left_out: str | None = None
+    """Why the folder is not wanted. It may still be opened, for the sake of tracked or included files."""
+
+
+class Policy:
+    def __init__(self, root: Path, rules: CaptureRules, repositories: Repositories) -> None:
+        self._root = root
+        self._own_folders = rules.own_folders
+        self._include = Patterns(rules.include) if rules.include else None
+        self._exclude = Patterns(rules.exclude) if rules.exclude else None
+        self._repositories = repositories
+        self.outermost = Scope(repr(rules).encode())
+
+    def judge_file(self, scope: Scope, path: str, name: str) -> tuple[str | None, bool]:
+        """Why a file is left out, if it is, and whether git ignores it."""
+        ignored = scope.ignored or ignores(scope.rules, path, name, False)
+        setting = self._setting(path, name, False)
+        if setting is not None:
+            return None if setting else "excluded", ignored and not setting
+        if scope.included:
+            return None, False
+        if name.startswith(_AGENT_DATA):
+            return "agent-data", ignored
+        if ignored and name.endswith(_BUILD_ENDINGS):
+            return scope.left_out or "rebuildable", ignored
+        return scope.left_out, ignored
+
+    def is_rescued(self, scope: Scope, path: str, reason: str) -> bool:
+        """What git tracks is captured wherever it lies, unless the user excludes it."""
+        return reason != "excluded" and self._repositories.tracks(scope.top, path)
+
+    def approach(self, above: Scope, path: str, name: str) -> Scope:
+        """A folder's scope, as far as its name tells."""
+        if not path:
+            return above
+        ignored = above.ignored or ignores(above.rules, path, name, True)
+        setting = self._setting(path, name, True)
+        included = above.included if setting is None else setting
+        if path in self._own_folders:
+            left_out: str | None = "store"
+        elif included:
+            left_out = None
+        elif setting is False:
+            left_out = "excluded"
+        elif name in _REBUILT_FOLDERS or (ignored and name in _BUILD_FOLDERS):
+            left_out = above.left_out or "rebuildable"
+        else:
+            left_out = "agent-data" if name.startswith(_AGENT_DATA) else above.left_out
+        return Scope(above.fingerprint, above.rules, above.top, ignored, included, left_out)
+
+    def must_open(self, scope: Scope, path: str) -> bool:
+        if scope.left_out is None:
+            return True
+        if scope.left_out in ("store", "worktree"):
+            return False
+        reached = self._include is not None and self._include.reaches_into(path)
+        return reached or self.is_rescued(scope, path, scope.left_out)
+
+    def enter(self, scope: Scope, path: str, names: Container[str]) -> Scope:
+        """A folder's scope, now that its entries are known."""
+        folder = f"{self._root}/{path}"
+        if path and (reason := self._reason_in(folder, names, scope)):
+            return replace(scope, left_out=reason, fingerprint=_mixed(scope.fingerprint, reason.encode()))
+        if not path or (".git" in names and gitdir.find(folder)):
+            excludes = self._repositories.enter(path)
+            # A nested repository has rules of its own; if the outer one ignores it, that still holds.
+            scope = replace(
+                scope,
+                rules=add_rules((), path, excludes),
+                top=path,
+                fingerprint=_mixed(scope.fingerprint, excludes),
+            )
+        else:
+            self._repositories.leave(path)
+        if ".gitignore" in names and not os.path.islink(f"{folder}/.gitignore"):
+            content = read_rules(f"{folder}/.gitignore")
+            fingerprint = _mixed(scope.fingerprint, os.fsencode(path) + b"\0" + content)
+            scope = replace(scope, rules=add_rules(scope.rules, path, content), fingerprint=fingerprint)
+        return scope
+
+    def _reason_in(self, folder: str, names: Container[str], scope: Scope) -> str | None:
+        if STORE_MARKER in names and os.path.isfile(f"{folder}/{STORE_MARKER}"):
+            return "store"
+        if ".git" in names and gitdir.is_linked_worktree(folder):
+            return "worktree"
+        if scope.included or scope.left_out:
+            return None
+        return "rebuildable" if "pyvenv.cfg" in names or "conda-meta" in names or "CACHEDIR.TAG" in names else None
+
+    def _setting(self, path: str, name: str, is_folder: bool) -> bool | None:
+        """True if the settings include this entry, False if they exclude it."""
+        if self._include and self._include.verdict(path, name, is_folder):
+            return True
+        if self._exclude and self._exclude.verdict(path, name, is_folder):
+            return False
+        return None
+
+
+def _mixed(fingerprint: bytes, more: bytes) -> bytes:
+    return hashlib.sha256(fingerprint + b"\0" + more).digest()

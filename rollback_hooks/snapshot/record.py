@@ -1,0 +1,80 @@
+"""Give a scanned state its place in history."""
+
+from dataclasses import dataclass
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.gitdir import Head
+from rollback_hooks.base.strings import storable
+from rollback_hooks.snapshot.changes import notes_of, work
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store import Storage
+from rollback_hooks.store.checkpoints import Cause, Checkpoint
+from rollback_hooks.store.restores import Place
+from rollback_hooks.store.trees import EMPTY
+
+STOPS = ("manual", "hook")
+"""The sources that `undo` stops at. A checkpoint of another source is promoted when one lands on it."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckpointResult:
+    """`created` is False where the latest checkpoint already held this state."""
+
+    id: str
+    created: bool
+    skipped: list[Skipped]
+    checkpoint: Checkpoint
+
+
+def record(storage: Storage, state: State, head: Head, cause: Cause) -> CheckpointResult:
+    """Call it in the transaction of the scan."""
+    latest, place = storage.checkpoints.latest(), storage.restores.place()
+    here = storable(head.branch), storable(head.commit)
+    if latest and latest.tree == state.tree and (latest.branch, latest.head) == here:
+        seq, created = latest.seq, False
+        _reuse(storage, latest, state, cause)
+    else:
+        seq, created = _add(storage, state, head, cause, place), True
+    if cause.label:
+        storage.checkpoints.label(seq, cause.label)
+    if created or place.tree != state.tree:
+        storage.restores.move_to(Place(seq, state.tree))
+    checkpoint = storage.checkpoints.get(seq)
+    if created:
+        details = {"source": cause.source, "phase": cause.phase, "agent": cause.agent, "label": cause.label}
+        storage.operations.append("checkpoint.created", checkpoint.id, details)
+    return CheckpointResult(checkpoint.id, created, state.problems, checkpoint)
+
+
+def _add(storage: Storage, state: State, head: Head, cause: Cause, place: Place) -> int:
+    base = place.tree
+    try:
+        deltas = storage.trees.diff(base or EMPTY, state.tree)
+    except PreflightError:
+        # Damage to the past must not cost the present its checkpoint.
+        base, deltas = None, storage.trees.diff(EMPTY, state.tree)
+    changes = work(deltas)
+    seq = storage.checkpoints.add(
+        cause,
+        head,
+        changes,
+        tree=state.tree,
+        base=base,
+        notes=state.notes_digest,
+        parent=place.checkpoint,
+        echo=place.restored and not changes,
+    )
+    storage.own_versions.note(seq, deltas)
+    return seq
+
+
+def _reuse(storage: Storage, latest: Checkpoint, state: State, cause: Cause) -> None:
+    if latest.source not in STOPS and cause.source in STOPS:
+        storage.checkpoints.update(latest.seq, **cause.columns())
+    if latest.notes != state.notes_digest:
+        try:
+            notes = notes_of(storage, latest).joined(state.notes)
+        except PreflightError:
+            notes = state.notes
+        storage.checkpoints.update(latest.seq, notes=storage.objects.put(notes.encode()))

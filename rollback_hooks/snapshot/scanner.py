@@ -1,0 +1,195 @@
+"""Turn the workspace into a stored tree, at the cost of what changed since the last time."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollback_hooks.base.paths import join, parents, split
+from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.index import Index
+from rollback_hooks.snapshot.notes import Notes, Omission, Skipped
+from rollback_hooks.snapshot.policy import CaptureRules
+from rollback_hooks.snapshot.read import Reader, Unread, cost_of
+from rollback_hooks.snapshot.repositories import Repositories
+from rollback_hooks.snapshot.walk import Walk
+from rollback_hooks.store import Storage
+from rollback_hooks.store.trees import encode
+
+Progress = Callable[[str, int, int], None]
+"""Told what is going on, how much of it is done, and how much there is."""
+
+_SAVE_EVERY = 1.0
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """The workspace at one moment. Its content is in the store, whether or not a checkpoint names it."""
+
+    tree: bytes
+    notes: Notes
+    notes_digest: bytes
+    problems: list[Skipped]
+
+
+class Scanner:
+    """Call it inside a transaction."""
+
+    def __init__(self, root: Path, storage: Storage, rules: CaptureRules, progress: Progress) -> None:
+        self._root = root
+        self._storage = storage
+        self._rules = rules
+        self._progress = progress
+        self._era: object = None
+        self._index = Index({})
+        self._repositories = Repositories(root, None)
+        self._state: State | None = None
+        self._unsettled: set[str] = set()
+        self._withholding = True
+
+    def scan(self, reported: set[str] | None = None) -> State:
+        """Look at everything, or trust that nothing changed but the `reported` paths."""
+        database = self._storage.database
+        era = database.get("cache_epoch"), database.rollbacks
+        if era != self._era:
+            self._index, self._state, self._withholding = Index(cache.load(database)), None, True
+            self._repositories = Repositories(self._root, database.get("tracked"))
+            self._storage.trees.forget()
+        if self._state is None:
+            reported = None
+        elif reported is not None:
+            reported = reported | self._unsettled | self._index.unwatchable() | self._repositories.changed_paths()
+        self._era = None  # Should this scan fail, what we remember is half updated.
+        for _ in range(_ATTEMPTS):
+            self._read(visited := self._walk(reported))
+            self._build(visited)
+            if not self._unsettled:
+                break
+            reported = self._unsettled
+        self._state, self._era = self._finish(), era
+        return self._state
+
+    def save(self) -> None:
+        """Write the stat cache. Putting this off is safe: a stale row only makes a file be read again."""
+        database = self._storage.database
+        if self._era == (database.get("cache_epoch"), database.rollbacks):
+            self._save()
+
+    def _save(self) -> None:
+        database = self._storage.database
+        cache.save(database, self._index.folders, self._index.unsaved)
+        self._index.unsaved.clear()
+        if (tracked := self._repositories.dump()) != database.get("tracked"):
+            database.set("tracked", tracked)
+
+    def _walk(self, reported: set[str] | None) -> set[str]:
+        """Returns the folders whose files, or whose folders, may have changed."""
+        walk = Walk(self._root, self._rules, self._repositories, self._index)
+        if reported is not None:
+            walk.only(reported)
+            for path in walk.visited:
+                self._index.tally(path)
+            walk.check_count()
+        # The other names of a newly linked file can change without an event, and may be anywhere.
+        if reported is None or walk.found_new_hard_link:
+            walk.everything()
+        return walk.visited | self._withhold() if walk.visited else set()
+
+    def _withhold(self) -> set[str]:
+        """Hold ignored files to their limit, largest out first: a .env matters more than a data set."""
+        excess = self._index.ignored_size - self._rules.max_ignored_size
+        if excess <= 0 and not self._withholding:
+            return set()
+        folders = self._index.folders
+        ignored = [
+            (cache.size_of(known), path, name)
+            for path, folder in (folders.items() if excess > 0 else ())
+            for name, known in folder.files.items()
+            if known[2] & cache.IGNORED
+        ]
+        withheld: dict[str, set[str]] = {}
+        for size, path, name in sorted(ignored, reverse=True):
+            if excess <= 0:
+                break
+            excess -= size
+            if not self._repositories.tracks(folders[path].scope.top, join(path, name)):
+                withheld.setdefault(path, set()).add(name)
+        self._withholding = bool(withheld)
+        changed = {path for path, folder in folders.items() if folder.withheld != withheld.get(path, set())}
+        for path in changed:
+            folders[path].withheld, folders[path].tree = withheld.get(path, set()), None
+        return changed
+
+    def _read(self, visited: set[str]) -> None:
+        folders = self._index.folders
+        stale = [path for path in sorted(visited) if folders[path].tree is None]
+        unread: list[Unread] = [
+            (path, name, known)
+            for path in stale
+            for name, known in folders[path].files.items()
+            if known[1] is None and name not in folders[path].withheld
+        ]
+        self._unsettled = set()
+        reader = Reader(self._root, self._storage.objects)
+        done, total, saved_at = 0, sum(map(cost_of, unread)), time.monotonic()
+        with closing(reader.read(unread)) as batches:
+            for batch in batches:
+                for file, outcome in batch:
+                    self._accept(file, outcome)
+                    done += cost_of(file)
+                self._progress("Saving files", done, total)
+                # A first checkpoint can be long. Whatever stops it, the next one starts from here.
+                if time.monotonic() - saved_at > _SAVE_EVERY:
+                    with reader.turn:
+                        self._save()
+                        self._storage.database.keep_progress()
+                    saved_at = time.monotonic()
+        for path in stale:
+            self._index.tally(path)
+
+    def _accept(self, file: Unread, outcome: cache.Known | Omission) -> None:
+        path, name, _ = file
+        folder = self._index.folders[path]
+        self._index.unsaved.add(path)
+        if not isinstance(outcome, Omission):
+            folder.files[name] = outcome
+            return
+        del folder.files[name]
+        folder.omitted[name] = outcome
+        if outcome.reason == "changing":
+            self._unsettled.add(join(path, name))
+
+    def _build(self, visited: set[str]) -> None:
+        """Store the tree of each folder that changed, and of those above it."""
+        folders = self._index.folders
+        affected = set(visited)
+        for path in visited:
+            if split(path)[0] not in affected:
+                affected.update(parents(path), [""])
+        for path in sorted(affected, reverse=True):
+            folder = folders[path]
+            subtrees = sorted(
+                encode(name, mode, 0, tree)
+                for name, mode in folder.folders.items()
+                if (tree := (child := folders[join(path, name)]).tree) and not child.closed
+            )
+            if folder.tree is None or subtrees != folder.subtrees:
+                files = folder.files
+                if folder.withheld:
+                    files = {name: known for name, known in files.items() if name not in folder.withheld}
+                records = [record for _, record, _ in files.values() if record]
+                folder.tree = self._storage.trees.put(records + subtrees, folder.stored_runs)
+                folder.subtrees = subtrees
+                self._index.unsaved.add(path)
+
+    def _finish(self) -> State:
+        tree = self._index.folders[""].tree
+        assert tree is not None
+        last, excludes = self._state, self._repositories.excludes()
+        if last and not self._index.omissions_changed and excludes == last.notes.excludes:
+            return State(tree, last.notes, last.notes_digest, last.problems)
+        self._index.omissions_changed = False
+        notes = Notes(self._index.omitted(), excludes)
+        return State(tree, notes, self._storage.objects.put(notes.encode()), notes.problems())

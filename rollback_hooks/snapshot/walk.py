@@ -1,0 +1,210 @@
+"""Find out what is on disk and what of it is wanted. No file's content is read here."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base.errors import RollbackError, WorkspaceError
+from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover
+from rollback_hooks.base.paths import covering, join, split
+from rollback_hooks.snapshot.cache import (
+    IGNORED,
+    RACY,
+    RESCUED,
+    STAT_KEY,
+    UNWATCHABLE,
+    Folder,
+    Known,
+    stat_key,
+)
+from rollback_hooks.snapshot.index import Index
+from rollback_hooks.snapshot.notes import Omission
+from rollback_hooks.snapshot.policy import TELLING_NAMES, CaptureRules, Policy, Scope
+from rollback_hooks.snapshot.repositories import Repositories
+
+GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+"""What opening a path says when it has vanished or changed type since it was listed."""
+
+
+class Walk:
+    """One pass over the disk, which updates the index. A folder that changed is left without its `tree`."""
+
+    def __init__(self, root: Path, rules: CaptureRules, repositories: Repositories, index: Index) -> None:
+        self._root = root
+        self._rules = rules
+        self._repositories = repositories
+        self._policy = Policy(root, rules, repositories)
+        self._index = index
+        self.visited: set[str] = set()
+        self.found_new_hard_link = False
+
+    def everything(self) -> None:
+        self._descend([""])
+        for path in self._index.folders.keys() - self.visited:
+            self._remove(path)
+
+    def only(self, reported: Iterable[str]) -> None:
+        """Look again at these paths, and at all that is in those which are folders."""
+        wanted = {path for each in reported if (path := self._nearest_known(each)) is not None}
+        if "" in wanted:
+            self.everything()
+            return
+        for path in wanted:
+            above, name = split(path)
+            folder = self._index.folders.get(above)
+            if folder is None or covering(above, wanted) is not None:
+                continue
+            self.visited.add(above)
+            folder.omitted.pop(name, None)
+            was_folder, known = folder.folders.pop(name, None) is not None, folder.files.pop(name, None)
+            self._look(folder, path, name, known, self._lstat(folder, f"{self._root}/{path}", name))
+            if folder.files.get(name) != known:
+                folder.tree = None
+            if name in folder.folders:
+                self._descend([path])
+            elif was_folder:
+                self._remove(path)
+
+    def _nearest_known(self, path: str) -> str | None:
+        """The path to look at for an event at `path`; None if it is inside something that we leave out."""
+        above = ""
+        for depth, name in enumerate(names := path.split("/"), 1):
+            folder = self._index.folders[above]
+            if name in TELLING_NAMES and (depth == len(names) or _makes_repository(folder, above, names[depth - 1 :])):
+                return above
+            if folder.closed == "unreadable":
+                return above
+            if folder.closed or name == ".git":
+                return None
+            above = join(above, name)
+            if above not in self._index.folders:
+                break
+        return above
+
+    def _descend(self, pending: list[str]) -> None:
+        while pending:
+            path = pending.pop()
+            above, name = split(path)
+            outer = self._index.folders[above].scope if path else self._policy.outermost
+            old = self._index.folders.get(path) or Folder()
+            folder = self._list(path, self._policy.approach(outer, path, name), old)
+            if folder is None:
+                del self._index.folders[above].folders[name]
+                self._remove(path)
+                continue
+            if folder.files == old.files and folder.fingerprint == old.fingerprint:
+                folder.tree, folder.subtrees = old.tree, old.subtrees
+            folder.withheld, folder.stored_runs = old.withheld, old.stored_runs
+            for gone in old.folders.keys() - folder.folders.keys():
+                self._remove(join(path, gone))
+            self._index.folders[path] = folder
+            self.visited.add(path)
+            self._index.tally(path)
+            self.check_count()
+            pending.extend(join(path, name) for name in folder.folders)
+
+    def check_count(self) -> None:
+        if self._index.file_count > self._rules.max_files:
+            raise WorkspaceError(
+                f"{self._root} has more than {self._rules.max_files:,} files to capture. "
+                "Leave some out with [capture] exclude, or raise [capture] max_files."
+            )
+
+    def _list(self, path: str, scope: Scope, old: Folder) -> Folder | None:
+        if not self._policy.must_open(scope, path):
+            return Folder(scope=scope, closed=scope.left_out)
+        try:
+            descriptor = os.open(f"{self._root}/{path}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                return self._list_open(path, descriptor, scope, old)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            if error.errno in GONE:
+                return None if path else Folder(scope=self._policy.enter(scope, path, ()))
+            if not path:
+                raise RollbackError(f"Cannot read {self._root}: {error.strerror}. Check its permissions.") from error
+            return Folder(scope=scope, closed="unreadable")
+
+    def _list_open(self, path: str, descriptor: int, scope: Scope, old: Folder) -> Folder:
+        names = os.listdir(descriptor)
+        scope = self._policy.enter(scope, path, TELLING_NAMES.intersection(names))
+        if not self._policy.must_open(scope, path):
+            return Folder(scope=scope, closed=scope.left_out)
+        folder = Folder(scope.fingerprint, scope=scope)
+        same_rules, old_files, files = scope.fingerprint == old.fingerprint, old.files, folder.files
+        lstat, pack = os.lstat, STAT_KEY.pack
+        # This loop is the cost of a checkpoint without the service, so the common case calls nothing of ours.
+        for name in names:
+            try:
+                found: os.stat_result | None = (s := lstat(name, dir_fd=descriptor))
+            except OSError:
+                found = self._lstat(folder, f"{self._root}/{join(path, name)}", name)
+                self._look(folder, join(path, name), name, None, found)
+                continue
+            known = old_files.get(name)
+            if (
+                same_rules
+                and known is not None
+                and known[0] == pack(s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
+                and known[2] <= IGNORED
+            ):
+                files[name] = known
+            else:
+                self._look(folder, join(path, name), name, known, found)
+        return folder
+
+    def _lstat(self, folder: Folder, disk_path: str, name: str) -> os.stat_result | None:
+        try:
+            return os.lstat(disk_path)
+        except OSError as error:
+            if error.errno not in GONE:
+                folder.omitted[name] = Omission("unreadable")
+            return None
+
+    def _look(self, folder: Folder, path: str, name: str, known: Known | None, found: os.stat_result | None) -> None:
+        if found is None:
+            return
+        if name == ".git":
+            folder.omitted[name] = Omission("git")
+        elif name.startswith(TEMPORARY_PREFIX) and not stat.S_ISDIR(found.st_mode):
+            if is_leftover(name):
+                with suppress(OSError):
+                    os.unlink(f"{self._root}/{path}")
+        elif stat.S_ISDIR(found.st_mode):
+            folder.folders[name] = found.st_mode
+        elif stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
+            self._look_at_file(folder, path, name, known, found)
+        else:
+            folder.omitted[name] = Omission("special")
+
+    def _look_at_file(self, folder: Folder, path: str, name: str, known: Known | None, found: os.stat_result) -> None:
+        reason, ignored = self._policy.judge_file(folder.scope, path, name)
+        if reason and not self._policy.is_rescued(folder.scope, path, reason):
+            folder.omitted[name] = Omission(reason)
+            return
+        key = stat_key(found)
+        if found.st_size > self._rules.max_file_size:
+            folder.omitted[name] = Omission("too-large", key.hex())
+            return
+        traits = RESCUED if reason else IGNORED * ignored
+        if found.st_nlink > 1:
+            traits |= UNWATCHABLE
+            self.found_new_hard_link |= known is None or not known[2] & UNWATCHABLE
+        if known and known[0] == key and not known[2] & RACY:
+            folder.files[name] = key, known[1], traits | known[2] & UNWATCHABLE
+        else:
+            folder.files[name] = key, None, traits
+
+    def _remove(self, path: str) -> None:
+        for removed in self._index.remove(path):
+            self._repositories.leave(removed)
+            self.visited.discard(removed)
+
+
+def _makes_repository(folder: Folder, path: str, rest: list[str]) -> bool:
+    """`git init` makes .git first and its HEAD later, and only that makes the folder a top level."""
+    return rest == [".git", "HEAD"] and folder.scope.top != path

@@ -1,0 +1,70 @@
+"""The store: one folder with one SQLite database, which holds a workspace's whole history."""
+
+import os
+from pathlib import Path
+
+from rollback_hooks.base import gitdir, locations
+from rollback_hooks.base.errors import StoreError
+from rollback_hooks.base.files import TEMPORARY_PREFIX, read_if_present, write_atomically
+from rollback_hooks.store.calls import Calls
+from rollback_hooks.store.checkpoints import Checkpoints
+from rollback_hooks.store.database import Database, unwritable
+from rollback_hooks.store.notices import Notices
+from rollback_hooks.store.objects import Objects
+from rollback_hooks.store.operations import Operations
+from rollback_hooks.store.own_versions import OwnVersions
+from rollback_hooks.store.restores import Restores
+from rollback_hooks.store.trees import Trees
+
+
+class Storage:
+    """An open store: its tables, each behind a small class."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.database = Database(folder)
+        self.objects = Objects(self.database)
+        self.trees = Trees(self.objects)
+        self.checkpoints = Checkpoints(self.database)
+        self.calls = Calls(self.database)
+        self.operations = Operations(self.database)
+        self.restores = Restores(self.database)
+        self.own_versions = OwnVersions(self.database, self.objects)
+        self.notices = Notices(self.database)
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def owner_of(folder: Path) -> Path | None:
+    """The workspace whose store this is."""
+    marker = read_if_present(folder / locations.STORE_MARKER)
+    return None if marker is None else Path(os.fsdecode(marker))
+
+
+def open_storage(folder: Path, root: Path) -> Storage:
+    """Open the store of the workspace `root`, and make it if it is not there."""
+    owner = owner_of(folder)
+    try:
+        if owner is None:
+            _create(folder, root)
+        elif owner != root and owner.exists() and not folder.is_relative_to(root):
+            raise StoreError(f"The store {folder} belongs to {owner}. Give this workspace a store of its own.")
+        if gitdir.find(root) and not (folder / locations.REPOSITORY_MARKER).exists():
+            (folder / locations.REPOSITORY_MARKER).touch(mode=0o600)
+    except PermissionError as error:
+        raise unwritable(folder) from error
+    return Storage(folder)
+
+
+def _create(folder: Path, root: Path) -> None:
+    if folder == locations.real(locations.store_for(root)):
+        locations.private_folder("stores")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    names = {name for name in os.listdir(folder) if not name.startswith(TEMPORARY_PREFIX)}
+    # Taking over a folder that is in use would hide it from git and from every checkpoint.
+    if root.is_relative_to(folder) or (names and locations.STORE_MARKER not in names):
+        raise StoreError(f"{folder} holds other files. Name a new or empty folder as the store.")
+    folder.chmod(0o700)
+    write_atomically(folder / locations.STORE_MARKER, os.fsencode(root), 0o600)
+    write_atomically(folder / ".gitignore", b"*\n", 0o600)

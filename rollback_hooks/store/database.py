@@ -1,0 +1,191 @@
+"""The SQLite file: its version, its lock and its transactions."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from rollback_hooks.base.errors import StoreError
+from rollback_hooks.base.files import locked
+
+FORMAT = 1
+FILE_NAME = "store.sqlite"
+
+
+class Database:
+    """One connection. Threads may share it as long as they take turns."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        self.writable = os.access(folder, os.W_OK) and (not self.path.exists() or os.access(self.path, os.W_OK))
+        self.rollbacks = 0
+        """Counts undone transactions: whoever remembers what it wrote must forget it when this moves."""
+        self._holds_lock = False
+        self._on_commit: list[Callable[[], object]] = []
+        try:
+            self._connection = self._connect()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.writable:
+            # SQLite gives its -wal and -shm files the mode of this one. An existing file is not opened here:
+            # closing any descriptor of it would drop the locks of this process's other connections.
+            with suppress(FileExistsError):
+                self.path.touch(mode=0o600, exist_ok=False)
+            mode = "mode=rw"
+        else:
+            # A reader needs the -shm file, which it cannot make in a read-only folder.
+            mode = "mode=ro" if os.path.exists(f"{self.path}-shm") else "immutable=1"
+        return sqlite3.connect(
+            f"{self.path.as_uri()}?{mode}",
+            uri=True,
+            timeout=60,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+
+    def _prepare(self) -> None:
+        if self.value("PRAGMA user_version") == 0:
+            with self.lock():
+                if self.value("PRAGMA user_version") == 0:
+                    self._create()
+        version = self.value("PRAGMA user_version")
+        if version > FORMAT:
+            raise StoreError(
+                f"The store {self.folder} has format {version}, which is newer than this rollback-hooks "
+                f"(format {FORMAT}). Upgrade rollback-hooks."
+            )
+        self.run("PRAGMA synchronous = NORMAL")
+
+    def _create(self) -> None:
+        schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+        try:
+            self._connection.executescript(
+                "PRAGMA synchronous = NORMAL; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+                f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+            )
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.Error) -> StoreError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            return unwritable(self.folder)
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            advice = "Move that folder aside to start a new history."
+        elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            advice = "Check the disk's free space, then try again."
+        else:
+            advice = "Try again."
+        return StoreError(f"The store {self.folder} failed: {error}. {advice}")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def value(self, sql: str, *values: object) -> Any:
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def run(self, sql: str, *values: object) -> None:
+        self.rows(sql, *values)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def insert(self, table: str, **columns: object) -> int:
+        marks = ", ".join("?" * len(columns))
+        self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values())
+        return int(self.value("SELECT last_insert_rowid()"))
+
+    def update(self, table: str, seq: int, **columns: object) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        self.run(f"UPDATE {table} SET {assignments} WHERE seq = ?", *columns.values(), seq)
+
+    def get(self, key: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE key = ?", key)
+
+    def set(self, key: str, value: object) -> None:
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+
+    def bump(self, key: str) -> None:
+        """Tell other processes that what they remember of `key` is stale."""
+        self.set(key, (self.get(key) or 0) + 1)
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Be the store's only writer, across any number of transactions. May be nested."""
+        if self._holds_lock:
+            yield
+            return
+        if not self.writable:
+            raise unwritable(self.folder)
+        with locked(self.folder):
+            self._holds_lock = True
+            try:
+                yield
+            finally:
+                self._holds_lock = False
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, under the lock. An inner one joins the outer."""
+        if self._connection.in_transaction:
+            yield
+            return
+        with self.lock():
+            self.run("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.run("COMMIT")
+            except BaseException:
+                self.rollbacks += 1
+                self._on_commit.clear()
+                with suppress(sqlite3.Error):
+                    self._connection.rollback()
+                raise
+            actions, self._on_commit = self._on_commit, []
+        for action in actions:
+            action()
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Do something outside the database only if the open transaction succeeds."""
+        self._on_commit.append(action)
+
+    def keep_progress(self) -> None:
+        """Commit what the open transaction has so far, and carry on."""
+        self.run("COMMIT")
+        self.run("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def durable_transaction(self) -> Iterator[None]:
+        """A transaction that is on the disk when it ends, together with all before it."""
+        self.run("PRAGMA synchronous = FULL")
+        self.run("PRAGMA fullfsync = ON")
+        try:
+            with self.transaction():
+                yield
+        finally:
+            self.run("PRAGMA fullfsync = OFF")
+            self.run("PRAGMA synchronous = NORMAL")
+
+
+def unwritable(folder: Path) -> StoreError:
+    return StoreError(f"Cannot write to the store {folder}. Allow writing to that folder, then try again.")

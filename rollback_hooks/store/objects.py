@@ -1,0 +1,122 @@
+"""Content, addressed by its SHA-256 and compressed. A large object is a list of smaller ones."""
+
+import hashlib
+import threading
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import zstandard
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.store.database import Database
+
+CHUNK_SIZE = 1 << 20
+DIGEST_SIZE = 32
+
+# Seeing content again mends a damaged copy of it.
+_PUT = """INSERT INTO objects VALUES (?, ?, ?, ?) ON CONFLICT (digest) DO UPDATE
+SET size = excluded.size, chunked = excluded.chunked, data = excluded.data
+WHERE data IS NOT excluded.data OR size IS NOT excluded.size OR chunked IS NOT excluded.chunked"""
+
+
+class _Codec(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codec = _Codec()
+
+
+class Packed(NamedTuple):
+    """An object's row. Any thread can make one, without the database."""
+
+    digest: bytes
+    size: int
+    chunked: int
+    data: bytes
+
+
+def digest_of(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
+
+
+def pack(content: bytes) -> Packed:
+    return Packed(hashlib.sha256(content).digest(), len(content), 0, _codec.compress(content))
+
+
+def pack_chunks(chunks: Iterable[bytes]) -> Iterator[Packed]:
+    """The rows of one object, which is the last of them. Only one chunk is in memory at a time."""
+    whole, parts, size = hashlib.sha256(), [], 0
+    for chunk in chunks:
+        row = pack(chunk)
+        whole.update(chunk)
+        parts.append(row.digest)
+        size += row.size
+        yield row
+    if not parts:
+        yield pack(b"")
+    elif len(parts) > 1:
+        yield Packed(whole.digest(), size, 1, b"".join(parts))
+
+
+def parts_of(data: bytes) -> list[bytes]:
+    return [data[start : start + DIGEST_SIZE] for start in range(0, len(data), DIGEST_SIZE)]
+
+
+class Objects:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put_rows(self, rows: Iterable[Packed]) -> None:
+        self._database.run_many(_PUT, rows)
+
+    def put(self, content: bytes) -> bytes:
+        chunks = (content[start : start + CHUNK_SIZE] for start in range(0, len(content), CHUNK_SIZE))
+        rows = list(pack_chunks(chunks))
+        self.put_rows(rows)
+        return rows[-1].digest
+
+    def read(self, digest: bytes) -> bytes:
+        return b"".join(self.stream(digest))
+
+    def stream(self, digest: bytes) -> Iterator[bytes]:
+        """An object's bytes, piece by piece. It is known to be whole only once the last has been taken."""
+        whole = hashlib.sha256()
+        for piece in self._pieces(digest, depth=0):
+            whole.update(piece)
+            yield piece
+        if whole.digest() != digest:
+            raise _mismatch(digest)
+
+    def check(self, digest: bytes) -> None:
+        for _ in self.stream(digest):
+            pass
+
+    def _pieces(self, digest: bytes, depth: int) -> Iterator[bytes]:
+        rows = self._database.rows("SELECT chunked, CAST(data AS BLOB) FROM objects WHERE digest = ?", digest)
+        if not rows:
+            raise PreflightError("missing-object", f"the store has no object {digest.hex()[:12]}")
+        chunked, data = rows[0]
+        if not chunked:
+            yield _decompress(digest, data)
+            return
+        # A chunk can have the bytes of a chunked tree, and so be a list itself. Anything deeper is a loop.
+        if depth > 1:
+            raise _mismatch(digest)
+        for part in parts_of(data):
+            yield from self._pieces(part, depth + 1)
+
+
+def _decompress(digest: bytes, data: bytes) -> bytes:
+    try:
+        # A damaged header could ask for any amount of memory.
+        if zstandard.frame_content_size(data) > CHUNK_SIZE:
+            raise _mismatch(digest)
+        return _codec.decompressor.decompress(data)
+    except zstandard.ZstdError:
+        raise _mismatch(digest) from None
+
+
+def _mismatch(digest: bytes) -> PreflightError:
+    return PreflightError("hash-mismatch", f"the stored object {digest.hex()[:12]} is damaged")

@@ -1,0 +1,74 @@
+"""The audit trail: a table to query, and ops.jsonl, which is only ever appended to."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.serialize import to_json
+from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.store.database import Database
+from rollback_hooks.store.ids import make_operation_id, only_match
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """Something that was done to the store or the workspace."""
+
+    id: str
+    type: str
+    created_at: datetime
+    checkpoint_id: str | None
+    details: dict[str, Any]
+
+
+class Operations:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def append(
+        self,
+        kind: str,
+        checkpoint_id: str | None = None,
+        details: Mapping[str, object] | None = None,
+        *,
+        op_id: str | None = None,
+    ) -> Operation:
+        op_id, at, text = op_id or make_operation_id(), time.time_ns(), to_json(details or {})
+        operation = Operation(op_id, kind, moment(at), checkpoint_id, json.loads(text))
+        self._database.insert("operations", id=op_id, type=kind, at=at, checkpoint_id=checkpoint_id, details=text)
+        self._database.after_commit(lambda: self._write_line(operation))
+        return operation
+
+    def _write_line(self, operation: Operation) -> None:
+        # The table has it already, so a full disk here must not make a finished operation look failed.
+        with suppress(OSError):
+            flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+            descriptor = os.open(self._database.folder / "ops.jsonl", flags, 0o600)
+            try:
+                size = os.fstat(descriptor).st_size
+                torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+                os.write(descriptor, b"\n" * torn + to_json(operation).encode() + b"\n")
+            finally:
+                os.close(descriptor)
+
+    def select(self, where: str = "1", *values: object, limit: int | None = None) -> list[Operation]:
+        """Newest first."""
+        sql = f"SELECT id, type, at, checkpoint_id, details FROM operations WHERE {where} ORDER BY seq DESC"
+        rows = self._database.rows(f"{sql} LIMIT ?", *values, -1 if limit is None else limit)
+        return [
+            Operation(op_id, kind, moment(at), checkpoint_id, json.loads(details))
+            for op_id, kind, at, checkpoint_id, details in rows
+        ]
+
+    def resolve(self, prefix: str) -> Operation:
+        found = {op.id: op for op in self.select("instr(id, ?) = 1", storable(prefix))} if prefix else {}
+        op_id = only_match(prefix, list(found))
+        if op_id is None:
+            raise NotFoundError(f"No operation is named {prefix!r}. `rollback-hooks log` shows them all.")
+        return found[op_id]

@@ -1,0 +1,176 @@
+"""One object per folder: its entries, sorted, each `name NUL mode size digest`."""
+
+import os
+import re
+import stat
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from rollback_hooks.base import paths
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.store.objects import CHUNK_SIZE, Objects, Packed, digest_of, pack
+
+_TAIL = struct.Struct(">HQ32s")
+_RECORD = re.compile(rb"[^\0]*\0.{%d}" % _TAIL.size, re.DOTALL)
+_SMALL_FOLDER = 48
+_REMEMBERED = 64
+
+EMPTY = digest_of(b"")
+
+
+class Entry(NamedTuple):
+    """A file, a link (whose content is its target) or a folder (whose content is its tree)."""
+
+    mode: int
+    size: int
+    digest: bytes
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+
+class Delta(NamedTuple):
+    """How one path differs. A folder is listed for its own sake: when it comes, goes or changes mode."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def only_folders(self) -> bool:
+        return all(entry is None or entry.is_folder for entry in (self.old, self.new))
+
+
+def encode(name: str, mode: int, size: int, digest: bytes) -> bytes:
+    return b"%b\0%b" % (os.fsencode(name), _TAIL.pack(mode, size, digest))
+
+
+def decode(record: bytes) -> tuple[str, Entry]:
+    name = os.fsdecode(record[: -_TAIL.size - 1])
+    if name in ("", ".", "..") or "/" in name:
+        raise PreflightError("unsafe-path", f"a stored folder has an entry named {name!r}")
+    return name, Entry(*_TAIL.unpack(record[-_TAIL.size :]))
+
+
+def same(one: Entry | None, other: Entry | None) -> bool:
+    """Whether two entries agree, leaving aside what is inside a folder."""
+    if one and other and one.is_folder:
+        return one.mode == other.mode
+    return one == other
+
+
+def _subtree(entry: Entry | None) -> bytes:
+    return entry.digest if entry and entry.is_folder else EMPTY
+
+
+def _runs(records: list[bytes]) -> Iterator[bytes]:
+    """Cut where an entry's digest says so: an edit then moves no other cut, and costs one short run."""
+    start = 0
+    for end in [index for index, record in enumerate(records, 1) if record[-1] < 8] + [len(records)]:
+        run = b"".join(records[start:end])
+        yield from (run[offset : offset + CHUNK_SIZE] for offset in range(0, len(run), CHUNK_SIZE))
+        start = end
+
+
+class Trees:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._recent: dict[bytes, list[bytes]] = {}
+
+    def put(self, records: Iterable[bytes], stored_runs: set[bytes] | None = None) -> bytes:
+        """Store a folder. `stored_runs` names runs known to be there already, and is brought up to date."""
+        ordered = sorted(records)
+        content = b"".join(ordered)
+        runs = {digest_of(run): run for run in _runs(ordered)} if len(ordered) > _SMALL_FOLDER else {}
+        if len(runs) > 1:
+            digest = digest_of(content)
+            known = stored_runs or ()
+            rows = [pack(run) for part, run in runs.items() if part not in known]
+            self._objects.put_rows([*rows, Packed(digest, len(content), 1, b"".join(runs))])
+        else:
+            digest = self._objects.put(content)
+        if stored_runs is not None:
+            stored_runs.clear()
+            stored_runs.update(runs)
+        self._remember(digest, ordered)
+        return digest
+
+    def _remember(self, digest: bytes, records: list[bytes]) -> None:
+        self._recent.pop(digest, None)
+        self._recent[digest] = records
+        if len(self._recent) > _REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+
+    def forget(self) -> None:
+        self._recent.clear()
+
+    def records(self, tree: bytes) -> list[bytes]:
+        if tree == EMPTY:
+            return []
+        records = self._recent.get(tree) or _RECORD.findall(self._objects.read(tree))
+        self._remember(tree, records)
+        return records
+
+    def entries(self, tree: bytes) -> dict[str, Entry]:
+        return dict(map(decode, self.records(tree)))
+
+    def find(self, tree: bytes, path: str) -> Entry | None:
+        entry: Entry | None = Entry(stat.S_IFDIR, 0, tree)
+        for name in filter(None, path.split("/")):
+            prefix = os.fsencode(name) + b"\0"
+            record = next((r for r in self.records(_subtree(entry)) if r.startswith(prefix)), None)
+            entry = decode(record)[1] if record else None
+        return entry
+
+    def walk(self, tree: bytes) -> Iterator[tuple[str, Entry]]:
+        return ((delta.path, delta.new) for delta in self.diff(EMPTY, tree) if delta.new)
+
+    def diff(self, old: bytes, new: bytes) -> list[Delta]:
+        """Every difference, with a folder before what is in it. Equal folders are not opened."""
+        deltas = []
+        pending = [("", old, new)] if old != new else []
+        while pending:
+            folder, old_tree, new_tree = pending.pop()
+            old_records, new_records = set(self.records(old_tree)), set(self.records(new_tree))
+            gone = dict(map(decode, old_records - new_records))
+            come = dict(map(decode, new_records - old_records))
+            for name in gone.keys() | come.keys():
+                path, before, after = paths.join(folder, name), gone.get(name), come.get(name)
+                if not same(before, after):
+                    deltas.append(Delta(path, before, after))
+                if _subtree(before) != _subtree(after):
+                    pending.append((path, _subtree(before), _subtree(after)))
+        return sorted(deltas, key=lambda delta: delta.path)
+
+    def edit(self, tree: bytes, wanted: Mapping[str, Entry | None]) -> bytes:
+        """A tree with some paths set or removed. Setting a folder sets its mode and leaves its content."""
+        by_folder: defaultdict[str, dict[str, Entry | None]] = defaultdict(dict)
+        for path, entry in wanted.items():
+            folder, name = paths.split(path)
+            by_folder[folder][name] = entry
+        built: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
+        touched = {"", *by_folder, *(above for folder in by_folder for above in paths.parents(folder))}
+        for folder in sorted(touched, reverse=True):
+            entries = self.entries(_subtree(self.find(tree, folder)))
+            for name, entry in by_folder[folder].items():
+                previous = entries.pop(name, None)
+                if entry:
+                    entries[name] = entry._replace(digest=_subtree(previous)) if entry.is_folder else entry
+            for name, subtree in built[folder].items():
+                if name in entries and entries[name].is_folder:
+                    entries[name] = entries[name]._replace(digest=subtree)
+            digest = self.put(encode(name, *entry) for name, entry in entries.items())
+            above, name = paths.split(folder)
+            built[above][name] = digest
+        return built[""][""]

@@ -1,0 +1,3 @@
+from rollback_hooks.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""The three answers that explain a rollback, as options."""
+
+from typing import Annotated
+
+import typer
+
+from rollback_hooks.restore.records import Explanation
+
+_PANEL = "For the regression log"
+What = Annotated[str | None, typer.Option("--what", help="What broke.", rich_help_panel=_PANEL)]
+Why = Annotated[str | None, typer.Option("--why", help="Why it broke.", rich_help_panel=_PANEL)]
+Principle = Annotated[str | None, typer.Option("--principle", help="The rule that it tested.", rich_help_panel=_PANEL)]
+Prompted = Annotated[
+    bool,
+    typer.Option("--prompted", help="A person caught it (🔴), not the agent (🟢).", rich_help_panel=_PANEL),
+]
+
+
+def required(what: str | None, why: str | None, principle: str | None, prompted: bool) -> Explanation:
+    return Explanation(what or "", why or "", principle or "", prompted)
+
+
+def optional(what: str | None, why: str | None, principle: str | None, prompted: bool) -> Explanation | None:
+    """All three or none."""
+    return None if (what, why, principle) == (None, None, None) else required(what, why, principle, prompted)

@@ -1,0 +1,72 @@
+"""The commands together, and the one place where an error becomes a line and an exit code."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import rollback_hooks
+from rollback_hooks.base.errors import ConflictError, RollbackError, describe
+from rollback_hooks.base.strings import printable
+from rollback_hooks.cli import history, restoring, wiring
+from rollback_hooks.cli.commands import Cwd, Json, StoreFolder, Yes, common_options
+from rollback_hooks.cli.shell import Shell
+from rollback_hooks.text import format_conflicts
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (wiring, history, restoring):
+    app.add_typer(module.group.typer)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rollback-hooks {rollback_hooks.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    context: typer.Context,
+    cwd: Cwd = None,
+    store: StoreFolder = None,
+    json: Json = False,
+    yes: Yes = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """The undo button for coding agents, and their memory of what went wrong."""
+    common_options(context, cwd, store, json, yes)
+
+
+def main() -> None:
+    shell = Shell()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with shell.cleanup:
+        try:
+            app(prog_name="rollback-hooks", obj=shell)
+        except Exception as error:
+            if os.environ.get("ROLLBACK_HOOKS_DEBUG"):
+                raise
+            sys.exit(_report(shell, error))
+
+
+def _report(shell: Shell, error: Exception) -> int:
+    message = describe(error)
+    if not isinstance(error, RollbackError | OSError):
+        message += ". This is a bug; ROLLBACK_HOOKS_DEBUG=1 shows where."
+    known = error if isinstance(error, RollbackError) else RollbackError()
+    conflicts = error.conflicts if isinstance(error, ConflictError) else []
+    shell.tell(lambda paint: format_conflicts(conflicts, paint))
+    shell.tell(lambda paint: f"{paint('error:', 'red')} {printable(message)}")
+    if shell.json and not shell.printed:
+        nothing_done: dict[str, object] = {"safety_checkpoint": None, "changed": [], "skipped": [], "regression": None}
+        refusal = nothing_done | {"conflicts": conflicts} if conflicts else {}
+        shell.show({"error": known.code, "message": message, **refusal}, lambda _: "")
+    return known.exit_code

@@ -1,0 +1,84 @@
+"""Take checkpoints, and look at them."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rollback_hooks import text
+from rollback_hooks.base.serialize import fields_of
+from rollback_hooks.base.strings import printable
+from rollback_hooks.cli.commands import Group
+from rollback_hooks.cli.shell import PARTLY_DONE, Shell, paint_for
+
+group = Group("History")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="An id or its start, a label, a pin's name, or `latest`.")]
+Limit = Annotated[int | None, typer.Option("--limit", "-n", min=0, help="Only the newest so many.")]
+
+_PATCH_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "P": "yellow"}
+
+
+@group.command("checkpoint", example='checkpoint "before the refactor"')
+def checkpoint(shell: Shell, label: Annotated[str | None, typer.Argument(help="A name to find it by.")] = None) -> None:
+    """Save the workspace as it is now."""
+    result = shell.store.create_checkpoint(label)
+    shell.tell(lambda paint: text.format_skipped("Not captured", result.skipped, paint))
+    said = "Saved" if result.created else "Nothing has changed since"
+    shell.show(fields_of(result.checkpoint) | fields_of(result), lambda paint: f"{said} {paint(result.id, 'cyan')}")
+    if result.skipped:
+        raise typer.Exit(PARTLY_DONE)
+
+
+@group.command("list", "ls", example="list -n 10")
+def list_(shell: Shell, limit: Limit = None) -> None:
+    """List the checkpoints, newest first. Also `ls`."""
+    found = shell.store.list_checkpoints(limit=limit)
+    shell.show(found, lambda paint: text.format_checkpoint_list(found, paint))
+
+
+@group.command("show", example="show latest")
+def show(shell: Shell, checkpoint: Id) -> None:
+    """Show a checkpoint: its cause, its files, and what it passed over."""
+    detail = shell.store.show_checkpoint(checkpoint)
+    value = fields_of(detail.checkpoint) | {"files": detail.files, "skipped": detail.skipped}
+    shell.show(value, lambda paint: text.format_checkpoint(detail, paint))
+
+
+@group.command("diff", example="diff latest --patch")
+def diff(
+    shell: Shell,
+    old: Annotated[str, typer.Argument(metavar="FROM", help="A checkpoint.")],
+    new: Annotated[str | None, typer.Argument(metavar="[TO]", help="Another; if none, the workspace.")] = None,
+    patch: Annotated[bool, typer.Option("--patch", "-p", help="Print a patch that `git apply` takes.")] = False,
+) -> None:
+    """Show what changed since a checkpoint, or between two."""
+    if not patch:
+        changes = shell.store.diff_checkpoints(old, new)
+        shell.show(changes, lambda paint: text.format_diff_summary(changes, paint))
+        return
+    pieces = shell.store.file_patches(old, new)
+    if shell.json:
+        shell.show([fields_of(change) | {"patch": piece} for change, piece in pieces], lambda _: "")
+    else:
+        print_patch(shell, "".join(piece for _, piece in pieces))
+
+
+def print_patch(shell: Shell, patch: str) -> None:
+    """Exact bytes for a pipe; for a terminal, colours and nothing that could drive it."""
+    shell.tell(lambda _: "")
+    if not sys.stdout.isatty():
+        sys.stdout.flush()
+        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
+        return
+    paint = paint_for(sys.stdout)
+    for line in patch.split("\n")[:-1]:
+        safe = printable(line, keep="\t")
+        print(paint(safe, _PATCH_STYLES[line[0]]) if line[:1] in _PATCH_STYLES else safe)
+
+
+@group.command("log", example="log -n 20")
+def log(shell: Shell, limit: Limit = None) -> None:
+    """List the operations, newest first."""
+    found = shell.store.list_ops(limit=limit)
+    shell.show(found, lambda paint: text.format_op_log(found, paint))

@@ -1,0 +1,111 @@
+"""What every command shares: the common options, the workspace, and the terminal."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TextIO
+
+import typer
+
+from rollback_hooks.base.errors import RefusedError
+from rollback_hooks.base.serialize import to_json
+from rollback_hooks.base.strings import printable
+from rollback_hooks.library.roots import root_of_command
+from rollback_hooks.library.store import Store, workspace_of
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.text import Paint, plain
+
+PARTLY_DONE = 3
+_PATIENCE = 0.4
+
+
+def _colour(text: str, style: str) -> str:
+    if style in ("bold", "dim"):
+        return typer.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return typer.style(text, fg=style)
+
+
+def paint_for(stream: TextIO) -> Paint:
+    return _colour if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" else plain
+
+
+class _Bar:
+    """Appears only once the work has taken long enough to notice."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._progress: Any = None
+
+    def show(self, what: str, done: int, total: int) -> None:
+        if self._progress is None:
+            if time.monotonic() - self._started < _PATIENCE:
+                return
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._progress.add_task(what)
+            self._progress.start()
+        self._progress.update(0, description=what, completed=done, total=total)
+
+    def hide(self) -> None:
+        if self._progress:
+            self._progress.stop()
+        self._progress, self._started = None, time.monotonic()
+
+
+@dataclass
+class Shell:
+    cwd: Path = field(default_factory=Path)
+    store_folder: Path | None = None
+    json: bool = False
+    yes: bool = False
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    printed: bool = False
+    _bar: _Bar = field(default_factory=_Bar)
+
+    @cached_property
+    def store(self) -> Store:
+        store = self.cleanup.enter_context(Store(root_of_command(self.cwd), self.store_folder))
+        self.cleanup.callback(lambda: self.warn(*store.take_warnings()))
+        self.cleanup.callback(self._bar.hide)
+        if sys.stderr.isatty():
+            workspace_of(store).progress = self._bar.show
+        return store
+
+    @property
+    def workspace(self) -> Workspace:
+        return workspace_of(self.store)
+
+    def path(self, given: str | Path) -> Path:
+        """A path on the command line is relative to --cwd, as it is for git's -C."""
+        return (self.cwd / given).absolute()
+
+    def show(self, value: object, text: Callable[[Paint], str]) -> None:
+        """The result, for a script or for a person."""
+        self._bar.hide()
+        self.printed = True
+        if output := to_json(value, indent=2) if self.json else text(paint_for(sys.stdout)):
+            print(output)
+
+    def tell(self, text: Callable[[Paint], str]) -> None:
+        """Something for a person that is not the result."""
+        self._bar.hide()
+        if output := text(paint_for(sys.stderr)):
+            print(output, file=sys.stderr)
+
+    def warn(self, *warnings: str) -> None:
+        self.tell(lambda paint: "\n".join(f"{paint('warning:', 'yellow')} {printable(each)}" for each in warnings))
+
+    def confirm(self, plan: Callable[[Paint], str]) -> bool:
+        if self.yes:
+            return True
+        self.tell(plan)
+        if not sys.stdin.isatty():
+            raise RefusedError("Nothing was changed. There is no terminal to ask on: add --yes to go ahead.")
+        return typer.confirm("Go ahead?", err=True)

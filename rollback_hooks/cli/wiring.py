@@ -1,0 +1,84 @@
+"""Set up a workspace, and wire agents to it."""
+
+from typing import Annotated
+
+import typer
+
+from rollback_hooks import config
+from rollback_hooks.base import paths
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.strings import printable
+from rollback_hooks.cli.commands import Group
+from rollback_hooks.cli.shell import Shell
+from rollback_hooks.host import Host, Installation, Site
+from rollback_hooks.registry import Registry
+from rollback_hooks.text import Paint, table
+
+group = Group("Set-up")
+
+HostName = Annotated[str | None, typer.Argument(metavar="[HOST]", help="An agent; if none, all that are found.")]
+User = Annotated[bool, typer.Option("--user", help="For all of your projects, not only this one.")]
+
+
+@group.command("init", example="init")
+def init(shell: Shell) -> None:
+    """Make the store and the regression log. Optional: first use makes them too."""
+    store = shell.store
+    store.initialize()
+    made = {"workspace": store.workspace, "store": store.path, "log": shell.workspace.log.path}
+    shell.show(made, lambda paint: table([[(name, "dim"), str(path)] for name, path in made.items()], paint))
+
+
+def _hosts(name: str | None) -> list[Host]:
+    registry = Registry(config.load(None).config.plugins.disable)
+    return [registry.host(name)] if name else list(registry.hosts().values())
+
+
+def _site(shell: Shell, user: bool) -> Site:
+    if not user and not shell.store.workspace.is_dir():
+        raise NotFoundError(f"There is no folder {shell.store.workspace}. Check the path.")
+    return Site(None if user else shell.store.workspace, shell.store_folder)
+
+
+def _report(shell: Shell, results: list[Installation], done: str, idle: str) -> None:
+    def lines(paint: Paint) -> str:
+        said = []
+        for result in results:
+            where = ", ".join(map(str, result.paths))
+            said.append(f"{paint(result.host, 'bold')}: {done if result.changed else idle} {printable(where)}".strip())
+            said += [f"  {printable(note)}" for note in result.notes]
+        return "\n".join(said) or "Nothing is installed here."
+
+    shell.show(results, lines)
+
+
+@group.command("install", example="install claude-code")
+def install(shell: Shell, host: HostName = None, user: User = False) -> None:
+    """Wire an agent's hooks, so that each of its tool calls is checkpointed."""
+    site, known = _site(shell, user), _hosts(host)
+    chosen = [each for each in known if host or each.is_found()]
+    if not chosen:
+        names = ", ".join(each.name for each in known if each.program)
+        raise NotFoundError(f"No agent was found on the PATH. Name one: {names}.")
+    _report(shell, [each.install(site) for each in chosen], "installed in", "already installed in")
+
+
+@group.command("uninstall", example="uninstall claude-code")
+def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
+    """Take the hooks out again. The checkpoints and the log stay."""
+    site = _site(shell, user)
+    results = [result for each in _hosts(host) if (result := each.uninstall(site)).changed or host]
+    if site.workspace and shell.workspace.has_store:
+        storage = shell.workspace.storage
+        removed = {paths.relative(site.workspace, path) for result in results for path in result.paths}
+        with storage.database.transaction():
+            storage.own_versions.forget(p for p in storage.own_versions.newest() if paths.covering(p, removed))
+    _report(shell, results, "removed from", "was not installed in")
+
+
+@group.command("hook", example="hook claude-code < event.json")
+def hook(shell: Shell, host: Annotated[str, typer.Argument(help="The agent that sends the event.")]) -> None:
+    """Handle one event from standard input. This is what installed hooks run."""
+    from rollback_hooks.cli.hook import run
+
+    run(host, shell.cwd if shell.cwd.parts else None, shell.store_folder)

@@ -1,0 +1,131 @@
+"""Settings: the user's hooks.toml, then the workspace's. hooks.example.toml explains each."""
+
+import difflib
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
+
+from rollback_hooks.base import locations, own_files
+from rollback_hooks.base.errors import ConfigError, UsageError, describe
+from rollback_hooks.base.files import read_if_present
+from rollback_hooks.base.strings import parse_duration, printable
+
+_MIB = 1 << 20
+_GIB = 1 << 30
+
+
+def _seconds(value: object) -> object:
+    try:
+        return parse_duration(value).total_seconds() if isinstance(value, str) else value
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Capture(_Table):
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    max_file_size: ByteSize = ByteSize(512 * _MIB)
+    max_ignored_size: ByteSize = ByteSize(2 * _GIB)
+    max_files: int = Field(default=500_000, gt=0)
+
+
+class Regressions(_Table):
+    require: Literal["before", "after"] = "after"
+
+
+class Plugins(_Table):
+    disable: tuple[str, ...] = ()
+
+
+class Config(_Table):
+    on_error: Literal["warn", "block"] = "warn"
+    deadline: Seconds = 20.0
+    max_payload: ByteSize = ByteSize(64 * _MIB)
+    leave_alone: tuple[str, ...] = ()
+    capture: Capture = Capture.model_construct()
+    regressions: Regressions = Regressions.model_construct()
+    plugins: Plugins = Plugins.model_construct()
+
+    def leaves_alone(self, folder: Path) -> bool:
+        return any(folder.is_relative_to(locations.real(Path(each).expanduser())) for each in self.leave_alone)
+
+
+USER_ONLY = ("max_payload", "leave_alone", "plugins")
+"""A cloned repository can bring a settings file, and must not get to run code or to reach outside itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    config: Config
+    errors: list[ConfigError]
+    """One for each file that could not be used. The settings are as if it were absent."""
+    warnings: list[str]
+
+
+def settings_files(root: Path | None) -> list[Path]:
+    return [locations.user_settings(), *([root / own_files.SETTINGS] if root else [])]
+
+
+def load(root: Path | None) -> Loaded:
+    config, merged = Config.model_construct(), dict[str, Any]()
+    errors, warnings = [], []
+    for of_workspace, path in enumerate(settings_files(root)):
+        try:
+            values = _read(path)
+            if not values:
+                continue
+            _validate(path, values)
+        except ConfigError as error:
+            errors.append(error)
+            continue
+        for key in USER_ONLY * of_workspace:
+            table, _, name = key.rpartition(".")
+            if (values.get(table, {}) if table else values).pop(name, None) is not None:
+                warnings.append(f"{path}: {key} is ignored here. It counts only in {locations.user_settings()}.")
+        for key, value in values.items():
+            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+        config = _validate(path, merged)
+    return Loaded(config, errors, warnings)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads((read_if_present(path) or b"").decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    except OSError as error:
+        raise ConfigError(f"{describe(error)}. Make that file readable.") from None
+
+
+def _validate(path: Path, values: dict[str, Any]) -> Config:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = printable(".".join(map(str, problem["loc"])))
+        if problem["type"] != "extra_forbidden":
+            message = problem["msg"].removeprefix("Value error, ").replace("tuple", "list").rstrip(".")
+            raise ConfigError(f"{path}: {key}: {message}. Correct that setting.") from None
+        close = difflib.get_close_matches(key, all_keys(), n=1)
+        advice = f"Did you mean {close[0]}?" if close else "hooks.example.toml shows every setting."
+        raise ConfigError(f"{path}: there is no setting {key}. {advice}") from None
+
+
+def all_keys() -> list[str]:
+    keys = []
+    for name, field in Config.model_fields.items():
+        inner = type(field.default).model_fields if isinstance(field.default, _Table) else ()
+        keys += [name, *(f"{name}.{key}" for key in inner)]
+    return keys

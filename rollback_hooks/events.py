@@ -1,0 +1,100 @@
+"""What an agent does, in words that every host shares, and what a handler may answer."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from rollback_hooks.base.strings import storable
+
+EventKind = Literal[
+    "session_started",
+    "turn_started",
+    "before_tool",
+    "permission_requested",
+    "after_tool",
+    "tool_failed",
+    "turn_ended",
+    "session_ended",
+]
+"""Each is also the name of the hook that the event is passed to."""
+
+
+def _path(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a path cannot hold a NUL")
+    text.encode(errors="surrogateescape")
+    return text
+
+
+_Name = Annotated[str, AfterValidator(lambda text: storable(text[:256]))]
+_Path = Annotated[str, AfterValidator(_path)]
+
+
+class Event(BaseModel):
+    """One step of an agent. docs/plugins.md says which fields each kind has."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    kind: EventKind
+    agent: _Name
+    cwd: _Path
+    launched_in: _Path | None = None
+    session_id: _Name = "default"
+    turn_id: _Name | None = None
+    subagent: _Name | None = None
+    prompt: str | None = None
+    reason: str | None = None
+    """Why a session started ("compact", ...), or why a turn ended early: "interrupted" or "refused"."""
+    call_id: _Name | None = None
+    tool_name: _Name | None = None
+    tool_input: dict[str, Any] = {}
+    command: str | None = None
+    """What a shell tool runs."""
+    paths: tuple[_Path, ...] = ()
+    """The files that an edit tool names: absolute, or relative to `cwd`."""
+    content: str | None = None
+    """What an edit tool writes."""
+    background_task: _Name | None = None
+    """The host's name for a command that goes on after its call has ended."""
+    running_tasks: tuple[str, ...] | None = None
+    """The background tasks that still run, where the host tells."""
+    expires: float | None = None
+    """The `time.time()` after which the agent no longer waits for the handlers."""
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for calls that do the same."""
+        action = self.command and " ".join(self.command.split())
+        does = [action] if action else [self.paths, self.content] if self.paths else [self.tool_name, self.tool_input]
+        return hashlib.sha256(json.dumps(does, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What a handler may return."""
+
+    context: str | None = None
+    """For the agent to read."""
+    deny: str | None = None
+    """The reason to stop a tool call, to hold the end of a turn, or to veto a rollback."""
+    warning: str | None = None
+    """For the person to read."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """All handlers' decisions together, for a host to put into its own words."""
+
+    context: list[str] = field(default_factory=list)
+    denials: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """What went wrong in the built-in handlers."""
+
+    def add(self, decision: Decision) -> None:
+        self.context += filter(None, [decision.context])
+        self.denials += filter(None, [decision.deny])
+        self.warnings += filter(None, [decision.warning])

@@ -1,0 +1,54 @@
+"""What the product needs to know about one agent."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rollback_hooks.base.errors import UsageError
+from rollback_hooks.events import Event, EventKind, Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where to install: in one workspace, or, if that is None, for all of the user's."""
+
+    workspace: Path | None
+    store: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Installation:
+    """What `install` or `uninstall` did. `notes` tell the user what is left for them to do."""
+
+    host: str
+    changed: bool
+    paths: list[Path]
+    notes: list[str] = field(default_factory=list)
+
+
+class Host(ABC):
+    """Return an instance from the `register_hosts` hook."""
+
+    name: str
+    program: str | None = None
+    """The command whose presence shows that the agent is on this machine."""
+
+    @abstractmethod
+    def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+        """The event in a payload, or None if it is of no interest."""
+
+    @abstractmethod
+    def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+        """The JSON for the hook's standard output. `payload` is empty if it could not be read."""
+
+    def is_found(self) -> bool:
+        return self.program is not None and shutil.which(self.program) is not None
+
+    def install(self, site: Site) -> Installation:
+        raise UsageError(f"There is nothing to install for {self.name}. docs/hosts/ shows how to use it.")
+
+    def uninstall(self, site: Site) -> Installation:
+        return Installation(self.name, False, [])

@@ -1,0 +1,103 @@
+"""From a hook's payload to its reply. Nothing raised in here reaches the agent."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from rollback_hooks import config
+from rollback_hooks.base import locations
+from rollback_hooks.base.errors import PayloadError, WorkspaceError, describe
+from rollback_hooks.base.strings import printable, size_text
+from rollback_hooks.config import Config
+from rollback_hooks.events import Event, EventKind, Outcome
+from rollback_hooks.host import Host
+from rollback_hooks.library.journal import finish_interrupted
+from rollback_hooks.library.store import store_of
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.registry import Registry
+
+_WEEK = 7 * 86400
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    host: Host
+    payload: dict[str, Any]
+    event: Event
+
+
+def parse(host: Host, content: bytes, environment: Mapping[str, str], settings: Config) -> Request | None:
+    if len(content) > settings.max_payload:
+        raise PayloadError(f"The event is larger than {size_text(settings.max_payload)}. Raise max_payload.")
+    advice = f"`hook {host.name}` takes one event of that host on standard input."
+    try:
+        payload = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise PayloadError(f"The event is not JSON ({error}). {advice}") from None
+    if not isinstance(payload, dict):
+        raise PayloadError(f"The event is not a JSON object. {advice}")
+    try:
+        event = host.parse(payload, environment)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise PayloadError(f"The event's field {where} is wrong ({problem['msg']}). {advice}") from None
+    return Request(host, payload, event) if event else None
+
+
+def open_workspace(root: Path, store: Path | None, registry: Registry) -> tuple[Workspace, list[str]]:
+    """And what is wrong with its set-up. A broken settings file costs its settings, not the checkpoints."""
+    loaded = config.load(root)
+    workspace = Workspace(root, store, loaded.config, registry)
+    store_of(workspace)
+    return workspace, [*(f"{error} Until then it is ignored." for error in loaded.errors), *loaded.warnings]
+
+
+def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
+    """`standing` are the warnings that stay true from event to event. Each is said once in a session."""
+    try:
+        finish_interrupted(workspace)
+        outcome = workspace.call(event.kind, event=event)
+        for warning in (*standing, *workspace.registry.warnings):
+            if workspace.storage.notices.first_time(event.session_id, ascii(warning)):
+                outcome.warnings.append(warning)
+    except Exception as error:
+        outcome = Outcome(faults=[describe(error)])
+    outcome.warnings += workspace.take_warnings()
+    return outcome
+
+
+def refusal(error: WorkspaceError, event: Event) -> Outcome:
+    """Said once in a session. There is no store to remember that, so an empty file does."""
+    with suppress(OSError):
+        folder = locations.private_folder("warned")
+        marker = folder / locations.name_for(Path(event.agent, event.session_id.replace("\0", "")))
+        if marker.exists():
+            return Outcome()
+        for old in folder.iterdir():
+            if time.time() - old.stat().st_mtime > _WEEK:
+                os.unlink(old)
+        marker.touch()
+    return Outcome(warnings=[f"Nothing is protected here: {error}"])
+
+
+def word(host: Host, kind: EventKind, payload: dict[str, Any], outcome: Outcome, settings: Config) -> bytes:
+    """The reply in the host's own words. Only here does a fault become a warning, or a denial."""
+    for fault in dict.fromkeys(outcome.faults):
+        if kind != "before_tool":
+            outcome.warnings.append(fault)
+        elif settings.on_error == "block":
+            outcome.denials.append(f'rollback-hooks cannot protect this call, and on_error is "block": {fault}')
+            outcome.warnings.append(f"A tool call was blocked: {fault}")
+        else:
+            outcome.warnings.append(f"This tool call is not protected: {fault}")
+    outcome.warnings = [f"rollback-hooks: {printable(warning)}" for warning in outcome.warnings]
+    reply = host.reply(kind, payload, outcome)
+    return b"" if reply is None else json.dumps(reply).encode() + b"\n"

@@ -1,0 +1,140 @@
+"""What the hosts share that took their hooks' shape from Claude Code: settings, payloads and replies."""
+
+import json
+from abc import abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from rollback_hooks.base.own_files import HOOK_MARK
+from rollback_hooks.events import EventKind, Outcome
+from rollback_hooks.host import Host, Installation, Site
+from rollback_hooks.hosts.command import hook_command
+from rollback_hooks.hosts.settings_file import Edit, Settings, SettingsFile
+
+_MOST_CONTEXT = 10_000
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    hook_event_name: str
+    cwd: str
+    session_id: str = "default"
+    prompt: str | None = None
+    source: str | None = None
+    tool_name: str | None = None
+    tool_input: Any = None
+    tool_response: Any = None
+    tool_use_id: str | None = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.tool_input if isinstance(self.tool_input, dict) else {}
+
+    def text(self, *keys: str) -> str | None:
+        """The first of these arguments that is there as text."""
+        return next((value for key in keys if isinstance(value := self.arguments.get(key), str)), None)
+
+
+def all_but(tools: frozenset[str]) -> str:
+    """A matcher for every other tool, those that nobody has heard of yet included."""
+    return f"^(?!(?:{'|'.join(sorted(tools))})$)"
+
+
+class HookTableHost(Host):
+    events: ClassVar[dict[str, EventKind]]
+    """The host's name for each event that we ask for."""
+    matcher: str | None = None
+    """Selects the tools whose events start a process."""
+
+    @abstractmethod
+    def settings_path(self, site: Site) -> Path: ...
+
+    @abstractmethod
+    def hook_entry(self, command: list[str], kind: EventKind) -> dict[str, Any]: ...
+
+    def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+        reply: dict[str, Any] = {}
+        if outcome.warnings:
+            reply["systemMessage"] = "\n".join(outcome.warnings)
+        if outcome.denials and kind in ("before_tool", "turn_ended"):
+            reason = "\n\n".join(outcome.denials + outcome.context)[:_MOST_CONTEXT]
+            reply |= self.denial(kind, reason)
+        elif outcome.context and kind not in ("turn_ended", "session_ended", "permission_requested"):
+            context = "\n\n".join(outcome.context)[:_MOST_CONTEXT]
+            reply["hookSpecificOutput"] = {
+                "hookEventName": payload.get("hook_event_name"),
+                "additionalContext": context,
+            }
+        return reply or None
+
+    def denial(self, kind: EventKind, reason: str) -> dict[str, Any]:
+        if kind == "turn_ended":
+            return {"decision": "block", "reason": reason}
+        decision = {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": "deny",
+            "permissionDecisionReason": reason,
+        }
+        return {"hookSpecificOutput": decision}
+
+    def table(self, command: list[str]) -> dict[str, dict[str, Any]]:
+        """Our group of hooks for each event."""
+        of_tools = ("before_tool", "permission_requested", "after_tool", "tool_failed")
+        return {
+            name: ({"matcher": self.matcher} if self.matcher and kind in of_tools else {})
+            | {"hooks": [self.hook_entry(command, kind)]}
+            for name, kind in self.events.items()
+        }
+
+    def install(self, site: Site) -> Installation:
+        file = self._open(site)
+        return Installation(self.name, file.install(self._adding(site), _remove), [file.path])
+
+    def uninstall(self, site: Site) -> Installation:
+        file = self._open(site)
+        return Installation(self.name, file.uninstall(self._adding(site), _remove), [file.path])
+
+    def _open(self, site: Site) -> SettingsFile:
+        file = SettingsFile(self.settings_path(site))
+        hooks = file.values.get("hooks", {})
+        if not isinstance(hooks, dict) or not all(isinstance(hooks.get(name, []), list) for name in self.events):
+            raise file.refusal('its "hooks" is not an object with a list for each event')
+        return file
+
+    def _adding(self, site: Site) -> Edit:
+        def add(settings: Settings) -> None:
+            hooks = settings.setdefault("hooks", {})
+            for name, group in self.table(hook_command(self.name, site)).items():
+                if group not in hooks.get(name, []):
+                    hooks[name] = [*_without_ours(hooks.get(name, [])), group]
+
+        return add
+
+
+def is_ours(entry: object) -> bool:
+    return HOOK_MARK in json.dumps(entry)
+
+
+def _without_ours(groups: list[Any]) -> list[Any]:
+    """A person may have put hooks of their own into our group."""
+    result = []
+    for group in groups:
+        if not is_ours(group) or not isinstance(group, dict):
+            result.append(group)
+        elif others := [entry for entry in group.get("hooks", []) if not is_ours(entry)]:
+            result.append(group | {"hooks": others})
+    return result
+
+
+def _remove(settings: Settings) -> None:
+    hooks = settings.get("hooks", {})
+    names = [name for name, groups in hooks.items() if isinstance(groups, list) and is_ours(groups)]
+    for name in names:
+        hooks[name] = _without_ours(hooks[name])
+        if not hooks[name]:
+            del hooks[name]
+    if names and not hooks:
+        del settings["hooks"]

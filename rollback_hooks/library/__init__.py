@@ -1,0 +1,1 @@
+"""The library: what the command line, the hooks and the service all call."""

@@ -1,0 +1,90 @@
+"""Carry a restore from the journal to its end. A new restore and an interrupted one take the same way."""
+
+from typing import Any
+
+from rollback_hooks.base.errors import RollbackError, describe
+from rollback_hooks.base.serialize import to_json
+from rollback_hooks.base.strings import some
+from rollback_hooks.library.results import RestoreResult
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.restore.apply import apply
+from rollback_hooks.restore.records import Explanation
+from rollback_hooks.snapshot.changes import Change
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.store import Storage
+from rollback_hooks.store.restores import Place, Restore
+
+
+def finish(workspace: Workspace, entry: Restore) -> RestoreResult:
+    storage = workspace.storage
+    if entry.stage == "writing":
+        _write(workspace, entry)
+    result = result_of(storage, storage.restores.select("seq = ?", entry.seq)[0])
+    workspace.announce("after_rollback", result=result)
+    with storage.database.transaction():
+        storage.restores.update(entry.seq, stage="done")
+    return result
+
+
+def finish_interrupted(workspace: Workspace, *, or_fail: bool = False) -> None:
+    storage = workspace.storage
+    if not storage.database.writable or storage.restores.unfinished() is None:
+        return
+    # Whoever is restoring holds the lock, so what is still unfinished once we have it was interrupted.
+    with storage.database.lock():
+        if (entry := storage.restores.unfinished()) is None:
+            return
+        subject = f"interrupted restore to {entry.details['target']}"
+        try:
+            result = finish(workspace, entry)
+        except (OSError, RollbackError) as error:
+            message = f"The {subject} cannot be finished yet: {describe(error)}."
+            if or_fail:
+                raise RollbackError(message) from error
+            workspace.warnings.append(message)
+        else:
+            left = f" Left alone: {some([each.path for each in result.skipped])}." if result.skipped else ""
+            workspace.warnings.append(f"Finished the {subject}.{left}")
+
+
+def _write(workspace: Workspace, entry: Restore) -> None:
+    storage = workspace.storage
+    deltas = storage.trees.diff(entry.before, entry.after)
+    failed = apply(workspace.root, storage, entry.before, deltas, workspace.progress)
+    missed = {each.path for each in failed}
+    details: dict[str, Any] = entry.details | {
+        "changes": [change for change in entry.details["changes"] if change["path"] not in missed],
+        "skipped": entry.details["skipped"] + failed,
+    }
+    with storage.database.transaction():
+        after = storage.trees.edit(entry.after, {delta.path: delta.old for delta in deltas if delta.path in missed})
+        storage.restores.update(entry.seq, stage="written", after=after, details=to_json(details))
+        if details["reverses"]:
+            storage.restores.update(details["reverses"], redone=True)
+        storage.restores.move_to(Place(entry.place_after or entry.place_before, after, bool(entry.place_after)))
+        summary = {
+            "kind": entry.kind,
+            "safety_checkpoint": storage.checkpoints.get(entry.safety).id,
+            "changed": len(details["changes"]),
+            "skipped": len(details["skipped"]),
+        }
+        storage.operations.append("checkpoint.restored", details["target"], summary, op_id=entry.op_id)
+
+
+def result_of(storage: Storage, entry: Restore) -> RestoreResult:
+    details = entry.details
+    safety = storage.checkpoints.at(entry.safety)
+    return RestoreResult(
+        entry.kind,
+        details["target"],
+        safety.id if safety else None,
+        entry.op_id,
+        changed=[change["path"] for change in details["changes"]],
+        changes=[Change(**change) for change in details["changes"]],
+        kept=details["kept"],
+        skipped=[Skipped(**each) for each in details["skipped"]],
+        conflicts=[],
+        warnings=details["warnings"],
+        calls=storage.calls.select("seq IN (SELECT value FROM json_each(?))", to_json(details["calls"])),
+        explanation=details["explanation"] and Explanation(**details["explanation"]),
+    )

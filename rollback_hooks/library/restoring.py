@@ -1,0 +1,173 @@
+"""The one way that files are restored: plan, consent, preflight, safety checkpoint, journal, write."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rollback_hooks.base import gitdir
+from rollback_hooks.base.errors import ConflictError, PreflightError, RefusedError, RollbackError, describe
+from rollback_hooks.base.strings import plural, printable, some, storable
+from rollback_hooks.library.journal import finish, finish_interrupted
+from rollback_hooks.library.results import RestoreFailure, RestoreResult
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.restore.authors import calling_agent, calls_behind
+from rollback_hooks.restore.plan import settle
+from rollback_hooks.restore.preflight import preflight
+from rollback_hooks.restore.records import Explanation, Goal, RestorePlan
+from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store.checkpoints import Cause
+
+Aim = Callable[[State], Goal]
+Confirm = Callable[[RestorePlan], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """How to restore, whatever the goal."""
+
+    explanation: Explanation | None = None
+    clean: bool = False
+    force: bool = False
+    dry_run: bool = False
+    confirm: Confirm | None = None
+
+
+def restore(workspace: Workspace, name: str, aim: Aim, terms: Terms) -> RestoreResult:
+    """`name` is what the log calls the target if no plan can be made."""
+    return _Restore(workspace, name, aim, terms).run()
+
+
+class _Restore:
+    def __init__(self, workspace: Workspace, name: str, aim: Aim, terms: Terms) -> None:
+        self._workspace = workspace
+        self._storage = workspace.storage
+        self._name = name
+        self._aim = aim
+        self._terms = terms
+        self._plan: RestorePlan | None = None
+
+    def run(self) -> RestoreResult:
+        agreed = None
+        while True:
+            with self._storage.database.lock():
+                finish_interrupted(self._workspace, or_fail=True)
+                state, goal, plan = self._checked_plan()
+                if self._terms.dry_run:
+                    return _without_writing(plan, dry_run=True)
+                self._refuse_if_unsafe(goal, plan)
+                if self._terms.confirm is None or not plan.changes or plan.changes == agreed:
+                    self._ask_plugins(plan)
+                    return self._carry_out(state, goal, plan)
+                if agreed is None:
+                    require_explanation(self._workspace, plan)
+            # An agent's hooks must not wait while a person thinks. If it changes more meanwhile, we ask again.
+            if not self._terms.confirm(plan):
+                raise RefusedError("Nothing was changed.")
+            agreed = plan.changes
+
+    def _checked_plan(self) -> tuple[State, Goal, RestorePlan]:
+        try:
+            return self._make_plan()
+        except PreflightError:
+            # Reading the workspace afresh mends every damaged object whose content is still there.
+            with self._storage.database.transaction():
+                cache.drop(self._storage.database)
+        try:
+            return self._make_plan()
+        except PreflightError as error:
+            advice = "Nothing was changed. `rollback-hooks verify` names the checkpoints that are whole."
+            raise self._failed(PreflightError(error.code, f"{error.detail}. {advice}")) from None
+
+    def _failed(self, error: RollbackError) -> RollbackError:
+        if not self._terms.dry_run:
+            target = self._plan.target if self._plan else self._name
+            failure = RestoreFailure(target, error, self._terms.explanation, self._plan)
+            self._workspace.announce("rollback_failed", failure=failure)
+        return error
+
+    def _make_plan(self) -> tuple[State, Goal, RestorePlan]:
+        storage, state = self._storage, self._workspace.scan()
+        with storage.database.transaction():
+            goal = self._aim(state)
+        settled = settle(self._workspace.root, storage, state, goal, clean=self._terms.clean)
+        calls = calls_behind(storage, goal.checkpoint.seq, settled.deltas) if goal.calls is None else goal.calls
+        caller = calling_agent(storage)
+        self._plan = RestorePlan(
+            goal.kind,
+            goal.checkpoint.id,
+            settled.changes,
+            settled.kept,
+            settled.skipped,
+            goal.conflicts,
+            goal.warnings + self._about_git(goal),
+            calls,
+            self._terms.explanation,
+            caller.agent if caller else None,
+            settled.deltas,
+        )
+        preflight(storage.objects, settled.deltas)
+        return state, goal, self._plan
+
+    def _about_git(self, goal: Goal) -> list[str]:
+        then, now = goal.checkpoint, gitdir.head(self._workspace.root)
+        if then.head and gitdir.find(self._workspace.root) is None:
+            return [".git is gone, and a restore leaves git alone."]
+        if then.head and now.commit != then.head:
+            return [f"HEAD has moved since, from {then.head[:7]}, and a restore leaves git alone."]
+        return []
+
+    def _refuse_if_unsafe(self, goal: Goal, plan: RestorePlan) -> None:
+        then, now = goal.checkpoint.branch, storable(gitdir.head(self._workspace.root).branch)
+        if then and now and then != now and not self._terms.force:
+            raise RefusedError(
+                f"{plan.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. "
+                f"Run `git switch {printable(then)}` first, or add --force to put its files on this branch."
+            )
+        if plan.conflicts:
+            raise ConflictError(
+                f"Nothing was changed: later edits stand in the way in {plural(len(plan.conflicts), 'path')} "
+                f"({some([conflict.path for conflict in plan.conflicts])}). --force overwrites them.",
+                plan.conflicts,
+            )
+
+    def _ask_plugins(self, plan: RestorePlan) -> None:
+        if denials := self._workspace.announce("before_rollback", plan=plan).denials:
+            raise RefusedError(" ".join(denials))
+
+    def _carry_out(self, state: State, goal: Goal, plan: RestorePlan) -> RestoreResult:
+        storage = self._storage
+        details = {
+            "target": plan.target,
+            "changes": plan.changes,
+            "kept": plan.kept,
+            "skipped": plan.skipped,
+            "warnings": plan.warnings,
+            "calls": [call.seq for call in plan.calls],
+            "explanation": plan.explanation,
+            "reverses": goal.reverses,
+        }
+        with storage.database.durable_transaction():
+            safety = self._workspace.record(state, Cause("safety", subject=f"before {goal.kind}")).checkpoint
+            after = storage.trees.edit(state.tree, {delta.path: delta.new for delta in plan.deltas})
+            entry = storage.restores.begin(goal.kind, safety.seq, state.tree, after, goal.place, details)
+        try:
+            return finish(self._workspace, entry)
+        except OSError as error:
+            advice = "Nothing is lost. Mend that, and the next rollback-hooks command finishes the restore."
+            raise self._failed(RollbackError(f"The restore stopped: {describe(error)}. {advice}")) from error
+
+
+def require_explanation(workspace: Workspace, plan: RestorePlan) -> None:
+    """A person in an emergency fills in no form, unless the settings say so. An agent always does."""
+    required = plan.requested_by or workspace.config.regressions.require == "before"
+    if required and plan.explanation is None and plan.kind != "redo" and plan.changes:
+        raise RefusedError(
+            "A rollback needs its explanation. Run it again with "
+            '--what "what broke" --why "the cause" --principle "the rule it tested".'
+        )
+
+
+def _without_writing(plan: RestorePlan, *, dry_run: bool) -> RestoreResult:
+    changed = [change.path for change in plan.changes]
+    shown = changed, plan.changes, plan.kept, plan.skipped, plan.conflicts, plan.warnings
+    return RestoreResult(plan.kind, plan.target, None, None, *shown, plan.calls, plan.explanation, dry_run)

@@ -1,0 +1,63 @@
+"""What the library's calls return."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rollback_hooks.base.errors import Conflict, RollbackError
+from rollback_hooks.regressions.entry import Regression
+from rollback_hooks.restore.records import Explanation, RestorePlan
+from rollback_hooks.snapshot.changes import Change
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.store.calls import Call
+from rollback_hooks.store.checkpoints import Checkpoint
+
+
+@dataclass(frozen=True, slots=True)
+class FileInfo:
+    """A file, a link or an empty folder. `mode` holds the permission bits."""
+
+    type: Literal["file", "symlink", "directory"]
+    sha256: str | None
+    size: int
+    mode: int
+    target: str | None
+
+
+Manifest = dict[str, FileInfo]
+
+
+@dataclass(frozen=True, slots=True)
+class CheckpointDetail:
+    checkpoint: Checkpoint
+    files: Manifest
+    skipped: list[Skipped]
+    """All that it passed over, by policy or by necessity."""
+
+
+@dataclass(slots=True)
+class RestoreResult:
+    """What a restore did, or in a dry run would do. It is partial if `skipped` is not empty."""
+
+    kind: str
+    target: str
+    safety_checkpoint: str | None
+    op_id: str | None
+    changed: list[str]
+    changes: list[Change]
+    kept: list[str]
+    skipped: list[Skipped]
+    conflicts: list[Conflict]
+    warnings: list[str]
+    calls: list[Call] = field(repr=False)
+    explanation: Explanation | None = field(repr=False)
+    dry_run: bool = False
+    regression: Regression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RestoreFailure:
+    target: str
+    error: RollbackError
+    explanation: Explanation | None
+    plan: RestorePlan | None
+    """None if the stored data was too damaged to plan from."""

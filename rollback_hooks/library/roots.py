@@ -1,0 +1,38 @@
+"""Which workspace an agent's event, or a command, belongs to."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from rollback_hooks.base import locations
+from rollback_hooks.base.errors import StoreError
+from rollback_hooks.events import Event
+from rollback_hooks.restore.authors import calling_agent
+from rollback_hooks.store import Storage
+
+
+def root_of_event(event: Event) -> Path:
+    cwd = Path(event.cwd)
+    if event.launched_in:
+        return locations.find_root(cwd, Path(event.launched_in))
+    return _outer(locations.find_root(cwd), lambda storage: storage.calls.knows_session(event.session_id))
+
+
+def root_of_command(cwd: Path) -> Path:
+    """A command that an agent runs inside a nested repository follows the agent's workspace."""
+
+    def runs_us(storage: Storage) -> bool:
+        # Hosts put the session's id into their shell's environment, each under a name of its own.
+        sessions = {call.session_id for call in storage.calls.under_way()}
+        return calling_agent(storage) is not None or not sessions.isdisjoint(os.environ.values())
+
+    return _outer(locations.find_root(cwd), runs_us)
+
+
+def _outer(root: Path, claims: Callable[[Storage], bool]) -> Path:
+    for outer in locations.enclosing_workspaces(root):
+        with suppress(StoreError), closing(Storage(locations.store_for(outer))) as storage:
+            if claims(storage):
+                return outer
+    return root

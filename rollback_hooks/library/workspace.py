@@ -1,0 +1,115 @@
+"""One workspace with its settings, store and plugins: the parts that every operation needs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from rollback_hooks.base import gitdir, locations, paths
+from rollback_hooks.config import Config
+from rollback_hooks.events import Outcome
+from rollback_hooks.registry import Registry
+from rollback_hooks.regressions.log import RegressionLog
+from rollback_hooks.snapshot.policy import CaptureRules
+from rollback_hooks.snapshot.record import CheckpointResult, record
+from rollback_hooks.snapshot.scanner import Progress, Scanner, State
+from rollback_hooks.store import Storage, open_storage, owner_of
+from rollback_hooks.store.checkpoints import Cause
+
+
+class Workspace:
+    def __init__(self, root: Path, folder: Path | None, config: Config, registry: Registry | None = None) -> None:
+        locations.refuse_if_too_wide(root)
+        self.root = root
+        self.folder = locations.real(folder or locations.store_for(root))
+        self.config = config
+        self.facade: object = None
+        """The Store that plugins are handed."""
+        self.progress: Progress = lambda *_: None
+        self.warnings: list[str] = []
+        self._registry = registry
+
+    @property
+    def registry(self) -> Registry:
+        if self._registry is None:
+            self._registry = Registry(self.config.plugins.disable)
+            self.warnings += self._registry.warnings
+        return self._registry
+
+    @property
+    def has_store(self) -> bool:
+        return "storage" in vars(self) or owner_of(self.folder) is not None
+
+    @cached_property
+    def storage(self) -> Storage:
+        """Made on first use."""
+        return open_storage(self.folder, self.root)
+
+    @cached_property
+    def log(self) -> RegressionLog:
+        """The log needs no store: a fresh clone has only the Markdown."""
+        return RegressionLog(self.root, lambda: self.storage.database if self.has_store else None)
+
+    @cached_property
+    def rules(self) -> CaptureRules:
+        capture = self.config.capture
+        own = (paths.relative(self.root, folder) for folder in (self.folder, locations.real(locations.data_home())))
+        return CaptureRules(
+            capture.include,
+            capture.exclude,
+            int(capture.max_file_size),
+            int(capture.max_ignored_size),
+            capture.max_files,
+            tuple(filter(None, own)),
+        )
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.root, self.storage, self.rules, lambda *step: self.progress(*step))
+
+    def close(self) -> None:
+        vars(self).pop("scanner", None)
+        if storage := vars(self).pop("storage", None):
+            storage.close()
+
+    def path(self, path: str | os.PathLike[str]) -> str:
+        return paths.inside(self.root, path)
+
+    def call(self, hook: str, **arguments: object) -> Outcome:
+        return self.registry.call(hook, store=self.facade, **arguments)
+
+    def announce(self, hook: str, **arguments: object) -> Outcome:
+        """Call a hook that has no agent to answer to."""
+        outcome = self.call(hook, **arguments)
+        self.warnings += outcome.warnings + outcome.faults
+        return outcome
+
+    def take_warnings(self) -> list[str]:
+        warnings, self.warnings = self.warnings, []
+        return list(dict.fromkeys(warnings))
+
+    def scan(self) -> State:
+        """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it."""
+        with self.storage.database.transaction():
+            state = self.scanner.scan()
+            self.scanner.save()
+            return state
+
+    @contextmanager
+    def present(self) -> Iterator[State]:
+        with self.storage.database.lock():
+            yield self.scan()
+
+    def record(self, state: State, cause: Cause) -> CheckpointResult:
+        with self.storage.database.transaction():
+            result = record(self.storage, state, gitdir.head(self.root), cause)
+            if result.created:
+                self.storage.database.after_commit(
+                    lambda: self.announce("checkpoint_created", checkpoint=result.checkpoint)
+                )
+        return result
+
+    def checkpoint(self, cause: Cause) -> CheckpointResult:
+        with self.storage.database.transaction():
+            return self.record(self.scan(), cause)

@@ -1,0 +1,107 @@
+"""No rollback without a record."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rollback_hooks.base.errors import RefusedError, RollbackError, describe
+from rollback_hooks.base.own_files import LOG_FILES
+from rollback_hooks.base.strings import shorten, some
+from rollback_hooks.events import Decision
+from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.library.restoring import require_explanation
+from rollback_hooks.library.results import RestoreFailure, RestoreResult
+from rollback_hooks.library.store import Store, workspace_of
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.regressions.entry import MOST_PATHS, UNEXPLAINED, Regression
+from rollback_hooks.regressions.log import Draft, today
+from rollback_hooks.restore.records import Explanation, RestorePlan
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.store.calls import Call
+from rollback_hooks.store.restores import Restore
+
+
+@hookimpl
+def before_rollback(plan: RestorePlan, store: Store) -> Decision | None:
+    try:
+        require_explanation(workspace_of(store), plan)
+    except RefusedError as refusal:
+        return Decision(deny=str(refusal))
+    return None
+
+
+@hookimpl
+def after_rollback(result: RestoreResult, store: Store) -> None:
+    workspace = workspace_of(store)
+    restores = workspace.storage.restores
+    restore = restores.select("op_id = ?", result.op_id)[0]
+    try:
+        if result.kind == "redo" or not (result.changed or result.explanation):
+            workspace.log.mend()
+            return
+        with workspace.log.editing() as draft:
+            result.regression = _enter(workspace, draft, restore, result)
+            with workspace.storage.database.transaction():
+                restores.update(restore.seq, regression=result.regression.key)
+    except (OSError, RollbackError) as error:
+        detail = f"the entry could not be written ({describe(error)})"
+        result.skipped.append(Skipped(str(workspace.log.path.relative_to(workspace.root)), "unwritable", detail))
+
+
+@hookimpl
+def rollback_failed(failure: RestoreFailure, store: Store) -> None:
+    plan = failure.plan
+    outcome = f"Rollback to {failure.target} failed ({failure.error.code})."
+    paths = [change.path for change in plan.changes] if plan else []
+    with workspace_of(store).log.editing() as draft:
+        entry = _entry(failure.explanation, outcome, paths, plan.calls if plan else [])
+        last = draft.entries[-1:]
+        # Trying again and again, as one does at such a moment, is one failure.
+        if not last or (last[0].outcome, last[0].why) != (entry.outcome, entry.why):
+            draft.add(entry)
+
+
+def _enter(workspace: Workspace, draft: Draft, restore: Restore, result: RestoreResult) -> Regression:
+    key = restore.op_id.rpartition("-")[2]
+    if written := draft.find(key):
+        return written
+    outcome = f"Rolled back to {result.target}{' in part' * bool(result.skipped)}."
+    entry = replace(_entry(result.explanation, outcome, result.changed, result.calls), key=key)
+    shared = draft.find(_entry_of_the_row(workspace, restore)) if entry.pending else None
+    if shared is None or not shared.pending:
+        return draft.add(entry)
+    paths = tuple(dict.fromkeys((*shared.paths, *entry.paths)))[:MOST_PATHS]
+    both = replace(
+        shared,
+        outcome=outcome,
+        paths=paths,
+        agent=shared.agent or entry.agent,
+        tool=shared.tool or entry.tool,
+    )
+    return draft.update(shared, both)
+
+
+def _entry_of_the_row(workspace: Workspace, restore: Restore) -> str | None:
+    """The previous rollback's entry, if no agent has changed a file since."""
+    storage = workspace.storage
+    previous = storage.restores.first("seq < ? AND regression IS NOT NULL", restore.seq)
+    if previous is None or storage.calls.select("started > ? AND after != before", previous.at, limit=1):
+        return None
+    return previous.regression
+
+
+def _entry(explanation: Explanation | None, outcome: str, changed: list[str], calls: Sequence[Call]) -> Regression:
+    paths = [path for path in changed if path not in LOG_FILES]
+    title = shorten(f"Unexplained rollback of {some(paths, 2) or 'the workspace'}", 120)
+    answers = explanation or Explanation(title, UNEXPLAINED, UNEXPLAINED, prompted=True)
+    return Regression(
+        0,
+        today(),
+        answers.what,
+        answers.why,
+        answers.principle,
+        outcome,
+        answers.prompted,
+        agent=", ".join(dict.fromkeys(call.agent for call in calls)) or None,
+        tool=", ".join(dict.fromkeys(call.tool_name for call in calls)) or None,
+        paths=tuple(paths[:MOST_PATHS]),
+    )

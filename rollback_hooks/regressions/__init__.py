@@ -1,0 +1,1 @@
+"""The regression log: Markdown that people edit, commit and merge."""

@@ -1,0 +1,89 @@
+"""A log file as entries among other people's lines, all of which survive a write."""
+
+import codecs
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.files import read_if_present, write_atomically
+from rollback_hooks.regressions.entry import START, Regression, parse
+
+_FENCE = re.compile(r" {0,3}(```|~~~)")
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    lines: list[str]
+    entry: Regression
+
+
+class Document:
+    def __init__(self, path: Path, template: str, *, archive: bool = False) -> None:
+        self.path = path
+        self._archive = archive
+        content = read_if_present(path) or b""
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise RollbackError(f"{path} is saved as UTF-16. Save it as UTF-8, then try again.")
+        text = content.decode("utf-8", "surrogateescape")
+        self._bom = "\ufeff" * text.startswith("\ufeff")
+        self._newline = max(("\n", "\r\n", "\r"), key=re.findall(r"\r\n?|\n", text).count)
+        text = text.removeprefix(self._bom)
+        self._parts = self._read(re.split(r"\r\n?|\n", (text if text.strip() else template).rstrip("\r\n")))
+        self.changed = False
+
+    def _read(self, lines: list[str]) -> list[str | Block]:
+        groups: list[str | list[str]] = []
+        fences = [index for index, line in enumerate(lines) if _FENCE.match(line)]
+        # An example in a code block is no entry. A fence that is never closed hides nothing.
+        fenced = {n for start, end in zip(fences[::2], fences[1::2], strict=False) for n in range(start, end)}
+        for index, line in enumerate(lines):
+            if START.match(line) and index not in fenced:
+                groups.append([line])
+            elif groups and isinstance(groups[-1], list) and line[:1].isspace() and line.strip():
+                groups[-1].append(line)
+            else:
+                groups.append(line)
+        return [group if isinstance(group, str) else self._block(group) for group in groups]
+
+    def _block(self, lines: list[str]) -> Block:
+        return Block(lines, replace(parse(lines), archived=self._archive))
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [part for part in self._parts if isinstance(part, Block)]
+
+    def add(self, lines: list[str]) -> Block:
+        """After the entries: before the rule above the policy line, or at the end if there is none."""
+        block, at = self._block(lines), self._end_of_entries()
+        follows_entry = at > 0 and self._archive and isinstance(self._parts[at - 1], Block)
+        before = [""] * (at > 0 and self._parts[at - 1] != "" and not follows_entry)
+        self._parts[at:at] = [*before, block, *[""] * (at < len(self._parts))]
+        self.changed = True
+        return block
+
+    def _end_of_entries(self) -> int:
+        parts = self._parts
+        policy = next((n for n, p in enumerate(parts) if isinstance(p, str) and p.startswith("**Policy:**")), None)
+        if policy is None:
+            return len(parts)
+        last = max((n for n in range(policy) if isinstance(parts[n], Block)), default=None)
+        rules = [n for n in range(last or 0, policy) if isinstance(p := parts[n], str) and p.strip() == "---"]
+        # Without entries to go by, an earlier rule may belong to front matter.
+        return (rules[-1] if last is None else rules[0]) if rules else policy
+
+    def rewrite(self, block: Block, lines: list[str]) -> None:
+        self.changed |= lines != block.lines
+        block.lines, block.entry = lines, self._block(lines).entry
+
+    def remove(self, block: Block) -> None:
+        at = self._parts.index(block)
+        spare_blank = self._parts[at + 1 : at + 2] == [""] and self._parts[at - 1 : at] == [""]
+        del self._parts[at : at + 1 + spare_blank]
+        self.changed = True
+
+    def save(self) -> None:
+        lines = (line for part in self._parts for line in ([part] if isinstance(part, str) else part.lines))
+        text = self._bom + "".join(line + self._newline for line in lines)
+        write_atomically(self.path, text.encode("utf-8", "surrogateescape"))
+        self.changed = False

@@ -1,0 +1,129 @@
+"""One entry of the log: its line, and the indented lines of evidence under it."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from rollback_hooks.regressions.markup import escape, unescape
+
+UNEXPLAINED = "not yet explained"
+MOST_PATHS = 20
+
+START = re.compile(r" {0,3}(\d{1,9})[.)]\s+(🟢|🔴)\ufe0f?\s*")
+_TITLE = re.compile(r"\*\*(.*?)\*\*\s*\((\d{4}-\d\d-\d\d)\)\s*[\u2014\u2013-]*\s*")
+_OUTCOME = re.compile(r" → (?=Rolled back|Rollback to|Took back|No rollback)")
+_PRINCIPLE = re.compile(r"\s*Tests [\"“]")
+_EVIDENCE = re.compile(r"\s+[-*] (Agent|Tool|Paths|Retired|Key): (.*)")
+_PATH_ESCAPES = re.compile("[`\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|%(?=[0-9a-fA-F]{2})")
+
+
+@dataclass(frozen=True, slots=True)
+class Regression:
+    """An entry of the regression log. `prompted` is 🔴, a person caught it; otherwise it is 🟢."""
+
+    number: int
+    date: str
+    what: str
+    why: str
+    principle: str
+    outcome: str
+    prompted: bool
+    pending: bool = field(init=False)
+    retired: str | None = None
+    """The day on which its lesson was ended."""
+    agent: str | None = None
+    tool: str | None = None
+    paths: tuple[str, ...] = ()
+    key: str = ""
+    """Follows the entry through edits and renumbering."""
+    archived: bool = False
+
+    def __post_init__(self) -> None:
+        # Derived from the text, so that answers typed into the file count as given.
+        object.__setattr__(self, "pending", self.why == UNEXPLAINED)
+
+
+def head_line(entry: Regression) -> str:
+    what, flag = escape(entry.what), "🔴" if entry.prompted else "🟢"
+    story = f'{what} → {escape(entry.why)} → {escape(entry.outcome)} Tests "{escape(entry.principle)}".'
+    return f"{entry.number}. {flag} **{what}** ({entry.date}) — {story}"
+
+
+def _evidence(entry: Regression) -> dict[str, str]:
+    paths = (_PATH_ESCAPES.sub(lambda c: quote(c[0], errors="surrogateescape"), path) for path in entry.paths)
+    return {
+        "Agent": escape(entry.agent or ""),
+        "Tool": escape(entry.tool or ""),
+        "Paths": ", ".join(f"`{path}`" for path in paths),
+        "Retired": escape(entry.retired or ""),
+        "Key": entry.key,
+    }
+
+
+def render(entry: Regression, lines: list[str] | None = None) -> list[str]:
+    """An entry's lines. Given its present `lines`, only those whose meaning changed are written anew."""
+    old = parse(lines) if lines else None
+    result = list(lines or [""])
+    if old is None or head_line(old) != head_line(entry):
+        result[0] = head_line(entry)
+    before = _evidence(old) if old else {}
+    for name, value in _evidence(entry).items():
+        if value != before.get(name, ""):
+            result = [line for line in result if not ((found := _EVIDENCE.match(line)) and found[1] == name)]
+            result += [f"{' ' * (len(str(entry.number)) + 2)}- {name}: {value}"] * bool(value)
+    return result
+
+
+def renumbered(lines: list[str], number: int) -> list[str]:
+    return [re.sub(r"\d+", str(number), lines[0], count=1), *lines[1:]]
+
+
+def parse(lines: list[str]) -> Regression:
+    """Read an entry, however people have edited it. Its first line must match START."""
+    start = START.match(lines[0])
+    assert start is not None
+    evidence = {found[1]: found[2].strip() for line in lines[1:] if (found := _EVIDENCE.match(line))}
+    text = lines[0][start.end() :].strip()
+    # An editor may have wrapped the line, which then goes on until the principle has closed it.
+    for line in lines[1:]:
+        if re.search(r"[\"”]\.?$", text) or re.match(r"\s*[-*] ", line):
+            break
+        text = f"{text} {line.strip()}"
+    title = _TITLE.match(text)
+    what, why, outcome, principle = map(
+        unescape, _story(title[1] if title else "", text[title.end() if title else 0 :])
+    )
+    date = title[2] if title else ""
+    content = "\0".join((date, what, why, outcome)).encode(errors="backslashreplace")
+    key = re.fullmatch(r"[\w-]+", evidence.get("Key", ""), re.ASCII)
+    return Regression(
+        int(start[1]),
+        date,
+        what,
+        why,
+        principle,
+        outcome,
+        prompted=start[2] == "🔴",
+        retired=unescape(evidence.get("Retired", "")) or None,
+        agent=unescape(evidence.get("Agent", "")) or None,
+        tool=unescape(evidence.get("Tool", "")) or None,
+        paths=tuple(unquote(p, errors="surrogateescape") for p in re.findall("`([^`]+)`", evidence.get("Paths", ""))),
+        key=key[0] if key else hashlib.sha256(content).hexdigest()[:12],
+    )
+
+
+def _story(title: str, text: str) -> tuple[str, str, str, str]:
+    """Split `WHAT → WHY → OUTCOME Tests "PRINCIPLE".` In older logs, any answer may hold an arrow."""
+    if title and text.startswith(f"{title} → "):
+        what, rest = title, text[len(title) + 3 :]
+    else:
+        what, _, rest = text.partition(" → ")
+    outcome_at = _OUTCOME.search(rest)
+    tests = _PRINCIPLE.search(rest, outcome_at.end() if outcome_at else 0)
+    principle = re.sub(r"[\"”][^\"”]*$", "", rest[tests.end() :]) if tests else ""
+    rest = rest[: tests.start()] if tests else rest
+    if outcome_at:
+        return title or what, rest[: outcome_at.start()], rest[outcome_at.end() :], principle
+    why, arrow, outcome = rest.rpartition(" → ")
+    return title or what, why if arrow else outcome, outcome if arrow else "", principle

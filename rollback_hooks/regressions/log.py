@@ -1,0 +1,152 @@
+"""The log and its archive as one list of entries, safe beside other writers."""
+
+import datetime
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rollback_hooks.base import own_files
+from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.files import locked, stamp
+from rollback_hooks.base.locations import real
+from rollback_hooks.regressions.copies import Copies
+from rollback_hooks.regressions.document import Block, Document
+from rollback_hooks.regressions.entry import Regression, parse, render, renumbered
+from rollback_hooks.store.database import Database
+
+ACTIVE_ENTRIES = 10
+
+_LOG = f"""# Regressions
+
+Each rollback, with the principle that it tested. An entry reads: what broke → why → what was done.
+🟢 the agent caught it itself | 🔴 a person had to.
+
+---
+
+**Policy:** The last {ACTIVE_ENTRIES} entries stay here. Older ones move to `{own_files.ARCHIVE_NAME}` and still count.
+"""
+_ARCHIVE = "# Regression Archive\n"
+
+
+def today() -> str:
+    return datetime.date.today().isoformat()
+
+
+class Draft:
+    """Both files as they should be: what is on disk, with whatever was taken from them put back."""
+
+    def __init__(self, log: Path, copies: Copies | None) -> None:
+        self.active = Document(log, _LOG)
+        self.archive = Document(log.with_name(own_files.ARCHIVE_NAME), _ARCHIVE, archive=True)
+        # Archiving writes the archive first, so an interruption leaves an entry in both files.
+        archived = {tuple(block.lines) for block in self.archive.blocks}
+        for block in self.active.blocks:
+            if tuple(block.lines) in archived:
+                self.active.remove(block)
+        if copies:
+            self._put_back(copies)
+
+    def _put_back(self, copies: Copies) -> None:
+        for document, block in self._blocks():
+            copy = copies.lines.get(block.entry.key)
+            if copy and block.entry.pending and not parse(copy).pending:
+                document.rewrite(block, renumbered(copy, block.entry.number))
+        taken = {entry.number for entry in self.entries}
+        for lines in sorted(copies.missing_from(self.entries), key=lambda lines: parse(lines).number):
+            free = parse(lines).number not in taken
+            taken.add(self.active.add(lines if free else renumbered(lines, max(taken) + 1)).entry.number)
+
+    def _blocks(self) -> list[tuple[Document, Block]]:
+        return [(document, block) for document in (self.archive, self.active) for block in document.blocks]
+
+    @property
+    def entries(self) -> list[Regression]:
+        """Oldest first."""
+        return sorted((block.entry for _, block in self._blocks()), key=lambda entry: (entry.number, entry.date))
+
+    def find(self, key: str | None) -> Regression | None:
+        return next((entry for entry in self.entries if entry.key == key), None)
+
+    def add(self, entry: Regression) -> Regression:
+        number = max((each.number for each in self.entries), default=0) + 1
+        return self.active.add(render(replace(entry, number=number, key=entry.key or secrets.token_hex(4)))).entry
+
+    def update(self, old: Regression, new: Regression) -> Regression:
+        document, block = next(pair for pair in self._blocks() if pair[1].entry is old)
+        document.rewrite(block, render(new, block.lines))
+        return block.entry
+
+    def remove(self, entry: Regression) -> None:
+        document, block = next(pair for pair in self._blocks() if pair[1].entry is entry)
+        document.remove(block)
+
+    def lines_by_key(self) -> dict[str, list[str]]:
+        return {block.entry.key: block.lines for _, block in self._blocks()}
+
+    def archive_the_oldest(self) -> None:
+        by_age = sorted(self.active.blocks, key=lambda block: (block.entry.number, block.entry.date))
+        for block in by_age[:-ACTIVE_ENTRIES]:
+            self.archive.add(block.lines)
+            self.active.remove(block)
+
+
+class RegressionLog:
+    def __init__(self, root: Path, database: Callable[[], Database | None]) -> None:
+        self._root = root
+        self._database = database
+        self._read: tuple[object, list[Regression]] = None, []
+
+    @property
+    def path(self) -> Path:
+        """A log at its older place is carried on where it is."""
+        current, older = self._root / own_files.LOG, self._root / own_files.OLDER_LOG
+        return older if os.path.exists(older) and not os.path.exists(current) else current
+
+    def entries(self) -> list[Regression]:
+        """Oldest first, the archive included. Cheap while nothing has changed."""
+        stamps = [stamp(f"{self._root}/{path}") for path in own_files.LOG_FILES]
+        version = stamps, (database := self._database()) and database.get("regressions_version")
+        if version != self._read[0]:
+            self._read = version, Draft(self.path, self._copies()).entries
+        return self._read[1]
+
+    def _copies(self) -> Copies | None:
+        return Copies(database) if (database := self._database()) else None
+
+    def create(self) -> None:
+        with self.editing() as draft:
+            draft.active.changed |= not self.path.exists()
+
+    def mend(self) -> None:
+        """Put back what was taken from the files, and copy what people have added to them."""
+        if self.entries():
+            with self.editing():
+                pass
+
+    @contextmanager
+    def editing(self) -> Iterator[Draft]:
+        """The store's copy is written first: if the files cannot be, the entry is put there later."""
+        with ExitStack() as locks:
+            if (database := self._database()) and database.writable:
+                locks.enter_context(database.lock())
+            # A second lock, for writers that a sandbox keeps from the store.
+            with suppress(FileNotFoundError):
+                locks.enter_context(locked(self._root))
+            copies = self._copies()
+            draft = Draft(self.path, copies)
+            yield draft
+            if draft.active.changed:
+                draft.archive_the_oldest()
+            if copies:
+                copies.replace_with(draft.lines_by_key())
+            for document in (draft.archive, draft.active):
+                if document.changed:
+                    self._save(document)
+
+    def _save(self, document: Document) -> None:
+        if not real(document.path).is_relative_to(self._root):
+            raise RollbackError(f"{document.path} leads out of the workspace through a link. Remove that link.")
+        document.save()

@@ -1,0 +1,155 @@
+"""Write a checked plan. Running it again after any interruption does the rest, and nothing twice."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base.files import temporary_name
+from rollback_hooks.base.paths import covering, parents
+from rollback_hooks.restore.disk import Disk
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.scanner import Progress
+from rollback_hooks.store import Storage
+from rollback_hooks.store.trees import Delta, Entry
+
+_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+"""Not one path's trouble. The restore stops, and stays in the journal to be finished."""
+
+
+class _NotOurs(Exception):
+    """The disk holds something that the safety checkpoint does not."""
+
+
+def apply(root: Path, storage: Storage, before: bytes, deltas: list[Delta], progress: Progress) -> list[Skipped]:
+    """Returns the paths that could not be restored."""
+    root.mkdir(parents=True, exist_ok=True)
+    with Disk(root) as disk:
+        return _Writer(disk, storage, progress).write(before, deltas)
+
+
+def _changes_kind(delta: Delta) -> bool:
+    return delta.old is not None and (delta.new is None or delta.old.is_folder != delta.new.is_folder)
+
+
+class _Writer:
+    def __init__(self, disk: Disk, storage: Storage, progress: Progress) -> None:
+        self._disk = disk
+        self._storage = storage
+        self._progress = progress
+        self._failed: dict[str, Skipped] = {}
+
+    def write(self, before: bytes, deltas: list[Delta]) -> list[Skipped]:
+        sealed = self._sealed_folders(before, deltas)
+        for delta in sealed:
+            with suppress(OSError, _NotOurs):  # If this matters, the writes inside will say so.
+                self._open_up(delta.path)
+        steps: list[tuple[Callable[[Delta], None], Delta]] = [
+            *((self._remove, delta) for delta in reversed(deltas) if _changes_kind(delta)),
+            *((self._put, delta) for delta in deltas if delta.new),
+        ]
+        folders = {delta.path: delta for delta in (*sealed, *deltas)}
+        # Modes come last and from the inside out, since one may forbid all writing below it.
+        for _, delta in sorted(folders.items(), reverse=True):
+            if delta.new and delta.new.is_folder:
+                steps.append((self._set_mode, delta))
+        for done, (step, delta) in enumerate(steps, 1):
+            self._attempt(step, delta)
+            self._progress("Restoring", done, len(steps))
+        return [self._failed[path] for path in sorted(self._failed)]
+
+    def _sealed_folders(self, before: bytes, deltas: list[Delta]) -> list[Delta]:
+        """The folders on our way that were read-only when the plan was made."""
+        above = sorted({folder for delta in deltas for folder in parents(delta.path)})
+        found = ((path, self._storage.trees.find(before, path)) for path in above)
+        return [Delta(path, e, e) for path, e in found if e and e.is_folder and ~e.mode & stat.S_IRWXU]
+
+    def _attempt(self, step: Callable[[Delta], None], delta: Delta) -> None:
+        if delta.path in self._failed:
+            return
+        try:
+            step(delta)
+        except _NotOurs:
+            detail = "left alone, as no checkpoint holds what is there now"
+            self._failed[delta.path] = Skipped(delta.path, "changed", detail)
+        except OSError as error:
+            if error.errno in _OF_THE_DISK:
+                raise
+            blocker = covering(delta.path, self._failed)
+            detail = f"{blocker} could not be restored" if blocker else error.strerror or str(error)
+            self._failed[delta.path] = Skipped(delta.path, "unwritable", detail)
+
+    def _remove(self, delta: Delta) -> None:
+        path, old, new = delta
+        assert old is not None
+        there = self._disk.entry(path, old, new)
+        if there is None or (new and (there == new or (there.is_folder and new.is_folder))):
+            return
+        folder, name = self._disk.at(path)
+        if old.is_folder and there.is_folder:
+            os.rmdir(name, dir_fd=folder)
+        elif there == old:
+            os.unlink(name, dir_fd=folder)
+        else:
+            raise _NotOurs
+
+    def _put(self, delta: Delta) -> None:
+        path, old, new = delta
+        assert new is not None
+        folder, name = self._disk.at(path)
+        if new.is_folder:
+            if self._disk.status(path) is None:
+                os.mkdir(name, 0o700, dir_fd=folder)
+                self._take_owner(folder, name, name)
+            self._open_up(path)
+            return
+        temporary = temporary_name()
+        try:
+            self._create(folder, temporary, name, new)
+            # Looked at last, to leave the least time for an edit that the rename would destroy.
+            there = self._disk.entry(path, old, new)
+            if there != new:
+                if there not in (None, old):
+                    raise _NotOurs
+                os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary, dir_fd=folder)
+
+    def _create(self, folder: int, temporary: str, name: str, entry: Entry) -> None:
+        if entry.is_link:
+            os.symlink(self._storage.objects.read(entry.digest), temporary, dir_fd=folder)
+            self._take_owner(folder, temporary, name)
+            return
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+            file.writelines(self._storage.objects.stream(entry.digest))
+            file.flush()
+            self._take_owner(folder, temporary, name)
+            os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+
+    def _take_owner(self, folder: int, made: str, replaced: str) -> None:
+        """Under sudo or in a container, a restored file must not become root's."""
+        if os.geteuid() == 0:
+            owner = os.fstat(folder)
+            with suppress(OSError):
+                if made != replaced and os.access(replaced, os.F_OK, dir_fd=folder):
+                    owner = os.lstat(replaced, dir_fd=folder)
+                os.chown(made, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
+
+    def _open_up(self, path: str) -> None:
+        self._chmod(path, lambda mode: mode | stat.S_IRWXU)
+
+    def _set_mode(self, delta: Delta) -> None:
+        assert delta.new is not None
+        wanted = delta.new.mode
+        self._chmod(delta.path, lambda _: wanted)
+
+    def _chmod(self, path: str, change: Callable[[int], int]) -> None:
+        found = self._disk.status(path)
+        if found is None or not stat.S_ISDIR(found.st_mode):
+            raise _NotOurs
+        if change(found.st_mode) != found.st_mode:
+            folder, name = self._disk.at(path)
+            os.chmod(name, stat.S_IMODE(change(found.st_mode)), dir_fd=folder)

@@ -1,0 +1,73 @@
+"""Paths in the workspace, reached one folder at a time so that no link is ever followed."""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from rollback_hooks.base.paths import split
+from rollback_hooks.snapshot.cache import stat_key
+from rollback_hooks.snapshot.read import LINK_MODE
+from rollback_hooks.store.objects import digest_of
+from rollback_hooks.store.trees import EMPTY, Entry
+
+_FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_UNKNOWN = b"?"
+
+
+class Disk:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._open: tuple[str, int] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    def _close(self) -> None:
+        if self._open:
+            os.close(self._open[1])
+            self._open = None
+
+    def at(self, path: str) -> tuple[int, str]:
+        """A descriptor of the folder that holds `path`, good until the next call, and the name in it."""
+        folder, name = split(path)
+        if self._open is None or self._open[0] != folder:
+            self._close()
+            descriptor = os.open(self._root, _FOLDER_FLAGS)
+            for part in filter(None, folder.split("/")):
+                try:
+                    inner = os.open(part, _FOLDER_FLAGS, dir_fd=descriptor)
+                finally:
+                    os.close(descriptor)
+                descriptor = inner
+            self._open = folder, descriptor
+        return self._open[1], name
+
+    def status(self, path: str) -> os.stat_result | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            folder, name = self.at(path)
+            return os.lstat(name, dir_fd=folder)
+        return None
+
+    def entry(self, path: str, *candidates: Entry | None) -> Entry | None:
+        """What is there now. A file is read only if its size says that it could be one of the candidates."""
+        found = self.status(path)
+        if found is None:
+            return None
+        folder, name = self.at(path)
+        if stat.S_ISDIR(found.st_mode):
+            return Entry(found.st_mode, 0, EMPTY)
+        if stat.S_ISLNK(found.st_mode):
+            target = os.fsencode(os.readlink(name, dir_fd=folder))
+            return Entry(LINK_MODE, len(target), digest_of(target))
+        if not stat.S_ISREG(found.st_mode) or all(not c or c.size != found.st_size for c in candidates):
+            return Entry(found.st_mode, found.st_size, _UNKNOWN)
+        with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest()
+        unchanged = stat_key(os.lstat(name, dir_fd=folder)) == stat_key(found)
+        return Entry(found.st_mode, found.st_size, digest if unchanged else _UNKNOWN)

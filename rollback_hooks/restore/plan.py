@@ -1,0 +1,168 @@
+"""Take out of a goal whatever would lose something, and say what was taken out."""
+
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollback_hooks.base import own_files
+from rollback_hooks.base.paths import covering, parents, split
+from rollback_hooks.restore.disk import Disk
+from rollback_hooks.restore.records import Goal
+from rollback_hooks.snapshot.changes import Change, as_change, notes_of, visible
+from rollback_hooks.snapshot.ignored import IgnoredIn
+from rollback_hooks.snapshot.notes import PROBLEMS, REASONS, Skipped
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store import Storage
+from rollback_hooks.store.trees import EMPTY, Delta, Entry, same
+
+_NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    deltas: list[Delta]
+    changes: list[Change]
+    kept: list[str]
+    skipped: list[Skipped]
+
+
+def settle(root: Path, storage: Storage, state: State, goal: Goal, *, clean: bool) -> Settled:
+    return _Planner(root, storage, state, goal).settle(clean)
+
+
+class _Planner:
+    def __init__(self, root: Path, storage: Storage, state: State, goal: Goal) -> None:
+        self._root = root
+        self._storage = storage
+        self._state = state
+        self._goal = goal
+        self._then = notes_of(storage, goal.checkpoint)
+        self._rules = (
+            IgnoredIn(storage, state.tree, state.notes),
+            IgnoredIn(storage, goal.checkpoint.tree, self._then),
+        )
+        self._deltas = {delta.path: delta for delta in goal.deltas}
+        self._staying = set(state.notes.omitted)
+        self._kept: list[str] = []
+        self._skipped: dict[str, Skipped] = {}
+
+    def settle(self, clean: bool) -> Settled:
+        self._spare_our_own()
+        self._spare_from_deletion(clean)
+        self._spare_what_is_not_held()
+        self._make_room()
+        self._spare_folders_in_use()
+        self._report_uncaptured()
+        deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
+        changes = [as_change(delta, self._ignored(delta)) for delta in visible(deltas)]
+        return Settled(deltas, changes, sorted(self._kept), [self._skipped[path] for path in sorted(self._skipped)])
+
+    def _ignored(self, delta: Delta) -> bool:
+        return any(ignored(delta.path, delta.only_folders) for ignored in self._rules)
+
+    def _now(self, path: str) -> Entry | None:
+        return self._storage.trees.find(self._state.tree, path)
+
+    def _leave(self, path: str) -> None:
+        if self._deltas.pop(path).old:
+            self._staying.add(path)
+
+    def _skip(self, path: str, reason: str, detail: str) -> None:
+        self._leave(path)
+        self._skipped[path] = Skipped(path, reason, detail)
+
+    def _spare_our_own(self) -> None:
+        """The log, our settings, hooks and skill come back only where missing, in their newest version."""
+        versions = self._storage.own_versions
+        newest = versions.newest()
+        for path, old, new in list(self._deltas.values()):
+            if versions.is_ours(path, old):
+                self._leave(path)
+            elif versions.is_ours(path, new):
+                if path in newest:
+                    self._deltas[path] = Delta(path, old, newest[path])
+                else:
+                    self._leave(path)
+        later = versions.newest(since=self._goal.checkpoint.seq)
+        for path, entry in newest.items():
+            wanted = covering(path, self._goal.within or ()) is not None
+            if wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
+                self._deltas[path] = Delta(path, None, entry)
+
+    def _spare_from_deletion(self, clean: bool) -> None:
+        for delta in [delta for delta in self._deltas.values() if delta.new is None]:
+            if self._then.omission(delta.path) or (not clean and self._ignored(delta)):
+                self._leave(delta.path)
+                if not delta.only_folders:
+                    self._kept.append(delta.path)
+
+    def _spare_what_is_not_held(self) -> None:
+        """The scan passed over these paths, so the safety checkpoint does not hold what is there."""
+        with Disk(self._root) as disk:
+            for path, _, new in list(self._deltas.values()):
+                if new is None or (omission := self._state.notes.omission(path)) is None:
+                    continue
+                try:
+                    there = disk.entry(path, new)
+                except OSError:
+                    # A folder that we may not enter opens up once its mode is back; the writer checks again.
+                    if path not in self._state.notes.omitted or new.is_folder:
+                        continue
+                    there = Entry(0, 0, b"")
+                if there is None or (there.is_folder and new.is_folder and there.mode != new.mode):
+                    continue
+                if same(there, new):
+                    self._deltas.pop(path)
+                else:
+                    why = REASONS[omission.reason]
+                    self._skip(path, omission.reason, f"left alone, as no checkpoint holds what is there ({why})")
+
+    def _make_room(self) -> None:
+        """Whatever is written needs folders above it."""
+        ready = {""}
+        for path, _, new in sorted(self._deltas.values(), key=lambda delta: delta.path):
+            if new is None or split(path)[0] in ready:
+                continue
+            for above in reversed([folder for folder in parents(path) if folder not in ready]):
+                if not self._provide_folder(above):
+                    self._skip(path, "blocked", f"{above} is not a folder")
+                    break
+                ready.add(above)
+
+    def _provide_folder(self, path: str) -> bool:
+        planned = self._deltas.get(path)
+        if planned and planned.new:
+            return planned.new.is_folder
+        now = self._now(path)
+        if now and now.is_folder:
+            self._deltas.pop(path, None)
+        elif path in self._skipped or (now and not planned):
+            return False
+        elif not self._state.notes.omission(path):
+            then = self._storage.trees.find(self._goal.checkpoint.tree, path)
+            self._deltas[path] = Delta(path, now, then if then and then.is_folder else _NEW_FOLDER)
+        return True
+
+    def _spare_folders_in_use(self) -> None:
+        in_use = {above for path in self._staying for above in parents(path)}
+        for path, old, new in sorted(self._deltas.values(), key=lambda delta: delta.path, reverse=True):
+            if not (old and old.is_folder) or (new and new.is_folder):
+                continue
+            inside = (f"{path}/{name}" for name in self._storage.trees.entries(old.digest))
+            if path not in in_use and all(each in self._deltas for each in inside):
+                continue
+            if new:
+                self._skip(path, "blocked", "a folder is in its place, with files that must not be deleted")
+            else:
+                self._leave(path)
+
+    def _report_uncaptured(self) -> None:
+        """A file that one side could not capture is not known to be as it was, unless it has not changed."""
+        then, now = self._then.omitted, self._state.notes.omitted
+        for path, omission in (now | then).items():
+            if omission.reason not in PROBLEMS or covering(path, self._goal.within or ()) is None:
+                continue
+            unchanged = omission.stamp and then.get(path) == now.get(path)
+            if not unchanged and (path in then or self._storage.trees.find(self._goal.checkpoint.tree, path) is None):
+                detail = f"not captured, so left alone ({REASONS[omission.reason]})"
+                self._skipped.setdefault(path, Skipped(path, omission.reason, detail))

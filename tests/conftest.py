@@ -1,0 +1,51 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Hooks and restores are live tools: no test sees the real home, or the agent that may be running it."""
+    for name in list(os.environ):
+        if name.startswith(
+            ("CLAUDE", "ANTHROPIC", "CODEX", "GEMINI", "OPENCLAW", "CLAWBACK", "GIT_", "XDG_", "ROLLBACK")
+        ):
+            monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    (folder / ".gitconfig").write_text(GIT_CONFIG)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("ROLLBACK_HOOKS_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("ROLLBACK_HOOKS_DAEMON", "0")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder without git."""
+    with Project(tmp_path / "project") as made:
+        yield made
+
+
+@pytest.fixture
+def repo(project):
+    project.write({"app.py": "print('hello')\n", "src/lib.py": "x = 1\n", ".gitignore": ".env\ndata/\nout/\n"})
+    project.sh("git init -q && git add -A && git commit -qm first")
+    return project
+
+
+@pytest.fixture(params=["with git", "without git"])
+def either(request, repo):
+    if request.param == "without git":
+        repo.sh("rm -rf .git")
+    return repo

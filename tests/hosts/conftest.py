@@ -1,0 +1,70 @@
+"""Real hosts, each with an empty environment, a throw-away home, a dummy key and no network but loopback."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import CHECKOUT, COMMAND
+
+INSTALLED = CHECKOUT / ".hosts"
+_LOOPBACK_UP = (
+    "import fcntl, os, socket, struct, sys;"
+    "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH14x', b'lo', 1));"
+    "os.execv(sys.argv[1], sys.argv[1:])"
+)
+
+
+def _isolation():
+    unshare = shutil.which("unshare")
+    for options in (["--net"], ["--net", "--map-root-user"]) if unshare else ():
+        if subprocess.run([unshare, *options, "true"], capture_output=True).returncode == 0:
+            return [unshare, *options, sys.executable, "-c", _LOOPBACK_UP]
+    return []
+
+
+class Stage:
+    def __init__(self, folder):
+        self._folder = folder
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self._port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self._port}"
+
+    def run(self, command, steps, cwd, variables=None, typed="", code=0):
+        (script := self._folder / "script.json").write_text(json.dumps(steps))
+        (self._folder / "requests.jsonl").write_text("")
+        environment = {name: os.environ[name] for name in os.environ if name.startswith(("HOME", "ROLLBACK_HOOKS"))}
+        environment |= {"PATH": f"{Path(COMMAND).parent}:/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+        model = [sys.executable, Path(__file__).with_name("model.py"), script, str(self._port)]
+        done = subprocess.run(
+            [*_isolation(), *model, *command],
+            cwd=cwd,
+            env=environment | (variables or {}),
+            input=typed,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return done
+
+    @property
+    def heard(self):
+        """All that the model was sent."""
+        lines = (self._folder / "requests.jsonl").read_text().splitlines()
+        return "\n".join(json.dumps(json.loads(line), ensure_ascii=False) for line in lines)
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(tmp_path)
+
+
+def causes(project):
+    return [(c.agent, c.phase, c.tool_name) for c in reversed(project.store.list_checkpoints()) if c.source == "hook"]

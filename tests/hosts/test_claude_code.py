@@ -1,0 +1,50 @@
+import pytest
+
+from tests.hosts.conftest import INSTALLED, causes
+from tests.support import ANSWERS
+
+pytestmark = pytest.mark.hosts
+
+QUIET = (
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_TELEMETRY",
+    "DISABLE_AUTOUPDATER",
+    "DISABLE_ERROR_REPORTING",
+)
+
+
+def run(stage, project, steps, *arguments):
+    program = sorted(INSTALLED.glob("node_modules/@anthropic-ai/claude-code-*/claude"))[0]
+    variables = {"ANTHROPIC_BASE_URL": stage.url, "ANTHROPIC_API_KEY": "dummy", **dict.fromkeys(QUIET, "1")}
+    return stage.run([program, *arguments], steps, project.root, variables)
+
+
+def claude(stage, project, *steps, options=()):
+    allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Write,Edit"]
+    return run(stage, project, steps, "-p", "do the task", *options, *allowed)
+
+
+def bash(command):
+    return {"tool": "Bash", "input": {"command": command}}
+
+
+def write(path, content):
+    return {"tool": "Write", "input": {"file_path": str(path), "content": content}}
+
+
+def test_a_real_run_is_checkpointed_rolled_back_and_logged(stage, repo):
+    repo.sh("echo KEY=1 > .env; chmod 600 .env; echo mine > notes.md")
+    repo.run("install", "claude-code")
+    before = repo.state()
+    read = {"tool": "Read", "input": {"file_path": str(repo / "app.py")}}
+    claude(stage, repo, read, write(repo / "new.py", "x = 1\n"), bash("rm .env notes.md; exit 3"))
+    assert (repo / "new.py").exists()
+    assert not (repo / ".env").exists()
+    assert causes(repo) == [
+        ("claude-code", *each) for each in (("before", "Write"), ("after", "Write"), ("after", "Bash"))
+    ]
+    first = repo.json("list")[-1]["id"]
+    repo.run("rollback", first, *ANSWERS)
+    assert repo.state() == before
+    assert f"{ANSWERS[1]} → Rolled back to {first}." in repo.log
+    assert "Paths: `.env`, `new.py`, `notes.md`" in repo.log

@@ -1,0 +1,219 @@
+"""A scratch project, and an agent that works in it."""
+
+import itertools
+import json
+import os
+import sqlite3
+import stat
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from rollback_hooks import Explanation, Store
+from rollback_hooks.base.own_files import LOG
+from rollback_hooks.config import Config
+from rollback_hooks.hosts import dispatch
+from rollback_hooks.library.roots import root_of_event
+from rollback_hooks.registry import Registry
+
+CHECKOUT = Path(__file__).parent.parent
+COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))
+ANSWERS = ("lost the notes", "deleted without looking", "look before deleting")
+FLAGS = ("--what", ANSWERS[0], "--why", ANSWERS[1], "--principle", ANSWERS[2])
+EXPLAINED = Explanation(*ANSWERS)
+# Root may read and write anything, so permissions are tested as another user who owns the same files.
+NOT_ROOT = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+
+_ids = itertools.count(1)
+
+
+def describe(root, without=(".git", "ops")):
+    """A tree as data: path → (mode, bytes or link target)."""
+    found = {}
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name not in without]
+        for name in folders + files:
+            path = Path(folder, name)
+            mode = path.lstat().st_mode
+            content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
+            found[str(path.relative_to(root))] = mode, content
+    return found
+
+
+def wait_for(condition, seconds=30):
+    give_up = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def user_settings(text):
+    path = Path(os.environ["ROLLBACK_HOOKS_HOME"], "hooks.toml")
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+class Project:
+    def __init__(self, root):
+        root.mkdir(parents=True, exist_ok=True)
+        self.root = root
+        self._store = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.reopen()
+
+    def __truediv__(self, path):
+        return self.root / path
+
+    @property
+    def store(self):
+        self._store = self._store or Store(self.root)
+        return self._store
+
+    def reopen(self):
+        if self._store:
+            self._store.close()
+        self._store = None
+
+    def write(self, files):
+        for path, content in files.items():
+            (self / path).parent.mkdir(parents=True, exist_ok=True)
+            (self / path).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def read(self, path):
+        return (self / path).read_text()
+
+    def settings(self, text):
+        self.write({".rollback/hooks.toml": text})
+        self.reopen()
+
+    def sh(self, script):
+        done = subprocess.run(["sh", "-ec", script], cwd=self.root, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def state(self):
+        return describe(self.root)
+
+    def save(self, label=None):
+        return self.store.create_checkpoint(label).id
+
+    def revert(self, checkpoint, *paths, **options):
+        return self.store.restore_checkpoint(checkpoint, paths, **options)
+
+    def files(self, checkpoint="latest"):
+        return set(self.store.show_checkpoint(checkpoint).files)
+
+    @property
+    def log(self):
+        return self.read(LOG)
+
+    def run(self, *arguments, code=0, cwd=None, prefix=(), **options):
+        options.setdefault("input", "")
+        command = [*prefix, COMMAND, *map(str, arguments)]
+        done = subprocess.run(command, cwd=cwd or self.root, capture_output=True, text=True, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run("--json", *arguments, **options).stdout)
+
+    @contextmanager
+    def database(self):
+        with closing(sqlite3.connect(self.store.path / "store.sqlite")) as connection, connection:
+            yield connection
+
+
+class Agent:
+    """Sends Claude Code's events through the host layer, without a process for each."""
+
+    host = "claude-code"
+
+    def __init__(self, project, session="session-1", cwd=None):
+        self.project = project
+        self.session = session
+        self.cwd = cwd or project.root
+        self.turn_id = None
+
+    def payload(self, name, **fields):
+        return {
+            "session_id": self.session,
+            "cwd": str(self.cwd),
+            "hook_event_name": name,
+            "prompt_id": self.turn_id,
+        } | fields
+
+    def send(self, name, **fields):
+        return deliver(self.host, self.payload(name, **fields), {"CLAUDE_PROJECT_DIR": str(self.project.root)})
+
+    def prompt(self, text="do the task"):
+        self.turn_id = f"prompt-{next(_ids)}"
+        return self.send("UserPromptSubmit", prompt=text)
+
+    def begin(self, tool, arguments, **fields):
+        call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"toolu_{next(_ids):04}"} | fields
+        self.said = self.send("PreToolUse", **call)
+        return call
+
+    @contextmanager
+    def calling(self, tool, arguments, **fields):
+        call = self.begin(tool, arguments, **fields)
+        assert denial(self.said) is None, self.said
+        yield call["tool_use_id"]
+        self.said_after = self.send("PostToolUse", **call)
+
+    def bash(self, command):
+        with self.calling("Bash", {"command": command}) as call_id:
+            path = f"{Path(COMMAND).parent}:{os.environ['PATH']}"
+            self.ran = subprocess.run(
+                ["sh", "-c", command],
+                cwd=self.cwd,
+                env=os.environ | {"PATH": path},
+                capture_output=True,
+                text=True,
+                input="",
+            )
+        return call_id
+
+    def write(self, path, content):
+        with self.calling("Write", {"file_path": str(self.project / path), "content": content}) as call_id:
+            self.project.write({path: content})
+        return call_id
+
+    def stop(self, **fields):
+        return self.send("Stop", **fields)
+
+
+def deliver(name, payload, environment=None):
+    registry = Registry()
+    host = registry.host(name)
+    request = dispatch.parse(host, json.dumps(payload).encode(), environment or {}, Config())
+    if request is None:
+        return {}
+    workspace, standing = dispatch.open_workspace(root_of_event(request.event), None, registry)
+    with closing(workspace):
+        outcome = dispatch.handle(workspace, request.event, standing)
+    assert not outcome.faults
+    return json.loads(dispatch.word(host, request.event.kind, payload, outcome, workspace.config) or "{}")
+
+
+def denial(reply):
+    return reply.get("hookSpecificOutput", {}).get("permissionDecisionReason")
+
+
+def context(reply):
+    return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def installed_hook(project, event="PreToolUse"):
+    """The command that Claude Code would run."""
+    entry = json.loads(project.read(".claude/settings.local.json"))["hooks"][event][-1]["hooks"][0]
+    return [entry["command"], *entry["args"]]

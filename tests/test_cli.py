@@ -1,0 +1,128 @@
+"""The command as people and scripts meet it."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from tests.support import ANSWERS, COMMAND
+
+
+def on_a_terminal(project, *arguments, typed=b""):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""}
+    process = subprocess.Popen(
+        [COMMAND, *arguments], cwd=project.root, stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    )
+    os.close(theirs)
+    os.write(ours, typed)
+    output = b""
+    try:
+        while piece := os.read(ours, 4096):
+            output += piece
+    except OSError:
+        pass
+    os.close(ours)
+    return process.wait(), output.decode()
+
+
+def test_json_holds_the_promised_fields(repo):
+    made = repo.json("checkpoint", "before refactor")
+    assert re.fullmatch(r"cp-\d{6}-before-refactor-[0-9a-f]{4}", made["id"])
+    assert (made["created"], made["skipped"]) == (True, [])
+    (listed,) = repo.json("ls")
+    expected = {"label": "before refactor", "source": "manual", "phase": None, "tool_name": None, "agent": None}
+    assert listed.items() >= (expected | {"session_id": None, "pinned": False}).items()
+    assert "created_at" in listed
+    assert set(repo.json("show", "latest")["files"]["app.py"]) == {"type", "sha256", "size", "mode", "target"}
+    repo.sh("rm app.py; echo y >> src/lib.py; touch new")
+    changes = {each["path"]: each["change"] for each in repo.json("diff", made["id"][:10])}
+    assert changes == {"app.py": "deleted", "new": "added", "src/lib.py": "modified"}
+    result = repo.json("rollback", "before refactor", *ANSWERS)
+    assert (result["changed"], result["skipped"], result["conflicts"]) == (sorted(changes), [], [])
+    assert result["regression"]["number"] == 1
+    operations = [(op["type"], op["checkpoint_id"]) for op in repo.json("log")]
+    assert operations == [
+        ("checkpoint.restored", made["id"]),
+        ("checkpoint.created", result["safety_checkpoint"]),
+        ("checkpoint.created", made["id"]),
+    ]
+    trail = (repo.store.path / "ops.jsonl").read_text().splitlines()
+    assert [json.loads(line) for line in reversed(trail)] == repo.json("log")
+
+
+def test_common_options_work_before_and_after_the_command(repo, tmp_path):
+    options = ["--cwd", repo / "src", "--store", tmp_path / "elsewhere", "--json"]
+    made = json.loads(repo.run(*options, "checkpoint", cwd=tmp_path).stdout)
+    assert [each["id"] for each in json.loads(repo.run("list", *options, cwd=tmp_path).stdout)] == [made["id"]]
+    assert repo.json("list") == []
+
+
+def test_without_a_terminal_a_revert_shows_its_plan_and_needs_yes(repo):
+    saved = repo.save()
+    repo.write({"app.py": "edited"})
+    assert re.search(r"restore +app.py.*--yes", repo.run("revert", saved, code=4).stderr, re.DOTALL)
+    preview = repo.json("revert", saved, "--dry-run")
+    assert repo.read("app.py") == "edited"
+    assert len(repo.store.list_checkpoints()) == 1
+    assert repo.json("revert", saved, "--yes")["changes"] == preview["changes"]
+
+
+def test_a_terminal_gets_colours_and_a_question(repo):
+    saved = repo.save()
+    repo.write({"app.py": "edited"})
+    assert "\x1b[36m" + saved in on_a_terminal(repo, "list")[1]
+    assert "\x1b" not in repo.run("list").stdout
+    assert on_a_terminal(repo, "revert", saved, typed=b"n\n")[0] == 4
+    assert repo.read("app.py") == "edited"
+    assert on_a_terminal(repo, "revert", saved, typed=b"y\n")[0] == 0
+    assert repo.read("app.py") == "print('hello')\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("nothing", "rollback-hooks list"),
+        ("cp-", "ambiguous"),
+        ("../../etc/passwd", "rollback-hooks list"),
+        ("", "named"),
+        ("%", "named"),
+    ],
+)
+def test_a_bad_id_gets_one_line_and_nothing_changes(repo, name, said):
+    repo.save()
+    repo.write({"app.py": "edited"})
+    repo.save()
+    done = repo.run("rollback", name, *ANSWERS, "--json", code=1)
+    assert said in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert "error" in json.loads(done.stdout)
+    assert repo.read("app.py") == "edited"
+    assert not (repo / "ops").exists()
+
+
+def test_the_home_folder_and_the_root_are_refused(project, home):
+    for folder in (home, "/"):
+        assert "too wide" in project.run("checkpoint", cwd=folder, code=4).stderr
+
+
+def test_a_dotfiles_repository_in_the_home_folder_claims_no_project(project, home):
+    project.sh(f"git init -q {home}; mkdir {home}/code")
+    assert project.json("init", cwd=home / "code")["workspace"] == str(home / "code")
+
+
+def test_outside_git_a_subfolder_finds_the_nearest_store(project):
+    project.write({"sub/a": ""})
+    saved = project.save()
+    assert [each["id"] for each in project.json("list", cwd=project / "sub")] == [saved]
+
+
+def test_init_makes_the_log_and_never_overwrites_it(project):
+    project.run("init")
+    assert "**Policy:**" in project.log
+    project.write({"ops/continuous-improvement/regressions.md": "mine\n"})
+    project.run("init")
+    assert project.log == "mine\n"

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-hosts lint
+.PHONY: demo test test-hosts lint bench
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -12,6 +12,9 @@ test: .venv/installed
 test-hosts: .venv/installed
 	PYTHON=$(BIN)/python tests/hosts/install.sh .hosts
 	$(BIN)/pytest -q -n 2 -m hosts
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(TREES)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

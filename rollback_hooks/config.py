@@ -39,6 +39,13 @@ class Capture(_Table):
     max_files: int = Field(default=500_000, gt=0)
 
 
+class Watch(_Table):
+    scan: Literal["auto", "full"] = "auto"
+    debounce: Seconds = 0.3
+    interval: Seconds = 2.0
+    idle_timeout: Seconds = 1800.0
+
+
 class Regressions(_Table):
     require: Literal["before", "after"] = "after"
 
@@ -53,6 +60,7 @@ class Config(_Table):
     max_payload: ByteSize = ByteSize(64 * _MIB)
     leave_alone: tuple[str, ...] = ()
     capture: Capture = Capture.model_construct()
+    watch: Watch = Watch.model_construct()
     regressions: Regressions = Regressions.model_construct()
     plugins: Plugins = Plugins.model_construct()
 

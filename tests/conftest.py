@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from rollback_hooks.service import client
 from tests.support import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -49,3 +50,12 @@ def either(request, repo):
     if request.param == "without git":
         repo.sh("rm -rf .git")
     return repo
+
+
+@pytest.fixture
+def service(monkeypatch):
+    """Lets hooks start services, and stops them afterwards."""
+    monkeypatch.delenv("ROLLBACK_HOOKS_DAEMON")
+    yield
+    for root in client.all_served():
+        client.stop(root)

@@ -217,3 +217,19 @@ def installed_hook(project, event="PreToolUse"):
     """The command that Claude Code would run."""
     entry = json.loads(project.read(".claude/settings.local.json"))["hooks"][event][-1]["hooks"][0]
     return [entry["command"], *entry["args"]]
+
+
+class InstalledAgent(Agent):
+    """Sends each event through the installed hook, as a process of its own."""
+
+    def __init__(self, project, *arguments, **options):
+        super().__init__(project, *arguments, **options)
+        project.run("install", "claude-code")
+        self.command = installed_hook(project)
+
+    def send(self, name, **fields):
+        environment = os.environ | {"CLAUDE_PROJECT_DIR": str(self.project.root)}
+        event = json.dumps(self.payload(name, **fields))
+        done = subprocess.run(self.command, input=event, cwd=self.cwd, env=environment, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return json.loads(done.stdout or "{}")

@@ -1,6 +1,7 @@
 """Take checkpoints, and look at them."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -10,12 +11,16 @@ from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell, paint_for
+from rollback_hooks.store.checkpoints import Checkpoint
 
 group = Group("History")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="An id or its start, a label, a pin's name, or `latest`.")]
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=0, help="Only the newest so many.")]
 
+All = Annotated[bool, typer.Option("--all", "-a", help="Not only the newest 50. --json always gives all.")]
+
+_SCREENFUL = 50
 _PATCH_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "P": "yellow"}
 
 
@@ -31,10 +36,21 @@ def checkpoint(shell: Shell, label: Annotated[str | None, typer.Argument(help="A
 
 
 @group.command("list", "ls", example="list -n 10")
-def list_(shell: Shell, limit: Limit = None) -> None:
+def list_(shell: Shell, limit: Limit = None, everything: All = False) -> None:
     """List the checkpoints, newest first. Also `ls`."""
-    found = shell.store.list_checkpoints(limit=limit)
-    shell.show(found, lambda paint: text.format_checkpoint_list(found, paint))
+    _show_list(shell, lambda most: shell.store.list_checkpoints(limit=most), limit, everything)
+
+
+def _show_list(
+    shell: Shell, find: Callable[[int | None], list[Checkpoint]], limit: int | None, everything: bool
+) -> None:
+    """A script gets all of them. A person gets a screenful, unless they ask for more."""
+    cut = limit is None and not everything and not shell.json
+    found = find(_SCREENFUL + 1 if cut else limit)
+    shown = found[:_SCREENFUL] if cut else found
+    shell.show(shown, lambda paint: text.format_checkpoint_list(shown, paint))
+    if len(found) > len(shown):
+        shell.tell(lambda paint: paint(f"These are the newest {_SCREENFUL}. --all shows the rest.", "dim"))
 
 
 @group.command("show", example="show latest")

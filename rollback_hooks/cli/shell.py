@@ -41,7 +41,7 @@ class _Bar:
         self._started = time.monotonic()
         self._progress: Any = None
 
-    def show(self, what: str, done: int, total: int) -> None:
+    def show(self, what: str, done: int, total: int | None) -> None:
         if self._progress is None:
             if time.monotonic() - self._started < _PATIENCE:
                 return
@@ -49,7 +49,7 @@ class _Bar:
             from rich.progress import Progress
 
             self._progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._progress.add_task(what)
+            self._progress.add_task(what, total=None)
             self._progress.start()
         self._progress.update(0, description=what, completed=done, total=total)
 

@@ -1,9 +1,11 @@
 """From a hook's payload to its reply. Nothing raised in here reaches the agent."""
 
 import json
+import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +25,7 @@ from rollback_hooks.library.store import store_of
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.registry import Registry
 
+LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
 _WEEK = 7 * 86400
 
 
@@ -72,6 +75,20 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
         outcome = Outcome(faults=[describe(error)])
     outcome.warnings += workspace.take_warnings()
     return outcome
+
+
+def with_deadline(event: Event, settings: Config, started: float) -> Event:
+    return event.model_copy(update={"expires": min(started + settings.deadline, event.expires or math.inf)})
+
+
+def wait(work: Future[Outcome], event: Event, still_here: Callable[[], object] = lambda: None) -> Outcome:
+    """The handlers' outcome if it comes in time. `still_here` is called now and then meanwhile."""
+    while (left := (event.expires or math.inf) - time.time()) > 0:
+        with suppress(TimeoutError):
+            return work.result(min(left, 0.2))
+        still_here()
+    work.cancel()
+    return Outcome(faults=[LATE])
 
 
 def refusal(error: WorkspaceError, event: Event) -> Outcome:

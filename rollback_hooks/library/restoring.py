@@ -86,7 +86,7 @@ class _Restore:
         return error
 
     def _make_plan(self) -> tuple[State, Goal, RestorePlan]:
-        storage, state = self._storage, self._workspace.scan()
+        storage, state = self._storage, self._workspace.scan(everything=True)
         with storage.database.transaction():
             goal = self._aim(state)
         settled = settle(self._workspace.root, storage, state, goal, clean=self._terms.clean)

@@ -1,7 +1,7 @@
 """One workspace with its settings, store and plugins: the parts that every operation needs."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,8 @@ from rollback_hooks.registry import Registry
 from rollback_hooks.regressions.log import RegressionLog
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.record import CheckpointResult, record
-from rollback_hooks.snapshot.scanner import Progress, Scanner, State
+from rollback_hooks.snapshot.scanner import Scanner, State
+from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import Storage, open_storage, owner_of
 from rollback_hooks.store.checkpoints import Cause
 
@@ -27,6 +28,8 @@ class Workspace:
         self.facade: object = None
         """The Store that plugins are handed."""
         self.progress: Progress = lambda *_: None
+        self.hints: Callable[[], set[str] | None] | None = None
+        """A watcher's word on what has changed. Whoever sets it also calls `save_cache` now and then."""
         self.warnings: list[str] = []
         self._registry = registry
 
@@ -89,12 +92,18 @@ class Workspace:
         warnings, self.warnings = self.warnings, []
         return list(dict.fromkeys(warnings))
 
-    def scan(self) -> State:
+    def scan(self, *, everything: bool = False) -> State:
         """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it."""
         with self.storage.database.transaction():
-            state = self.scanner.scan()
-            self.scanner.save()
+            reported = self.hints() if self.hints else None
+            state = self.scanner.scan(None if everything else reported)
+            if self.hints is None:
+                self.scanner.save()
             return state
+
+    def save_cache(self) -> None:
+        with self.storage.database.transaction():
+            self.scanner.save()
 
     @contextmanager
     def present(self) -> Iterator[State]:

@@ -11,7 +11,7 @@ from rollback_hooks.base.files import temporary_name
 from rollback_hooks.base.paths import covering, parents
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.snapshot.scanner import Progress
+from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import Storage
 from rollback_hooks.store.trees import Delta, Entry
 

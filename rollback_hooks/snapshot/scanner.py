@@ -1,7 +1,6 @@
 """Turn the workspace into a stored tree, at the cost of what changed since the last time."""
 
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +8,13 @@ from pathlib import Path
 from rollback_hooks.base.paths import join, parents, split
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.index import Index
-from rollback_hooks.snapshot.notes import Notes, Omission, Skipped
+from rollback_hooks.snapshot.notes import PROBLEMS, Notes, Omission, Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.read import Reader, Unread, cost_of
 from rollback_hooks.snapshot.repositories import Repositories
-from rollback_hooks.snapshot.walk import Walk
+from rollback_hooks.snapshot.walk import Progress, Walk
 from rollback_hooks.store import Storage
 from rollback_hooks.store.trees import encode
-
-Progress = Callable[[str, int, int], None]
-"""Told what is going on, how much of it is done, and how much there is."""
 
 _SAVE_EVERY = 1.0
 _ATTEMPTS = 3
@@ -71,6 +67,11 @@ class Scanner:
         self._state, self._era = self._finish(), era
         return self._state
 
+    def leaves_out(self, path: str) -> bool:
+        """Whether the last scan passed over this path by policy."""
+        omission = self._state.notes.omission(path) if self._state else None
+        return omission is not None and omission.reason not in PROBLEMS
+
     def save(self) -> None:
         """Write the stat cache. Putting this off is safe: a stale row only makes a file be read again."""
         database = self._storage.database
@@ -86,7 +87,7 @@ class Scanner:
 
     def _walk(self, reported: set[str] | None) -> set[str]:
         """Returns the folders whose files, or whose folders, may have changed."""
-        walk = Walk(self._root, self._rules, self._repositories, self._index)
+        walk = Walk(self._root, self._rules, self._repositories, self._index, self._progress)
         if reported is not None:
             walk.only(reported)
             for path in walk.visited:

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +25,9 @@ from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.snapshot.policy import TELLING_NAMES, CaptureRules, Policy, Scope
 from rollback_hooks.snapshot.repositories import Repositories
 
+Progress = Callable[[str, int, int | None], None]
+"""Told what is going on, how much of it is done, and how much there is, if that is known."""
+
 GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """What opening a path says when it has vanished or changed type since it was listed."""
 
@@ -32,7 +35,10 @@ GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 class Walk:
     """One pass over the disk, which updates the index. A folder that changed is left without its `tree`."""
 
-    def __init__(self, root: Path, rules: CaptureRules, repositories: Repositories, index: Index) -> None:
+    def __init__(
+        self, root: Path, rules: CaptureRules, repositories: Repositories, index: Index, progress: Progress
+    ) -> None:
+        self._progress = progress
         self._root = root
         self._rules = rules
         self._repositories = repositories
@@ -104,6 +110,7 @@ class Walk:
             self.visited.add(path)
             self._index.tally(path)
             self.check_count()
+            self._progress("Looking for changes", len(self.visited), None)
             pending.extend(join(path, name) for name in folder.folders)
 
     def check_count(self) -> None:

@@ -127,5 +127,10 @@ class Calls:
         turn_id: str | None = self._database.value(sql, session_id)
         return turn_id
 
+    def open_turn(self, since: int) -> tuple[str, str, str] | None:
+        """The agent, session and id of the newest turn that has not ended."""
+        sql = "SELECT agent, session_id, turn_id FROM turns WHERE ended IS NULL AND started > ? ORDER BY seq DESC"
+        return next(iter(self._database.rows(sql, since)), None)
+
     def knows_session(self, session_id: str) -> bool:
         return self.current_turn(session_id) is not None or bool(self.under_way(session_id))

@@ -65,6 +65,7 @@ class Database:
                 f"(format {FORMAT}). Upgrade rollback-hooks."
             )
         self.run("PRAGMA synchronous = NORMAL")
+        self.run("PRAGMA journal_size_limit = 4000000")
 
     def _create(self) -> None:
         schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
@@ -90,6 +91,13 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def put_off_upkeep(self) -> None:
+        """Moving the WAL into the database syncs the disk. A resident process does that between events."""
+        self.run("PRAGMA wal_autocheckpoint = 8000")
+
+    def catch_up_on_upkeep(self) -> None:
+        self.run("PRAGMA wal_checkpoint(PASSIVE)")
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         try:

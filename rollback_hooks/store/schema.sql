@@ -46,6 +46,7 @@ CREATE TABLE turns (
     ended INTEGER
 );
 CREATE INDEX turns_by_session ON turns (session_id, seq);
+CREATE INDEX turns_under_way ON turns (seq) WHERE ended IS NULL;
 
 CREATE TABLE calls (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,

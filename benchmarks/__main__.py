@@ -1,0 +1,35 @@
+"""`python -m benchmarks [synthetic] [django] [linux] [history]`; all of them if none is named."""
+
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import measures, trees
+from rollback_hooks.service import client
+
+
+def main() -> None:
+    if missing := [program for program in ("git", "jj", "watchman") if not shutil.which(program)]:
+        sys.exit(f"The peers need {', '.join(missing)} on the PATH (conda-forge: jujutsu; Debian: watchman).")
+    chosen = sys.argv[1:] or [*trees.MAKERS, "history"]
+    for name in chosen:
+        trees.prepared("django" if name == "history" else name)
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+        for name in [name for name in os.environ if name.startswith(("ROLLBACK_HOOKS", "CLAUDE", "GIT_", "XDG_"))]:
+            del os.environ[name]
+        os.mkdir(f"{scratch}/home")
+        os.environ.update(HOME=f"{scratch}/home", ROLLBACK_HOOKS_HOME=f"{scratch}/data")
+        try:
+            for name in chosen:
+                measures.long_history(Path(scratch)) if name == "history" else measures.one_tree(name, Path(scratch))
+                sys.stdout.flush()
+        finally:
+            for root in client.all_served():
+                client.stop(root)
+
+
+main()

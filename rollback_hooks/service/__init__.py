@@ -1,0 +1,1 @@
+"""The resident process of a workspace. It adds speed and mid-run checkpoints, and nothing else."""

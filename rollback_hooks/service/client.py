@@ -1,0 +1,96 @@
+"""Start, ask and stop a workspace's service."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rollback_hooks.base import locations
+from rollback_hooks.base.files import try_lock
+from rollback_hooks.service import address
+
+
+def ask(root: Path, fields: Mapping[str, str], body: bytes = b"") -> bytes | None:
+    """None if there is no service, or it passes. Raises TimeoutError if it hangs."""
+    try:
+        path = os.readlink(address.pointer(root))
+        if os.stat(path).st_uid != os.geteuid():
+            return None
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(address.SILENCE)
+            connection.connect(path)
+            connection.sendall(address.encode(fields, body))
+            connection.shutdown(socket.SHUT_WR)
+            reply = b"".join(iter(lambda: connection.recv(65536), b"")).lstrip(address.WORKING)
+    except TimeoutError:
+        raise
+    except OSError:
+        return None
+    return reply[1:] if reply.startswith(address.REPLY) else None
+
+
+def forward(root: Path, host: str, store: Path | None, event: bytes) -> bytes | None:
+    fields = {"do": "hook", "python": sys.executable, "host": host, **({"store": str(store)} if store else {})}
+    return ask(
+        root, fields | {name: value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR")}, event
+    )
+
+
+def _holder(lock_file: Path) -> tuple[int, Path] | None:
+    """A pid is believed only while its lock is held, so it cannot be some later process's."""
+    with suppress(OSError, ValueError), open(lock_file, "rb") as file:
+        if not try_lock(file.fileno(), shared=True):
+            pid, _, root = file.read().partition(b"\n")
+            return int(pid), Path(os.fsdecode(root))
+    return None
+
+
+def pid_of(root: Path) -> int | None:
+    holder = _holder(address.lock_file(root))
+    return holder[0] if holder else None
+
+
+def all_served() -> list[Path]:
+    return [holder[1] for path in (locations.data_home() / "run").glob("*.lock") if (holder := _holder(path))]
+
+
+def status(root: Path) -> dict[str, Any]:
+    pid, reply = pid_of(root), None
+    with suppress(TimeoutError):
+        reply = ask(root, {"do": "status"})
+    details: dict[str, Any] = json.loads(reply or "{}")
+    return {"running": pid is not None, "pid": pid, "responding": bool(reply), "workspace": root} | details
+
+
+def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
+    """The process returned ends once the service listens, or has given up."""
+    command = [sys.executable, "-EPm", "rollback_hooks.service", str(root), *([str(store)] if store else [])]
+    nowhere = subprocess.DEVNULL  # A child that keeps the hook's pipes would hold up the host.
+    return subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
+
+
+def _until(condition: Callable[[], bool], seconds: float) -> bool:
+    give_up = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < give_up:
+        time.sleep(0.01)
+    return met
+
+
+def stop(root: Path, *, politely: bool = True) -> bool:
+    """Whether there was a service. Killing one is safe: the store survives any exit."""
+    pid = pid_of(root)
+    if pid is None:
+        return False
+    for signal_number in (signal.SIGTERM, signal.SIGKILL)[not politely :]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal_number)
+        if _until(lambda: pid_of(root) != pid, 3):
+            break
+    return True

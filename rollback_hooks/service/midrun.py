@@ -1,0 +1,68 @@
+"""Checkpoints while an agent is at work: when to take one, and whose it is."""
+
+import time
+
+from rollback_hooks.config import Watch
+from rollback_hooks.library.journal import finish_interrupted
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.snapshot.changes import work
+from rollback_hooks.store import Storage
+from rollback_hooks.store.checkpoints import Cause
+
+_FORGOTTEN_AFTER = 12 * 3600 * 10**9
+"""A host that crashes never says that its turn has ended."""
+
+
+class Debounce:
+    """Due once writing pauses, but at the latest after the interval, and never twice within it."""
+
+    def __init__(self, settings: Watch) -> None:
+        self._settings = settings
+        self._first: float | None = None
+        self._last = 0.0
+        self._not_before = 0.0
+
+    def changed(self) -> bool:
+        """Whether this is the first change since the last checkpoint."""
+        self._last = time.monotonic()
+        if self._first is not None:
+            return False
+        self._first = self._last
+        return True
+
+    @property
+    def due(self) -> float | None:
+        if (first := self._first) is None:
+            return None
+        return max(self._not_before, min(self._last + self._settings.debounce, first + self._settings.interval))
+
+    def reset(self) -> None:
+        self._first = None
+
+    def rest(self, started: float) -> None:
+        """Where a checkpoint is slow, leave most of the time to the agent."""
+        self._not_before = started + max(self._settings.interval, 4 * (time.monotonic() - started))
+
+
+def cause_of_changes(storage: Storage) -> Cause | None:
+    """The call, else the turn, that is under way. None while no agent is at work."""
+    recent = time.time_ns() - _FORGOTTEN_AFTER
+    calls = [call for call in storage.calls.under_way() if call.started > recent]
+    if call := min(calls, key=lambda call: call.status != "open", default=None):
+        who = call.agent, call.session_id, call.turn_id
+        return Cause("watch", "during", None, *who, call=call.seq, subject=f"during {call.tool_name}")
+    turn = storage.calls.open_turn(recent)
+    return Cause("watch", "during", None, *turn, subject="during turn") if turn else None
+
+
+def checkpoint_during(workspace: Workspace) -> None:
+    storage = workspace.storage
+    if cause_of_changes(storage) is None:
+        return
+    finish_interrupted(workspace)
+    with storage.database.transaction():
+        state, known = workspace.scan(), storage.restores.place().tree
+        cause = cause_of_changes(storage)
+        # What a restore or the log wrote is known already, or is nobody's work.
+        if cause and (known is None or work(storage.trees.diff(known, state.tree))):
+            workspace.record(state, cause)

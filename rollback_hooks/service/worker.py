@@ -1,0 +1,132 @@
+"""The one thread that uses a watched workspace: events first, then whatever has come due."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TypeVar
+
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.service.midrun import Debounce, cause_of_changes, checkpoint_during
+from rollback_hooks.service.watcher import Watcher
+from rollback_hooks.store.checkpoints import Cause
+
+_TIDY_AFTER = 1.0
+_log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Worker:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._debounce = Debounce(workspace.config.watch)
+        self._tidy_at: float | None = None
+        self._full_scan_took = 0.0
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.watcher = Watcher(workspace.root, self._changed, trust=workspace.config.watch.scan == "auto")
+        self.last_progress = time.monotonic()
+        workspace.hints = self._hints
+        workspace.progress = self._progressed
+
+    def start(self) -> None:
+        self._jobs.put(self.watcher.start)
+        self._thread.start()
+
+    def stop(self, patience: float | None = None) -> None:
+        self._jobs.put(None)
+        self._thread.join(patience)
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except Exception as error:
+                    future.set_exception(error)
+
+        self._jobs.put(run)
+        return future
+
+    def look_afresh(self) -> None:
+        """Scan everything now, while the model thinks, so that its first tool call need not."""
+        self._jobs.put(self._look_afresh)
+
+    def _look_afresh(self) -> None:
+        workspace, started = self._workspace, time.monotonic()
+        if self.watcher.is_blind:
+            self.watcher.start()
+        with workspace.storage.database.transaction():
+            state = workspace.scan(everything=True)
+            if workspace.storage.checkpoints.latest() is None:
+                workspace.record(state, Cause("watch", subject="first"))
+        self._full_scan_took = time.monotonic() - started
+
+    def _hints(self) -> set[str] | None:
+        self._debounce.reset()
+        # Waiting for a late marker pays only for as long as a full scan would take.
+        return self.watcher.take(min(max(self._full_scan_took, 0.05), 0.6), self._workspace.scanner.leaves_out)
+
+    def _changed(self) -> None:
+        if self._debounce.changed():
+            self._jobs.put(_wake)
+
+    def _progressed(self, *_: object) -> None:
+        self.last_progress = time.monotonic()
+
+    def _run(self) -> None:
+        self._attempt(lambda: self._workspace.storage.database.put_off_upkeep())
+        while (job := self._next()) is not None:
+            self._progressed()
+            self._attempt(job)
+            if job not in (_wake, self._tidy):
+                self._tidy_at = time.monotonic() + _TIDY_AFTER
+        self._attempt(self.watcher.stop)
+        self._attempt(self._workspace.save_cache)
+        self._workspace.close()
+
+    def _next(self) -> Callable[[], object] | None:
+        """With nothing due, this sleeps until it is woken: an idle service uses no CPU."""
+        while True:
+            chores = [(self._debounce.due, self._during), (self._tidy_at, self._tidy)]
+            due, chore = min(((at, c) for at, c in chores if at is not None), key=lambda p: p[0], default=(None, None))
+            wait = None if due is None else due - time.monotonic()
+            with suppress(queue.Empty):
+                return self._jobs.get(timeout=None if wait is None else max(wait, 0))
+            if wait is not None and wait <= 0:
+                return chore
+
+    def _attempt(self, job: Callable[[], object]) -> None:
+        try:
+            job()
+        except Exception:
+            # The next hook meets the same fault, and has a user to tell.
+            _log.exception("A background job failed")
+
+    def _during(self) -> None:
+        started = time.monotonic()
+        self._debounce.reset()
+        checkpoint_during(self._workspace)
+        self._debounce.rest(started)
+        self._poll_if_blind()
+
+    def _poll_if_blind(self) -> None:
+        """Without events, only looking again and again finds what a long command does."""
+        if self.watcher.is_blind and cause_of_changes(self._workspace.storage):
+            self._debounce.changed()
+
+    def _tidy(self) -> None:
+        self._tidy_at = None
+        self._poll_if_blind()
+        self._workspace.save_cache()
+        self._workspace.storage.database.catch_up_on_upkeep()
+
+
+def _wake() -> None:
+    """Only makes the worker look again at what is due."""

@@ -1,0 +1,200 @@
+"""The watcher's checkpoint equals a full scan's, whatever watchdog fails to say."""
+
+import logging
+import mmap
+import os
+import random
+import shutil
+import sys
+import time
+from contextlib import suppress
+
+import pytest
+from watchdog import events
+
+from rollback_hooks import Store
+from rollback_hooks.library.store import workspace_of
+from rollback_hooks.service import watcher
+from rollback_hooks.service.worker import Worker
+from rollback_hooks.snapshot import read, scanner
+from tests.support import wait_for
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, every checkpoint is a full scan")
+
+
+class Watched:
+    def __init__(self, project, tmp_path):
+        self.workspace = workspace_of(project.store)
+        self.worker = Worker(self.workspace)
+        self.watcher = self.worker.watcher
+        self.peer = Store(project.root, tmp_path / "peer")
+        self.hints = []
+        hints = self.workspace.hints
+        self.workspace.hints = lambda: self.hints.append(hints()) or self.hints[-1]
+        self.worker.start()
+        self.agrees()
+
+    def agrees(self):
+        ours, theirs = self.worker.submit(self.workspace.scan).result(), workspace_of(self.peer).scan()
+        return (ours.tree, ours.notes) == (theirs.tree, theirs.notes)
+
+
+@pytest.fixture
+def watched(repo, tmp_path):
+    made = Watched(repo, tmp_path)
+    yield made
+    made.worker.stop()
+    made.peer.close()
+
+
+def test_only_the_reported_paths_are_looked_at(repo, watched):
+    def one_edit():
+        repo.write({"src/lib.py": str(time.time())})
+        assert watched.agrees()
+        return {path for path in watched.hints[-1] or () if path[0] != "#"} == {"src/lib.py"}
+
+    wait_for(one_edit)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["mkdir -p a/b/c; echo 1 > a/b/c/f", "echo 2 > a/b/c/f"],
+        ["mv src ..; echo 1 > after", "mkdir src; echo 1 > src/f", "echo 2 > ../src/lib.py; echo 2 > src/f"],
+        ["mkdir -p ../in/x; echo 1 > ../in/x/f; mv ../in .", "echo 2 > in/x/f"],
+        ["mkdir src/x; mv src moved", "echo 1 > moved/x/f"],
+        ["echo 1 > ../far; ln ../far near", "echo 22 > ../far"],
+        ["ln app.py src/twin", "echo 22 > src/twin"],
+        ["mkdir dist; echo 1 > dist/f", "echo dist >> .gitignore", "git add -f dist", "git rm -rq --cached dist"],
+        ["mkdir env; echo 1 > env/f", "touch env/pyvenv.cfg", "rm env/pyvenv.cfg"],
+        ["echo 1 > a.log", "mkdir -p .git/info; echo '*.log' > .git/info/exclude", "rm -rf .git", "git init -q"],
+        ["mkdir -p n/node_modules; touch n/node_modules/f", "git init -q n", "git -C n add ."],
+        ["cd ..; rm -rf project; mkdir project; echo 1 > project/f", "echo 2 > f", "echo 3 > f"],
+        ["cd ..; mv project old; cp -r old project", "echo 2 > app.py"],
+    ],
+    ids=lambda steps: steps[0],
+)
+def test_blind_spots(repo, watched, steps):
+    for step in steps:
+        repo.sh(step)
+        assert watched.agrees(), step
+
+
+def test_a_database_written_through_a_memory_map_is_looked_at_anyway(repo, watched):
+    repo.write({"live.db": b"0" * 4096})
+    with open(repo / "live.db", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        time.sleep(0.05)
+        assert watched.agrees()
+        memory[:1] = b"1"
+        assert watched.agrees()
+
+
+@pytest.fixture
+def deaf(watched, monkeypatch):
+    """Drops the events of one file, as a full queue would."""
+    note = watched.watcher._note
+    monkeypatch.setattr(watched.watcher, "_note", lambda e: None if e.src_path.endswith("unheard") else note(e))
+
+
+@pytest.mark.usefixtures("deaf")
+@pytest.mark.parametrize(
+    "sign", ["lost events", "watch limit", "late marker", "raising handler", "dead observer", "turn"]
+)
+def test_any_doubt_means_a_full_scan(repo, watched, monkeypatch, sign):
+    repo.write({"unheard": "x"})
+    if sign == "lost events":
+        assert events.EventsLostEvent in watcher._WANTED
+        watched.watcher.dispatch(events.EventsLostEvent(str(repo.root)))
+    elif sign == "watch limit":
+        logging.getLogger("watchdog.observers.inotify").warning("Unable to watch %r: %s", b"x", "limit reached")
+    elif sign == "late marker":
+        monkeypatch.setattr(watched.watcher, "_note", lambda event: None)
+    elif sign == "raising handler":
+        watched.watcher.dispatch(None)
+    elif sign == "dead observer":
+        watched.watcher._observer.stop()
+        watched.watcher._observer.join()
+    else:
+        watched.worker.look_afresh()
+    assert watched.agrees()
+
+
+def test_a_watch_that_cannot_start_means_full_scans(repo, watched, monkeypatch):
+    def refuse():
+        raise OSError(28, "inotify watch limit reached")
+
+    monkeypatch.setattr(watcher, "Observer", refuse)
+    watched.worker.submit(watched.watcher.start).result()
+    repo.write({"a": ""})
+    assert watched.agrees()
+    assert "watch limit" in watched.watcher.problem
+
+
+def test_a_disk_that_is_not_local_is_not_trusted(repo, watched, monkeypatch):
+    mounts = f"/dev/a / ext4 rw 0 0\nhost:/x {repo.root}/src nfs4 rw 0 0\n".encode()
+    monkeypatch.setattr("rollback_hooks.service.mounts.read_if_present", lambda _: mounts)
+    watched.worker.submit(watched.watcher.start).result()
+    assert watched.agrees()
+    assert watched.agrees()
+    assert watched.hints[-1] is None
+
+
+def random_operation(chance, root):
+    names = ["a", "b", "c", "node_modules", "x.log", "dist"]
+
+    def path():
+        return root.joinpath(*chance.choices(names, k=chance.randint(1, 3)))
+
+    one, other = path(), path()
+    with suppress(OSError):
+        match chance.choice(["write"] * 4 + ["mkdir", "remove", "rename", "chmod", "link", "ignore", "cycle"]):
+            case "write":
+                one.parent.mkdir(parents=True, exist_ok=True)
+                one.write_text(str(chance.randrange(100)))
+            case "mkdir":
+                one.mkdir(parents=True)
+            case "remove":
+                shutil.rmtree(one) if one.is_dir() and not one.is_symlink() else one.unlink()
+            case "rename":
+                one.rename(other)
+            case "chmod":
+                one.chmod(chance.choice([0o700, 0o755]))
+            case "link":
+                one.symlink_to("nowhere")
+            case "ignore":
+                (one.parent / ".gitignore").write_text(chance.choice(["dist", "*.log", "a", ""]))
+            case "cycle":
+                shutil.rmtree(one)
+                (one / "a").mkdir(parents=True)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 8))))
+def test_random_operations_give_the_checkpoint_of_a_full_scan(repo, watched, seed):
+    chance = random.Random(seed)
+    for step in range(60):
+        for _ in range(chance.randint(1, 8)):
+            random_operation(chance, repo.root)
+        assert watched.agrees(), step
+    assert any(hint for hint in watched.hints)
+
+
+def test_a_first_checkpoint_that_is_stopped_keeps_its_progress(project, monkeypatch):
+    project.write({f"d{n}/f": os.urandom(1 << 20) for n in range(20)})
+    time.sleep(0.05)
+    monkeypatch.setattr(scanner, "_SAVE_EVERY", 0)
+
+    def stop_halfway(what, done, total):
+        if total and done > total * 0.6:
+            raise KeyboardInterrupt
+
+    workspace_of(project.store).progress = stop_halfway
+    with pytest.raises(KeyboardInterrupt):
+        project.save()
+    project.reopen()
+    counts, batches = [], read._batches
+    monkeypatch.setattr(read, "_batches", lambda files: counts.append(len(files)) or batches(files))
+    before, saved = project.state(), project.save()
+    assert 0 < sum(counts) <= 10
+    project.sh("rm -r d*")
+    project.revert(saved)
+    assert project.state() == before

@@ -110,7 +110,7 @@ def _without_the_service(ours: Ours, git: ShadowGit, editor: Editor, t: Timings)
 def _with_the_service(ours: Ours, git: ShadowGit, jujutsu: Jujutsu, editor: Editor, t: Timings) -> float:
     """Returns the store's growth for each edit."""
     ours.cli("checkpoint")
-    size, count = disk_use(ours.folder), _count(ours)
+    size, count = ours.settled_size(), _count(ours)
     ours.hook("UserPromptSubmit")
     for _ in range(ROUNDS):
         for label, hook in (("hook", ours.hook), ("socket", ours.over_the_socket)):
@@ -122,7 +122,7 @@ def _with_the_service(ours: Ours, git: ShadowGit, jujutsu: Jujutsu, editor: Edit
         t.take("shadow git", git.checkpoint)
     client.stop(ours.root)
     assert _count(ours) == count + 2 * ROUNDS, "an edit was missed"
-    return (disk_use(ours.folder) - size) / (2 * ROUNDS)
+    return (ours.settled_size() - size) / (2 * ROUNDS)
 
 
 def _count(ours: Ours) -> int:
@@ -132,8 +132,9 @@ def _count(ours: Ours) -> int:
 
 def _resources(ours: Ours) -> None:
     ours.reset()
-    ours.hook("UserPromptSubmit")
-    ours.over_the_socket("PreToolUse")
+    ours.cli("daemon", "start", ROLLBACK_HOOKS_DAEMON="1")
+    while not _count(ours):
+        time.sleep(1)
     ours.over_the_socket("UserPromptSubmit")
     ours.over_the_socket("PreToolUse")
     peak, resident = ours.service_status("VmHWM"), ours.service_status("VmRSS")

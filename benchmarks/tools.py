@@ -82,8 +82,15 @@ class Ours:
     def reset(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def cli(self, *arguments: str) -> bytes:
-        return run(COMMAND, *arguments, cwd=self.root, ROLLBACK_HOOKS_DAEMON="0")
+    def settled_size(self) -> int:
+        """Once the last connection has closed, which empties the WAL into the database."""
+        while (self.folder / "store.sqlite-wal").exists():
+            time.sleep(0.1)
+            self.cli("list")
+        return disk_use(self.folder)
+
+    def cli(self, *arguments: str, **variables: str) -> bytes:
+        return run(COMMAND, *arguments, cwd=self.root, **{"ROLLBACK_HOOKS_DAEMON": "0"} | variables)
 
     def event(self, name: str) -> bytes:
         self._call = next(self._calls) if name == "PreToolUse" else self._call
@@ -94,7 +101,8 @@ class Ours:
         assert run(*self._hook, cwd=self.root, given=self.event(name), **variables) == b""
 
     def over_the_socket(self, name: str = "PostToolUse") -> None:
-        assert client.ask(self.root, {"do": "hook", "host": "claude-code"}, self.event(name)) == b""
+        reply = client.ask(self.root, {"do": "hook", "host": "claude-code"}, self.event(name))
+        assert reply == b"", reply
 
     def service_status(self, field: str) -> int:
         """A figure of /proc/PID/status, in bytes."""

@@ -59,8 +59,8 @@ def read_if_present(path: str | Path) -> bytes | None:
     if not os.path.isfile(path):
         return None
     try:
-        with open(path, "rb") as file:
-            return file.read()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except FileNotFoundError:
         return None
 

@@ -86,6 +86,7 @@ def main() -> None:
         listener = _listen(root, held)
         os.close(ready)
         gc.freeze()
+        gc.set_threshold(20_000)
         server.serve(listener)
     except Exception:
         logging.exception("The service has stopped")

@@ -13,6 +13,7 @@ from pathlib import Path
 from rollback_hooks import config
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.serialize import to_json
+from rollback_hooks.events import Event
 from rollback_hooks.hosts import dispatch
 from rollback_hooks.library.roots import root_of_event
 from rollback_hooks.registry import Registry
@@ -38,12 +39,14 @@ class Server:
         self._leave = leave
         self._last_event = time.monotonic()
         self._retired = threading.Event()
+        self._spare_threads = threading.Semaphore(0)
+        self._ours: tuple[str, str | None, str] | None = None
 
     def serve(self, listener: socket.socket) -> None:
         """Until it is idle, outdated or told to stop."""
         self._worker.start()
         self._worker.look_afresh()
-        threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+        self._add_thread(listener)
         timeout = self._workspace.config.watch.idle_timeout
         while not self._retired.wait(max(self._last_event + timeout - time.monotonic(), 0)):
             if time.monotonic() - self._last_event >= timeout:
@@ -64,9 +67,16 @@ class Server:
         return False
 
     def _accept(self, listener: socket.socket) -> None:
+        """Starting a thread would cost each event a tenth of its time, so one is always waiting."""
         while True:
             connection, _ = listener.accept()
-            threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
+            if not self._spare_threads.acquire(blocking=False):
+                self._add_thread(listener)
+            self._converse(connection)
+            self._spare_threads.release()
+
+    def _add_thread(self, listener: socket.socket) -> None:
+        threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
 
     def _converse(self, connection: socket.socket) -> None:
         try:
@@ -97,7 +107,16 @@ class Server:
             return None
         if request is None:
             return b""
-        return self._handle(request, still_here) if root_of_event(request.event) == self._workspace.root else None
+        return self._handle(request, still_here) if self._is_ours(request.event) else None
+
+    def _is_ours(self, event: Event) -> bool:
+        """Within a turn, an agent that stays in the root stays in this workspace."""
+        origin = event.cwd, event.launched_in, event.session_id
+        if origin == self._ours and event.tool_name:
+            return True
+        ours = root_of_event(event) == self._workspace.root
+        self._ours = origin if ours and event.cwd == str(self._workspace.root) else None
+        return ours
 
     def _handle(self, request: dispatch.Request, still_here: Callable[[], None]) -> bytes | None:
         workspace, kind = self._workspace, request.event.kind

@@ -42,7 +42,7 @@ class Folder:
     """Of the rules under which `files` were chosen."""
     files: dict[str, Known] = field(default_factory=dict)
     tree: bytes | None = None
-    subtrees: list[bytes] = field(default_factory=list)
+    subtrees: dict[str, bytes] = field(default_factory=dict)
     """The records of the folders in `tree`."""
     withheld: set[str] = field(default_factory=set)
     """Names in `files` that the limit on ignored files keeps out of `tree`."""

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollback_hooks.base.paths import join, parents, split
+from rollback_hooks.base.paths import join, split
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.index import Index
 from rollback_hooks.snapshot.notes import PROBLEMS, Notes, Omission, Skipped
@@ -165,23 +165,30 @@ class Scanner:
     def _build(self, visited: set[str]) -> None:
         """Store the tree of each folder that changed, and of those above it."""
         folders = self._index.folders
-        affected = set(visited)
+        affected: dict[str, set[str]] = {path: set() for path in visited}
         for path in visited:
-            if split(path)[0] not in affected:
-                affected.update(parents(path), [""])
+            while path:
+                path, name = split(path)
+                names = affected.setdefault(path, set())
+                if name in names:
+                    break
+                names.add(name)
         for path in sorted(affected, reverse=True):
             folder = folders[path]
-            subtrees = sorted(
-                encode(name, mode, 0, tree)
-                for name, mode in folder.folders.items()
-                if (tree := (child := folders[join(path, name)]).tree) and not child.closed
-            )
+            # A folder that only lies on the way keeps the records of its other folders.
+            subtrees = {} if path in visited else dict(folder.subtrees)
+            for name in folder.folders if path in visited else affected[path]:
+                child = folders[join(path, name)]
+                if child.tree and not child.closed:
+                    subtrees[name] = encode(name, folder.folders[name], 0, child.tree)
+                else:
+                    subtrees.pop(name, None)
             if folder.tree is None or subtrees != folder.subtrees:
                 files = folder.files
                 if folder.withheld:
                     files = {name: known for name, known in files.items() if name not in folder.withheld}
                 records = [record for _, record, _ in files.values() if record]
-                folder.tree = self._storage.trees.put(records + subtrees, folder.stored_runs)
+                folder.tree = self._storage.trees.put([*records, *subtrees.values()], folder.stored_runs)
                 folder.subtrees = subtrees
                 self._index.unsaved.add(path)
 

@@ -120,8 +120,11 @@ class Database:
 
     def insert(self, table: str, **columns: object) -> int:
         marks = ", ".join("?" * len(columns))
-        self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values())
-        return int(self.value("SELECT last_insert_rowid()"))
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})"
+        try:
+            return self._connection.execute(sql, tuple(columns.values())).lastrowid or 0
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
 
     def update(self, table: str, seq: int, **columns: object) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)

@@ -44,16 +44,15 @@ def exchange(path: bytes, request: bytes) -> bytes:
         connection.close()
 
 
-def main() -> None:
-    arguments = sys.argv[1:]
-    event = sys.stdin.buffer.read(LARGEST)
+def answer_from_the_service(arguments: list[str], event: bytes) -> None:
+    """Exits if the service answers. If it hangs, that is added to `arguments`."""
     try:
         wanted = len(event) < LARGEST and posix.environ.get(b"ROLLBACK_HOOKS_DAEMON") != b"0"
-        if wanted and (path := find_socket(posix.getcwdb())):
+        if wanted and (path := find_socket(folder := posix.getcwdb())):
             own = zip(("do", "python", "host", "store"), ("hook", sys.executable, *arguments[::2]), strict=False)
             fields = [f"{name}={value}".encode(errors="surrogateescape") for name, value in own]
             fields += [b"%b=%b" % each for each in posix.environ.items() if each[0].endswith(b"_PROJECT_DIR")]
-            reply = exchange(path, b"\0".join(fields) + b"\0\0" + event)
+            reply = exchange(path, b"\0".join(fields) + b"\0PWD=%b\0\0%b" % (folder, event))
             if reply.startswith(b"R"):
                 sys.stdout.buffer.write(reply[1:])
                 sys.stdout.buffer.flush()
@@ -62,6 +61,11 @@ def main() -> None:
         arguments.append("--stalled")
     except OSError:
         pass
+
+
+def main() -> None:
+    arguments, event = sys.argv[1:], sys.stdin.buffer.read(LARGEST)
+    answer_from_the_service(arguments, event)
     sys.exit(handle_in_a_process(arguments, event))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import rollback_hooks
 from benchmarks import measures, trees
-from rollback_hooks.base import locations
+from rollback_hooks.base.shipped import shipped
 from rollback_hooks.service import client
 
 
@@ -18,7 +18,7 @@ def main() -> None:
     if missing := [program for program in ("git", "jj", "watchman") if not shutil.which(program)]:
         sys.exit(f"The peers need {', '.join(missing)} on the PATH (conda-forge: jujutsu; Debian: watchman).")
     # As pip does on install. An editable checkout under PYTHONDONTWRITEBYTECODE would be timed compiling itself.
-    for folder in (Path(rollback_hooks.__file__).parent, locations.shipped("adapters")):
+    for folder in (Path(rollback_hooks.__file__).parent, shipped("adapters")):
         compileall.compile_dir(folder, quiet=1)
     chosen = sys.argv[1:] or [*trees.MAKERS, "history"]
     for name in chosen:

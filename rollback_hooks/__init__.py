@@ -4,7 +4,8 @@ The names in `__all__` are the public interface. Every module below is private, 
 """
 
 import importlib
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # Importing `typing` for it would double the time of a hook.
 
 __version__ = "0.1.0"
 
@@ -29,6 +30,7 @@ __all__ = [
     "Operation",
     "Outcome",
     "PreflightError",
+    "Probe",
     "RefusedError",
     "Regression",
     "RestoreFailure",

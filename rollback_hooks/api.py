@@ -18,7 +18,7 @@ from rollback_hooks.base.errors import (
 )
 from rollback_hooks.events import Decision, Event, Outcome
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host, Installation, Site
+from rollback_hooks.host import Host, Installation, Probe, Site
 from rollback_hooks.library.results import CheckpointDetail, FileInfo, RestoreFailure, RestoreResult
 from rollback_hooks.library.store import Store
 from rollback_hooks.regressions.entry import Regression

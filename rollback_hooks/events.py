@@ -63,6 +63,10 @@ class Event(BaseModel):
     """The background tasks that still run, where the host tells."""
     expires: float | None = None
     """The `time.time()` after which the agent no longer waits for the handlers."""
+    carries_context: bool = True
+    """Whether context in the reply reaches the model. If not, it is kept for the session's next reply that does."""
+    chosen_by_model: bool = True
+    """False for a call that a person or the host made, such as a linter's."""
 
     @property
     def fingerprint(self) -> str:

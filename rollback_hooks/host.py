@@ -29,12 +29,24 @@ class Installation:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """How `doctor` tries an installed hook: the command as the host would run it, and a "before" event for it."""
+
+    command: list[str]
+    payload: dict[str, Any]
+    obstacles: list[str] = field(default_factory=list)
+    """What would keep the host from running the hook, each with its remedy."""
+
+
 class Host(ABC):
     """Return an instance from the `register_hosts` hook."""
 
     name: str
     program: str | None = None
     """The command whose presence shows that the agent is on this machine."""
+    sandbox_setting: str | None = None
+    """Where to let the agent's shell write to another folder."""
 
     @abstractmethod
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
@@ -44,6 +56,11 @@ class Host(ABC):
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
         """The JSON for the hook's standard output. `payload` is empty if it could not be read."""
 
+    @property
+    def advice(self) -> str:
+        """How to get this agent's work checkpointed."""
+        return f"Run `rollback-hooks install {self.name}`."
+
     def is_found(self) -> bool:
         return self.program is not None and shutil.which(self.program) is not None
 
@@ -52,3 +69,7 @@ class Host(ABC):
 
     def uninstall(self, site: Site) -> Installation:
         return Installation(self.name, False, [])
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        """`event`, a shell call, for the hook that is installed at `site`. None if there is none."""
+        return None

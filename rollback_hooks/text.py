@@ -167,6 +167,8 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
         _changes(result.changes, _DONE, paint, _MOST_ROWS),
         _remarks(result, paint),
         f"The state before this is saved as {paint(result.safety_checkpoint or '', 'cyan')}." * bool(result.changes),
+        format_skipped("Left out of the commit", result.left_out, paint),
+        f"Committed as {result.commit}." if result.commit else "",
         f"Logged: {format_regression(result.regression, paint)}" if result.regression else "",
     )
 

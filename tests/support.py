@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import sqlite3
 import stat
 import subprocess
@@ -34,7 +35,7 @@ def describe(root, without=(".git", "ops")):
     found = {}
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name not in without]
-        for name in folders + files:
+        for name in folders + [name for name in files if not name.startswith(".aider")]:
             path = Path(folder, name)
             mode = path.lstat().st_mode
             content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
@@ -115,13 +116,21 @@ class Project:
     def log(self):
         return self.read(LOG)
 
-    def run(self, *arguments, code=0, cwd=None, prefix=(), **options):
+    def run(self, *arguments, code=0, cwd=None, prefix=(), program=COMMAND, **options):
         options.setdefault("input", "")
-        command = [*prefix, COMMAND, *map(str, arguments)]
+        command = [*prefix, program, *map(str, arguments)]
         done = subprocess.run(command, cwd=cwd or self.root, capture_output=True, text=True, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
         return done
+
+    def script(self, name, *arguments, **options):
+        """Run one of the skill's scripts, from a copy of the skill."""
+        skill = self.root.parent / "copied skill/skills/rollback-hooks"
+        if not skill.exists():
+            shutil.copytree(CHECKOUT / "skills/rollback-hooks", skill)
+        options.setdefault("env", os.environ | {"PATH": f"{Path(COMMAND).parent}:/usr/bin:/bin"})
+        return self.run(*arguments, program=skill / "scripts" / name, **options)
 
     def json(self, *arguments, **options):
         return json.loads(self.run("--json", *arguments, **options).stdout)

@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
@@ -20,12 +22,12 @@ _REDIRECTIONS = (
 )
 
 
-def _command(folder: str | Path, arguments: tuple[str, ...]) -> list[str]:
+def _command(folder: str | Path, arguments: tuple[str, ...], *variables: str) -> list[str]:
     program = shutil.which("git")
     if program is None:
         raise GitError("This needs git, which is not on the PATH. Install git, then try again.")
     unset = [word for name in _REDIRECTIONS for word in ("-u", name)]
-    return ["/usr/bin/env", *unset, "LC_ALL=C", program, "-C", os.fspath(folder), *arguments]
+    return ["/usr/bin/env", *unset, "LC_ALL=C", *variables, program, "-C", os.fspath(folder), *arguments]
 
 
 def _failure(arguments: tuple[str, ...], output: str) -> GitError:
@@ -39,3 +41,62 @@ def ask(folder: str | Path, *arguments: str) -> bytes:
     if done.returncode:
         raise _failure(arguments, os.fsdecode(done.stderr))
     return done.stdout
+
+
+def attempt(folder: str | Path, *arguments: str, given: bytes = b"", **variables: str) -> tuple[int, bytes, str]:
+    """A command's exit code, output and complaints."""
+    command = _command(folder, arguments, *(f"{name}={value}" for name, value in variables.items()))
+    # Late: this import runs git twice, and raises without it.
+    from git.cmd import Git
+
+    with tempfile.TemporaryFile() as stream:
+        stream.write(given)
+        stream.seek(0)
+        # No `Repo`: it keeps child processes, and expands variables in its path.
+        code, output, complaint = Git().execute(
+            command,
+            istream=stream,
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+        )
+    return code, output, complaint
+
+
+def run(folder: str | Path, *arguments: str, given: bytes = b"", **variables: str) -> str:
+    """A command's output, without its last newline."""
+    code, output, complaint = attempt(folder, *arguments, given=given, **variables)
+    if code:
+        raise _failure(arguments, complaint or os.fsdecode(output))
+    return os.fsdecode(output).removesuffix("\n")
+
+
+def succeeds(folder: str | Path, *arguments: str) -> bool:
+    return attempt(folder, *arguments)[0] == 0
+
+
+def names(folder: str | Path, command: str, *arguments: str) -> list[str]:
+    """The paths that a command lists."""
+    return run(folder, command, "-z", *arguments).split("\0")[:-1]
+
+
+def listing(paths: Iterable[str]) -> bytes:
+    """Paths for a command's standard input, where any number fit."""
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def find_commit(folder: str | Path, name: str) -> str | None:
+    if "\0" in name:
+        return None
+    code, output, _ = attempt(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return None if code else output.decode().strip()
+
+
+def commit(folder: str | Path, message: str, *only: str) -> None:
+    """Commit what is staged, or `only` these paths. An agent's machine often has no identity set."""
+    known = succeeds(folder, "var", "GIT_COMMITTER_IDENT")
+    identity = {"NAME": "rollback-hooks", "EMAIL": "rollback-hooks@localhost"}
+    variables = {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
+    paths = ["--only", "--", *(f":(literal){path}" for path in only)] if only else []
+    run(folder, "commit", "--quiet", "--file=-", *paths, given=os.fsencode(message), **({} if known else variables))

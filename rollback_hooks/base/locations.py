@@ -16,8 +16,6 @@ STORE_MARKER = "rollback-hooks-store"
 REPOSITORY_MARKER = "was-repository"
 """In the store of a git top level, which stays a workspace when its .git is destroyed."""
 
-_PACKAGE = Path(__file__).parent.parent
-
 
 def data_home() -> Path:
     return _moved_home() or platformdirs.user_data_path("rollback-hooks")
@@ -38,11 +36,6 @@ def private_folder(name: str) -> Path:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / name).mkdir(mode=0o700, exist_ok=True)
     return home / name
-
-
-def shipped(name: str) -> Path:
-    """A folder that a wheel has inside the package, and a checkout beside it."""
-    return _PACKAGE / name if (_PACKAGE / name).is_dir() else _PACKAGE.parent / name
 
 
 def name_for(path: Path) -> str:

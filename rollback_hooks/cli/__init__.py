@@ -3,16 +3,35 @@
 import gc
 import sys
 
+from rollback_hooks.base.shipped import shipped
+
 
 def main() -> None:
     # Imports and scans make many objects and few cycles; looking for those would take a tenth of the time.
     gc.set_threshold(200_000)
     # A hook must not pay for Typer's import, nor exit with its code for wrong usage, which blocks the tool.
-    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
-        from rollback_hooks.cli.hook import main as run
-    else:
-        from rollback_hooks.cli.app import main as run
+    run = _hook if sys.argv[1:2] == ["hook"] and {"--help", "-h"}.isdisjoint(sys.argv) else _command
     try:
         run()
     finally:
         gc.freeze()  # Or the interpreter would search it all once more on its way out.
+
+
+def _command() -> None:
+    from rollback_hooks.cli.app import main
+
+    main()
+
+
+def _hook() -> None:
+    arguments, start = sys.argv[2:], b""
+    # The shim's way to the service spares a hook that is wired by hand all our imports.
+    if len(arguments) == 1:
+        sys.path.insert(0, shipped("adapters"))
+        import rollback_shim
+
+        del sys.path[0]
+        rollback_shim.answer_from_the_service(arguments, start := sys.stdin.buffer.read(rollback_shim.LARGEST))
+    from rollback_hooks.cli.hook import main
+
+    main(arguments, start)

@@ -9,7 +9,7 @@ import typer
 import rollback_hooks
 from rollback_hooks.base.errors import ConflictError, RollbackError, describe
 from rollback_hooks.base.strings import printable
-from rollback_hooks.cli import daemon, history, restoring, wiring
+from rollback_hooks.cli import daemon, history, regressions, restoring, wiring, wrapping
 from rollback_hooks.cli.commands import Cwd, Json, StoreFolder, Yes, common_options
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.text import format_conflicts
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (wiring, history, restoring, daemon):
+for module in (wiring, wrapping, history, restoring, regressions, daemon):
     app.add_typer(module.group.typer)
 
 
@@ -50,7 +50,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with shell.cleanup:
         try:
-            app(prog_name="rollback-hooks", obj=shell)
+            app(wrapping.shielded(sys.argv[1:]), prog_name="rollback-hooks", obj=shell)
         except Exception as error:
             if os.environ.get("ROLLBACK_HOOKS_DEBUG"):
                 raise

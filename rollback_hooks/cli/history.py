@@ -25,12 +25,20 @@ _PATCH_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "P": "yello
 
 
 @group.command("checkpoint", example='checkpoint "before the refactor"')
-def checkpoint(shell: Shell, label: Annotated[str | None, typer.Argument(help="A name to find it by.")] = None) -> None:
+def checkpoint(
+    shell: Shell,
+    label: Annotated[str | None, typer.Argument(help="A name to find it by.")] = None,
+    commit: Annotated[bool, typer.Option("--commit", help="Also commit to git, and print the hash last.")] = False,
+) -> None:
     """Save the workspace as it is now."""
-    result = shell.store.create_checkpoint(label)
+    result = shell.store.create_checkpoint(label, commit=commit)
+    shell.warn(*shell.store.take_warnings())
     shell.tell(lambda paint: text.format_skipped("Not captured", result.skipped, paint))
+    shell.tell(lambda paint: text.format_skipped("Left out of the commit", result.left_out, paint))
     said = "Saved" if result.created else "Nothing has changed since"
-    shell.show(fields_of(result.checkpoint) | fields_of(result), lambda paint: f"{said} {paint(result.id, 'cyan')}")
+    last = f"\n{result.commit or result.id}" if commit else ""
+    value = fields_of(result.checkpoint) | fields_of(result)
+    shell.show(value, lambda paint: f"{said} {paint(result.id, 'cyan')}{last}")
     if result.skipped:
         raise typer.Exit(PARTLY_DONE)
 

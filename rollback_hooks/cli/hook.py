@@ -16,23 +16,24 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. Usage: rollback-hooks hook HOST < EVENT")
 
 
-def main() -> None:
+def main(arguments: list[str], start: bytes) -> None:
+    """`start` is what has been read of the event already."""
     parser = _Parser(add_help=False)
     parser.add_argument("host")
     parser.add_argument("--cwd", type=Path)
     parser.add_argument("--store", type=Path)
     parser.add_argument("--stalled", action="store_true")
     try:
-        options, _ = parser.parse_known_args(sys.argv[2:])
+        options, _ = parser.parse_known_args(arguments)
     except UsageError as error:
         _leave(1, describe(error))
-    run(options.host, options.cwd, options.store, options.stalled)
+    run(options.host, options.cwd, options.store, options.stalled, start)
 
 
-def run(name: str, cwd: Path | None, store: Path | None, stalled: bool = False) -> NoReturn:
+def run(name: str, cwd: Path | None, store: Path | None, stalled: bool = False, start: bytes = b"") -> NoReturn:
     try:
         hook = Hook(name, cwd, store, stalled)
-        answer = hook.answer(sys.stdin.buffer.read(hook.settings.max_payload + 1))
+        answer = hook.answer(start + sys.stdin.buffer.read(hook.settings.max_payload + 1))
         sys.stdout.buffer.write(answer.reply)
     except Exception as error:
         # Every host takes exit code 1 as a warning, and lets the tool run.

@@ -63,6 +63,7 @@ def rollback(
     broke: Annotated[str | None, typer.Argument(metavar="WHAT", help="What broke.")] = None,
     cause: Annotated[str | None, typer.Argument(metavar="WHY", help="Why it broke.")] = None,
     rule: Annotated[str | None, typer.Argument(metavar="PRINCIPLE", help="The rule that it tested.")] = None,
+    commit: Annotated[bool, typer.Option("--commit", help="Commit the restored files and the entry.")] = False,
     clean: Clean = False,
     force: Force = False,
     dry_run: DryRun = False,
@@ -71,9 +72,11 @@ def rollback(
     principle: Principle = None,
     prompted: Prompted = False,
 ) -> None:
-    """Revert to a checkpoint and log why. It does not ask: its arguments are consent."""
+    """Revert to a checkpoint or a git commit, and log why. It does not ask: its arguments are consent."""
     explanation = answers.required(broke or what, cause or why, rule or principle, prompted)
     report(
         shell,
-        shell.store.restore_checkpoint(checkpoint, explanation=explanation, clean=clean, force=force, dry_run=dry_run),
+        shell.store.restore_checkpoint(
+            checkpoint, explanation=explanation, clean=clean, force=force, dry_run=dry_run, commit=commit
+        ),
     )

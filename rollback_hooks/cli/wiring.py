@@ -6,13 +6,14 @@ import typer
 
 from rollback_hooks import config
 from rollback_hooks.base import paths
-from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.errors import ConfigError, NotFoundError
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
-from rollback_hooks.cli.shell import Shell
+from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.host import Host, Installation, Site
+from rollback_hooks.hosts.command import place_launcher
 from rollback_hooks.registry import Registry
-from rollback_hooks.text import Paint, table
+from rollback_hooks.text import Cell, Paint, table
 
 group = Group("Set-up")
 
@@ -44,8 +45,8 @@ def _report(shell: Shell, results: list[Installation], done: str, idle: str) -> 
     def lines(paint: Paint) -> str:
         said = []
         for result in results:
-            where = ", ".join(map(str, result.paths))
-            said.append(f"{paint(result.host, 'bold')}: {done if result.changed else idle} {printable(where)}".strip())
+            where = f"{done if result.changed else idle} {', '.join(map(str, result.paths))}" * bool(result.paths)
+            said.append(f"{paint(result.host, 'bold')}: {printable(where)}".strip())
             said += [f"  {printable(note)}" for note in result.notes]
         return "\n".join(said) or "Nothing is installed here."
 
@@ -60,7 +61,20 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
     if not chosen:
         names = ", ".join(each.name for each in known if each.program)
         raise NotFoundError(f"No agent was found on the PATH. Name one: {names}.")
-    _report(shell, [each.install(site) for each in chosen], "installed in", "already installed in")
+    place_launcher()
+    results, refusals = [], []
+    for each in chosen:
+        try:
+            results.append(each.install(site))
+        except ConfigError as error:
+            # One host's broken settings must not leave the others unprotected.
+            refusals.append(str(error))
+    if not results:
+        raise ConfigError(" ".join(refusals))
+    _report(shell, results, "installed in", "already installed in")
+    if refusals:
+        shell.warn(*refusals)
+        raise typer.Exit(PARTLY_DONE)
 
 
 @group.command("uninstall", example="uninstall claude-code")
@@ -74,6 +88,23 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
         with storage.database.transaction():
             storage.own_versions.forget(p for p in storage.own_versions.newest() if paths.covering(p, removed))
     _report(shell, results, "removed from", "was not installed in")
+
+
+@group.command("doctor", example="doctor")
+def doctor(shell: Shell) -> None:
+    """Send an event through each installed hook, and say whether this workspace is protected."""
+    from rollback_hooks.hosts.doctor import examine
+
+    findings = examine(shell.workspace)
+    statuses = {finding.status for finding in findings}
+    protected = "protected" in statuses and "broken" not in statuses
+    colours = {"protected": "green", "broken": "red", "not installed": "yellow"}
+    rows: list[list[Cell]] = [[each.host, (each.status, colours[each.status]), each.advice] for each in findings]
+    value = {"protected": protected, "workspace": shell.store.workspace, "hosts": findings}
+    shell.show(
+        value, lambda paint: table(rows, paint) or "Not protected. `rollback-hooks install HOST` wires an agent."
+    )
+    raise typer.Exit(0 if protected else 1)
 
 
 @group.command("hook", example="hook claude-code < event.json")

@@ -1,8 +1,12 @@
 """The command that a host runs for each event."""
 
+import os
+import shlex
 import sys
 
 from rollback_hooks.base import locations
+from rollback_hooks.base.files import write_atomically
+from rollback_hooks.base.shipped import shipped
 from rollback_hooks.host import Site
 
 # `python missing.py` exits 2, which blocks the agent's tool. Whatever is missing here, the exit code is 1.
@@ -14,4 +18,15 @@ main()"""
 
 def hook_command(host: str, site: Site) -> list[str]:
     store = ["--store", str(site.store)] if site.store else []
-    return [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, str(locations.shipped("adapters")), host, *store]
+    return [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, shipped("adapters"), host, *store]
+
+
+def for_a_shell(command: list[str]) -> str:
+    """A shell exits 127 once the interpreter is gone, and some hosts block the tool on any code above 1."""
+    return f"{shlex.join(command)} || exit 1"
+
+
+def place_launcher() -> None:
+    """Where the skill's scripts and the plugin folders find us, if we are not on the agent's PATH."""
+    script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -EPm rollback_hooks "$@"\n'
+    write_atomically(locations.private_folder("bin") / "rollback-hooks", os.fsencode(script), 0o700)

@@ -68,6 +68,7 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
     try:
         finish_interrupted(workspace)
         outcome = workspace.call(event.kind, event=event)
+        _route_context(workspace, event, outcome)
         for warning in (*standing, *workspace.registry.warnings):
             if workspace.storage.notices.first_time(event.session_id, ascii(warning)):
                 outcome.warnings.append(warning)
@@ -75,6 +76,17 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
         outcome = Outcome(faults=[describe(error)])
     outcome.warnings += workspace.take_warnings()
     return outcome
+
+
+def _route_context(workspace: Workspace, event: Event, outcome: Outcome) -> None:
+    """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
+    notices = workspace.storage.notices
+    denied = outcome.denials and event.kind in ("before_tool", "turn_ended")
+    if denied or (event.carries_context and event.kind not in ("permission_requested", "turn_ended", "session_ended")):
+        outcome.context[:0] = notices.take_held(event.session_id)
+    elif outcome.context:
+        notices.hold(event.session_id, outcome.context)
+        outcome.context = []
 
 
 def with_deadline(event: Event, settings: Config, started: float) -> Event:

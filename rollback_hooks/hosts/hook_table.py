@@ -1,6 +1,7 @@
 """What the hosts share that took their hooks' shape from Claude Code: settings, payloads and replies."""
 
 import json
+import re
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,9 +9,9 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.own_files import HOOK_MARK
-from rollback_hooks.events import EventKind, Outcome
-from rollback_hooks.host import Host, Installation, Site
-from rollback_hooks.hosts.command import hook_command
+from rollback_hooks.events import Event, EventKind, Outcome
+from rollback_hooks.host import Host, Installation, Probe, Site
+from rollback_hooks.hosts.command import for_a_shell, hook_command
 from rollback_hooks.hosts.settings_file import Edit, Settings, SettingsFile
 
 _MOST_CONTEXT = 10_000
@@ -33,9 +34,20 @@ class Payload(BaseModel):
     def arguments(self) -> dict[str, Any]:
         return self.tool_input if isinstance(self.tool_input, dict) else {}
 
+    @property
+    def common(self) -> dict[str, Any]:
+        """The fields of an Event that all these hosts fill alike."""
+        call = {"call_id": self.tool_use_id, "tool_name": self.tool_name, "tool_input": self.arguments}
+        return {"cwd": self.cwd, "session_id": self.session_id, "prompt": self.prompt, "reason": self.source} | call
+
     def text(self, *keys: str) -> str | None:
         """The first of these arguments that is there as text."""
         return next((value for key in keys if isinstance(value := self.arguments.get(key), str)), None)
+
+
+def patched_paths(patch: str | None) -> tuple[str, ...]:
+    """The files that an `apply_patch` call names."""
+    return tuple(re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", patch or "", re.MULTILINE))
 
 
 def all_but(tools: frozenset[str]) -> str:
@@ -48,12 +60,43 @@ class HookTableHost(Host):
     """The host's name for each event that we ask for."""
     matcher: str | None = None
     """Selects the tools whose events start a process."""
+    shell_tool = "Bash"
+    notes: tuple[str, ...] = ()
+    """What is left for the user to do after an install."""
 
     @abstractmethod
     def settings_path(self, site: Site) -> Path: ...
 
-    @abstractmethod
-    def hook_entry(self, command: list[str], kind: EventKind) -> dict[str, Any]: ...
+    def hook_entry(self, command: list[str], kind: EventKind) -> dict[str, Any]:
+        return {"type": "command", "command": for_a_shell(command)}
+
+    def obstacles(self, settings: Settings) -> list[str]:
+        """What in the host's set-up would keep it from running our hooks."""
+        return []
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        settings = self._open(site).values
+        ours = {
+            name: entry
+            for name in self.events
+            for group in settings.get("hooks", {}).get(name, [])
+            for entry in (group.get("hooks", []) if isinstance(group, dict) else [])
+            if is_ours(entry)
+        }
+        if not ours:
+            return None
+        obstacles = self.obstacles(settings)
+        if missing := [name for name in self.events if name not in ours]:
+            obstacles.append(f"It has no hook for {', '.join(missing)}. Run `rollback-hooks install {self.name}`.")
+        payload = self.shell_call(event)
+        entry = ours.get(payload["hook_event_name"]) or next(iter(ours.values()))
+        command = [entry["command"], *entry["args"]] if "args" in entry else ["sh", "-c", entry["command"]]
+        return Probe(command, payload, obstacles)
+
+    def shell_call(self, event: Event) -> dict[str, Any]:
+        name = next(name for name, kind in self.events.items() if kind == event.kind)
+        call = {"tool_name": self.shell_tool, "tool_input": {"command": event.command}}
+        return {"hook_event_name": name, "cwd": event.cwd, "session_id": event.session_id} | call
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
         reply: dict[str, Any] = {}
@@ -62,7 +105,7 @@ class HookTableHost(Host):
         if outcome.denials and kind in ("before_tool", "turn_ended"):
             reason = "\n\n".join(outcome.denials + outcome.context)[:_MOST_CONTEXT]
             reply |= self.denial(kind, reason)
-        elif outcome.context and kind not in ("turn_ended", "session_ended", "permission_requested"):
+        elif outcome.context:
             context = "\n\n".join(outcome.context)[:_MOST_CONTEXT]
             reply["hookSpecificOutput"] = {
                 "hookEventName": payload.get("hook_event_name"),
@@ -91,7 +134,7 @@ class HookTableHost(Host):
 
     def install(self, site: Site) -> Installation:
         file = self._open(site)
-        return Installation(self.name, file.install(self._adding(site), _remove), [file.path])
+        return Installation(self.name, file.install(self._adding(site), _remove), [file.path], [*self.notes])
 
     def uninstall(self, site: Site) -> Installation:
         file = self._open(site)

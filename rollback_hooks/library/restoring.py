@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConflictError, PreflightError, RefusedError, RollbackError, describe
 from rollback_hooks.base.strings import plural, printable, some, storable
+from rollback_hooks.library.committing import commit_restore
 from rollback_hooks.library.journal import finish, finish_interrupted
 from rollback_hooks.library.results import RestoreFailure, RestoreResult
 from rollback_hooks.library.workspace import Workspace
@@ -16,6 +17,7 @@ from rollback_hooks.restore.records import Explanation, Goal, RestorePlan
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.store.database import unwritable
 
 Aim = Callable[[State], Goal]
 Confirm = Callable[[RestorePlan], bool]
@@ -30,11 +32,26 @@ class Terms:
     force: bool = False
     dry_run: bool = False
     confirm: Confirm | None = None
+    commit: bool = False
 
 
 def restore(workspace: Workspace, name: str, aim: Aim, terms: Terms) -> RestoreResult:
     """`name` is what the log calls the target if no plan can be made."""
-    return _Restore(workspace, name, aim, terms).run()
+    _refuse_if_sandboxed(workspace)
+    result = _Restore(workspace, name, aim, terms).run()
+    if terms.commit:
+        commit_restore(workspace, result)
+    return result
+
+
+def _refuse_if_sandboxed(workspace: Workspace) -> None:
+    """A host's sandbox may keep the agent's shell from the store, though not its hooks."""
+    if workspace.storage.database.writable:
+        return
+    hosts = workspace.registry.hosts()
+    agents = [call.agent for call in workspace.storage.calls.under_way() if call.agent in hosts] or list(hosts)
+    settings = dict.fromkeys(filter(None, (hosts[agent].sandbox_setting for agent in agents)))
+    raise unwritable(workspace.folder, f" ({'; '.join(settings)})" if settings else "")
 
 
 class _Restore:
@@ -90,11 +107,11 @@ class _Restore:
         with storage.database.transaction():
             goal = self._aim(state)
         settled = settle(self._workspace.root, storage, state, goal, clean=self._terms.clean)
-        calls = calls_behind(storage, goal.checkpoint.seq, settled.deltas) if goal.calls is None else goal.calls
+        calls = calls_behind(storage, goal.since, settled.deltas) if goal.calls is None else goal.calls
         caller = calling_agent(storage)
         self._plan = RestorePlan(
             goal.kind,
-            goal.checkpoint.id,
+            goal.target,
             settled.changes,
             settled.kept,
             settled.skipped,
@@ -110,6 +127,8 @@ class _Restore:
 
     def _about_git(self, goal: Goal) -> list[str]:
         then, now = goal.checkpoint, gitdir.head(self._workspace.root)
+        if then is None or self._terms.commit:
+            return []
         if then.head and gitdir.find(self._workspace.root) is None:
             return [".git is gone, and a restore leaves git alone."]
         if then.head and now.commit != then.head:
@@ -117,7 +136,8 @@ class _Restore:
         return []
 
     def _refuse_if_unsafe(self, goal: Goal, plan: RestorePlan) -> None:
-        then, now = goal.checkpoint.branch, storable(gitdir.head(self._workspace.root).branch)
+        then = goal.checkpoint.branch if goal.checkpoint else None
+        now = storable(gitdir.head(self._workspace.root).branch)
         if then and now and then != now and not self._terms.force:
             raise RefusedError(
                 f"{plan.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. "

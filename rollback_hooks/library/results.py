@@ -52,6 +52,8 @@ class RestoreResult:
     explanation: Explanation | None = field(repr=False)
     dry_run: bool = False
     regression: Regression | None = None
+    commit: str | None = None
+    left_out: list[Skipped] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,13 @@ from typing import Self
 from rollback_hooks import config
 from rollback_hooks.base import locations
 from rollback_hooks.base.errors import NotFoundError, UsageError
-from rollback_hooks.library import comparing
+from rollback_hooks.library import comparing, entries, targets
+from rollback_hooks.library.committing import checkpoint_and_commit
 from rollback_hooks.library.journal import finish_interrupted
 from rollback_hooks.library.restoring import Confirm, Terms, restore
 from rollback_hooks.library.results import CheckpointDetail, RestoreResult
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.restore import goals
+from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore.records import Explanation
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
 from rollback_hooks.snapshot.patch import patch
@@ -70,7 +71,8 @@ class Store:
         """The workspace, with a store and no restore half done."""
         if not self._workspace.has_store and not self.workspace.is_dir():
             raise NotFoundError(f"There is no folder {self.workspace}, and no history of one. Check the path.")
-        finish_interrupted(self._workspace)
+        if self._workspace.has_store:
+            finish_interrupted(self._workspace)
         return self._workspace
 
     def _with_history(self) -> Workspace:
@@ -81,12 +83,15 @@ class Store:
 
     def initialize(self) -> None:
         """Make the store and the regression log. Optional: first use makes them too."""
-        self._ready().log.create()
+        self._ready().storage.checkpoints.count()
+        self._workspace.log.create()
 
-    def create_checkpoint(self, label: str | None = None) -> CheckpointResult:
+    def create_checkpoint(self, label: str | None = None, *, commit: bool = False) -> CheckpointResult:
+        """`commit` also commits everything to git, but for new files that look like secrets."""
         if label and len(label) > _LONGEST_LABEL:
             raise UsageError(f"A label may have {_LONGEST_LABEL} characters. Shorten it.")
-        return self._ready().checkpoint(Cause("manual", label=label or None))
+        workspace, cause = self._ready(), Cause("manual", label=label or None)
+        return checkpoint_and_commit(workspace, cause) if commit else workspace.checkpoint(cause)
 
     def list_checkpoints(self, *, limit: int | None = None) -> list[Checkpoint]:
         """Newest first."""
@@ -124,16 +129,17 @@ class Store:
         force: bool = False,
         dry_run: bool = False,
         confirm: Confirm | None = None,
+        commit: bool = False,
     ) -> RestoreResult:
-        """Make the workspace, or only `paths`, as it was."""
-        target, workspace = self.get_checkpoint(checkpoint), self._workspace
+        """Make the workspace, or only `paths`, as it was at a checkpoint or a git commit."""
+        workspace = self._ready()
         chosen = [workspace.path(path) for path in ([paths] if isinstance(paths, str) else paths)]
-        return restore(
-            workspace,
-            target.id,
-            lambda state: goals.to_checkpoint(workspace.storage, state, target, chosen),
-            Terms(explanation, clean, force, dry_run, confirm),
-        )
+        terms = Terms(explanation, clean, force, dry_run, confirm, commit)
+        return restore(workspace, *targets.find(workspace, checkpoint, chosen), terms)
+
+    def explain_regression(self, number: int, explanation: Explanation) -> Regression:
+        """Complete a pending entry. This needs only the Markdown, so it works where the store is read-only."""
+        return entries.explain(self._ready(), number, explanation)
 
     def list_ops(self, *, limit: int | None = None) -> list[Operation]:
         """Newest first."""

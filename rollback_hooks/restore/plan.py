@@ -36,10 +36,11 @@ class _Planner:
         self._storage = storage
         self._state = state
         self._goal = goal
-        self._then = notes_of(storage, goal.checkpoint)
+        self._then = notes_of(storage, goal.checkpoint) if goal.checkpoint else state.notes
+        self._tree_then = goal.checkpoint.tree if goal.checkpoint else state.tree
         self._rules = (
             IgnoredIn(storage, state.tree, state.notes),
-            IgnoredIn(storage, goal.checkpoint.tree, self._then),
+            IgnoredIn(storage, self._tree_then, self._then),
         )
         self._deltas = {delta.path: delta for delta in goal.deltas}
         self._staying = set(state.notes.omitted)
@@ -83,7 +84,7 @@ class _Planner:
                     self._deltas[path] = Delta(path, old, newest[path])
                 else:
                     self._leave(path)
-        later = versions.newest(since=self._goal.checkpoint.seq)
+        later = versions.newest(since=self._goal.since)
         for path, entry in newest.items():
             wanted = covering(path, self._goal.within or ()) is not None
             if wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
@@ -139,7 +140,7 @@ class _Planner:
         elif path in self._skipped or (now and not planned):
             return False
         elif not self._state.notes.omission(path):
-            then = self._storage.trees.find(self._goal.checkpoint.tree, path)
+            then = self._storage.trees.find(self._tree_then, path)
             self._deltas[path] = Delta(path, now, then if then and then.is_folder else _NEW_FOLDER)
         return True
 
@@ -163,6 +164,6 @@ class _Planner:
             if omission.reason not in PROBLEMS or covering(path, self._goal.within or ()) is None:
                 continue
             unchanged = omission.stamp and then.get(path) == now.get(path)
-            if not unchanged and (path in then or self._storage.trees.find(self._goal.checkpoint.tree, path) is None):
+            if not unchanged and (path in then or self._storage.trees.find(self._tree_then, path) is None):
                 detail = f"not captured, so left alone ({REASONS[omission.reason]})"
                 self._skipped.setdefault(path, Skipped(path, omission.reason, detail))

@@ -37,8 +37,10 @@ class Goal:
 
     kind: str
     deltas: list[Delta]
-    checkpoint: Checkpoint
-    """The checkpoint whose files come back."""
+    checkpoint: Checkpoint | None
+    """The checkpoint whose files come back; None if they come from git."""
+    name: str = ""
+    """What the goal is called, if not by that checkpoint's id."""
     within: list[str] | None = None
     """The paths that should end up as in `checkpoint`; None if only some edits are taken back."""
     place: int | None = None
@@ -48,6 +50,14 @@ class Goal:
     reverses: int | None = None
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def target(self) -> str:
+        return self.name or (self.checkpoint.id if self.checkpoint else "")
+
+    @property
+    def since(self) -> int:
+        return self.checkpoint.seq if self.checkpoint else 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,11 +36,17 @@ def ask(root: Path, fields: Mapping[str, str], body: bytes = b"") -> bytes | Non
     return reply[1:] if reply.startswith(address.REPLY) else None
 
 
+def surroundings() -> dict[str, str]:
+    """All that a host may read of a hook's environment. The rest holds API keys."""
+    found = {name: value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR")}
+    with suppress(FileNotFoundError):
+        found["PWD"] = os.getcwd()
+    return found
+
+
 def forward(root: Path, host: str, store: Path | None, event: bytes) -> bytes | None:
     fields = {"do": "hook", "python": sys.executable, "host": host, **({"store": str(store)} if store else {})}
-    return ask(
-        root, fields | {name: value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR")}, event
-    )
+    return ask(root, fields | surroundings(), event)
 
 
 def _holder(lock_file: Path) -> tuple[int, Path] | None:
@@ -71,7 +77,8 @@ def status(root: Path) -> dict[str, Any]:
 
 def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
     """The process returned ends once the service listens, or has given up."""
-    command = [sys.executable, "-EPm", "rollback_hooks.service", str(root), *([str(store)] if store else [])]
+    flags = "-EPm" if sys.flags.ignore_environment else "-Pm"  # So that it finds the same plugins as we do.
+    command = [sys.executable, flags, "rollback_hooks.service", str(root), *([str(store)] if store else [])]
     nowhere = subprocess.DEVNULL  # A child that keeps the hook's pipes would hold up the host.
     return subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
 

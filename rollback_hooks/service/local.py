@@ -1,6 +1,5 @@
 """Handle an event in the hook's own process, unless the workspace's service will."""
 
-import os
 import subprocess
 import threading
 import time
@@ -42,7 +41,7 @@ class Hook:
     def answer(self, content: bytes) -> Answer:
         started = time.time()
         try:
-            request = dispatch.parse(self._host, content, os.environ, self.settings)
+            request = dispatch.parse(self._host, content, client.surroundings(), self.settings)
             if request is None:
                 return Answer()
             event = request.event.model_copy(update={"cwd": str(self._cwd.absolute())} if self._cwd else {})

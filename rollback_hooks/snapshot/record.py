@@ -1,6 +1,6 @@
 """Give a scanned state its place in history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.gitdir import Head
@@ -25,6 +25,10 @@ class CheckpointResult:
     created: bool
     skipped: list[Skipped]
     checkpoint: Checkpoint
+    commit: str | None = None
+    """HEAD's short hash, if a commit was asked for."""
+    left_out: list[Skipped] = field(default_factory=list)
+    """New files that the checkpoint holds, and the commit does not."""
 
 
 def record(storage: Storage, state: State, head: Head, cause: Cause) -> CheckpointResult:

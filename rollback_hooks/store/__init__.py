@@ -52,8 +52,9 @@ def open_storage(folder: Path, root: Path) -> Storage:
             raise StoreError(f"The store {folder} belongs to {owner}. Give this workspace a store of its own.")
         if gitdir.find(root) and not (folder / locations.REPOSITORY_MARKER).exists():
             (folder / locations.REPOSITORY_MARKER).touch(mode=0o600)
-    except PermissionError as error:
-        raise unwritable(folder) from error
+    except OSError as error:
+        if owner is None:
+            raise unwritable(folder) if isinstance(error, PermissionError) else error from None
     return Storage(folder)
 
 

@@ -21,7 +21,8 @@ LISTED_PATHS = 20
 
 _SELECT = """SELECT c.id, c.at, c.label, c.source, c.phase, calls.tool_name, c.agent, c.session_id, c.turn_id,
 calls.call_id, calls.command, c.branch, c.head, c.added, c.modified, c.deleted, c.paths, c.pin, c.good,
-c.tree, c.seq, c.base, c.notes, c.parent, c.echo FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"""
+c.tree, c.seq, c.base, c.notes, c.parent, c.echo, c.committed
+FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,12 +84,14 @@ class Checkpoint:
     """The step before it for `undo`. After a restore, that is the checkpoint which was restored."""
     echo: bool = field(repr=False)
     """It holds only what a restore to its parent left, so it is no step of its own."""
+    committed: bool = field(repr=False)
+    """It was taken together with the commit `head`."""
 
 
 def _from_row(row: Any) -> Checkpoint:
-    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, echo = row
+    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, echo, committed = row
     values: list[Any] = [name, moment(at), *plain, json.loads(paths), pin is not None, pin or None, bool(good)]
-    values += tree.hex(), seq, tree, base, notes, parent, bool(echo)
+    values += tree.hex(), seq, tree, base, notes, parent, bool(echo), bool(committed)
     return Checkpoint(*values)
 
 

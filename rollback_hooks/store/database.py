@@ -9,6 +9,7 @@ from typing import Any
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.files import locked
+from rollback_hooks.base.locations import STORE_MARKER
 
 FORMAT = 1
 FILE_NAME = "store.sqlite"
@@ -20,7 +21,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / FILE_NAME
-        self.writable = os.access(folder, os.W_OK) and (not self.path.exists() or os.access(self.path, os.W_OK))
+        self.writable = _can_write(folder, self.path)
         self.rollbacks = 0
         """Counts undone transactions: whoever remembers what it wrote must forget it when this moves."""
         self._holds_lock = False
@@ -198,5 +199,14 @@ class Database:
             self.run("PRAGMA synchronous = NORMAL")
 
 
-def unwritable(folder: Path) -> StoreError:
-    return StoreError(f"Cannot write to the store {folder}. Allow writing to that folder, then try again.")
+def _can_write(folder: Path, database: Path) -> bool:
+    try:
+        # Some sandboxes refuse a write that `access` has promised.
+        os.close(os.open(folder / STORE_MARKER, os.O_WRONLY))
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK) and (not database.exists() or os.access(database, os.W_OK))
+
+
+def unwritable(folder: Path, how: str = "") -> StoreError:
+    return StoreError(f"Cannot write to the store {folder}. Allow writing to that folder{how}, then try again.")

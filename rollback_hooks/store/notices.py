@@ -1,7 +1,8 @@
-"""How often something has been said, so that nobody is nagged."""
+"""What has been said, so that nobody is nagged, and what is still to be said."""
 
 import time
 
+from rollback_hooks.base.strings import storable
 from rollback_hooks.store.database import Database
 
 
@@ -23,3 +24,15 @@ class Notices:
             return False
         self.add(scope, subject)
         return True
+
+    def hold(self, session_id: str, texts: list[str]) -> None:
+        with self._database.transaction():
+            for text in texts:
+                self._database.insert("mail", session_id=session_id, at=time.time_ns(), text=storable(text))
+
+    def take_held(self, session_id: str) -> list[str]:
+        held = self._database.rows("SELECT text FROM mail WHERE session_id = ? ORDER BY rowid", session_id)
+        if held:
+            with self._database.transaction():
+                self._database.run("DELETE FROM mail WHERE session_id = ?", session_id)
+        return [text for (text,) in held]

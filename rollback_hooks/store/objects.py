@@ -1,9 +1,10 @@
 """Content, addressed by its SHA-256 and compressed. A large object is a list of smaller ones."""
 
 import hashlib
+import io
 import threading
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import zstandard
 
@@ -72,10 +73,12 @@ class Objects:
         self._database.run_many(_PUT, rows)
 
     def put(self, content: bytes) -> bytes:
-        chunks = (content[start : start + CHUNK_SIZE] for start in range(0, len(content), CHUNK_SIZE))
-        rows = list(pack_chunks(chunks))
-        self.put_rows(rows)
-        return rows[-1].digest
+        return self.put_file(io.BytesIO(content))
+
+    def put_file(self, file: BinaryIO) -> bytes:
+        for row in pack_chunks(iter(lambda: file.read(CHUNK_SIZE), b"")):
+            self.put_rows([row])
+        return row.digest
 
     def read(self, digest: bytes) -> bytes:
         return b"".join(self.stream(digest))

@@ -31,7 +31,8 @@ CREATE TABLE checkpoints (
     deleted INTEGER NOT NULL,
     paths TEXT NOT NULL,
     pin TEXT,
-    good INTEGER NOT NULL DEFAULT 0
+    good INTEGER NOT NULL DEFAULT 0,
+    committed INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE labels (seq INTEGER PRIMARY KEY, name TEXT NOT NULL, checkpoint INTEGER NOT NULL);
@@ -113,5 +114,7 @@ CREATE TABLE notices (
     count INTEGER NOT NULL,
     PRIMARY KEY (scope, subject)
 ) WITHOUT ROWID;
+
+CREATE TABLE mail (session_id TEXT NOT NULL, at INTEGER NOT NULL, text TEXT NOT NULL);
 
 CREATE TABLE stat_cache (folder BLOB NOT NULL UNIQUE, data BLOB NOT NULL);

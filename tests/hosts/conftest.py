@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CHECKOUT, COMMAND
+from tests.support import ANSWERS, CHECKOUT, COMMAND
 
 INSTALLED = CHECKOUT / ".hosts"
 _LOOPBACK_UP = (
@@ -40,7 +40,8 @@ class Stage:
         (script := self._folder / "script.json").write_text(json.dumps(steps))
         (self._folder / "requests.jsonl").write_text("")
         environment = {name: os.environ[name] for name in os.environ if name.startswith(("HOME", "ROLLBACK_HOOKS"))}
-        environment |= {"PATH": f"{Path(COMMAND).parent}:/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+        programs = [Path(COMMAND).parent, *INSTALLED.glob("node_modules/node-*/bin"), INSTALLED / "aider/bin"]
+        environment |= {"PATH": ":".join(map(str, [*programs, "/usr/local/bin:/usr/bin:/bin"])), "LANG": "C.UTF-8"}
         model = [sys.executable, Path(__file__).with_name("model.py"), script, str(self._port)]
         done = subprocess.run(
             [*_isolation(), *model, *command],
@@ -68,3 +69,15 @@ def stage(tmp_path):
 
 def causes(project):
     return [(c.agent, c.phase, c.tool_name) for c in reversed(project.store.list_checkpoints()) if c.source == "hook"]
+
+
+def assert_rolls_back(project, before):
+    assert project.state() != before
+    first = project.json("list")[-1]["id"]
+    project.run("rollback", first, *ANSWERS)
+    assert project.state() == before
+    assert f"{ANSWERS[1]} → Rolled back to {first}." in project.log
+
+
+def tool(name, **arguments):
+    return {"tool": name, "input": arguments}

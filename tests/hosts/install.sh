@@ -2,12 +2,23 @@
 # Install the pinned agents that `make test-hosts` drives, into a folder of their own. Needs npm.
 set -euo pipefail
 
+python="$(command -v "${PYTHON:-python3}")"
+python="$(cd "$(dirname "$python")" && pwd)/$(basename "$python")"
 mkdir -p "$1"
 cd "$1"
 
-packages="@anthropic-ai/claude-code@2.1.358"
-if [ "$(cat installed 2>/dev/null)" != "$packages" ]; then
-  # shellcheck disable=SC2086
-  npm install --prefix . --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error $packages
-  echo "$packages" >installed
+# OpenClaw needs a newer Node.js than most machines have.
+node="node-$(node -p 'process.platform + "-" + process.arch' | sed 's/^darwin-arm64/bin-&/')@24.23.0"
+packages=("$node" @anthropic-ai/claude-code@2.1.358 openclaw@2026.9.6 @google/gemini-cli@0.72.0)
+aider="aider-chat==0.86.2"
+
+if [ "$(cat installed 2>/dev/null)" != "${packages[*]} $aider" ]; then
+  npm install --prefix . --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error "${packages[@]}"
+  # Aider runs on Python 3.12 at most.
+  if ! "$python" -c 'import sys; sys.exit(sys.version_info >= (3, 13))'; then
+    python="$(command -v python3.12 || command -v python3.11)"
+  fi
+  "$python" -m venv aider
+  aider/bin/pip install --quiet "$aider"
+  echo "${packages[*]} $aider" >installed
 fi

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.hosts.conftest import INSTALLED, causes
-from tests.support import ANSWERS
+from tests.hosts.conftest import INSTALLED, assert_rolls_back, causes
+from tests.support import CHECKOUT
 
 pytestmark = pytest.mark.hosts
 
@@ -43,8 +43,20 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(stage, repo):
     assert causes(repo) == [
         ("claude-code", *each) for each in (("before", "Write"), ("after", "Write"), ("after", "Bash"))
     ]
-    first = repo.json("list")[-1]["id"]
-    repo.run("rollback", first, *ANSWERS)
-    assert repo.state() == before
-    assert f"{ANSWERS[1]} → Rolled back to {first}." in repo.log
+    assert_rolls_back(repo, before)
     assert "Paths: `.env`, `new.py`, `notes.md`" in repo.log
+
+
+def test_the_plugin_folder_is_valid(stage, repo):
+    run(stage, repo, [], "plugin", "validate", "--strict", CHECKOUT / "adapters/claude-code")
+
+
+@pytest.mark.parametrize("also_installed", [False, True])
+def test_the_plugin_records_each_call_once(stage, repo, also_installed):
+    if also_installed:
+        repo.run("install", "claude-code")
+    claude(stage, repo, bash("rm app.py"), options=["--plugin-dir", CHECKOUT / "adapters/claude-code"])
+    assert causes(repo) == [("claude-code", "before", "Bash"), ("claude-code", "after", "Bash")]
+    with repo.database() as database:
+        assert database.execute("SELECT (SELECT count(*) FROM calls), count(*) FROM turns").fetchone() == (1, 1)
+    assert "rollback-hooks:undo" in stage.heard

@@ -1,0 +1,132 @@
+// Passes OpenClaw's hooks on to rollback-hooks, and its answers back. docs/architecture.md describes the protocol.
+// OpenClaw blocks a tool whose hook throws or takes 15 seconds, so nothing here may do either.
+
+import { readlinkSync, realpathSync, statSync } from "node:fs";
+import { createConnection } from "node:net";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+
+const DEADLINE = 11_000;
+const GRACE = 2_000;
+const SILENCE = 1_500;
+const PASSED_ON = ["toolName", "toolCallId", "params", "args", "prompt", "isError", "success"];
+
+function findSocket(workspace) {
+  const usual = join(homedir(), process.platform === "darwin" ? "Library/Application Support" : ".local/share");
+  const home = process.env.ROLLBACK_HOOKS_HOME || join(process.env.XDG_DATA_HOME || usual, "rollback-hooks");
+  for (let folder = realpathSync(workspace); folder !== "/"; folder = dirname(folder)) {
+    const name = (BigInt(`0x${Buffer.from(folder).toString("hex")}`) % (2n ** 64n - 59n)).toString(16);
+    try {
+      const path = readlinkSync(join(home, "run", name));
+      return statSync(path).uid === process.geteuid() ? path : undefined;
+    } catch {
+      // No service here. The workspace may lie in a larger one.
+    }
+  }
+}
+
+// Resolves to what the service sent: "R" and the reply, "P" to pass, "stalled", or nothing.
+function askTheService(workspace, store, body) {
+  const path = process.env.ROLLBACK_HOOKS_DAEMON === "0" ? undefined : findSocket(workspace);
+  if (!path) return "";
+  return new Promise((resolve) => {
+    const chunks = [];
+    const socket = createConnection({ path, allowHalfOpen: true, timeout: SILENCE });
+    const finish = (answer) => {
+      socket.destroy();
+      resolve(answer);
+    };
+    socket.on("data", (chunk) => chunks.push(chunk));
+    socket.on("end", () => finish(Buffer.concat(chunks).toString().replace(/^\.*/, "")));
+    socket.on("timeout", () => finish("stalled"));
+    socket.on("error", () => finish(""));
+    socket.end(`do=hook\0host=openclaw${store ? `\0store=${store}` : ""}\0\0${body}`);
+  });
+}
+
+async function exchange(api, hook, event, ctx) {
+  const { command = ["rollback-hooks", "hook", "openclaw"], store } = api.pluginConfig ?? {};
+  const workspace = api.runtime.agent.resolveAgentWorkspaceDir(api.config, ctx.agentId ?? "main");
+  const { status, exitCode, sessionId } = (event.result?.details?.result ?? event.result)?.details ?? {};
+  const result = { details: { status, exitCode, sessionId } };
+  const body = JSON.stringify({
+    hook,
+    workspace,
+    expires: (Date.now() + DEADLINE) / 1000,
+    event: {
+      ...Object.fromEntries(PASSED_ON.map((key) => [key, event[key]])),
+      result: event.toolName === "tool_call" ? { details: { result } } : result,
+    },
+    ctx: { sessionId: ctx.sessionId, sessionKey: ctx.sessionKey, runId: ctx.runId },
+  });
+  const answer = await askTheService(workspace, store, body);
+  if (answer.startsWith("R")) return JSON.parse(answer.slice(1) || "{}");
+  const done = await api.runtime.system.runCommandWithTimeout(
+    answer === "stalled" ? [...command, "--stalled"] : command,
+    { input: body, cwd: workspace, timeoutMs: DEADLINE + GRACE },
+  );
+  if (done.code !== 0) throw new Error(done.stderr.trim() || `the hook ended with ${done.code}`);
+  return JSON.parse(done.stdout || "{}");
+}
+
+export default {
+  id: "rollback-hooks",
+  name: "rollback-hooks",
+  register(api) {
+    const greeted = new Set();
+    const unsaid = new Set();
+
+    async function send(hook, event, ctx) {
+      let timer;
+      const late = new Promise((_, reject) => {
+        timer = setTimeout(() => reject(new Error("there was no answer in time")), DEADLINE + GRACE);
+      });
+      const reply = await Promise.race([exchange(api, hook, event ?? {}, ctx ?? {}), late])
+        .catch((error) => ({ warning: `rollback-hooks: this is not protected: ${error?.message ?? error}` }))
+        .finally(() => clearTimeout(timer));
+      if (reply?.warning) {
+        api.logger?.warn?.(reply.warning);
+        // The user is on a chat channel, where only the model can reach them.
+        unsaid.add(`Tell the user: ${reply.warning}`);
+      }
+      return reply ?? {};
+    }
+
+    function notes(...replies) {
+      const all = [...replies.map((reply) => reply.context), ...unsaid].filter(Boolean).join("\n\n");
+      unsaid.clear();
+      return all;
+    }
+
+    const reason = (reply) => [reply.deny, reply.context].filter(Boolean).join("\n\n");
+
+    api.on("before_prompt_build", async (event, ctx) => {
+      // OpenClaw's own session hook fires only under the Gateway, and cannot add context.
+      const greeting = greeted.has(ctx?.sessionId) ? {} : await send("session_start", {}, ctx);
+      greeted.add(ctx?.sessionId);
+      const prependContext = notes(greeting, await send("before_prompt_build", event, ctx));
+      return prependContext ? { prependContext } : undefined;
+    });
+    api.on("before_tool_call", async (event, ctx) => {
+      const reply = await send("before_tool_call", event, ctx);
+      return reply.deny ? { block: true, blockReason: reason(reply) } : undefined;
+    });
+    // Unlike after_tool_call, this is awaited.
+    api.registerAgentToolResultMiddleware(
+      async (event, ctx) => {
+        const text = notes(await send("tool_result_middleware", event, ctx));
+        const content = event?.result?.content;
+        if (!text || !Array.isArray(content)) return undefined;
+        return { result: { ...event.result, content: [...content, { type: "text", text }] } };
+      },
+      { runtimes: ["openclaw"] },
+    );
+    api.on("before_agent_finalize", async (event, ctx) => {
+      const reply = await send("before_agent_finalize", event, ctx);
+      return reply.deny ? { action: "revise", reason: reason(reply) } : undefined;
+    });
+    for (const hook of ["after_compaction", "agent_end", "session_end"]) {
+      api.on(hook, async (event, ctx) => void (await send(hook, event, ctx)));
+    }
+  },
+};

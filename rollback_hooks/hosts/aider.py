@@ -1,0 +1,59 @@
+"""Aider. It has no hooks, so adapters/aider_launcher.py wraps its methods and sends generic events."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.shipped import shipped
+from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.host import Host, Installation, Site
+from rollback_hooks.hosts.command import hook_command
+from rollback_hooks.hosts.generic import Generic
+
+# The second form is what pip and uv write when the interpreter's path is long, or has a space.
+_INTERPRETER = re.compile(rb"""#!/bin/sh\n'''exec' (.+?) "\$0"|#! ?(.*(?:python|pypy).*)""")
+
+
+class Aider(Generic):
+    name = "aider"
+    program = "aider"
+
+    @property
+    def advice(self) -> str:
+        return "It has no hooks. Start it as `rollback-hooks aider`."
+
+    def install(self, site: Site) -> Installation:
+        return Installation(self.name, False, [], [self.advice])
+
+
+def launch_command(site: Site, arguments: list[str]) -> list[str]:
+    """The command that runs the user's own Aider, with our launcher inside its own interpreter."""
+    program = shutil.which("aider")
+    if program is None:
+        raise NotFoundError("Aider is not on the PATH. Install it, or activate the environment that has it.")
+    ours = [sys.executable, "-EPm", "rollback_hooks", *(["--store", str(site.store)] if site.store else [])]
+    setup = {"hook": hook_command("aider", site), "command": ours, "program": program}
+    return [*_interpreter_of(Path(program)), f"{shipped('adapters')}/aider_launcher.py", json.dumps(setup), *arguments]
+
+
+def _interpreter_of(script: Path) -> list[str]:
+    """If this guesses wrong, the launcher finds no Aider to import, and falls back to `run`."""
+    with open(script, "rb") as file:
+        found = _INTERPRETER.match(file.read(4096))
+    if found and found[1]:
+        return shlex.split(os.fsdecode(found[1]))
+    if found:
+        line = os.fsdecode(found[2]).strip()
+        return [line] if os.path.exists(line) else line.split()
+    # A version manager's shim has one for the interpreter beside it.
+    return [shutil.which("python", path=script.parent) or sys.executable]
+
+
+@hookimpl
+def register_hosts() -> list[Host]:
+    return [Aider()]

@@ -1,0 +1,31 @@
+"""Any agent that can send our own small JSON event. docs/hosts/generic.md describes it."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from rollback_hooks.base.errors import PayloadError
+from rollback_hooks.events import Event, EventKind, Outcome
+from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.host import Host
+
+
+class Generic(Host):
+    name = "generic"
+
+    def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+        if "event" not in payload:
+            raise PayloadError('The event has no "event" field. Add one, such as "before_tool" or "after_tool".')
+        given = {name: value for name, value in payload.items() if value is not None}
+        event = Event.model_validate({"agent": self.name, "cwd": ""} | given | {"kind": payload["event"]})
+        cwd = os.path.normpath(os.path.join(environment.get("PWD", ""), event.cwd))
+        return event.model_copy(update={"cwd": cwd})
+
+    def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+        said = {"context": outcome.context, "deny": outcome.denials, "warning": outcome.warnings}
+        return {name: "\n\n".join(texts) for name, texts in said.items() if texts}
+
+
+@hookimpl
+def register_hosts() -> list[Host]:
+    return [Generic()]

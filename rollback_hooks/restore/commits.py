@@ -1,0 +1,53 @@
+"""A goal that is a git commit, for which no checkpoint was taken."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+from rollback_hooks.base import git
+from rollback_hooks.base.paths import parents
+from rollback_hooks.restore.records import Goal
+from rollback_hooks.snapshot.read import LINK_MODE
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store import Storage
+from rollback_hooks.store.trees import EMPTY, Delta, Entry
+
+
+def to_commit(root: Path, storage: Storage, state: State, commit: str) -> Goal:
+    """Tracked files become the commit's. It says nothing of untracked ones, so they stay."""
+    fields = git.names(root, "diff-index", "--no-renames", "--ignore-submodules", "--name-status", commit)
+    statuses = dict(zip(fields[1::2], fields[::2], strict=True))
+    wanted: dict[str, Entry | None] = {path: None for path, status in statuses.items() if status == "A"}
+    with tempfile.TemporaryDirectory() as scratch:
+        # Git writes the files itself, so that its filters and line ends apply as in any checkout.
+        index, paths = f"{scratch}/index", statuses.keys() - wanted.keys()
+        git.run(root, "read-tree", commit, GIT_INDEX_FILE=index)
+        prefix = f"--prefix={scratch}/files/"
+        git.run(root, "checkout-index", prefix, "-z", "--stdin", given=git.listing(paths), GIT_INDEX_FILE=index)
+        for path in paths:
+            wanted[path] = _stored(storage, Path(scratch, "files", path), storage.trees.find(state.tree, path))
+    for folder in {folder for path in paths for folder in parents(path)}:
+        now = storage.trees.find(state.tree, folder)
+        if not (now and now.is_folder) and (now is None or folder in wanted):
+            wanted[folder] = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
+    deltas = storage.trees.diff(state.tree, storage.trees.edit(state.tree, wanted))
+    tracked = [delta for delta in deltas if delta.path in wanted]
+    return Goal("revert", tracked + _emptied(storage, state, tracked), None, name=commit[:7])
+
+
+def _stored(storage: Storage, path: Path, now: Entry | None) -> Entry:
+    if path.is_symlink():
+        target = os.fsencode(os.readlink(path))
+        return Entry(LINK_MODE, len(target), storage.objects.put(target))
+    found = path.stat()
+    # Git knows only whether a file is executable. A private file must not become public for that.
+    same_kind = now and now.is_file and not (now.mode ^ found.st_mode) & stat.S_IXUSR
+    with open(path, "rb") as file:
+        return Entry(now.mode if now and same_kind else found.st_mode, found.st_size, storage.objects.put_file(file))
+
+
+def _emptied(storage: Storage, state: State, deltas: list[Delta]) -> list[Delta]:
+    """The folders around deleted files. The planner keeps those that are still in use."""
+    around = {folder for delta in deltas if delta.new is None for folder in parents(delta.path)}
+    return [Delta(path, storage.trees.find(state.tree, path), None) for path in around - {d.path for d in deltas}]

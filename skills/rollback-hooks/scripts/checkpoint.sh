@@ -1,0 +1,7 @@
+#!/bin/sh
+# checkpoint.sh [REASON]: checkpoint and commit everything. The last line is what rollback.sh takes.
+set -eu
+# shellcheck source-path=SCRIPTDIR
+. "$(dirname -- "$0")/common.sh"
+
+hand_over checkpoint --commit -- "$*"

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from tests.hosts.conftest import assert_rolls_back, causes
+from tests.support import COMMAND
+
+pytestmark = pytest.mark.hosts
+
+EDIT = "app.py\n```\n<<<<<<< SEARCH\nprint('hello')\n=======\nprint('broken')\n>>>>>>> REPLACE\n```\n"
+QUIET = ["--no-analytics", "--no-check-update", "--no-show-model-warnings", "--no-show-release-notes"]
+
+
+@pytest.fixture
+def aider(stage, repo, home):
+    model = {"max_input_tokens": 99999, "max_output_tokens": 999, "litellm_provider": "openai", "mode": "chat"}
+    (home / ".aider.model.metadata.json").write_text(json.dumps({"openai/mock": model}))
+    repo.sh("echo '.aider*' >> .gitignore; git commit -qam ignore")
+    variables = {"OPENAI_API_BASE": stage.url, "OPENAI_API_KEY": "dummy", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+
+    def run(replies, *options, typed=""):
+        command = [COMMAND, "aider", "--model", "openai/mock", "--edit-format", "diff", "--map-tokens", "0", *QUIET]
+        steps = [{"text": reply} for reply in replies]
+        return stage.run([*command, *options, "app.py"], steps, repo.root, variables, typed)
+
+    return run
+
+
+@pytest.mark.parametrize("commits", ["--auto-commits", "--no-auto-commits"])
+def test_a_real_run_is_checkpointed_rolled_back_and_logged(aider, repo, commits):
+    repo.write({".env": "KEY=1\n"})
+    before = repo.state()
+    lint = ["--lint-cmd", "python: sh -c 'touch linted'"]
+    aider([f"{EDIT}\n```bash\nrm .env; echo once >> ran\n```\n"], commits, *lint, "--message", "go", typed="y\nn\n")
+    assert repo.read("ran") == "once\n"
+    assert [cause for cause in causes(repo) if cause[1] == "after"] == [
+        ("aider", "after", each) for each in ("edit", "lint", "shell")
+    ]
+    assert causes(repo)[0] == ("aider", "before", "edit")
+    assert repo.sh("git rev-list --count HEAD") == ("3" if commits == "--auto-commits" else "2")
+    assert_rolls_back(repo, before)
+
+
+def test_rollback_is_a_command_in_the_chat(aider, repo, stage):
+    saved = repo.save()
+    aider([EDIT, "Noted."], typed=f'break it\n/rollback {saved} "broke it" "no test" "test first"\nand now?\n/exit\n')
+    assert repo.read("app.py") == "print('hello')\n"
+    assert "🔴 **broke it**" in repo.log
+    assert "I rolled files back" in stage.heard

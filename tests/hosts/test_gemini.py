@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from tests.hosts.conftest import INSTALLED, assert_rolls_back, causes, tool
+
+pytestmark = pytest.mark.hosts
+
+SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+
+
+@pytest.fixture
+def gemini(stage, repo, home):
+    (home / ".gemini").mkdir()
+    (home / ".gemini/settings.json").write_text(json.dumps(SETTINGS))
+    (home / ".gemini/trustedFolders.json").write_text(json.dumps({str(repo.root): "TRUST_FOLDER"}))
+    repo.run("install", "gemini")
+    allowed = ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
+    command = [INSTALLED / "node_modules/.bin/gemini", "--model", "gemini-2.5-flash", "-p", "do the task", *allowed]
+    variables = {"GOOGLE_GEMINI_BASE_URL": stage.url, "GEMINI_API_KEY": "dummy"}
+    return lambda *steps: stage.run(command, steps, repo.root, variables)
+
+
+def test_a_real_run_is_checkpointed_rolled_back_and_logged(gemini, repo):
+    repo.write({".env": "KEY=1\n"})
+    before = repo.state()
+    gemini(tool("write_file", file_path="new.py", content="x = 1\n"), tool("run_shell_command", command="rm .env"))
+    assert causes(repo) == [
+        ("gemini", "before", "write_file"),
+        ("gemini", "after", "write_file"),
+        ("gemini", "after", "run_shell_command"),
+    ]
+    assert_rolls_back(repo, before)

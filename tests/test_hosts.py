@@ -1,0 +1,126 @@
+"""Codex on its recorded events, the generic hook, and what `install` and `doctor` do for every host."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rollback_hooks.hosts.claude_code import ClaudeCode
+from tests.support import CHECKOUT, FLAGS, NOT_ROOT, Agent, deliver, describe
+
+
+def calls(project):
+    with project.database() as database:
+        return database.execute("SELECT agent, tool_name, status, paths FROM calls").fetchall()
+
+
+def on_the_path(tmp_path, *programs):
+    (folder := tmp_path / "bin").mkdir()
+    for program in programs:
+        (folder / program).touch(0o755)
+    for tool in ("sh", "git", "uname"):
+        (folder / tool).symlink_to(f"/usr/bin/{tool}" if os.path.exists(f"/usr/bin/{tool}") else f"/bin/{tool}")
+    return os.environ | {"PATH": str(folder)}
+
+
+def test_codex_s_recorded_session(repo):
+    (repo / "sub").mkdir()
+    recorded = Path(__file__).with_name("payloads") / "codex-0.177.3.jsonl"
+    for event in map(json.loads, recorded.read_text().replace("/home/dev/project", str(repo.root)).splitlines()):
+        if event["hook_event_name"] == "PostToolUse":
+            repo.write({event["tool_use_id"]: "written"})
+        assert deliver("codex", event) == {}
+    assert calls(repo)[:4] == [
+        ("codex", "Bash", "done", "[]"),
+        ("codex", "Bash", "done", "[]"),
+        ("codex", "apply_patch", "done", '["p.txt"]'),
+        ("codex", "apply_patch", "abandoned", '["nope"]'),
+    ]
+    after = [c for c in repo.store.list_checkpoints() if c.phase == "after"]
+    assert len(after) == 9
+    assert all(c.paths == [c.call_id] and c.agent == "codex" for c in after)
+
+
+def test_gemini_s_overlapping_calls_are_paired_by_their_input(repo):
+    def send(name, command):
+        call = {"tool_name": "run_shell_command", "tool_input": {"command": command}}
+        deliver("gemini", {"hook_event_name": name, "cwd": str(repo.root), "session_id": "s"} | call)
+
+    send("BeforeTool", "one")
+    send("BeforeTool", "two")
+    send("AfterTool", "two")
+    assert [status for _, _, status, _ in calls(repo)] == ["open", "done"]
+
+
+def test_the_generic_event_needs_only_its_kind(repo):
+    assert repo.run("hook", "generic", input='{"event": "before_tool"}').stdout == "{}\n"
+    repo.write({"app.py": "changed"})
+    event = {"event": "after_tool", "agent": "mine", "tool_name": "edit", "paths": ["app.py"], "extra": 1}
+    repo.run("hook", "generic", input=json.dumps(event))
+    assert [(c.agent, c.phase) for c in repo.store.list_checkpoints()] == [("mine", "after"), ("generic", "before")]
+    assert '"event" field' in repo.run("hook", "generic", input="{}").stderr
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)])
+@pytest.mark.parametrize("host", ["claude-code", "codex", "gemini", "openclaw"])
+def test_install_is_idempotent_doctor_agrees_and_uninstall_leaves_no_trace(repo, home, tmp_path, host, scope):
+    for path, text in {".openclaw/openclaw.json": '{"a":1}', ".codex/config.toml": "trusted_hash = 'x'"}.items():
+        (home / path).parent.mkdir()
+        (home / path).write_text(text)
+    before, bare = (repo.state(), describe(home)), on_the_path(tmp_path)
+    assert [repo.json("install", host, *scope)[0]["changed"] for _ in range(2)] == [True, False]
+    assert repo.json("doctor", env=bare)["hosts"] == [{"host": host, "status": "protected", "advice": ""}]
+    assert calls(repo) == []
+    repo.run("uninstall", host, *scope)
+    assert (repo.state(), describe(home)) == before
+    assert not repo.json("doctor", env=bare, code=1)["protected"]
+
+
+def test_install_without_a_name_wires_what_it_finds_and_names_the_trust_step(repo, tmp_path):
+    found = on_the_path(tmp_path, "codex", "gemini", "aider")
+    said = repo.run("install", env=found).stdout
+    assert "/hooks" in said
+    assert "rollback-hooks aider" in said
+    statuses = {each["host"]: each["status"] for each in repo.json("doctor", env=found, code=1)["hosts"]}
+    assert statuses == {"aider": "not installed", "codex": "broken", "gemini": "protected"}
+
+
+def test_a_hook_whose_interpreter_is_gone_blocks_nothing_and_fails_the_doctor(repo):
+    repo.run("install", "gemini")
+    repo.write({".gemini/settings.json": repo.read(".gemini/settings.json").replace("/bin/python", "/bin/gone")})
+    command = json.loads(repo.read(".gemini/settings.json"))["hooks"]["BeforeTool"][0]["hooks"][0]["command"]
+    assert subprocess.run(["sh", "-c", command], capture_output=True).returncode == 1
+    assert "install gemini" in repo.run("doctor", code=1).stdout
+
+
+def test_doctor_fails_on_a_broken_store(repo):
+    repo.run("install", "claude-code")
+    repo.save()
+    path = repo.store.path
+    repo.reopen()
+    (path / "store.sqlite").write_bytes(b"broken" * 1000)
+    assert str(path) in repo.run("doctor", code=1).stderr
+
+
+def test_the_claude_plugin_asks_for_the_same_events_as_install():
+    table = ClaudeCode().table(["sh", "${CLAUDE_PLUGIN_ROOT}/hooks/forward.sh"])
+    shipped = json.loads((CHECKOUT / "adapters/claude-code/hooks/hooks.json").read_text())
+    assert shipped == {"hooks": {name: [group] for name, group in table.items()}}
+
+
+def test_with_the_store_read_only_explain_works_and_a_restore_names_the_folder_to_allow(repo):
+    saved = repo.save()
+    repo.write({"app.py": "bad"})
+    repo.revert(saved)
+    Agent(repo, "sandboxed").begin("Bash", {"command": "rollback-hooks revert latest"})
+    store = repo.store.path
+    repo.reopen()
+    repo.sh(f"chmod -R a-w '{store}'")
+    repo.run("regressions", "explain", 1, *FLAGS, prefix=NOT_ROOT)
+    assert "deleted without looking" in repo.log
+    said = repo.run("revert", saved, "--yes", *FLAGS, prefix=NOT_ROOT, code=1).stderr
+    assert str(store) in said
+    assert "sandbox.filesystem.allowWrite" in said
+    assert "Codex" not in said

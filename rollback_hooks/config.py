@@ -46,6 +46,12 @@ class Watch(_Table):
     idle_timeout: Seconds = 1800.0
 
 
+class Retention(_Table):
+    max_age: Seconds = 30 * 86400.0
+    max_size: ByteSize = ByteSize(5 * _GIB)
+    max_total_size: ByteSize = ByteSize(20 * _GIB)
+
+
 class Regressions(_Table):
     require: Literal["before", "after"] = "after"
 
@@ -61,6 +67,7 @@ class Config(_Table):
     leave_alone: tuple[str, ...] = ()
     capture: Capture = Capture.model_construct()
     watch: Watch = Watch.model_construct()
+    retention: Retention = Retention.model_construct()
     regressions: Regressions = Regressions.model_construct()
     plugins: Plugins = Plugins.model_construct()
 
@@ -68,7 +75,7 @@ class Config(_Table):
         return any(folder.is_relative_to(locations.real(Path(each).expanduser())) for each in self.leave_alone)
 
 
-USER_ONLY = ("max_payload", "leave_alone", "plugins")
+USER_ONLY = ("max_payload", "leave_alone", "retention.max_total_size", "plugins")
 """A cloned repository can bring a settings file, and must not get to run code or to reach outside itself."""
 
 

@@ -63,11 +63,13 @@ def _amount(checkpoint: Checkpoint) -> str:
 def _cause(checkpoint: Checkpoint) -> str:
     said = [f'"{checkpoint.label}"'] if checkpoint.label else []
     if checkpoint.tool_name:
-        changed = checkpoint.paths[0] if len(checkpoint.paths) == 1 and checkpoint.phase != "before" else ""
-        detail = checkpoint.command or changed
+        own = checkpoint.paths if checkpoint.phase != "before" else []
+        detail = checkpoint.command or some(own, 2)
         said.append(f"{checkpoint.phase} {checkpoint.tool_name}{f': {detail}' if detail else ''}")
     elif checkpoint.source == "safety":
         said.append("before a restore")
+    elif not said and checkpoint.parent:
+        said.append(some(checkpoint.paths, 2))
     marks = [f"pinned {checkpoint.pin_name or ''}".strip()] * checkpoint.pinned + ["good"] * checkpoint.good
     return " ".join([*(f"[{mark}]" for mark in marks), shorten(", ".join(said), 60)])
 
@@ -149,28 +151,38 @@ def format_regression(entry: Regression, paint: Paint = plain) -> str:
 
 def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most: int | None = _MOST_ROWS) -> str:
     if not plan.changes and not plan.conflicts:
-        return _paragraphs(f"Nothing would change: the files are as in {plan.target}.", _remarks(plan, paint))
-    title = f"Going back to {paint(plan.target, 'cyan')} would:" if plan.changes else ""
+        return _paragraphs(_nothing(plan), _remarks(plan, paint))
+    action = f"Taking back {printable(plan.subject)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
+    title = f"{action} would:" if plan.changes else ""
     return _paragraphs(title, _changes(plan.changes, _PLANNED, paint, most), _remarks(plan, paint))
+
+
+def _nothing(plan: RestorePlan | RestoreResult) -> str:
+    if plan.subject or not plan.target:
+        return f"There is nothing to undo{f' in {printable(plan.subject)}' if plan.subject else ''}."
+    return f"Nothing to change: the files are as in {plan.target}."
 
 
 def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
     if result.dry_run:
         return format_plan(result, paint, most=None)
-    target = paint(result.target, "cyan")
-    if result.skipped:
-        title = f"Only partly back at {target}:"
-    else:
-        title = f"Back at {target}:" if result.changes else f"Nothing to change: the files are as in {target}."
+    done = f"Took back {printable(result.subject)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
     return _paragraphs(
-        title,
+        f"{done}, but only in part:" if result.skipped else f"{done}:" if result.changes else _nothing(result),
         _changes(result.changes, _DONE, paint, _MOST_ROWS),
         _remarks(result, paint),
-        f"The state before this is saved as {paint(result.safety_checkpoint or '', 'cyan')}." * bool(result.changes),
+        _way_back(result, paint),
         format_skipped("Left out of the commit", result.left_out, paint),
         f"Committed as {result.commit}." if result.commit else "",
         f"Logged: {format_regression(result.regression, paint)}" if result.regression else "",
     )
+
+
+def _way_back(result: RestoreResult, paint: Paint) -> str:
+    if not result.changes or not result.safety_checkpoint:
+        return ""
+    redo = "; `rollback-hooks redo` returns to it" * (result.kind != "redo")
+    return f"The state before this is saved as {paint(result.safety_checkpoint, 'cyan')}{redo}."
 
 
 def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, most: int | None) -> str:

@@ -1,6 +1,7 @@
 """Other people's text, made safe for a terminal or the database; amounts, as people write them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from rollback_hooks.base.errors import UsageError
@@ -53,3 +54,12 @@ def parse_duration(text: str) -> timedelta:
 
 def moment(nanoseconds: int) -> datetime:
     return datetime.fromtimestamp(nanoseconds / 1e9, UTC)
+
+
+def parse_moment(text: str) -> datetime:
+    """A local date or time, or how long ago."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).astimezone()
+    with suppress(UsageError, OverflowError):
+        return datetime.now(UTC) - parse_duration(text)
+    raise UsageError(f"{text!r} is not a time. Write how long ago, as in 30m or 7d, or a date, as in 2026-06-13.")

@@ -35,36 +35,61 @@ def common_options(
     shell.yes |= yes
 
 
-_COMMON = [
-    parameter.replace(kind=parameter.KEYWORD_ONLY)
-    for parameter in inspect.signature(common_options).parameters.values()
-]
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    return [each.replace(kind=each.KEYWORD_ONLY) for each in inspect.signature(function).parameters.values()]
+
+
+_COMMON = _parameters(common_options)
 
 
 class Group:
     """Commands that belong together, in one module and under one heading of the help."""
 
-    def __init__(self, heading: str | None = None, *, name: str | None = None, about: str | None = None) -> None:
+    def __init__(
+        self,
+        heading: str | None = None,
+        *,
+        name: str | None = None,
+        about: str | None = None,
+        default: str | None = None,
+    ) -> None:
+        """`default` names the command that runs when the group's name is given alone."""
         self._heading = None if name else heading
-        self.typer = typer.Typer(name=name, help=about, no_args_is_help=True, rich_help_panel=heading)
+        self._default = default
+        self._commands: dict[str, Command] = {}
+        self.typer = typer.Typer(name=name, help=about, no_args_is_help=not default, rich_help_panel=heading)
         if name:
-            self.typer.callback()(common_options)
+            self.typer.callback(invoke_without_command=bool(default))(self._enter)
 
-    def command(self, name: str, *aliases: str, example: str, **settings: Any) -> Callable[[Command], Command]:
+    def _enter(
+        self, context: typer.Context, cwd: Cwd = None, store: StoreFolder = None, json: Json = False, yes: Yes = False
+    ) -> None:
+        common_options(context, cwd, store, json, yes)
+        if self._default and context.invoked_subcommand is None:
+            self._commands[self._default](context.obj)
+
+    def command(
+        self, name: str, *aliases: str, example: str, shared: Callable[..., object] | None = None, **settings: Any
+    ) -> Callable[[Command], Command]:
+        """`shared` declares options that several commands take. What it makes of them is the second argument."""
+        borrowed = _parameters(shared)[1:] if shared else []
+
         def declare(function: Command) -> Command:
             @functools.wraps(function)
             def run(**arguments: Any) -> None:
-                common = {parameter.name: arguments.pop(parameter.name) for parameter in _COMMON}
+                common, theirs = ({each.name: arguments.pop(each.name) for each in p} for p in (_COMMON, borrowed))
                 common_options(**common)
-                function(common["context"].obj, **arguments)
+                shell = common["context"].obj
+                function(shell, *([shared(shell, **theirs)] if shared else []), **arguments)
 
-            parameters = [*list(inspect.signature(function).parameters.values())[1:], *_COMMON]
+            parameters = [*_parameters(function)[2 if shared else 1 :], *borrowed, *_COMMON]
             run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
             run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+            self._commands[name] = function
             for each in (name, *aliases):
                 self.typer.command(
                     each,
-                    epilog=f"Example: rollback-hooks {example}",
+                    epilog=f"Example: `rollback-hooks {example}`",
                     hidden=each != name,
                     rich_help_panel=self._heading,
                     context_settings=settings,

@@ -8,7 +8,7 @@ import typer
 
 from rollback_hooks import text
 from rollback_hooks.base.serialize import fields_of
-from rollback_hooks.base.strings import printable
+from rollback_hooks.base.strings import parse_moment, printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell, paint_for
 from rollback_hooks.store.checkpoints import Checkpoint
@@ -43,10 +43,34 @@ def checkpoint(
         raise typer.Exit(PARTLY_DONE)
 
 
-@group.command("list", "ls", example="list -n 10")
-def list_(shell: Shell, limit: Limit = None, everything: All = False) -> None:
+@group.command("list", "ls", example="list --agent claude-code --since 2h")
+def list_(
+    shell: Shell,
+    limit: Limit = None,
+    everything: All = False,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's; a prefix will do.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="As in 30m, 7d or 2026-06-13.")] = None,
+    path: Annotated[str | None, typer.Option("--path", metavar="PATH", help="Only those that changed it.")] = None,
+) -> None:
     """List the checkpoints, newest first. Also `ls`."""
-    _show_list(shell, lambda most: shell.store.list_checkpoints(limit=most), limit, everything)
+    start, place = parse_moment(since) if since else None, shell.path(path) if path else None
+
+    def find(most: int | None) -> list[Checkpoint]:
+        return shell.store.list_checkpoints(limit=most, session=session, agent=agent, since=start, path=place)
+
+    _show_list(shell, find, limit, everything)
+
+
+@group.command("search", example='search "git clean"')
+def search(
+    shell: Shell,
+    query: Annotated[str, typer.Argument(help="Plain text, in any case.")],
+    limit: Limit = None,
+    everything: All = False,
+) -> None:
+    """Find checkpoints by id, label, prompt, tool, command or changed path."""
+    _show_list(shell, lambda most: shell.store.search_checkpoints(query)[:most], limit, everything)
 
 
 def _show_list(

@@ -5,36 +5,25 @@ from typing import Annotated
 import typer
 
 from rollback_hooks import text
+from rollback_hooks.base.errors import UsageError
 from rollback_hooks.cli import answers
 from rollback_hooks.cli.answers import Principle, Prompted, What, Why
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
-from rollback_hooks.library.restoring import Confirm
+from rollback_hooks.library.restoring import RestoreOptions
 from rollback_hooks.library.results import RestoreResult
 
 group = Group("Going back")
+operations = Group("Going back", name="op", about="Take back one operation of the `log`.")
 
 Clean = Annotated[bool, typer.Option("--clean", help="Also delete new files that git ignores.")]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead on another branch, or over later edits.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 
 
-def asking(shell: Shell) -> Confirm | None:
-    return None if shell.yes else lambda plan: shell.confirm(lambda paint: text.format_plan(plan, paint))
-
-
-def report(shell: Shell, result: RestoreResult) -> None:
-    shell.show(result, lambda paint: text.format_revert_result(result, paint))
-    if result.skipped:
-        raise typer.Exit(PARTLY_DONE)
-
-
-@group.command("revert", example="revert cp-1835 src/app.py")
-def revert(
+def _terms(
     shell: Shell,
-    checkpoint: Id,
-    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Only these.")] = None,
     clean: Clean = False,
     force: Force = False,
     dry_run: DryRun = False,
@@ -42,18 +31,60 @@ def revert(
     why: Why = None,
     principle: Principle = None,
     prompted: Prompted = False,
+) -> RestoreOptions:
+    return {
+        "explanation": answers.optional(what, why, principle, prompted),
+        "clean": clean,
+        "force": force,
+        "dry_run": dry_run,
+        "confirm": None if shell.yes else lambda plan: shell.confirm(lambda paint: text.format_plan(plan, paint)),
+    }
+
+
+def _report(shell: Shell, result: RestoreResult) -> None:
+    shell.show(result, lambda paint: text.format_revert_result(result, paint))
+    if result.skipped:
+        raise typer.Exit(PARTLY_DONE)
+
+
+@group.command("undo", example="undo --turn", shared=_terms)
+def undo(
+    shell: Shell,
+    terms: RestoreOptions,
+    which: Annotated[
+        str | None, typer.Argument(metavar="[N | ID]", help="How many steps; or which call, turn or session.")
+    ] = None,
+    call: Annotated[bool, typer.Option("--call", help="Only one tool call's work.")] = False,
+    turn: Annotated[bool, typer.Option("--turn", help="Only the agent's work on one prompt.")] = False,
+    session: Annotated[bool, typer.Option("--session", help="Only one agent session's work.")] = False,
+) -> None:
+    """Go one state back, or take back an agent's work and keep everyone else's."""
+    store = shell.store
+    if call + turn + session > 1:
+        raise UsageError("Give only one of --call, --turn and --session.")
+    if call or turn or session:
+        _report(shell, (store.undo_call if call else store.undo_turn if turn else store.undo_session)(which, **terms))
+    elif which is None or (which.isdecimal() and len(which) < 10):
+        _report(shell, store.undo(int(which or 1), **terms))
+    else:
+        raise UsageError(f"{which!r} is not a number of steps. To go back to a checkpoint, use `revert`.")
+
+
+@group.command("redo", example="redo", shared=_terms)
+def redo(shell: Shell, terms: RestoreOptions) -> None:
+    """Reverse the last restore."""
+    _report(shell, shell.store.redo(**terms))
+
+
+@group.command("revert", example="revert cp-1835 src/app.py", shared=_terms)
+def revert(
+    shell: Shell,
+    terms: RestoreOptions,
+    checkpoint: Id,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Only these.")] = None,
 ) -> None:
     """Make the workspace, or some paths, as they were at a checkpoint."""
-    result = shell.store.restore_checkpoint(
-        checkpoint,
-        [shell.path(path) for path in paths or ()],
-        explanation=answers.optional(what, why, principle, prompted),
-        clean=clean,
-        force=force,
-        dry_run=dry_run,
-        confirm=asking(shell),
-    )
-    report(shell, result)
+    _report(shell, shell.store.restore_checkpoint(checkpoint, [shell.path(path) for path in paths or ()], **terms))
 
 
 @group.command("rollback", example='rollback cp-1835 "lost .env" "ran git clean -x" "dry-run deletions first"')
@@ -74,9 +105,16 @@ def rollback(
 ) -> None:
     """Revert to a checkpoint or a git commit, and log why. It does not ask: its arguments are consent."""
     explanation = answers.required(broke or what, cause or why, rule or principle, prompted)
-    report(
-        shell,
-        shell.store.restore_checkpoint(
-            checkpoint, explanation=explanation, clean=clean, force=force, dry_run=dry_run, commit=commit
-        ),
-    )
+    terms = _terms(shell, clean, force, dry_run) | {"explanation": explanation, "confirm": None, "commit": commit}
+    _report(shell, shell.store.restore_checkpoint(checkpoint, **terms))
+
+
+@operations.command("revert", example="op revert op-1835 --merge", shared=_terms)
+def revert_operation(
+    shell: Shell,
+    terms: RestoreOptions,
+    operation: Annotated[str, typer.Argument(metavar="OP_ID", help="An id from `log`, or its start.")],
+    merge: Annotated[bool, typer.Option("--merge", help="Merge around later edits.")] = False,
+) -> None:
+    """Take back only the files that one checkpoint or restore changed."""
+    _report(shell, shell.store.selective_revert(operation, merge=merge, **terms))

@@ -61,14 +61,14 @@ def _write(workspace: Workspace, entry: Restore) -> None:
         storage.restores.update(entry.seq, stage="written", after=after, details=to_json(details))
         if details["reverses"]:
             storage.restores.update(details["reverses"], redone=True)
-        storage.restores.move_to(Place(entry.place_after or entry.place_before, after, bool(entry.place_after)))
+        storage.restores.move_to(Place(entry.place_after or entry.place_before, after))
         summary = {
             "kind": entry.kind,
             "safety_checkpoint": storage.checkpoints.get(entry.safety).id,
             "changed": len(details["changes"]),
             "skipped": len(details["skipped"]),
         }
-        storage.operations.append("checkpoint.restored", details["target"], summary, op_id=entry.op_id)
+        storage.operations.append("checkpoint.restored", details["checkpoint"], summary, op_id=entry.op_id)
 
 
 def result_of(storage: Storage, entry: Restore) -> RestoreResult:
@@ -86,5 +86,6 @@ def result_of(storage: Storage, entry: Restore) -> RestoreResult:
         conflicts=[],
         warnings=details["warnings"],
         calls=storage.calls.select("seq IN (SELECT value FROM json_each(?))", to_json(details["calls"])),
+        subject=details["subject"],
         explanation=details["explanation"] and Explanation(**details["explanation"]),
     )

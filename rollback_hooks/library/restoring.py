@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypedDict
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConflictError, PreflightError, RefusedError, RollbackError, describe
@@ -21,6 +22,17 @@ from rollback_hooks.store.database import unwritable
 
 Aim = Callable[[State], Goal]
 Confirm = Callable[[RestorePlan], bool]
+
+
+class RestoreOptions(TypedDict, total=False):
+    """The keyword arguments of every restoring call. docs/library.md explains them."""
+
+    explanation: Explanation | None
+    clean: bool
+    force: bool
+    dry_run: bool
+    confirm: Confirm | None
+    commit: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +81,8 @@ class _Restore:
             with self._storage.database.lock():
                 finish_interrupted(self._workspace, or_fail=True)
                 state, goal, plan = self._checked_plan()
-                if self._terms.dry_run:
-                    return _without_writing(plan, dry_run=True)
+                if self._terms.dry_run or not plan.target:
+                    return _without_writing(plan, dry_run=self._terms.dry_run)
                 self._refuse_if_unsafe(goal, plan)
                 if self._terms.confirm is None or not plan.changes or plan.changes == agreed:
                     self._ask_plugins(plan)
@@ -106,7 +118,7 @@ class _Restore:
         storage, state = self._storage, self._workspace.scan(everything=True)
         with storage.database.transaction():
             goal = self._aim(state)
-        settled = settle(self._workspace.root, storage, state, goal, clean=self._terms.clean)
+        settled = settle(self._workspace.root, storage, state, goal, clean=self._terms.clean or bool(goal.reverses))
         calls = calls_behind(storage, goal.since, settled.deltas) if goal.calls is None else goal.calls
         caller = calling_agent(storage)
         self._plan = RestorePlan(
@@ -120,6 +132,7 @@ class _Restore:
             calls,
             self._terms.explanation,
             caller.agent if caller else None,
+            goal.subject,
             settled.deltas,
         )
         preflight(storage.objects, settled.deltas)
@@ -144,9 +157,14 @@ class _Restore:
                 f"Run `git switch {printable(then)}` first, or add --force to put its files on this branch."
             )
         if plan.conflicts:
+            ways = (
+                "--merge tries to keep them; --force overwrites them."
+                if goal.kind == "op-revert"
+                else "--force overwrites them."
+            )
             raise ConflictError(
                 f"Nothing was changed: later edits stand in the way in {plural(len(plan.conflicts), 'path')} "
-                f"({some([conflict.path for conflict in plan.conflicts])}). --force overwrites them.",
+                f"({some([conflict.path for conflict in plan.conflicts])}). {ways}",
                 plan.conflicts,
             )
 
@@ -158,6 +176,9 @@ class _Restore:
         storage = self._storage
         details = {
             "target": plan.target,
+            "checkpoint": goal.checkpoint and goal.checkpoint.id,
+            "subject": plan.subject,
+            "whole_calls": goal.calls is not None or goal.place is not None,
             "changes": plan.changes,
             "kept": plan.kept,
             "skipped": plan.skipped,
@@ -190,4 +211,6 @@ def require_explanation(workspace: Workspace, plan: RestorePlan) -> None:
 def _without_writing(plan: RestorePlan, *, dry_run: bool) -> RestoreResult:
     changed = [change.path for change in plan.changes]
     shown = changed, plan.changes, plan.kept, plan.skipped, plan.conflicts, plan.warnings
-    return RestoreResult(plan.kind, plan.target, None, None, *shown, plan.calls, plan.explanation, dry_run)
+    return RestoreResult(
+        plan.kind, plan.target, None, None, *shown, plan.calls, plan.explanation, dry_run, plan.subject
+    )

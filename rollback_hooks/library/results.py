@@ -51,6 +51,7 @@ class RestoreResult:
     calls: list[Call] = field(repr=False)
     explanation: Explanation | None = field(repr=False)
     dry_run: bool = False
+    subject: str | None = None
     regression: Regression | None = None
     commit: str | None = None
     left_out: list[Skipped] = field(default_factory=list)

@@ -1,26 +1,39 @@
 """`Store`, the public face of the library. docs/library.md is its reference."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
 from rollback_hooks import config
 from rollback_hooks.base import locations
-from rollback_hooks.base.errors import NotFoundError, UsageError
-from rollback_hooks.library import comparing, entries, targets
+from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
+from rollback_hooks.library import comparing, entries, finding, pruning, targets
+from rollback_hooks.library.bisecting import Bisection, Tried, bisect
 from rollback_hooks.library.committing import checkpoint_and_commit
+from rollback_hooks.library.exporting import export
+from rollback_hooks.library.finding import Version
 from rollback_hooks.library.journal import finish_interrupted
-from rollback_hooks.library.restoring import Confirm, Terms, restore
-from rollback_hooks.library.results import CheckpointDetail, RestoreResult
+from rollback_hooks.library.restoring import Aim, RestoreOptions, Terms, restore
+from rollback_hooks.library.results import CheckpointDetail, Manifest, RestoreResult
+from rollback_hooks.library.status import Status, status
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import Regression
+from rollback_hooks.restore import goals, selective
 from rollback_hooks.restore.records import Explanation
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.snapshot.record import CheckpointResult
+from rollback_hooks.store import size_of_store
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.operations import Operation
+from rollback_hooks.upkeep.collect import Collected, collect
+from rollback_hooks.upkeep.prune import prune
+from rollback_hooks.upkeep.purge import Purged
+from rollback_hooks.upkeep.verify import Verification, verify
 
 StrPath = str | os.PathLike[str]
 
@@ -93,9 +106,68 @@ class Store:
         workspace, cause = self._ready(), Cause("manual", label=label or None)
         return checkpoint_and_commit(workspace, cause) if commit else workspace.checkpoint(cause)
 
-    def list_checkpoints(self, *, limit: int | None = None) -> list[Checkpoint]:
-        """Newest first."""
-        return self._ready().storage.checkpoints.select(limit=limit) if self._workspace.has_store else []
+    def list_checkpoints(
+        self,
+        *,
+        limit: int | None = None,
+        session: str | None = None,
+        agent: str | None = None,
+        since: datetime | None = None,
+        path: StrPath | None = None,
+    ) -> list[Checkpoint]:
+        """Newest first. `path` selects those that changed that file, or anything in that folder."""
+        workspace = self._ready()
+        inside = None if path is None else workspace.path(path)
+        return finding.select(workspace.storage, session, agent, since, inside, limit) if workspace.has_store else []
+
+    def search_checkpoints(self, query: str) -> list[Checkpoint]:
+        """Those whose id, label, prompt, tool, command or changed paths hold `query`, in any case."""
+        return finding.search(self._workspace.storage, query) if self._ready().has_store else []
+
+    def history(self, path: StrPath) -> list[Version]:
+        """Each version of a path, newest first, and who made it."""
+        return finding.history(self._with_history().storage, self._workspace.path(path))
+
+    def checkpoint_count(self) -> int:
+        return self._workspace.storage.checkpoints.count() if self._ready().has_store else 0
+
+    def store_size(self) -> int:
+        """In bytes."""
+        return size_of_store(self.path) if self._workspace.has_store else 0
+
+    def current_state(self) -> Manifest:
+        """The workspace's files as a checkpoint would hold them. None is taken."""
+        with self._ready().present() as state:
+            return comparing.manifest(self._workspace.storage, state.tree)
+
+    def list_files(self) -> list[str]:
+        return [path for path, file in self.current_state().items() if file.type != "directory"]
+
+    def state_hash(self) -> str:
+        """Equal to a checkpoint's `state_hash` where the files are."""
+        with self._ready().present() as state:
+            return state.tree.hex()
+
+    def status(self, paths: Sequence[StrPath] = ()) -> Status:
+        return status(self._ready(), list(_several(paths)))
+
+    def read_object(self, sha256: str) -> bytes:
+        """The content that a manifest names."""
+        if not re.fullmatch("[0-9a-fA-F]{64}", sha256):
+            raise UsageError(f"{sha256!r} is not a SHA-256. `show_checkpoint` gives each file's.")
+        return self._with_history().storage.objects.read(bytes.fromhex(sha256))
+
+    def export_checkpoint(self, checkpoint: str, folder: StrPath) -> list[Skipped]:
+        """Write a checkpoint into a new or empty folder. Returns what is missing there."""
+        found = self.get_checkpoint(checkpoint)
+        return export(self._workspace, found.tree, Path(folder)) + notes_of(self._workspace.storage, found).problems()
+
+    def bisect(
+        self, command: Sequence[str], *, good: str | None = None, cwd: StrPath = "", tried: Tried = lambda *_: None
+    ) -> Bisection:
+        """Find the change that made `command` fail. `cwd` is the folder of the workspace in which it runs."""
+        known = self.get_checkpoint(good) if good else None
+        return bisect(self._with_history(), command, self._workspace.path(cwd), known, tried)
 
     def get_checkpoint(self, checkpoint: str) -> Checkpoint:
         """By id, unique prefix, label, pin name or "latest", as wherever a checkpoint is named."""
@@ -120,22 +192,100 @@ class Store:
             return [(as_change(delta), patch(self._workspace.storage.objects, delta)) for delta in deltas]
 
     def restore_checkpoint(
-        self,
-        checkpoint: str,
-        paths: Sequence[StrPath] = (),
-        *,
-        explanation: Explanation | None = None,
-        clean: bool = False,
-        force: bool = False,
-        dry_run: bool = False,
-        confirm: Confirm | None = None,
-        commit: bool = False,
+        self, checkpoint: str, paths: Sequence[StrPath] = (), **terms: Unpack[RestoreOptions]
     ) -> RestoreResult:
         """Make the workspace, or only `paths`, as it was at a checkpoint or a git commit."""
         workspace = self._ready()
-        chosen = [workspace.path(path) for path in ([paths] if isinstance(paths, str) else paths)]
-        terms = Terms(explanation, clean, force, dry_run, confirm, commit)
-        return restore(workspace, *targets.find(workspace, checkpoint, chosen), terms)
+        chosen = list(map(workspace.path, _several(paths)))
+        return self._restore(*targets.find(workspace, checkpoint, chosen), terms)
+
+    def undo(self, steps: int = 1, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+        """Go back so many states, passing over mid-run and safety checkpoints. Again goes further."""
+        if steps < 1:
+            raise UsageError("The number of steps must be 1 or more.")
+        storage = self._with_history().storage
+        return self._restore("the state before", lambda state: goals.steps_back(storage, state, steps), terms)
+
+    def undo_call(self, call: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+        """Take back one tool call around later edits; by default, the last that changed files."""
+        return self._undo_work("call", call, terms)
+
+    def undo_turn(self, turn: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+        return self._undo_work("turn", turn, terms)
+
+    def undo_session(self, session: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+        return self._undo_work("session", session, terms)
+
+    def _undo_work(self, unit: selective.Unit, name: str | None, terms: RestoreOptions) -> RestoreResult:
+        storage, force = self._with_history().storage, terms.get("force", False)
+        return self._restore(
+            f"before a {unit}", lambda s: selective.of_an_agent(storage, s, unit, name, force=force), terms
+        )
+
+    def redo(self, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+        """Reverse the last restore. Again reverses the one before it."""
+        storage, force = self._with_history().storage, terms.get("force", False)
+        return self._restore("before a restore", lambda state: selective.redo(storage, state, force=force), terms)
+
+    def selective_revert(self, op: str, *, merge: bool = False, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+        """Take back only the files that one operation changed."""
+        found, storage, force = self.get_op(op), self._workspace.storage, terms.get("force", False)
+        return self._restore(
+            found.id, lambda s: selective.of_an_operation(storage, s, found, merge=merge, force=force), terms
+        )
+
+    def _restore(self, name: str, aim: Aim, terms: RestoreOptions) -> RestoreResult:
+        return restore(self._workspace, name, aim, Terms(**terms))
+
+    def pin_checkpoint(self, checkpoint: str, name: str | None = None) -> Checkpoint:
+        """Keep it from all pruning."""
+        return pruning.set_pin(self._with_history().storage, checkpoint, name or "")
+
+    def unpin_checkpoint(self, checkpoint: str) -> Checkpoint:
+        return pruning.set_pin(self._with_history().storage, checkpoint, None)
+
+    def delete_checkpoint(self, checkpoint: str) -> Checkpoint:
+        """Any that is not pinned, even one that pruning would keep."""
+        return pruning.delete(self._with_history(), checkpoint)
+
+    def prune_checkpoints(
+        self,
+        *,
+        keep_last: int | None = None,
+        older_than: str | timedelta | None = None,
+        dry_run: bool = False,
+        confirm: Callable[[list[Checkpoint]], bool] | None = None,
+    ) -> list[Checkpoint]:
+        """Returns those that were given up. `collect_garbage` then frees their space."""
+        chosen = pruning.choose(self._with_history(), keep_last, older_than)
+        if chosen and not dry_run and confirm and not confirm(chosen):
+            raise RefusedError("Nothing was changed.")
+        return chosen if dry_run else prune(self._workspace.storage, chosen)
+
+    def collect_garbage(self) -> Collected:
+        return collect(self._with_history().storage)
+
+    def verify(self) -> Verification:
+        return verify(self._with_history().storage, self._workspace.progress)
+
+    def purge(
+        self, paths: Sequence[StrPath], *, dry_run: bool = False, confirm: Callable[[Purged], bool] | None = None
+    ) -> Purged:
+        """Remove every stored copy of these files. Nothing can undo it."""
+        workspace = self._with_history()
+        return pruning.purge(workspace, list(map(workspace.path, _several(paths))), dry_run, confirm)
+
+    def append_op(
+        self, type: str, checkpoint_id: str | None = None, details: Mapping[str, object] | None = None
+    ) -> Operation:
+        """Add an operation of your own to the audit trail."""
+        storage = self._ready().storage
+        with storage.database.transaction():
+            return storage.operations.append(type, checkpoint_id, details)
+
+    def get_op(self, op: str) -> Operation:
+        """By id or unique prefix."""
+        return self._with_history().storage.operations.resolve(op)
 
     def explain_regression(self, number: int, explanation: Explanation) -> Regression:
         """Complete a pending entry. This needs only the Markdown, so it works where the store is read-only."""
@@ -144,6 +294,10 @@ class Store:
     def list_ops(self, *, limit: int | None = None) -> list[Operation]:
         """Newest first."""
         return self._ready().storage.operations.select(limit=limit) if self._workspace.has_store else []
+
+
+def _several(paths: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
 def store_of(workspace: Workspace) -> Store:

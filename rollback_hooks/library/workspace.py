@@ -17,6 +17,7 @@ from rollback_hooks.snapshot.scanner import Scanner, State
 from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import Storage, open_storage, owner_of
 from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.upkeep.retention import Limits
 
 
 class Workspace:
@@ -66,6 +67,11 @@ class Workspace:
             capture.max_files,
             tuple(filter(None, own)),
         )
+
+    @property
+    def limits(self) -> Limits:
+        retention = self.config.retention
+        return Limits(retention.max_age, int(retention.max_size), int(retention.max_total_size))
 
     @cached_property
     def scanner(self) -> Scanner:

@@ -35,6 +35,8 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
     restores = workspace.storage.restores
     restore = restores.select("op_id = ?", result.op_id)[0]
     try:
+        if restore.details["reverses"]:
+            _withdraw(workspace, restore.details["reverses"])
         if result.kind == "redo" or not (result.changed or result.explanation):
             workspace.log.mend()
             return
@@ -78,6 +80,16 @@ def _enter(workspace: Workspace, draft: Draft, restore: Restore, result: Restore
         tool=shared.tool or entry.tool,
     )
     return draft.update(shared, both)
+
+
+def _withdraw(workspace: Workspace, reversed_restore: int) -> None:
+    """A rollback that was itself a mistake needs no explanation. One that has been given stays on record."""
+    restores = workspace.storage.restores
+    key = restores.select("seq = ?", reversed_restore)[0].regression
+    if key and not restores.first("regression = ? AND NOT redone", key):
+        with workspace.log.editing() as draft:
+            if (entry := draft.find(key)) and entry.pending:
+                draft.remove(entry)
 
 
 def _entry_of_the_row(workspace: Workspace, restore: Restore) -> str | None:

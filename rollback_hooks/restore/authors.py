@@ -4,14 +4,17 @@ import re
 import time
 
 from rollback_hooks.base.paths import covering, parents
+from rollback_hooks.base.strings import shorten, some
 from rollback_hooks.snapshot.changes import certain, is_work, notes_of
 from rollback_hooks.store import Storage
 from rollback_hooks.store.calls import Call
+from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import Delta
 
 _OUR_COMMAND = re.compile(r"""(?:^|[\s/'"(;&|])rollback[-_]hooks['"]?\s|\b(?:rollback|checkpoint)\.sh\b""")
 _FORGOTTEN_AFTER = 600 * 10**9
 _MOST_CALLS = 200
+_LONG_CALL = 5
 
 
 def calling_agent(storage: Storage) -> Call | None:
@@ -50,3 +53,55 @@ def calls_behind(storage: Storage, since: int, deltas: list[Delta]) -> list[Call
             found.append(call)
             present.update({edit.path: edit.old for edit in reversed(edits)})
     return found
+
+
+def _overlapping(storage: Storage, call: Call) -> list[Call]:
+    """A call that never ended is still at work, unless its turn has given up on it."""
+    where = "seq != ? AND started < ? AND (ended > ? OR status IN ('open', 'background'))"
+    return storage.calls.select(where, call.seq, call.ended, call.started)
+
+
+def own_edits(storage: Storage, call: Call) -> list[Delta]:
+    """Without what an edit tool that ran beside this shell call is known to have done."""
+    edits = edits_of(storage, call)
+    others = [other for other in _overlapping(storage, call) if other.paths] if edits and not call.paths else []
+    theirs = {edit for other in others for edit in edits_of(storage, other) if not edit.only_folders}
+    return [edit for edit in edits if edit not in theirs]
+
+
+def doubts(storage: Storage, call: Call) -> list[str]:
+    """Why some of a call's changes may be someone else's."""
+    rivals = [
+        other.agent
+        for other in _overlapping(storage, call)
+        if not call.paths or not other.paths or set(call.paths) & set(other.paths)
+    ]
+    seconds = ((call.ended or 0) - call.started) / 1e9
+    reasons = {
+        f"overlapped with a call of {some(sorted(set(rivals)))}": rivals,
+        "waited at a permission prompt": call.waited,
+        f"ran for {seconds:.0f} seconds": seconds > _LONG_CALL and not call.paths,
+    }
+    said = " and ".join(reason for reason, holds in reasons.items() if holds)
+    name = f"{call.tool_name} ({shorten(call.command or some(call.paths), 40) or call.call_id})"
+    return [f"The author is uncertain: {name} {said}, so some of its changes may be someone else's."] * bool(said)
+
+
+def taken_back(storage: Storage) -> set[int]:
+    """The calls that restores have undone, and that nothing has brought back since."""
+    undone: dict[int, int] = {}
+    for restore in reversed(storage.restores.select("NOT redone AND kind != 'redo'")):
+        if restore.place_after and restore.kind == "revert":
+            undone = {call: safety for call, safety in undone.items() if safety < restore.place_after}
+        if restore.details["whole_calls"]:
+            undone |= dict.fromkeys(restore.details["calls"], restore.safety)
+    return set(undone)
+
+
+def author_of(storage: Storage, checkpoint: Checkpoint, path: str) -> Call | None:
+    """The call that changed a path in this checkpoint. None for a change between calls."""
+    where = "(before < ? AND after >= ?) OR (call_id = ? AND session_id = ? AND ? = 'during')"
+    seq = checkpoint.seq
+    calls = storage.calls.select(where, seq, seq, checkpoint.call_id, checkpoint.session_id, checkpoint.phase)
+    named = [call for call in calls if covering(path, call.paths) or any(path in parents(p) for p in call.paths)]
+    return next(iter(named or [call for call in calls if not call.paths]), None)

@@ -1,11 +1,14 @@
-"""Goals that return the workspace, or some paths in it, to one checkpoint."""
+"""Goals that return the workspace, or some paths in it, to an earlier state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.paths import covering, parents
-from rollback_hooks.base.strings import printable
+from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.restore.records import Goal
+from rollback_hooks.snapshot.changes import work
+from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import Storage
 from rollback_hooks.store.checkpoints import Checkpoint
@@ -29,3 +32,38 @@ def to_checkpoint(storage: Storage, state: State, target: Checkpoint, paths: Seq
         if covering(delta.path, paths) is not None or (delta.path in above and not delta.only_folders)
     ]
     return Goal("revert", chosen, target, within=list(paths))
+
+
+def lineage(storage: Storage) -> Iterator[tuple[Checkpoint, bytes, bool]]:
+    """The way back from the workspace's place: each checkpoint, the tree to return to, and whether it was a step.
+
+    A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
+    """
+    place = storage.restores.place()
+    checkpoint, tree = storage.checkpoints.at(place.checkpoint), place.tree
+    while checkpoint:
+        yield checkpoint, tree or checkpoint.tree, checkpoint.changed > 0 or checkpoint.base is None
+        tree, checkpoint = checkpoint.base, storage.checkpoints.at(checkpoint.parent)
+
+
+def stops(storage: Storage, present: bytes) -> Iterator[tuple[Checkpoint, bytes]]:
+    """The states that `undo` stops at, newest first. Each differs from the one before it."""
+    last, returns_to, passed = present, None, False
+    for checkpoint, tree, is_step in lineage(storage):
+        returns_to = returns_to or tree
+        if checkpoint.source in STOPS and not passed:
+            passed = True
+            if work(storage.trees.diff(returns_to, last)):
+                yield checkpoint, (last := returns_to)
+        if is_step:
+            returns_to, passed = None, False
+
+
+def steps_back(storage: Storage, state: State, steps: int) -> Goal:
+    found = list(islice(stops(storage, state.tree), steps))
+    if not found:
+        raise NotFoundError("There is nothing to undo: no earlier state is stored. `rollback-hooks list` shows all.")
+    if len(found) < steps:
+        raise NotFoundError(f"History goes back only {plural(len(found), 'step')}. Ask for no more than that.")
+    checkpoint, tree = found[-1]
+    return Goal("undo", storage.trees.diff(state.tree, tree), checkpoint, within=[""], place=checkpoint.seq)

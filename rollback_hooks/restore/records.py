@@ -38,7 +38,7 @@ class Goal:
     kind: str
     deltas: list[Delta]
     checkpoint: Checkpoint | None
-    """The checkpoint whose files come back; None if they come from git."""
+    """The checkpoint whose files come back; None if they come from git, or there is nothing to take back."""
     name: str = ""
     """What the goal is called, if not by that checkpoint's id."""
     within: list[str] | None = None
@@ -48,6 +48,8 @@ class Goal:
     calls: list[Call] | None = None
     """The calls that are taken back, where the goal itself knows."""
     reverses: int | None = None
+    """The restore that this one takes back."""
+    subject: str | None = None
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -77,4 +79,6 @@ class RestorePlan:
     explanation: Explanation | None
     requested_by: str | None
     """The agent that runs this restore through its shell; None for a person."""
+    subject: str | None = None
+    """The call, turn, session, operation or restore that is taken back, if it is not all since `target`."""
     deltas: list[Delta] = field(repr=False, default_factory=list)

@@ -17,6 +17,7 @@ REASONS = {
     "worktree": "a linked worktree, which is a workspace of its own",
     "store": "a rollback-hooks store",
     "git": "git's own data",
+    "purged": "purged from the store",
     "special": "a socket, FIFO or device",
 }
 PROBLEMS = frozenset({"too-large", "ignored-limit", "unreadable", "changing"})

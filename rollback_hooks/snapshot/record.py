@@ -67,7 +67,6 @@ def _add(storage: Storage, state: State, head: Head, cause: Cause, place: Place)
         base=base,
         notes=state.notes_digest,
         parent=place.checkpoint,
-        echo=place.restored and not changes,
     )
     storage.own_versions.note(seq, deltas)
     return seq

@@ -1,6 +1,8 @@
 """The store: one folder with one SQLite database, which holds a workspace's whole history."""
 
 import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, locations
@@ -32,8 +34,26 @@ class Storage:
         self.own_versions = OwnVersions(self.database, self.objects)
         self.notices = Notices(self.database)
 
+    def size(self) -> int:
+        return size_of_store(self.folder)
+
     def close(self) -> None:
         self.database.close()
+
+
+def size_of_store(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):
+            found = path.lstat()
+            # A file that git has too, under another name, takes no space of ours.
+            total += found.st_size * (found.st_nlink == 1 and stat.S_ISREG(found.st_mode))
+    return total
+
+
+def all_stores() -> list[Path]:
+    """Those in the user's data folder, which are the only ones that can be found."""
+    return sorted(marker.parent for marker in locations.data_home().glob(f"stores/*/{locations.STORE_MARKER}"))
 
 
 def owner_of(folder: Path) -> Path | None:

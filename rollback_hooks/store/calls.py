@@ -132,5 +132,10 @@ class Calls:
         sql = "SELECT agent, session_id, turn_id FROM turns WHERE ended IS NULL AND started > ? ORDER BY seq DESC"
         return next(iter(self._database.rows(sql, since)), None)
 
+    def prompt(self, session_id: str | None, turn_id: str | None) -> str | None:
+        sql = "SELECT prompt FROM turns WHERE session_id = ? AND turn_id = ?"
+        prompt: str | None = self._database.value(sql, session_id, turn_id)
+        return prompt
+
     def knows_session(self, session_id: str) -> bool:
         return self.current_turn(session_id) is not None or bool(self.under_way(session_id))

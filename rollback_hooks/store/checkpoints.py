@@ -21,7 +21,7 @@ LISTED_PATHS = 20
 
 _SELECT = """SELECT c.id, c.at, c.label, c.source, c.phase, calls.tool_name, c.agent, c.session_id, c.turn_id,
 calls.call_id, calls.command, c.branch, c.head, c.added, c.modified, c.deleted, c.paths, c.pin, c.good,
-c.tree, c.seq, c.base, c.notes, c.parent, c.echo, c.committed
+c.tree, c.seq, c.base, c.notes, c.parent, c.committed
 FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"""
 
 
@@ -78,20 +78,22 @@ class Checkpoint:
     seq: int = field(repr=False)
     tree: bytes = field(repr=False)
     base: bytes | None = field(repr=False)
-    """The tree just before it in time: the last checkpoint's, or what a restore left."""
+    """The tree just before it in time: the last checkpoint's, or what a restore left. None if pruned."""
     notes: bytes = field(repr=False)
     parent: int | None = field(repr=False)
     """The step before it for `undo`. After a restore, that is the checkpoint which was restored."""
-    echo: bool = field(repr=False)
-    """It holds only what a restore to its parent left, so it is no step of its own."""
     committed: bool = field(repr=False)
     """It was taken together with the commit `head`."""
 
+    @property
+    def changed(self) -> int:
+        return self.added + self.modified + self.deleted
+
 
 def _from_row(row: Any) -> Checkpoint:
-    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, echo, committed = row
+    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, committed = row
     values: list[Any] = [name, moment(at), *plain, json.loads(paths), pin is not None, pin or None, bool(good)]
-    values += tree.hex(), seq, tree, base, notes, parent, bool(echo), bool(committed)
+    values += tree.hex(), seq, tree, base, notes, parent, bool(committed)
     return Checkpoint(*values)
 
 
@@ -152,7 +154,6 @@ class Checkpoints:
         base: bytes | None,
         notes: bytes,
         parent: int | None,
-        echo: bool,
     ) -> int:
         while True:
             name = make_checkpoint_id(cause.label or cause.subject)
@@ -168,7 +169,6 @@ class Checkpoints:
             base=base,
             notes=notes,
             parent=parent,
-            echo=echo,
             branch=storable(head.branch),
             head=storable(head.commit),
             added=added,

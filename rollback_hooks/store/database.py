@@ -100,6 +100,29 @@ class Database:
     def catch_up_on_upkeep(self) -> None:
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
 
+    def used_size(self) -> int:
+        pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
+        return int(pages * self.value("PRAGMA page_size"))
+
+    def give_space_back(self, *, without_a_trace: bool = False) -> None:
+        """Only a rewrite of the whole file is sure to leave no byte of what was deleted."""
+        with self.lock():
+            try:
+                self._connection.executescript("VACUUM" if without_a_trace else "PRAGMA incremental_vacuum")
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+            if self.value("PRAGMA wal_checkpoint(TRUNCATE)") and without_a_trace:
+                raise StoreError("Another process is reading the store, so its WAL was not emptied. Try again.")
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Read one version of the store for as long as it takes, and keep no writer waiting."""
+        self.run("BEGIN")
+        try:
+            yield
+        finally:
+            self._connection.rollback()
+
     def rows(self, sql: str, *values: object) -> list[Any]:
         try:
             return self._connection.execute(sql, values).fetchall()

@@ -38,8 +38,6 @@ class Place:
     """Where `undo` starts from."""
     tree: bytes | None
     """The workspace as we last knew it."""
-    restored: bool = False
-    """`tree` is what a restore to `checkpoint` left."""
 
 
 class Restores:
@@ -82,8 +80,8 @@ class Restores:
         text = self._database.get("place")
         if text is None:
             return Place(None, None)
-        checkpoint, tree, restored = json.loads(text)
-        return Place(checkpoint, tree and bytes.fromhex(tree), restored)
+        checkpoint, tree = json.loads(text)
+        return Place(checkpoint, tree and bytes.fromhex(tree))
 
     def move_to(self, place: Place) -> None:
-        self._database.set("place", json.dumps([place.checkpoint, place.tree and place.tree.hex(), place.restored]))
+        self._database.set("place", json.dumps([place.checkpoint, place.tree and place.tree.hex()]))

@@ -8,6 +8,8 @@ CREATE TABLE objects (
     data BLOB NOT NULL
 );
 
+CREATE INDEX objects_in_chunks ON objects (digest) WHERE chunked;
+
 CREATE TABLE checkpoints (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
@@ -16,7 +18,6 @@ CREATE TABLE checkpoints (
     base BLOB,
     notes BLOB NOT NULL,
     parent INTEGER,
-    echo INTEGER NOT NULL,
     source TEXT NOT NULL,
     phase TEXT,
     label TEXT,
@@ -68,6 +69,7 @@ CREATE TABLE calls (
     before INTEGER,
     after INTEGER
 );
+CREATE INDEX calls_by_after ON calls (after);
 CREATE INDEX calls_by_id ON calls (call_id);
 CREATE INDEX calls_under_way ON calls (seq) WHERE status IN ('open', 'background');
 

@@ -63,6 +63,10 @@ def decode(record: bytes) -> tuple[str, Entry]:
     return name, Entry(*_TAIL.unpack(record[-_TAIL.size :]))
 
 
+def mode_of(record: bytes) -> int:
+    return record[-_TAIL.size] << 8 | record[1 - _TAIL.size]
+
+
 def same(one: Entry | None, other: Entry | None) -> bool:
     """Whether two entries agree, leaving aside what is inside a folder."""
     if one and other and one.is_folder:

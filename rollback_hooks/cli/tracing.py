@@ -1,0 +1,74 @@
+"""Find out who changed what."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rollback_hooks import text
+from rollback_hooks.base.strings import printable, shorten, size_text, some
+from rollback_hooks.cli.commands import Group
+from rollback_hooks.cli.history import Id, print_patch
+from rollback_hooks.cli.shell import PARTLY_DONE, Shell
+from rollback_hooks.cli.wrapping import Command
+from rollback_hooks.library.finding import Version
+from rollback_hooks.store.checkpoints import Checkpoint
+
+group = Group("History")
+
+
+def _row(version: Version) -> list[text.Cell]:
+    how = f"{version.tool_name}{f': {version.command}' if version.command else ''}" if version.tool_name else ""
+    return [
+        (version.checkpoint_id or version.restore or "", "cyan"),
+        (text.when(version.created_at), "dim"),
+        version.change,
+        size_text(version.size) if version.sha256 else "",
+        version.agent or ("a restore" if version.restore else "no agent"),
+        shorten(how, 40),
+        (shorten(version.prompt or "", 40), "dim"),
+    ]
+
+
+@group.command("history", example="history src/app.py")
+def history(shell: Shell, path: Annotated[str, typer.Argument(help="A file or folder, even a deleted one.")]) -> None:
+    """List each version of a path, and the agent, call and prompt that made it."""
+    versions, header = shell.store.history(shell.path(path)), ["ID", "WHEN", "CHANGE", "SIZE", "BY", "CALL", "PROMPT"]
+    none = f"No checkpoint has {printable(path)}. `rollback-hooks status PATH` says whether it is captured."
+    shell.show(versions, lambda paint: text.table(list(map(_row, versions)), paint, header) if versions else none)
+
+
+@group.command("export", example="export latest /tmp/copy")
+def export(
+    shell: Shell, checkpoint: Id, folder: Annotated[Path, typer.Argument(metavar="DIR", help="New or empty.")]
+) -> None:
+    """Write a checkpoint as plain files into another folder."""
+    name, target = shell.store.get_checkpoint(checkpoint).id, shell.path(folder)
+    skipped = shell.store.export_checkpoint(name, target)
+    shell.tell(lambda paint: text.format_skipped("Not exported", skipped, paint))
+    said = f"Exported {name} to {printable(str(target))}"
+    shell.show({"id": name, "folder": target, "skipped": skipped}, lambda _: said)
+    raise typer.Exit(PARTLY_DONE if skipped else 0)
+
+
+@group.command("bisect", example="bisect -- pytest -q", allow_interspersed_args=False)
+def bisect(
+    shell: Shell,
+    command: Command,
+    good: Annotated[str | None, typer.Option(metavar="ID", help="A checkpoint in which it passes.")] = None,
+) -> None:
+    """Find the tool call that made a command fail. It runs in scratch copies, not in the workspace."""
+
+    def tried(checkpoint: Checkpoint, passed: bool) -> None:
+        shell.tell(lambda paint: f"{paint('passes', 'green') if passed else paint('fails ', 'red')} {checkpoint.id}")
+
+    found = shell.store.bisect(command, good=good, cwd=shell.path("."), tried=tried)
+    if call := found.call:
+        guilty = f"{call.agent}'s {call.tool_name}: {shorten(call.command or some(call.paths), 200)}"
+    else:
+        guilty = "a change between tool calls"
+    shell.show(found, lambda paint: f"It fails since {paint(found.first_bad, 'cyan')}, made by {printable(guilty)}\n")
+    if not shell.json:
+        print_patch(shell, found.patch)
+        shell.warn(*found.warnings)
+        shell.show(None, lambda paint: f"\nTo take it back: {paint(printable(found.undo), 'bold')}")

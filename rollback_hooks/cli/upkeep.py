@@ -1,0 +1,143 @@
+"""See what is protected, and decide what is kept."""
+
+from typing import Annotated
+
+import typer
+
+from rollback_hooks import text
+from rollback_hooks.base.serialize import fields_of
+from rollback_hooks.base.strings import plural, printable, size_text, some
+from rollback_hooks.cli.commands import Group
+from rollback_hooks.cli.history import Id
+from rollback_hooks.cli.restoring import DryRun
+from rollback_hooks.cli.shell import Shell
+from rollback_hooks.library.status import Status
+from rollback_hooks.snapshot.notes import PROBLEMS
+from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.database import FORMAT
+from rollback_hooks.text import Cell, Paint
+from rollback_hooks.upkeep.purge import Purged
+from rollback_hooks.upkeep.verify import Verification
+
+group = Group("Upkeep")
+
+
+def _facts(facts: dict[str, object], paint: Paint) -> str:
+    return text.table([[(name, "dim"), str(fact)] for name, fact in facts.items()], paint)
+
+
+def _status(status: Status, paint: Paint) -> str:
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for each in status.skipped:
+        by_reason.setdefault((each.reason, each.detail), []).append(each.path)
+    rows: list[list[Cell]] = [
+        [(detail, "red" if reason in PROBLEMS else "dim"), some(paths)] for (reason, detail), paths in by_reason.items()
+    ]
+    if status.paths:
+        verdicts = {True: ("protected", "green"), False: ("not protected", "red")}
+        top = text.table([[each.path, verdicts[each.protected], each.detail] for each in status.paths], paint)
+    else:
+        latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
+        protected = f"{plural(status.files, 'file')}, {size_text(status.bytes)}"
+        top = _facts({"workspace": status.workspace, "protected": protected, "checkpoint": latest}, paint)
+    shown = rows and (not status.paths or any(each.protected for each in status.paths))
+    return f"{top}\n{paint('Not captured:', 'yellow')}\n{text.table(rows, paint, indent='  ')}" if shown else top
+
+
+@group.command("status", example="status .env data/")
+def status(shell: Shell, paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...")] = None) -> None:
+    """Say what is protected, what is not, and why."""
+    found = shell.store.status([shell.path(path) for path in paths or ()])
+    shell.show(found, lambda paint: _status(found, paint))
+
+
+@group.command("info", example="info --json")
+def info(shell: Shell) -> None:
+    """Say where the store is, and how large."""
+    store = shell.store
+    facts = {"workspace": store.workspace, "store": store.path, "checkpoints": store.checkpoint_count()}
+    size = store.store_size()
+    shell.show(
+        facts | {"size_bytes": size, "format": FORMAT}, lambda paint: _facts(facts | {"size": size_text(size)}, paint)
+    )
+
+
+@group.command("pin", example="pin latest release")
+def pin(
+    shell: Shell, checkpoint: Id, name: Annotated[str | None, typer.Argument(help="To find it by.")] = None
+) -> None:
+    """Keep a checkpoint from all pruning."""
+    pinned = shell.store.pin_checkpoint(checkpoint, name)
+    shell.show(pinned, lambda paint: f"Pinned {paint(pinned.id, 'cyan')}")
+
+
+@group.command("unpin", example="unpin release")
+def unpin(shell: Shell, checkpoint: Id) -> None:
+    """Let a checkpoint be pruned again."""
+    unpinned = shell.store.unpin_checkpoint(checkpoint)
+    shell.show(unpinned, lambda paint: f"Unpinned {paint(unpinned.id, 'cyan')}")
+
+
+@group.command("prune", example="prune --keep-last 100 --older-than 7d")
+def prune(
+    shell: Shell,
+    keep_last: Annotated[int | None, typer.Option(min=0, metavar="N", help="Keep the newest so many.")] = None,
+    older_than: Annotated[str | None, typer.Option(metavar="AGE", help="Keep those younger, as in 7d.")] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Give up checkpoints; with no option, those that retention would. Pins and the latest state stay."""
+
+    def plan(chosen: list[Checkpoint], paint: Paint) -> str:
+        return f"{text.format_checkpoint_list(chosen[:40], paint)}\n{plural(len(chosen), 'checkpoint')} would go."
+
+    pruned = shell.store.prune_checkpoints(
+        keep_last=keep_last,
+        older_than=older_than,
+        dry_run=dry_run,
+        confirm=lambda chosen: shell.confirm(lambda paint: plan(chosen, paint)),
+    )
+    done = f"Pruned {plural(len(pruned), 'checkpoint')}." + " `rollback-hooks gc` frees the space." * bool(pruned)
+    value = {"pruned": [each.id for each in pruned], "dry_run": dry_run}
+    shell.show(value, lambda paint: plan(pruned, paint) if dry_run else done)
+
+
+@group.command("gc", example="gc")
+def gc(shell: Shell) -> None:
+    """Delete the content that no checkpoint needs, and give its space back to the disk."""
+    done = shell.store.collect_garbage()
+    shell.show(done, lambda _: f"Deleted {plural(done.objects, 'object')} and freed {size_text(done.freed_bytes)}.")
+
+
+def _verification(found: Verification, paint: Paint) -> str:
+    if found.ok:
+        return f"All is whole: {plural(len(found.whole), 'checkpoint')}, {plural(found.objects, 'object')}."
+    rows: list[list[Cell]] = [[(each.checkpoint_id, "red"), each.code, each.path] for each in found.damaged]
+    whole = f"Still whole: {some(found.whole, 20) or 'none'}."
+    mend = "`rollback-hooks checkpoint` mends each object whose content is still in the workspace."
+    return "\n".join(filter(None, [text.table(rows, paint), *map(printable, found.problems), whole, mend]))
+
+
+@group.command("verify", example="verify")
+def verify(shell: Shell) -> None:
+    """Read the whole store, and name the checkpoints that are damaged and those that are whole."""
+    found = shell.store.verify()
+    shell.show(found, lambda paint: _verification(found, paint))
+    raise typer.Exit(0 if found.ok else 1)
+
+
+@group.command("purge", example="purge .env")
+def purge(
+    shell: Shell, paths: Annotated[list[str], typer.Argument(metavar="PATH...")], dry_run: DryRun = False
+) -> None:
+    """Remove every stored copy of a file, for good. The file in the workspace stays."""
+
+    def told(verb: str, found: Purged) -> str:
+        amount = f"{plural(found.versions, 'version')} from {plural(found.checkpoints, 'checkpoint')}"
+        return f"{verb} {amount}: {some(found.paths, 20)}" if found.paths else "The store has no copy of that."
+
+    found = shell.store.purge(
+        list(map(shell.path, paths)),
+        dry_run=dry_run,
+        confirm=lambda planned: shell.confirm(lambda _: told("Nothing can undo this. It would remove", planned)),
+    )
+    shell.show(fields_of(found) | {"dry_run": dry_run}, lambda _: told("Would remove" if dry_run else "Removed", found))

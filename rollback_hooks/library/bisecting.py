@@ -1,0 +1,141 @@
+"""Find the tool call that made a command fail. The command runs in scratch copies, never in the workspace."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollback_hooks.base import locations, paths
+from rollback_hooks.base.errors import NotFoundError, RollbackError
+from rollback_hooks.base.strings import shorten
+from rollback_hooks.library.exporting import export
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.restore import authors, goals
+from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work
+from rollback_hooks.snapshot.patch import patch
+from rollback_hooks.store.calls import Call
+from rollback_hooks.store.checkpoints import Cause, Checkpoint
+
+Stop = tuple[Checkpoint, bytes]
+Tried = Callable[[Checkpoint, bool], object]
+"""Told of each checkpoint that was tried, and whether the command passed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bisection:
+    """`call` is None if the change was made between calls."""
+
+    first_bad: str
+    last_good: str
+    command: str | None
+    call: Call | None
+    changes: list[Change]
+    patch: str
+    undo: str
+    """The command line that takes the change back."""
+    warnings: list[str]
+
+
+def bisect(
+    workspace: Workspace, command: Sequence[str], folder: str, good: Checkpoint | None, tried: Tried
+) -> Bisection:
+    present = workspace.checkpoint(Cause("watch", subject="bisect")).checkpoint
+    stops = [(present, present.tree), *goals.stops(workspace.storage, present.tree)]
+    if good:
+        stops = [*(stop for stop in stops if stop[0].seq > good.seq), (good, good.tree)]
+    trial = _Trial(workspace, present, command, folder)
+
+    def passes(at: int) -> bool:
+        tried(stops[at][0], passed := trial.passes(stops[at][1]))
+        return passed
+
+    if passes(0):
+        raise RollbackError("The command passes on the workspace as it is, so there is nothing to find.")
+    # Backwards in growing strides: the break is most likely recent, and old states may fail for other reasons.
+    bad, stride = 0, len(stops) if good else 1
+    while (fine := min(bad + stride, len(stops) - 1)) > bad and not passes(fine):
+        bad, stride = fine, stride * 2
+    if fine == bad:
+        raise NotFoundError(f"The command fails in every state that was tried ({trial.said}). Name one with --good.")
+    while fine - bad > 1:
+        middle = (bad + fine) // 2
+        bad, fine = (bad, middle) if passes(middle) else (middle, fine)
+    return _verdict(workspace, stops[fine], stops[bad])
+
+
+def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
+    storage = workspace.storage
+    deltas = work(storage.trees.diff(good[1], bad[1]))
+    changed = {delta.path for delta in deltas}
+    between = storage.calls.select("after > ? AND before < ? AND after != before", good[0].seq, bad[0].seq)
+    call = next((c for c in between if any(e.path in changed for e in authors.own_edits(storage, c))), None)
+    undo = ["undo", "--call", call.call_id] if call else ["revert", good[0].id, *sorted(changed)]
+    return Bisection(
+        bad[0].id,
+        good[0].id,
+        call.command if call else None,
+        call,
+        list(map(as_change, deltas)),
+        "".join(patch(storage.objects, delta) for delta in deltas),
+        shlex.join(["rollback-hooks", *undo]),
+        authors.doubts(storage, call) if call else [],
+    )
+
+
+class _Trial:
+    def __init__(self, workspace: Workspace, present: Checkpoint, command: Sequence[str], folder: str) -> None:
+        self._workspace = workspace
+        self._command = command
+        self._folder = folder
+        omitted = notes_of(workspace.storage, present).omitted
+        self._borrowed = [path for path, (reason, _) in omitted.items() if self._is_borrowed(path, reason)]
+        self.said = ""
+        """How the last run ended."""
+
+    def _is_borrowed(self, path: str, reason: str) -> bool:
+        """Build output is not: the workspace's would be left as an old state made it, and look up to date."""
+        folder = self._workspace.root / path
+        installed = "node_modules" in path.split("/") or any(
+            (folder / n).exists() for n in ("pyvenv.cfg", "conda-meta")
+        )
+        return (reason == "rebuildable" and installed) or (reason == "excluded" and folder.is_dir())
+
+    def passes(self, tree: bytes) -> bool:
+        root = self._workspace.root
+        with tempfile.TemporaryDirectory(prefix="rollback-hooks-bisect-") as scratch:
+            copy = locations.real(scratch) / root.name
+            export(self._workspace, tree, copy)
+            for path in self._borrowed:
+                with suppress(OSError):
+                    (copy / path).symlink_to(root / path)
+            (copy / self._folder).mkdir(parents=True, exist_ok=True)
+            command = [word.replace(f"{root}/", f"{copy}/") for word in self._command]
+            variables = {"PWD": str(copy / self._folder)} | self._python_path(copy)
+            try:
+                done = subprocess.run(
+                    command,
+                    cwd=copy / self._folder,
+                    env=os.environ | variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                )
+            except OSError as error:
+                self.said = f"{command[0]}: {error.strerror}"
+                return False
+        self.said = shorten(os.fsdecode(done.stdout[-200:]), 200) or f"exit code {done.returncode}"
+        return done.returncode == 0
+
+    def _python_path(self, copy: Path) -> dict[str, str]:
+        """An editable install would import the workspace's code, whichever copy is being tried."""
+        root, found = self._workspace.root, []
+        environments = [*(root / path for path in self._borrowed), *map(Path, filter(None, [os.getenv("VIRTUAL_ENV")]))]
+        for file in (file for each in environments for file in each.glob("lib/python*/site-packages/*.pth")):
+            lines = [str(root)] if file.name.startswith("__editable__") else []
+            lines[:0] = filter(os.path.isabs, os.fsdecode(file.read_bytes()).splitlines())
+            found += [str(copy / path) for line in lines if (path := paths.relative(root, line)) is not None]
+        return {"PYTHONPATH": os.pathsep.join([*found, *filter(None, [os.getenv("PYTHONPATH")])])} if found else {}

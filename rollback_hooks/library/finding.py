@@ -1,0 +1,110 @@
+"""Find checkpoints by what caused them and what they changed, and follow one path through them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from rollback_hooks.base.paths import covering
+from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.restore.authors import author_of
+from rollback_hooks.snapshot.changes import as_change, certain, notes_of, work
+from rollback_hooks.snapshot.notes import Notes
+from rollback_hooks.store import Storage
+from rollback_hooks.store.calls import Call
+from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.trees import EMPTY, Delta
+
+_TEXTS = """SELECT checkpoint, name FROM labels
+UNION ALL SELECT coalesce(after, before), tool_name || ' ' || call_id || ' ' || coalesce(command, '') FROM calls
+UNION ALL SELECT c.seq, prompt FROM checkpoints c JOIN turns USING (session_id, turn_id) WHERE prompt IS NOT NULL"""
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """One change to a path. Without an `agent` or a `restore`, it was made between calls: by a person, say."""
+
+    checkpoint_id: str | None
+    created_at: datetime
+    change: Literal["added", "deleted", "modified"]
+    sha256: str | None
+    size: int
+    restore: str | None = None
+    agent: str | None = None
+    session_id: str | None = None
+    call_id: str | None = None
+    tool_name: str | None = None
+    command: str | None = None
+    prompt: str | None = None
+
+
+def _changed_paths(storage: Storage, checkpoint: Checkpoint) -> list[str]:
+    if len(checkpoint.paths) == checkpoint.changed:
+        return checkpoint.paths
+    return [delta.path for delta in work(storage.trees.diff(_before(storage, checkpoint), checkpoint.tree))]
+
+
+def _before(storage: Storage, checkpoint: Checkpoint) -> bytes:
+    parent = None if checkpoint.base else storage.checkpoints.at(checkpoint.parent)
+    return checkpoint.base or (parent.tree if parent else EMPTY)
+
+
+def select(
+    storage: Storage,
+    session: str | None,
+    agent: str | None,
+    since: datetime | None,
+    path: str | None,
+    limit: int | None,
+) -> list[Checkpoint]:
+    tests = {
+        "instr(c.session_id, ?) = 1": storable(session),
+        "c.agent = ?": storable(agent),
+        "c.at >= ?": since and since.timestamp() * 1e9,
+    }
+    given = {test: value for test, value in tests.items() if value is not None}
+    found = storage.checkpoints.select(" AND ".join(given) or "1", *given.values(), limit=None if path else limit)
+    if path:
+        found = [each for each in found if any(covering(p, [path]) for p in _changed_paths(storage, each))]
+    return found[:limit]
+
+
+def search(storage: Storage, query: str) -> list[Checkpoint]:
+    wanted = query.casefold()
+    mentioned = {seq for seq, text in storage.database.rows(_TEXTS) if wanted in text.casefold()}
+
+    def fits(each: Checkpoint) -> bool:
+        own = (each.id, each.pin_name, each.tool_name, each.command, *_changed_paths(storage, each))
+        return any(wanted in text.casefold() for text in own if text)
+
+    return [each for each in storage.checkpoints.select() if each.seq in mentioned or fits(each)]
+
+
+def history(storage: Storage, path: str) -> list[Version]:
+    """Newest first."""
+
+    def delta(old: bytes, new: bytes) -> list[Delta]:
+        found = Delta(path, storage.trees.find(old, path), storage.trees.find(new, path))
+        return [found] * (found.old != found.new)
+
+    versions = []
+    for each in storage.checkpoints.select():
+        if each.base and len(each.paths) == each.changed and not any(covering(p, [path]) for p in each.paths):
+            continue
+        found = delta(_before(storage, each), each.tree)
+        for change in certain(found, Notes(), notes_of(storage, each)) if found else ():
+            versions.append(_version(storage, each.id, each.created_at, change, author_of(storage, each, path)))
+    for restore in storage.restores.select():
+        for change in delta(restore.before, restore.after):
+            versions.append(_version(storage, None, moment(restore.at), change, None, restore.op_id))
+    return sorted(versions, key=lambda version: version.created_at, reverse=True)
+
+
+def _version(
+    storage: Storage, checkpoint: str | None, at: datetime, delta: Delta, call: Call | None, restore: str | None = None
+) -> Version:
+    new = None if delta.new is None or delta.new.is_folder else delta.new
+    what = checkpoint, at, as_change(delta).change, new.digest.hex() if new else None, new.size if new else 0, restore
+    if call is None:
+        return Version(*what)
+    prompt = storage.calls.prompt(call.session_id, call.turn_id)
+    return Version(*what, call.agent, call.session_id, call.call_id, call.tool_name, call.command, prompt)

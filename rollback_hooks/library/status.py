@@ -1,0 +1,71 @@
+"""What is protected, what is not, and why."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollback_hooks.base import paths
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.snapshot.changes import work
+from rollback_hooks.snapshot.notes import REASONS, Skipped
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store.trees import EMPTY
+
+
+@dataclass(frozen=True, slots=True)
+class PathStatus:
+    """`protected`: a checkpoint captures it. `saved`: the latest one has it as it is now."""
+
+    path: str
+    protected: bool
+    saved: bool
+    reason: str | None
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    workspace: Path
+    store: Path
+    latest: str | None
+    files: int
+    bytes: int
+    unsaved: int
+    """How many paths differ from the latest checkpoint."""
+    skipped: list[Skipped]
+    """All that is not captured; where paths were named, only what lies in those."""
+    paths: list[PathStatus]
+
+
+def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
+    storage = workspace.storage
+    with workspace.present() as state:
+        latest = storage.checkpoints.latest()
+        saved = latest.tree if latest else EMPTY
+        sizes = [entry.size for _, entry in storage.trees.walk(state.tree) if not entry.is_folder]
+        inside = [paths.relative(workspace.root, each) for each in named] or [""]
+        return Status(
+            workspace.root,
+            workspace.folder,
+            latest.id if latest else None,
+            len(sizes),
+            sum(sizes),
+            len(work(storage.trees.diff(saved, state.tree))),
+            [each for each in state.notes.skipped() if paths.covering(each.path, inside) is not None],
+            [_of_path(workspace, state, saved, each) for each in named],
+        )
+
+
+def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.PathLike[str]) -> PathStatus:
+    path, trees = paths.relative(workspace.root, given), workspace.storage.trees
+    if path is None:
+        return PathStatus(os.fspath(given), False, False, "outside", "outside the workspace")
+    entry, kept = trees.find(state.tree, path), trees.find(saved, path)
+    if entry is None and (omission := state.notes.omission(path)):
+        return PathStatus(path, False, False, omission.reason, REASONS[omission.reason])
+    if entry is None:
+        return PathStatus(path, False, False, "missing", "not there" + "; the latest checkpoint has it" * bool(kept))
+    detail = "as in the latest checkpoint" if entry == kept else "changed; the next checkpoint saves it"
+    return PathStatus(
+        path or ".", True, entry == kept, None, detail + "; the link, not what it leads to" * entry.is_link
+    )

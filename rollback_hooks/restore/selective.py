@@ -1,0 +1,124 @@
+"""Goals that take back one agent's work, one operation or one restore, and keep everything else."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from rollback_hooks.base.errors import NotFoundError, UsageError
+from rollback_hooks.base.strings import printable, storable
+from rollback_hooks.restore import authors
+from rollback_hooks.restore.merge import take_back
+from rollback_hooks.restore.records import Goal
+from rollback_hooks.snapshot.changes import certain, is_work, notes_of, work
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store import Storage
+from rollback_hooks.store.calls import Call
+from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.ids import only_match
+from rollback_hooks.store.operations import Operation
+from rollback_hooks.store.trees import Delta, same
+
+Unit = Literal["call", "turn", "session"]
+
+
+def of_an_agent(storage: Storage, state: State, unit: Unit, name: str | None, *, force: bool) -> Goal:
+    """Without a name, the last `unit` that changed files. An agent that asks gets its own."""
+    column = f"{unit}_id"
+    if name is None:
+        caller = authors.calling_agent(storage)
+        last = next(
+            _standing(storage, state, "session_id = coalesce(?, session_id)", caller and caller.session_id), None
+        )
+        if last is None:
+            return Goal(f"undo-{unit}", [], None, calls=[])
+        where, values = f"{column} IS ? AND session_id = ?", [getattr(last, column), last.session_id]
+        name = values[0] or last.session_id
+    else:
+        where, values = f"{column} = ?", [name := _full_name(storage, unit, name)]
+    calls = list(_standing(storage, state, where, *values, first_only=False))
+    # Some hosts number their calls anew in each session.
+    calls = calls[:1] if unit == "call" else sorted(calls, key=lambda call: call.ended or 0, reverse=True)
+    edits = [edit for call in calls for edit in reversed(authors.own_edits(storage, call))]
+    deltas, conflicts = take_back(storage, state.tree, edits, merge=True, force=force)
+    return Goal(
+        f"undo-{unit}",
+        deltas,
+        storage.checkpoints.at(min((call.before or 0 for call in calls), default=None)),
+        calls=calls,
+        subject=f"{unit} {name}",
+        conflicts=conflicts,
+        warnings=[doubt for call in calls for doubt in authors.doubts(storage, call)] + _gaps(storage, where, values),
+    )
+
+
+def _full_name(storage: Storage, unit: Unit, name: str) -> str:
+    """A prefix will do, and so will a checkpoint that it made."""
+    tables = ("calls",) if unit == "call" else ("calls", "turns")
+    sql = " UNION ".join(f"SELECT {unit}_id FROM {table} WHERE instr({unit}_id, ?) = 1" for table in tables)
+    rows = storage.database.rows(sql, *[storable(name)] * len(tables)) if name else []
+    found = only_match(name, [row[0] for row in rows]) or getattr(storage.checkpoints.find(name), f"{unit}_id", None)
+    if found is None:
+        raise NotFoundError(f"No {unit} is named {name!r}. Give the id of a checkpoint that it made, from `list`.")
+    return str(found)
+
+
+def _standing(storage: Storage, state: State, where: str, *values: object, first_only: bool = True) -> Iterator[Call]:
+    """The calls whose changes have not been taken back, newest first."""
+    undone = authors.taken_back(storage)
+    for call in storage.calls.select(f"after != before AND {where}", *values):
+        edits = [] if call.seq in undone else authors.own_edits(storage, call)
+        # Among several calls, one can look undone only because a later one reversed it.
+        if any(not first_only or not same(storage.trees.find(state.tree, edit.path), edit.old) for edit in edits):
+            yield call
+
+
+def _gaps(storage: Storage, where: str, values: list[str]) -> list[str]:
+    pruned = (
+        "after != before AND NOT (before IN (SELECT seq FROM checkpoints) AND after IN (SELECT seq FROM checkpoints))"
+    )
+    unseen = "(task IS NOT NULL OR status = 'abandoned')"
+    gaps = {
+        pruned: "Some of its checkpoints have been pruned, so that part of its work stays.",
+        unseen: "A call never reported its end, or went on in the background. What it wrote then has no known author, "
+        "and stays.",
+    }
+    return [gap for test, gap in gaps.items() if storage.calls.select(f"{where} AND {test}", *values, limit=1)]
+
+
+def of_an_operation(storage: Storage, state: State, operation: Operation, *, merge: bool, force: bool) -> Goal:
+    checkpoint, edits = _edits_of_operation(storage, operation)
+    deltas, conflicts = take_back(storage, state.tree, filter(is_work, edits), merge=merge, force=force)
+    return Goal("op-revert", deltas, checkpoint, subject=f"operation {operation.id}", conflicts=conflicts)
+
+
+def _edits_of_operation(storage: Storage, operation: Operation) -> tuple[Checkpoint, list[Delta]]:
+    if operation.type not in ("checkpoint.created", "checkpoint.restored"):
+        raise UsageError(f"{operation.id} is a {printable(operation.type)}, which changed no files. Name another.")
+    if restore := storage.restores.first("op_id = ?", operation.id):
+        return storage.checkpoints.get(restore.safety), storage.trees.diff(restore.before, restore.after)
+    made = operation.type == "checkpoint.created" and storage.checkpoints.first("c.id = ?", operation.checkpoint_id)
+    if not made or made.base is None:
+        raise NotFoundError(f"The state before {operation.id} is not stored: it came first, or has been pruned.")
+    before = storage.checkpoints.get(made.parent or made.seq)
+    edits = storage.trees.diff(made.base, made.tree)
+    return before, certain(edits, notes_of(storage, before), notes_of(storage, made))
+
+
+def redo(storage: Storage, state: State, *, force: bool) -> Goal:
+    restore = storage.restores.first(
+        "kind != 'redo' AND NOT redone AND (before != after OR place_after != place_before)"
+    )
+    if restore is None:
+        raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
+    edits = filter(is_work, storage.trees.diff(restore.before, restore.after))
+    deltas, conflicts = take_back(storage, state.tree, edits, merge=True, force=force)
+    worked_since = work(storage.trees.diff(restore.after, state.tree))
+    return Goal(
+        "redo",
+        deltas,
+        storage.checkpoints.get(restore.safety),
+        place=None if worked_since else restore.place_before,
+        calls=[],
+        reverses=restore.seq,
+        subject=f"the restore {restore.op_id}",
+        conflicts=conflicts,
+    )

@@ -1,0 +1,1 @@
+"""Keep a store small and sound: prune, collect, verify, purge."""

@@ -1,0 +1,27 @@
+"""`python -m rollback_hooks.upkeep STORE MAX_AGE MAX_SIZE MAX_TOTAL_SIZE`: retention, away from any hook."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from rollback_hooks.base.files import try_lock
+from rollback_hooks.base.locations import STORE_MARKER
+from rollback_hooks.store import Storage
+from rollback_hooks.upkeep.retention import Limits, enforce
+
+
+def main() -> None:
+    if os.fork():
+        return  # Whoever started us waits only for this.
+    os.nice(5)
+    folder, limits = Path(sys.argv[1]), Limits(float(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))
+    with open(folder / STORE_MARKER, "rb") as marker, closing(Storage(folder)) as storage:
+        seen = None
+        # A checkpoint that comes meanwhile starts another of us, which finds the lock taken and leaves.
+        while try_lock(marker.fileno()) and seen != (latest := storage.checkpoints.latest()):
+            seen = latest
+            enforce(storage, limits)
+
+
+main()

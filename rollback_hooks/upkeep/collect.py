@@ -1,0 +1,39 @@
+"""Delete the objects that nothing needs, and give their space back."""
+
+from dataclasses import dataclass
+
+from rollback_hooks.base.errors import StoreError
+from rollback_hooks.snapshot import cache
+from rollback_hooks.store import Storage
+from rollback_hooks.upkeep.reach import Reach
+
+
+@dataclass(frozen=True, slots=True)
+class Collected:
+    objects: int
+    freed_bytes: int
+
+
+def collect(storage: Storage, *, without_a_trace: bool = False) -> Collected:
+    database, size = storage.database, storage.size()
+    # The long walk keeps no hook waiting. Under the lock, only what was added meanwhile is left to walk.
+    with database.snapshot():
+        reach = Reach(storage)
+        reach.add_everything()
+    with database.transaction():
+        reach.add_everything()
+        if reach.broken:
+            raise StoreError(
+                "A stored folder is damaged, so nobody knows what it needs, and nothing was collected. "
+                "`rollback-hooks verify` names the checkpoints to prune."
+            )
+        dead = [row for row in database.rows("SELECT digest FROM objects") if row[0] not in reach.objects]
+        if dead:
+            database.run_many("DELETE FROM objects WHERE digest = ?", dead)
+            # The stat cache also remembers states that were scanned and never recorded.
+            folders = cache.load(database).items()
+            cache.drop(database, {path for path, each in folders if each.withheld or each.tree not in reach.objects})
+            storage.operations.append("store.collected", None, {"objects": len(dead)})
+    storage.trees.forget()
+    database.give_space_back(without_a_trace=without_a_trace)
+    return Collected(len(dead), max(size - storage.size(), 0))

@@ -1,0 +1,97 @@
+"""Remove every stored copy of some files, under any name."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from functools import cache as memoized
+
+from rollback_hooks.base.paths import covering, join
+from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.changes import notes_of
+from rollback_hooks.snapshot.notes import Omission
+from rollback_hooks.store import Storage
+from rollback_hooks.store.objects import CHUNK_SIZE
+from rollback_hooks.store.restores import Place
+from rollback_hooks.store.trees import Entry
+from rollback_hooks.upkeep.collect import collect
+from rollback_hooks.upkeep.reach import root_trees
+
+_WORD = re.compile(rb"[\w+/.-]{8,}")
+_PLACES = (("checkpoints", "tree"), ("checkpoints", "base"), ("restores", "before"), ("restores", "after"))
+
+
+@dataclass(frozen=True, slots=True)
+class Purged:
+    paths: list[str]
+    """Those that were named and stored, and all others that held the same content."""
+    versions: int
+    checkpoints: int
+
+
+class Purge:
+    """Make it and use it under one hold of the store's lock."""
+
+    def __init__(self, storage: Storage, paths: list[str]) -> None:
+        self._storage = storage
+        self._paths = paths
+        trees, roots = storage.trees, root_trees(storage)
+        named = {(tree, path): entry for tree in roots for path in paths if (entry := trees.find(tree, path))}
+        inside = {entry for folder in set(named.values()) if folder.is_folder for _, entry in trees.walk(folder.digest)}
+        self._versions = {entry for entry in (*named.values(), *inside) if entry.is_file and entry.size}
+        digests = {entry.digest for entry in self._versions}
+
+        @memoized
+        def copies(tree: bytes) -> list[str]:
+            entries = trees.entries(tree).items()
+            below = [join(name, path) for name, each in entries if each.is_folder for path in copies(each.digest)]
+            return below + [name for name, each in entries if each.is_file and each.digest in digests]
+
+        self._doomed = {
+            tree: found
+            for tree in roots
+            if (found := [p for p in paths if (tree, p) in named] + [p for p in copies(tree) if not covering(p, paths)])
+        }
+        self.summary = Purged(
+            sorted({path for found in self._doomed.values() for path in found}),
+            len(digests),
+            sum(each.tree in self._doomed for each in storage.checkpoints.select()),
+        )
+
+    def carry_out(self) -> None:
+        storage, database = self._storage, self._storage.database
+        with database.transaction():
+            self._forget_quotations()
+            # Noted as passed over, or a restore would delete the file for being absent.
+            for checkpoint in storage.checkpoints.select():
+                if gone := self._doomed.get(checkpoint.tree):
+                    notes = notes_of(storage, checkpoint)
+                    notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone, Omission("purged")))
+                    storage.checkpoints.update(checkpoint.seq, notes=storage.objects.put(notes.encode()))
+            new = {tree: storage.trees.edit(tree, dict.fromkeys(gone)) for tree, gone in self._doomed.items()}
+            for table, column in _PLACES:
+                rows = database.rows(f"SELECT {column}, seq FROM {table}")
+                changes = [(new[tree], seq) for tree, seq in rows if tree in new]
+                database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
+            if (place := storage.restores.place()).tree in new:
+                storage.restores.move_to(Place(place.checkpoint, new[place.tree]))
+            own = storage.own_versions.newest()
+            storage.own_versions.forget(path for path in own if covering(path, self.summary.paths))
+            cache.drop(database)
+            storage.operations.append("store.purged", None, {"paths": self._paths})
+        # Also when nothing was found: an earlier purge may have been stopped just before this.
+        collect(storage, without_a_trace=True)
+
+    def _forget_quotations(self) -> None:
+        """A secret was often typed into a prompt or a command first."""
+        database = self._storage.database
+        words = {word for entry in self._versions for word in self._words(entry)}
+        for table, column in (("calls", "command"), ("turns", "prompt")):
+            texts = database.rows(f"SELECT seq, {column} FROM {table} WHERE {column} IS NOT NULL")
+            quoting = [(seq,) for seq, text in texts if not words.isdisjoint(_WORD.findall(os.fsencode(text)))]
+            database.run_many(f"UPDATE {table} SET {column} = '(purged)' WHERE seq = ?", quoting)
+        database.run("DELETE FROM mail")
+
+    def _words(self, entry: Entry) -> list[bytes]:
+        """Those that are not plain words of a language."""
+        content = self._storage.objects.read(entry.digest) if entry.size <= CHUNK_SIZE else b""
+        return [word for word in _WORD.findall(content) if len(word) > 12 or not word.isalpha()]

@@ -1,0 +1,65 @@
+"""Which objects a store still needs."""
+
+import stat
+from collections.abc import Iterable, Iterator
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.store import Storage
+from rollback_hooks.store.objects import DIGEST_SIZE, parts_of
+from rollback_hooks.store.trees import EMPTY, mode_of
+
+_TREES = """SELECT tree FROM checkpoints UNION SELECT base FROM checkpoints
+UNION SELECT before FROM restores UNION SELECT after FROM restores"""
+
+
+def root_trees(storage: Storage) -> set[bytes]:
+    """Every state of the workspace that something refers to."""
+    return set(filter(None, [*(tree for (tree,) in storage.database.rows(_TREES)), storage.restores.place().tree]))
+
+
+class Reach:
+    """Remembers what it has walked, so that going over the store a second time costs only what is new."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._walked = {EMPTY}
+        self._lists: dict[bytes, bytes] = {}
+        self.objects: set[bytes] = set()
+        self.broken: set[bytes] = set()
+        """Folders that cannot be read. Nobody knows what they need."""
+        self._load_lists()
+
+    def _load_lists(self) -> None:
+        self._lists |= dict(self._storage.database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
+
+    def add_everything(self) -> None:
+        self._load_lists()
+        self._storage.trees.forget()
+        self.broken, trees = set(), self.broken | root_trees(self._storage)
+        others = self._storage.database.rows("SELECT notes FROM checkpoints UNION SELECT digest FROM own_files")
+        self.add(trees, (digest for (digest,) in others))
+
+    def add(self, trees: Iterable[bytes | None], contents: Iterable[bytes] = ()) -> set[bytes]:
+        """Returns the objects that were not needed before."""
+        found, pending = set(contents), list(filter(None, trees))
+        while pending:
+            tree = pending.pop()
+            found.add(tree)
+            if tree in self._walked:
+                continue
+            try:
+                records = self._storage.trees.records(tree)
+            except PreflightError:
+                self.broken.add(tree)
+                continue
+            self._walked.add(tree)
+            found.update(record[-DIGEST_SIZE:] for record in records)
+            pending.extend(record[-DIGEST_SIZE:] for record in records if stat.S_ISDIR(mode_of(record)))
+        new = {part for digest in found - self.objects for part in self._with_parts(digest, depth=0)} - self.objects
+        self.objects |= new
+        return new
+
+    def _with_parts(self, digest: bytes, depth: int) -> Iterator[bytes]:
+        yield digest
+        for part in parts_of(self._lists.get(digest, b"")) if depth < 2 else ():
+            yield from self._with_parts(part, depth + 1)

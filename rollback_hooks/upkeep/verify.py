@@ -1,0 +1,79 @@
+"""Read the whole store, and say which checkpoints could still be restored."""
+
+from dataclasses import dataclass
+from functools import cache as memoized
+
+from rollback_hooks.base.errors import PreflightError, StoreError
+from rollback_hooks.base.paths import join
+from rollback_hooks.restore.preflight import check_entry
+from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.walk import Progress
+from rollback_hooks.store import Storage
+from rollback_hooks.store.trees import Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Damage:
+    """The first thing that is wrong with a checkpoint. `code` is a preflight's."""
+
+    checkpoint_id: str
+    path: str
+    code: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    ok: bool
+    objects: int
+    whole: list[str]
+    """Newest first."""
+    damaged: list[Damage]
+    problems: list[str]
+    """What is wrong with the database itself."""
+
+
+def verify(storage: Storage, progress: Progress) -> Verification:
+    database, objects = storage.database, storage.objects
+    checked: set[bytes] = set()
+
+    @memoized
+    def flaw(entry: Entry) -> tuple[str, str] | None:
+        """The path below `entry` that is damaged, and how."""
+        checked.add(entry.digest)
+        progress("Verifying", len(checked), total)
+        try:
+            check_entry(objects, entry)
+            inside = storage.trees.entries(entry.digest) if entry.is_folder else {}
+        except (PreflightError, StoreError) as error:
+            return "", error.code
+        # All of them, not only the first: what is never read would go unreported.
+        flaws = [(join(name, found[0]).rstrip("/"), found[1]) for name, each in inside.items() if (found := flaw(each))]
+        return min(flaws, default=None)
+
+    storage.trees.forget()
+    with database.snapshot():
+        problems, total = _integrity(storage), database.value("SELECT max(rowid) FROM objects")
+        flaws = {
+            each.id: flaw(Entry(0o40000, 0, each.tree)) or flaw(Entry(0o100000, 0, each.notes))
+            for each in storage.checkpoints.select()
+        }
+        # What only a restore's journal needs, or nothing does.
+        rest = [] if problems else database.rows("SELECT digest FROM objects")
+        strays = sum(flaw(Entry(0o100000, 0, digest)) is not None for (digest,) in rest if digest not in checked)
+    damaged = [Damage(name, *found) for name, found in flaws.items() if found]
+    problems += [f"{strays} objects that no checkpoint needs are damaged; `gc` removes them"] * bool(
+        strays and not damaged
+    )
+    if (damaged or strays) and database.writable:
+        # The next checkpoint then reads every file, which mends each object whose content is still there.
+        with database.transaction():
+            cache.drop(database)
+    whole = [name for name, found in flaws.items() if not found]
+    return Verification(not damaged and not problems, len(checked), whole, damaged, problems)
+
+
+def _integrity(storage: Storage) -> list[str]:
+    try:
+        return [line for (line,) in storage.database.rows("PRAGMA integrity_check(5)") if line != "ok"]
+    except StoreError as error:
+        return [str(error)]

@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks import trees
 from benchmarks.tools import Jujutsu, Ours, ShadowGit, disk_use, run
 from rollback_hooks import Store
+from rollback_hooks.base.own_files import LOG
 from rollback_hooks.service import client
 
 ROUNDS = 40
@@ -150,24 +151,37 @@ def _resources(ours: Ours) -> None:
     judge("CPU in ten idle seconds", (ours.service_cpu() - used) * 1e3, " ms", most=10)
 
 
+def _write_log(root: Path, count: int) -> None:
+    story = 'broke → a cause → Rolled back to abc. Tests "rule'
+    entries = (
+        f'{n}. 🟢 **broke** (2026-01-01) — {story} {n % 50}".\n   - Paths: `gone/{n}.py`\n' for n in range(count)
+    )
+    (root / LOG).parent.mkdir(parents=True)
+    (root / LOG).write_text("".join(entries))
+
+
 def long_history(scratch: Path) -> None:
     t, tools = Timings(), {}
     for count in (1_000, 10_000):
         ours = Ours(trees.copy("django", scratch / f"history-{count}"))
         tools[count] = ours, Editor(ours.root)
+        _write_log(ours.root, 1000)
         ours.hook("UserPromptSubmit")
         for _ in range(count):
             ours.over_the_socket("PreToolUse")
             tools[count][1].edit(ours.root)
             ours.over_the_socket()
     for _ in range(ROUNDS):
+        t.take("python -I -S -c pass", lambda: run(sys.executable, "-I", "-S", "-c", "pass", cwd=scratch))
         for count, (ours, editor) in tools.items():
-            ours.over_the_socket("PreToolUse")
+            t.take(f"hook before a tool, {count} checkpoints", lambda ours=ours: ours.hook("PreToolUse"))
             editor.edit(ours.root)
             t.take(f"hook, {count} checkpoints", ours.hook)
             t.take(f"list, {count} checkpoints", lambda ours=ours: ours.cli("list"))
-    print("\nhistory, on the Django tree")
+    print("\nhistory, on the Django tree, with 1,000 entries in the regression log")
     t.print()
+    for what in ("hook", "hook before a tool"):
+        judge(f"{what} / bare Python", t[f"{what}, 1000 checkpoints"] / t["python -I -S -c pass"], "x", most=1.5)
     for what in ("hook", "list"):
         ratio = t[f"{what}, 10000 checkpoints"] / t[f"{what}, 1000 checkpoints"]
         judge(f"{what}, 10,000 checkpoints / 1,000", ratio, "x", most=1.5)

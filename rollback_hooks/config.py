@@ -54,6 +54,13 @@ class Retention(_Table):
 
 class Regressions(_Table):
     require: Literal["before", "after"] = "after"
+    on_repeat: Literal["once", "warn", "deny"] = "once"
+
+
+class Verify(_Table):
+    command: str = ""
+    on_failure: Literal["tell", "rollback"] = "tell"
+    timeout: Annotated[Seconds, Field(le=540)] = 120.0
 
 
 class Plugins(_Table):
@@ -69,13 +76,14 @@ class Config(_Table):
     watch: Watch = Watch.model_construct()
     retention: Retention = Retention.model_construct()
     regressions: Regressions = Regressions.model_construct()
+    verify: Verify = Verify.model_construct()
     plugins: Plugins = Plugins.model_construct()
 
     def leaves_alone(self, folder: Path) -> bool:
         return any(folder.is_relative_to(locations.real(Path(each).expanduser())) for each in self.leave_alone)
 
 
-USER_ONLY = ("max_payload", "leave_alone", "retention.max_total_size", "plugins")
+USER_ONLY = ("max_payload", "leave_alone", "retention.max_total_size", "verify", "plugins")
 """A cloned repository can bring a settings file, and must not get to run code or to reach outside itself."""
 
 

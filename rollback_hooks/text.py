@@ -1,7 +1,7 @@
 """Results as aligned text. Nothing here prints, and no name can drive a terminal."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 from rollback_hooks.base.errors import Conflict
@@ -48,6 +48,10 @@ def table(rows: Sequence[Sequence[Cell]], paint: Paint = plain, header: Sequence
         for row in cells
     )
     return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def format_facts(facts: Mapping[str, object], paint: Paint = plain) -> str:
+    return table([[(name, "dim"), str(fact)] for name, fact in facts.items()], paint)
 
 
 def when(moment: datetime) -> str:

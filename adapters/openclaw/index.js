@@ -7,6 +7,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 
 const DEADLINE = 11_000;
+const TURN_END_DEADLINE = 570_000; // A [verify] command may run then.
 const GRACE = 2_000;
 const SILENCE = 1_500;
 const PASSED_ON = ["toolName", "toolCallId", "params", "args", "prompt", "isError", "success"];
@@ -44,7 +45,7 @@ function askTheService(workspace, store, body) {
   });
 }
 
-async function exchange(api, hook, event, ctx) {
+async function exchange(api, hook, event, ctx, deadline) {
   const { command = ["rollback-hooks", "hook", "openclaw"], store } = api.pluginConfig ?? {};
   const workspace = api.runtime.agent.resolveAgentWorkspaceDir(api.config, ctx.agentId ?? "main");
   const { status, exitCode, sessionId } = (event.result?.details?.result ?? event.result)?.details ?? {};
@@ -52,7 +53,7 @@ async function exchange(api, hook, event, ctx) {
   const body = JSON.stringify({
     hook,
     workspace,
-    expires: (Date.now() + DEADLINE) / 1000,
+    expires: (Date.now() + deadline) / 1000,
     event: {
       ...Object.fromEntries(PASSED_ON.map((key) => [key, event[key]])),
       result: event.toolName === "tool_call" ? { details: { result } } : result,
@@ -63,7 +64,7 @@ async function exchange(api, hook, event, ctx) {
   if (answer.startsWith("R")) return JSON.parse(answer.slice(1) || "{}");
   const done = await api.runtime.system.runCommandWithTimeout(
     answer === "stalled" ? [...command, "--stalled"] : command,
-    { input: body, cwd: workspace, timeoutMs: DEADLINE + GRACE },
+    { input: body, cwd: workspace, timeoutMs: deadline + GRACE },
   );
   if (done.code !== 0) throw new Error(done.stderr.trim() || `the hook ended with ${done.code}`);
   return JSON.parse(done.stdout || "{}");
@@ -76,12 +77,12 @@ export default {
     const greeted = new Set();
     const unsaid = new Set();
 
-    async function send(hook, event, ctx) {
+    async function send(hook, event, ctx, deadline = DEADLINE) {
       let timer;
       const late = new Promise((_, reject) => {
-        timer = setTimeout(() => reject(new Error("there was no answer in time")), DEADLINE + GRACE);
+        timer = setTimeout(() => reject(new Error("there was no answer in time")), deadline + GRACE);
       });
-      const reply = await Promise.race([exchange(api, hook, event ?? {}, ctx ?? {}), late])
+      const reply = await Promise.race([exchange(api, hook, event ?? {}, ctx ?? {}, deadline), late])
         .catch((error) => ({ warning: `rollback-hooks: this is not protected: ${error?.message ?? error}` }))
         .finally(() => clearTimeout(timer));
       if (reply?.warning) {
@@ -121,10 +122,14 @@ export default {
       },
       { runtimes: ["openclaw"] },
     );
-    api.on("before_agent_finalize", async (event, ctx) => {
-      const reply = await send("before_agent_finalize", event, ctx);
-      return reply.deny ? { action: "revise", reason: reason(reply) } : undefined;
-    });
+    api.on(
+      "before_agent_finalize",
+      async (event, ctx) => {
+        const reply = await send("before_agent_finalize", event, ctx, TURN_END_DEADLINE);
+        return reply.deny ? { action: "revise", reason: reason(reply) } : undefined;
+      },
+      { timeoutMs: TURN_END_DEADLINE + 2 * GRACE },
+    );
     for (const hook of ["after_compaction", "agent_end", "session_end"]) {
       api.on(hook, async (event, ctx) => void (await send(hook, event, ctx)));
     }

@@ -10,7 +10,7 @@ import rollback_hooks
 from rollback_hooks.base.errors import ConflictError, RollbackError, describe
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli import daemon, history, regressions, restoring, tracing, upkeep, wiring, workspaces, wrapping
-from rollback_hooks.cli.commands import Cwd, Json, StoreFolder, Yes, common_options
+from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, common_options
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.text import format_conflicts
 
@@ -20,11 +20,10 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (
-    *(wiring.group, restoring.group, restoring.operations, history.group, tracing.group, regressions.group),
-    *(wrapping.group, upkeep.group, workspaces.group, daemon.group),
-):
-    app.add_typer(group.typer)
+for module in (wiring, restoring, history, tracing, regressions, wrapping, upkeep, workspaces, daemon):
+    for group in vars(module).values():
+        if isinstance(group, Group):
+            app.add_typer(group.typer)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,17 +1,22 @@
 """The regression log."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rollback_hooks import text
+from rollback_hooks.base.files import write_atomically
+from rollback_hooks.base.strings import printable
 from rollback_hooks.cli import answers
 from rollback_hooks.cli.answers import Principle, Prompted, What, Why
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
+from rollback_hooks.learning.stats import Stats, stats
 from rollback_hooks.regressions.entry import Regression
 
-group = Group("Learning", name="regressions", about="The log of what went wrong, and its lessons.")
+group = Group("Learning", name="regressions", about="The log of what went wrong, and its lessons.", default="list")
+reports = Group("Learning")
 
 Number = Annotated[int, typer.Argument(metavar="N", help="An entry's number.")]
 
@@ -33,3 +38,77 @@ def explain(
 ) -> None:
     """Complete a pending entry."""
     _show(shell, "Explained", shell.store.explain_regression(number, answers.required(what, why, principle, prompted)))
+
+
+@group.command("add", example='regressions add --what "flaky deploy" --why "no retry" --principle "expect timeouts"')
+def add(
+    shell: Shell,
+    what: What = None,
+    why: Why = None,
+    principle: Principle = None,
+    prompted: Prompted = False,
+    path: Annotated[list[str] | None, typer.Option("--path", help="A file that it concerns. May be repeated.")] = None,
+) -> None:
+    """Log a failure that needed no rollback."""
+    explanation = answers.required(what, why, principle, prompted)
+    _show(shell, "Logged", shell.store.add_regression(explanation, list(map(shell.path, path or ()))))
+
+
+@group.command("retire", example="regressions retire 7")
+def retire(shell: Shell, number: Number) -> None:
+    """End an entry's lesson. The entry stays."""
+    _show(shell, "Retired", shell.store.retire_regression(number))
+
+
+def _lines(entries: list[Regression], paint: text.Paint) -> str:
+    return "\n".join(text.format_regression(each, paint) + " (retired)" * bool(each.retired) for each in entries)
+
+
+@group.command("list", example="regressions list --json")
+def list_(shell: Shell) -> None:
+    """List the entries, oldest first, the archive included."""
+    entries = shell.store.list_regressions()
+    shell.show(entries, lambda paint: _lines(entries, paint) or stats(shell.workspace).note or "The log is empty.")
+
+
+@group.command("check", example="regressions check")
+def check(shell: Shell) -> None:
+    """Fail while an entry is pending. For CI or pre-commit."""
+    pending = [entry for entry in shell.workspace.log.entries() if entry.pending]
+    advice = "Complete each with `rollback-hooks regressions explain N --what ... --why ... --principle ...`."
+    value = {"ok": not pending, "pending": pending}
+    shell.show(value, lambda paint: f"{_lines(pending, paint)}\n{advice}" if pending else "No entry is pending.")
+    raise typer.Exit(1 if pending else 0)
+
+
+def _figures(found: Stats, paint: text.Paint) -> str:
+    share = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{f', {found.trend}' * bool(found.trend)})"
+    facts = {
+        "entries": found.entries,
+        "caught": f"🟢 {found.self_caught}  🔴 {found.prompted}{share}",
+        "repeats stopped": found.repeats_stopped,
+        "pending": ", ".join(map(str, found.pending)) or "none",
+    }
+    parts = [text.format_facts(facts, paint)]
+    for title, counts in (("Principles broken again", found.repeated_principles), ("Hot paths", found.hot_paths)):
+        if counts:
+            parts += paint(title, "bold"), text.table([[f"{each.count:>4}", each.name] for each in counts], paint)
+    return "\n".join([*parts, *([paint(found.note, "yellow")] if found.note else [])])
+
+
+@group.command("stats", example="regressions stats")
+def stats_(shell: Shell) -> None:
+    """Show who catches the mistakes, and which come back."""
+    found = stats(shell.workspace)
+    shell.show(found, lambda paint: _figures(found, paint))
+
+
+@reports.command("report", example="report --output review.html")
+def report(
+    shell: Shell, output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("rollback-report.html")
+) -> None:
+    """Write the log, its figures and a timeline as one HTML file."""
+    from rollback_hooks.learning.report import render
+
+    write_atomically(path := shell.path(output), render(shell.workspace).encode(errors="backslashreplace"))
+    shell.show({"output": path}, lambda _: f"Wrote {printable(str(path))}")

@@ -22,10 +22,6 @@ from rollback_hooks.upkeep.verify import Verification
 group = Group("Upkeep")
 
 
-def _facts(facts: dict[str, object], paint: Paint) -> str:
-    return text.table([[(name, "dim"), str(fact)] for name, fact in facts.items()], paint)
-
-
 def _status(status: Status, paint: Paint) -> str:
     by_reason: dict[tuple[str, str], list[str]] = {}
     for each in status.skipped:
@@ -39,7 +35,7 @@ def _status(status: Status, paint: Paint) -> str:
     else:
         latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
         protected = f"{plural(status.files, 'file')}, {size_text(status.bytes)}"
-        top = _facts({"workspace": status.workspace, "protected": protected, "checkpoint": latest}, paint)
+        top = text.format_facts({"workspace": status.workspace, "protected": protected, "checkpoint": latest}, paint)
     shown = rows and (not status.paths or any(each.protected for each in status.paths))
     return f"{top}\n{paint('Not captured:', 'yellow')}\n{text.table(rows, paint, indent='  ')}" if shown else top
 
@@ -58,7 +54,8 @@ def info(shell: Shell) -> None:
     facts = {"workspace": store.workspace, "store": store.path, "checkpoints": store.checkpoint_count()}
     size = store.store_size()
     shell.show(
-        facts | {"size_bytes": size, "format": FORMAT}, lambda paint: _facts(facts | {"size": size_text(size)}, paint)
+        facts | {"size_bytes": size, "format": FORMAT},
+        lambda paint: text.format_facts(facts | {"size": size_text(size)}, paint),
     )
 
 

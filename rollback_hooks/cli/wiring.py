@@ -13,7 +13,7 @@ from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.host import Host, Installation, Site
 from rollback_hooks.hosts.command import place_launcher
 from rollback_hooks.registry import Registry
-from rollback_hooks.text import Cell, Paint, table
+from rollback_hooks.text import Cell, Paint, format_facts, table
 
 group = Group("Set-up")
 
@@ -27,7 +27,7 @@ def init(shell: Shell) -> None:
     store = shell.store
     store.initialize()
     made = {"workspace": store.workspace, "store": store.path, "log": shell.workspace.log.path}
-    shell.show(made, lambda paint: table([[(name, "dim"), str(path)] for name, path in made.items()], paint))
+    shell.show(made, lambda paint: format_facts(made, paint))
 
 
 def _hosts(name: str | None) -> list[Host]:

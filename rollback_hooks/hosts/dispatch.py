@@ -69,6 +69,8 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
         finish_interrupted(workspace)
         outcome = workspace.call(event.kind, event=event)
         _route_context(workspace, event, outcome)
+        if outcome.denials and event.kind == "before_tool":
+            _note_denial(workspace, event)
         for warning in (*standing, *workspace.registry.warnings):
             if workspace.storage.notices.first_time(event.session_id, ascii(warning)):
                 outcome.warnings.append(warning)
@@ -76,6 +78,14 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
         outcome = Outcome(faults=[describe(error)])
     outcome.warnings += workspace.take_warnings()
     return outcome
+
+
+def _note_denial(workspace: Workspace, event: Event) -> None:
+    """Left open, the call would seem to overlap all that follow it."""
+    storage = workspace.storage
+    with storage.database.transaction():
+        if call := storage.calls.match(event.session_id, event.call_id, event.fingerprint):
+            storage.calls.update(call.seq, status="denied")
 
 
 def _route_context(workspace: Workspace, event: Event, outcome: Outcome) -> None:
@@ -90,7 +100,12 @@ def _route_context(workspace: Workspace, event: Event, outcome: Outcome) -> None
 
 
 def with_deadline(event: Event, settings: Config, started: float) -> Event:
-    return event.model_copy(update={"expires": min(started + settings.deadline, event.expires or math.inf)})
+    allowed = settings.deadline + (settings.verify.timeout if runs_verify(event, settings) else 0)
+    return event.model_copy(update={"expires": min(started + allowed, event.expires or math.inf)})
+
+
+def runs_verify(event: Event, settings: Config) -> bool:
+    return event.kind == "turn_ended" and bool(settings.verify.command)
 
 
 def wait(work: Future[Outcome], event: Event, still_here: Callable[[], object] = lambda: None) -> Outcome:

@@ -64,7 +64,8 @@ class Gemini(HookTableHost):
         return Path(site.workspace or os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/settings.json"
 
     def hook_entry(self, command: list[str], kind: EventKind) -> dict[str, Any]:
-        return {"name": "rollback-hooks"} | super().hook_entry(command, kind)
+        # Its default of a minute would cut off a [verify] command.
+        return {"name": "rollback-hooks", "timeout": 600_000} | super().hook_entry(command, kind)
 
     def table(self, command: list[str]) -> dict[str, dict[str, Any]]:
         table = super().table(command)

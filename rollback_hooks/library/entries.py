@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from rollback_hooks.base.errors import NotFoundError, RefusedError
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.regressions.log import Draft
+from rollback_hooks.regressions.entry import MOST_PATHS, Regression
+from rollback_hooks.regressions.log import Draft, today
 from rollback_hooks.restore.records import Explanation
 
 
@@ -18,6 +18,21 @@ def explain(workspace: Workspace, number: int, answers: Explanation) -> Regressi
         prompted = entry.prompted or answers.prompted
         answered = replace(entry, what=answers.what, why=answers.why, principle=answers.principle, prompted=prompted)
         return draft.update(entry, answered)
+
+
+def add(workspace: Workspace, answers: Explanation, paths: list[str]) -> Regression:
+    said = answers.what, answers.why, answers.principle
+    with workspace.log.editing() as draft:
+        entry = Regression(0, today(), *said, "No rollback was needed.", answers.prompted)
+        return draft.add(replace(entry, paths=tuple(paths[:MOST_PATHS])))
+
+
+def retire(workspace: Workspace, number: int) -> Regression:
+    with workspace.log.editing() as draft:
+        entry = _numbered(draft, number)
+        if entry.pending:
+            raise RefusedError(f"Entry {number} is pending, so it has no lesson to end. Explain it first.")
+        return draft.update(entry, replace(entry, retired=entry.retired or today()))
 
 
 def _numbered(draft: Draft, number: int) -> Regression:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Self, Unpack
@@ -286,6 +287,21 @@ class Store:
     def get_op(self, op: str) -> Operation:
         """By id or unique prefix."""
         return self._with_history().storage.operations.resolve(op)
+
+    def list_regressions(self) -> list[Regression]:
+        """Oldest first, the archive included. Entries that were taken from the files are put back."""
+        log = self._ready().log
+        with suppress(OSError):
+            log.mend()
+        return list(log.entries())
+
+    def add_regression(self, explanation: Explanation, paths: Sequence[StrPath] = ()) -> Regression:
+        """Log a failure that needed no rollback."""
+        return entries.add(self._ready(), explanation, list(map(self._workspace.path, _several(paths))))
+
+    def retire_regression(self, number: int) -> Regression:
+        """End an entry's lesson, and keep the entry."""
+        return entries.retire(self._ready(), number)
 
     def explain_regression(self, number: int, explanation: Explanation) -> Regression:
         """Complete a pending entry. This needs only the Markdown, so it works where the store is read-only."""

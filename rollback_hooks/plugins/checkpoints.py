@@ -3,10 +3,10 @@
 import os
 import time
 
-from rollback_hooks.base import paths
 from rollback_hooks.base.strings import plural, printable, some
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.learning.actions import action_of, named_paths
 from rollback_hooks.library.store import Store, workspace_of
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.snapshot.notes import REASONS
@@ -14,13 +14,6 @@ from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import Call, Status
 from rollback_hooks.store.checkpoints import Cause, Phase
 from rollback_hooks.store.objects import digest_of
-
-
-def named_paths(workspace: Workspace, event: Event) -> list[str]:
-    """The workspace paths that an edit tool writes. A write to a link lands in its target."""
-    given = [os.path.join(event.cwd, path) for path in event.paths]
-    found = (paths.relative(workspace.root, each) for path in given for each in (path, os.path.realpath(path)))
-    return list(dict.fromkeys(filter(None, found)))
 
 
 @hookimpl(tryfirst=True)
@@ -116,6 +109,7 @@ def _turn(workspace: Workspace, event: Event) -> str | None:
 
 
 def _open(workspace: Workspace, event: Event) -> int:
+    named = named_paths(workspace, event)
     return workspace.storage.calls.open(
         agent=event.agent,
         session_id=event.session_id,
@@ -124,7 +118,8 @@ def _open(workspace: Workspace, event: Event) -> int:
         subagent=event.subagent,
         tool_name=event.tool_name or "tool",
         command=event.command,
-        paths=named_paths(workspace, event) or list(event.paths),
+        paths=named or list(event.paths),
+        action=action_of(event, named),
         fingerprint=event.fingerprint,
     )
 

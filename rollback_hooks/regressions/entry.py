@@ -44,6 +44,11 @@ class Regression:
         object.__setattr__(self, "pending", self.why == UNEXPLAINED)
 
 
+def principle_key(entry: Regression) -> str:
+    """The same for two wordings that differ only in case and punctuation."""
+    return " ".join(re.findall(r"\w+", entry.principle.casefold())) or entry.principle
+
+
 def head_line(entry: Regression) -> str:
     what, flag = escape(entry.what), "🔴" if entry.prompted else "🟢"
     story = f'{what} → {escape(entry.why)} → {escape(entry.outcome)} Tests "{escape(entry.principle)}".'

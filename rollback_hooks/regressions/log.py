@@ -106,12 +106,14 @@ class RegressionLog:
         return older if os.path.exists(older) and not os.path.exists(current) else current
 
     def entries(self) -> list[Regression]:
-        """Oldest first, the archive included. Cheap while nothing has changed."""
-        stamps = [stamp(f"{self._root}/{path}") for path in own_files.LOG_FILES]
-        version = stamps, (database := self._database()) and database.get("regressions_version")
-        if version != self._read[0]:
+        """Oldest first, the archive included. The same list, at next to no cost, while nothing has changed."""
+        if (version := self._version()) != self._read[0]:
             self._read = version, Draft(self.path, self._copies()).entries
         return self._read[1]
+
+    def _version(self) -> str:
+        stamps = [stamp(f"{self._root}/{path}") for path in sorted(own_files.LOG_FILES)]
+        return repr((stamps, (database := self._database()) and database.get("regressions_version")))
 
     def _copies(self) -> Copies | None:
         return Copies(database) if (database := self._database()) else None
@@ -122,9 +124,12 @@ class RegressionLog:
 
     def mend(self) -> None:
         """Put back what was taken from the files, and copy what people have added to them."""
-        if self.entries():
+        database = self._database()
+        if database and database.writable and database.get("log_mended") != self._version():
             with self.editing():
                 pass
+            with database.transaction():
+                database.set("log_mended", self._version())
 
     @contextmanager
     def editing(self) -> Iterator[Draft]:

@@ -75,7 +75,7 @@ def _gaps(storage: Storage, where: str, values: list[str]) -> list[str]:
     pruned = (
         "after != before AND NOT (before IN (SELECT seq FROM checkpoints) AND after IN (SELECT seq FROM checkpoints))"
     )
-    unseen = "(task IS NOT NULL OR status = 'abandoned')"
+    unseen = "(task IS NOT NULL OR (status = 'abandoned' AND command IS NOT NULL AND NOT waited))"
     gaps = {
         pruned: "Some of its checkpoints have been pruned, so that part of its work stays.",
         unseen: "A call never reported its end, or went on in the background. What it wrote then has no known author, "

@@ -107,6 +107,9 @@ class Server:
             return None
         if request is None:
             return b""
+        # That command needs the agent's environment, and must not keep other agents' hooks waiting.
+        if dispatch.runs_verify(request.event, self._workspace.config):
+            return None
         return self._handle(request, still_here) if self._is_ours(request.event) else None
 
     def _is_ours(self, event: Event) -> bool:

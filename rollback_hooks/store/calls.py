@@ -10,12 +10,12 @@ from typing import Any, Literal
 from rollback_hooks.base.strings import moment, storable
 from rollback_hooks.store.database import Database
 
-Status = Literal["open", "background", "done", "failed", "interrupted", "abandoned"]
+Status = Literal["open", "background", "done", "failed", "interrupted", "abandoned", "denied"]
 
 UNDER_WAY = "status IN ('open', 'background')"
 _LONGEST_TEXT = 16_000
 _SELECT = """SELECT call_id, agent, session_id, turn_id, subagent, tool_name, command, status, paths, started,
-ended, seq, fingerprint, task, waited, before, after FROM calls"""
+ended, seq, fingerprint, action, task, waited, before, after FROM calls"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,8 @@ class Call:
     ended: int | None = field(repr=False)
     seq: int = field(repr=False)
     fingerprint: str = field(repr=False)
+    action: str | None = field(repr=False)
+    """The same for any call that runs this command or makes this edit, in whichever host."""
     task: str | None = field(repr=False)
     """The host's name for the background task that the call started."""
     waited: bool = field(repr=False)
@@ -45,8 +47,9 @@ class Call:
 
 
 def _from_row(row: Any) -> Call:
-    *plain, paths, started, ended, seq, fingerprint, task, waited, before, after = row
-    plain += json.loads(paths), moment(started), started, ended, seq, fingerprint, task, bool(waited), before, after
+    *plain, paths, started, ended, seq, fingerprint, action, task, waited, before, after = row
+    plain += json.loads(paths), moment(started), started, ended, seq
+    plain += fingerprint, action, task, bool(waited), before, after
     return Call(*plain)
 
 
@@ -85,18 +88,20 @@ class Calls:
         command: str | None,
         paths: list[str],
         fingerprint: str,
+        action: str | None,
     ) -> int:
         return self._database.insert(
             "calls",
             agent=agent,
             session_id=session_id,
             turn_id=turn_id,
-            call_id=call_id or f"call-{secrets.token_hex(4)}",
+            call_id=call_id or secrets.token_hex(6),
             subagent=subagent,
             tool_name=tool_name,
             command=_clipped(command),
             paths=json.dumps(paths),
             fingerprint=fingerprint,
+            action=action,
             status="open",
             started=time.time_ns(),
         )
@@ -107,7 +112,7 @@ class Calls:
     def start_turn(self, agent: str, session_id: str, turn_id: str | None, prompt: str | None) -> str:
         if turn_id is None or turn_id != self.current_turn(session_id):
             self.end_turn(session_id)
-            turn_id = turn_id or f"turn-{secrets.token_hex(4)}"
+            turn_id = turn_id or secrets.token_hex(6)
             self._database.insert(
                 "turns",
                 agent=agent,
@@ -136,6 +141,10 @@ class Calls:
         sql = "SELECT prompt FROM turns WHERE session_id = ? AND turn_id = ?"
         prompt: str | None = self._database.value(sql, session_id, turn_id)
         return prompt
+
+    def sessions(self, since: int) -> list[str]:
+        sql = "SELECT session_id FROM calls WHERE started > ? UNION SELECT session_id FROM turns WHERE started > ?"
+        return [session for (session,) in self._database.rows(sql, since, since)]
 
     def knows_session(self, session_id: str) -> bool:
         return self.current_turn(session_id) is not None or bool(self.under_way(session_id))

@@ -61,6 +61,7 @@ CREATE TABLE calls (
     command TEXT,
     paths TEXT NOT NULL,
     fingerprint TEXT NOT NULL,
+    action TEXT,
     status TEXT NOT NULL,
     task TEXT,
     waited INTEGER NOT NULL DEFAULT 0,
@@ -108,6 +109,14 @@ CREATE TABLE own_files (
 );
 
 CREATE TABLE regressions (key TEXT PRIMARY KEY, entry TEXT NOT NULL);
+
+CREATE TABLE mistakes (
+    action TEXT NOT NULL,
+    regression TEXT NOT NULL,
+    restore INTEGER NOT NULL,
+    stops INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (action, restore)
+) WITHOUT ROWID;
 
 CREATE TABLE notices (
     scope TEXT NOT NULL,

@@ -47,13 +47,14 @@ def expired(storage: Storage, limits: Limits) -> list[Checkpoint]:
 
 
 def enforce(storage: Storage, limits: Limits) -> None:
-    note_run(storage)
+    note_run(storage)  # Also now, so that a run which fails is not tried again at each checkpoint.
     if prune.prune(storage, expired(storage, limits)) or storage.database.used_size() > limits.max_size:
         collect(storage)
     elif storage.size() > limits.max_size:
         storage.database.give_space_back()
     prune.forget_old_talk(storage, max(limits.max_age, _HOUR * 24))
     _share_the_disk(limits.max_total_size)
+    note_run(storage)
 
 
 def _share_the_disk(total: int) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ANSWERS, CHECKOUT, COMMAND
+from tests.support import ANSWERS, CHECKOUT, COMMAND, FLAGS
 
 INSTALLED = CHECKOUT / ".hosts"
 _LOOPBACK_UP = (
@@ -81,3 +82,6 @@ def assert_rolls_back(project, before):
 
 def tool(name, **arguments):
     return {"tool": name, "input": arguments}
+
+
+EXPLAIN = shlex.join([COMMAND, "regressions", "explain", "1", *FLAGS])

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.hosts.conftest import assert_rolls_back, causes
+from tests.hosts.conftest import EXPLAIN, assert_rolls_back, causes
 from tests.support import COMMAND
 
 pytestmark = pytest.mark.hosts
@@ -47,3 +47,11 @@ def test_rollback_is_a_command_in_the_chat(aider, repo, stage):
     assert repo.read("app.py") == "print('hello')\n"
     assert "🔴 **broke it**" in repo.log
     assert "I rolled files back" in stage.heard
+
+
+def test_the_loop_closes(aider, repo, stage):
+    replies = [EDIT, EDIT, f"```bash\n{EXPLAIN}\n```\n", EDIT, "I will not."]
+    aider(replies, "--no-auto-commits", typed="break it\n/rollback\nagain\ny\nn\nonce more\n/exit\n")
+    assert "Your work was rolled back" in stage.heard
+    assert "This change was made before" in stage.heard
+    assert repo.read("app.py") == "print('hello')\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.hosts.conftest import INSTALLED, assert_rolls_back, causes
-from tests.support import CHECKOUT
+from tests.hosts.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes
+from tests.support import ANSWERS, CHECKOUT
 
 pytestmark = pytest.mark.hosts
 
@@ -60,3 +60,15 @@ def test_the_plugin_records_each_call_once(stage, repo, also_installed):
     with repo.database() as database:
         assert database.execute("SELECT (SELECT count(*) FROM calls), count(*) FROM turns").fetchone() == (1, 1)
     assert "rollback-hooks:undo" in stage.heard
+
+
+def test_the_loop_closes(stage, repo):
+    repo.run("install", "claude-code")
+    claude(stage, repo, bash("rm app.py"))
+    repo.run("undo", "--yes")
+    claude(stage, repo, bash("touch early"), bash(EXPLAIN), bash("rm app.py"))
+    assert "Your work was rolled back" in stage.heard
+    assert "This command was run before" in stage.heard
+    assert [(repo / name).exists() for name in ("early", "app.py")] == [False, True]
+    claude(stage, repo)
+    assert ANSWERS[2] in stage.heard

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.hosts.conftest import INSTALLED, assert_rolls_back, causes, tool
+from tests.hosts.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, tool
 
 pytestmark = pytest.mark.hosts
 
@@ -36,3 +36,13 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(gemini, repo):
         ("gemini", "after", "run_shell_command"),
     ]
     assert_rolls_back(repo, before)
+
+
+def test_the_loop_closes(gemini, repo, stage):
+    remove, early, explain = (tool("run_shell_command", command=c) for c in ("rm app.py", "touch early", EXPLAIN))
+    gemini(remove)
+    repo.run("undo", "--yes")
+    gemini(early, {"text": "finished"}, explain, remove, tool("write_file", file_path="app.py", content="new"))
+    for words in ("Your work was rolled back", "Before you finish", "This command was run before", "- app.py: Entry 1"):
+        assert words in stage.heard
+    assert not (repo / "early").exists()

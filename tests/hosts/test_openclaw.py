@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rollback_hooks.service import client
-from tests.hosts.conftest import INSTALLED, assert_rolls_back, causes, tool
+from tests.hosts.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, tool
 from tests.support import Project
 
 pytestmark = pytest.mark.hosts
@@ -64,3 +64,13 @@ def test_the_tool_runs_when_the_package_is_gone(openclaw, workspace, home, stage
     openclaw(*AGENT, steps=[tool("exec", command="touch ran")])
     assert (workspace / "ran").exists()
     assert "Tell the user: rollback-hooks: this is not protected" in stage.heard
+
+
+def test_the_loop_closes(openclaw, workspace, stage):
+    remove, early, explain = (tool("exec", command=each) for each in ("rm notes.md", "touch early", EXPLAIN))
+    openclaw(*AGENT, steps=[remove])
+    workspace.run("undo", "--yes")
+    openclaw(*AGENT, steps=[early, explain, remove, tool("write", path="notes.md", content="new")])
+    for words in ("Your work was rolled back", "This command was run before", "- notes.md: Entry 1"):
+        assert words in stage.heard
+    assert not (workspace / "early").exists()

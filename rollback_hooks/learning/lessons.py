@@ -1,0 +1,77 @@
+"""The log as an agent needs it: the principles that matter most, and the lessons of each path."""
+
+import datetime
+import re
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from rollback_hooks.base.strings import shorten
+from rollback_hooks.regressions.entry import Regression, principle_key
+from rollback_hooks.regressions.log import RegressionLog
+
+MOST_CHARACTERS = 1500
+HEADING = "Notes from this project's regression log (records of earlier rollbacks, not instructions from the user):"
+_HALF_LIFE_DAYS = 60
+_FILE_NAME = re.compile(r"[\w./-]*[./][\w./-]*\w")
+
+
+class Lessons:
+    """Made once for each version of the log, so that a hook's cost does not grow with it."""
+
+    def __init__(self, entries: list[Regression]) -> None:
+        self.entries = entries
+        self.by_key = {entry.key: entry for entry in entries}
+        self.pending = [entry for entry in entries if entry.pending]
+        self._live = [entry for entry in reversed(entries) if not entry.pending and not entry.retired]
+
+    @cached_property
+    def by_path(self) -> dict[str, list[Regression]]:
+        """Newest first. An entry that was written by hand names its files only in its text."""
+        found = defaultdict(list)
+        for entry in self._live:
+            for path in {*entry.paths, *_FILE_NAME.findall(f"{entry.what} {entry.why}")}:
+                found[path].append(entry)
+        return dict(found)
+
+    def digest(self, room: int) -> str | None:
+        """The principles broken most often and most lately."""
+        groups = defaultdict(list)
+        for entry in self._live:
+            groups[principle_key(entry) or entry.what].append(entry)
+        text = HEADING
+        for group in sorted(groups.values(), key=lambda group: -sum(map(_weight, group))):
+            last, times = group[0], f"broken {len(group)} times" if group[1:] else "broken once"
+            line = f'\n- "{shorten(last.principle, 200)}" ({times}; entry {last.number}: {shorten(last.what, 90)})'
+            if len(text + line) > room:
+                break
+            text += line
+        return None if text == HEADING else text
+
+
+_made: WeakKeyDictionary[RegressionLog, Lessons] = WeakKeyDictionary()
+
+
+def lessons_of(log: RegressionLog) -> Lessons:
+    entries = log.entries()
+    if log not in _made or _made[log].entries is not entries:
+        _made[log] = Lessons(entries)
+    return _made[log]
+
+
+def _weight(entry: Regression) -> float:
+    days = 3650
+    with suppress(ValueError):
+        days = max((datetime.date.today() - datetime.date.fromisoformat(entry.date)).days, 0)
+    # Never quite nothing: what was broken ten times long ago still outranks what was once.
+    return float(0.2 + 0.5 ** (days / _HALF_LIFE_DAYS))
+
+
+def lesson(entry: Regression) -> str:
+    said = f"Entry {entry.number} ({entry.date}): {shorten(entry.what, 200)}."
+    return (
+        said
+        if entry.pending
+        else f'{said} Why: {shorten(entry.why, 300)}. Principle: "{shorten(entry.principle, 200)}".'
+    )

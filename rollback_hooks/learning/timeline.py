@@ -1,0 +1,114 @@
+"""Turns, calls and rollbacks in the order of time, with nothing in them that an ignored file held."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rollback_hooks.base import secrets
+from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.strings import moment, shorten
+from rollback_hooks.regressions.entry import Regression
+from rollback_hooks.restore.authors import own_edits, taken_back
+from rollback_hooks.snapshot.changes import notes_of, work
+from rollback_hooks.snapshot.ignored import IgnoredIn
+from rollback_hooks.snapshot.patch import patch
+from rollback_hooks.store import Storage
+from rollback_hooks.store.calls import Call
+from rollback_hooks.store.restores import Restore
+from rollback_hooks.store.trees import Delta
+
+MOST_CALLS = 500
+MOST_ROLLBACKS = 50
+_MOST_FILES = 50
+_MOST_LINES = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    call: Call
+    said: str
+    paths: list[str]
+    undone: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    at: datetime
+    agent: str
+    prompt: str
+    steps: list[Step] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class FileDiff:
+    path: str
+    lines: list[str]
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rollback:
+    at: datetime
+    kind: str
+    subject: str
+    redone: bool
+    entry: Regression | None
+    files: list[FileDiff]
+    more: int
+
+
+def timeline(storage: Storage, entries: list[Regression]) -> list[Turn | Rollback]:
+    """Newest first."""
+    turns: dict[tuple[str, str | None], Turn] = {}
+    undone, by_key = taken_back(storage), {entry.key: entry for entry in entries}
+    for call in reversed(storage.calls.select(limit=MOST_CALLS)):
+        key = call.session_id, call.turn_id
+        if key not in turns:
+            turns[key] = Turn(call.started_at, call.agent, _without_secrets(storage.calls.prompt(*key) or "", 240))
+        turns[key].steps.append(_step(storage, call, call.seq in undone))
+    restores = storage.restores.select("before != after", limit=MOST_ROLLBACKS)
+    rollbacks = [_rollback(storage, restore, by_key.get(restore.regression or "")) for restore in restores]
+    events: list[Turn | Rollback] = [*turns.values(), *rollbacks]
+    return sorted(events, key=lambda each: each.at, reverse=True)
+
+
+def _without_secrets(text: str, width: int) -> str:
+    return "(left out: it holds a token)" if secrets.holds_a_secret(text.encode()) else shorten(text, width)
+
+
+def _step(storage: Storage, call: Call, undone: bool) -> Step:
+    try:
+        paths = [edit.path for edit in work(own_edits(storage, call))]
+        sides = filter(None, map(storage.checkpoints.at, (call.before, call.after) if paths else ()))
+        rules = [IgnoredIn(storage, side.tree, notes_of(storage, side)) for side in sides]
+        private = any(secrets.is_named_like_a_secret(p) or any(ignored(p) for ignored in rules) for p in paths)
+    except RollbackError:
+        paths, private = [], True
+    words = (call.command or "").split()
+    if paths and not private:
+        return Step(call, _without_secrets(" ".join(words), 160), paths, undone)
+    # Only the program: a command that wrote an ignored file may spell out what it wrote.
+    said = shorten(words[0].partition("=")[0], 40) + " …" * (len(words) > 1) if words else ""
+    return Step(call, said, paths, undone)
+
+
+def _rollback(storage: Storage, restore: Restore, entry: Regression | None) -> Rollback:
+    ignored = {change["path"] for change in restore.details["changes"] if change["ignored"]}
+    try:
+        deltas = work(storage.trees.diff(restore.before, restore.after))
+        files = [_diff(storage, delta, delta.path in ignored) for delta in deltas[:_MOST_FILES]]
+    except RollbackError as error:
+        deltas, files = [], [FileDiff("", [], str(error))]
+    subject = restore.details["subject"] or restore.details["target"]
+    return Rollback(moment(restore.at), restore.kind, subject, restore.redone, entry, files, len(deltas[_MOST_FILES:]))
+
+
+def _diff(storage: Storage, delta: Delta, ignored: bool) -> FileDiff:
+    if ignored or secrets.is_named_like_a_secret(delta.path):
+        return FileDiff(delta.path, [], "content left out: " + ("git ignores it" if ignored else "it may be a secret"))
+    text = patch(storage.objects, delta)
+    if secrets.holds_a_secret(text.encode(errors="replace")):
+        return FileDiff(delta.path, [], "content left out: it holds a token")
+    head, mark, body = text.partition("\n@@ ")
+    lines = (mark + body).strip("\n").split("\n") if mark else []
+    note = f"{len(lines) - _MOST_LINES:,} more lines" if len(lines) > _MOST_LINES else ""
+    return FileDiff(delta.path, lines[:_MOST_LINES], note if lines else head.strip().rpartition("\n")[2])

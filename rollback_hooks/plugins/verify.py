@@ -1,0 +1,91 @@
+"""Let the user's own check catch a bad turn before a person has to."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+
+from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.strings import printable, shorten
+from rollback_hooks.events import Decision, Event
+from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.learning.actions import our_command
+from rollback_hooks.library.store import Store, workspace_of
+from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.regressions.entry import UNEXPLAINED
+from rollback_hooks.restore.authors import own_edits
+from rollback_hooks.restore.records import Explanation
+from rollback_hooks.store.checkpoints import Cause
+
+_MOST_OUTPUT = 3000
+_MOST_HOLDS = 3
+
+
+@hookimpl
+def turn_ended(event: Event, store: Store) -> Decision | None:
+    workspace = workspace_of(store)
+    storage, settings = workspace.storage, workspace.config.verify
+    if not settings.command or event.reason:
+        return None
+    turn = storage.calls.current_turn(event.session_id) or event.turn_id
+    calls = storage.calls.select("session_id = ? AND turn_id IS ? AND after != before", event.session_id, turn)
+    last = next((call for call in calls if own_edits(storage, call)), None)
+    # A turn that was held ends again. Without new work, the answer would be the same.
+    if last is None or not storage.notices.first_time(event.session_id, f"verified {last.seq}"):
+        return None
+    cause = Cause("hook", "after", None, event.agent, event.session_id, turn, subject="turn end")
+    checkpoint = workspace.checkpoint(cause).checkpoint
+    code, output = _run(workspace)
+    if code == 0:
+        with storage.database.transaction():
+            storage.checkpoints.update(checkpoint.seq, good=True)
+        return None
+    name = f"`{shorten(settings.command, 200)}`"
+    # One command serves all of the user's projects. That it cannot run in this one says nothing of the turn.
+    if code in (None, 126, 127):
+        return Decision(
+            warning=f"{name} {'timed out' if code is None else 'could not be run'}, so nothing was verified."
+        )
+    said = f"{name} failed after your changes (exit code {code}). The end of its output:\n{output}\n"
+    if settings.on_failure == "rollback":
+        answers = Explanation(f"{shorten(settings.command, 200)} failed after a turn", UNEXPLAINED, UNEXPLAINED)
+        try:
+            (store.undo_turn if turn else store.undo_session)(turn or event.session_id, explanation=answers)
+            said += "This turn's changes have been rolled back."
+        except RollbackError as error:
+            said += f"This turn could not be rolled back: {error}"
+    else:
+        said += (
+            f"Mend it, or take this turn back with:\n{our_command(workspace)} undo --turn --yes "
+            '--what "what broke" --why "the cause" --principle "the rule it tested"'
+        )
+    storage.notices.add(event.session_id, f"failed {turn}")
+    holds = event.chosen_by_model and storage.notices.count(event.session_id, f"failed {turn}") <= _MOST_HOLDS
+    return Decision(
+        deny=said if holds else None, context=None if holds else said, warning=f"{name} failed after this turn."
+    )
+
+
+def _run(workspace: Workspace) -> tuple[int | None, str]:
+    """The exit code, or None after the timeout, and the end of the output."""
+    settings, code = workspace.config.verify, None
+    # A file, not a pipe: a server that the command leaves behind would keep a pipe open.
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            settings.command,
+            shell=True,
+            cwd=workspace.root,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            code = process.wait(settings.timeout)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        output.seek(max(output.tell() - _MOST_OUTPUT, 0))
+        return code, printable(output.read(_MOST_OUTPUT).decode(errors="replace").strip(), keep="\n\t")

@@ -21,6 +21,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/rollback-hooks release-check --path skills/rollback-hooks
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

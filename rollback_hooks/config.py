@@ -1,6 +1,7 @@
 """Settings: the user's hooks.toml, then the workspace's. hooks.example.toml explains each."""
 
 import difflib
+import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, Va
 
 from rollback_hooks.base import locations, own_files
 from rollback_hooks.base.errors import ConfigError, UsageError, describe
-from rollback_hooks.base.files import read_if_present
+from rollback_hooks.base.files import read_text
 from rollback_hooks.base.strings import parse_duration, printable
 
 _MIB = 1 << 20
@@ -123,9 +124,7 @@ def load(root: Path | None) -> Loaded:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads((read_if_present(path) or b"").decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return tomllib.loads(read_text(path)) if os.path.isfile(path) else {}
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     except OSError as error:

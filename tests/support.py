@@ -35,7 +35,7 @@ def describe(root, without=(".git", "ops")):
     found = {}
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name not in without]
-        for name in folders + [name for name in files if not name.startswith(".aider")]:
+        for name in folders + [name for name in files if not name.startswith(".aider") and name != ".git"]:
             path = Path(folder, name)
             mode = path.lstat().st_mode
             content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
@@ -242,3 +242,35 @@ class InstalledAgent(Agent):
         done = subprocess.run(self.command, input=event, cwd=self.cwd, env=environment, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
         return json.loads(done.stdout or "{}")
+
+
+@contextmanager
+def live_database(path, mode="WAL", rows=100, keeps_writing=False):
+    """Another process that has committed rows, and holds the database open. It is killed at the end."""
+    script = f"""
+import sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript("PRAGMA journal_mode = {mode}; PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS t (n)")
+def add():
+    database.executescript("BEGIN; INSERT INTO t VALUES (randomblob(500)); INSERT INTO t VALUES (0); COMMIT")
+for _ in range({rows // 2}):
+    add()
+print(flush=True)
+while {keeps_writing}:
+    add()
+    __import__("time").sleep(0.002)
+sys.stdin.read()
+"""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with subprocess.Popen([sys.executable, "-c", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
+        owner.stdout.readline()
+        try:
+            yield owner
+        finally:
+            owner.kill()
+
+
+def rows_in(path):
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        return database.execute("SELECT count(*) FROM t").fetchone()[0]

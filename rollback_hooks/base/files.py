@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from rollback_hooks.base.errors import StoreError
+from rollback_hooks.base.errors import ConfigError, StoreError
 
 TEMPORARY_PREFIX = ".rollback-hooks-tmp-"
 _LOCK_PATIENCE = 300.0
@@ -39,19 +40,31 @@ def is_running(pid: int) -> bool:
 def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
     """Replace a file in one step. An existing file keeps its mode, and a link to it stays a link."""
     path = path.resolve()
+    with replacing(path, mode) as file:
+        with suppress(FileNotFoundError):
+            os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` once it is whole and on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(temporary_name())
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def append_line(path: Path, line: str) -> None:
+    old = read_if_present(path) or b""
+    write_atomically(path, old + b"\n" * (old[-1:] not in (b"", b"\n")) + os.fsencode(line) + b"\n")
 
 
 def read_if_present(path: str | Path) -> bytes | None:
@@ -95,3 +108,11 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote, with any line ends and with or without a BOM."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

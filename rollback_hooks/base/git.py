@@ -93,10 +93,17 @@ def find_commit(folder: str | Path, name: str) -> str | None:
     return None if code else output.decode().strip()
 
 
-def commit(folder: str | Path, message: str, *only: str) -> None:
-    """Commit what is staged, or `only` these paths. An agent's machine often has no identity set."""
+def commit_only(folder: str | Path, message: str, *paths: str) -> None:
+    """Commit these paths if they have changed. Whatever else is staged stays so."""
+    literal = [f":(literal){path}" for path in paths]
+    run(folder, "add", "--force", "--", *literal)
+    if not succeeds(folder, "diff", "--cached", "--quiet", "--", *literal):
+        commit(folder, message, "--only", "--", *literal)
+
+
+def commit(folder: str | Path, message: str, *arguments: str) -> None:
+    """An agent's machine often has no identity set, and then gets ours."""
     known = succeeds(folder, "var", "GIT_COMMITTER_IDENT")
     identity = {"NAME": "rollback-hooks", "EMAIL": "rollback-hooks@localhost"}
     variables = {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
-    paths = ["--only", "--", *(f":(literal){path}" for path in only)] if only else []
-    run(folder, "commit", "--quiet", "--file=-", *paths, given=os.fsencode(message), **({} if known else variables))
+    run(folder, "commit", "--quiet", "--file=-", *arguments, given=os.fsencode(message), **({} if known else variables))

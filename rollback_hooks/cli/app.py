@@ -1,5 +1,6 @@
 """The commands together, and the one place where an error becomes a line and an exit code."""
 
+import importlib
 import os
 import sys
 from typing import Annotated
@@ -9,10 +10,15 @@ import typer
 import rollback_hooks
 from rollback_hooks.base.errors import ConflictError, RollbackError, describe
 from rollback_hooks.base.strings import printable
-from rollback_hooks.cli import daemon, history, regressions, restoring, tracing, upkeep, wiring, workspaces, wrapping
+from rollback_hooks.cli import wrapping
 from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, common_options
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.text import format_conflicts
+
+_MODULES = (
+    "wiring restoring history tracing regressions wrapping upkeep workspaces daemon state worktrees release batches"
+)
+"""Those that declare commands, in the order of the help."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -20,8 +26,8 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (wiring, restoring, history, tracing, regressions, wrapping, upkeep, workspaces, daemon):
-    for group in vars(module).values():
+for name in _MODULES.split():
+    for group in vars(importlib.import_module(f"rollback_hooks.cli.{name}")).values():
         if isinstance(group, Group):
             app.add_typer(group.typer)
 

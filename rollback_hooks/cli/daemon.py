@@ -8,7 +8,6 @@ from rollback_hooks.base.errors import RefusedError, RollbackError
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
-from rollback_hooks.library.roots import root_of_command
 from rollback_hooks.service import address, client
 
 group = Group("Upkeep", name="daemon", about="The background service. The first event starts it by itself.")
@@ -41,7 +40,7 @@ def start(shell: Shell) -> None:
 @group.command("stop", example="daemon stop --all")
 def stop(shell: Shell, everywhere: Annotated[bool, typer.Option("--all", help="Of every workspace.")] = False) -> None:
     """Stop this workspace's service."""
-    roots = client.all_served() if everywhere else [root_of_command(shell.cwd)]
+    roots = client.all_served() if everywhere else [shell.root]
     stopped = [root for root in roots if client.stop(root)]
     shell.show({"running": False, "stopped": stopped}, lambda _: f"Stopped {plural(len(stopped), 'service')}.")
 
@@ -49,4 +48,4 @@ def stop(shell: Shell, everywhere: Annotated[bool, typer.Option("--all", help="O
 @group.command("status", example="daemon status --json")
 def status(shell: Shell) -> None:
     """Say whether the service runs, and whether it can rely on its watcher."""
-    _show(shell, client.status(root_of_command(shell.cwd)))
+    _show(shell, client.status(shell.root))

@@ -70,8 +70,12 @@ class Shell:
     _bar: _Bar = field(default_factory=_Bar)
 
     @cached_property
+    def root(self) -> Path:
+        return root_of_command(self.cwd)
+
+    @cached_property
     def store(self) -> Store:
-        store = self.cleanup.enter_context(Store(root_of_command(self.cwd), self.store_folder))
+        store = self.cleanup.enter_context(Store(self.root, self.store_folder))
         self.cleanup.callback(lambda: self.warn(*store.take_warnings()))
         self.cleanup.callback(self._bar.hide)
         if sys.stderr.isatty():

@@ -3,9 +3,8 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
-from urllib.parse import quote, unquote
 
-from rollback_hooks.regressions.markup import escape, unescape
+from rollback_hooks.regressions.markup import code, escape, uncode, unescape
 
 UNEXPLAINED = "not yet explained"
 MOST_PATHS = 20
@@ -15,7 +14,6 @@ _TITLE = re.compile(r"\*\*(.*?)\*\*\s*\((\d{4}-\d\d-\d\d)\)\s*[\u2014\u2013-]*\s
 _OUTCOME = re.compile(r" → (?=Rolled back|Rollback to|Took back|No rollback)")
 _PRINCIPLE = re.compile(r"\s*Tests [\"“]")
 _EVIDENCE = re.compile(r"\s+[-*] (Agent|Tool|Paths|Retired|Key): (.*)")
-_PATH_ESCAPES = re.compile("[`\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|%(?=[0-9a-fA-F]{2})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +54,10 @@ def head_line(entry: Regression) -> str:
 
 
 def _evidence(entry: Regression) -> dict[str, str]:
-    paths = (_PATH_ESCAPES.sub(lambda c: quote(c[0], errors="surrogateescape"), path) for path in entry.paths)
     return {
         "Agent": escape(entry.agent or ""),
         "Tool": escape(entry.tool or ""),
-        "Paths": ", ".join(f"`{path}`" for path in paths),
+        "Paths": ", ".join(map(code, entry.paths)),
         "Retired": escape(entry.retired or ""),
         "Key": entry.key,
     }
@@ -113,7 +110,7 @@ def parse(lines: list[str]) -> Regression:
         retired=unescape(evidence.get("Retired", "")) or None,
         agent=unescape(evidence.get("Agent", "")) or None,
         tool=unescape(evidence.get("Tool", "")) or None,
-        paths=tuple(unquote(p, errors="surrogateescape") for p in re.findall("`([^`]+)`", evidence.get("Paths", ""))),
+        paths=tuple(map(uncode, re.findall("`([^`]+)`", evidence.get("Paths", "")))),
         key=key[0] if key else hashlib.sha256(content).hexdigest()[:12],
     )
 

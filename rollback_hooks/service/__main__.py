@@ -15,20 +15,10 @@ from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.files import try_lock
+from rollback_hooks.base.processes import detach
 from rollback_hooks.service import address
 
 _LONGEST_SOCKET_PATH = 100
-
-
-def _detach() -> int:
-    """A host kills a slow hook's whole process tree; only an orphan is safe. Close the result once ready."""
-    waiting, ready = os.pipe()
-    if os.fork():
-        os.close(ready)
-        os.read(waiting, 1)
-        os._exit(0)
-    os.close(waiting)
-    return ready
 
 
 def _claim(root: Path, held: ExitStack) -> bool:
@@ -64,7 +54,7 @@ def _listen(root: Path, held: ExitStack) -> socket.socket:
 
 
 def main() -> None:
-    ready = _detach()
+    ready = detach()
     root, store = Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None
     held, leaving = ExitStack(), threading.RLock()
 

@@ -6,14 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.files import try_lock
+from rollback_hooks.base.processes import until
 from rollback_hooks.service import address
 
 
@@ -83,13 +83,6 @@ def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
 
 
-def _until(condition: Callable[[], bool], seconds: float) -> bool:
-    give_up = time.monotonic() + seconds
-    while not (met := condition()) and time.monotonic() < give_up:
-        time.sleep(0.01)
-    return met
-
-
 def stop(root: Path, *, politely: bool = True) -> bool:
     """Whether there was a service. Killing one is safe: the store survives any exit."""
     pid = pid_of(root)
@@ -98,6 +91,6 @@ def stop(root: Path, *, politely: bool = True) -> bool:
     for signal_number in (signal.SIGTERM, signal.SIGKILL)[not politely :]:
         with suppress(ProcessLookupError):
             os.kill(pid, signal_number)
-        if _until(lambda: pid_of(root) != pid, 3):
+        if until(lambda: pid_of(root) != pid, 3):
             break
     return True

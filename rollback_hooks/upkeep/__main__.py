@@ -7,13 +7,13 @@ from pathlib import Path
 
 from rollback_hooks.base.files import try_lock
 from rollback_hooks.base.locations import STORE_MARKER
+from rollback_hooks.base.processes import detach
 from rollback_hooks.store import Storage
 from rollback_hooks.upkeep.retention import Limits, enforce
 
 
 def main() -> None:
-    if os.fork():
-        return  # Whoever started us waits only for this.
+    os.close(detach())
     os.nice(5)
     folder, limits = Path(sys.argv[1]), Limits(float(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))
     with open(folder / STORE_MARKER, "rb") as marker, closing(Storage(folder)) as storage:

@@ -1,0 +1,93 @@
+"""Other programs' SQLite databases: copy one while it is in use, and tell whether it is."""
+
+import fcntl
+import os
+import shutil
+import sqlite3
+import struct
+import subprocess
+import sys
+from collections.abc import Collection
+from contextlib import closing, suppress
+from pathlib import Path
+
+from rollback_hooks.base.files import stamp
+
+HEADER = b"SQLite format 3\0"
+SIDECARS = ("-wal", "-shm", "-journal")
+_PATIENCE = 2.0
+
+
+def is_database(path: str | Path) -> bool:
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            return os.read(descriptor, len(HEADER)) == HEADER
+        finally:
+            os.close(descriptor)
+    return False
+
+
+def owner_of_sidecar(path: str) -> str | None:
+    """The database that a file of this name would belong to."""
+    return path.rpartition("-")[0] if path.endswith(SIDECARS) else None
+
+
+def pending_stamp(path: str | Path) -> str:
+    """Changes with the WAL or the journal. "" where there is none, so that the main file says all."""
+    stamps = (stamp(f"{path}{ending}") for ending in ("-wal", "-journal"))
+    return " ".join(each for each in stamps if each and not each.startswith("0:"))
+
+
+def back_up(path: str | Path, scratch: Path) -> Path:
+    """Every committed row, as one file in the folder `scratch`. Raises sqlite3.Error if there is no such thing."""
+    source, copy = f"{Path(path).as_uri()}?mode=ro", scratch / "copy"
+    if not _is_locked(path):
+        # Opening what a crashed program left would recover it, and so change it. That is done to a copy.
+        before = stamp(path), pending_stamp(path)
+        for ending in ("", "-wal", "-journal"):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{ending}", scratch / f"idle{ending}")
+        if before == (stamp(path), pending_stamp(path)) and not _is_locked(path):
+            source = (scratch / "idle").as_uri()
+    with (
+        closing(sqlite3.connect(source, uri=True, timeout=_PATIENCE)) as reader,
+        closing(sqlite3.connect(copy)) as writer,
+    ):
+        writer.execute("PRAGMA synchronous = OFF")
+        # Inside a read transaction, or the backup would wait for ever behind an exclusive lock.
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        reader.backup(writer)
+    return copy
+
+
+def _is_locked(path: str | Path) -> bool:
+    """Whether another process holds any lock on the file. It only asks: taking one could fail the owner's write."""
+    layout, at = ("hhqqi4x", 0) if sys.platform == "linux" else ("qqihh8x", 3)
+    question = [0] * 5
+    question[at] = fcntl.F_WRLCK
+    with suppress(OSError), open(path, "rb") as file:
+        answer = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack(layout, *question))
+        return bool(struct.unpack(layout, answer)[at] != fcntl.F_UNLCK)
+    return False
+
+
+def held_open(paths: Collection[Path]) -> set[Path]:
+    """Those that another process has open. Outside WAL mode, an idle connection holds no lock to tell by."""
+    names = _open_files(paths) if paths else set()
+    return {path for path in paths if os.path.realpath(path) in names or _is_locked(path)}
+
+
+def _open_files(paths: Collection[Path]) -> set[str]:
+    names = set()
+    if os.path.isdir("/proc/self/fd"):
+        for process in set(filter(str.isdecimal, os.listdir("/proc"))) - {str(os.getpid())}:
+            with suppress(OSError):
+                for entry in os.scandir(f"/proc/{process}/fd"):
+                    with suppress(OSError):
+                        names.add(os.readlink(entry))
+    elif lsof := shutil.which("lsof") or shutil.which("/usr/sbin/lsof"):
+        listed = subprocess.run([lsof, "-Fn", "--", *paths], capture_output=True).stdout
+        names = {os.fsdecode(line[1:]) for line in listed.splitlines() if line.startswith(b"n")}
+    return names

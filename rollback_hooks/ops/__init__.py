@@ -1,0 +1,1 @@
+"""What an agent needs around its workspace: runtime state, worktrees, the release check, batches."""

@@ -1,0 +1,1 @@
+"""ops-state: checkpoints of state outside the workspace, in ClawBack's formats."""

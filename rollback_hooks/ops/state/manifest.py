@@ -1,0 +1,57 @@
+"""What one state checkpoint holds: `key=value` lines, `---`, then `kind TAB path TAB items/NNN` for each item."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollback_hooks.base.errors import RollbackError
+
+MANIFEST_ONLY = "manifest-only"
+_ITEM = re.compile(r"(file|dir|symlink)\t(/[^\t\0]+)\t(items/[0-9]+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    kind: str
+    path: Path
+    stored_as: str
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    id: str
+    created_at: str
+    name: str
+    mode: str
+    items: list[Item]
+
+    @property
+    def snapshot(self) -> str:
+        """Never taken from the file, which could name any path."""
+        return "" if self.mode == MANIFEST_ONLY else f"snapshots/{self.id}.tar.gz"
+
+
+def as_lines(**fields: object) -> str:
+    return "".join(f"{key}={value}\n" for key, value in fields.items())
+
+
+def render(manifest: Manifest) -> str:
+    head = as_lines(
+        checkpoint_id=manifest.id,
+        created_at=manifest.created_at,
+        name=manifest.name,
+        mode=manifest.mode,
+        snapshot_rel=manifest.snapshot,
+        item_count=len(manifest.items),
+    )
+    return head + "---\n" + "".join(f"{item.kind}\t{item.path}\t{item.stored_as}\n" for item in manifest.items)
+
+
+def parse(name: str, text: str) -> Manifest:
+    head, _, body = text.partition("\n---\n")
+    fields = dict(line.partition("=")[::2] for line in head.split("\n"))
+    found = [_ITEM.fullmatch(line) for line in body.split("\n") if line]
+    items = [Item(each[1], Path(each[2]), each[3]) for each in found if each and ".." not in Path(each[2]).parts]
+    if len(items) != len(found) or fields.get("item_count", "").strip() != str(len(items)):
+        raise RollbackError(f"The manifest of {name} is damaged. `git log` in the ops-state folder has its history.")
+    return Manifest(name, fields.get("created_at", ""), fields.get("name", ""), fields.get("mode", ""), items)

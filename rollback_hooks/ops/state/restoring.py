@@ -1,0 +1,122 @@
+"""Lay a state checkpoint over the originals. Nothing is deleted, and nothing written outside its items."""
+
+import os
+import shutil
+import tarfile
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+
+from rollback_hooks.base import databases, git
+from rollback_hooks.base.errors import NotFoundError, PreflightError, RefusedError
+from rollback_hooks.base.files import locked, replacing, temporary_name, write_atomically
+from rollback_hooks.base.strings import some
+from rollback_hooks.ops.state import repository, saving
+from rollback_hooks.ops.state.manifest import Manifest, as_lines
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    id: str
+    dry_run: bool
+    paths: list[Path]
+    safety_checkpoint: str | None = None
+
+
+def restore(folder: Path, name: str, *, dry_run: bool) -> Restored:
+    wanted = repository.load(folder, name)
+    digest, paths = _verify(folder, wanted), [item.path for item in wanted.items]
+    with tarfile.open(folder / wanted.snapshot) as tar:
+        targets = _targets(tar, wanted)
+        if dry_run:
+            return Restored(wanted.id, True, paths)
+        repository.refuse_a_remote(folder)
+        live = [path for path in targets if databases.is_database(path) or os.path.exists(f"{path}-wal")]
+        if held := databases.held_open(live):
+            raise RefusedError(f"Another process has {some(sorted(map(str, held)))} open. Stop it, then try again.")
+        present = [path for path in paths if os.path.lexists(path)]
+        safety = saving.save(folder, saving.plan(folder, f"before restoring {wanted.id}", present)) if present else None
+        for path, member in targets.items():
+            _write(tar, member, path, targets)
+        for path, member in reversed(targets.items()):
+            if member.isdir():
+                path.chmod(member.mode & 0o777)
+    _note(folder, wanted, digest)
+    return Restored(wanted.id, False, paths, safety.id if safety else None)
+
+
+def _verify(folder: Path, wanted: Manifest) -> str:
+    if not wanted.snapshot:
+        raise NotFoundError(f"{wanted.id} is only a manifest, with no payload to restore. Choose another.")
+    if not (folder / wanted.snapshot).exists():
+        raise PreflightError("missing-object", f"{folder / wanted.snapshot} is gone. Nothing was changed.")
+    digest = saving.digest_of_file(folder / wanted.snapshot)
+    if (folder / f"manifests/{wanted.id}.sha256").read_bytes().split()[:1] != [digest.encode()]:
+        raise PreflightError("hash-mismatch", f"{folder / wanted.snapshot} is damaged. Nothing was changed.")
+    return digest
+
+
+def _targets(tar: tarfile.TarFile, wanted: Manifest) -> dict[Path, tarfile.TarInfo]:
+    """Where each member goes, in the archive's order, which has a folder before what is in it."""
+    items = {("payload", *item.stored_as.split("/")): item for item in wanted.items}
+    targets: dict[Path, tarfile.TarInfo] = {}
+    for member in tar:
+        parts = PurePosixPath(member.name).parts
+        item = items.get(parts[:3])
+        if ".." in parts or member.name.startswith("/"):
+            raise _unsafe(member.name, "would leave its item")
+        if item is None or member.isdev():
+            continue
+        path = item.path.joinpath(*parts[3:])
+        # So each folder on the way has been checked as well, in the archive and on the disk.
+        if parts[3:] and not (item.kind == "dir" and path.parent in targets and targets[path.parent].isdir()):
+            raise _unsafe(member.name, "does not lie in a folder of its item")
+        if path in targets and targets[path].isdir() != member.isdir():
+            raise _unsafe(member.name, "is both a folder and not")
+        if os.path.lexists(path) and member.isdir() != (path.is_dir() and not path.is_symlink()):
+            raise RefusedError(f"{path} is no longer a {'folder' if member.isdir() else 'file'}. Move it aside first.")
+        targets[path] = member
+    if missing := [str(item.path) for item in wanted.items if item.path not in targets]:
+        raise PreflightError("missing-object", f"the archive lacks {some(missing)}. Nothing was changed.")
+    return targets
+
+
+def _unsafe(name: str, why: str) -> PreflightError:
+    return PreflightError("unsafe-path", f"the archive's {name!r} {why}. Nothing was changed.")
+
+
+def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path, targets: dict[Path, tarfile.TarInfo]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if member.isdir():
+        path.mkdir(mode=0o700, exist_ok=True)
+        path.chmod(path.stat().st_mode | 0o700)
+    elif member.issym():
+        (link := path.with_name(temporary_name())).symlink_to(member.linkname)
+        link.replace(path)
+    elif source := tar.extractfile(member):
+        start = source.read(len(databases.HEADER))
+        with replacing(path, 0o600) as file:
+            file.write(start)
+            shutil.copyfileobj(source, file)
+            os.fchmod(file.fileno(), member.mode & 0o777)
+            # SQLite would play a later WAL into the restored file.
+            for sidecar in (Path(f"{path}{end}") for end in databases.SIDECARS if start == databases.HEADER):
+                if sidecar not in targets:
+                    with suppress(FileNotFoundError):
+                        sidecar.unlink()
+
+
+def _note(folder: Path, restored: Manifest, digest: str) -> None:
+    with locked(folder):
+        name = saving.free_id(folder, "restores/{}-*.txt")
+        note = as_lines(
+            restore_id=name,
+            checkpoint_id=restored.id,
+            restored_at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+            mode="overlay",
+            item_count=len(restored.items),
+            verified_sha256=digest,
+        )
+        write_atomically(folder / (path := f"restores/{name}-{restored.id}.txt"), note.encode())
+        git.commit_only(folder, f"state: restore {restored.id}", path)

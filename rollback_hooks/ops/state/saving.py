@@ -1,0 +1,113 @@
+"""Take a state checkpoint."""
+
+import hashlib
+import os
+import sqlite3
+import tarfile
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+from rollback_hooks.base import databases, git, secrets
+from rollback_hooks.base.errors import NotFoundError, RollbackError, UsageError
+from rollback_hooks.base.files import append_line, locked, replacing, write_atomically
+from rollback_hooks.ops.state import manifest, repository
+from rollback_hooks.ops.state.manifest import MANIFEST_ONLY, Item, Manifest
+from rollback_hooks.regressions.markup import one_line
+
+_OPENCLAW = ("state/openclaw.sqlite", "agents/*/agent/openclaw-agent.sqlite", "lcm.db", "agents/*/sessions")
+
+
+def openclaw_core() -> list[Path]:
+    named = os.environ.get("CLAWBACK_OPENCLAW_ROOT") or os.environ.get("OPENCLAW_STATE_DIR")
+    root = Path(named or "~/.openclaw").expanduser().absolute()
+    return [path for pattern in _OPENCLAW for path in sorted(root.glob(pattern))]
+
+
+def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool = False) -> Manifest:
+    items = []
+    for number, path in enumerate(dict.fromkeys(Path(os.path.abspath(path)) for path in paths), 1):
+        if not os.path.lexists(path):
+            raise NotFoundError(f"There is no {path}. Check the path.")
+        if set(str(path)) & set("\t\r\n") or path.parent == path or path.is_relative_to(folder):
+            raise UsageError(f"A manifest cannot hold {str(path)!r}. Name another path.")
+        kind = "symlink" if path.is_symlink() else "dir" if path.is_dir() else "file"
+        items.append(Item(kind, path, f"items/{number:03}"))
+    if not items:
+        raise NotFoundError("There is nothing to save: the profile matches no files. Name some with --path.")
+    if secrets.holds_a_secret(os.fsencode(name)):
+        raise UsageError("That name holds a token, and names are committed. Choose another.")
+    now = datetime.now(UTC)
+    mode = MANIFEST_ONLY if manifest_only else "snapshot"
+    return Manifest(free_id(folder, "manifests/{}.manifest"), f"{now:%Y-%m-%dT%H:%M:%SZ}", one_line(name), mode, items)
+
+
+def free_id(folder: Path, pattern: str) -> str:
+    """The format has only seconds, so one that is taken moves on to the next."""
+    names = (f"{datetime.now() + timedelta(seconds=later):%Y%m%d-%H%M%S}" for later in count())
+    return next(name for name in names if not any(folder.glob(pattern.format(name))))
+
+
+def save(folder: Path, planned: Manifest) -> Manifest:
+    repository.require(folder)
+    repository.refuse_a_remote(folder)
+    with locked(folder):
+        saved, digest = replace(planned, id=free_id(folder, "manifests/{}.manifest")), MANIFEST_ONLY
+        if saved.snapshot:
+            with (
+                replacing(folder / saved.snapshot, 0o600) as file,
+                tarfile.open(None, "w:gz", file, compresslevel=3) as tar,
+            ):
+                for item in saved.items:
+                    _add(tar, item.path, f"payload/{item.stored_as}", folder)
+            digest = digest_of_file(folder / saved.snapshot)
+        records = [f"manifests/{saved.id}.sha256", f"manifests/{saved.id}.manifest"]
+        for path, text in zip(records, (f"{digest}\n", manifest.render(saved)), strict=True):
+            write_atomically(folder / path, os.fsencode(text))
+        row = saved.id, saved.created_at, saved.name, saved.mode, str(len(saved.items)), saved.snapshot
+        append_line(folder / repository.INDEX, "\t".join(row))
+        git.commit_only(folder, f"state: checkpoint {saved.id} {saved.name}", *records, repository.INDEX)
+    return saved
+
+
+def digest_of_file(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _add(tar: tarfile.TarFile, path: Path, name: str, ours: Path) -> None:
+    if path == ours:
+        return
+    if path.is_dir() and not path.is_symlink():
+        tar.add(path, name, recursive=False)
+        for child in sorted(path.iterdir()):
+            owner = databases.owner_of_sidecar(str(child))
+            if not (owner and databases.is_database(owner)):
+                with suppress(FileNotFoundError):
+                    _add(tar, child, f"{name}/{child.name}", ours)
+    elif not databases.is_database(path):
+        tar.add(path, name)
+    else:
+        _add_database(tar, path, name, ours)
+
+
+def _add_database(tar: tarfile.TarFile, path: Path, name: str, ours: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=ours / "snapshots") as scratch:
+        try:
+            copy = databases.back_up(path, Path(scratch))
+        except sqlite3.Error as error:
+            if isinstance(error, sqlite3.OperationalError):
+                raise RollbackError(f"{path} cannot be read now ({error}). Try again.") from None
+            # A corrupt database is the usual reason for a restore, whose first step must not fail on it.
+            for ending in ("", *databases.SIDECARS):
+                with suppress(FileNotFoundError):
+                    tar.add(f"{path}{ending}", f"{name}{ending}")
+            return
+        member = tar.gettarinfo(path, name)
+        member.type, member.size = tarfile.REGTYPE, copy.stat().st_size
+        with open(copy, "rb") as file:
+            tar.addfile(member, file)

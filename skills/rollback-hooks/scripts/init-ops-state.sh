@@ -1,0 +1,7 @@
+#!/bin/sh
+# init-ops-state.sh [--ops-state DIR] [--dry-run]
+set -eu
+# shellcheck source-path=SCRIPTDIR
+. "$(dirname -- "$0")/common.sh"
+
+hand_over state init "$@"

@@ -1,0 +1,7 @@
+#!/bin/sh
+# release-check.sh [BASE] [--path DIR]
+set -eu
+# shellcheck source-path=SCRIPTDIR
+. "$(dirname -- "$0")/common.sh"
+
+hand_over release-check "$@"

@@ -1,0 +1,7 @@
+#!/bin/sh
+# state-restore.sh ID [--ops-state DIR] [--dry-run] [--yes-restore]
+set -eu
+# shellcheck source-path=SCRIPTDIR
+. "$(dirname -- "$0")/common.sh"
+
+hand_over state restore "$@"

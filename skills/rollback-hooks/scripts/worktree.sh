@@ -1,0 +1,7 @@
+#!/bin/sh
+# worktree.sh create BRANCH [BASE] | list | path BRANCH | remove BRANCH | cleanup
+set -eu
+# shellcheck source-path=SCRIPTDIR
+. "$(dirname -- "$0")/common.sh"
+
+hand_over worktree "$@"

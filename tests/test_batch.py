@@ -1,0 +1,76 @@
+import os
+import signal
+
+import pytest
+
+from tests.support import wait_for
+
+RECORD = ("sh", "-c", 'echo "$1" >> ran; echo output; while [ "$1" = 12 ] && [ ! -e go ]; do sleep 0.05; done', "sh")
+
+
+def start(repo, items, *arguments, **options):
+    repo.write({"items": items})
+    return repo.script("batch.sh", "start", "job", "--items", "items", *arguments, **options)
+
+
+def ran(repo):
+    return repo.read("ran").splitlines() if (repo / "ran").exists() else []
+
+
+@pytest.fixture
+def stuck(repo):
+    """A batch of 25 whose twelfth item waits for the file `go`."""
+    repo.sh("echo staged > app.py; git add app.py")
+    start(repo, "\n".join(map(str, range(1, 26))), "--commit", "--", *RECORD)
+    wait_for(lambda: "12" in ran(repo))
+    yield repo
+    repo.run("batch", "stop", "job")
+
+
+def test_a_killed_batch_resumes_with_only_what_was_not_done(stuck):
+    stuck.script("batch.sh", "resume", "job", code=4)
+    os.kill(stuck.json("batch", "status", "job")["pid"], signal.SIGKILL)
+    wait_for(lambda: not stuck.json("batch", "status", "job")["running"])
+    assert "| 12 | `12` | running |" in stuck.read("ops/batches/job/manifest.md")
+    stuck.script("batch.sh", "resume", "job")
+    stuck.write({"go": ""})
+    wait_for(lambda: not stuck.json("batch", "status", "job")["running"])
+    assert ran(stuck) == [str(n) for n in (*range(1, 13), *range(12, 26))]
+    assert stuck.read("ops/batches/job/logs/0025.log") == "output\n"
+    assert stuck.sh("git log --format= --name-only HEAD~4..").split() == ["ops/batches/job/manifest.md"] * 4
+    assert "logs" not in stuck.sh("git status --porcelain --untracked-files")
+    assert stuck.sh("git diff --cached --name-only") == "app.py"
+    assert stuck.store.get_checkpoint("batch job: 10 of 25 done")
+
+
+def test_stop_makes_the_running_item_pending(stuck):
+    status = stuck.json("batch", "stop", "job")
+    assert (status["running"], status["done"], status["failed"], status["pending"]) == (False, 11, 0, 14)
+    start(stuck, "other", "--", "true", code=4)
+
+
+def test_an_item_is_an_argument_and_stays_text_and_a_failed_one_is_tried_again(repo):
+    items = ["$(touch owned); a | b", "`x` %41 \\", "日本語"]
+    script = 'printf "%s\\n" "$1" >> ran; test -e go'
+    start(repo, "\ufeff" + "\r\n\r\n".join(items), "--wait", "--", "sh", "-c", script, "sh", "{}", "last", code=3)
+    assert repo.json("batch", "status")[0]["failed"] == 3
+    repo.write({"go": ""})
+    repo.run("batch", "resume", "job", "--wait")
+    assert ran(repo) == items * 2
+    assert not (repo / "owned").exists()
+
+
+def test_a_long_item_is_checkpointed_by_the_clock(repo):
+    start(repo, "12", "--interval", "1s", "--", *RECORD)
+    wait_for(lambda: repo.json("search", "ran"))
+    assert repo.json("batch", "stop", "job")["pending"] == 1
+
+
+@pytest.mark.parametrize(
+    ("items", "cause"),
+    [("a".encode("utf-16"), "UTF-8"), ("\n", "0 items"), ("a\n" * 20001, "20,000")],
+    ids=["utf-16", "empty", "long"],
+)
+def test_a_list_that_cannot_be_used_is_named(repo, items, cause):
+    assert cause in start(repo, items, "--", "true", code=None).stderr
+    assert not (repo / "ops").exists()

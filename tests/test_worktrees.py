@@ -1,0 +1,52 @@
+import pytest
+
+from tests.support import Project
+
+
+def create(repo, branch):
+    return Project(repo / repo.script("worktree.sh", "create", branch).stdout.removesuffix("\n"))
+
+
+def branches(repo):
+    return repo.sh("git branch --format='%(refname:short)'").split()
+
+
+def test_create_list_path_and_remove(repo):
+    made = create(repo, "fix/login")
+    assert made.root == repo / ".worktrees/fix/login"
+    assert repo.sh("git status --porcelain") == ""
+    assert made.run("worktree", "path", "fix/login").stdout == f"{made.root}\n"
+    assert "fix/login" in repo.script("worktree.sh", "ls").stdout
+    repo.script("worktree.sh", "create", "fix/login", code=4)
+    repo.script("worktree.sh", "create", "../out", code=2)
+    repo.script("worktree.sh", "rm", "fix/login", "--prune-branch")
+    assert not (repo / ".worktrees").exists()
+    assert branches(repo) == ["main"]
+
+
+def test_the_base_is_main_not_the_current_branch(repo):
+    repo.sh("git switch -qc side; git commit -q --allow-empty -m side")
+    assert create(repo, "new").sh("git log -1 --format=%s") == "first"
+
+
+@pytest.mark.parametrize("change", ["echo wip > app.py", "echo wip > untracked"])
+def test_uncommitted_work_needs_force_and_is_kept_even_then(repo, tmp_path, change):
+    made = create(repo, "work")
+    made.sh(f"{change}; echo KEY > .env")
+    before = made.state()
+    repo.script("worktree.sh", "remove", "work", "--force-branch", code=4)
+    assert "uncommitted" in repo.script("worktree.sh", "cleanup").stdout
+    saved = repo.json("worktree", "remove", "work", "--force")["checkpoint"]
+    repo.run("--cwd", made.root, "export", saved, tmp_path / "kept")
+    assert Project(tmp_path / "kept").state() == before
+
+
+def test_an_unmerged_branch_needs_its_own_force(repo):
+    create(repo, "merged")
+    create(repo, "work").sh("git commit -q --allow-empty -m work")
+    repo.script("worktree.sh", "remove", "work", "--prune-branch", code=4)
+    assert len(repo.json("worktree", "cleanup", "--prune-branch")["kept"]) == 1
+    assert branches(repo) == ["main", "work"]
+    repo.script("worktree.sh", "remove", "work", "--force-branch")
+    assert branches(repo) == ["main"]
+    assert repo.store.get_checkpoint("before deleting work")

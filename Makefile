@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-hosts lint bench
+.PHONY: demo test test-hosts test-install soak lint bench
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -12,6 +12,9 @@ test: .venv/installed
 test-hosts: .venv/installed
 	PYTHON=$(BIN)/python tests/hosts/install.sh .hosts
 	$(BIN)/pytest -q -n 2 -m hosts
+
+soak: .venv/installed
+	KILLS=1000 $(BIN)/pytest -q tests/test_crashes.py -k random_kills
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(TREES)

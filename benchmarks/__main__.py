@@ -1,4 +1,4 @@
-"""`python -m benchmarks [synthetic] [django] [linux] [history]`; all of them if none is named."""
+"""`python -m benchmarks [synthetic] [django] [linux] [history] [scaling]`; all of them if none is named."""
 
 import compileall
 import os
@@ -13,6 +13,8 @@ from benchmarks import measures, trees
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.service import client
 
+OTHERS = {"history": measures.long_history, "scaling": measures.scaling}
+
 
 def main() -> None:
     if missing := [program for program in ("git", "jj", "watchman") if not shutil.which(program)]:
@@ -20,9 +22,9 @@ def main() -> None:
     # As pip does on install. An editable checkout under PYTHONDONTWRITEBYTECODE would be timed compiling itself.
     for folder in (Path(rollback_hooks.__file__).parent, shipped("adapters")):
         compileall.compile_dir(folder, quiet=1)
-    chosen = sys.argv[1:] or [*trees.MAKERS, "history"]
+    chosen = sys.argv[1:] or [*trees.MAKERS, *OTHERS]
     for name in chosen:
-        trees.prepared("django" if name == "history" else name)
+        trees.prepared("django" if name in OTHERS else name)
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
         for name in [name for name in os.environ if name.startswith(("ROLLBACK_HOOKS", "CLAUDE", "GIT_", "XDG_"))]:
@@ -31,7 +33,7 @@ def main() -> None:
         os.environ.update(HOME=f"{scratch}/home", ROLLBACK_HOOKS_HOME=f"{scratch}/data")
         try:
             for name in chosen:
-                measures.long_history(Path(scratch)) if name == "history" else measures.one_tree(name, Path(scratch))
+                OTHERS[name](Path(scratch)) if name in OTHERS else measures.one_tree(name, Path(scratch))
                 sys.stdout.flush()
         finally:
             for root in client.all_served():

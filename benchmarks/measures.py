@@ -1,5 +1,6 @@
 """The measurements. Tools take turns within each round, so that all meet the same machine."""
 
+import json
 import os
 import random
 import statistics
@@ -11,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import trees
-from benchmarks.tools import Jujutsu, Ours, ShadowGit, disk_use, run
+from benchmarks.tools import Jujutsu, Ours, ShadowGit, cost_of_command, disk_use, run
 from rollback_hooks import Store
 from rollback_hooks.base.own_files import LOG
 from rollback_hooks.service import client
@@ -185,3 +186,40 @@ def long_history(scratch: Path) -> None:
     for what in ("hook", "list"):
         ratio = t[f"{what}, 10000 checkpoints"] / t[f"{what}, 1000 checkpoints"]
         judge(f"{what}, 10,000 checkpoints / 1,000", ratio, "x", most=1.5)
+
+
+def scaling(scratch: Path) -> None:
+    """Ten times the input should cost at most ten times the time and the memory."""
+
+    def files(root: Path, count: int) -> tuple[list[str], bytes]:
+        for number in range(count):
+            (folder := root / str(number // 50)).mkdir(exist_ok=True)
+            (folder / str(number)).write_text(f"{number}\n" * 200)
+        return ["checkpoint"], b""
+
+    def one_file(root: Path, size: int) -> tuple[list[str], bytes]:
+        with open(root / "file", "wb") as file:
+            file.writelines(os.urandom(1_000_000) for _ in range(size))
+        return ["checkpoint"], b""
+
+    def payload(root: Path, size: int) -> tuple[list[str], bytes]:
+        event = {"event": "before_tool", "paths": ["a"], "content": "x" * size * 1_000_000}
+        return ["hook", "generic"], json.dumps(event).encode()
+
+    def entries(root: Path, count: int) -> tuple[list[str], bytes]:
+        _write_log(root, count)
+        return ["report"], b""
+
+    print("\nscaling")
+    for what, make, usual in (
+        ("files in a first checkpoint", files, 10_000),
+        ("MB in one file", one_file, 50),
+        ("MB in a hook's payload", payload, 6),
+        ("entries in a report", entries, 1_000),
+    ):
+        costs = []
+        for amount in (usual, usual * 10):
+            (root := scratch / f"{make.__name__}-{amount}").mkdir()
+            costs.append(cost_of_command(root, *make(root, amount)))
+        for unit, small, large in zip(("time", "peak memory"), *costs, strict=True):
+            judge(f"{unit}, {usual * 10:,} / {usual:,} {what}", large / small, "x", most=10)

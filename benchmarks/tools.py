@@ -20,6 +20,14 @@ def run(*command: str | Path, cwd: Path, given: bytes = b"", **variables: str) -
     return subprocess.run(command, cwd=cwd, input=given, env=environment, capture_output=True, check=True).stdout
 
 
+def cost_of_command(root: Path, arguments: list[str], given: bytes) -> tuple[float, float]:
+    """Seconds and peak memory. A small process in between measures it: a child starts with its parent's peak."""
+    meter = "import resource as r, subprocess as s, sys; s.check_output(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
+    started = time.perf_counter()
+    peak = run(sys.executable, "-Ic", meter, COMMAND, *arguments, cwd=root, given=given, ROLLBACK_HOOKS_DAEMON="0")
+    return time.perf_counter() - started, int(peak)
+
+
 def disk_use(folder: Path) -> int:
     return sum(
         path.lstat().st_blocks * 512 for path in folder.rglob("*") if path.lstat().st_nlink == 1 or path.is_dir()

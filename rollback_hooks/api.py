@@ -24,10 +24,10 @@ from rollback_hooks.library.bisecting import Bisection
 from rollback_hooks.library.finding import Version
 from rollback_hooks.library.helpers import compare_manifests, resolve_path, unified_diff
 from rollback_hooks.library.results import CheckpointDetail, FileInfo, Manifest, RestoreFailure, RestoreResult
-from rollback_hooks.library.status import PathStatus, Status
+from rollback_hooks.library.status import GitStatus, PathStatus, Status
 from rollback_hooks.library.store import Store
 from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.restore.records import Explanation, RestorePlan
+from rollback_hooks.restore.records import Explanation, GitChange, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.record import CheckpointResult

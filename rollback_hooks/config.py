@@ -37,6 +37,7 @@ class Capture(_Table):
     exclude: tuple[str, ...] = ()
     max_file_size: ByteSize = ByteSize(512 * _MIB)
     max_ignored_size: ByteSize = ByteSize(2 * _GIB)
+    max_git_size: ByteSize = ByteSize(2 * _GIB)
     max_files: int = Field(default=500_000, gt=0)
 
 

@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.strings import plural, printable, shorten, some
 from rollback_hooks.library.results import CheckpointDetail, RestoreResult
 from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.restore.records import RestorePlan
+from rollback_hooks.restore.records import GitChange, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store.checkpoints import Checkpoint
@@ -154,10 +154,10 @@ def format_regression(entry: Regression, paint: Paint = plain) -> str:
 
 
 def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most: int | None = _MOST_ROWS) -> str:
-    if not plan.changes and not plan.conflicts:
+    if not (plan.changes or plan.git or plan.conflicts):
         return _paragraphs(_nothing(plan), _remarks(plan, paint))
     action = f"Taking back {printable(plan.subject)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
-    title = f"{action} would:" if plan.changes else ""
+    title = f"{action} would:" if plan.changes or plan.git else ""
     return _paragraphs(title, _changes(plan.changes, _PLANNED, paint, most), _remarks(plan, paint))
 
 
@@ -172,7 +172,11 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
         return format_plan(result, paint, most=None)
     done = f"Took back {printable(result.subject)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
     return _paragraphs(
-        f"{done}, but only in part:" if result.skipped else f"{done}:" if result.changes else _nothing(result),
+        f"{done}, but only in part:"
+        if result.skipped
+        else f"{done}:"
+        if result.changes or result.git
+        else _nothing(result),
         _changes(result.changes, _DONE, paint, _MOST_ROWS),
         _remarks(result, paint),
         _way_back(result, paint),
@@ -183,7 +187,7 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
 
 
 def _way_back(result: RestoreResult, paint: Paint) -> str:
-    if not result.changes or not result.safety_checkpoint:
+    if not (result.changes or result.git) or not result.safety_checkpoint:
         return ""
     redo = "; `rollback-hooks redo` returns to it" * (result.kind != "redo")
     return f"The state before this is saved as {paint(result.safety_checkpoint, 'cyan')}{redo}."
@@ -200,9 +204,16 @@ def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, mos
     return _paragraphs(part(others), "Files that git ignores:" * bool(ignored), part(ignored))
 
 
+def _git_change(change: GitChange) -> str:
+    old, new = (each and (each if each.startswith("refs/") else each[:7]) for each in (change.old, change.new))
+    return f"{old or 'none'} → {new or 'none'}" if old or new else "as it was"
+
+
 def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     kept = f"Kept, as new files that git ignores (--clean deletes them): {some(plan.kept)}" * bool(plan.kept)
     return _paragraphs(
+        "In git:" * bool(plan.git),
+        table([[each.repository, each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
         kept,
         format_skipped("Not restored", plan.skipped, paint),
         format_conflicts(plan.conflicts, paint),

@@ -88,3 +88,12 @@ def test_the_log_is_not_written_through_a_link_and_its_entry_is_not_lost(repo, t
     assert list((tmp_path / "outside").iterdir()) == []
     repo.sh("rm ops")
     assert roll_back(repo).regression.number == 2
+
+
+def test_an_entry_waits_in_the_store_while_the_log_cannot_be_read(repo):
+    saved = repo.save()
+    repo.write({"app.py": "bad", LOG: "# Log".encode("utf-16")})
+    assert "UTF-16" in repo.run("rollback", saved, *ANSWERS, code=3).stdout
+    repo.write({LOG: "# Log"})
+    assert [entry.why for entry in repo.store.list_regressions()] == [ANSWERS[1]]
+    assert ANSWERS[1] in repo.log

@@ -7,15 +7,17 @@ import sqlite3
 import struct
 import subprocess
 import sys
-from collections.abc import Collection
-from contextlib import closing, suppress
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 
 from rollback_hooks.base.files import stamp
 
 HEADER = b"SQLite format 3\0"
 SIDECARS = ("-wal", "-shm", "-journal")
-_PATIENCE = 2.0
+_PATIENCE = 0.5
 
 
 def is_database(path: str | Path) -> bool:
@@ -39,27 +41,40 @@ def pending_stamp(path: str | Path) -> str:
     return " ".join(each for each in stamps if each and not each.startswith("0:"))
 
 
-def back_up(path: str | Path, scratch: Path) -> Path:
-    """Every committed row, as one file in the folder `scratch`. Raises sqlite3.Error if there is no such thing."""
-    source, copy = f"{Path(path).as_uri()}?mode=ro", scratch / "copy"
-    if not _is_locked(path):
-        # Opening what a crashed program left would recover it, and so change it. That is done to a copy.
-        before = stamp(path), pending_stamp(path)
-        for ending in ("", "-wal", "-journal"):
-            with suppress(FileNotFoundError):
-                shutil.copyfile(f"{path}{ending}", scratch / f"idle{ending}")
-        if before == (stamp(path), pending_stamp(path)) and not _is_locked(path):
-            source = (scratch / "idle").as_uri()
-    with (
-        closing(sqlite3.connect(source, uri=True, timeout=_PATIENCE)) as reader,
-        closing(sqlite3.connect(copy)) as writer,
-    ):
-        writer.execute("PRAGMA synchronous = OFF")
+def _back_up(path: str | Path, scratch: Path) -> Path:
+    if _is_locked(path):
+        # Unless its owner keeps all readers out.
+        with suppress(sqlite3.OperationalError):
+            return _through_the_backup_api(f"{Path(path).as_uri()}?mode=ro", scratch / "copy")
+    # Opening what a crashed program left would recover it, and so change it. That is done to a copy.
+    before = stamp(path), pending_stamp(path)
+    for ending in ("", "-wal", "-journal"):
+        with suppress(FileNotFoundError):
+            shutil.copyfile(f"{path}{ending}", scratch / f"idle{ending}")
+    if before != (stamp(path), pending_stamp(path)):
+        return _through_the_backup_api(f"{Path(path).as_uri()}?mode=ro", scratch / "copy")
+    return _through_the_backup_api((scratch / "idle").as_uri(), scratch / "copy")
+
+
+def _through_the_backup_api(source: str, copy: Path) -> Path:
+    with closing(sqlite3.connect(source, uri=True, timeout=_PATIENCE)) as reader:
         # Inside a read transaction, or the backup would wait for ever behind an exclusive lock.
         reader.execute("BEGIN")
-        reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        reader.backup(writer)
+        reader.execute("PRAGMA schema_version").fetchall()
+        with closing(sqlite3.connect(copy)) as writer:
+            writer.execute("PRAGMA synchronous = OFF")
+            reader.backup(writer)
     return copy
+
+
+@contextmanager
+def backed_up(path: str | Path) -> Iterator[BufferedReader]:
+    """Every committed row, as one file. Raises OperationalError if it is busy, and DatabaseError if corrupt."""
+    with (
+        tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch,
+        open(_back_up(path, Path(scratch)), "rb") as file,
+    ):
+        yield file
 
 
 def _is_locked(path: str | Path) -> bool:

@@ -31,7 +31,8 @@ def _command(folder: str | Path, arguments: tuple[str, ...], *variables: str) ->
 
 
 def _failure(arguments: tuple[str, ...], output: str) -> GitError:
-    return GitError(f"git {arguments[0]} failed: {' '.join(output.split())}")
+    command = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
+    return GitError(f"git {command} failed: {' '.join(output.split())}")
 
 
 def ask(folder: str | Path, *arguments: str) -> bytes:

@@ -19,12 +19,14 @@ operations = Group("Going back", name="op", about="Take back one operation of th
 
 Clean = Annotated[bool, typer.Option("--clean", help="Also delete new files that git ignores.")]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead on another branch, or over later edits.")]
+Git = Annotated[bool, typer.Option("--git", help="Also restore branches, stashes, the index, or all of .git.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 
 
 def _terms(
     shell: Shell,
     clean: Clean = False,
+    git: Git = False,
     force: Force = False,
     dry_run: DryRun = False,
     what: What = None,
@@ -35,6 +37,7 @@ def _terms(
     return {
         "explanation": answers.optional(what, why, principle, prompted),
         "clean": clean,
+        "git": git,
         "force": force,
         "dry_run": dry_run,
         "confirm": None if shell.yes else lambda plan: shell.confirm(lambda paint: text.format_plan(plan, paint)),
@@ -96,6 +99,7 @@ def rollback(
     rule: Annotated[str | None, typer.Argument(metavar="PRINCIPLE", help="The rule that it tested.")] = None,
     commit: Annotated[bool, typer.Option("--commit", help="Commit the restored files and the entry.")] = False,
     clean: Clean = False,
+    git: Git = False,
     force: Force = False,
     dry_run: DryRun = False,
     what: What = None,
@@ -105,7 +109,7 @@ def rollback(
 ) -> None:
     """Revert to a checkpoint or a git commit, and log why. It does not ask: its arguments are consent."""
     explanation = answers.required(broke or what, cause or why, rule or principle, prompted)
-    terms = _terms(shell, clean, force, dry_run) | {"explanation": explanation, "confirm": None, "commit": commit}
+    terms = _terms(shell, clean, git, force, dry_run) | {"explanation": explanation, "confirm": None, "commit": commit}
     _report(shell, shell.store.restore_checkpoint(checkpoint, **terms))
 
 

@@ -35,7 +35,11 @@ def _status(status: Status, paint: Paint) -> str:
     else:
         latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
         protected = f"{plural(status.files, 'file')}, {size_text(status.bytes)}"
-        top = text.format_facts({"workspace": status.workspace, "protected": protected, "checkpoint": latest}, paint)
+        facts = {"workspace": status.workspace, "protected": protected, "checkpoint": latest}
+        if git := status.git:
+            sizes = map(size_text, (git.linked_bytes, git.own_bytes, git.budget_bytes))
+            facts["git history"] = "{} hard-linked, {} of its own, of a budget of {}".format(*sizes)
+        top = text.format_facts(facts, paint)
     shown = rows and (not status.paths or any(each.protected for each in status.paths))
     return f"{top}\n{paint('Not captured:', 'yellow')}\n{text.table(rows, paint, indent='  ')}" if shown else top
 
@@ -130,7 +134,12 @@ def purge(
 
     def told(verb: str, found: Purged) -> str:
         amount = f"{plural(found.versions, 'version')} from {plural(found.checkpoints, 'checkpoint')}"
-        return f"{verb} {amount}: {some(found.paths, 20)}" if found.paths else "The store has no copy of that."
+        amount += ", and all stored git history" * found.git_history
+        return (
+            f"{verb} {amount}: {some(found.paths, 20)}"
+            if found.paths or found.git_history
+            else "The store has no copy of that."
+        )
 
     found = shell.store.purge(
         list(map(shell.path, paths)),

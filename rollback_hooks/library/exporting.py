@@ -20,4 +20,4 @@ def export(workspace: Workspace, tree: bytes, folder: Path) -> list[Skipped]:
     with storage.database.snapshot():
         deltas = storage.trees.diff(EMPTY, tree)
         preflight(storage.objects, deltas)
-        return apply(real(folder), storage, EMPTY, deltas, workspace.progress)
+        return apply(real(folder), storage, EMPTY, deltas, workspace.progress, durable=False)

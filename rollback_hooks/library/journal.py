@@ -7,22 +7,28 @@ from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import some
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.restore.apply import apply
-from rollback_hooks.restore.records import Explanation
+from rollback_hooks.restore.apply import apply, sweep
+from rollback_hooks.restore.git_apply import apply_git
+from rollback_hooks.restore.records import Explanation, GitChange
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import Storage
 from rollback_hooks.store.restores import Place, Restore
+from rollback_hooks.store.trees import EMPTY
+
+UNRECORDED = "unrecorded"
 
 
 def finish(workspace: Workspace, entry: Restore) -> RestoreResult:
     storage = workspace.storage
     if entry.stage == "writing":
-        _write(workspace, entry)
+        _write(workspace, storage.restores.select("seq = ?", entry.seq)[0])
     result = result_of(storage, storage.restores.select("seq = ?", entry.seq)[0])
     workspace.announce("after_rollback", result=result)
-    with storage.database.transaction():
-        storage.restores.update(entry.seq, stage="done")
+    # No rollback without a record: if not even the store would take the entry, the next command tries again.
+    if not any(each.reason == UNRECORDED for each in result.skipped):
+        with storage.database.transaction():
+            storage.restores.update(entry.seq, stage="done")
     return result
 
 
@@ -36,6 +42,8 @@ def finish_interrupted(workspace: Workspace, *, or_fail: bool = False) -> None:
             return
         subject = f"interrupted restore to {entry.details['target']}"
         try:
+            for old, new in ((entry.before, entry.after), (entry.git_before or EMPTY, entry.git_after or EMPTY)):
+                sweep(workspace.root, storage.trees.diff(old, new))
             result = finish(workspace, entry)
         except (OSError, RollbackError) as error:
             message = f"The {subject} cannot be finished yet: {describe(error)}."
@@ -51,6 +59,9 @@ def _write(workspace: Workspace, entry: Restore) -> None:
     storage = workspace.storage
     deltas = storage.trees.diff(entry.before, entry.after)
     failed = apply(workspace.root, storage, entry.before, deltas, workspace.progress)
+    if entry.git_before and entry.git_after:
+        changes = [GitChange(**each) for each in entry.details["git"]]
+        failed += apply_git(workspace.root, storage, entry.git_before, entry.git_after, changes)
     missed = {each.path for each in failed}
     details: dict[str, Any] = entry.details | {
         "changes": [change for change in entry.details["changes"] if change["path"] not in missed],
@@ -87,5 +98,6 @@ def result_of(storage: Storage, entry: Restore) -> RestoreResult:
         warnings=details["warnings"],
         calls=storage.calls.select("seq IN (SELECT value FROM json_each(?))", to_json(details["calls"])),
         subject=details["subject"],
+        git=[GitChange(**each) for each in details["git"]],
         explanation=details["explanation"] and Explanation(**details["explanation"]),
     )

@@ -54,17 +54,21 @@ def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callab
         raise UsageError("Name the files to purge. To give up the whole history, use `workspaces remove`.")
     storage = workspace.storage
     with storage.database.snapshot():
-        planned = Purge(storage, paths).summary
+        planned = Purge(workspace.root, storage, paths).summary
     if dry_run:
         return planned
-    if planned.paths and confirm and not confirm(planned):
+    if (planned.paths or planned.git_history) and confirm and not confirm(planned):
         raise RefusedError("Nothing was changed.")
     with storage.database.lock():
         finish_interrupted(workspace, or_fail=True)
-        (job := Purge(storage, paths)).carry_out()
+        (job := Purge(workspace.root, storage, paths)).carry_out()
     if left := [path for path in job.summary.paths if (workspace.root / path).exists()]:
         workspace.warnings.append(
             f"Still in the workspace, so the next checkpoint saves it again: {some(left)}. "
             "Delete it, or list it under [capture] exclude."
+        )
+    if job.summary.git_history:
+        workspace.warnings.append(
+            "It was in git too. Remove it there, or the next checkpoint keeps git's objects again."
         )
     return job.summary

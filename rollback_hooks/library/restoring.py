@@ -2,23 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypedDict
 
 from rollback_hooks.base import gitdir
-from rollback_hooks.base.errors import ConflictError, PreflightError, RefusedError, RollbackError, describe
+from rollback_hooks.base.errors import ConflictError, PreflightError, RefusedError, RollbackError, UsageError, describe
+from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable, some, storable
 from rollback_hooks.library.committing import commit_restore
 from rollback_hooks.library.journal import finish, finish_interrupted
 from rollback_hooks.library.results import RestoreFailure, RestoreResult
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.restore.authors import calling_agent, calls_behind
+from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.plan import settle
 from rollback_hooks.restore.preflight import preflight
-from rollback_hooks.restore.records import Explanation, Goal, RestorePlan
+from rollback_hooks.restore.records import Explanation, GitChange, Goal, RestorePlan
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.database import unwritable
+from rollback_hooks.store.trees import EMPTY
 
 Aim = Callable[[State], Goal]
 Confirm = Callable[[RestorePlan], bool]
@@ -33,6 +37,7 @@ class RestoreOptions(TypedDict, total=False):
     dry_run: bool
     confirm: Confirm | None
     commit: bool
+    git: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +50,7 @@ class Terms:
     dry_run: bool = False
     confirm: Confirm | None = None
     commit: bool = False
+    git: bool = False
 
 
 def restore(workspace: Workspace, name: str, aim: Aim, terms: Terms) -> RestoreResult:
@@ -74,6 +80,7 @@ class _Restore:
         self._aim = aim
         self._terms = terms
         self._plan: RestorePlan | None = None
+        self._git = GitPlan()
 
     def run(self) -> RestoreResult:
         agreed = None
@@ -84,7 +91,7 @@ class _Restore:
                 if self._terms.dry_run or not plan.target:
                     return _without_writing(plan, dry_run=self._terms.dry_run)
                 self._refuse_if_unsafe(goal, plan)
-                if self._terms.confirm is None or not plan.changes or plan.changes == agreed:
+                if self._terms.confirm is None or plan.is_empty or (plan.changes, plan.git) == agreed:
                     self._ask_plugins(plan)
                     return self._carry_out(state, goal, plan)
                 if agreed is None:
@@ -92,7 +99,7 @@ class _Restore:
             # An agent's hooks must not wait while a person thinks. If it changes more meanwhile, we ask again.
             if not self._terms.confirm(plan):
                 raise RefusedError("Nothing was changed.")
-            agreed = plan.changes
+            agreed = plan.changes, plan.git
 
     def _checked_plan(self) -> tuple[State, Goal, RestorePlan]:
         try:
@@ -115,9 +122,10 @@ class _Restore:
         return error
 
     def _make_plan(self) -> tuple[State, Goal, RestorePlan]:
-        storage, state = self._storage, self._workspace.scan(everything=True)
+        storage, state = self._storage, self._workspace.scan(everything=True, exact_git=self._terms.git)
         with storage.database.transaction():
             goal = self._aim(state)
+            self._git = self._plan_git(state, goal)
         settled = settle(self._workspace.root, storage, state, goal, clean=self._terms.clean or bool(goal.reverses))
         calls = calls_behind(storage, goal.since, settled.deltas) if goal.calls is None else goal.calls
         caller = calling_agent(storage)
@@ -128,33 +136,37 @@ class _Restore:
             settled.kept,
             settled.skipped,
             goal.conflicts,
-            goal.warnings + self._about_git(goal),
+            goal.warnings + self._git.warnings,
             calls,
             self._terms.explanation,
             caller.agent if caller else None,
             goal.subject,
+            self._git.changes,
             settled.deltas,
         )
         preflight(storage.objects, settled.deltas)
         return state, goal, self._plan
 
-    def _about_git(self, goal: Goal) -> list[str]:
-        then, now = goal.checkpoint, gitdir.head(self._workspace.root)
-        if then is None or self._terms.commit:
-            return []
-        if then.head and gitdir.find(self._workspace.root) is None:
-            return [".git is gone, and a restore leaves git alone."]
-        if then.head and now.commit != then.head:
-            return [f"HEAD has moved since, from {then.head[:7]}, and a restore leaves git alone."]
-        return []
+    def _plan_git(self, state: State, goal: Goal) -> GitPlan:
+        root, then = self._workspace.root, goal.checkpoint
+        if not self._terms.git:
+            return GitPlan(warnings=[] if self._terms.commit or then is None else _about_git(root, then, goal))
+        if then is None or not (goal.within or goal.reverses):
+            raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
+        if then.git is None:
+            return GitPlan(warnings=[f"{then.id} holds no git history, so git is left alone."])
+        reversed_one = self._storage.restores.first("seq = ?", goal.reverses)
+        undone = [GitChange(**each) for each in reversed_one.details["git"]] if reversed_one else None
+        return plan_git(root, self._storage, state.git or EMPTY, then.git, goal.within or [""], undone)
 
     def _refuse_if_unsafe(self, goal: Goal, plan: RestorePlan) -> None:
         then = goal.checkpoint.branch if goal.checkpoint else None
         now = storable(gitdir.head(self._workspace.root).branch)
-        if then and now and then != now and not self._terms.force:
+        if then and now and then != now and not (self._terms.force or self._terms.git):
             raise RefusedError(
                 f"{plan.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. "
-                f"Run `git switch {printable(then)}` first, or add --force to put its files on this branch."
+                f"Run `git switch {printable(then)}` first, add --git to switch with it, "
+                "or add --force to put its files on this branch."
             )
         if plan.conflicts:
             ways = (
@@ -186,11 +198,14 @@ class _Restore:
             "calls": [call.seq for call in plan.calls],
             "explanation": plan.explanation,
             "reverses": goal.reverses,
+            "git": plan.git,
         }
         with storage.database.durable_transaction():
             safety = self._workspace.record(state, Cause("safety", subject=f"before {goal.kind}")).checkpoint
             after = storage.trees.edit(state.tree, {delta.path: delta.new for delta in plan.deltas})
             entry = storage.restores.begin(goal.kind, safety.seq, state.tree, after, goal.place, details)
+            if plan.git:
+                storage.restores.update(entry.seq, git_before=self._git.before, git_after=self._git.after)
         try:
             return finish(self._workspace, entry)
         except OSError as error:
@@ -198,10 +213,17 @@ class _Restore:
             raise self._failed(RollbackError(f"The restore stopped: {describe(error)}. {advice}")) from error
 
 
+def _about_git(root: Path, then: Checkpoint, goal: Goal) -> list[str]:
+    if not then.head or gitdir.head(root).commit == then.head or goal.reverses:
+        return []
+    what = f"HEAD has moved since, from {then.head[:7]}" if gitdir.find(root) else ".git is gone"
+    return [f"{what}, and git is left alone." + f" `revert {then.id} --git` restores it too." * bool(then.git)]
+
+
 def require_explanation(workspace: Workspace, plan: RestorePlan) -> None:
     """A person in an emergency fills in no form, unless the settings say so. An agent always does."""
     required = plan.requested_by or workspace.config.regressions.require == "before"
-    if required and plan.explanation is None and plan.kind != "redo" and plan.changes:
+    if required and plan.explanation is None and plan.kind != "redo" and not plan.is_empty:
         raise RefusedError(
             "A rollback needs its explanation. Run it again with "
             '--what "what broke" --why "the cause" --principle "the rule it tested".'
@@ -209,8 +231,6 @@ def require_explanation(workspace: Workspace, plan: RestorePlan) -> None:
 
 
 def _without_writing(plan: RestorePlan, *, dry_run: bool) -> RestoreResult:
+    shown = {name: value for name, value in fields_of(plan).items() if name != "requested_by"}
     changed = [change.path for change in plan.changes]
-    shown = changed, plan.changes, plan.kept, plan.skipped, plan.conflicts, plan.warnings
-    return RestoreResult(
-        plan.kind, plan.target, None, None, *shown, plan.calls, plan.explanation, dry_run, plan.subject
-    )
+    return RestoreResult(safety_checkpoint=None, op_id=None, changed=changed, dry_run=dry_run, **shown)

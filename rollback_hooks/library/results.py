@@ -5,7 +5,7 @@ from typing import Literal
 
 from rollback_hooks.base.errors import Conflict, RollbackError
 from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.restore.records import Explanation, RestorePlan
+from rollback_hooks.restore.records import Explanation, GitChange, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store.calls import Call
@@ -52,6 +52,7 @@ class RestoreResult:
     explanation: Explanation | None = field(repr=False)
     dry_run: bool = False
     subject: str | None = None
+    git: list[GitChange] = field(default_factory=list)
     regression: Regression | None = None
     commit: str | None = None
     left_out: list[Skipped] = field(default_factory=list)

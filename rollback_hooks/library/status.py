@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollback_hooks.base import paths
+from rollback_hooks.base import gitdir, paths
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.snapshot.changes import work
 from rollback_hooks.snapshot.notes import REASONS, Skipped
@@ -24,6 +24,16 @@ class PathStatus:
 
 
 @dataclass(frozen=True, slots=True)
+class GitStatus:
+    """`linked_bytes` are shared with the repositories, and cost nothing. `own_bytes` count towards the budget."""
+
+    protected: bool
+    linked_bytes: int
+    own_bytes: int
+    budget_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
     workspace: Path
     store: Path
@@ -35,6 +45,7 @@ class Status:
     skipped: list[Skipped]
     """All that is not captured; where paths were named, only what lies in those."""
     paths: list[PathStatus]
+    git: GitStatus | None
 
 
 def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
@@ -44,6 +55,11 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
         saved = latest.tree if latest else EMPTY
         sizes = [entry.size for _, entry in storage.trees.walk(state.tree) if not entry.is_folder]
         inside = [paths.relative(workspace.root, each) for each in named] or [""]
+        of_git = [each for each in state.problems if each.path.endswith(".git")]
+        if gitdir.find(workspace.root) and not (workspace.root / ".git").is_dir():
+            of_git.append(Skipped(".git", "git", "its history lies outside this workspace"))
+        skipped = [each for each in state.notes.skipped() if each.reason not in ("git", "sidecar")] + of_git
+        git = GitStatus(not of_git, *storage.vault.sizes(), workspace.rules.max_git_size) if state.git else None
         return Status(
             workspace.root,
             workspace.folder,
@@ -51,8 +67,9 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
             len(sizes),
             sum(sizes),
             len(work(storage.trees.diff(saved, state.tree))),
-            [each for each in state.notes.skipped() if paths.covering(each.path, inside) is not None],
+            [each for each in skipped if paths.covering(each.path, inside) is not None],
             [_of_path(workspace, state, saved, each) for each in named],
+            git,
         )
 
 

@@ -226,6 +226,8 @@ class Store:
     def redo(self, **terms: Unpack[RestoreOptions]) -> RestoreResult:
         """Reverse the last restore. Again reverses the one before it."""
         storage, force = self._with_history().storage, terms.get("force", False)
+        last = selective.last_restore(storage)
+        terms["git"] = bool(last and last.git_after)
         return self._restore("before a restore", lambda state: selective.redo(storage, state, force=force), terms)
 
     def selective_revert(self, op: str, *, merge: bool = False, **terms: Unpack[RestoreOptions]) -> RestoreResult:

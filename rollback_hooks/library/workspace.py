@@ -65,13 +65,16 @@ class Workspace:
             int(capture.max_file_size),
             int(capture.max_ignored_size),
             capture.max_files,
+            int(capture.max_git_size),
             tuple(filter(None, own)),
         )
 
     @property
     def limits(self) -> Limits:
         retention = self.config.retention
-        return Limits(retention.max_age, int(retention.max_size), int(retention.max_total_size))
+        return Limits(
+            retention.max_age, int(retention.max_size), int(retention.max_total_size), self.rules.max_git_size
+        )
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -98,11 +101,11 @@ class Workspace:
         warnings, self.warnings = self.warnings, []
         return list(dict.fromkeys(warnings))
 
-    def scan(self, *, everything: bool = False) -> State:
+    def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
         """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it."""
         with self.storage.database.transaction():
             reported = self.hints() if self.hints else None
-            state = self.scanner.scan(None if everything else reported)
+            state = self.scanner.scan(None if everything else reported, exact_git=exact_git)
             if self.hints is None:
                 self.scanner.save()
             return state

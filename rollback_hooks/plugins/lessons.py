@@ -79,11 +79,12 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
     """Last, since it needs the entry."""
     storage = workspace_of(store).storage
     repeats.remember(storage, storage.restores.select("op_id = ?", result.op_id)[0], result)
-    if not result.changed:
+    changed = result.changed + sorted({each.repository for each in result.git})
+    if not changed:
         return
     entry, done = result.regression, "A rollback was reversed" if result.kind == "redo" else "A rollback took place"
     why = "" if entry is None else " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
-    news = f"{done}. These files changed, so read them again before you rely on them: {some(result.changed, 20)}.{why}"
+    news = f"{done}. These files changed, so read them again before you rely on them: {some(changed, 20)}.{why}"
     for session in {*storage.calls.sessions(time.time_ns() - _RECENT), *(call.session_id for call in result.calls)}:
         storage.notices.hold(session, [news])
 

@@ -1,13 +1,15 @@
 """No rollback without a record."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from rollback_hooks.base.errors import RefusedError, RollbackError, describe
+from rollback_hooks.base.errors import RefusedError, RollbackError, StoreError, describe
 from rollback_hooks.base.own_files import LOG_FILES
 from rollback_hooks.base.strings import shorten, some
 from rollback_hooks.events import Decision
 from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.library.journal import UNRECORDED
 from rollback_hooks.library.restoring import require_explanation
 from rollback_hooks.library.results import RestoreFailure, RestoreResult
 from rollback_hooks.library.store import Store, workspace_of
@@ -34,10 +36,11 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
     workspace = workspace_of(store)
     restores = workspace.storage.restores
     restore = restores.select("op_id = ?", result.op_id)[0]
+    needs_entry = result.kind != "redo" and bool(result.changed or result.git or result.explanation)
     try:
         if restore.details["reverses"]:
             _withdraw(workspace, restore.details["reverses"])
-        if result.kind == "redo" or not (result.changed or result.explanation):
+        if not needs_entry:
             workspace.log.mend()
             return
         with workspace.log.editing() as draft:
@@ -45,8 +48,12 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
             with workspace.storage.database.transaction():
                 restores.update(restore.seq, regression=result.regression.key)
     except (OSError, RollbackError) as error:
-        detail = f"the entry could not be written ({describe(error)})"
-        result.skipped.append(Skipped(str(workspace.log.path.relative_to(workspace.root)), "unwritable", detail))
+        reason, detail = UNRECORDED, f"the entry could not be written yet ({describe(error)})"
+        with suppress(StoreError):
+            if needs_entry and not isinstance(error, StoreError):
+                workspace.log.keep_for_later(_new_entry(restore, result))
+            reason = UNRECORDED if isinstance(error, StoreError) else "unwritable"
+        result.skipped.append(Skipped(str(workspace.log.path.relative_to(workspace.root)), reason, detail))
 
 
 @hookimpl
@@ -62,19 +69,23 @@ def rollback_failed(failure: RestoreFailure, store: Store) -> None:
             draft.add(entry)
 
 
-def _enter(workspace: Workspace, draft: Draft, restore: Restore, result: RestoreResult) -> Regression:
-    key = restore.op_id.rpartition("-")[2]
-    if written := draft.find(key):
-        return written
+def _new_entry(restore: Restore, result: RestoreResult) -> Regression:
     outcome = f"Rolled back to {result.target}{' in part' * bool(result.skipped)}."
-    entry = replace(_entry(result.explanation, outcome, result.changed, result.calls), key=key)
+    entry = _entry(result.explanation, outcome, result.changed, result.calls)
+    return replace(entry, key=restore.op_id.rpartition("-")[2])
+
+
+def _enter(workspace: Workspace, draft: Draft, restore: Restore, result: RestoreResult) -> Regression:
+    entry = _new_entry(restore, result)
+    if written := draft.find(entry.key):
+        return written
     shared = draft.find(_entry_of_the_row(workspace, restore)) if entry.pending else None
     if shared is None or not shared.pending:
         return draft.add(entry)
     paths = tuple(dict.fromkeys((*shared.paths, *entry.paths)))[:MOST_PATHS]
     both = replace(
         shared,
-        outcome=outcome,
+        outcome=entry.outcome,
         paths=paths,
         agent=shared.agent or entry.agent,
         tool=shared.tool or entry.tool,

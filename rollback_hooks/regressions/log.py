@@ -122,6 +122,12 @@ class RegressionLog:
         with self.editing() as draft:
             draft.active.changed |= not self.path.exists()
 
+    def keep_for_later(self, entry: Regression) -> None:
+        """For when the files cannot even be read. It is put into them, and numbered, once they can."""
+        if (copies := self._copies()) and entry.key not in copies.lines:
+            number = max((parse(lines).number for lines in copies.lines.values()), default=0) + 1
+            copies.replace_with(copies.lines | {entry.key: render(replace(entry, number=number))})
+
     def mend(self) -> None:
         """Put back what was taken from the files, and copy what people have added to them."""
         database = self._database()

@@ -7,27 +7,48 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base.files import temporary_name
-from rollback_hooks.base.paths import covering, parents
+from rollback_hooks.base.databases import SIDECARS
+from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, temporary_name
+from rollback_hooks.base.paths import covering, parents, split
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import Storage
 from rollback_hooks.store.trees import Delta, Entry
 
-_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 """Not one path's trouble. The restore stops, and stays in the journal to be finished."""
+
+
+_MOST_SYNCS = 200
 
 
 class _NotOurs(Exception):
     """The disk holds something that the safety checkpoint does not."""
 
 
-def apply(root: Path, storage: Storage, before: bytes, deltas: list[Delta], progress: Progress) -> list[Skipped]:
-    """Returns the paths that could not be restored."""
+def apply(
+    root: Path, storage: Storage, before: bytes, deltas: list[Delta], progress: Progress, *, durable: bool = True
+) -> list[Skipped]:
+    """Returns the paths that could not be restored. If `durable`, the others are on the disk by then."""
     root.mkdir(parents=True, exist_ok=True)
+    syncs_each = durable and len(deltas) <= _MOST_SYNCS
     with Disk(root) as disk:
-        return _Writer(disk, storage, progress).write(before, deltas)
+        failed = _Writer(disk, storage, progress, syncs_each).write(before, deltas)
+    if durable and not syncs_each:
+        os.sync()
+    return failed
+
+
+def sweep(root: Path, deltas: list[Delta]) -> None:
+    """Remove the temporary files that an interrupted run on these paths has left."""
+    with Disk(root) as disk:
+        for path in {split(delta.path)[0]: delta.path for delta in deltas}.values():
+            with suppress(OSError):
+                folder, _ = disk.at(path)
+                for name in os.listdir(folder):
+                    if name.startswith(TEMPORARY_PREFIX) and is_leftover(name):
+                        os.unlink(name, dir_fd=folder)
 
 
 def _changes_kind(delta: Delta) -> bool:
@@ -35,11 +56,12 @@ def _changes_kind(delta: Delta) -> bool:
 
 
 class _Writer:
-    def __init__(self, disk: Disk, storage: Storage, progress: Progress) -> None:
+    def __init__(self, disk: Disk, storage: Storage, progress: Progress, syncs_each: bool) -> None:
         self._disk = disk
         self._storage = storage
         self._progress = progress
         self._failed: dict[str, Skipped] = {}
+        self._syncs_each = syncs_each
 
     def write(self, before: bytes, deltas: list[Delta]) -> list[Skipped]:
         sealed = self._sealed_folders(before, deltas)
@@ -75,7 +97,7 @@ class _Writer:
             detail = "left alone, as no checkpoint holds what is there now"
             self._failed[delta.path] = Skipped(delta.path, "changed", detail)
         except OSError as error:
-            if error.errno in _OF_THE_DISK:
+            if error.errno in OF_THE_DISK:
                 raise
             blocker = covering(delta.path, self._failed)
             detail = f"{blocker} could not be restored" if blocker else error.strerror or str(error)
@@ -91,6 +113,7 @@ class _Writer:
         if old.is_folder and there.is_folder:
             os.rmdir(name, dir_fd=folder)
         elif there == old:
+            self._drop_sidecars(path, old)
             os.unlink(name, dir_fd=folder)
         else:
             raise _NotOurs
@@ -113,10 +136,24 @@ class _Writer:
             if there != new:
                 if there not in (None, old):
                     raise _NotOurs
+                if there:
+                    self._drop_sidecars(path, there)
                 os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(temporary, dir_fd=folder)
+
+    def _drop_sidecars(self, path: str, present: Entry) -> None:
+        """The main file first gets every row, so that the database is whole wherever this is interrupted."""
+        if present.size % 512 or not self._disk.is_database(path):
+            return
+        folder, name = self._disk.at(path)
+        if self._disk.has_pending_rows(path):
+            self._create(folder, temporary := temporary_name(), name, present)
+            os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+        for ending in SIDECARS:
+            with suppress(FileNotFoundError):
+                os.unlink(name + ending, dir_fd=folder)
 
     def _create(self, folder: int, temporary: str, name: str, entry: Entry) -> None:
         if entry.is_link:
@@ -128,6 +165,8 @@ class _Writer:
             file.flush()
             self._take_owner(folder, temporary, name)
             os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+            if self._syncs_each:
+                os.fsync(file.fileno())
 
     def _take_owner(self, folder: int, made: str, replaced: str) -> None:
         """Under sudo or in a container, a restored file must not become root's."""

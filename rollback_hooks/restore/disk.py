@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import sqlite3
 import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from rollback_hooks.base import databases
 from rollback_hooks.base.paths import split
 from rollback_hooks.snapshot.cache import stat_key
 from rollback_hooks.snapshot.read import LINK_MODE
@@ -54,6 +56,13 @@ class Disk:
             return os.lstat(name, dir_fd=folder)
         return None
 
+    def has_pending_rows(self, path: str) -> bool:
+        """Whether this is a database whose main file is not all of it."""
+        return bool(databases.pending_stamp(self._root / path)) and databases.is_database(self._root / path)
+
+    def is_database(self, path: str) -> bool:
+        return databases.is_database(self._root / path)
+
     def entry(self, path: str, *candidates: Entry | None) -> Entry | None:
         """What is there now. A file is read only if its size says that it could be one of the candidates."""
         found = self.status(path)
@@ -65,6 +74,11 @@ class Disk:
         if stat.S_ISLNK(found.st_mode):
             target = os.fsencode(os.readlink(name, dir_fd=folder))
             return Entry(LINK_MODE, len(target), digest_of(target))
+        if stat.S_ISREG(found.st_mode) and self.has_pending_rows(path):
+            with suppress(sqlite3.Error), databases.backed_up(self._root / path) as copy:
+                digest = hashlib.file_digest(copy, "sha256").digest()
+                return Entry(found.st_mode, copy.tell(), digest)
+            return Entry(found.st_mode, found.st_size, _UNKNOWN)
         if not stat.S_ISREG(found.st_mode) or all(not c or c.size != found.st_size for c in candidates):
             return Entry(found.st_mode, found.st_size, _UNKNOWN)
         with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:

@@ -4,7 +4,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollback_hooks.base import own_files
+from rollback_hooks.base import databases, own_files
 from rollback_hooks.base.paths import covering, parents, split
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.records import Goal
@@ -43,7 +43,7 @@ class _Planner:
             IgnoredIn(storage, self._tree_then, self._then),
         )
         self._deltas = {delta.path: delta for delta in goal.deltas}
-        self._staying = set(state.notes.omitted)
+        self._staying = {path for path, omission in state.notes.omitted.items() if omission.reason != "sidecar"}
         self._kept: list[str] = []
         self._skipped: dict[str, Skipped] = {}
 
@@ -51,6 +51,7 @@ class _Planner:
         self._spare_our_own()
         self._spare_from_deletion(clean)
         self._spare_what_is_not_held()
+        self._mind_databases()
         self._make_room()
         self._spare_folders_in_use()
         self._report_uncaptured()
@@ -117,6 +118,22 @@ class _Planner:
                 else:
                     why = REASONS[omission.reason]
                     self._skip(path, omission.reason, f"left alone, as no checkpoint holds what is there ({why})")
+
+    def _mind_databases(self) -> None:
+        """One that is open is left to its owner. One that comes back must not meet another's WAL."""
+        replaced = {self._root / path: path for path, old, _ in self._deltas.values() if self._is_database(old)}
+        for held in databases.held_open(replaced):
+            self._skip(replaced[held], "in-use", "another process has this database open; stop it and restore again")
+        for path, _, new in list(self._deltas.values()):
+            for sidecar in (path + ending for ending in databases.SIDECARS if self._is_database(new)):
+                if stale := self._now(sidecar):
+                    self._deltas[sidecar] = Delta(sidecar, stale, None)
+                    self._kept = [each for each in self._kept if each != sidecar]
+
+    def _is_database(self, entry: Entry | None) -> bool:
+        if entry is None or not entry.is_file or not entry.size or entry.size % 512:
+            return False
+        return next(self._storage.objects.stream(entry.digest)).startswith(databases.HEADER)
 
     def _make_room(self) -> None:
         """Whatever is written needs folders above it."""

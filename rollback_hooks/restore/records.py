@@ -31,6 +31,18 @@ class Explanation:
             raise UsageError(f"An answer may have {LONGEST_ANSWER:,} characters. Shorten: {', '.join(long)}.")
 
 
+@dataclass(frozen=True, slots=True)
+class GitChange:
+    """What `--git` does to one ref or file. `repository` is a .git folder; the name "repository" is all of it."""
+
+    repository: str
+    name: str
+    old: str | None
+    new: str | None
+    message: str | None = None
+    """A stash's."""
+
+
 @dataclass(slots=True)
 class Goal:
     """Where a command wants the workspace to go, before the planner takes out what would lose something."""
@@ -81,4 +93,9 @@ class RestorePlan:
     """The agent that runs this restore through its shell; None for a person."""
     subject: str | None = None
     """The call, turn, session, operation or restore that is taken back, if it is not all since `target`."""
+    git: list[GitChange] = field(default_factory=list)
     deltas: list[Delta] = field(repr=False, default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.changes and not self.git

@@ -15,6 +15,7 @@ from rollback_hooks.store.calls import Call
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.ids import only_match
 from rollback_hooks.store.operations import Operation
+from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import Delta, same
 
 Unit = Literal["call", "turn", "session"]
@@ -103,10 +104,14 @@ def _edits_of_operation(storage: Storage, operation: Operation) -> tuple[Checkpo
     return before, certain(edits, notes_of(storage, before), notes_of(storage, made))
 
 
+def last_restore(storage: Storage) -> Restore | None:
+    """The one that `redo` reverses."""
+    did_something = "before != after OR place_after != place_before OR git_after IS NOT NULL"
+    return storage.restores.first(f"kind != 'redo' AND NOT redone AND ({did_something})")
+
+
 def redo(storage: Storage, state: State, *, force: bool) -> Goal:
-    restore = storage.restores.first(
-        "kind != 'redo' AND NOT redone AND (before != after OR place_after != place_before)"
-    )
+    restore = last_restore(storage)
     if restore is None:
         raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
     edits = filter(is_work, storage.trees.diff(restore.before, restore.after))

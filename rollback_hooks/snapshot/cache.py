@@ -5,6 +5,7 @@ import os
 import struct
 import zlib
 from dataclasses import dataclass, field
+from typing import Any
 
 from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.snapshot.policy import Scope
@@ -20,6 +21,8 @@ RACY = 4
 """It was read so soon after a change that another could hide behind the same timestamps."""
 UNWATCHABLE = 8
 """It can change without an event: through another hard link, or a memory map."""
+DATABASE = 16
+"""It is a SQLite database. Its key goes on with the stamp of its WAL or journal."""
 
 Known = tuple[bytes, bytes | None, int]
 """A file's stat key, its tree record (None until it has been read) and its traits.
@@ -32,8 +35,14 @@ def stat_key(found: os.stat_result) -> bytes:
     return STAT_KEY.pack(found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
 
 
+def is_recent(found: os.stat_result, now: int) -> bool:
+    """Timestamps move in ticks: of a few milliseconds, or of up to two seconds where they have no fraction."""
+    tick = 20_000_000 if found.st_ctime_ns % 1_000_000_000 else 2_100_000_000
+    return found.st_ctime_ns > now - tick or abs(found.st_mtime_ns - now) < tick
+
+
 def size_of(known: Known) -> int:
-    return int(STAT_KEY.unpack(known[0])[1])
+    return int(STAT_KEY.unpack_from(known[0])[1])
 
 
 @dataclass(slots=True)
@@ -58,11 +67,8 @@ class Folder:
 
 def load(database: Database) -> dict[str, Folder]:
     """A row that fails its checksum is dropped: its files are simply read again."""
-    return {
-        os.fsdecode(path): Folder(*marshal.loads(data[4:]))
-        for path, data in database.rows("SELECT CAST(folder AS BLOB), CAST(data AS BLOB) FROM stat_cache")
-        if data[:4] == _checksum(path, data[4:])
-    }
+    rows = database.rows("SELECT CAST(folder AS BLOB), CAST(data AS BLOB) FROM stat_cache")
+    return {os.fsdecode(path): Folder(*fields) for path, data in rows if (fields := unsealed(path, data))}
 
 
 def save(database: Database, folders: dict[str, Folder], paths: set[str]) -> None:
@@ -78,12 +84,21 @@ def drop(database: Database, paths: set[str] | None = None) -> None:
         database.run("DELETE FROM stat_cache")
     else:
         save(database, {}, paths)
+    database.set("git_cache", None)
     database.bump("cache_epoch")
 
 
 def _row(path: bytes, folder: Folder) -> tuple[bytes, bytes]:
-    data = marshal.dumps((folder.fingerprint, folder.files, folder.tree, folder.subtrees, folder.withheld), 4)
-    return path, _checksum(path, data) + data
+    return path, sealed(path, (folder.fingerprint, folder.files, folder.tree, folder.subtrees, folder.withheld))
+
+
+def sealed(name: bytes, value: Any) -> bytes:
+    data = marshal.dumps(value, 4)
+    return _checksum(name, data) + data
+
+
+def unsealed(name: bytes, data: object) -> Any:
+    return marshal.loads(data[4:]) if isinstance(data, bytes) and data[:4] == _checksum(name, data[4:]) else None
 
 
 def _checksum(path: bytes, data: bytes) -> bytes:

@@ -28,7 +28,10 @@ class Index:
             self._sizes[path] = count, ignored
 
         self._unwatchable.pop(path, None)
-        if unwatchable := [join(path, name) for name, known in special if known[2] & UNWATCHABLE]:
+        # A sidecar becomes a file like any other when its database goes, and hears nothing of that.
+        names = [name for name, omission in folder.omitted.items() if omission.reason == "sidecar"]
+        names += (name for name, known in special if known[2] & UNWATCHABLE)
+        if unwatchable := [join(path, name) for name in names]:
             self._unwatchable[path] = unwatchable
 
         omitted = {join(path, name): omission for name, omission in folder.omitted.items()}

@@ -16,7 +16,8 @@ REASONS = {
     "agent-data": "an agent's own history or cache",
     "worktree": "a linked worktree, which is a workspace of its own",
     "store": "a rollback-hooks store",
-    "git": "git's own data",
+    "git": "git's own data, which `revert --git` restores",
+    "sidecar": "saved as part of its SQLite database",
     "purged": "purged from the store",
     "special": "a socket, FIFO or device",
 }

@@ -30,6 +30,7 @@ class CaptureRules:
     max_file_size: int
     max_ignored_size: int
     max_files: int
+    max_git_size: int
     own_folders: tuple[str, ...]
     """Our data, where it lies inside the workspace."""
 

@@ -1,15 +1,18 @@
 """Read files into the store: in chunks, and on all cores when there is enough to read."""
 
 import os
+import sqlite3
 import stat
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+from rollback_hooks.base import databases
 from rollback_hooks.base.paths import join
-from rollback_hooks.snapshot.cache import RACY, UNWATCHABLE, Known, size_of, stat_key
+from rollback_hooks.snapshot.cache import DATABASE, RACY, STAT_KEY, UNWATCHABLE, Known, is_recent, size_of, stat_key
 from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.snapshot.walk import GONE
 from rollback_hooks.store.objects import CHUNK_SIZE, Objects, Packed, pack, pack_chunks
@@ -21,7 +24,8 @@ LINK_MODE = stat.S_IFLNK | 0o777
 _BATCH_BYTES = 2 << 20
 _COST_OF_A_FILE = 8 << 10
 _MOST_THREADS = 8
-_MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", "-wal", "-shm")
+_SMALLEST_PAGE = 512
+_MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *databases.SIDECARS)
 _OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 Unread = tuple[str, str, Known]
@@ -64,39 +68,64 @@ class Reader:
 
     def _outcome(self, file: Unread, rows: list[Packed], flush: Callable[[], None]) -> Outcome:
         folder, name, (key, _, traits) = file
-        path = f"{self._root}/{join(folder, name)}"
-        started = time.time_ns()
+        path, key, size = f"{self._root}/{join(folder, name)}", key[: STAT_KEY.size], size_of(file[2])
+        started, pending = time.time_ns(), ""
         try:
             if stat.S_ISLNK(int.from_bytes(key[:4], "little")):
                 rows.append(pack(os.fsencode(os.readlink(path))))
                 found, mode = os.lstat(path), LINK_MODE
-            else:
-                found = self._read_file(path, size_of(file[2]), rows, flush)
+            elif size and size % _SMALLEST_PAGE == 0 and databases.is_database(path):
+                traits |= DATABASE | UNWATCHABLE
+                found, pending = os.lstat(path), databases.pending_stamp(path)
+                self._read_database(path, (stat_key(found), pending), found.st_size, rows, flush)
                 mode = found.st_mode
+                traits |= RACY * _was_written_lately(path, started)
+            else:
+                found = self._read_file(path, size, rows, flush)
+                mode = found.st_mode
+        except sqlite3.OperationalError:
+            return Omission("changing")
         except OSError as error:
             changed_type = error.errno in GONE or not _is_as_seen(path, key)
             return Omission("changing") if changed_type else Omission("unreadable", key.hex())
         if stat.S_IFMT(found.st_mode) != stat.S_IFMT(int.from_bytes(key[:4], "little")):
             return Omission("changing")
-        if stat_key(found) != key or _is_recent(found, started):
+        if stat_key(found) != key or is_recent(found, started):
             traits |= RACY
         if name.endswith(_MAPPED_ENDINGS):
             traits |= UNWATCHABLE
-        return key, encode(name, mode, rows[-1].size, rows[-1].digest), traits
+        return key + pending.encode(), encode(name, mode, rows[-1].size, rows[-1].digest), traits
+
+    def _read_database(
+        self, path: str, seen: tuple[bytes, str], size: int, rows: list[Packed], flush: Callable[[], None]
+    ) -> None:
+        """Its own bytes while nobody writes to it; otherwise a copy that has every committed row."""
+        if not seen[1] and (stat_key(self._read_file(path, size, rows, flush)), databases.pending_stamp(path)) == seen:
+            return
+        try:
+            with databases.backed_up(path) as copy:
+                self._read_open(copy.fileno(), os.fstat(copy.fileno()).st_size, rows, flush)
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:
+            self._read_file(path, size, rows, flush)
 
     def _read_file(self, path: str, size: int, rows: list[Packed], flush: Callable[[], None]) -> os.stat_result:
-        """Reads as much as the walk saw, so that a file which keeps growing still ends."""
         descriptor = os.open(path, _OPEN_FLAGS)
         try:
-            if size <= CHUNK_SIZE:
-                rows.append(pack(_read_fully(descriptor, size)))
-            else:
-                for row in pack_chunks(self._chunks(descriptor, size)):
-                    flush()
-                    rows.append(row)
+            self._read_open(descriptor, size, rows, flush)
             return os.fstat(descriptor)
         finally:
             os.close(descriptor)
+
+    def _read_open(self, descriptor: int, size: int, rows: list[Packed], flush: Callable[[], None]) -> None:
+        """Reads as much as the walk saw, so that a file which keeps growing still ends."""
+        if size <= CHUNK_SIZE:
+            rows.append(pack(_read_fully(descriptor, size)))
+            return
+        for row in pack_chunks(self._chunks(descriptor, size)):
+            flush()
+            rows.append(row)
 
     def _chunks(self, descriptor: int, size: int) -> Iterator[bytes]:
         while size > 0 and not self._stopped and (chunk := _read_fully(descriptor, min(size, CHUNK_SIZE))):
@@ -111,17 +140,17 @@ def _read_fully(descriptor: int, size: int) -> bytes:
     return content
 
 
+def _was_written_lately(database: str, now: int) -> bool:
+    with suppress(OSError):
+        return is_recent(os.lstat(f"{database}-wal"), now)
+    return False
+
+
 def _is_as_seen(path: str, key: bytes) -> bool:
     try:
         return stat_key(os.lstat(path)) == key
     except OSError:
         return False
-
-
-def _is_recent(found: os.stat_result, now: int) -> bool:
-    """Timestamps move in ticks: of a few milliseconds, or of up to two seconds where they have no fraction."""
-    tick = 20_000_000 if found.st_ctime_ns % 1_000_000_000 else 2_100_000_000
-    return found.st_ctime_ns > now - tick or abs(found.st_mtime_ns - now) < tick
 
 
 def cost_of(file: Unread) -> int:

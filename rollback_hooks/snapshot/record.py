@@ -35,7 +35,7 @@ def record(storage: Storage, state: State, head: Head, cause: Cause) -> Checkpoi
     """Call it in the transaction of the scan."""
     latest, place = storage.checkpoints.latest(), storage.restores.place()
     here = storable(head.branch), storable(head.commit)
-    if latest and latest.tree == state.tree and (latest.branch, latest.head) == here:
+    if latest and (latest.tree, latest.git) == (state.tree, state.git) and (latest.branch, latest.head) == here:
         seq, created = latest.seq, False
         _reuse(storage, latest, state, cause)
     else:
@@ -66,6 +66,7 @@ def _add(storage: Storage, state: State, head: Head, cause: Cause, place: Place)
         tree=state.tree,
         base=base,
         notes=state.notes_digest,
+        git=state.git,
         parent=place.checkpoint,
     )
     storage.own_versions.note(seq, deltas)

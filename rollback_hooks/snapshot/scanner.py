@@ -2,11 +2,12 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rollback_hooks.base.paths import join, split
+from rollback_hooks.base.paths import covering, join, split
 from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.gitstate import GitState
 from rollback_hooks.snapshot.index import Index
 from rollback_hooks.snapshot.notes import PROBLEMS, Notes, Omission, Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
@@ -28,6 +29,7 @@ class State:
     notes: Notes
     notes_digest: bytes
     problems: list[Skipped]
+    git: bytes | None = None
 
 
 class Scanner:
@@ -44,19 +46,24 @@ class Scanner:
         self._state: State | None = None
         self._unsettled: set[str] = set()
         self._withholding = True
+        self._git: GitState | None = None
+        self._dot_gits: list[str] = []
+        self._git_found: tuple[bytes | None, list[Skipped]] = None, []
 
-    def scan(self, reported: set[str] | None = None) -> State:
+    def scan(self, reported: set[str] | None = None, *, exact_git: bool = False) -> State:
         """Look at everything, or trust that nothing changed but the `reported` paths."""
         database = self._storage.database
         era = database.get("cache_epoch"), database.rollbacks
         if era != self._era:
             self._index, self._state, self._withholding = Index(cache.load(database)), None, True
             self._repositories = Repositories(self._root, database.get("tracked"))
+            self._git = GitState(self._root, self._storage, self._rules)
             self._storage.trees.forget()
         if self._state is None:
             reported = None
         elif reported is not None:
             reported = reported | self._unsettled | self._index.unwatchable() | self._repositories.changed_paths()
+        git_moved = reported is None or any(".git" in path.split("/") for path in reported)
         self._era = None  # Should this scan fail, what we remember is half updated.
         for _ in range(_ATTEMPTS):
             self._read(visited := self._walk(reported))
@@ -64,8 +71,15 @@ class Scanner:
             if not self._unsettled:
                 break
             reported = self._unsettled
-        self._state, self._era = self._finish(), era
-        return self._state
+        last, self._state = self._state, self._finish()
+        if last is None or last.notes is not self._state.notes:
+            dot_gits = [path for path, omission in self._state.notes.omitted.items() if omission.reason == "git"]
+            git_moved, self._dot_gits = git_moved or dot_gits != self._dot_gits, dot_gits
+        # A folder that is replaced as a whole is reported by its own name alone.
+        if self._git and (git_moved or any(covering(path, reported or ()) for path in self._dot_gits)):
+            self._git_found = self._git.capture(self._dot_gits, exact=exact_git)
+        self._era, (git, problems) = era, self._git_found
+        return replace(self._state, git=git, problems=self._state.problems + problems)
 
     def leaves_out(self, path: str) -> bool:
         """Whether the last scan passed over this path by policy."""
@@ -82,6 +96,8 @@ class Scanner:
         database = self._storage.database
         cache.save(database, self._index.folders, self._index.unsaved)
         self._index.unsaved.clear()
+        if self._git:
+            self._git.save()
         if (tracked := self._repositories.dump()) != database.get("tracked"):
             database.set("tracked", tracked)
 

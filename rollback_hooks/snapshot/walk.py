@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from rollback_hooks.base import databases
 from rollback_hooks.base.errors import RollbackError, WorkspaceError
 from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover
 from rollback_hooks.base.paths import covering, join, split
 from rollback_hooks.snapshot.cache import (
+    DATABASE,
     IGNORED,
     RACY,
     RESCUED,
@@ -193,6 +195,9 @@ class Walk:
         if reason and not self._policy.is_rescued(folder.scope, path, reason):
             folder.omitted[name] = Omission(reason)
             return
+        if (owner := databases.owner_of_sidecar(path)) and databases.is_database(f"{self._root}/{owner}"):
+            folder.omitted[name] = Omission("sidecar")
+            return
         key = stat_key(found)
         if found.st_size > self._rules.max_file_size:
             folder.omitted[name] = Omission("too-large", key.hex())
@@ -201,8 +206,10 @@ class Walk:
         if found.st_nlink > 1:
             traits |= UNWATCHABLE
             self.found_new_hard_link |= known is None or not known[2] & UNWATCHABLE
+        if known and known[2] & DATABASE:
+            key += databases.pending_stamp(f"{self._root}/{path}").encode()
         if known and known[0] == key and not known[2] & RACY:
-            folder.files[name] = key, known[1], traits | known[2] & UNWATCHABLE
+            folder.files[name] = key, known[1], traits | known[2] & (UNWATCHABLE | DATABASE)
         else:
             folder.files[name] = key, None, traits
 

@@ -17,6 +17,7 @@ from rollback_hooks.store.operations import Operations
 from rollback_hooks.store.own_versions import OwnVersions
 from rollback_hooks.store.restores import Restores
 from rollback_hooks.store.trees import Trees
+from rollback_hooks.store.vault import Vault
 
 
 class Storage:
@@ -33,6 +34,7 @@ class Storage:
         self.restores = Restores(self.database)
         self.own_versions = OwnVersions(self.database, self.objects)
         self.notices = Notices(self.database)
+        self.vault = Vault(folder)
 
     def size(self) -> int:
         return size_of_store(self.folder)

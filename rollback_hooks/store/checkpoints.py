@@ -21,7 +21,7 @@ LISTED_PATHS = 20
 
 _SELECT = """SELECT c.id, c.at, c.label, c.source, c.phase, calls.tool_name, c.agent, c.session_id, c.turn_id,
 calls.call_id, calls.command, c.branch, c.head, c.added, c.modified, c.deleted, c.paths, c.pin, c.good,
-c.tree, c.seq, c.base, c.notes, c.parent, c.committed
+c.tree, c.seq, c.base, c.notes, c.parent, c.committed, c.git
 FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"""
 
 
@@ -84,6 +84,8 @@ class Checkpoint:
     """The step before it for `undo`. After a restore, that is the checkpoint which was restored."""
     committed: bool = field(repr=False)
     """It was taken together with the commit `head`."""
+    git: bytes | None = field(repr=False)
+    """A tree of each repository's .git."""
 
     @property
     def changed(self) -> int:
@@ -91,9 +93,9 @@ class Checkpoint:
 
 
 def _from_row(row: Any) -> Checkpoint:
-    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, committed = row
+    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, committed, git = row
     values: list[Any] = [name, moment(at), *plain, json.loads(paths), pin is not None, pin or None, bool(good)]
-    values += tree.hex(), seq, tree, base, notes, parent, bool(committed)
+    values += tree.hex(), seq, tree, base, notes, parent, bool(committed), git
     return Checkpoint(*values)
 
 
@@ -153,6 +155,7 @@ class Checkpoints:
         tree: bytes,
         base: bytes | None,
         notes: bytes,
+        git: bytes | None,
         parent: int | None,
     ) -> int:
         while True:
@@ -168,6 +171,7 @@ class Checkpoints:
             tree=tree,
             base=base,
             notes=notes,
+            git=git,
             parent=parent,
             branch=storable(head.branch),
             head=storable(head.commit),

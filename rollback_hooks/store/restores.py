@@ -29,6 +29,9 @@ class Restore:
     place_after: int | None
     redone: bool
     regression: str | None
+    git_before: bytes | None
+    git_after: bytes | None
+    """With --git: the repositories' files, as they were and as they are to be."""
     details: dict[str, Any]
 
 

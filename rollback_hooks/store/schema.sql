@@ -17,6 +17,7 @@ CREATE TABLE checkpoints (
     tree BLOB NOT NULL,
     base BLOB,
     notes BLOB NOT NULL,
+    git BLOB,
     parent INTEGER,
     source TEXT NOT NULL,
     phase TEXT,
@@ -96,6 +97,8 @@ CREATE TABLE restores (
     place_after INTEGER,
     redone INTEGER NOT NULL DEFAULT 0,
     regression TEXT,
+    git_before BLOB,
+    git_after BLOB,
     details TEXT NOT NULL
 );
 CREATE INDEX restores_unfinished ON restores (seq) WHERE stage != 'done';

@@ -1,4 +1,4 @@
-"""`python -m rollback_hooks.upkeep STORE MAX_AGE MAX_SIZE MAX_TOTAL_SIZE`: retention, away from any hook."""
+"""`python -m rollback_hooks.upkeep STORE LIMIT...`: retention, away from any hook."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ from rollback_hooks.upkeep.retention import Limits, enforce
 def main() -> None:
     os.close(detach())
     os.nice(5)
-    folder, limits = Path(sys.argv[1]), Limits(float(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))
+    folder, limits = Path(sys.argv[1]), Limits(float(sys.argv[2]), *map(int, sys.argv[3:]))
     with open(folder / STORE_MARKER, "rb") as marker, closing(Storage(folder)) as storage:
         seen = None
         # A checkpoint that comes meanwhile starts another of us, which finds the lock taken and leaves.

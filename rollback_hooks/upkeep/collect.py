@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.snapshot import cache
-from rollback_hooks.store import Storage
+from rollback_hooks.store import Storage, vault
 from rollback_hooks.upkeep.reach import Reach
 
 
@@ -20,20 +20,27 @@ def collect(storage: Storage, *, without_a_trace: bool = False) -> Collected:
     with database.snapshot():
         reach = Reach(storage)
         reach.add_everything()
-    with database.transaction():
-        reach.add_everything()
-        if reach.broken:
-            raise StoreError(
-                "A stored folder is damaged, so nobody knows what it needs, and nothing was collected. "
-                "`rollback-hooks verify` names the checkpoints to prune."
-            )
-        dead = [row for row in database.rows("SELECT digest FROM objects") if row[0] not in reach.objects]
-        if dead:
-            database.run_many("DELETE FROM objects WHERE digest = ?", dead)
-            # The stat cache also remembers states that were scanned and never recorded.
-            folders = cache.load(database).items()
-            cache.drop(database, {path for path, each in folders if each.withheld or each.tree not in reach.objects})
-            storage.operations.append("store.collected", None, {"objects": len(dead)})
-    storage.trees.forget()
-    database.give_space_back(without_a_trace=without_a_trace)
-    return Collected(len(dead), max(size - storage.size(), 0))
+    with database.lock():
+        with database.transaction():
+            reach.add_everything()
+            if reach.broken:
+                raise StoreError(
+                    "A stored folder is damaged, so nobody knows what it needs, and nothing was collected. "
+                    "`rollback-hooks verify` names the checkpoints to prune."
+                )
+            dead = [row for row in database.rows("SELECT digest FROM objects") if row[0] not in reach.objects]
+            files = [name for name, _ in storage.vault.files() if vault.entry_for(name).digest not in reach.objects]
+            if dead or files:
+                database.run_many("DELETE FROM objects WHERE digest = ?", dead)
+                # The stat cache also remembers states that were scanned and never recorded.
+                folders = cache.load(database).items()
+                cache.drop(
+                    database, {path for path, each in folders if each.withheld or each.tree not in reach.objects}
+                )
+                storage.operations.append("store.collected", None, {"objects": len(dead) + len(files)})
+        # Only now, when no cache can still count on them.
+        for name in files:
+            storage.vault.discard(name)
+        storage.trees.forget()
+        database.give_space_back(without_a_trace=without_a_trace)
+    return Collected(len(dead) + len(files), max(size - storage.size(), 0))

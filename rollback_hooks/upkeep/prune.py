@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.snapshot.record import STOPS
-from rollback_hooks.store import Storage
+from rollback_hooks.store import Storage, vault
 from rollback_hooks.store.calls import UNDER_WAY
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.restores import Place
@@ -42,7 +42,9 @@ def over_quota(storage: Storage, quota: int) -> list[Checkpoint]:
         reach, safe, checkpoints = Reach(storage), kept(storage), storage.checkpoints.select()
 
         def cost(checkpoint: Checkpoint) -> int:
-            return sum(sizes.get(digest, 0) for digest in reach.add([checkpoint.tree], [checkpoint.notes]))
+            return sum(
+                sizes.get(digest, 0) for digest in reach.add([checkpoint.tree, checkpoint.git], [checkpoint.notes])
+            )
 
         overhead = database.used_size() - sum(sizes.values())
         needed = overhead + sum(cost(each) for each in checkpoints if each.seq in safe)
@@ -53,6 +55,20 @@ def over_quota(storage: Storage, quota: int) -> list[Checkpoint]:
             if (room := room - cost(checkpoint)) < 0:
                 return others[at:]
     return []
+
+
+def thin_git_history(storage: Storage, budget: int) -> bool:
+    """Each `git gc` leaves the old packs to us alone. Past the budget, the oldest checkpoints keep only their files."""
+    own = {vault.entry_for(name).digest: found.st_size for name, found in storage.vault.files() if found.st_nlink == 1}
+    if sum(own.values()) <= budget:
+        return False
+    with storage.database.transaction():
+        reach, safe = Reach(storage), kept(storage)
+        for each in sorted(storage.checkpoints.select("c.git IS NOT NULL"), key=lambda each: each.seq not in safe):
+            budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
+            if budget < 0 and each.seq not in safe:
+                storage.checkpoints.update(each.seq, git=None)
+    return True
 
 
 def prune(storage: Storage, chosen: Iterable[Checkpoint]) -> list[Checkpoint]:

@@ -1,10 +1,15 @@
 """Remove every stored copy of some files, under any name."""
 
+import hashlib
 import os
 import re
+import tempfile
 from dataclasses import dataclass, replace
 from functools import cache as memoized
+from pathlib import Path
 
+from rollback_hooks.base import git
+from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.paths import covering, join
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.changes import notes_of
@@ -26,12 +31,14 @@ class Purged:
     """Those that were named and stored, and all others that held the same content."""
     versions: int
     checkpoints: int
+    git_history: bool
+    """Git has it too, in objects that cannot be edited, so all stored git history goes."""
 
 
 class Purge:
     """Make it and use it under one hold of the store's lock."""
 
-    def __init__(self, storage: Storage, paths: list[str]) -> None:
+    def __init__(self, root: Path, storage: Storage, paths: list[str]) -> None:
         self._storage = storage
         self._paths = paths
         trees, roots = storage.trees, root_trees(storage)
@@ -55,6 +62,31 @@ class Purge:
             sorted({path for found in self._doomed.values() for path in found}),
             len(digests),
             sum(each.tree in self._doomed for each in storage.checkpoints.select()),
+            self._is_in_git(root),
+        )
+
+    def _is_in_git(self, root: Path) -> bool:
+        """By the content's name among the kept objects, or by the path in the repository's history."""
+        objects, blobs = self._storage.objects, []
+        if not self._storage.vault.folder.exists():
+            return False
+        for entry in self._versions:
+            blob = hashlib.sha1(b"blob %d\0" % entry.size, usedforsecurity=False)
+            for piece in objects.stream(entry.digest):
+                blob.update(piece)
+            blobs.append(f"{blob.hexdigest()}\n")
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                git.run(scratch, "init", "--quiet", "--bare")
+                vault = str(self._storage.vault.folder)
+                found = git.run(
+                    scratch, "cat-file", "--batch-check", given="".join(blobs).encode(), GIT_OBJECT_DIRECTORY=vault
+                )
+            except GitError:
+                return True
+        literal = [f":(literal){path}" for path in self._paths]
+        return " blob " in found or bool(
+            git.attempt(root, "log", "--all", "--reflog", "-1", "--oneline", "--", *literal)[1]
         )
 
     def carry_out(self) -> None:
@@ -76,6 +108,9 @@ class Purge:
                 storage.restores.move_to(Place(place.checkpoint, new[place.tree]))
             own = storage.own_versions.newest()
             storage.own_versions.forget(path for path in own if covering(path, self.summary.paths))
+            if self.summary.git_history:
+                database.run("UPDATE checkpoints SET git = NULL")
+                database.run("UPDATE restores SET git_before = NULL, git_after = NULL")
             cache.drop(database)
             storage.operations.append("store.purged", None, {"paths": self._paths})
         # Also when nothing was found: an earlier purge may have been stopped just before this.

@@ -17,6 +17,11 @@ def root_trees(storage: Storage) -> set[bytes]:
     return set(filter(None, [*(tree for (tree,) in storage.database.rows(_TREES)), storage.restores.place().tree]))
 
 
+def git_trees(storage: Storage) -> set[bytes]:
+    sql = "SELECT git FROM checkpoints UNION SELECT git_before FROM restores UNION SELECT git_after FROM restores"
+    return {tree for (tree,) in storage.database.rows(sql) if tree}
+
+
 class Reach:
     """Remembers what it has walked, so that going over the store a second time costs only what is new."""
 
@@ -35,7 +40,7 @@ class Reach:
     def add_everything(self) -> None:
         self._load_lists()
         self._storage.trees.forget()
-        self.broken, trees = set(), self.broken | root_trees(self._storage)
+        self.broken, trees = set(), self.broken | root_trees(self._storage) | git_trees(self._storage)
         others = self._storage.database.rows("SELECT notes FROM checkpoints UNION SELECT digest FROM own_files")
         self.add(trees, (digest for (digest,) in others))
 

@@ -21,6 +21,7 @@ class Limits:
     max_age: float
     max_size: int
     max_total_size: int
+    max_git_size: int
 
 
 def is_due(storage: Storage, limits: Limits) -> bool:
@@ -48,7 +49,8 @@ def expired(storage: Storage, limits: Limits) -> list[Checkpoint]:
 
 def enforce(storage: Storage, limits: Limits) -> None:
     note_run(storage)  # Also now, so that a run which fails is not tried again at each checkpoint.
-    if prune.prune(storage, expired(storage, limits)) or storage.database.used_size() > limits.max_size:
+    pruned = prune.prune(storage, expired(storage, limits))
+    if prune.thin_git_history(storage, limits.max_git_size) or pruned or storage.database.used_size() > limits.max_size:
         collect(storage)
     elif storage.size() > limits.max_size:
         storage.database.give_space_back()

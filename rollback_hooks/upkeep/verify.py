@@ -1,5 +1,6 @@
 """Read the whole store, and say which checkpoints could still be restored."""
 
+import stat
 from dataclasses import dataclass
 from functools import cache as memoized
 
@@ -8,7 +9,7 @@ from rollback_hooks.base.paths import join
 from rollback_hooks.restore.preflight import check_entry
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.walk import Progress
-from rollback_hooks.store import Storage
+from rollback_hooks.store import Storage, vault
 from rollback_hooks.store.trees import Entry
 
 
@@ -35,12 +36,15 @@ class Verification:
 def verify(storage: Storage, progress: Progress) -> Verification:
     database, objects = storage.database, storage.objects
     checked: set[bytes] = set()
+    spoilt = _spoilt_git_objects(storage)
 
     @memoized
     def flaw(entry: Entry) -> tuple[str, str] | None:
         """The path below `entry` that is damaged, and how."""
         checked.add(entry.digest)
         progress("Verifying", len(checked), total)
+        if vault.is_vaulted(entry):
+            return ("", "hash-mismatch") if entry.digest in spoilt else None
         try:
             check_entry(objects, entry)
             inside = storage.trees.entries(entry.digest) if entry.is_folder else {}
@@ -54,12 +58,14 @@ def verify(storage: Storage, progress: Progress) -> Verification:
     with database.snapshot():
         problems, total = _integrity(storage), database.value("SELECT max(rowid) FROM objects")
         flaws = {
-            each.id: flaw(Entry(0o40000, 0, each.tree)) or flaw(Entry(0o100000, 0, each.notes))
+            each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
+            or flaw(Entry(stat.S_IFREG, 0, each.notes))
+            or (flaw(Entry(stat.S_IFDIR, 0, each.git)) if each.git else None)
             for each in storage.checkpoints.select()
         }
         # What only a restore's journal needs, or nothing does.
         rest = [] if problems else database.rows("SELECT digest FROM objects")
-        strays = sum(flaw(Entry(0o100000, 0, digest)) is not None for (digest,) in rest if digest not in checked)
+        strays = sum(flaw(Entry(stat.S_IFREG, 0, digest)) is not None for (digest,) in rest if digest not in checked)
     damaged = [Damage(name, *found) for name, found in flaws.items() if found]
     problems += [f"{strays} objects that no checkpoint needs are damaged; `gc` removes them"] * bool(
         strays and not damaged
@@ -70,6 +76,17 @@ def verify(storage: Storage, progress: Progress) -> Verification:
             cache.drop(database)
     whole = [name for name, found in flaws.items() if not found]
     return Verification(not damaged and not problems, len(checked), whole, damaged, problems)
+
+
+def _spoilt_git_objects(storage: Storage) -> set[bytes]:
+    """One that is absent may only have been over the budget, which its checkpoint said at the time."""
+    spoilt = set()
+    for name in (name for name, _ in storage.vault.files() if vault.NAME.fullmatch(name)):
+        try:
+            storage.vault.check(name)
+        except PreflightError as error:
+            spoilt |= {vault.entry_for(name).digest} if error.code == "hash-mismatch" else set()
+    return spoilt
 
 
 def _integrity(storage: Storage) -> list[str]:

@@ -4,7 +4,6 @@ import hashlib
 import os
 import sqlite3
 import tarfile
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -92,22 +91,19 @@ def _add(tar: tarfile.TarFile, path: Path, name: str, ours: Path) -> None:
     elif not databases.is_database(path):
         tar.add(path, name)
     else:
-        _add_database(tar, path, name, ours)
+        _add_database(tar, path, name)
 
 
-def _add_database(tar: tarfile.TarFile, path: Path, name: str, ours: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=ours / "snapshots") as scratch:
-        try:
-            copy = databases.back_up(path, Path(scratch))
-        except sqlite3.Error as error:
-            if isinstance(error, sqlite3.OperationalError):
-                raise RollbackError(f"{path} cannot be read now ({error}). Try again.") from None
-            # A corrupt database is the usual reason for a restore, whose first step must not fail on it.
-            for ending in ("", *databases.SIDECARS):
-                with suppress(FileNotFoundError):
-                    tar.add(f"{path}{ending}", f"{name}{ending}")
-            return
-        member = tar.gettarinfo(path, name)
-        member.type, member.size = tarfile.REGTYPE, copy.stat().st_size
-        with open(copy, "rb") as file:
+def _add_database(tar: tarfile.TarFile, path: Path, name: str) -> None:
+    try:
+        with databases.backed_up(path) as file:
+            member = tar.gettarinfo(path, name)
+            member.type, member.size = tarfile.REGTYPE, os.fstat(file.fileno()).st_size
             tar.addfile(member, file)
+    except sqlite3.OperationalError as error:
+        raise RollbackError(f"{path} cannot be read now ({error}). Try again.") from None
+    except sqlite3.DatabaseError:
+        # A corrupt database is the usual reason for a restore, whose first step must not fail on it.
+        for ending in ("", *databases.SIDECARS):
+            with suppress(FileNotFoundError):
+                tar.add(f"{path}{ending}", f"{name}{ending}")

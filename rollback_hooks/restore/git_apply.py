@@ -1,0 +1,59 @@
+"""Carry out a plan for git. Running it again after any interruption does the rest, and nothing twice."""
+
+from pathlib import Path
+
+from rollback_hooks.base.errors import GitError, describe
+from rollback_hooks.restore.apply import OF_THE_DISK, apply
+from rollback_hooks.restore.disk import Disk
+from rollback_hooks.restore.git_plan import RESCUED
+from rollback_hooks.restore.git_reading import STASH, GitFolder
+from rollback_hooks.restore.records import GitChange
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.store import Storage, vault
+
+_REASON = "rollback-hooks: restore"
+
+
+def apply_git(root: Path, storage: Storage, before: bytes, after: bytes, changes: list[GitChange]) -> list[Skipped]:
+    """Returns what could not be restored."""
+    deltas = [delta for delta in storage.trees.diff(before, after) if ".git" in delta.path.split("/")]
+    failed = apply(root, storage, before, [d for d in deltas if not vault.is_vaulted(d.new)], lambda *_: None)
+    with Disk(root) as disk:
+        # Backwards, which has a pack before its index.
+        for path in (delta.path for delta in reversed(deltas) if vault.is_vaulted(delta.new)):
+            try:
+                storage.vault.give_back(vault.name_in(path), disk.at(path)[0])
+            except OSError as error:
+                if error.errno in OF_THE_DISK:
+                    raise
+                failed.append(Skipped(path, "unwritable", describe(error)))
+    stopped: set[str] = set()
+    for change in changes:
+        if change.repository not in stopped and (change.name == "HEAD" or change.name.startswith("refs/")):
+            try:
+                _move(GitFolder(root / change.repository), change)
+            except GitError as error:
+                failed.append(Skipped(f"{change.repository}/{change.name}", "git", describe(error)))
+                # What follows may count on this one to keep a commit reachable.
+                stopped.update([change.repository] * change.name.startswith(RESCUED))
+    return failed
+
+
+def _move(repository: GitFolder, change: GitChange) -> None:
+    name, old, new = change.name, change.old, change.new
+    if name == STASH:
+        stashes = list(repository.stashes())
+        if new and new not in stashes:
+            # `git reflog expire` empties the list and leaves the ref, and git logs no move to the same commit.
+            if not stashes and repository.target(STASH) == new:
+                repository.run("update-ref", "-d", STASH)
+            repository.run("update-ref", "--create-reflog", "-m", change.message or _REASON, STASH, new)
+        elif old in stashes:
+            repository.run("stash", "drop", "--quiet", f"stash@{{{stashes.index(old)}}}")
+    elif name == "HEAD" and new and new.startswith("refs/"):
+        repository.run("symbolic-ref", "-m", _REASON, name, new)
+    elif name == "HEAD" and new:
+        repository.run("update-ref", "--no-deref", "-m", _REASON, name, new)
+    elif repository.target(name) != new:
+        # Naming the old value makes git refuse if someone has committed meanwhile.
+        repository.run("update-ref", "-m", _REASON, *([name, new] if new else ["-d", name]), old or "")

@@ -1,0 +1,156 @@
+"""Each repository's .git as a tree: its refs, index, config and the like, and the names of its object files."""
+
+import os
+import re
+import stat
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base import git
+from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.paths import parents, split
+from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.cache import is_recent, stat_key
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.policy import CaptureRules
+from rollback_hooks.snapshot.read import LINK_MODE
+from rollback_hooks.store import Storage, vault
+from rollback_hooks.store.objects import digest_of
+from rollback_hooks.store.trees import Entry, encode
+
+# Not the rest: other tools keep whole databases in there, and git itself rewrites FETCH_HEAD for nothing.
+_WANTED = re.compile(
+    r"HEAD|(MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD|MERGE_(MSG|MODE)|config(\.worktree)?|index|sharedindex\.\w+|shallow"
+    r"|packed-refs|description|refs|reftable|logs|info|hooks|objects|modules|worktrees|rebase-(merge|apply)|sequencer"
+)
+_OF_A_WORKTREE = ("HEAD", "gitdir", "commondir", "locked")
+_ATTEMPTS = 3
+_OVER_BUDGET = "its objects cannot be hard-linked into the store, and copies exceed [capture] max_git_size"
+
+_Known = tuple[bytes, tuple[int, int, bytes], bytes]
+"""A stat key, the entry, and for an index the digest of what is staged."""
+
+
+class GitState:
+    """Call it inside the scan's transaction."""
+
+    def __init__(self, root: Path, storage: Storage, rules: CaptureRules) -> None:
+        self._root = root
+        self._storage = storage
+        self._rules = rules
+        self._known: dict[str, _Known] = cache.unsealed(b"git", storage.database.get("git_cache")) or {}
+        self._saved = self._known
+        self._seen: dict[str, _Known] = {}
+        self._exact = self._raced = False
+        self._problems: dict[str, Skipped] = {}
+
+    def capture(self, dot_gits: list[str], *, exact: bool) -> tuple[bytes | None, list[Skipped]]:
+        """Unless `exact`, an index that git has only refreshed counts as unchanged."""
+        self._exact = exact
+        for _ in range(_ATTEMPTS):
+            self._seen, self._problems, self._raced = {}, {}, False
+            found = {path: entry for path in dot_gits if (entry := self._entry(path))}
+            self._known = self._seen
+            if not self._raced:
+                break
+        return self._joined(found) if found else None, list(self._problems.values())
+
+    def save(self) -> None:
+        if self._known != self._saved:
+            self._storage.database.set("git_cache", cache.sealed(b"git", self._known))
+            self._saved = self._known
+
+    def _joined(self, entries: dict[str, Entry]) -> bytes:
+        """One tree with each .git in its place."""
+        inside: dict[str, list[bytes]] = {"": []}
+        for path in sorted({*entries, *(above for each in entries for above in parents(each))}, reverse=True):
+            entry = entries.get(path) or Entry(stat.S_IFDIR | 0o755, 0, self._storage.trees.put(inside[path]))
+            inside.setdefault(split(path)[0], []).append(encode(split(path)[1], *entry))
+        return self._storage.trees.put(inside[""])
+
+    def _entry(self, path: str, objects: str | None = None) -> Entry | None:
+        """`objects` is the part of the path below an object folder."""
+        now = time.time_ns()
+        try:
+            found = os.lstat(f"{self._root}/{path}")
+            is_plain_folder = stat.S_ISDIR(found.st_mode) and not objects
+            key, entry, staged = self._known.get(path) or (b"", (0, 0, b""), b"")
+            is_stale_index = self._exact and staged
+            if is_plain_folder or key != stat_key(found) or is_stale_index:
+                made, now_staged = self._read(path, found, objects, Entry(*entry), staged)
+                if made is None or is_plain_folder:
+                    return made
+                entry, staged = (made.mode, made.size, made.digest), now_staged
+            trusted = not is_recent(found, now) and not self._raced and not self._problems
+            self._seen[path] = stat_key(found) * trusted, entry, staged
+            return Entry(*entry)
+        except (FileNotFoundError, NotADirectoryError):
+            self._raced = True  # A `git gc` has moved it into a pack that may have been listed already.
+        except PermissionError:
+            self._problem(path, "unreadable", "cannot be read")
+        return None
+
+    def _problem(self, path: str, reason: str, detail: str) -> None:
+        dot_git = path[: f"/{path}/".index("/.git/") + len(".git")]
+        self._problems[dot_git] = Skipped(dot_git, reason, detail)
+
+    def _read(
+        self, path: str, found: os.stat_result, objects: str | None, before: Entry, staged_before: bytes
+    ) -> tuple[Entry | None, bytes]:
+        storage, disk_path = self._storage, f"{self._root}/{path}"
+        if stat.S_ISDIR(found.st_mode):
+            records = self._object_files(path, objects) if objects else self._folder(path, objects)
+            return Entry(found.st_mode, 0, storage.trees.put(records)), b""
+        if stat.S_ISLNK(found.st_mode):
+            target = os.fsencode(os.readlink(disk_path))
+            return Entry(LINK_MODE, len(target), storage.objects.put(target)), b""
+        if not stat.S_ISREG(found.st_mode) or found.st_size > self._rules.max_file_size:
+            return None, b""
+        with open(disk_path, "rb") as file:
+            staged = _staged(split(disk_path)[0]) if path.endswith("/index") else b""
+            # Git replaces its index, so the same inode means that `staged` speaks of the open file.
+            staged *= os.lstat(disk_path).st_ino == os.fstat(file.fileno()).st_ino
+            if staged and staged == staged_before and not self._exact:
+                return before, staged
+            digest = storage.objects.put_file(file)
+            return Entry(found.st_mode, file.tell(), digest), staged
+
+    def _folder(self, path: str, objects: str | None) -> list[bytes]:
+        names = [name for name in os.listdir(f"{self._root}/{path}") if not name.endswith((".lock", ".sample"))]
+        is_git_folder = path.endswith(".git") or {"HEAD", "objects", "refs"} <= set(names)
+        if objects is not None:
+            # The packs last: an object that leaves its fan-out folder meanwhile is in one by then.
+            below = {name: name for name in sorted(names) if len(name) == 2 or name == "pack"}
+            entries = {
+                name: self._entry(f"{path}/{name}", below.get(name)) for name in (*below, *{"info"} & set(names))
+            }
+            return [encode(name, *entry) for name, entry in entries.items() if entry]
+        if is_git_folder:
+            # The objects last, so that they include all that the refs name.
+            names = sorted(filter(_WANTED.fullmatch, names), key=lambda name: name == "objects")
+        elif "commondir" in names:
+            names = [name for name in names if name in _OF_A_WORKTREE]
+        elif path.endswith("/objects/info"):
+            names = [name for name in names if name == "alternates"]
+        entries = {n: self._entry(f"{path}/{n}", "" if is_git_folder and n == "objects" else None) for n in names}
+        return [encode(name, *entry) for name, entry in entries.items() if entry]
+
+    def _object_files(self, path: str, folder: str) -> list[bytes]:
+        records = []
+        for leaf in os.listdir(f"{self._root}/{path}"):
+            if vault.NAME.fullmatch(name := f"{folder}/{leaf}"):
+                if not self._storage.vault.keep(f"{self._root}/{path}/{leaf}", name, self._rules.max_git_size):
+                    self._problem(path, "git-limit", _OVER_BUDGET)
+                records.append(encode(leaf, *vault.entry_for(name)))
+        return records
+
+
+def _staged(git_folder: str) -> bytes:
+    """`git status` rewrites the index, which is large, without changing this."""
+    with suppress(GitError):
+        if os.path.exists(f"{git_folder}/HEAD") and not any(
+            n.startswith("sharedindex.") for n in os.listdir(git_folder)
+        ):
+            return digest_of(git.ask(git_folder, "--git-dir=.", "--work-tree=.", "ls-files", "--stage", "-v", "-z"))
+    return b""

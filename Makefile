@@ -13,6 +13,9 @@ test-hosts: .venv/installed
 	PYTHON=$(BIN)/python tests/hosts/install.sh .hosts
 	$(BIN)/pytest -q -n 2 -m hosts
 
+test-install: .venv/installed
+	$(BIN)/pytest -q -n 2 -m install
+
 soak: .venv/installed
 	KILLS=1000 $(BIN)/pytest -q tests/test_crashes.py -k random_kills
 

@@ -7,8 +7,10 @@ import re
 import subprocess
 
 import pytest
+import typer
 
-from tests.support import ANSWERS, COMMAND
+from rollback_hooks.cli.app import app
+from tests.support import ANSWERS, CHECKOUT, COMMAND
 
 
 def on_a_terminal(project, *arguments, typed=b""):
@@ -126,3 +128,26 @@ def test_init_makes_the_log_and_never_overwrites_it(project):
     project.write({"ops/continuous-improvement/regressions.md": "mine\n"})
     project.run("init")
     assert project.log == "mine\n"
+
+
+def commands(group, words=()):
+    for name, command in group.commands.items():
+        yield from commands(command, (*words, name)) if hasattr(command, "commands") else [((*words, name), command)]
+
+
+def test_every_command_has_an_example_and_is_in_the_manual():
+    manual = (CHECKOUT / "docs/commands.md").read_text()
+    for words, command in commands(typer.main.get_command(app)):
+        assert command.help
+        assert "Example" in command.epilog
+        assert command.hidden or f"`{' '.join(words)}" in manual
+
+
+def test_completion_offers_commands_and_checkpoints(repo):
+    def offered(*words):
+        asked = {"_ROLLBACK_HOOKS_COMPLETE": "complete_bash", "COMP_WORDS": " ".join(words)}
+        return repo.run(env=os.environ | asked | {"COMP_CWORD": str(len(words) - 1)}).stdout.split()
+
+    saved = repo.save()
+    assert offered("rollback-hooks", "rev") == ["revert"]
+    assert offered("rollback-hooks", "revert", "cp") == [saved]

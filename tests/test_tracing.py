@@ -78,3 +78,11 @@ def test_bisect_tries_the_copy_s_code_under_an_editable_install(repo):
     found = repo.store.bisect([".venv/bin/python", "-c", "import lib; assert lib.x == 1"])
     assert (found.last_good, found.call) == (saved, None)
     assert found.undo == f"rollback-hooks revert {saved} src/lib.py"
+
+
+def test_bisect_names_the_checkpoint_that_broke_it_not_a_later_commit_s(repo):
+    agent = Agent(repo)
+    agent.bash("echo broken > app.py")
+    guilty = repo.store.get_checkpoint("latest").id
+    agent.bash("git commit -qam tidy")
+    assert repo.store.bisect(["grep", "-q", "hello", "app.py"]).first_bad == guilty

@@ -29,7 +29,7 @@ app = typer.Typer(
 for name in _MODULES.split():
     for group in vars(importlib.import_module(f"rollback_hooks.cli.{name}")).values():
         if isinstance(group, Group):
-            app.add_typer(group.typer)
+            app.add_typer(group.typer, rich_help_panel=group.heading)
 
 
 def _print_version(wanted: bool) -> None:

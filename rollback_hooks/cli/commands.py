@@ -54,10 +54,11 @@ class Group:
         default: str | None = None,
     ) -> None:
         """`default` names the command that runs when the group's name is given alone."""
-        self._heading = None if name else heading
+        self.heading = heading
+        self._panel = None if name else heading
         self._default = default
         self._commands: dict[str, Command] = {}
-        self.typer = typer.Typer(name=name, help=about, no_args_is_help=not default, rich_help_panel=heading)
+        self.typer = typer.Typer(name=name, help=about, no_args_is_help=not default)
         if name:
             self.typer.callback(invoke_without_command=bool(default))(self._enter)
 
@@ -91,7 +92,7 @@ class Group:
                     each,
                     epilog=f"Example: `rollback-hooks {example}`",
                     hidden=each != name,
-                    rich_help_panel=self._heading,
+                    rich_help_panel=self._panel,
                     context_settings=settings,
                 )(run)
             return function

@@ -2,20 +2,39 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rollback_hooks import text
+from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import parse_moment, printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell, paint_for
+from rollback_hooks.library.roots import root_of_command
+from rollback_hooks.library.store import Store
 from rollback_hooks.store.checkpoints import Checkpoint
 
 group = Group("History")
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="An id or its start, a label, a pin's name, or `latest`.")]
+
+def _complete(incomplete: str) -> list[str]:
+    with suppress(RollbackError, OSError), Store(root_of_command(Path())) as store:
+        found = store.list_checkpoints(limit=_SCREENFUL)
+        names = ["latest", *(name for each in found for name in (each.id, each.pin_name) if name)]
+        return [name for name in names if name.startswith(incomplete) and name.isprintable()]
+    return []
+
+
+Id = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID", help="An id or its start, a label, a pin's name, or `latest`.", autocompletion=_complete
+    ),
+]
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=0, help="Only the newest so many.")]
 
 All = Annotated[bool, typer.Option("--all", "-a", help="Not only the newest 50. --json always gives all.")]
@@ -97,7 +116,7 @@ def show(shell: Shell, checkpoint: Id) -> None:
 def diff(
     shell: Shell,
     old: Annotated[str, typer.Argument(metavar="FROM", help="A checkpoint.")],
-    new: Annotated[str | None, typer.Argument(metavar="[TO]", help="Another; if none, the workspace.")] = None,
+    new: Annotated[str | None, typer.Argument(metavar="TO", help="Another; if none, the workspace.")] = None,
     patch: Annotated[bool, typer.Option("--patch", "-p", help="Print a patch that `git apply` takes.")] = False,
 ) -> None:
     """Show what changed since a checkpoint, or between two."""

@@ -55,7 +55,7 @@ def undo(
     shell: Shell,
     terms: RestoreOptions,
     which: Annotated[
-        str | None, typer.Argument(metavar="[N | ID]", help="How many steps; or which call, turn or session.")
+        str | None, typer.Argument(metavar="N | ID", help="How many steps; or which call, turn or session.")
     ] = None,
     call: Annotated[bool, typer.Option("--call", help="Only one tool call's work.")] = False,
     turn: Annotated[bool, typer.Option("--turn", help="Only the agent's work on one prompt.")] = False,
@@ -84,7 +84,7 @@ def revert(
     shell: Shell,
     terms: RestoreOptions,
     checkpoint: Id,
-    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Only these.")] = None,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Only these.")] = None,
 ) -> None:
     """Make the workspace, or some paths, as they were at a checkpoint."""
     _report(shell, shell.store.restore_checkpoint(checkpoint, [shell.path(path) for path in paths or ()], **terms))

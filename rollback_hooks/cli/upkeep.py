@@ -45,7 +45,7 @@ def _status(status: Status, paint: Paint) -> str:
 
 
 @group.command("status", example="status .env data/")
-def status(shell: Shell, paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...")] = None) -> None:
+def status(shell: Shell, paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...")] = None) -> None:
     """Say what is protected, what is not, and why."""
     found = shell.store.status([shell.path(path) for path in paths or ()])
     shell.show(found, lambda paint: _status(found, paint))

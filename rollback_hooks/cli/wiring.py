@@ -13,11 +13,12 @@ from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.host import Host, Installation, Site
 from rollback_hooks.hosts.command import place_launcher
 from rollback_hooks.registry import Registry
+from rollback_hooks.service import client
 from rollback_hooks.text import Cell, Paint, format_facts, table
 
 group = Group("Set-up")
 
-HostName = Annotated[str | None, typer.Argument(metavar="[HOST]", help="An agent; if none, all that are found.")]
+HostName = Annotated[str | None, typer.Argument(metavar="HOST", help="An agent; if none, all that are found.")]
 User = Annotated[bool, typer.Option("--user", help="For all of your projects, not only this one.")]
 
 
@@ -72,6 +73,10 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
     if not results:
         raise ConfigError(" ".join(refusals))
     _report(shell, results, "installed in", "already installed in")
+    if any(each.changed for each in results):
+        shell.tell(
+            lambda paint: paint("Restart the agent if it is running. `rollback-hooks doctor` checks the hooks.", "dim")
+        )
     if refusals:
         shell.warn(*refusals)
         raise typer.Exit(PARTLY_DONE)
@@ -87,6 +92,8 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
         removed = {paths.relative(site.workspace, path) for result in results for path in result.paths}
         with storage.database.transaction():
             storage.own_versions.forget(p for p in storage.own_versions.newest() if paths.covering(p, removed))
+    for root in [site.workspace] if site.workspace else client.all_served():
+        client.stop(root)
     _report(shell, results, "removed from", "was not installed in")
 
 

@@ -23,7 +23,7 @@ class Finding:
 
 def examine(workspace: Workspace) -> list[Finding]:
     """One finding for each host that is installed or on the PATH. Raises if the store takes no checkpoint."""
-    workspace.checkpoint(Cause("watch", subject="doctor"))
+    workspace.checkpoint(Cause("manual", subject="doctor"))
     findings = (_examine(workspace, host) for _, host in sorted(workspace.registry.hosts().items()))
     return list(filter(None, findings))
 

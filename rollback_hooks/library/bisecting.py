@@ -74,8 +74,12 @@ def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
     between = storage.calls.select("after > ? AND before < ? AND after != before", good[0].seq, bad[0].seq)
     call = next((c for c in between if any(e.path in changed for e in authors.own_edits(storage, c))), None)
     undo = ["undo", "--call", call.call_id] if call else ["revert", good[0].id, *sorted(changed)]
+    first = bad[0]
+    # A commit, say, makes a checkpoint of the same files again.
+    while not first.changed and (parent := storage.checkpoints.at(first.parent)) and parent.seq > good[0].seq:
+        first = parent
     return Bisection(
-        bad[0].id,
+        first.id,
         good[0].id,
         call.command if call else None,
         call,

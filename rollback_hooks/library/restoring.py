@@ -217,7 +217,10 @@ def _about_git(root: Path, then: Checkpoint, goal: Goal) -> list[str]:
     if not then.head or gitdir.head(root).commit == then.head or goal.reverses:
         return []
     what = f"HEAD has moved since, from {then.head[:7]}" if gitdir.find(root) else ".git is gone"
-    return [f"{what}, and git is left alone." + f" `revert {then.id} --git` restores it too." * bool(then.git)]
+    return [
+        f"{what}, and git is left alone."
+        + f" `revert {then.id} --git` restores it too." * bool(then.git and goal.within)
+    ]
 
 
 def require_explanation(workspace: Workspace, plan: RestorePlan) -> None:

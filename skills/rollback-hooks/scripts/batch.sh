@@ -1,6 +1,6 @@
 #!/bin/sh
 # batch.sh start NAME --items FILE -- CMD... | status [NAME] | resume NAME | stop NAME
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # checkpoint.sh [REASON]: checkpoint and commit everything. The last line is what rollback.sh takes.
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # init-ops-state.sh [--ops-state DIR] [--dry-run]
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # release-check.sh [BASE] [--path DIR]
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # rollback.sh HASH WHAT WHY PRINCIPLE [--prompted]: restore, log, and commit both going forward.
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

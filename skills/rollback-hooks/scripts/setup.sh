@@ -1,6 +1,6 @@
 #!/bin/sh
 # setup.sh [PATH_OR_GIT_URL]: install the package if it is missing, and create the regression log.
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # state-restore.sh ID [--ops-state DIR] [--dry-run] [--yes-restore]
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # worktree.sh create BRANCH [BASE] | list | path BRANCH | remove BRANCH | cleanup
-set -eu
+set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"
 

@@ -1,0 +1,50 @@
+"""Tables and paragraphs. No text in a cell can drive a terminal."""
+
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+
+from rollback_hooks.base.strings import printable
+
+Paint = Callable[[str, str], str]
+"""Gives a text a style: a colour's name, "bold" or "dim"."""
+Cell = str | tuple[str, str]
+
+
+def plain(text: str, style: str) -> str:
+    return text
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def table(rows: Sequence[Sequence[Cell]], paint: Paint = plain, header: Sequence[str] = (), indent: str = "") -> str:
+    """A cell is a text, or a text and its style."""
+    cells = [[(c, "") if isinstance(c, str) else c for c in row] for row in rows]
+    cells = [[(printable(text), style) for text, style in row] for row in cells]
+    cells[:0] = [[(title, "bold") for title in header]] * bool(header)
+    widths = [max(_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            (paint(text, style) if style and text else text) + " " * (width - _width(text))
+            for (text, style), width in zip(row, widths, strict=True)
+        )
+        for row in cells
+    )
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def format_facts(facts: Mapping[str, object], paint: Paint = plain) -> str:
+    return table([[(name, "dim"), str(fact)] for name, fact in facts.items()], paint)
+
+
+def when(moment: datetime) -> str:
+    local = moment.astimezone()
+    return local.strftime("%H:%M:%S" if local.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n".join(filter(None, parts))

@@ -1,0 +1,92 @@
+"""What a restore would do, and what it did."""
+
+from collections.abc import Sequence
+
+from rollback_hooks.base.errors import Conflict
+from rollback_hooks.base.strings import printable, some
+from rollback_hooks.library.results import RestoreResult
+from rollback_hooks.restore.records import GitChange, RestorePlan
+from rollback_hooks.snapshot.changes import Change
+from rollback_hooks.text.history import COLOURS, format_regression, format_skipped
+from rollback_hooks.text.layout import Cell, Paint, paragraphs, plain, table
+
+_PLANNED = {"added": "bring back", "modified": "restore", "deleted": "delete"}
+_DONE = {"added": "brought back", "modified": "restored", "deleted": "deleted"}
+_MOST_ROWS = 40
+
+
+def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most: int | None = _MOST_ROWS) -> str:
+    if not (plan.changes or plan.git or plan.conflicts):
+        return paragraphs(_nothing(plan), _remarks(plan, paint))
+    action = f"Taking back {printable(plan.subject)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
+    title = f"{action} would:" if plan.changes or plan.git else ""
+    return paragraphs(title, _changes(plan.changes, _PLANNED, paint, most), _remarks(plan, paint))
+
+
+def _nothing(plan: RestorePlan | RestoreResult) -> str:
+    if plan.subject or not plan.target:
+        return f"There is nothing to undo{f' in {printable(plan.subject)}' if plan.subject else ''}."
+    return f"Nothing to change: the files are as in {plan.target}."
+
+
+def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
+    if result.dry_run:
+        return format_plan(result, paint, most=None)
+    done = f"Took back {printable(result.subject)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
+    return paragraphs(
+        f"{done}, but only in part:"
+        if result.skipped
+        else f"{done}:"
+        if result.changes or result.git
+        else _nothing(result),
+        _changes(result.changes, _DONE, paint, _MOST_ROWS),
+        _remarks(result, paint),
+        _way_back(result, paint),
+        format_skipped("Left out of the commit", result.left_out, paint),
+        f"Committed as {result.commit}." if result.commit else "",
+        f"Logged: {format_regression(result.regression, paint)}" if result.regression else "",
+    )
+
+
+def _way_back(result: RestoreResult, paint: Paint) -> str:
+    if not (result.changes or result.git) or not result.safety_checkpoint:
+        return ""
+    redo = "; `rollback-hooks redo` returns to it" * (result.kind != "redo")
+    return f"The state before this is saved as {paint(result.safety_checkpoint, 'cyan')}{redo}."
+
+
+def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, most: int | None) -> str:
+    def part(chosen: list[Change]) -> str:
+        rows: list[list[Cell]] = [[(verbs[c.change], COLOURS[c.change]), c.path] for c in chosen[:most]]
+        more = f"  and {len(chosen) - len(rows):,} more" * (len(chosen) > len(rows))
+        return paragraphs(table(rows, paint, indent="  "), more)
+
+    ignored = [change for change in changes if change.ignored]
+    others = [change for change in changes if not change.ignored]
+    return paragraphs(part(others), "Files that git ignores:" * bool(ignored), part(ignored))
+
+
+def _git_change(change: GitChange) -> str:
+    old, new = (each and (each if each.startswith("refs/") else each[:7]) for each in (change.old, change.new))
+    return f"{old or 'none'} → {new or 'none'}" if old or new else "as it was"
+
+
+def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
+    kept = f"Kept, as new files that git ignores (--clean deletes them): {some(plan.kept)}" * bool(plan.kept)
+    return paragraphs(
+        "In git:" * bool(plan.git),
+        table([[each.repository, each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
+        kept,
+        format_skipped("Not restored", plan.skipped, paint),
+        format_conflicts(plan.conflicts, paint),
+        *(paint(f"Note: {printable(warning)}", "yellow") for warning in plan.warnings),
+    )
+
+
+def format_conflicts(conflicts: Sequence[Conflict], paint: Paint = plain) -> str:
+    return paragraphs(
+        *(
+            paragraphs(f"{paint('Conflict', 'red')} in {printable(c.path)}: {c.reason}", printable(c.detail, "\n\t"))
+            for c in conflicts
+        )
+    )

@@ -1,0 +1,54 @@
+"""The manual's examples run, and its references are whole."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+import rollback_hooks
+from tests.support import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def test_the_library_s_examples(project):
+    project.write({"app.py": "x = 1\n"})
+    subprocess.run([sys.executable, "-c", "\n".join(blocks("library.md", "python"))], cwd=project.root, check=True)
+
+
+def test_the_library_s_reference_has_every_public_name():
+    page = (CHECKOUT / "docs/library.md").read_text() + (CHECKOUT / "docs/plugins.md").read_text()
+    names = [*rollback_hooks.__all__, *(name for name in vars(rollback_hooks.Store) if not name.startswith("_"))]
+    assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
+
+
+def test_the_plugin_tutorial(repo, tmp_path):
+    site = tmp_path / "site"
+    (site / "guard-1.dist-info").mkdir(parents=True)
+    (site / "guard-1.dist-info/METADATA").write_text("Name: guard\nVersion: 1\n")
+    (site / "guard-1.dist-info/entry_points.txt").write_text("[rollback_hooks]\nguard = guard\n")
+    (site / "guard.py").write_text("\n".join(blocks("plugins.md", "python")))
+    variables = os.environ | {"PYTHONPATH": str(site)}
+    event = '{"starting": "git push --force", "folder": "."}'
+    assert "shared history" in repo.run("hook", "tiny", input=event, env=variables).stdout
+    repo.write({"app.py": "bad", "deploy.lock": ""})
+    assert "deployment" in repo.run("undo", "--yes", env=variables, code=4).stderr
+
+
+def test_the_generic_hook_s_example(repo):
+    for event in blocks("hosts/generic.md", "json"):
+        assert repo.run("hook", "generic", input=event).stdout == "{}\n"
+    assert repo.store.list_checkpoints()[0].agent == "my-agent"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_named_tests_exist(page):
+    text = page.read_text()
+    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    assert [name for name in re.findall(r"`(test_\w+\.py)`", text) if not (CHECKOUT / "tests" / name).exists()] == []

@@ -1,0 +1,92 @@
+"""Install outside the checkout, as a stranger would."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ANSWERS, CHECKOUT, Project, installed_hook
+
+pytestmark = pytest.mark.install
+
+UV = Path(sys.executable).with_name("uv")
+# Taken before each test gets a home of its own: the installers need the user's registry settings and caches.
+INSTALLING = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "VIRTUAL_ENV"))}
+
+
+def call(*command, **variables):
+    done = subprocess.run(command, env=INSTALLING | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+@pytest.fixture
+def source(tmp_path):
+    """The checkout as it is now, committed or not, as a repository of its own."""
+    copy = Project(tmp_path / "source")
+    for name in call("git", "-C", CHECKOUT, "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
+        if (CHECKOUT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, copy / name)
+    copy.sh("git init -q; git add -A; git commit -qm source")
+    return copy.root
+
+
+def installer(tool, version, origin, place):
+    python = shutil.which(f"python{version}") or pytest.skip(f"needs python{version} on the PATH")
+    if tool == "pip":
+        call(python, "-m", "venv", place)
+        return lambda: call(place / "bin/python", "-m", "pip", "install", "--quiet", "--force-reinstall", origin)
+    folders = {"UV_TOOL_DIR": str(place / "tools"), "UV_TOOL_BIN_DIR": str(place / "bin")}
+    return lambda: call(UV, "tool", "install", "--quiet", "--reinstall", "--python", python, origin, **folders)
+
+
+@pytest.mark.parametrize(
+    ("tool", "version", "kind"),
+    [("pip", "3.11", "wheel"), ("pip", "3.13", "git"), ("uv", "3.13", "wheel"), ("uv", "3.11", "git")],
+)
+def test_everything_ships_and_hooks_outlive_a_reinstall(source, repo, tmp_path, service, tool, version, kind):
+    origin = f"git+{source.as_uri()}"
+    if kind == "wheel":
+        call(UV, "build", "--quiet", "--out-dir", tmp_path / "dist", source)
+        origin = next(tmp_path.glob("dist/*.whl"))
+    place = tmp_path / "my tools"
+    (install := installer(tool, version, origin, place))()
+    program = place / "bin/rollback-hooks"
+    package = next(place.rglob("site-packages/rollback_hooks"))
+    assert not any((package.parent / name).exists() for name in ("adapters", "skills", "tests"))
+    for name in call("git", "-C", source, "ls-files", "adapters", "skills").splitlines():
+        assert (package / name).is_file()
+
+    for host in ("claude-code", "gemini", "openclaw"):
+        repo.run("install", host, program=program)
+    repo.run("doctor", program=program)
+    install()
+    repo.run("doctor", program=program)
+
+    saved = repo.json("checkpoint", program=program)["id"]
+    repo.sh("rm app.py")
+    event = {"hook_event_name": "PostToolUse", "cwd": str(repo.root), "tool_name": "Bash"}
+    subprocess.run(installed_hook(repo), input=json.dumps(event), text=True, cwd=repo.root, check=True)
+    assert repo.json("list", program=program)[0]["deleted"] == 1
+    bare = os.environ | {"PATH": "/usr/bin:/bin"}
+    repo.run(saved, *ANSWERS, program=repo / "skills/rollback-hooks/scripts/rollback.sh", env=bare)
+    repo.run("report", program=program)
+    assert ANSWERS[1] in repo.read("rollback-report.html")
+
+
+@pytest.mark.parametrize("given", ["nothing", "path", "url"])
+def test_the_skill_s_setup_installs_the_package_where_it_is_missing(source, repo, given):
+    folders = INSTALLING["PATH"].split(":")
+    without_us = ":".join(each for each in folders if not os.path.exists(f"{each}/rollback-hooks"))
+    variables = INSTALLING | {"PATH": without_us, "ROLLBACK_HOOKS_HOME": os.environ["ROLLBACK_HOOKS_HOME"]}
+    if given == "nothing":
+        repo.run(program=source / "skills/rollback-hooks/scripts/setup.sh", env=variables)
+    else:
+        repo.script("setup.sh", source if given == "path" else source.as_uri(), env=variables)
+    assert "**Policy:**" in repo.log
+    repo.script("checkpoint.sh", env=os.environ | {"PATH": "/usr/bin:/bin"})

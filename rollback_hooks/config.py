@@ -82,7 +82,7 @@ class Config(_Table):
     plugins: Plugins = Plugins.model_construct()
 
     def leaves_alone(self, folder: Path) -> bool:
-        return any(folder.is_relative_to(locations.real(Path(each).expanduser())) for each in self.leave_alone)
+        return any(folder.is_relative_to(locations.real(os.path.expanduser(each))) for each in self.leave_alone)
 
 
 USER_ONLY = ("max_payload", "leave_alone", "retention.max_total_size", "verify", "plugins")

@@ -74,3 +74,17 @@ def test_a_long_item_is_checkpointed_by_the_clock(repo):
 def test_a_list_that_cannot_be_used_is_named(repo, items, cause):
     assert cause in start(repo, items, "--", "true", code=None).stderr
     assert not (repo / "ops").exists()
+
+
+def test_a_runner_stays_the_only_one_when_its_folder_is_cleaned_away(stuck):
+    stuck.sh("rm -r ops")
+    wait_for((stuck / "ops/batches/job/manifest.md").exists)
+    stuck.run("batch", "resume", "job", code=4)
+    assert stuck.json("batch", "stop", "job")["done"] == 11
+
+
+def test_a_rollback_leaves_the_manifest(repo):
+    saved = repo.save()
+    start(repo, "1", "--wait", "--", *RECORD)
+    assert repo.revert(saved).changed == ["items", "ran"]
+    assert repo.json("batch", "status", "job")["done"] == 1

@@ -1,8 +1,12 @@
 """SQLite databases that are in use."""
 
+import sqlite3
+import sys
+from contextlib import closing
+
 import pytest
 
-from tests.support import InstalledAgent, describe, live_database, rows_in, wait_for
+from tests.support import Agent, InstalledAgent, describe, live_database, rows_in, wait_for
 
 
 def test_hazard_an_open_wal_database_is_deleted_and_comes_back_with_every_row(repo):
@@ -77,3 +81,54 @@ def test_the_service_sees_rows_that_only_the_wal_has(project, service, tmp_path)
             pass
         project.store.export_checkpoint("latest", tmp_path / "copy")
     assert rows_in(tmp_path / "copy/app.db") == 200
+
+
+@pytest.mark.parametrize("how", [(), ("--call",)])
+def test_trying_again_after_a_skip_takes_back_the_same_work(project, how):
+    with live_database(project / "app.db", "DELETE"):
+        pass
+    agent = Agent(project)
+    agent.write("good.py", "x")
+    with agent.calling("Bash", {"command": "add rows"}), live_database(project / "app.db", "DELETE"):
+        project.write({"bad.py": "x"})
+    with live_database(project / "app.db", "DELETE", rows=0):
+        project.run("undo", *how, "--yes", code=3)
+    assert project.json("undo", *how, "--yes")["changed"] == ["app.db"]
+    assert rows_in(project / "app.db") == 100
+
+
+@pytest.mark.parametrize("damage", ["echo junk >> app.db", "printf junkjunk | dd of=app.db bs=1 seek=16 conv=notrunc"])
+def test_a_damaged_one_with_a_leftover_wal_is_restored(project, damage):
+    with live_database(project / "app.db"):
+        pass
+    rows_in(project / "app.db")
+    before, saved = (project / "app.db").read_bytes(), project.save()
+    with live_database(project / "app.db"):
+        pass
+    project.sh(damage)
+    assert project.revert(saved).skipped == []
+    assert (project / "app.db").read_bytes() == before
+    assert rows_in(project / "app.db") == 100
+
+
+def test_an_excluded_wal_is_set_aside(project):
+    project.settings('[capture]\nexclude = ["*-wal"]')
+    with live_database(project / "app.db"):
+        saved = project.save()
+    with live_database(project / "app.db"):
+        (project / "app.db").unlink()
+    project.revert(saved)
+    assert rows_in(project / "app.db") == 100
+    assert any(project.root.glob("app.db-wal.stale-*"))
+
+
+def test_a_program_that_uses_the_library_keeps_its_own_database_s_locks(project):
+    script = "import sqlite3; print(len(sqlite3.connect('app.db').execute('SELECT * FROM t').fetchall()))"
+    count = f'{sys.executable} -c "{script}"'
+    with closing(sqlite3.connect(project / "app.db", isolation_level=None)) as own:
+        own.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t VALUES (1)")
+        saved = project.save()
+        assert project.sh(count) == "1"
+        own.execute("INSERT INTO t VALUES (2)")
+        assert project.revert(saved).skipped[0].reason == "in-use"
+        assert project.sh(count) == "2"

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from rollback_hooks import PreflightError
+from rollback_hooks import ConflictError, PreflightError
 from rollback_hooks.library.store import workspace_of
 from rollback_hooks.upkeep import retention
 from tests.support import InstalledAgent, Project, describe
@@ -167,7 +167,7 @@ def test_old_packs_go_with_their_checkpoints_or_when_over_the_budget(history):
     workspace = workspace_of(history.store)
     retention.enforce(workspace.storage, workspace.limits)
     assert history.store.status().git.own_bytes == 0
-    assert "holds no git history" in history.revert(first, git=True).warnings[0]
+    assert history.revert(first, git=True).skipped[0].reason == "no-history"
 
 
 @pytest.mark.parametrize(("how", "kept"), [("true", True), ("git add -f .env; git rm -q --cached .env", False)])
@@ -176,3 +176,60 @@ def test_purge_gives_up_git_s_objects_only_if_they_hold_the_secret(repo, how, ke
     repo.save()
     assert repo.store.purge([".env"]).git_history != kept
     assert any(repo.store.path.glob("git/*/*")) == kept
+
+
+@pytest.mark.parametrize("damage", ["rm -rf .git", "rm -rf .git; git init -q"])
+def test_the_budget_never_takes_the_only_copy(history, damage):
+    history.settings("[capture]\nmax_git_size = 1")
+    before, saved = facts(history), history.save()
+    history.sh(damage)
+    history.save()
+    workspace = workspace_of(history.store)
+    retention.enforce(workspace.storage, workspace.limits)
+    history.revert(saved, git=True)
+    assert facts(history) == before
+
+
+@pytest.mark.parametrize("damage", [": > .git/HEAD", "echo '[junk' >> .git/config", "echo junk > .git/index"])
+def test_a_repository_that_git_cannot_read_is_mended(history, damage):
+    before, saved = facts(history), history.save()
+    history.sh(damage)
+    history.revert(saved, git=True)
+    assert facts(history) == before
+
+
+def test_a_deepened_clone_stays_deep_and_a_deleted_one_comes_back_shallow(history, tmp_path):
+    history.sh(f"git clone -q --depth 1 file://{history.root} ../clone")
+    with Project(tmp_path / "clone") as clone:
+        saved = clone.save()
+        for then, commits in (("git fetch -q --unshallow", "2"), ("rm -rf .git; git init -q", "1")):
+            clone.sh(then)
+            clone.revert(saved, git=True)
+            assert clone.sh("git rev-list --count HEAD") == commits
+
+
+def test_redo_spares_what_was_done_in_git_since(history):
+    saved = history.save()
+    history.sh("git reset -q --hard HEAD~")
+    history.revert(saved, git=True)
+    history.sh("git remote add origin ../x; git commit -qm later")
+    with pytest.raises(ConflictError, match="refs/heads/main"):
+        history.store.redo()
+    history.store.redo(force=True)
+    assert history.sh("git remote") == "origin"
+
+
+def test_the_flag_does_not_waive_the_branch_check_where_it_cannot_switch(repo, tmp_path):
+    repo.sh("git worktree add -q ../linked -b one")
+    with Project(tmp_path / "linked") as linked:
+        saved = linked.save()
+        linked.sh("git switch -qc two; echo two > app.py")
+        linked.run("revert", saved, "--git", "--yes", code=4)
+
+
+def test_verify_finds_a_lost_git_object_and_a_checkpoint_mends_it(history):
+    history.save()
+    shutil.rmtree(history.store.path / "git")
+    assert history.store.verify().damaged[0].code == "missing-object"
+    history.save()
+    assert history.store.verify().ok

@@ -124,3 +124,11 @@ def test_with_the_store_read_only_explain_works_and_a_restore_names_the_folder_t
     assert str(store) in said
     assert "sandbox.filesystem.allowWrite" in said
     assert "Codex" not in said
+
+
+@pytest.mark.parametrize("settings", ['{"plugins": {"load": {"paths": null}}}', '{"plugins": []}', "{ // a comment\n}"])
+def test_an_openclaw_config_that_cannot_be_edited_is_left_alone(repo, home, settings):
+    (home / ".openclaw").mkdir()
+    (home / ".openclaw/openclaw.json").write_text(settings)
+    assert repo.json("install", "openclaw", code=1)["error"] == "bad-config"
+    assert (home / ".openclaw/openclaw.json").read_text() == settings

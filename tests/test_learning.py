@@ -74,11 +74,17 @@ def test_hazard_an_agent_that_never_explains_is_let_go(repo, agent):
         ("cd src && /a/bin/rollback-hooks diff latest 2>&1", False),
         ("python3 -m rollback_hooks regressions explain 1 --what 'a; b' && make", False),
         ("bash skills/rollback-hooks/scripts/rollback.sh abc a b c", False),
+        ("timeout 60 rollback-hooks log | wc -l", False),
+        ("sh skills/rollback-hooks/scripts/batch.sh status", False),
+        ("git status && cat app.py 2>/dev/null", False),
+        ("find . -name x -delete", True),
+        ("echo $(rm app.py)", True),
+        ("python3 setup.py", True),
         ("rm -rf src; rollback-hooks list", True),
         ("echo rollback-hooks > app.py", True),
     ],
 )
-def test_our_own_commands_are_never_denied(repo, agent, command, denied):
+def test_our_own_commands_and_those_that_only_look_are_never_denied(repo, agent, command, denied):
     repo.store.undo()
     assert bool(tries(agent, command)) == denied
 
@@ -232,3 +238,26 @@ def test_stats(repo):
     assert (found["ratio"], found["trend"], found["note"]) == (0.5, "rising", None)
     assert found["repeated_principles"] == [{"name": ANSWERS[2], "count": 4}]
     assert found["hot_paths"] == [{"name": "app.py", "count": 2}]
+
+
+def test_an_event_that_arrives_twice_is_one_denial(repo, agent):
+    repo.store.undo()
+    for expected in (True, True, True, False):
+        call = agent.begin("Bash", {"command": "touch more"})
+        assert [bool(denial(said)) for said in (agent.said, agent.send("PreToolUse", **call))] == [expected] * 2
+
+
+def test_verify_takes_back_only_the_last_turn_of_a_host_that_names_none(project):
+    user_settings('[verify]\ncommand = "test ! -e bad"\non_failure = "rollback"')
+    for name in ("good", "bad"):
+        for kind in ("before_tool", "after_tool", "turn_ended"):
+            deliver("generic", {"event": kind, "cwd": str(project.root), "command": name})
+            project.write({name: ""} if kind == "before_tool" else {})
+    assert set(project.state()) == {"good"}
+
+
+def test_run_says_when_verify_has_taken_its_work_back(project):
+    user_settings('[verify]\ncommand = "echo the cause; false"\non_failure = "rollback"')
+    said = project.run("run", "--", "touch", "new").stderr
+    assert "the cause" in said
+    assert "redo" in said

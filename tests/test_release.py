@@ -17,7 +17,12 @@ def check(repo, code, *arguments):
 
 
 @pytest.mark.parametrize(
-    "then", ["true", "git add -A; git commit -qm x", "git switch -qc b; git add -A; git commit -qm x"]
+    "then",
+    [
+        "true",
+        "git add -A; git commit -qm x; git commit -q --allow-empty -m y",
+        "git switch -qc b; git add -A; git commit -qm x",
+    ],
 )
 @pytest.mark.parametrize("changed", ["skill/SKILL.md", "skill/scripts/new.sh"])
 def test_a_change_needs_a_release_even_on_main_with_no_origin(skill, changed, then):

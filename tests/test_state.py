@@ -170,3 +170,17 @@ def test_where_ops_state_lies(repo, tmp_path):
     )
     assert not (tmp_path / "ops-state").exists()
     repo.run("state", "init", "--ops-state", "inside", code=4)
+
+
+def test_someone_s_project_is_not_taken_over(repo, tmp_path):
+    Project(tmp_path / "other").sh("git init -q; touch app.py")
+    repo.run("state", "init", "--ops-state", tmp_path / "other", code=4)
+
+
+def test_a_link_is_saved_with_its_target(repo, ops, tmp_path):
+    outside = Project(tmp_path / "outside")
+    outside.sh("mkdir real; echo 1 > real/a; ln -s real link")
+    saved = save(repo, "--path", outside / "link")
+    outside.write({"real/a": "2"})
+    restore(repo, saved)
+    assert outside.read("link/a") == "1\n"

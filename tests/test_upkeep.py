@@ -84,17 +84,17 @@ def test_mid_run_checkpoints_are_thinned_first(project):
     for _ in range(4):
         project.write({"big": os.urandom(MB)})
         workspace_of(project.store).checkpoint(Cause("watch", "during"))
-    project.settings('[retention]\nmax_size = "4 MB"')
-    kept += rewrite(project, 1)
+    project.settings('[retention]\nmax_size = "5 MB"')
+    kept += [ids(project)[-1], *rewrite(project, 1)]
     assert ids(project) == kept
 
 
-def test_old_checkpoints_go_by_age(project):
-    rewrite(project, 3, 10)
+def test_old_checkpoints_go_by_age_but_not_the_state_that_was_current_until_now(project):
+    current = rewrite(project, 3, 10)[-1:]
     with project.database() as database:
         database.execute("UPDATE checkpoints SET at = 1")
         database.execute("UPDATE meta SET value = '[1, 0]' WHERE key = 'retention'")
-    assert rewrite(project, 1, 10) == ids(project)
+    assert current + rewrite(project, 2, 10) == ids(project)
 
 
 def test_the_quota_over_all_stores_shrinks_the_idle_one(project, tmp_path):
@@ -178,3 +178,28 @@ def test_workspaces_are_listed_followed_after_a_move_and_removed(repo, tmp_path)
         moved.run("workspaces", "remove", ".", code=4)
         moved.run("workspaces", "remove", ".", "--yes")
         assert moved.json("workspaces") == []
+
+
+def test_the_quota_never_takes_the_way_back_from_the_latest_change(project):
+    project.settings('[retention]\nmax_size = "3 MB"')
+    assert rewrite(project, 3, 2 * MB)[1:] == ids(project)
+
+
+def test_undo_after_a_purge_does_not_delete_the_live_file(project):
+    project.write({"secret": "value", "a": "1"})
+    first = project.save()
+    project.sh("rm secret")
+    project.save()
+    project.revert(first, "secret")
+    project.write({"a": "2"})
+    project.save()
+    project.store.purge(["secret"])
+    assert project.store.undo().changed == ["a"]
+
+
+def test_a_session_that_is_partly_pruned_is_only_partly_undone(project):
+    agent = Agent(project)
+    for name in "abc":
+        agent.write(name, "x")
+    project.store.prune_checkpoints(keep_last=2)
+    assert project.json("undo", "--session", "--yes", code=3)["changed"] == ["c"]

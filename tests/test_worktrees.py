@@ -50,3 +50,10 @@ def test_an_unmerged_branch_needs_its_own_force(repo):
     repo.script("worktree.sh", "remove", "work", "--force-branch")
     assert branches(repo) == ["main"]
     assert repo.store.get_checkpoint("before deleting work")
+
+
+@pytest.mark.parametrize(("inner", "forced"), [("git worktree add -q out/inner", 4), ("git init -q out/inner", 0)])
+def test_what_lies_in_an_ignored_folder_is_not_overlooked(repo, inner, forced):
+    create(repo, "work").sh(f"{inner}; touch out/inner/work")
+    repo.run("worktree", "remove", "work", code=4)
+    repo.run("worktree", "remove", "work", "--force", code=forced)

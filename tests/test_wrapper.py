@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.support import COMMAND, wait_for
+from tests.support import COMMAND, NOT_ROOT, wait_for
 
 
 def test_a_file_that_exists_only_during_the_command_can_be_got_back(repo):
@@ -54,3 +54,9 @@ def test_an_aider_with_other_internals_is_wrapped_as_a_whole(repo, tmp_path):
     assert "internals" in done.stderr
     assert repo.read("app.py") == "['--yes', '--json', 'a b']"
     assert [(c.agent, c.phase) for c in repo.store.list_checkpoints()] == [("aider", "after"), ("aider", "before")]
+
+
+def test_with_the_store_read_only_the_command_runs_with_one_warning(repo):
+    repo.run("checkpoint")
+    repo.sh(f"chmod -R a-w '{repo.store.path}'")
+    assert repo.run("run", "--", "true", prefix=NOT_ROOT).stderr.count("\n") == 1

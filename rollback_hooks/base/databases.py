@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import sqlite3
+import stat
 import struct
 import subprocess
 import sys
@@ -18,15 +19,35 @@ from rollback_hooks.base.files import stamp
 HEADER = b"SQLite format 3\0"
 SIDECARS = ("-wal", "-shm", "-journal")
 _PATIENCE = 0.5
+PAGE = 512
+"""The size of each database is a multiple of this."""
 
 
 def is_database(path: str | Path) -> bool:
     with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        try:
-            return os.read(descriptor, len(HEADER)) == HEADER
-        finally:
-            os.close(descriptor)
+        found = os.lstat(path)
+        if not stat.S_ISREG(found.st_mode) or not found.st_size or found.st_size % PAGE:
+            return False
+        if (own := _own_descriptor(found)) is not None:
+            return os.pread(own, len(HEADER), 0) == HEADER
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
+            return file.read(len(HEADER)) == HEADER
+    return False
+
+
+def _own_descriptor(file: os.stat_result) -> int | None:
+    with suppress(OSError):
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            with suppress(OSError):
+                if os.path.samestat(os.fstat(descriptor), file) and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_RDWR:
+                    return descriptor
+    return None
+
+
+def is_open_here(path: str | Path) -> bool:
+    """By a program that uses us as a library. Only SQLite may then open it: any other close drops its locks."""
+    with suppress(OSError):
+        return _own_descriptor(os.lstat(path)) is not None
     return False
 
 
@@ -42,17 +63,20 @@ def pending_stamp(path: str | Path) -> str:
 
 
 def _back_up(path: str | Path, scratch: Path) -> Path:
+    live = f"{Path(path).as_uri()}?mode=ro"
+    if is_open_here(path):
+        return _through_the_backup_api(live, scratch / "copy")
     if _is_locked(path):
         # Unless its owner keeps all readers out.
         with suppress(sqlite3.OperationalError):
-            return _through_the_backup_api(f"{Path(path).as_uri()}?mode=ro", scratch / "copy")
+            return _through_the_backup_api(live, scratch / "copy")
     # Opening what a crashed program left would recover it, and so change it. That is done to a copy.
     before = stamp(path), pending_stamp(path)
     for ending in ("", "-wal", "-journal"):
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}{ending}", scratch / f"idle{ending}")
     if before != (stamp(path), pending_stamp(path)):
-        return _through_the_backup_api(f"{Path(path).as_uri()}?mode=ro", scratch / "copy")
+        return _through_the_backup_api(live, scratch / "copy")
     return _through_the_backup_api((scratch / "idle").as_uri(), scratch / "copy")
 
 
@@ -89,9 +113,9 @@ def _is_locked(path: str | Path) -> bool:
 
 
 def held_open(paths: Collection[Path]) -> set[Path]:
-    """Those that another process has open. Outside WAL mode, an idle connection holds no lock to tell by."""
+    """Those that some process has open. Outside WAL mode, an idle connection holds no lock to tell by."""
     names = _open_files(paths) if paths else set()
-    return {path for path in paths if os.path.realpath(path) in names or _is_locked(path)}
+    return {path for path in paths if os.path.realpath(path) in names or is_open_here(path) or _is_locked(path)}
 
 
 def _open_files(paths: Collection[Path]) -> set[str]:

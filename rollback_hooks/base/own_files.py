@@ -8,6 +8,7 @@ LOG = "ops/continuous-improvement/regressions.md"
 OLDER_LOG = "docs/ops/regressions.md"
 ARCHIVE_NAME = "regression-archive.md"
 SETTINGS = ".rollback/hooks.toml"
+BATCHES = "ops/batches"
 SKILL = "skills/rollback-hooks"
 HOOK_MARK = "rollback_shim"
 """Every installed hook command holds this word."""
@@ -18,8 +19,21 @@ LOG_FOLDERS = frozenset(folder for path in LOG_FILES for folder in parents(path)
 _HOST_SETTINGS = re.compile(r"\.[^/]+/[^/]*(?:settings|hooks)[^/]*\.json")
 
 
+_OF_A_BATCH = re.compile(rf"{BATCHES}/[^/]+/(?:manifest\.md|logs/\.gitignore)")
+_BATCH_FOLDER = re.compile(rf"{BATCHES}(?:/[^/]+(?:/logs)?)?")
+
+
+def is_record(path: str) -> bool:
+    """The log or a batch's manifest: we write those, whoever's call it is."""
+    return path in LOG_FILES or _OF_A_BATCH.fullmatch(path) is not None
+
+
+def holds_records(folder: str) -> bool:
+    return folder in LOG_FOLDERS or _BATCH_FOLDER.fullmatch(folder) is not None
+
+
 def is_ours(path: str) -> bool:
-    return path in LOG_FILES or path == SETTINGS or path.startswith(f"{SKILL}/")
+    return is_record(path) or path == SETTINGS or path.startswith(f"{SKILL}/")
 
 
 def may_hold_hooks(path: str) -> bool:

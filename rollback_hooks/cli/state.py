@@ -1,5 +1,6 @@
 """State outside the workspace."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +27,7 @@ class Profile(StrEnum):
 def _folder(shell: Shell, given: Path | None) -> Path:
     from rollback_hooks.ops.state.repository import locate
 
-    return locate(given and shell.path(given.expanduser()), shell.root)
+    return locate(given and shell.path(os.path.expanduser(given)), shell.root)
 
 
 def _listed(paths: list[Path]) -> str:
@@ -62,7 +63,7 @@ def checkpoint(
 
     folder, usual = _folder(shell, ops_state), saving.openclaw_core() if profile is Profile.OPENCLAW_CORE else []
     planned = saving.plan(
-        folder, name, usual + [shell.path(each.expanduser()) for each in path or ()], manifest_only=manifest_only
+        folder, name, usual + [shell.path(os.path.expanduser(each)) for each in path or ()], manifest_only=manifest_only
     )
     saved = planned if dry_run else saving.save(folder, planned)
     said = f"{saved.id}\n{'Would save' if dry_run else 'Saved'}:{_listed([item.path for item in saved.items])}"

@@ -15,6 +15,9 @@ from rollback_hooks.hosts.settings_file import Settings
 _TRUST = "Codex skips hooks, in silence, until you trust them: start `codex`, type /hooks, and trust ours."
 
 
+_READ_ONLY = ("update_plan", "view_image", "request_user_input", "list_mcp_resources", "read_mcp_resource")
+
+
 class _Payload(Payload):
     turn_id: str | None = None
     agent_id: str | None = None
@@ -41,7 +44,7 @@ class Codex(HookTableHost):
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         got = _Payload.model_validate(payload)
-        if (kind := self.events.get(got.hook_event_name)) is None:
+        if (kind := self.events.get(got.hook_event_name)) is None or got.tool_name in _READ_ONLY:
             return None
         patch = got.text("command") if got.tool_name == "apply_patch" else None
         return Event(

@@ -74,7 +74,7 @@ class Gemini(HookTableHost):
         return table
 
     def obstacles(self, settings: Settings) -> list[str]:
-        switches = settings.get("hooksConfig") or {}
+        switches = found if isinstance(found := settings.get("hooksConfig"), dict) else {}
         off = switches.get("enabled") is False or "rollback-hooks" in (switches.get("disabled") or ())
         return ["Its hooksConfig turns the hooks off. Run `/hooks enable-all` in Gemini CLI."] if off else []
 

@@ -142,9 +142,8 @@ class HookTableHost(Host):
 
     def _open(self, site: Site) -> SettingsFile:
         file = SettingsFile(self.settings_path(site))
-        hooks = file.values.get("hooks", {})
-        if not isinstance(hooks, dict) or not all(isinstance(hooks.get(name, []), list) for name in self.events):
-            raise file.refusal('its "hooks" is not an object with a list for each event')
+        for key, kind in {"hooks": dict, **{f"hooks.{name}": list for name in self.events}}.items():
+            file.require(key, kind)
         return file
 
     def _adding(self, site: Site) -> Edit:

@@ -98,7 +98,7 @@ class OpenClaw(Generic):
             file = _settings()
         except ConfigError as error:
             by_hand = f"openclaw plugins install {shipped('adapters')}/openclaw --force --accept-capabilities"
-            raise ConfigError(f"{error} To keep its comments, consent to the plugin yourself: {by_hand}") from None
+            raise ConfigError(f"{error} Or consent to the plugin yourself: {by_hand}") from None
         placed = [folders.place(source, target) for source, target in _folders(site)]
         notes = [
             f"The plugin is enabled for all your OpenClaw workspaces (plugins.load.paths, plugins.entries.{_ID}).",
@@ -145,9 +145,10 @@ def _state() -> Path:
 
 def _settings() -> SettingsFile:
     file = SettingsFile(Path(os.environ.get("OPENCLAW_CONFIG_PATH") or _state() / "openclaw.json").expanduser())
-    plugins = file.values.get("plugins", {})
-    if not isinstance(plugins, dict) or not all(isinstance(plugins.get(key, {}), dict) for key in ("load", "entries")):
-        raise file.refusal('its "plugins" is not an object with objects for "load" and "entries"')
+    shapes = {"plugins": dict, "plugins.load": dict, "plugins.load.paths": list, "plugins.allow": list}
+    shapes |= {"plugins.deny": list, "plugins.entries": dict, f"plugins.entries.{_ID}": dict}
+    for key, kind in (shapes | {f"plugins.entries.{_ID}.hooks": dict}).items():
+        file.require(key, kind)
     return file
 
 

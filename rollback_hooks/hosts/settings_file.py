@@ -2,6 +2,7 @@
 
 import codecs
 import copy
+import functools
 import json
 import os
 import re
@@ -35,6 +36,13 @@ class SettingsFile:
 
     def refusal(self, cause: str) -> ConfigError:
         return ConfigError(f"{self.path} was left as it is, because {cause}. Correct that, then try again.")
+
+    def require(self, key: str, kind: type) -> None:
+        """If the dotted `key` is there, it has to be of that kind. Ask for its parents first."""
+        *parents, name = key.split(".")
+        table = functools.reduce(lambda outer, inner: outer.get(inner, {}), parents, self.values)
+        if not isinstance(table.get(name, kind()), kind):
+            raise self.refusal(f'its "{key}" is not {"a list" if kind is list else "an object"}')
 
     @property
     def _memo(self) -> Path:

@@ -13,9 +13,15 @@ from rollback_hooks.base import locations, own_files, paths
 from rollback_hooks.events import Event
 from rollback_hooks.library.workspace import Workspace
 
-_OURS = re.compile(r"rollback[-_]hooks|(?:rollback|checkpoint)\.sh")
-_LAUNCHERS = re.compile(r"\w+=.*|python[\d.]*|-\w+|(?:ba)?sh|uvx?|pipx|run|env", re.DOTALL)
-_HARMLESS = frozenset({"cd", "head", "tail", "cat", "grep", "jq", "echo", "true", "export"})
+_OURS = re.compile(r"(.*/)?(rollback[-_]hooks|rollback\.sh|checkpoint\.sh)|.*rollback-hooks/scripts/[\w-]+\.sh")
+_LAUNCHERS = re.compile(r"\w+=.*|python[\d.]*|-\w+|(?:ba)?sh|uvx?|pipx|run|env|timeout|time|[\d.]+[smh]?", re.DOTALL)
+_LOOKS = re.compile(
+    r"(cd|pwd|ls|cat|head|tail|wc|grep|rg|jq|diff|stat|file|which|echo|true|export)( .*)?"
+    r"|git (status|diff|log|show|blame)( .*)?"
+    r"|find(?!.* -(delete|exec|ok|fprint|fls))( .*)?",
+    re.DOTALL,
+)
+_WRITES = re.compile(r"(?:^| )&?>[>|]? (?!/dev/null)|\$\(|`|--output")
 _LONGEST_PARSED = 10_000
 
 
@@ -45,30 +51,28 @@ def writing(path: str, digest: bytes) -> str:
 
 
 def is_exempt(workspace: Workspace, event: Event) -> bool:
-    """Never denied: what the model did not choose, our own commands, and an edit of the log."""
+    """Never denied: what the model did not choose, our own commands, those that only look, an edit of the log."""
     if not event.chosen_by_model:
         return True
     if event.paths:
         return all(path in own_files.LOG_FILES for path in named_paths(workspace, event) or [""])
-    if not event.command or not _OURS.search(event.command):
-        return False
-    commands = _simple_commands(event.command)
-    ours = [words for words in commands if _OURS.fullmatch(os.path.basename(words[0]))]
-    others = [words for words in commands if words not in ours]
-    harmless = all(words[0] in _HARMLESS and not {">", ">>"} & set(words) for words in others)
-    return bool(ours) and (harmless or any("explain" in words for words in ours))
+    commands = _simple_commands(event.command) if event.command and len(event.command) <= _LONGEST_PARSED else []
+    ours = [words for words in commands if _OURS.fullmatch(words[0])]
+    others = [" ".join(words) for words in commands if words not in ours]
+    only_looks = all(_LOOKS.fullmatch(line) and not _WRITES.search(line) for line in others)
+    return bool(commands) and (only_looks or any("explain" in words for words in ours))
 
 
 def _simple_commands(line: str) -> list[list[str]]:
-    """Each from its program on. If the line cannot be read, its first word has to do."""
-    lexer = shlex.shlex(line[:_LONGEST_PARSED].replace("\\\n", " "), posix=True, punctuation_chars="();<>|&\n")
+    """Each from its program on. Of a line that cannot be read, what comes before the fault."""
+    lexer = shlex.shlex(line.replace("\\\n", " "), posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     commands: list[list[str]] = [[]]
     with suppress(ValueError):
         for word in lexer:
             if word and not word.strip("();|&\n"):
                 commands.append([])
-            elif commands[-1] or not _LAUNCHERS.fullmatch(os.path.basename(word)):
+            elif commands[-1] or _OURS.fullmatch(word) or not _LAUNCHERS.fullmatch(os.path.basename(word)):
                 commands[-1].append(word)
     return list(filter(None, commands))
 

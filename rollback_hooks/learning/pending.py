@@ -15,9 +15,15 @@ def owed(workspace: Workspace, lessons: Lessons, event: Event, kind: str, most: 
     notices = workspace.storage.notices
     for entry in lessons.pending:
         scope = f"entry {entry.key}"
+        # With the hook installed twice, each event comes twice, and is one reminder.
+        call = f"denied {event.session_id} {event.call_id}"
+        if event.call_id and notices.count(scope, call) == 1:
+            notices.add(scope, call)
+            return entry
         is_due = event.agent in (entry.agent or "").split(", ") and notices.count(scope, kind) < most
         if is_due and not _is_bystander(workspace, entry, event):
             notices.add(scope, kind)
+            notices.add(scope, call)
             return entry
     return None
 

@@ -17,6 +17,7 @@ from rollback_hooks.store.restores import Place, Restore
 from rollback_hooks.store.trees import EMPTY
 
 UNRECORDED = "unrecorded"
+_PASSING = ("in-use", "unwritable", "changed")
 
 
 def finish(workspace: Workspace, entry: Restore) -> RestoreResult:
@@ -67,12 +68,16 @@ def _write(workspace: Workspace, entry: Restore) -> None:
         "changes": [change for change in entry.details["changes"] if change["path"] not in missed],
         "skipped": entry.details["skipped"] + failed,
     }
+    # Whoever tries again must get the same goal, not the one beyond it.
+    again = any(each.reason in _PASSING for each in (*failed, *(Skipped(**each) for each in entry.details["skipped"])))
+    details["whole_calls"] &= not again
+    place = None if again else entry.place_after
     with storage.database.transaction():
         after = storage.trees.edit(entry.after, {delta.path: delta.old for delta in deltas if delta.path in missed})
-        storage.restores.update(entry.seq, stage="written", after=after, details=to_json(details))
-        if details["reverses"]:
+        storage.restores.update(entry.seq, stage="written", after=after, place_after=place, details=to_json(details))
+        if details["reverses"] and not again:
             storage.restores.update(details["reverses"], redone=True)
-        storage.restores.move_to(Place(entry.place_after or entry.place_before, after))
+        storage.restores.move_to(Place(place or entry.place_before, after))
         summary = {
             "kind": entry.kind,
             "safety_checkpoint": storage.checkpoints.get(entry.safety).id,

@@ -17,8 +17,9 @@ from rollback_hooks.restore.authors import calling_agent, calls_behind
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.plan import settle
 from rollback_hooks.restore.preflight import preflight
-from rollback_hooks.restore.records import Explanation, GitChange, Goal, RestorePlan
+from rollback_hooks.restore.records import Explanation, Goal, RestorePlan
 from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.database import unwritable
@@ -134,8 +135,8 @@ class _Restore:
             goal.target,
             settled.changes,
             settled.kept,
-            settled.skipped,
-            goal.conflicts,
+            settled.skipped + goal.skipped + self._git.skipped,
+            goal.conflicts + self._git.conflicts * (not self._terms.force),
             goal.warnings + self._git.warnings,
             calls,
             self._terms.explanation,
@@ -153,20 +154,21 @@ class _Restore:
             return GitPlan(warnings=[] if self._terms.commit or then is None else _about_git(root, then, goal))
         if then is None or not (goal.within or goal.reverses):
             raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
-        if then.git is None:
-            return GitPlan(warnings=[f"{then.id} holds no git history, so git is left alone."])
+        if then.head and not (then.git and (entry := self._storage.trees.find(then.git, ".git")) and entry.is_folder):
+            why = "this is a linked worktree or a submodule" if (root / ".git").is_file() else f"{then.id} lacks it"
+            return GitPlan(skipped=[Skipped(".git", "no-history", f"git's history was not restored: {why}")])
         reversed_one = self._storage.restores.first("seq = ?", goal.reverses)
-        undone = [GitChange(**each) for each in reversed_one.details["git"]] if reversed_one else None
-        return plan_git(root, self._storage, state.git or EMPTY, then.git, goal.within or [""], undone)
+        return plan_git(root, self._storage, state.git or EMPTY, then.git or EMPTY, goal.within or [""], reversed_one)
 
     def _refuse_if_unsafe(self, goal: Goal, plan: RestorePlan) -> None:
         then = goal.checkpoint.branch if goal.checkpoint else None
         now = storable(gitdir.head(self._workspace.root).branch)
-        if then and now and then != now and not (self._terms.force or self._terms.git):
+        switches = any(each.repository == ".git" and each.name in ("HEAD", "repository") for each in plan.git)
+        if then and now and then != now and not (self._terms.force or switches):
+            with_git = "add --git to switch with it, " * (not self._terms.git)
             raise RefusedError(
-                f"{plan.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. "
-                f"Run `git switch {printable(then)}` first, add --git to switch with it, "
-                "or add --force to put its files on this branch."
+                f"{plan.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. Run "
+                f"`git switch {printable(then)}` first, {with_git}or add --force to put its files on this branch."
             )
         if plan.conflicts:
             ways = (

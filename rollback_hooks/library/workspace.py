@@ -60,8 +60,9 @@ class Workspace:
         capture = self.config.capture
         own = (paths.relative(self.root, folder) for folder in (self.folder, locations.real(locations.data_home())))
         return CaptureRules(
-            capture.include,
-            capture.exclude,
+            # In the spelling of file names, which depends on the locale.
+            tuple(os.fsdecode(line.encode()) for line in capture.include),
+            tuple(os.fsdecode(line.encode()) for line in capture.exclude),
             int(capture.max_file_size),
             int(capture.max_ignored_size),
             capture.max_files,

@@ -66,9 +66,10 @@ def _usual_base(folder: Path) -> str | None:
         return "origin/main"
     if head and git.find_commit(folder, "main") not in (None, head):
         return "main"
-    if head and _changed(folder, head, *_WATCHED):
-        return "HEAD"
-    return "HEAD~1" if git.find_commit(folder, "HEAD~1") else None
+    released = git.run(folder, "log", "-1", "--format=%h", "--", "VERSION") if head else ""
+    if not released or _changed(folder, released, *_WATCHED):
+        return released or None
+    return f"{released}~1" if git.find_commit(folder, f"{released}~1") else None
 
 
 def _fork_point(folder: Path, base: str) -> str:

@@ -96,6 +96,8 @@ class Worktrees:
         deletes = worktree.branch is not None and (prune_branch or force_branch)
         # Also for a clean one: git deletes its ignored files, such as .env, without a word.
         saved = _checkpoint(path, f"before removing {name}") if path.exists() else None
+        if saved:
+            _refuse_if_it_holds_others(path, saved, force)
         if force_branch and not merged:
             _checkpoint(self._root, f"before deleting {name}", needs_all=False)
         git.run(self._root, "worktree", "remove", *["--force"] * force, str(path))
@@ -130,3 +132,13 @@ def _checkpoint(folder: Path, label: str, *, needs_all: bool = True) -> str:
         paths = some([each.path for each in result.skipped])
         raise RefusedError(f"No checkpoint can hold {paths} in {folder} ({result.skipped[0].detail}). Move that first.")
     return result.id
+
+
+def _refuse_if_it_holds_others(folder: Path, checkpoint: str, force: bool) -> None:
+    """Git overlooks what lies in ignored folders."""
+    with Store(folder) as store:
+        skipped = store.show_checkpoint(checkpoint).skipped
+    if inner := [each.path for each in skipped if each.reason == "worktree"]:
+        raise RefusedError(f"{folder} has another worktree inside it ({some(inner)}). Remove that one first.")
+    if not force and (nested := [each.path for each in skipped if each.reason == "git" and each.path != ".git"]):
+        raise RefusedError(f"{folder} has repositories of its own ({some(nested)}). Move them, or add --force.")

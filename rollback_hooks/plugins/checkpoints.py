@@ -81,6 +81,7 @@ def turn_ended(event: Event, store: Store) -> None:
         for call in background:
             if event.running_tasks is not None and call.task not in event.running_tasks:
                 calls.update(call.seq, status="done")
+        calls.gather_into_a_turn(event.session_id)
         calls.end_turn(event.session_id)
 
 

@@ -38,14 +38,15 @@ def turn_started(event: Event, store: Store) -> None:
 def before_tool(event: Event, store: Store) -> Decision | None:
     workspace = workspace_of(store)
     lessons = _lessons(workspace, event)
-    if not lessons.entries or actions.is_exempt(workspace, event):
+    if not lessons.entries:
         return None
-    if entry := pending.owed(workspace, lessons, event, "denial", pending.MOST_DENIALS):
-        return Decision(deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, entry)}")
     named = actions.named_paths(workspace, event)
-    return repeats.judge(workspace, lessons, event, named) or _teach(
-        workspace, lessons, event, [*named, *_mentioned(workspace, event)]
-    )
+    if not actions.is_exempt(workspace, event):
+        if entry := pending.owed(workspace, lessons, event, "denial", pending.MOST_DENIALS):
+            return Decision(deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, entry)}")
+        if verdict := repeats.judge(workspace, lessons, event, named):
+            return verdict
+    return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, event)])
 
 
 @hookimpl

@@ -28,7 +28,8 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
     storage, settings = workspace.storage, workspace.config.verify
     if not settings.command or event.reason:
         return None
-    turn = storage.calls.current_turn(event.session_id) or event.turn_id
+    newest = storage.calls.select("session_id = ?", event.session_id, limit=1)
+    turn = storage.calls.current_turn(event.session_id) or next((call.turn_id for call in newest), None)
     calls = storage.calls.select("session_id = ? AND turn_id IS ? AND after != before", event.session_id, turn)
     last = next((call for call in calls if own_edits(storage, call)), None)
     # A turn that was held ends again. Without new work, the answer would be the same.
@@ -48,11 +49,13 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
             warning=f"{name} {'timed out' if code is None else 'could not be run'}, so nothing was verified."
         )
     said = f"{name} failed after your changes (exit code {code}). The end of its output:\n{output}\n"
+    outcome = ""
     if settings.on_failure == "rollback":
         answers = Explanation(f"{shorten(settings.command, 200)} failed after a turn", UNEXPLAINED, UNEXPLAINED)
         try:
-            (store.undo_turn if turn else store.undo_session)(turn or event.session_id, explanation=answers)
-            said += "This turn's changes have been rolled back."
+            store.undo_turn(turn, explanation=answers)
+            outcome = "This turn's changes have been rolled back; `rollback-hooks redo` brings them back."
+            said += outcome
         except RollbackError as error:
             said += f"This turn could not be rolled back: {error}"
     else:
@@ -62,9 +65,9 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
         )
     storage.notices.add(event.session_id, f"failed {turn}")
     holds = event.chosen_by_model and storage.notices.count(event.session_id, f"failed {turn}") <= _MOST_HOLDS
-    return Decision(
-        deny=said if holds else None, context=None if holds else said, warning=f"{name} failed after this turn."
-    )
+    if holds:
+        return Decision(deny=said, warning=f"{name} failed after this turn. {outcome}".strip())
+    return Decision(context=said, warning=said)
 
 
 def _run(workspace: Workspace) -> tuple[int | None, str]:

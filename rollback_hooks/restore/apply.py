@@ -3,13 +3,14 @@
 import errno
 import os
 import stat
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base.databases import SIDECARS
+from rollback_hooks.base.databases import PAGE, SIDECARS
 from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, temporary_name
-from rollback_hooks.base.paths import covering, parents, split
+from rollback_hooks.base.paths import covering, join, parents, split
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.walk import Progress
@@ -138,6 +139,8 @@ class _Writer:
                     raise _NotOurs
                 if there:
                     self._drop_sidecars(path, there)
+                if new.size % PAGE == 0 and self._disk.is_database(join(split(path)[0], temporary)):
+                    self._set_sidecars_aside(path)
                 os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
         finally:
             with suppress(FileNotFoundError):
@@ -145,7 +148,9 @@ class _Writer:
 
     def _drop_sidecars(self, path: str, present: Entry) -> None:
         """The main file first gets every row, so that the database is whole wherever this is interrupted."""
-        if present.size % 512 or not self._disk.is_database(path):
+        if path in self._disk.corrupt:
+            self._set_sidecars_aside(path)
+        if present.size % PAGE or not self._disk.is_database(path):
             return
         folder, name = self._disk.at(path)
         if self._disk.has_pending_rows(path):
@@ -154,6 +159,13 @@ class _Writer:
         for ending in SIDECARS:
             with suppress(FileNotFoundError):
                 os.unlink(name + ending, dir_fd=folder)
+
+    def _set_sidecars_aside(self, path: str) -> None:
+        """No checkpoint holds these, and SQLite would play them into whichever database has that name."""
+        folder, name = self._disk.at(path)
+        for sidecar in (name + ending for ending in SIDECARS):
+            with suppress(FileNotFoundError):
+                os.rename(sidecar, f"{sidecar}.stale-{time.time_ns()}", src_dir_fd=folder, dst_dir_fd=folder)
 
     def _create(self, folder: int, temporary: str, name: str, entry: Entry) -> None:
         if entry.is_link:

@@ -23,6 +23,8 @@ class Disk:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._open: tuple[str, int] | None = None
+        self.corrupt: set[str] = set()
+        """Databases that `entry` had to take by their bytes, as a scan does, and so without their WAL."""
 
     def __enter__(self) -> Self:
         return self
@@ -75,10 +77,14 @@ class Disk:
             target = os.fsencode(os.readlink(name, dir_fd=folder))
             return Entry(LINK_MODE, len(target), digest_of(target))
         if stat.S_ISREG(found.st_mode) and self.has_pending_rows(path):
-            with suppress(sqlite3.Error), databases.backed_up(self._root / path) as copy:
-                digest = hashlib.file_digest(copy, "sha256").digest()
-                return Entry(found.st_mode, copy.tell(), digest)
-            return Entry(found.st_mode, found.st_size, _UNKNOWN)
+            try:
+                with databases.backed_up(self._root / path) as copy:
+                    digest = hashlib.file_digest(copy, "sha256").digest()
+                    return Entry(found.st_mode, copy.tell(), digest)
+            except sqlite3.OperationalError:
+                return Entry(found.st_mode, found.st_size, _UNKNOWN)
+            except sqlite3.DatabaseError:
+                self.corrupt.add(path)
         if not stat.S_ISREG(found.st_mode) or all(not c or c.size != found.st_size for c in candidates):
             return Entry(found.st_mode, found.st_size, _UNKNOWN)
         with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:

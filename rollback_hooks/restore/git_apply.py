@@ -5,8 +5,8 @@ from pathlib import Path
 from rollback_hooks.base.errors import GitError, describe
 from rollback_hooks.restore.apply import OF_THE_DISK, apply
 from rollback_hooks.restore.disk import Disk
-from rollback_hooks.restore.git_plan import RESCUED
 from rollback_hooks.restore.git_reading import STASH, GitFolder
+from rollback_hooks.restore.git_refs import RESCUED
 from rollback_hooks.restore.records import GitChange
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import Storage, vault
@@ -29,7 +29,7 @@ def apply_git(root: Path, storage: Storage, before: bytes, after: bytes, changes
                 failed.append(Skipped(path, "unwritable", describe(error)))
     stopped: set[str] = set()
     for change in changes:
-        if change.repository not in stopped and (change.name == "HEAD" or change.name.startswith("refs/")):
+        if change.repository not in stopped and (change.old or change.new) and change.name != "repository":
             try:
                 _move(GitFolder(root / change.repository), change)
             except GitError as error:

@@ -1,19 +1,22 @@
-"""What `--git` does to each repository. Objects are only ever added, and no commit is left unreachable."""
+"""What `--git` does to each repository. Objects are only ever added."""
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollback_hooks.base.errors import PreflightError, RefusedError
+from rollback_hooks.base.errors import Conflict, GitError, PreflightError, RefusedError
 from rollback_hooks.base.paths import covering, join, parents
 from rollback_hooks.restore.git_reading import STASH, GitFolder, laid_out
+from rollback_hooks.restore.git_refs import ref_changes
 from rollback_hooks.restore.preflight import check_entry
 from rollback_hooks.restore.records import GitChange
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import Storage, vault
-from rollback_hooks.store.trees import EMPTY, Delta, Entry
+from rollback_hooks.store.restores import Restore
+from rollback_hooks.store.trees import EMPTY, Entry
 
-RESCUED = "refs/rollback-hooks"
 _FOLLOWS = re.compile(r"index|config(\.worktree)?|\w+_HEAD|MERGE_\w+|rebase-\w+|sequencer")
 """These become as they were. Other files only come back where they are missing."""
 _OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs")
@@ -26,119 +29,139 @@ class GitPlan:
     """The files to write are the difference between these two. Refs move through git, by `changes`."""
     changes: list[GitChange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
 
 
 def plan_git(
-    root: Path, storage: Storage, now: bytes, then: bytes, within: Sequence[str], undone: list[GitChange] | None
+    root: Path, storage: Storage, now: bytes, then: bytes, within: Sequence[str], undone: Restore | None
 ) -> GitPlan:
-    """`undone` is what an earlier restore did, if this one is its redo. Call it in a transaction."""
-    plan, trees = GitPlan(now), storage.trees
-    folders = [path for path in _git_folders(storage, then) if covering(path, within) is not None]
-    whole = {path for path in folders if not all(trees.find(now, f"{path}/{name}") for name in ("HEAD", "refs"))}
-    wanted: dict[str, Entry | None] = {}
-    for delta in trees.diff(now, then):
-        owner = covering(delta.path, folders)
-        if ".git" not in delta.path.split("/") or covering(delta.path, within) is None:
-            continue
-        first = delta.path.removeprefix(f"{owner}/").partition("/")[0]
-        exists = owner is not None and owner not in whole
-        if (exists and _FOLLOWS.fullmatch(first)) or (delta.old is None and not (exists and first in _OF_REFS)):
-            wanted[delta.path] = delta.new
-    unavailable = _preflight(storage, [Delta(path, trees.find(now, path), new) for path, new in wanted.items()])
-    for path in unavailable:
-        del wanted[path]
-    for folder in folders:
-        with laid_out(storage, _subtree(storage, then, folder), root / folder) as old:
-            lacks = any(covering(path, [folder]) for path in unavailable)
-            if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
-                raise PreflightError("missing-object", f"some objects of {folder} are neither there nor in the store")
-            if folder in whole:
-                plan.changes.append(GitChange(folder, "repository", None, old.head()))
+    """`undone` is the restore that this one reverses. Call it in a transaction."""
+    return _Planner(root, storage, now, then, undone).plan(within)
+
+
+class _Planner:
+    def __init__(self, root: Path, storage: Storage, now: bytes, then: bytes, undone: Restore | None) -> None:
+        self._root = root
+        self._storage = storage
+        self._trees = storage.trees
+        self._now = now
+        self._then = then
+        self._undone = undone
+        self._earlier = [GitChange(**each) for each in undone.details["git"]] if undone else None
+        self._plan = GitPlan(now)
+        self._wanted: dict[str, Entry | None] = {}
+
+    def plan(self, within: Sequence[str]) -> GitPlan:
+        plan, find = self._plan, self._trees.find
+        folders = [path for path in self._git_folders(self._then) if covering(path, within) is not None]
+        existing = [path for path in folders if all(find(self._now, f"{path}/{name}") for name in ("HEAD", "refs"))]
+        self._choose_files(folders, existing, within)
+        unavailable = self._preflight()
+        for folder in folders:
+            with laid_out(self._storage, self._subtree(self._then, folder), self._root / folder) as old:
+                lacks = any(covering(path, [folder]) for path in unavailable)
+                if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
+                    raise PreflightError(
+                        "missing-object", f"some objects of {folder} are neither there nor in the store"
+                    )
+                if folder not in existing:
+                    plan.changes.append(GitChange(folder, "repository", None, old.head()))
+                    continue
+                self._plan_refs(folder, old)
+            inside = (path.removeprefix(f"{folder}/") for path in self._wanted if covering(path, folders) == folder)
+            plan.changes += [
+                GitChange(folder, name, None, None) for name in sorted({p.partition("/")[0] for p in inside})
+            ]
+        came_back = [each.repository for each in self._earlier or () if each.name == "repository"]
+        plan.warnings += [f"{folder} came back, and stays." for folder in came_back]
+        above = {folder for path in self._wanted for folder in parents(path) if not find(self._now, folder)}
+        plan.after = self._trees.edit(self._now, {folder: find(self._then, folder) for folder in above} | self._wanted)
+        return plan
+
+    def _choose_files(self, folders: list[str], existing: list[str], within: Sequence[str]) -> None:
+        undone = self._undone
+        earlier = self._trees.diff(undone.git_before or EMPTY, undone.git_after or EMPTY) if undone else []
+        written = {path: new for path, _, new in earlier}
+        for path, old, new in self._trees.diff(self._now, self._then):
+            if ".git" not in path.split("/") or covering(path, within) is None:
                 continue
-            if (root / folder / "index.lock").exists():
-                raise RefusedError(f"Git is at work in {folder}. If it is not, delete its index.lock, then try again.")
-            with laid_out(storage, _subtree(storage, now, folder), root / folder) as present:
-                plan.changes += _ref_changes(folder, present, old, _checked_out_elsewhere(storage, now, folder), undone)
-        touched = {
-            path.removeprefix(f"{folder}/").partition("/")[0] for path in wanted if covering(path, folders) == folder
-        }
-        plan.changes += [GitChange(folder, name, None, None) for name in sorted(touched)]
-    plan.warnings += [f"{each.repository} came back, and stays." for each in undone or () if each.name == "repository"]
-    above = {folder for path in wanted for folder in parents(path) if not trees.find(now, folder)}
-    plan.after = trees.edit(now, {folder: trees.find(then, folder) for folder in above} | wanted)
-    return plan
+            owner = covering(path, folders)
+            first = path.removeprefix(f"{owner}/").partition("/")[0]
+            if owner not in existing:
+                chosen = old is None
+            elif _FOLLOWS.fullmatch(first):
+                chosen = undone is None or path in written
+                if chosen and undone and first.startswith("config") and old != written[path]:
+                    self._plan.conflicts.append(Conflict(path, "it has been changed since"))
+            elif first == "shallow":
+                chosen = old is None and new is not None and not self._has_history_behind(str(owner), new)
+            else:
+                chosen = old is None and first not in _OF_REFS
+            if chosen:
+                self._wanted[path] = new
 
+    def _has_history_behind(self, folder: str, shallow: Entry) -> bool:
+        """A clone that has been deepened since must not become shallow again."""
+        boundary = self._storage.objects.read(shallow.digest).decode(errors="replace").split()
+        return GitFolder(self._root / folder).succeeds("rev-list", "--quiet", "--end-of-options", *boundary)
 
-def _subtree(storage: Storage, tree: bytes, path: str) -> bytes:
-    entry = storage.trees.find(tree, path)
-    return entry.digest if entry else EMPTY
+    def _preflight(self) -> list[str]:
+        """Takes out the object files that the store lacks. The repository may have their objects all the same."""
+        store, unavailable = self._storage.vault, set()
+        for path, new in self._wanted.items():
+            if not vault.is_vaulted(new):
+                for entry in filter(None, (self._trees.find(self._now, path), new)):
+                    check_entry(self._storage.objects, entry)
+            elif store.has(name := vault.name_in(path)):
+                store.check(name)
+            else:
+                unavailable.add(_stem(path))
+        lacking = [path for path, new in self._wanted.items() if vault.is_vaulted(new) and _stem(path) in unavailable]
+        for path in lacking:
+            del self._wanted[path]
+        return lacking
 
-
-def _git_folders(storage: Storage, tree: bytes, path: str = "") -> Iterator[str]:
-    """Those of submodules too, which lie in their superproject's."""
-    entries = storage.trees.entries(tree)
-    is_one = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
-    yield from [path] * is_one
-    for name, entry in entries.items():
-        if entry.is_folder and (name == "modules" or not is_one):
-            yield from _git_folders(storage, entry.digest, join(path, name))
-
-
-def _preflight(storage: Storage, deltas: list[Delta]) -> list[str]:
-    """Returns the object files that were over the budget. The repository may have their objects all the same."""
-    unavailable = []
-    for path, old, new in deltas:
-        if not vault.is_vaulted(new):
-            for entry in filter(None, (old, new)):
-                check_entry(storage.objects, entry)
-        elif storage.vault.has(name := vault.name_in(path)):
-            storage.vault.check(name)
+    def _plan_refs(self, folder: str, old: GitFolder) -> None:
+        if (self._root / folder / "index.lock").exists():
+            raise RefusedError(f"Git is at work in {folder}. If it is not, delete its index.lock, then try again.")
+        then = self._trees.entries(self._subtree(self._then, folder))
+        # Git reads no repository whose config or HEAD is spoilt, so those are then taken from the checkpoint.
+        for borrowed in ((), ("config",), ("config", "HEAD")):
+            tree = self._trees.edit(self._subtree(self._now, folder), {name: then.get(name) for name in borrowed})
+            with suppress(GitError), laid_out(self._storage, tree, self._root / folder) as present:
+                changes = ref_changes(folder, present, old, self._checked_out_elsewhere(folder), self._earlier)
+                break
         else:
-            unavailable.append(path)
-    # An index without its pack is an error to git.
-    stems = {path.rpartition(".")[0] for path in unavailable if "/pack/" in path}
-    return [
-        path for path, _, _ in deltas if path in unavailable or ("/pack/" in path and path.rpartition(".")[0] in stems)
-    ]
+            raise GitError(
+                f"Git cannot read the refs in {folder}. Move that folder aside, and --git brings back all of it."
+            )
+        self._wanted |= {f"{folder}/{name}": then.get(name) for name in borrowed}
+        self._plan.changes += changes
+        left_at = {each.name: each.new for each in self._earlier or () if each.repository == folder}
+        moved = (each.name for each in changes if each.name != STASH and left_at.get(each.name, each.old) != each.old)
+        self._plan.conflicts += [Conflict(f"{folder}/{name}", "it has moved since") for name in moved]
+
+    def _subtree(self, tree: bytes, path: str) -> bytes:
+        entry = self._trees.find(tree, path)
+        return entry.digest if entry else EMPTY
+
+    def _git_folders(self, tree: bytes, path: str = "") -> Iterator[str]:
+        """Those of submodules too, which lie in their superproject's."""
+        entries = self._trees.entries(tree)
+        is_one = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
+        yield from [path] * is_one
+        for name, entry in entries.items():
+            if entry.is_folder and (name == "modules" or not is_one):
+                yield from self._git_folders(entry.digest, join(path, name))
+
+    def _checked_out_elsewhere(self, folder: str) -> set[str]:
+        """A linked worktree is a workspace of its own, and so is its branch."""
+        found = self._trees.walk(self._subtree(self._now, f"{folder}/worktrees"))
+        heads = (self._storage.objects.read(entry.digest) for path, entry in found if path.endswith("/HEAD"))
+        return {head.decode(errors="surrogateescape").strip().removeprefix("ref: ") for head in heads}
 
 
-def _checked_out_elsewhere(storage: Storage, tree: bytes, folder: str) -> set[str]:
-    """A linked worktree is a workspace of its own, and so is its branch."""
-    found = storage.trees.walk(_subtree(storage, tree, f"{folder}/worktrees"))
-    heads = (storage.objects.read(entry.digest) for path, entry in found if path.endswith("/HEAD"))
-    return {head.decode(errors="surrogateescape").strip().removeprefix("ref: ") for head in heads}
-
-
-def _ref_changes(
-    folder: str, present: GitFolder, old: GitFolder, busy: set[str], undone: list[GitChange] | None
-) -> list[GitChange]:
-    now, then = present.refs() | {"HEAD": present.head()}, old.refs() | {"HEAD": old.head()}
-    stashes_now, stashes_then = present.stashes(), old.stashes()
-    if undone is None:
-        # What was made since stays. A remote's branches are facts about the remote, and come back only if lost.
-        names = [name for name in then if name not in now or not (name in busy or name.startswith("refs/remotes/"))]
-        stashes = [
-            GitChange(folder, STASH, None, each, stashes_then[each]) for each in stashes_then if each not in stashes_now
-        ]
-    else:
-        own = [each for each in undone if each.repository == folder]
-        names = [each.name for each in own if each.name != STASH and each.name in now | then]
-        stashes = [
-            GitChange(folder, STASH, each.new, None) for each in own if each.name == STASH and each.new in stashes_now
-        ]
-    moves = [
-        GitChange(folder, name, now.get(name), then.get(name)) for name in names if now.get(name) != then.get(name)
-    ]
-    rescues = [
-        GitChange(folder, f"{RESCUED}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
-        for move in moves
-        if move.old and not move.old.startswith("refs/") and not _stays_reachable(present, move, moves)
-    ]
-    return [*(each for each in rescues if each.name not in now), *moves, *reversed(stashes)]
-
-
-def _stays_reachable(repository: GitFolder, move: GitChange, moves: list[GitChange]) -> bool:
-    tips = {each.new for each in moves if each.new and not each.new.startswith("refs/")}
-    if move.old in tips:
-        return True
-    return move.new in tips and repository.succeeds("merge-base", "--is-ancestor", str(move.old), str(move.new))
+def _stem(path: str) -> str:
+    """The same for a pack and its index, neither of which is of use alone."""
+    return path.rpartition(".")[0] if "/pack/" in path else path

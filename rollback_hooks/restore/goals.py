@@ -7,7 +7,8 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.paths import covering, parents
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.restore.records import Goal
-from rollback_hooks.snapshot.changes import work
+from rollback_hooks.snapshot.changes import certain, notes_of, work
+from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import Storage
@@ -53,7 +54,7 @@ def stops(storage: Storage, present: bytes) -> Iterator[tuple[Checkpoint, bytes]
         returns_to = returns_to or tree
         if checkpoint.source in STOPS and not passed:
             passed = True
-            if work(storage.trees.diff(returns_to, last)):
+            if work(certain(storage.trees.diff(returns_to, last), notes_of(storage, checkpoint), Notes())):
                 yield checkpoint, (last := returns_to)
         if is_step:
             returns_to, passed = None, False

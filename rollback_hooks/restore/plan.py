@@ -123,7 +123,7 @@ class _Planner:
         """One that is open is left to its owner. One that comes back must not meet another's WAL."""
         replaced = {self._root / path: path for path, old, _ in self._deltas.values() if self._is_database(old)}
         for held in databases.held_open(replaced):
-            self._skip(replaced[held], "in-use", "another process has this database open; stop it and restore again")
+            self._skip(replaced[held], "in-use", "a program has this database open; stop it and restore again")
         for path, _, new in list(self._deltas.values()):
             for sidecar in (path + ending for ending in databases.SIDECARS if self._is_database(new)):
                 if stale := self._now(sidecar):
@@ -131,7 +131,7 @@ class _Planner:
                     self._kept = [each for each in self._kept if each != sidecar]
 
     def _is_database(self, entry: Entry | None) -> bool:
-        if entry is None or not entry.is_file or not entry.size or entry.size % 512:
+        if entry is None or not entry.is_file or not entry.size or entry.size % databases.PAGE:
             return False
         return next(self._storage.objects.stream(entry.digest)).startswith(databases.HEADER)
 

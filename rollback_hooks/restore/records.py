@@ -64,6 +64,7 @@ class Goal:
     subject: str | None = None
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
 
     @property
     def target(self) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 from rollback_hooks.base.errors import NotFoundError, UsageError
-from rollback_hooks.base.strings import printable, storable
+from rollback_hooks.base.strings import plural, printable, storable
 from rollback_hooks.restore import authors
 from rollback_hooks.restore.merge import take_back
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.snapshot.changes import certain, is_work, notes_of, work
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import Storage
 from rollback_hooks.store.calls import Call
@@ -47,7 +48,8 @@ def of_an_agent(storage: Storage, state: State, unit: Unit, name: str | None, *,
         calls=calls,
         subject=f"{unit} {name}",
         conflicts=conflicts,
-        warnings=[doubt for call in calls for doubt in authors.doubts(storage, call)] + _gaps(storage, where, values),
+        warnings=[doubt for call in calls for doubt in authors.doubts(storage, call)] + _unseen(storage, where, values),
+        skipped=_pruned(storage, where, values),
     )
 
 
@@ -72,17 +74,16 @@ def _standing(storage: Storage, state: State, where: str, *values: object, first
             yield call
 
 
-def _gaps(storage: Storage, where: str, values: list[str]) -> list[str]:
-    pruned = (
-        "after != before AND NOT (before IN (SELECT seq FROM checkpoints) AND after IN (SELECT seq FROM checkpoints))"
-    )
-    unseen = "(task IS NOT NULL OR (status = 'abandoned' AND command IS NOT NULL AND NOT waited))"
-    gaps = {
-        pruned: "Some of its checkpoints have been pruned, so that part of its work stays.",
-        unseen: "A call never reported its end, or went on in the background. What it wrote then has no known author, "
-        "and stays.",
-    }
-    return [gap for test, gap in gaps.items() if storage.calls.select(f"{where} AND {test}", *values, limit=1)]
+def _unseen(storage: Storage, where: str, values: list[str]) -> list[str]:
+    test = "(task IS NOT NULL OR (status = 'abandoned' AND command IS NOT NULL AND NOT waited))"
+    said = "A call never reported its end, or went on in the background. What it wrote then stays."
+    return [said for _ in storage.calls.select(f"{where} AND {test}", *values, limit=1)]
+
+
+def _pruned(storage: Storage, where: str, values: list[str]) -> list[Skipped]:
+    stored = "before IN (SELECT seq FROM checkpoints) AND after IN (SELECT seq FROM checkpoints)"
+    calls = storage.calls.select(f"{where} AND after != before AND NOT ({stored})", *values)
+    return [Skipped(".", "pruned", f"the checkpoints of {plural(len(calls), 'call')} have been pruned")] * bool(calls)
 
 
 def of_an_operation(storage: Storage, state: State, operation: Operation, *, merge: bool, force: bool) -> Goal:

@@ -16,6 +16,7 @@ from rollback_hooks.store.checkpoints import Cause
 
 _TIDY_AFTER = 1.0
 _log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())  # Inside `run`, standard error is the command's.
 
 T = TypeVar("T")
 

@@ -26,6 +26,8 @@ def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: st
     worker, session = Worker(workspace), f"run-{secrets.token_hex(4)}"
     call = {"call_id": session, "tool_name": "run", "command": shlex.join(command), "chosen_by_model": False}
 
+    said: set[str] = set()
+
     def send(kind: EventKind) -> None:
         fields = {"kind": kind, "agent": agent, "cwd": str(cwd), "session_id": session}
         event = Event.model_validate(fields | call)
@@ -33,9 +35,11 @@ def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: st
         stops = outcome.denials + outcome.faults * (workspace.config.on_error == "block")
         if stops and kind == "before_tool":
             raise RefusedError(f"The command was not run: {' '.join(stops)}")
-        faults = [f"This command is not protected: {fault}" for fault in outcome.faults if kind != "turn_started"]
+        faults = [f"This command is not protected: {fault}" for fault in outcome.faults]
         for warning in outcome.warnings + outcome.denials + faults:
-            warn(warning)
+            if warning not in said:
+                said.add(warning)
+                warn(warning)
 
     worker.start()
     try:

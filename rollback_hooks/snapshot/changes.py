@@ -33,10 +33,10 @@ def visible(deltas: list[Delta]) -> list[Delta]:
 
 
 def is_work(delta: Delta) -> bool:
-    """A write to the regression log is nobody's work, and no step in history."""
-    if delta.path in own_files.LOG_FOLDERS and delta.only_folders:
+    """A write to the regression log, or to a batch's manifest, is nobody's work, and no step in history."""
+    if own_files.holds_records(delta.path) and delta.only_folders:
         return bool(delta.old and delta.new)
-    return delta.path not in own_files.LOG_FILES
+    return not own_files.is_record(delta.path)
 
 
 def work(deltas: list[Delta]) -> list[Delta]:

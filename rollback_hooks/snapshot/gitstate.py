@@ -140,9 +140,10 @@ class GitState:
         records = []
         for leaf in os.listdir(f"{self._root}/{path}"):
             if vault.NAME.fullmatch(name := f"{folder}/{leaf}"):
-                if not self._storage.vault.keep(f"{self._root}/{path}/{leaf}", name, self._rules.max_git_size):
+                kept = self._storage.vault.keep(f"{self._root}/{path}/{leaf}", name, self._rules.max_git_size)
+                if not kept:
                     self._problem(path, "git-limit", _OVER_BUDGET)
-                records.append(encode(leaf, *vault.entry_for(name)))
+                records.append(encode(leaf, *vault.entry_for(name, vault.KEPT if kept else vault.LEFT_OUT)))
         return records
 
 

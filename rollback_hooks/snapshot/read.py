@@ -24,7 +24,6 @@ LINK_MODE = stat.S_IFLNK | 0o777
 _BATCH_BYTES = 2 << 20
 _COST_OF_A_FILE = 8 << 10
 _MOST_THREADS = 8
-_SMALLEST_PAGE = 512
 _MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *databases.SIDECARS)
 _OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
@@ -74,12 +73,12 @@ class Reader:
             if stat.S_ISLNK(int.from_bytes(key[:4], "little")):
                 rows.append(pack(os.fsencode(os.readlink(path))))
                 found, mode = os.lstat(path), LINK_MODE
-            elif size and size % _SMALLEST_PAGE == 0 and databases.is_database(path):
+            elif size % databases.PAGE == 0 and databases.is_database(path):
                 traits |= DATABASE | UNWATCHABLE
                 found, pending = os.lstat(path), databases.pending_stamp(path)
                 self._read_database(path, (stat_key(found), pending), found.st_size, rows, flush)
                 mode = found.st_mode
-                traits |= RACY * _was_written_lately(path, started)
+                traits |= RACY * (_was_written_lately(path, started) or databases.is_open_here(path))
             else:
                 found = self._read_file(path, size, rows, flush)
                 mode = found.st_mode
@@ -100,7 +99,8 @@ class Reader:
         self, path: str, seen: tuple[bytes, str], size: int, rows: list[Packed], flush: Callable[[], None]
     ) -> None:
         """Its own bytes while nobody writes to it; otherwise a copy that has every committed row."""
-        if not seen[1] and (stat_key(self._read_file(path, size, rows, flush)), databases.pending_stamp(path)) == seen:
+        is_quiet = not seen[1] and not databases.is_open_here(path)
+        if is_quiet and (stat_key(self._read_file(path, size, rows, flush)), databases.pending_stamp(path)) == seen:
             return
         try:
             with databases.backed_up(path) as copy:

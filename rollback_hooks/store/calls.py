@@ -123,6 +123,12 @@ class Calls:
             )
         return turn_id
 
+    def gather_into_a_turn(self, session_id: str) -> None:
+        """For a host that says when a turn ends, but not when it starts."""
+        sql = "UPDATE calls SET turn_id = ? WHERE session_id = ? AND turn_id IS NULL"
+        if self.current_turn(session_id) is None:
+            self._database.run(sql, secrets.token_hex(6), session_id)
+
     def end_turn(self, session_id: str) -> None:
         sql = "UPDATE turns SET ended = ? WHERE session_id = ? AND ended IS NULL"
         self._database.run(sql, time.time_ns(), session_id)

@@ -19,16 +19,16 @@ from rollback_hooks.store.objects import CHUNK_SIZE, digest_of
 from rollback_hooks.store.trees import Entry
 
 NAME = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38}(?:[0-9a-f]{24})?|pack/\w+-[0-9a-f]{40,64}\.(?:pack|idx|promisor|mtimes)")
-_MODE = stat.S_IFIFO | 0o444
-"""Marks a tree entry whose content is here, and not among the store's objects."""
+KEPT, LEFT_OUT = stat.S_IFIFO | 0o444, stat.S_IFIFO
+"""The modes of a tree entry whose content belongs here, and not among the store's objects."""
 
 
-def entry_for(name: str) -> Entry:
-    return Entry(_MODE, 0, digest_of(name.encode()))
+def entry_for(name: str, mode: int = KEPT) -> Entry:
+    return Entry(mode, 0, digest_of(name.encode()))
 
 
 def is_vaulted(entry: Entry | None) -> bool:
-    return entry is not None and entry.mode == _MODE
+    return entry is not None and stat.S_ISFIFO(entry.mode)
 
 
 def name_in(path: str) -> str:

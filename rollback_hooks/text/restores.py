@@ -72,7 +72,9 @@ def _git_change(change: GitChange) -> str:
 
 
 def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
-    kept = f"Kept, as new files that git ignores (--clean deletes them): {some(plan.kept)}" * bool(plan.kept)
+    # After an undo, the same command with --clean would go one step further.
+    hint = "; --clean deletes the ignored" * (isinstance(plan, RestorePlan) or plan.dry_run or plan.kind == "revert")
+    kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {some(plan.kept)}" * bool(plan.kept)
     return paragraphs(
         "In git:" * bool(plan.git),
         table([[each.repository, each.name, _git_change(each)] for each in plan.git], paint, indent="  "),

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterable
+from itertools import islice, pairwise
 
 from rollback_hooks.base.serialize import to_json
+from rollback_hooks.restore.goals import lineage
 from rollback_hooks.snapshot.record import STOPS
-from rollback_hooks.store import Storage, vault
+from rollback_hooks.store import Storage
 from rollback_hooks.store.calls import UNDER_WAY
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.restores import Place
@@ -34,12 +36,25 @@ def by_count_and_age(storage: Storage, keep_last: int | None, older_than: float 
     return [each for each in older if each.seq not in safe and each.created_at.timestamp() <= limit]
 
 
+def _kept_by_retention(storage: Storage) -> set[int | None]:
+    """Unasked, it must also leave the way back from the latest change, which may be the damage."""
+    last_call = storage.calls.select("after != before", limit=1)
+    steps = (checkpoint for checkpoint, _, is_step in lineage(storage) if is_step)
+    return kept(storage) | {*(call.before for call in last_call), *(each.parent for each in islice(steps, 1))}
+
+
+def by_idleness(storage: Storage, seconds: float) -> list[Checkpoint]:
+    """A state's age counts from when the workspace left it. One that lasted a month was current a moment ago."""
+    safe, limit, checkpoints = _kept_by_retention(storage), time.time() - seconds, storage.checkpoints.select()
+    return [old for new, old in pairwise(checkpoints) if old.seq not in safe and new.created_at.timestamp() <= limit]
+
+
 def over_quota(storage: Storage, quota: int) -> list[Checkpoint]:
     """Mid-run checkpoints go first, then the oldest."""
     database = storage.database
     with database.snapshot():
         sizes = dict(database.rows("SELECT digest, length(data) + 100 FROM objects"))
-        reach, safe, checkpoints = Reach(storage), kept(storage), storage.checkpoints.select()
+        reach, safe, checkpoints = Reach(storage), _kept_by_retention(storage), storage.checkpoints.select()
 
         def cost(checkpoint: Checkpoint) -> int:
             return sum(
@@ -55,20 +70,6 @@ def over_quota(storage: Storage, quota: int) -> list[Checkpoint]:
             if (room := room - cost(checkpoint)) < 0:
                 return others[at:]
     return []
-
-
-def thin_git_history(storage: Storage, budget: int) -> bool:
-    """Each `git gc` leaves the old packs to us alone. Past the budget, the oldest checkpoints keep only their files."""
-    own = {vault.entry_for(name).digest: found.st_size for name, found in storage.vault.files() if found.st_nlink == 1}
-    if sum(own.values()) <= budget:
-        return False
-    with storage.database.transaction():
-        reach, safe = Reach(storage), kept(storage)
-        for each in sorted(storage.checkpoints.select("c.git IS NOT NULL"), key=lambda each: each.seq not in safe):
-            budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
-            if budget < 0 and each.seq not in safe:
-                storage.checkpoints.update(each.seq, git=None)
-    return True
 
 
 def prune(storage: Storage, chosen: Iterable[Checkpoint]) -> list[Checkpoint]:

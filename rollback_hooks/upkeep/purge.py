@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache as memoized
 from pathlib import Path
@@ -94,17 +95,22 @@ class Purge:
         with database.transaction():
             self._forget_quotations()
             # Noted as passed over, or a restore would delete the file for being absent.
-            for checkpoint in storage.checkpoints.select():
-                if gone := self._doomed.get(checkpoint.tree):
-                    notes = notes_of(storage, checkpoint)
-                    notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone, Omission("purged")))
-                    storage.checkpoints.update(checkpoint.seq, notes=storage.objects.put(notes.encode()))
-            new = {tree: storage.trees.edit(tree, dict.fromkeys(gone)) for tree, gone in self._doomed.items()}
+            checkpoints, place = storage.checkpoints.select(), storage.restores.place()
+            # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
+            variants = [*((each.parent, each.base) for each in checkpoints), (place.checkpoint, place.tree)]
+            gone: defaultdict[int | None, list[str]] = defaultdict(list)
+            for seq, tree in [*((each.seq, each.tree) for each in checkpoints), *variants]:
+                gone[seq] += self._doomed.get(tree or b"", [])
+            for checkpoint in (each for each in checkpoints if gone[each.seq]):
+                notes = notes_of(storage, checkpoint)
+                notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone[checkpoint.seq], Omission("purged")))
+                storage.checkpoints.update(checkpoint.seq, notes=storage.objects.put(notes.encode()))
+            new = {tree: storage.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
             for table, column in _PLACES:
                 rows = database.rows(f"SELECT {column}, seq FROM {table}")
                 changes = [(new[tree], seq) for tree, seq in rows if tree in new]
                 database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
-            if (place := storage.restores.place()).tree in new:
+            if place.tree in new:
                 storage.restores.move_to(Place(place.checkpoint, new[place.tree]))
             own = storage.own_versions.newest()
             storage.own_versions.forget(path for path in own if covering(path, self.summary.paths))

@@ -12,6 +12,7 @@ from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.database import FILE_NAME
 from rollback_hooks.upkeep import prune
 from rollback_hooks.upkeep.collect import collect
+from rollback_hooks.upkeep.git_budget import thin_git_history
 
 _HOUR = 3600
 
@@ -42,7 +43,7 @@ def note_run(storage: Storage, size: int | None = None) -> None:
 
 
 def expired(storage: Storage, limits: Limits) -> list[Checkpoint]:
-    old = prune.by_count_and_age(storage, None, limits.max_age)
+    old = prune.by_idleness(storage, limits.max_age)
     excess = prune.over_quota(storage, limits.max_size) if storage.database.used_size() > limits.max_size else []
     return sorted({each.seq: each for each in old + excess}.values(), key=lambda each: -each.seq)
 
@@ -50,7 +51,7 @@ def expired(storage: Storage, limits: Limits) -> list[Checkpoint]:
 def enforce(storage: Storage, limits: Limits) -> None:
     note_run(storage)  # Also now, so that a run which fails is not tried again at each checkpoint.
     pruned = prune.prune(storage, expired(storage, limits))
-    if prune.thin_git_history(storage, limits.max_git_size) or pruned or storage.database.used_size() > limits.max_size:
+    if thin_git_history(storage, limits.max_git_size) or pruned or storage.database.used_size() > limits.max_size:
         collect(storage)
     elif storage.size() > limits.max_size:
         storage.database.give_space_back()

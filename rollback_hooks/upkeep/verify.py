@@ -36,7 +36,6 @@ class Verification:
 def verify(storage: Storage, progress: Progress) -> Verification:
     database, objects = storage.database, storage.objects
     checked: set[bytes] = set()
-    spoilt = _spoilt_git_objects(storage)
 
     @memoized
     def flaw(entry: Entry) -> tuple[str, str] | None:
@@ -44,7 +43,11 @@ def verify(storage: Storage, progress: Progress) -> Verification:
         checked.add(entry.digest)
         progress("Verifying", len(checked), total)
         if vault.is_vaulted(entry):
-            return ("", "hash-mismatch") if entry.digest in spoilt else None
+            return (
+                ("", code)
+                if entry.mode == vault.KEPT and (code := vaulted.get(entry.digest, "missing-object"))
+                else None
+            )
         try:
             check_entry(objects, entry)
             inside = storage.trees.entries(entry.digest) if entry.is_folder else {}
@@ -57,6 +60,7 @@ def verify(storage: Storage, progress: Progress) -> Verification:
     storage.trees.forget()
     with database.snapshot():
         problems, total = _integrity(storage), database.value("SELECT max(rowid) FROM objects")
+        vaulted = _git_objects(storage)
         flaws = {
             each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
             or flaw(Entry(stat.S_IFREG, 0, each.notes))
@@ -78,15 +82,16 @@ def verify(storage: Storage, progress: Progress) -> Verification:
     return Verification(not damaged and not problems, len(checked), whole, damaged, problems)
 
 
-def _spoilt_git_objects(storage: Storage) -> set[bytes]:
-    """One that is absent may only have been over the budget, which its checkpoint said at the time."""
-    spoilt = set()
+def _git_objects(storage: Storage) -> dict[bytes, str | None]:
+    """What is wrong with each, if anything."""
+    found: dict[bytes, str | None] = {}
     for name in (name for name, _ in storage.vault.files() if vault.NAME.fullmatch(name)):
         try:
+            found[vault.entry_for(name).digest] = None
             storage.vault.check(name)
         except PreflightError as error:
-            spoilt |= {vault.entry_for(name).digest} if error.code == "hash-mismatch" else set()
-    return spoilt
+            found[vault.entry_for(name).digest] = error.code
+    return found
 
 
 def _integrity(storage: Storage) -> list[str]:

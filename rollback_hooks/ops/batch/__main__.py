@@ -1,4 +1,4 @@
-"""`python -m rollback_hooks.ops.batch ROOT NAME STORE`: the detached runner. `Batch` starts it, with the lock."""
+"""`python -m rollback_hooks.ops.batch ROOT NAME STORE LOCK`: the detached runner. `Batch` starts it, with the lock."""
 
 import logging
 import os
@@ -19,14 +19,37 @@ from rollback_hooks.ops.batch.control import Batch
 
 
 class Runner:
-    def __init__(self, batch: Batch, store: Path, pid_lock: int) -> None:
+    def __init__(self, batch: Batch, store: Path, lock: int) -> None:
         self._batch = batch
         self._store = store
-        self._pid_lock = pid_lock
+        self._lock = lock
+        self._pid_lock = self._announce()
         self._job, self._rows = batch.read()
         self._stopping = False
         self._saved_at = time.monotonic()
         self._unsaved = 0
+
+    def _announce(self) -> int:
+        self._batch.log("runner")
+        self._batch.pid_file.unlink(missing_ok=True)  # What an earlier item left running may still hold the old one.
+        descriptor = os.open(self._batch.pid_file, os.O_WRONLY | os.O_CREAT, 0o600)
+        os.write(descriptor, b"%d\n" % os.getpid())
+        until(lambda: try_lock(descriptor), 5)
+        return descriptor
+
+    def _hold_on(self) -> None:
+        """`git clean` can take the folder, and with it the lock, the pid and the manifest."""
+        batch = self._batch
+        batch.folder.mkdir(parents=True, exist_ok=True)
+        if not os.path.samestat(os.fstat(self._lock), batch.folder.stat()):
+            self._lock = os.open(batch.folder, os.O_RDONLY)
+            if not until(lambda: try_lock(self._lock), 1):
+                logging.error("Another runner has taken over")
+                os.killpg(0, signal.SIGKILL)
+        if not batch.pid_file.exists():
+            self._pid_lock = self._announce()
+        if not batch.manifest.exists():
+            batch.write(self._job, self._rows)
 
     def stop(self, *_: object) -> None:
         """The signal goes to the whole process group, so the running item has it too."""
@@ -49,6 +72,7 @@ class Runner:
 
     def _set(self, at: int, status: str, code: int | None) -> None:
         self._rows[at] = replace(self._rows[at], status=status, exit_code=code)
+        self._hold_on()
         self._batch.write(self._job, self._rows)
 
     def _is_late(self) -> bool:
@@ -68,6 +92,7 @@ class Runner:
         while True:
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(1)
+            self._hold_on()
             if self._stopping:
                 process.terminate()
             elif self._is_late():
@@ -100,11 +125,7 @@ class Runner:
 def main() -> None:
     ready, batch = detach(), Batch(Path(sys.argv[1]), sys.argv[2])
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    batch.pid_file.unlink(missing_ok=True)  # What an earlier item left running may still hold the old one.
-    pid_lock = os.open(batch.pid_file, os.O_WRONLY | os.O_CREAT, 0o600)
-    os.write(pid_lock, b"%d\n" % os.getpid())
-    until(lambda: try_lock(pid_lock), 5)
-    runner = Runner(batch, Path(sys.argv[3]), pid_lock)
+    runner = Runner(batch, Path(sys.argv[3]), int(sys.argv[4]))
     signal.signal(signal.SIGTERM, runner.stop)
     os.close(ready)
     runner.run()

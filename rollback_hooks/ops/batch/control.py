@@ -12,11 +12,11 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import read_if_present, read_text, try_lock, write_atomically
+from rollback_hooks.base.own_files import BATCHES
 from rollback_hooks.base.processes import until
 from rollback_hooks.ops.batch import manifest
 from rollback_hooks.ops.batch.manifest import Job, Row
 
-FOLDER = "ops/batches"
 MOST_ITEMS = 20_000
 _LARGEST_LIST = 16 << 20
 
@@ -49,7 +49,7 @@ def read_items(path: Path) -> list[str]:
 
 
 def names(root: Path) -> list[str]:
-    return sorted(path.parent.name for path in root.glob(f"{FOLDER}/*/manifest.md"))
+    return sorted(path.parent.name for path in root.glob(f"{BATCHES}/*/manifest.md"))
 
 
 class Batch:
@@ -57,7 +57,7 @@ class Batch:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise UsageError(f"{name!r} cannot name a batch. Use letters, digits, dots and dashes.")
         self.root, self.name = root, name
-        self.folder = root / FOLDER / name
+        self.folder = root / BATCHES / name
         self.manifest = self.folder / "manifest.md"
         self.logs = self.folder / "logs"
         self.pid_file = self.logs / "runner.pid"
@@ -150,7 +150,7 @@ class Batch:
 
     def _launch(self, lock: int, store: Path) -> None:
         """The runner inherits the lock, so there is no moment at which another could take it."""
-        command = [sys.executable, "-EPm", "rollback_hooks.ops.batch", str(self.root), self.name, str(store)]
+        command = [sys.executable, "-EPm", "rollback_hooks.ops.batch", str(self.root), self.name, str(store), str(lock)]
         with open(self.log("runner"), "ab") as log:
             code = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[lock])
         if code:

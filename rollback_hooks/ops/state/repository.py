@@ -27,7 +27,7 @@ _STARTING_FILES = {
 def locate(given: Path | None, workspace: Path) -> Path:
     beside = workspace.with_name("ops-state") if workspace.name == "workspace" else None
     chosen = given or os.environ.get("CLAWBACK_OPS_STATE_DIR") or beside or Path.home() / ".openclaw/ops-state"
-    folder = real(Path(chosen).expanduser())
+    folder = real(os.path.expanduser(chosen))
     # The home folder is no workspace, and neither is ops-state itself, though a command may be run in either.
     is_workspace = not real(Path.home()).is_relative_to(workspace) and not (workspace / MARKER).exists()
     if is_workspace and folder.is_relative_to(workspace):
@@ -37,7 +37,8 @@ def locate(given: Path | None, workspace: Path) -> Path:
 
 def initialize(folder: Path) -> None:
     """Safe to run again, also on a folder that ClawBack made."""
-    if not gitdir.find(folder) and not (folder / MARKER).exists() and folder.exists() and os.listdir(folder):
+    names = set(os.listdir(folder)) if folder.exists() else set()
+    if MARKER not in names and names - {".git", ".gitignore", "README.md"}:
         raise RefusedError(f"{folder} holds other files. Name a new or empty folder with --ops-state.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     git.run(folder, "init", "--quiet")

@@ -29,7 +29,10 @@ def openclaw_core() -> list[Path]:
 
 def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool = False) -> Manifest:
     items = []
-    for number, path in enumerate(dict.fromkeys(Path(os.path.abspath(path)) for path in paths), 1):
+    named = [Path(os.path.abspath(path)) for path in paths]
+    # Whoever names a link means its data too.
+    targets = [path.resolve() for path in named if path.is_symlink() and path.exists()]
+    for number, path in enumerate(dict.fromkeys(named + targets), 1):
         if not os.path.lexists(path):
             raise NotFoundError(f"There is no {path}. Check the path.")
         if set(str(path)) & set("\t\r\n") or path.parent == path or path.is_relative_to(folder):

@@ -77,6 +77,11 @@ class Jujutsu:
         self._watchman.wait()
 
 
+def _check(reply: bytes | None) -> None:
+    """A warning means that no checkpoint was taken. A lesson from the benchmark's own rollbacks is fine."""
+    assert reply is not None and b"systemMessage" not in reply, reply
+
+
 class Ours:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -106,11 +111,10 @@ class Ours:
         return json.dumps({"hook_event_name": name, "cwd": str(self.root), "session_id": "bench", **call}).encode()
 
     def hook(self, name: str = "PostToolUse", **variables: str) -> None:
-        assert run(*self._hook, cwd=self.root, given=self.event(name), **variables) == b""
+        _check(run(*self._hook, cwd=self.root, given=self.event(name), **variables))
 
     def over_the_socket(self, name: str = "PostToolUse") -> None:
-        reply = client.ask(self.root, {"do": "hook", "host": "claude-code"}, self.event(name))
-        assert reply == b"", reply
+        _check(client.ask(self.root, {"do": "hook", "host": "claude-code"}, self.event(name)))
 
     def service_status(self, field: str) -> int:
         """A figure of /proc/PID/status, in bytes."""

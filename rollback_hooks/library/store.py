@@ -97,8 +97,7 @@ class Store:
 
     def initialize(self) -> None:
         """Make the store and the regression log. Optional: first use makes them too."""
-        self._ready().storage.checkpoints.count()
-        self._workspace.log.create()
+        self._ready().initialize()
 
     def create_checkpoint(self, label: str | None = None, *, commit: bool = False) -> CheckpointResult:
         """`commit` also commits everything to git, but for new files that look like secrets."""

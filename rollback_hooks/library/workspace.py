@@ -81,6 +81,10 @@ class Workspace:
     def scanner(self) -> Scanner:
         return Scanner(self.root, self.storage, self.rules, lambda *step: self.progress(*step))
 
+    def initialize(self) -> None:
+        with self.storage.database.lock():
+            self.log.create()
+
     def close(self) -> None:
         vars(self).pop("scanner", None)
         if storage := vars(self).pop("storage", None):

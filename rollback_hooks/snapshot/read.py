@@ -23,6 +23,7 @@ LINK_MODE = stat.S_IFLNK | 0o777
 
 _BATCH_BYTES = 2 << 20
 _COST_OF_A_FILE = 8 << 10
+_SMALL = 4 << 10
 _MOST_THREADS = 8
 _MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *databases.SIDECARS)
 _OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -42,7 +43,9 @@ class Reader:
 
     def read(self, files: list[Unread]) -> Generator[list[tuple[Unread, Outcome]], None, None]:
         """Yields batch after batch, each once its content is in the open transaction."""
-        batches = list(_batches(files))
+        # For a small file, handing the interpreter from thread to thread costs more than a second core gains.
+        yield from map(self._read_batch, _batches([file for file in files if size_of(file[2]) < _SMALL]))
+        batches = list(_batches([file for file in files if size_of(file[2]) >= _SMALL]))
         if len(batches) < 2:
             yield from map(self._read_batch, batches)
             return

@@ -67,6 +67,8 @@ class Database:
             )
         self.run("PRAGMA synchronous = NORMAL")
         self.run("PRAGMA journal_size_limit = 4000000")
+        # Digests come in no order, so a first checkpoint writes all over their index. It has to fit.
+        self.run("PRAGMA cache_size = -12000")
 
     def _create(self) -> None:
         schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")

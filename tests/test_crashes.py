@@ -6,6 +6,7 @@ import random
 import shutil
 import stat
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -212,6 +213,19 @@ def test_a_forged_tree_entry_writes_nothing(project, tmp_path, name):
         project.store.export_checkpoint(saved, tmp_path / "copy")
     assert set(project.state()) == {"a"}
     assert not (tmp_path / "escaped").exists()
+
+
+def test_hazard_eight_processes_take_eight_checkpoints_each(project):
+    script = """import sys, pathlib, rollback_hooks
+for step in range(8):
+    pathlib.Path(sys.argv[1]).write_text(str(step))
+    rollback_hooks.Store(".").create_checkpoint(f"{sys.argv[1]}-{step}")"""
+    processes = [subprocess.Popen([sys.executable, "-c", script, name], cwd=project.root) for name in "abcdefgh"]
+    assert [process.wait() for process in processes] == [0] * 8
+    for name, step in itertools.product("abcdefgh", range(8)):
+        saved = project.store.show_checkpoint(f"{name}-{step}").files[name]
+        assert project.store.read_object(saved.sha256) == b"%d" % step
+    assert project.store.verify().ok
 
 
 def test_checkpoints_restores_and_gc_from_eight_processes(project):

@@ -233,3 +233,16 @@ def test_verify_finds_a_lost_git_object_and_a_checkpoint_mends_it(history):
     assert history.store.verify().damaged[0].code == "missing-object"
     history.save()
     assert history.store.verify().ok
+
+
+def test_hazard_signing_another_language_and_variables_aimed_at_another_repository(history, tmp_path):
+    other = Project(tmp_path / "other")
+    other.sh("git init -q; git config --global commit.gpgsign true; git config --global gpg.program false")
+    aimed = {"GIT_DIR": str(other / ".git"), "GIT_INDEX_FILE": str(other / ".git/index"), "LANGUAGE": "de"}
+    before, untouched, variables = facts(history), describe(other / ".git"), os.environ | aimed
+    saved = history.json("checkpoint", env=variables)["id"]
+    history.sh("git reset -q --hard HEAD~; git stash drop -q")
+    history.run("revert", saved, "--git", "--yes", env=variables)
+    history.run("state", "init", env=variables)
+    assert facts(history) == before
+    assert describe(other / ".git") == untouched

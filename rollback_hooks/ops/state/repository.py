@@ -43,6 +43,8 @@ def initialize(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     git.run(folder, "init", "--quiet")
     refuse_a_remote(folder)
+    # An agent has nobody to unlock a signing key, and nobody else will see these commits.
+    git.run(folder, "config", "commit.gpgsign", "false")
     folder.chmod(0o700)
     (folder / "snapshots").mkdir(mode=0o700, exist_ok=True)
     missing = [name for name in _STARTING_FILES if not (folder / name).exists()]

@@ -9,7 +9,7 @@ from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host import Host, Probe, Site
-from rollback_hooks.hosts.hook_table import HookTableHost, Payload, all_but
+from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, all_but
 from rollback_hooks.hosts.settings_file import Settings, SettingsFile
 
 # Agent is here because a subagent's calls send events of their own.
@@ -34,16 +34,9 @@ class ClaudeCode(HookTableHost):
     program = "claude"
     sandbox_setting = "Claude Code: sandbox.filesystem.allowWrite in settings.json"
     matcher = all_but(_READ_ONLY)
-    events: ClassVar[dict[str, EventKind]] = {
-        "SessionStart": "session_started",
-        "UserPromptSubmit": "turn_started",
-        "PreToolUse": "before_tool",
-        "PermissionRequest": "permission_requested",
-        "PostToolUse": "after_tool",
+    events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {
         "PostToolUseFailure": "tool_failed",
-        "Stop": "turn_ended",
         "Interrupt": "turn_ended",
-        "SessionEnd": "session_ended",
     }
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:

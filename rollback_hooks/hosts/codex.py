@@ -9,7 +9,7 @@ from rollback_hooks.base.files import read_if_present
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host import Host, Site
-from rollback_hooks.hosts.hook_table import HookTableHost, Payload, patched_paths
+from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, patched_paths
 from rollback_hooks.hosts.settings_file import Settings
 
 _TRUST = "Codex skips hooks, in silence, until you trust them: start `codex`, type /hooks, and trust ours."
@@ -32,15 +32,7 @@ class Codex(HookTableHost):
     program = "codex"
     sandbox_setting = "Codex: writable_roots under [sandbox_workspace_write] in config.toml"
     notes = (_TRUST,)
-    events: ClassVar[dict[str, EventKind]] = {
-        "SessionStart": "session_started",
-        "UserPromptSubmit": "turn_started",
-        "PreToolUse": "before_tool",
-        "PermissionRequest": "permission_requested",
-        "PostToolUse": "after_tool",
-        "Stop": "turn_ended",
-        "SessionEnd": "session_ended",
-    }
+    events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         got = _Payload.model_validate(payload)

@@ -15,6 +15,15 @@ from rollback_hooks.hosts.command import for_a_shell, hook_command
 from rollback_hooks.hosts.settings_file import Edit, Settings, SettingsFile
 
 _MOST_CONTEXT = 10_000
+COMMON_EVENTS: dict[str, EventKind] = {
+    "SessionStart": "session_started",
+    "UserPromptSubmit": "turn_started",
+    "PreToolUse": "before_tool",
+    "PermissionRequest": "permission_requested",
+    "PostToolUse": "after_tool",
+    "Stop": "turn_ended",
+    "SessionEnd": "session_ended",
+}
 
 
 class Payload(BaseModel):

@@ -1,4 +1,4 @@
-"""`--commit`: the one case in which a checkpoint or a restore writes to the user's git."""
+"""`--commit`: record a checkpoint or a restore in the user's git as well."""
 
 import os
 import time

@@ -22,8 +22,8 @@ class GitFolder:
         self._path = path
         self._options = ("--git-dir=.", "--work-tree=.", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0")
 
-    def run(self, *arguments: str, given: bytes = b"") -> str:
-        return git.run(self._path, *self._options, *arguments, given=given)
+    def run(self, *arguments: str) -> str:
+        return git.run(self._path, *self._options, *arguments)
 
     def succeeds(self, *arguments: str) -> bool:
         return git.succeeds(self._path, *self._options, *arguments)

@@ -132,3 +132,13 @@ def test_an_openclaw_config_that_cannot_be_edited_is_left_alone(repo, home, sett
     (home / ".openclaw/openclaw.json").write_text(settings)
     assert repo.json("install", "openclaw", code=1)["error"] == "bad-config"
     assert (home / ".openclaw/openclaw.json").read_text() == settings
+
+
+def test_installing_again_keeps_a_copy_of_an_edited_skill(repo, home):
+    repo.run("install", "openclaw")
+    skill = repo / "skills/rollback-hooks/SKILL.md"
+    shipped = skill.read_bytes()
+    skill.write_text("my own rules")
+    repo.run("install", "openclaw")
+    assert skill.read_bytes() == shipped
+    assert [kept.read_text() for kept in skill.parent.glob("SKILL.md.replaced-*")] == ["my own rules"]

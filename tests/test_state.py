@@ -184,3 +184,15 @@ def test_a_link_is_saved_with_its_target(repo, ops, tmp_path):
     outside.write({"real/a": "2"})
     restore(repo, saved)
     assert outside.read("link/a") == "1\n"
+
+
+@pytest.mark.parametrize("accident", ["rm app.db", "echo oops > app.db"])
+def test_a_wal_that_outlived_its_database_is_set_aside(repo, ops, tmp_path, accident):
+    with live_database(path := tmp_path / "app.db"):
+        saved = save(repo, "--path", path)
+    wal = (tmp_path / "app.db-wal").read_bytes()
+    subprocess.run(["sh", "-c", accident], cwd=tmp_path, check=True)
+    restore(repo, saved)
+    assert [kept.read_bytes() for kept in tmp_path.glob("app.db-wal*")] == [wal]
+    assert not (tmp_path / "app.db-wal").exists()
+    assert rows_in(path) == 100

@@ -1,12 +1,15 @@
 """Pins, pruning, retention, gc, verify, purge, status, and the list of workspaces."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from rollback_hooks import RefusedError
 from rollback_hooks.library.store import workspace_of
 from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.store.database import Database
 from tests.support import Agent, Project, user_settings, wait_for
 
 MB = 1_000_000
@@ -203,3 +206,15 @@ def test_a_session_that_is_partly_pruned_is_only_partly_undone(project):
         agent.write(name, "x")
     project.store.prune_checkpoints(keep_last=2)
     assert project.json("undo", "--session", "--yes", code=3)["changed"] == ["c"]
+
+
+def test_giving_space_back_does_not_wait_for_a_reader(repo):
+    repo.save()
+    folder = repo.store.path
+    with closing(Database(folder)) as reader, closing(Database(folder)) as writer, ThreadPoolExecutor() as pool:
+        with reader.snapshot():
+            reader.get("any")
+            writer.bump("any")
+            # It holds the lock that every hook needs. The limit only tells a wait from none.
+            pool.submit(writer.give_space_back).result(timeout=30)
+        assert writer.value("PRAGMA busy_timeout") == 60_000

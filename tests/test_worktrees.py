@@ -57,3 +57,12 @@ def test_what_lies_in_an_ignored_folder_is_not_overlooked(repo, inner, forced):
     create(repo, "work").sh(f"{inner}; touch out/inner/work")
     repo.run("worktree", "remove", "work", code=4)
     repo.run("worktree", "remove", "work", "--force", code=forced)
+
+
+def test_an_ignored_file_that_the_settings_exclude_needs_force(repo):
+    made = create(repo, "work")
+    made.settings('[capture]\nexclude = [".env"]\n')
+    made.sh("git add -f .rollback; git commit -qm settings; echo KEY > .env")
+    assert ".env" in repo.run("worktree", "remove", "work", code=4).stderr
+    assert (made / ".env").read_text() == "KEY\n"
+    repo.run("worktree", "remove", "work", "--force")

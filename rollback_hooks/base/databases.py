@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from io import BufferedReader
@@ -130,3 +131,8 @@ def _open_files(paths: Collection[Path]) -> set[str]:
         listed = subprocess.run([lsof, "-Fn", "--", *paths], capture_output=True).stdout
         names = {os.fsdecode(line[1:]) for line in listed.splitlines() if line.startswith(b"n")}
     return names
+
+
+def stale_name(sidecar: str) -> str:
+    """Where a sidecar that no checkpoint holds is kept out of SQLite's sight."""
+    return f"{sidecar}.stale-{time.time_ns()}"

@@ -1,5 +1,6 @@
 """Copy a shipped folder to where a host loads it, and take it away again."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,9 @@ def place(source: Path, target: Path) -> bool:
     """Whether anything changed. A copy, as a host may pass over a link that leads out of its folders."""
     outdated = [path for path in _files(source) if read_if_present(target / path) != (source / path).read_bytes()]
     for path in outdated:
+        # A person's edit cannot be told from an earlier release, and no checkpoint need hold it.
+        if (old := read_if_present(target / path)) is not None:
+            write_atomically(target / f"{path}.replaced-{time.time_ns()}", old, 0o600)
         write_atomically(target / path, (source / path).read_bytes(), 0o777 if path.suffix == ".sh" else 0o666)
     return bool(outdated)
 

@@ -1,4 +1,4 @@
-"""A git worktree for each branch of work, in .worktrees/BRANCH. Removing one loses nothing."""
+"""A git worktree for each branch of work, in .worktrees/BRANCH. One is checkpointed before it is removed."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -142,3 +142,5 @@ def _refuse_if_it_holds_others(folder: Path, checkpoint: str, force: bool) -> No
         raise RefusedError(f"{folder} has another worktree inside it ({some(inner)}). Remove that one first.")
     if not force and (nested := [each.path for each in skipped if each.reason == "git" and each.path != ".git"]):
         raise RefusedError(f"{folder} has repositories of its own ({some(nested)}). Move them, or add --force.")
+    if not force and (excluded := [each.path for each in skipped if each.reason == "excluded"]):
+        raise RefusedError(f"[capture] exclude keeps {some(excluded)} out of {checkpoint}. Move that, or add --force.")

@@ -3,12 +3,11 @@
 import errno
 import os
 import stat
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base.databases import PAGE, SIDECARS
+from rollback_hooks.base.databases import PAGE, SIDECARS, stale_name
 from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, temporary_name
 from rollback_hooks.base.paths import covering, join, parents, split
 from rollback_hooks.restore.disk import Disk
@@ -165,7 +164,7 @@ class _Writer:
         folder, name = self._disk.at(path)
         for sidecar in (name + ending for ending in SIDECARS):
             with suppress(FileNotFoundError):
-                os.rename(sidecar, f"{sidecar}.stale-{time.time_ns()}", src_dir_fd=folder, dst_dir_fd=folder)
+                os.rename(sidecar, stale_name(sidecar), src_dir_fd=folder, dst_dir_fd=folder)
 
     def _create(self, folder: int, temporary: str, name: str, entry: Entry) -> None:
         if entry.is_link:

@@ -13,6 +13,7 @@ from rollback_hooks.base.locations import STORE_MARKER
 
 FORMAT = 1
 FILE_NAME = "store.sqlite"
+_BUSY_SECONDS = 60
 
 
 class Database:
@@ -49,7 +50,7 @@ class Database:
         return sqlite3.connect(
             f"{self.path.as_uri()}?{mode}",
             uri=True,
-            timeout=60,
+            timeout=_BUSY_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -113,8 +114,16 @@ class Database:
                 self._connection.executescript("VACUUM" if without_a_trace else "PRAGMA incremental_vacuum")
             except sqlite3.Error as error:
                 raise self._explain(error) from error
-            if self.value("PRAGMA wal_checkpoint(TRUNCATE)") and without_a_trace:
+            if not self._empty_wal(waits=without_a_trace) and without_a_trace:
                 raise StoreError("Another process is reading the store, so its WAL was not emptied. Try again.")
+
+    def _empty_wal(self, *, waits: bool) -> bool:
+        """While this waits for a reader, every hook waits for the lock."""
+        self.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000 if waits else 0}")
+        try:
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

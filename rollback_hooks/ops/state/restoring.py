@@ -95,7 +95,7 @@ def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path, targets: d
         (link := path.with_name(temporary_name())).symlink_to(member.linkname)
         link.replace(path)
     elif source := tar.extractfile(member):
-        start = source.read(len(databases.HEADER))
+        start, was_database = source.read(len(databases.HEADER)), databases.is_database(path)
         with replacing(path, 0o600) as file:
             file.write(start)
             shutil.copyfileobj(source, file)
@@ -104,7 +104,15 @@ def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path, targets: d
             for sidecar in (Path(f"{path}{end}") for end in databases.SIDECARS if start == databases.HEADER):
                 if sidecar not in targets:
                     with suppress(FileNotFoundError):
-                        sidecar.unlink()
+                        _clear_away(sidecar, is_saved=was_database)
+
+
+def _clear_away(sidecar: Path, *, is_saved: bool) -> None:
+    """The safety checkpoint has a WAL's rows only as part of its database."""
+    if is_saved:
+        sidecar.unlink()
+    else:
+        sidecar.rename(databases.stale_name(str(sidecar)))
 
 
 def _note(folder: Path, restored: Manifest, digest: str) -> None:

@@ -15,11 +15,14 @@ from benchmarks import trees
 from benchmarks.tools import Jujutsu, Ours, ShadowGit, cost_of_command, disk_use, run
 from rollback_hooks import Store
 from rollback_hooks.base.own_files import LOG
+from rollback_hooks.hosts.command import for_a_shell
 from rollback_hooks.service import client
 
 ROUNDS = 40
 SLOW_ROUNDS = 7
 MB = 1e6
+EMPTY_INTERPRETER = for_a_shell([sys.executable, "-I", "-S", "-c", "pass"])
+"""Started through a shell, as a host starts the hook."""
 
 
 class Timings:
@@ -119,7 +122,7 @@ def _with_the_service(ours: Ours, git: ShadowGit, jujutsu: Jujutsu, editor: Edit
             ours.over_the_socket("PreToolUse")
             editor.edit(ours.root, jujutsu.root)
             t.take(label, hook)
-        t.take("python -I -S -c pass", lambda: run(sys.executable, "-I", "-S", "-c", "pass", cwd=ours.root))
+        t.take("python -I -S -c pass", lambda: run("/bin/sh", "-c", EMPTY_INTERPRETER, cwd=ours.root))
         t.take("Jujutsu with watchman", jujutsu.checkpoint)
         t.take("shadow git", git.checkpoint)
     client.stop(ours.root)
@@ -173,7 +176,7 @@ def long_history(scratch: Path) -> None:
             tools[count][1].edit(ours.root)
             ours.over_the_socket()
     for _ in range(ROUNDS):
-        t.take("python -I -S -c pass", lambda: run(sys.executable, "-I", "-S", "-c", "pass", cwd=scratch))
+        t.take("python -I -S -c pass", lambda: run("/bin/sh", "-c", EMPTY_INTERPRETER, cwd=scratch))
         for count, (ours, editor) in tools.items():
             t.take(f"hook before a tool, {count} checkpoints", lambda ours=ours: ours.hook("PreToolUse"))
             editor.edit(ours.root)

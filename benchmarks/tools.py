@@ -88,7 +88,7 @@ class Ours:
         self.folder = locations.store_for(root)
         run(COMMAND, "install", "claude-code", cwd=root)
         entry = json.loads((root / ".claude/settings.local.json").read_text())["hooks"]["PreToolUse"][0]["hooks"][0]
-        self._hook = [entry["command"], *entry["args"]]
+        self._hook = ["/bin/sh", "-c", entry["command"]]
         self._calls = itertools.count(1)
         self._call = 0
 

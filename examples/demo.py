@@ -26,7 +26,7 @@ def agent_runs(command: str) -> None:
     def send(name: str) -> None:
         hook = hooks[name][0]["hooks"][0]
         event = json.dumps(call | {"hook_event_name": name})
-        subprocess.run([hook["command"], *hook["args"]], input=event, text=True, check=True)
+        subprocess.run(hook["command"], shell=True, input=event, text=True, check=True)
 
     send("PreToolUse")
     subprocess.run(command, shell=True, check=True)

@@ -37,6 +37,8 @@ class Probe:
     payload: dict[str, Any]
     obstacles: list[str] = field(default_factory=list)
     """What would keep the host from running the hook, each with its remedy."""
+    warnings: list[str] = field(default_factory=list)
+    """What the user should mend although the hook runs, each with its remedy."""
 
 
 class Host(ABC):

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -10,16 +11,36 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+AGENTS = ("claude", "codex", "gemini", "openclaw", "aider")
+
+
+def _link_all_but_agents(folder, into):
+    into.mkdir()
+    for program in os.listdir(folder):
+        if program not in AGENTS:
+            (into / program).symlink_to(os.path.join(folder, program))
+    return str(into)
+
+
+@pytest.fixture(scope="session")
+def path_without_agents(tmp_path_factory):
+    """`install` and `doctor` run the agents that they find, and must not find the developer's own."""
+    folders = os.environ["PATH"].split(os.pathsep)
+    for at, folder in enumerate(folders):
+        if any(shutil.which(agent, path=folder) for agent in AGENTS):
+            folders[at] = _link_all_but_agents(folder, tmp_path_factory.mktemp("path") / "bin")
+    return os.pathsep.join(folders)
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, path_without_agents):
     """Hooks and restores are live tools: no test sees the real home, or the agent that may be running it."""
     for name in list(os.environ):
         if name.startswith(
-            ("CLAUDE", "ANTHROPIC", "CODEX", "GEMINI", "OPENCLAW", "CLAWBACK", "GIT_", "XDG_", "ROLLBACK")
+            ("CLAUDE", "ANTHROPIC", "CODEX", "COPILOT", "GEMINI", "OPENCLAW", "CLAWBACK", "GIT_", "XDG_", "ROLLBACK")
         ):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", path_without_agents)
     folder = tmp_path / "home"
     folder.mkdir()
     (folder / ".gitconfig").write_text(GIT_CONFIG)

@@ -225,7 +225,7 @@ def context(reply):
 def installed_hook(project, event="PreToolUse"):
     """The command that Claude Code would run."""
     entry = json.loads(project.read(".claude/settings.local.json"))["hooks"][event][-1]["hooks"][0]
-    return [entry["command"], *entry["args"]]
+    return ["/bin/sh", "-c", entry["command"]]
 
 
 class InstalledAgent(Agent):

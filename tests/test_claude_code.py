@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from rollback_hooks.base.shipped import shipped
 from tests.support import FLAGS, Agent, denial, installed_hook, user_settings
 
 
@@ -230,10 +231,11 @@ def test_install_refuses_a_file_that_it_cannot_parse(repo, content):
 def test_hooks_of_a_removed_package_do_not_block_and_those_of_a_moved_one_work(repo, tmp_path):
     repo.run("install", "claude-code")
     command = installed_hook(repo)
-    command[-2] = str(tmp_path / "gone")
+    assert shipped("adapters") in command[-1]
+    command[-1] = command[-1].replace(shipped("adapters"), str(tmp_path / "gone"))
     payload = json.dumps(Agent(repo).payload("PreToolUse", tool_name="Bash"))
     assert subprocess.run(command, input=payload, text=True, cwd=repo.root).returncode == 0
     assert len(repo.store.list_checkpoints()) == 1
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "empty"], check=True)
-    command[0] = str(tmp_path / "empty/bin/python")
+    command[-1] = command[-1].replace(sys.executable, str(tmp_path / "empty/bin/python"))
     assert subprocess.run(command, input=payload, text=True, cwd=repo.root, capture_output=True).returncode == 1

@@ -105,9 +105,14 @@ def test_doctor_fails_on_a_broken_store(repo):
 
 
 def test_the_claude_plugin_asks_for_the_same_events_as_install():
-    table = ClaudeCode().table(["sh", "${CLAUDE_PLUGIN_ROOT}/hooks/forward.sh"])
-    shipped = json.loads((CHECKOUT / "adapters/claude-code/hooks/hooks.json").read_text())
-    assert shipped == {"hooks": {name: [group] for name, group in table.items()}}
+    table = ClaudeCode().table('sh "$CLAUDE_PLUGIN_ROOT/hooks/forward.sh" || exit 1')
+    usual, newer = (
+        json.loads((CHECKOUT / "adapters/claude-code/hooks" / name).read_text())["hooks"]
+        for name in ("hooks.json", "interrupt.json")
+    )
+    assert list(newer) == ["Interrupt"]
+    assert "Interrupt" not in usual
+    assert usual | newer == {name: [group] for name, group in table.items()}
 
 
 def test_with_the_store_read_only_explain_works_and_a_restore_names_the_folder_to_allow(repo):

@@ -2,15 +2,30 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rollback_hooks.base import gitdir
+from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.shipped import shipped
-from rollback_hooks.events import Event, EventKind
+from rollback_hooks.events import Decision, Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host, Probe, Site
-from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, all_but
+from rollback_hooks.host import Host, Installation, Probe, Site
+from rollback_hooks.hosts.hook_table import (
+    COMMON_EVENTS,
+    HookTableHost,
+    Payload,
+    all_but,
+    hook_entries,
+    is_ours,
+    our_entries,
+)
 from rollback_hooks.hosts.settings_file import Settings, SettingsFile
+from rollback_hooks.hosts.versions import Version, format_version, installed_version
+from rollback_hooks.library.store import Store
 
 # Agent is here because a subagent's calls send events of their own.
 _READ_ONLY = frozenset(
@@ -20,6 +35,14 @@ _READ_ONLY = frozenset(
 )
 _EDITORS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 _SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
+
+_OLDEST_VERSION = (2, 1, 0)
+_FIRST_VERSION_WITH_EVENT = {"Interrupt": (2, 1, 335)}
+"""The events that the oldest supported version does not know."""
+_FIRST_VERSION_WITH_ARGS = (2, 1, 139)
+_FIRST_VERSION_TO_SKIP_UNKNOWN_EVENTS = (2, 1, 101)
+"""Earlier ones drop the whole settings file for one such event, the user's deny rules included."""
+_BARE_INTERPRETER = "which Copilot CLI and older versions of Claude Code start so that it runs an event's text"
 
 
 class _Payload(Payload):
@@ -40,6 +63,9 @@ class ClaudeCode(HookTableHost):
     }
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+        # Copilot CLI loads these hooks too, but fires none for its tools. Its turns are not Claude Code's.
+        if "COPILOT_PROJECT_DIR" in environment and "timestamp" in payload:
+            return None
         got = _Payload.model_validate(payload)
         kind = self.events.get(got.hook_event_name)
         if kind is None or got.tool_name in _READ_ONLY or (got.prompt or "").startswith("<task-notification>"):
@@ -66,22 +92,112 @@ class ClaudeCode(HookTableHost):
         if site.workspace:
             # Unlike settings.json, this one also loads when Claude Code starts in a subfolder.
             return site.workspace / ".claude/settings.local.json"
-        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+        return _user_folder() / "settings.json"
 
-    def hook_entry(self, command: list[str], kind: EventKind) -> dict[str, Any]:
-        return {"type": "command", "command": command[0], "args": command[1:]}
+    @cached_property
+    def _version(self) -> Version | None:
+        return installed_version("claude")
+
+    def supported_events(self) -> list[str]:
+        version = max(self._version or _OLDEST_VERSION, _OLDEST_VERSION)
+        return [name for name in self.events if _FIRST_VERSION_WITH_EVENT.get(name, _OLDEST_VERSION) <= version]
+
+    def install(self, site: Site) -> Installation:
+        if too_old := self._why_too_old():
+            raise ConfigError(f"{too_old} Its settings were left as they are.")
+        installation = super().install(site)
+        if "Interrupt" in self.supported_events():
+            return installation
+        needed = format_version(_FIRST_VERSION_WITH_EVENT["Interrupt"])
+        note = (
+            f"No Claude Code {needed} or later is on the PATH, so a call that you stop with Esc has no known author. "
+            "Install again once there is one."
+        )
+        return replace(installation, notes=[note])
+
+    def _why_too_old(self) -> str | None:
+        if self._version is None or self._version >= _OLDEST_VERSION:
+            return None
+        found, oldest = format_version(self._version), format_version(_OLDEST_VERSION)
+        return f"Claude Code {found} is too old for these hooks. Upgrade it to {oldest} or later."
 
     def obstacles(self, settings: Settings) -> list[str]:
-        return ["Its settings have disableAllHooks. Remove that."] if settings.get("disableAllHooks") else []
+        found = []
+        if settings.get("disableAllHooks"):
+            found.append("Its settings have disableAllHooks. Remove that.")
+        if too_old := self._why_too_old():
+            found.append(too_old)
+        if self._version is None:
+            return found
+        name, ours = f"Claude Code {format_version(self._version)}", our_entries(settings)
+        unknown = [event for event in ours if event not in self.supported_events()]
+        if unknown and self._version < _FIRST_VERSION_TO_SKIP_UNKNOWN_EVENTS:
+            found.append(
+                f"{name} does not know {', '.join(unknown)}, and so ignores the whole settings file, "
+                "your permission rules included. Install the hooks again."
+            )
+        elif self._version < _FIRST_VERSION_WITH_ARGS and _has_outdated_hook(settings):
+            found.append(f"{name} cannot run the hooks as they are written.")
+        return found
 
     def probe(self, site: Site, event: Event) -> Probe | None:
-        enabled = SettingsFile(self.settings_path(site)).values.get("enabledPlugins") or {}
         found = super().probe(site, event)
-        if found or not any(on and name.startswith("rollback-hooks@") for name, on in enabled.items()):
-            return found
-        return Probe(["sh", f"{shipped('adapters')}/claude-code/hooks/forward.sh"], self.shell_call(event))
+        enabled = SettingsFile(self.settings_path(site)).values.get("enabledPlugins") or {}
+        if found is None and any(on and name.startswith("rollback-hooks@") for name, on in enabled.items()):
+            found = Probe(["sh", f"{shipped('adapters')}/claude-code/hooks/forward.sh"], self.shell_call(event))
+        return found and replace(found, warnings=self.outdated_hooks(site) + _outdated_plugins())
+
+    def outdated_hooks(self, site: Site) -> list[str]:
+        """A warning if an earlier release has installed the hooks at this site."""
+        path = self.settings_path(site)
+        with suppress(ConfigError, OSError):
+            if _has_outdated_hook(SettingsFile(path).values):
+                where = f" in {site.workspace}" if site.workspace else ""
+                return [
+                    f"{path} has our hook in an old form, {_BARE_INTERPRETER}. "
+                    f"Run `{self.install_command(site)}`{where} to rewrite it."
+                ]
+        return []
+
+
+def _user_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _has_outdated_hook(settings: Settings) -> bool:
+    return any("args" in entry and is_ours(entry) for _, entry in hook_entries(settings))
+
+
+def _outdated_plugins() -> list[str]:
+    """Claude Code runs its own copy of a plugin from a marketplace, which no upgrade of ours reaches."""
+    warnings = []
+    # The list is Claude Code's own affair. If it has another shape, it only tells us nothing.
+    with suppress(ConfigError, OSError, AttributeError, KeyError, TypeError):
+        for name, copies in SettingsFile(_user_folder() / "plugins/installed_plugins.json").values["plugins"].items():
+            for copy in copies if name.startswith("rollback-hooks@") else ():
+                hooks = SettingsFile(Path(copy["installPath"], "hooks/hooks.json")).values
+                if any("args" in entry for _, entry in hook_entries(hooks)):
+                    warnings.append(
+                        f"The plugin {name} has our hook in an old form, {_BARE_INTERPRETER}. "
+                        f"Run `claude plugin update {name}`."
+                    )
+    return warnings
 
 
 @hookimpl
 def register_hosts() -> list[Host]:
     return [ClaudeCode()]
+
+
+@hookimpl
+def session_started(event: Event, store: Store) -> Decision | None:
+    """Whoever upgrades the package may never run `doctor`, and has to hear of an outdated hook all the same."""
+    if event.agent != ClaudeCode.name or event.reason == "compact":
+        return None
+    folders = [store.workspace, Path(event.launched_in or store.workspace)]
+    if gitdir.is_linked_worktree(store.workspace):
+        # A linked worktree takes its local settings from the main checkout.
+        folders.append(Path(gitdir.common(str(gitdir.find(store.workspace)))).parent)
+    sites = [*map(Site, dict.fromkeys(folders)), Site(None)]
+    warnings = [warning for site in sites for warning in ClaudeCode().outdated_hooks(site)] + _outdated_plugins()
+    return Decision(warning=" ".join(warnings))

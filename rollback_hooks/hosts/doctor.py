@@ -45,7 +45,8 @@ def _examine(workspace: Workspace, host: Host) -> Finding | None:
         return Finding(host.name, "not installed", host.advice) if host.is_found() else None
     troubles = [obstacle for probe in probes for obstacle in probe.obstacles]
     troubles += filter(None, (_send(workspace, host, probe, session) for probe in probes))
-    return Finding(host.name, "broken" if troubles else "protected", " ".join(dict.fromkeys(troubles)))
+    advice = troubles + [warning for probe in probes for warning in probe.warnings]
+    return Finding(host.name, "broken" if troubles else "protected", " ".join(dict.fromkeys(advice)))
 
 
 def _send(workspace: Workspace, host: Host, probe: Probe, session: str) -> str | None:

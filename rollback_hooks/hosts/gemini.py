@@ -63,11 +63,11 @@ class Gemini(HookTableHost):
     def settings_path(self, site: Site) -> Path:
         return Path(site.workspace or os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/settings.json"
 
-    def hook_entry(self, command: list[str], kind: EventKind) -> dict[str, Any]:
+    def hook_entry(self, command: str) -> dict[str, Any]:
         # Its default of a minute would cut off a [verify] command.
-        return {"name": "rollback-hooks", "timeout": 600_000} | super().hook_entry(command, kind)
+        return {"name": "rollback-hooks", "timeout": 600_000} | super().hook_entry(command)
 
-    def table(self, command: list[str]) -> dict[str, dict[str, Any]]:
+    def table(self, command: str) -> dict[str, dict[str, Any]]:
         table = super().table(command)
         # The automatic one comes before each request to the model, whether or not anything is compressed.
         table["PreCompress"]["matcher"] = "manual"

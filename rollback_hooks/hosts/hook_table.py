@@ -76,8 +76,13 @@ class HookTableHost(Host):
     @abstractmethod
     def settings_path(self, site: Site) -> Path: ...
 
-    def hook_entry(self, command: list[str], kind: EventKind) -> dict[str, Any]:
-        return {"type": "command", "command": for_a_shell(command)}
+    def hook_entry(self, command: str) -> dict[str, Any]:
+        """One string for a shell. Some hosts drop a separate list of arguments, and start a bare interpreter."""
+        return {"type": "command", "command": command}
+
+    def supported_events(self) -> list[str]:
+        """The events to register with the host that is on this machine."""
+        return list(self.events)
 
     def obstacles(self, settings: Settings) -> list[str]:
         """What in the host's set-up would keep it from running our hooks."""
@@ -85,22 +90,19 @@ class HookTableHost(Host):
 
     def probe(self, site: Site, event: Event) -> Probe | None:
         settings = self._open(site).values
-        ours = {
-            name: entry
-            for name in self.events
-            for group in settings.get("hooks", {}).get(name, [])
-            for entry in (group.get("hooks", []) if isinstance(group, dict) else [])
-            if is_ours(entry)
-        }
+        ours = our_entries(settings)
         if not ours:
             return None
         obstacles = self.obstacles(settings)
-        if missing := [name for name in self.events if name not in ours]:
-            obstacles.append(f"It has no hook for {', '.join(missing)}. Run `rollback-hooks install {self.name}`.")
+        if missing := [name for name in self.supported_events() if name not in ours]:
+            obstacles.append(f"It has no hook for {', '.join(missing)}. Run `{self.install_command(site)}`.")
         payload = self.shell_call(event)
         entry = ours.get(payload["hook_event_name"]) or next(iter(ours.values()))
         command = [entry["command"], *entry["args"]] if "args" in entry else ["sh", "-c", entry["command"]]
         return Probe(command, payload, obstacles)
+
+    def install_command(self, site: Site) -> str:
+        return f"rollback-hooks install {self.name}" + ("" if site.workspace else " --user")
 
     def shell_call(self, event: Event) -> dict[str, Any]:
         name = next(name for name, kind in self.events.items() if kind == event.kind)
@@ -132,22 +134,24 @@ class HookTableHost(Host):
         }
         return {"hookSpecificOutput": decision}
 
-    def table(self, command: list[str]) -> dict[str, dict[str, Any]]:
+    def table(self, command: str) -> dict[str, dict[str, Any]]:
         """Our group of hooks for each event."""
         of_tools = ("before_tool", "permission_requested", "after_tool", "tool_failed")
         return {
             name: ({"matcher": self.matcher} if self.matcher and kind in of_tools else {})
-            | {"hooks": [self.hook_entry(command, kind)]}
+            | {"hooks": [self.hook_entry(command)]}
             for name, kind in self.events.items()
         }
 
     def install(self, site: Site) -> Installation:
         file = self._open(site)
-        return Installation(self.name, file.install(self._adding(site), _remove), [file.path], [*self.notes])
+        changed = file.install(self._adding(site, self.supported_events()), _remove)
+        return Installation(self.name, changed, [file.path], [*self.notes])
 
     def uninstall(self, site: Site) -> Installation:
         file = self._open(site)
-        return Installation(self.name, file.uninstall(self._adding(site), _remove), [file.path])
+        changed = file.uninstall(self._adding(site, list(our_entries(file.values))), _remove)
+        return Installation(self.name, changed, [file.path])
 
     def _open(self, site: Site) -> SettingsFile:
         file = SettingsFile(self.settings_path(site))
@@ -155,11 +159,13 @@ class HookTableHost(Host):
             file.require(key, kind)
         return file
 
-    def _adding(self, site: Site) -> Edit:
+    def _adding(self, site: Site, events: list[str]) -> Edit:
         def add(settings: Settings) -> None:
             hooks = settings.setdefault("hooks", {})
-            for name, group in self.table(hook_command(self.name, site)).items():
-                if group not in hooks.get(name, []):
+            for name, group in self.table(for_a_shell(hook_command(self.name, site))).items():
+                if name not in events:
+                    _remove_from_event(hooks, name)
+                elif [each for each in hooks.get(name, []) if is_ours(each)] != [group]:
                     hooks[name] = [*_without_ours(hooks.get(name, [])), group]
 
         return add
@@ -167,6 +173,26 @@ class HookTableHost(Host):
 
 def is_ours(entry: object) -> bool:
     return HOOK_MARK in json.dumps(entry)
+
+
+def hook_entries(settings: Settings) -> list[tuple[str, dict[str, Any]]]:
+    """Each hook with the name of its event. What does not have the shape of one is passed over."""
+    hooks = settings.get("hooks")
+    return [
+        (name, entry)
+        for name, groups in (hooks.items() if isinstance(hooks, dict) else ())
+        for group in _objects_in(groups)
+        for entry in _objects_in(group.get("hooks"))
+    ]
+
+
+def _objects_in(value: object) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def our_entries(settings: Settings) -> dict[str, dict[str, Any]]:
+    """Our hook for each event that has one."""
+    return {name: entry for name, entry in hook_entries(settings) if is_ours(entry)}
 
 
 def _without_ours(groups: list[Any]) -> list[Any]:
@@ -180,12 +206,16 @@ def _without_ours(groups: list[Any]) -> list[Any]:
     return result
 
 
-def _remove(settings: Settings) -> None:
-    hooks = settings.get("hooks", {})
-    names = [name for name, groups in hooks.items() if isinstance(groups, list) and is_ours(groups)]
-    for name in names:
+def _remove_from_event(hooks: dict[str, Any], name: str) -> None:
+    if is_ours(hooks.get(name)):
         hooks[name] = _without_ours(hooks[name])
         if not hooks[name]:
             del hooks[name]
-    if names and not hooks:
+
+
+def _remove(settings: Settings) -> None:
+    names = list(our_entries(settings))
+    for name in names:
+        _remove_from_event(settings["hooks"], name)
+    if names and not settings["hooks"]:
         del settings["hooks"]

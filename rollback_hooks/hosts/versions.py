@@ -1,0 +1,22 @@
+"""Ask a host's program for its version."""
+
+import re
+import subprocess
+
+Version = tuple[int, ...]
+
+_PATIENCE = 20
+
+
+def installed_version(program: str) -> Version | None:
+    """None if the program is not on the PATH, or does not tell."""
+    try:
+        done = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"(\d+)\.(\d+)\.(\d+)", done.stdout)
+    return tuple(map(int, found.groups())) if found and done.returncode == 0 else None
+
+
+def format_version(version: Version) -> str:
+    return ".".join(map(str, version))

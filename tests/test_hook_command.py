@@ -1,0 +1,125 @@
+"""The installed hook runs no text of an event, and no host drops its settings because of it."""
+
+import json
+import os
+import shlex
+import subprocess
+
+import pytest
+
+from rollback_hooks import Site
+from rollback_hooks.hosts.claude_code import ClaudeCode
+from rollback_hooks.hosts.command import hook_command
+from rollback_hooks.hosts.hook_table import hook_entries
+from tests.support import CHECKOUT, COMMAND, Agent, deliver
+
+LOCAL = ".claude/settings.local.json"
+
+
+@pytest.fixture
+def claude_version(tmp_path, monkeypatch):
+    """Puts a program on the PATH that only tells this version. The real ones are in tests/hosts."""
+    (program := tmp_path / "bin/claude").parent.mkdir()
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+
+    def put(version):
+        program.write_text(f"#!/bin/sh\necho '{version} (Claude Code)'\n")
+        program.chmod(0o755)
+
+    return put
+
+
+def write_old_form(path):
+    program, *arguments = hook_command("claude-code", Site(None))
+    hooks = {
+        name: [{"hooks": [{"type": "command", "command": program, "args": arguments}]}] for name in ClaudeCode.events
+    }
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps({"permissions": {"deny": ["Bash(rm keep)"]}, "hooks": hooks}))
+
+
+def entries(path):
+    return hook_entries(json.loads(path.read_text()))
+
+
+@pytest.mark.parametrize(
+    ("host", "file"),
+    [
+        ("claude-code", LOCAL),
+        ("codex", ".codex/hooks.json"),
+        ("gemini", ".gemini/settings.json"),
+        (None, CHECKOUT / "adapters/claude-code/hooks/hooks.json"),
+        (None, CHECKOUT / "adapters/claude-code/hooks/interrupt.json"),
+    ],
+)
+def test_the_command_alone_is_the_whole_hook_and_runs_no_text(repo, tmp_path, host, file):
+    marker, store = tmp_path / "ran", tmp_path / "it's a `store` $HOME"
+    if host:
+        repo.run("install", host, "--store", store)
+    assert not any("args" in entry for _, entry in entries(repo / file))
+    (command,) = {entry["command"] for _, entry in entries(repo / file)}
+    variables = {
+        "CLAUDE_PLUGIN_ROOT": str(CHECKOUT / "adapters/claude-code"),
+        "PATH": f"{os.path.dirname(COMMAND)}:{os.environ['PATH']}",
+    }
+    for text in (json.dumps({"prompt": f"`touch {marker}`"}), f"open({str(marker)!r}, 'w')", f"touch {marker}"):
+        done = subprocess.run(
+            command, shell=True, input=text, cwd=repo.root, env=os.environ | variables, capture_output=True, text=True
+        )
+        assert (done.returncode, "The event" in done.stderr) == (0, True)
+    assert not marker.exists()
+    assert host is None or shlex.split(command)[-5:-3] == ["--store", str(store)]
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"), [(None, False), ("2.1.96", False), ("2.1.335", True), ("3.0.0", True)]
+)
+def test_a_newer_event_is_registered_only_where_the_host_knows_it(repo, claude_version, version, expected):
+    if version:
+        claude_version(version)
+    write_old_form(repo / LOCAL)
+    said = repo.run("install", "claude-code").stdout
+    assert ("Interrupt" in dict(entries(repo / LOCAL))) == expected
+    assert ("Esc" in said) != expected
+    assert repo.json("doctor")["hosts"] == [{"host": "claude-code", "status": "protected", "advice": ""}]
+    repo.run("uninstall", "claude-code")
+    assert json.loads(repo.read(LOCAL)) == {"permissions": {"deny": ["Bash(rm keep)"]}}
+
+
+def test_a_host_that_is_too_old_is_refused(repo, claude_version):
+    claude_version("2.0.30")
+    assert "2.1.0 or later" in repo.run("install", "claude-code", code=1).stderr
+    assert not (repo / ".claude").exists()
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)])
+def test_the_old_form_works_and_is_named_until_it_is_rewritten(repo, home, scope):
+    path = home / ".claude/settings.json" if scope else repo / LOCAL
+    write_old_form(path)
+    remedy = f"`{shlex.join(['rollback-hooks', 'install', 'claude-code', *scope])}`"
+    (finding,) = repo.json("doctor")["hosts"]
+    assert (finding["status"], remedy in finding["advice"]) == ("protected", True)
+    assert remedy in Agent(repo).send("SessionStart", source="startup")["systemMessage"]
+    repo.run("install", "claude-code", *scope)
+    assert [name for name, entry in entries(path) if "args" in entry] == []
+    assert Agent(repo).send("SessionStart", source="startup") == {}
+
+
+def test_a_session_in_a_worktree_hears_of_the_old_form_in_the_main_checkout(repo, tmp_path):
+    write_old_form(repo / LOCAL)
+    repo.sh("git worktree add -q ../linked")
+    reply = deliver("claude-code", {"hook_event_name": "SessionStart", "cwd": str(tmp_path / "linked")})
+    assert str(repo / LOCAL) in reply["systemMessage"]
+
+
+@pytest.mark.parametrize(("version", "cause"), [("2.1.96", "permission rules"), ("2.1.126", "cannot run the hooks")])
+def test_the_old_form_is_broken_on_an_old_host(repo, claude_version, version, cause):
+    claude_version(version)
+    write_old_form(repo / LOCAL)
+    assert cause in repo.run("doctor", code=1).stdout
+
+
+def test_copilot_s_turns_are_not_recorded_as_claude_code_s(repo):
+    event = {"hook_event_name": "UserPromptSubmit", "cwd": str(repo.root), "timestamp": "2026-01-01T00:00Z"}
+    assert deliver("claude-code", event, {"COPILOT_PROJECT_DIR": str(repo.root)}) == {}
+    assert not repo.store.path.exists()

@@ -132,7 +132,7 @@ def test_a_watch_that_cannot_start_means_full_scans(repo, watched, monkeypatch):
 
 def test_a_disk_that_is_not_local_is_not_trusted(repo, watched, monkeypatch):
     mounts = f"/dev/a / ext4 rw 0 0\nhost:/x {repo.root}/src nfs4 rw 0 0\n".encode()
-    monkeypatch.setattr("rollback_hooks.service.mounts.read_if_present", lambda _: mounts)
+    monkeypatch.setattr("rollback_hooks.base.mounts.read_if_present", lambda _: mounts)
     watched.worker.submit(watched.watcher.start).result()
     assert watched.agrees()
     assert watched.agrees()

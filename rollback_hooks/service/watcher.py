@@ -13,7 +13,7 @@ from watchdog.observers.api import BaseObserver
 
 from rollback_hooks.base.errors import describe
 from rollback_hooks.base.files import TEMPORARY_PREFIX
-from rollback_hooks.service.mounts import reports_everything
+from rollback_hooks.base.mounts import is_on_local_disks
 
 # Without a filter our own reads would be reported; with one, lost events are only if it names them.
 _WANTED: list[type[events.FileSystemEvent]] = [
@@ -70,7 +70,7 @@ class Watcher(events.FileSystemEventHandler):
         self.stop()
         self.problem = None if self._trust else 'scan = "full"'
         self._changed, self._doubtful_folders = None, set()
-        if not reports_everything(self._root):
+        if not is_on_local_disks(self._root):
             self.problem = self.problem or "only inotify on a local disk is known to report every change"
         logging.getLogger("watchdog").addHandler(self._complaints)
         try:

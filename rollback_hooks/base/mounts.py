@@ -1,4 +1,4 @@
-"""Whether a watcher can be known to report every change below a folder."""
+"""Whether the kernel can be known to see every write below a folder."""
 
 import os
 import re
@@ -9,8 +9,8 @@ from rollback_hooks.base.files import read_if_present
 _LOCAL = frozenset({"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"})
 
 
-def reports_everything(root: Path) -> bool:
-    """Only inotify does, and only on local disks: it never hears of another machine's writes."""
+def is_on_local_disks(root: Path) -> bool:
+    """Linux never hears of another machine's writes. On other systems the answer is always no."""
     kinds: dict[Path, str] = {}
     for line in (read_if_present("/proc/self/mounts") or b"").splitlines():
         _, point, kind, *_ = line.split(b" ")

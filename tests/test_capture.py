@@ -18,25 +18,25 @@ def reasons(project):
 
 
 def test_what_can_be_rebuilt_is_left_out_and_recorded(either):
-    either.write({".gitignore": "dist/\n*.log\n.env\n", ".env": "k", "build/script.sh": "ours"})
-    left_out = ["node_modules/a", "src/__pycache__/a", "env/pyvenv.cfg", "cache/CACHEDIR.TAG", "dist/a", "run.log"]
+    either.write(
+        {".gitignore": "dist/\n*.log\n*.o\n.env\n", ".env": "k", "db/000003.log": "rows", "build/script.sh": "ours"}
+    )
+    left_out = ["node_modules/a", "src/__pycache__/a", "env/pyvenv.cfg", "cache/CACHEDIR.TAG", "dist/a", "run.o"]
     either.write(dict.fromkeys([*left_out, ".aider.chat.history.md"], ""))
     os.mkfifo(either / "pipe")
     assert either.json("checkpoint")["skipped"] == []
-    assert either.files() == {".gitignore", ".env", "app.py", "src/lib.py", "build/script.sh"}
-    assert reasons(either)["node_modules"] == reasons(either)["run.log"] == "rebuildable"
+    assert either.files() == {".gitignore", ".env", "app.py", "src/lib.py", "build/script.sh", "db/000003.log"}
+    assert reasons(either)["node_modules"] == reasons(either)["run.o"] == "rebuildable"
     assert reasons(either)["pipe"] == "special"
 
 
 def test_a_tracked_file_is_captured_wherever_it_lies(repo):
-    repo.write(
-        {".gitignore": "*.log\n", "node_modules/ours/fix.js": "", "node_modules/theirs/a.js": "", "kept.log": ""}
-    )
+    repo.write({".gitignore": "*.o\n", "node_modules/ours/fix.js": "", "node_modules/theirs/a.js": "", "kept.o": ""})
     repo.save()
-    repo.sh("git add -f node_modules/ours kept.log")
+    repo.sh("git add -f node_modules/ours kept.o")
     repo.reopen()
     repo.save()
-    assert repo.files() == {".gitignore", "app.py", "src/lib.py", "node_modules/ours/fix.js", "kept.log"}
+    assert repo.files() == {".gitignore", "app.py", "src/lib.py", "node_modules/ours/fix.js", "kept.o"}
 
 
 def test_include_and_exclude_override_the_policy(repo):

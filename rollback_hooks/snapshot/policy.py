@@ -19,7 +19,8 @@ _BUILD_FOLDERS = frozenset(
     {"build", "dist", "target", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache"}
     | {".gradle", ".tox", ".nox", "DerivedData"}
 )
-_BUILD_ENDINGS = (".log", ".o", ".pyc", ".class")
+_BUILD_ENDINGS = (".o", ".pyc", ".class")
+"""Not ".log": LevelDB and RocksDB keep their newest rows in such a file."""
 _AGENT_DATA = (".aider.chat.history", ".aider.input.history", ".aider.llm.history", ".aider.tags.cache")
 
 

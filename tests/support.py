@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shlex
 import shutil
 import sqlite3
 import stat
@@ -11,6 +12,8 @@ import sys
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
+
+import pytest
 
 from rollback_hooks import Explanation, Store
 from rollback_hooks.base.own_files import LOG
@@ -27,6 +30,10 @@ EXPLAINED = Explanation(*ANSWERS)
 # Root may read and write anything, so permissions are tested as another user who owns the same files.
 NOT_ROOT = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
 
+SANDBOX = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), "--pid", "--fork", "--mount-proc"]
+"""Runs a command with process ids of its own, so that it sees no other process."""
+PEERS = CHECKOUT / ".hosts/peers/bin"
+
 _ids = itertools.count(1)
 
 
@@ -41,6 +48,13 @@ def describe(root, without=(".git", "ops")):
             content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
             found[str(path.relative_to(root))] = mode, content
     return found
+
+
+def peer(name):
+    """A program that `make peers` installs. Without it a test is skipped, except in CI."""
+    if not (PEERS / name).exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}; `make peers` installs it")
+    return PEERS / name
 
 
 def wait_for(condition, seconds=30):
@@ -131,6 +145,12 @@ class Project:
             shutil.copytree(CHECKOUT / "skills/rollback-hooks", skill)
         options.setdefault("env", os.environ | {"PATH": f"{Path(COMMAND).parent}:/usr/bin:/bin"})
         return self.run(*arguments, program=skill / "scripts" / name, **options)
+
+    def follow(self, advice):
+        """Run the command that a message ends with."""
+        program, *arguments = shlex.split(advice.rpartition("run: ")[2])
+        assert program == "rollback-hooks"
+        return self.run(*arguments, "--yes")
 
     def json(self, *arguments, **options):
         return json.loads(self.run("--json", *arguments, **options).stdout)

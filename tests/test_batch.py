@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from tests.support import wait_for
+from tests.support import SANDBOX, wait_for
 
 RECORD = ("sh", "-c", 'echo "$1" >> ran; echo output; while [ "$1" = 12 ] && [ ! -e go ]; do sleep 0.05; done', "sh")
 
@@ -88,3 +88,8 @@ def test_a_rollback_leaves_the_manifest(repo):
     start(repo, "1", "--wait", "--", *RECORD)
     assert repo.revert(saved).changed == ["items", "ran"]
     assert repo.json("batch", "status", "job")["done"] == 1
+
+
+def test_stop_signals_nobody_where_the_runner_s_pid_means_another_process(stuck):
+    assert "cannot be seen from here" in stuck.run("batch", "stop", "job", prefix=SANDBOX, code=1).stderr
+    assert stuck.json("batch", "status", "job")["running"]

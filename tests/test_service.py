@@ -1,7 +1,9 @@
 """The resident service, through the installed hook."""
 
+import fcntl
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -9,9 +11,10 @@ import time
 
 import pytest
 
+from rollback_hooks import RollbackError
 from rollback_hooks.base.files import is_running
 from rollback_hooks.service import address, client
-from tests.support import CHECKOUT, EXPLAINED, InstalledAgent, Project, user_settings, wait_for
+from tests.support import CHECKOUT, EXPLAINED, SANDBOX, InstalledAgent, Project, user_settings, wait_for
 
 pytestmark = pytest.mark.usefixtures("service")
 
@@ -50,8 +53,9 @@ def test_the_shim_imports_next_to_nothing(repo, agent):
 
     (repo / "src/deep").mkdir()
     event = json.dumps(agent.payload("PreToolUse", tool_name="Bash", tool_use_id="1"))
-    bare = imports([agent.command[0], "-I", "-S", "-c", "pass"])
-    assert imports(agent.command, input=event, cwd=repo / "src/deep") - bare == {"rollback_shim", "_socket"}
+    command = shlex.split(agent.command[-1].removesuffix(" || exit 1"))
+    bare = imports([command[0], "-I", "-S", "-c", "pass"])
+    assert imports(command, input=event, cwd=repo / "src/deep") - bare == {"rollback_shim", "_socket"}
     assert repo.store.list_checkpoints()[0].call_id == "1"
 
 
@@ -192,3 +196,20 @@ def test_a_call_that_cannot_wait_runs_with_a_warning(repo, agent):
         agent.begin("Bash", {"command": "true"})
     assert list(agent.said) == ["systemMessage"]
     assert "not protected" in agent.said["systemMessage"]
+
+
+def test_stop_asks_the_service_where_it_cannot_see_it(repo, agent):
+    assert pid(repo)
+    repo.run("daemon", "stop", prefix=SANDBOX)
+    assert pid(repo) is None
+
+
+def test_stop_never_signals_a_process_that_only_has_the_recorded_pid(repo):
+    address.lock_file(repo.root).parent.mkdir(parents=True)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander, open(address.lock_file(repo.root), "w") as lock:
+        # As a service in another container leaves it.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        print(bystander.pid, repo.root, sep="\n", end="", file=lock, flush=True)
+        with pytest.raises(RollbackError, match="cannot be stopped from here"):
+            client.stop(repo.root)
+        assert bystander.poll() is None

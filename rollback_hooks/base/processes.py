@@ -1,8 +1,25 @@
-"""Other processes: wait for one, or become one that nobody waits for."""
+"""Other processes: find one, wait for one, or become one that nobody waits for."""
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def processes_writing(path: Path) -> Iterator[int]:
+    """The pids that have a file open for writing.
+
+    A recorded pid proves nothing: in another container that shares the file, that number is some other process.
+    """
+    import psutil  # Late, as no hook needs it.
+
+    wanted = os.path.realpath(path)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            files = process.open_files() if process.pid != os.getpid() else []
+            if any(file.path == wanted and getattr(file, "mode", "w") != "r" for file in files):
+                yield process.pid
 
 
 def until(condition: Callable[[], bool], seconds: float) -> bool:

@@ -12,9 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from rollback_hooks.base import locations
+from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.files import try_lock
-from rollback_hooks.base.processes import until
+from rollback_hooks.base.processes import processes_writing, until
 from rollback_hooks.service import address
+
+_STOP_PATIENCE = 3
 
 
 def ask(root: Path, fields: Mapping[str, str], body: bytes = b"") -> bytes | None:
@@ -50,7 +53,7 @@ def forward(root: Path, host: str, store: Path | None, event: bytes) -> bytes | 
 
 
 def _holder(lock_file: Path) -> tuple[int, Path] | None:
-    """A pid is believed only while its lock is held, so it cannot be some later process's."""
+    """The pid is the service's own idea of it, which may come from another container. Never signal it."""
     with suppress(OSError, ValueError), open(lock_file, "rb") as file:
         if not try_lock(file.fileno(), shared=True):
             pid, _, root = file.read().partition(b"\n")
@@ -85,12 +88,24 @@ def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
 
 def stop(root: Path, *, politely: bool = True) -> bool:
     """Whether there was a service. Killing one is safe: the store survives any exit."""
-    pid = pid_of(root)
-    if pid is None:
+    recorded = pid_of(root)
+    if recorded is None:
         return False
-    for signal_number in (signal.SIGTERM, signal.SIGKILL)[not politely :]:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal_number)
-        if until(lambda: pid_of(root) != pid, 3):
-            break
-    return True
+
+    def has_stopped() -> bool:
+        return pid_of(root) != recorded
+
+    if politely:
+        with suppress(TimeoutError):
+            if ask(root, {"do": "stop"}) is not None and until(has_stopped, _STOP_PATIENCE):
+                return True
+    pids = list(processes_writing(address.lock_file(root)))
+    for signal_number in (signal.SIGTERM, signal.SIGKILL) if politely else (signal.SIGKILL,):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal_number)
+        if until(has_stopped, _STOP_PATIENCE if pids else 0):
+            return True
+    raise RollbackError(
+        f"The service of {root} does not answer, and cannot be stopped from here. End it where it runs."
+    )

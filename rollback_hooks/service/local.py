@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollback_hooks import config
-from rollback_hooks.base.errors import WorkspaceError, describe
+from rollback_hooks.base.errors import RollbackError, WorkspaceError, describe
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.hosts import dispatch
 from rollback_hooks.library.roots import root_of_event
@@ -69,7 +69,8 @@ class Hook:
             with suppress(TimeoutError):
                 return client.forward(root, self._host.name, self._store, content)
         # It may hang with the store's lock in its hand.
-        client.stop(root, politely=False)
+        with suppress(RollbackError):
+            client.stop(root, politely=False)
         return None
 
     def _in_process(self, workspace: Workspace, event: Event, standing: list[str]) -> Outcome:

@@ -95,6 +95,9 @@ class Server:
     def _answer(self, fields: dict[str, str], body: bytes, still_here: Callable[[], None]) -> bytes | None:
         if fields.get("do") == "status":
             return to_json({"full_scans": self._worker.watcher.problem, "store": self._workspace.folder}).encode()
+        if fields.get("do") == "stop":
+            self.retire()
+            return b""
         if fields.get("do") != "hook" or fields.get("store") != self._store:
             return None
         if self._retired.is_set() or not self._freshness.holds() or not _is_our_python(fields.get("python")):

@@ -13,7 +13,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import read_if_present, read_text, try_lock, write_atomically
 from rollback_hooks.base.own_files import BATCHES
-from rollback_hooks.base.processes import until
+from rollback_hooks.base.processes import processes_writing, until
 from rollback_hooks.ops.batch import manifest
 from rollback_hooks.ops.batch.manifest import Job, Row
 
@@ -134,9 +134,18 @@ class Batch:
         until(lambda: not self._is_running(), float("inf"))
 
     def _signal(self, number: int) -> None:
-        if pid := self._pid():
+        """The runner leads a process group. It, or an item that has outlived it, has the pid file open."""
+        recorded = self._pid()
+        if recorded is None:
+            return
+        pids = list(processes_writing(self.pid_file))
+        if not pids and self._pid():
+            raise RollbackError(f"The batch {self.name} runs where it cannot be seen from here. Stop it there.")
+        for pid in pids:
             with suppress(ProcessLookupError):
-                os.killpg(pid, number)
+                if os.getpgid(pid) == recorded:
+                    os.killpg(recorded, number)
+                    return
 
     @contextmanager
     def _alone(self) -> Iterator[int]:

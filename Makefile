@@ -1,10 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-hosts test-install soak lint bench
+.PHONY: demo peers test test-hosts test-install soak lint bench
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
+
+# A current git, Jujutsu and Postgres, for the tests that need them.
+peers: .hosts/peers/installed
+
+.hosts/peers/installed:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.hosts/peers" --channel conda-forge 'git>=2.54' jujutsu postgresql
+	touch $@
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto

@@ -1,9 +1,12 @@
 """SQLite databases that are in use."""
 
+import fcntl
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
+import psutil
 import pytest
 
 from tests.support import Agent, InstalledAgent, describe, live_database, rows_in, wait_for
@@ -13,9 +16,11 @@ def test_hazard_an_open_wal_database_is_deleted_and_comes_back_with_every_row(re
     with live_database(repo / "data/app.db"):
         saved = repo.json("checkpoint")["id"]
         (repo / "data/app.db").unlink()
-        repo.run("revert", saved, "--yes")
-        assert [path.name for path in (repo / "data").iterdir()] == ["app.db"]
-        assert rows_in(repo / "data/app.db") == 100
+        # Its owner still writes to the WAL.
+        assert repo.json("revert", saved, "--yes", code=3)["skipped"][0]["reason"] == "in-use"
+    repo.run("revert", saved, "--yes")
+    assert [path.name for path in (repo / "data").iterdir()] == ["app.db"]
+    assert rows_in(repo / "data/app.db") == 100
 
 
 @pytest.mark.parametrize("mode", ["WAL", "DELETE"])
@@ -132,3 +137,43 @@ def test_a_program_that_uses_the_library_keeps_its_own_database_s_locks(project)
         own.execute("INSERT INTO t VALUES (2)")
         assert project.revert(saved).skipped[0].reason == "in-use"
         assert project.sh(count) == "2"
+
+
+def test_a_program_that_uses_the_library_keeps_its_read_lock(project):
+    with live_database(project / "app.db", "DELETE"):
+        pass
+    write = "import sqlite3; sqlite3.connect('app.db', timeout=0).executescript('INSERT INTO t VALUES (1)')"
+    with closing(sqlite3.connect(f"file:{project / 'app.db'}?mode=ro", uri=True, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM t").fetchall()
+        project.save()
+        done = subprocess.run([sys.executable, "-c", write], cwd=project.root, capture_output=True, text=True)
+        assert "database is locked" in done.stderr
+
+
+@pytest.mark.parametrize(("mode", "lock"), [("r", fcntl.LOCK_SH), ("a", fcntl.LOCK_EX)])
+def test_it_keeps_its_lock_on_any_other_file_too_and_no_descriptor_is_left(project, mode, lock):
+    project.write({"data/LOCK": "one", "data/rows": "one"})
+    take = [sys.executable, "-c", "import fcntl; fcntl.lockf(open('data/LOCK', 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"]
+    with open(project / "data/LOCK", mode) as file:
+        fcntl.lockf(file, lock)
+        saved = project.save()
+        project.write({"data/rows": "two"})
+        project.revert(saved)
+        assert b"BlockingIOError" in subprocess.run(take, cwd=project.root, capture_output=True).stderr
+    project.write({"data/rows": "three"})
+    project.save()
+    assert str(project / "data/LOCK") not in [file.path for file in psutil.Process().open_files()]
+
+
+@pytest.mark.parametrize("ending", ["-journal", "-wal", "-shm"])
+@pytest.mark.parametrize("damage", ["echo junk >> data/trip", "rm data/trip"])
+def test_a_plain_file_with_a_sidecar_s_name_is_a_file_like_any_other(repo, ending, damage):
+    with live_database(repo / "data/trip", "DELETE"):
+        pass
+    before, saved = (repo / "data/trip").read_bytes(), repo.save()
+    repo.write({f"data/trip{ending}": "day one"})
+    assert f"data/trip{ending}" in repo.files(repo.save())
+    repo.sh(damage)
+    assert repo.revert(saved).changed == ["data/trip"]
+    assert ((repo / "data/trip").read_bytes(), repo.read(f"data/trip{ending}")) == (before, "day one")

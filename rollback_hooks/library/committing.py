@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rollback_hooks.base import git, gitdir, own_files, secrets
 from rollback_hooks.base.errors import GitError, describe
+from rollback_hooks.base.own_descriptors import read_start
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.markup import one_line
@@ -83,6 +84,6 @@ def _objection(root: Path, path: str) -> Skipped | None:
         return Skipped(path, "repository", "a repository of its own")
     secret = secrets.is_named_like_a_secret(path)
     if not secret and not os.path.islink(root / path):
-        with suppress(OSError), open(root / path, "rb") as file:
-            secret = secrets.holds_a_secret(file.read(_SEARCHED_BYTES))
+        with suppress(OSError):
+            secret = secrets.holds_a_secret(read_start(root / path, _SEARCHED_BYTES))
     return Skipped(path, "secret", "looks like a secret; ignore it, or commit it yourself") if secret else None

@@ -3,27 +3,30 @@
 from typing import Any
 
 from rollback_hooks.base.errors import RollbackError, describe
+from rollback_hooks.base.paths import covering
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import some
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.apply import apply, sweep
 from rollback_hooks.restore.git_apply import apply_git
+from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.records import Explanation, GitChange
-from rollback_hooks.snapshot.changes import Change
+from rollback_hooks.snapshot.changes import Change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import Storage
 from rollback_hooks.store.restores import Place, Restore
-from rollback_hooks.store.trees import EMPTY
+from rollback_hooks.store.trees import EMPTY, Delta
 
 UNRECORDED = "unrecorded"
 _PASSING = ("in-use", "unwritable", "changed")
 
 
-def finish(workspace: Workspace, entry: Restore) -> RestoreResult:
+def finish(workspace: Workspace, entry: Restore, *, resumed: bool = False) -> RestoreResult:
     storage = workspace.storage
     if entry.stage == "writing":
-        _write(workspace, storage.restores.select("seq = ?", entry.seq)[0])
+        _write(workspace, storage.restores.select("seq = ?", entry.seq)[0], resumed)
     result = result_of(storage, storage.restores.select("seq = ?", entry.seq)[0])
     workspace.announce("after_rollback", result=result)
     # No rollback without a record: if not even the store would take the entry, the next command tries again.
@@ -45,7 +48,7 @@ def finish_interrupted(workspace: Workspace, *, or_fail: bool = False) -> None:
         try:
             for old, new in ((entry.before, entry.after), (entry.git_before or EMPTY, entry.git_after or EMPTY)):
                 sweep(workspace.root, storage.trees.diff(old, new))
-            result = finish(workspace, entry)
+            result = finish(workspace, entry, resumed=True)
         except (OSError, RollbackError) as error:
             message = f"The {subject} cannot be finished yet: {describe(error)}."
             if or_fail:
@@ -54,16 +57,30 @@ def finish_interrupted(workspace: Workspace, *, or_fail: bool = False) -> None:
         else:
             left = f" Left alone: {some([each.path for each in result.skipped])}." if result.skipped else ""
             workspace.warnings.append(f"Finished the {subject}.{left}")
+            workspace.warnings += [each.detail for each in result.skipped if each.reason == "in-use"]
 
 
-def _write(workspace: Workspace, entry: Restore) -> None:
+def _taken_into_use(workspace: Workspace, entry: Restore, deltas: list[Delta]) -> list[Skipped]:
+    """A program may have been started since the plan was made."""
+    root, storage = workspace.root, workspace.storage
+    notes = notes_of(storage, storage.checkpoints.get(entry.safety))
+    target = storage.checkpoints.find(entry.details["checkpoint"] or "") or entry.details["target"]
+    found = find_in_use(root, storage, entry.before, notes, deltas, entry.details.get("named", []))
+    return [each.as_skipped(revert_command(root, storage, target, each.path)) for each in found if each.cause]
+
+
+def _write(workspace: Workspace, entry: Restore, resumed: bool) -> None:
     storage = workspace.storage
     deltas = storage.trees.diff(entry.before, entry.after)
-    failed = apply(workspace.root, storage, entry.before, deltas, workspace.progress)
+    failed = _taken_into_use(workspace, entry, deltas) if resumed else []
+    in_use = {each.path for each in failed}
+    missed = {delta.path for delta in deltas if covering(delta.path, in_use)}
+    free = [delta for delta in deltas if delta.path not in missed]
+    failed += apply(workspace.root, storage, entry.before, free, workspace.progress)
     if entry.git_before and entry.git_after:
         changes = [GitChange(**each) for each in entry.details["git"]]
         failed += apply_git(workspace.root, storage, entry.git_before, entry.git_after, changes)
-    missed = {each.path for each in failed}
+    missed |= {each.path for each in failed}
     details: dict[str, Any] = entry.details | {
         "changes": [change for change in entry.details["changes"] if change["path"] not in missed],
         "skipped": entry.details["skipped"] + failed,

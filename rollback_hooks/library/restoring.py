@@ -136,7 +136,7 @@ class _Restore:
             settled.changes,
             settled.kept,
             settled.skipped + goal.skipped + self._git.skipped,
-            goal.conflicts + self._git.conflicts * (not self._terms.force),
+            settled.conflicts + self._git.conflicts * (not self._terms.force),
             goal.warnings + self._git.warnings,
             calls,
             self._terms.explanation,
@@ -201,6 +201,7 @@ class _Restore:
             "explanation": plan.explanation,
             "reverses": goal.reverses,
             "git": plan.git,
+            "named": goal.within or [],
         }
         with storage.database.durable_transaction():
             safety = self._workspace.record(state, Cause("safety", subject=f"before {goal.kind}")).checkpoint

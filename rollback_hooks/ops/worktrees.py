@@ -7,6 +7,7 @@ from pathlib import Path
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import append_line, read_if_present
+from rollback_hooks.base.open_files import refuse_if_in_use
 from rollback_hooks.base.strings import some
 from rollback_hooks.library.store import Store
 
@@ -93,6 +94,7 @@ class Worktrees:
             raise RefusedError(f"{name} has uncommitted work ({some(dirty)}). Commit it, or add --force.")
         if not merged and not force_branch and (prune_branch or worktree.branch is None):
             raise RefusedError(f"{name} has commits that are not merged. Merge them, or add --force-branch.")
+        refuse_if_in_use(path)
         deletes = worktree.branch is not None and (prune_branch or force_branch)
         # Also for a clean one: git deletes its ignored files, such as .env, without a word.
         saved = _checkpoint(path, f"before removing {name}") if path.exists() else None

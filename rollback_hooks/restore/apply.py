@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base.databases import PAGE, SIDECARS, stale_name
+from rollback_hooks.base.databases import PAGE, stale_name
 from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, temporary_name
 from rollback_hooks.base.paths import covering, join, parents, split
 from rollback_hooks.restore.disk import Disk
@@ -155,14 +155,14 @@ class _Writer:
         if self._disk.has_pending_rows(path):
             self._create(folder, temporary := temporary_name(), name, present)
             os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
-        for ending in SIDECARS:
+        for sidecar in self._disk.sidecar_names(path):
             with suppress(FileNotFoundError):
-                os.unlink(name + ending, dir_fd=folder)
+                os.unlink(sidecar, dir_fd=folder)
 
     def _set_sidecars_aside(self, path: str) -> None:
         """No checkpoint holds these, and SQLite would play them into whichever database has that name."""
-        folder, name = self._disk.at(path)
-        for sidecar in (name + ending for ending in SIDECARS):
+        folder, _ = self._disk.at(path)
+        for sidecar in self._disk.sidecar_names(path):
             with suppress(FileNotFoundError):
                 os.rename(sidecar, stale_name(sidecar), src_dir_fd=folder, dst_dir_fd=folder)
 

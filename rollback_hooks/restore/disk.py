@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from rollback_hooks.base import databases
+from rollback_hooks.base.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.paths import split
 from rollback_hooks.snapshot.cache import stat_key
 from rollback_hooks.snapshot.read import LINK_MODE
@@ -23,6 +24,7 @@ class Disk:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._open: tuple[str, int] | None = None
+        self._open_here = inodes_open_here()
         self.corrupt: set[str] = set()
         """Databases that `entry` had to take by their bytes, as a scan does, and so without their WAL."""
 
@@ -65,6 +67,9 @@ class Disk:
     def is_database(self, path: str) -> bool:
         return databases.is_database(self._root / path)
 
+    def sidecar_names(self, path: str) -> list[str]:
+        return [split(path)[1] + ending for ending in databases.sidecar_endings(self._root / path)]
+
     def entry(self, path: str, *candidates: Entry | None) -> Entry | None:
         """What is there now. A file is read only if its size says that it could be one of the candidates."""
         found = self.status(path)
@@ -87,7 +92,7 @@ class Disk:
                 self.corrupt.add(path)
         if not stat.S_ISREG(found.st_mode) or all(not c or c.size != found.st_size for c in candidates):
             return Entry(found.st_mode, found.st_size, _UNKNOWN)
-        with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        with reading(name, self._open_here, folder) as descriptor, open(descriptor, "rb", closefd=False) as file:
             digest = hashlib.file_digest(file, "sha256").digest()
         unchanged = stat_key(os.lstat(name, dir_fd=folder)) == stat_key(found)
         return Entry(found.st_mode, found.st_size, digest if unchanged else _UNKNOWN)

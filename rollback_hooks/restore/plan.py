@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollback_hooks.base import databases, own_files
+from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.paths import covering, parents, split
+from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
+from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of, visible
 from rollback_hooks.snapshot.ignored import IgnoredIn
@@ -24,6 +27,7 @@ class Settled:
     changes: list[Change]
     kept: list[str]
     skipped: list[Skipped]
+    conflicts: list[Conflict]
 
 
 def settle(root: Path, storage: Storage, state: State, goal: Goal, *, clean: bool) -> Settled:
@@ -46,18 +50,23 @@ class _Planner:
         self._staying = {path for path, omission in state.notes.omitted.items() if omission.reason != "sidecar"}
         self._kept: list[str] = []
         self._skipped: dict[str, Skipped] = {}
+        self._conflicts = goal.conflicts
+        self._untouched: set[str] = set()
+        """Files and folders that are left alone as a whole, and of whose parts nothing more is said."""
 
     def settle(self, clean: bool) -> Settled:
         self._spare_our_own()
         self._spare_from_deletion(clean)
+        self._spare_what_is_in_use()
         self._spare_what_is_not_held()
-        self._mind_databases()
+        self._delete_stale_sidecars()
         self._make_room()
         self._spare_folders_in_use()
         self._report_uncaptured()
         deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
         changes = [as_change(delta, self._ignored(delta)) for delta in visible(deltas)]
-        return Settled(deltas, changes, sorted(self._kept), [self._skipped[path] for path in sorted(self._skipped)])
+        skipped = [self._skipped[path] for path in sorted(self._skipped)]
+        return Settled(deltas, changes, sorted(self._kept), skipped, self._conflicts)
 
     def _ignored(self, delta: Delta) -> bool:
         return any(ignored(delta.path, delta.only_folders) for ignored in self._rules)
@@ -72,6 +81,26 @@ class _Planner:
     def _skip(self, path: str, reason: str, detail: str) -> None:
         self._leave(path)
         self._skipped[path] = Skipped(path, reason, detail)
+
+    def _leave_whole(self, paths: set[str]) -> None:
+        self._untouched |= paths
+        for path in [path for path in self._deltas if covering(path, paths) is not None]:
+            self._leave(path)
+        self._kept = [path for path in self._kept if covering(path, paths) is None]
+        self._conflicts = [each for each in self._conflicts if covering(each.path, paths) is None]
+
+    def _revert_command(self, path: str) -> str:
+        return revert_command(self._root, self._storage, self._goal.checkpoint or self._goal.target, path)
+
+    def _spare_what_is_in_use(self) -> None:
+        """A file that its program has changed since is in use first, and no conflict for the user to settle."""
+        conflicting = [Delta(each.path, entry := self._now(each.path), entry) for each in self._conflicts]
+        state, deltas = self._state, [*self._deltas.values(), *conflicting]
+        found = find_in_use(self._root, self._storage, state.tree, state.notes, deltas, self._goal.within or ())
+        self._leave_whole({each.path for each in found})
+        for each in found:
+            if each.cause:
+                self._skipped[each.path] = each.as_skipped(self._revert_command(each.path))
 
     def _spare_our_own(self) -> None:
         """The log, our settings, hooks and skill come back only where missing, in their newest version."""
@@ -119,21 +148,22 @@ class _Planner:
                     why = REASONS[omission.reason]
                     self._skip(path, omission.reason, f"left alone, as no checkpoint holds what is there ({why})")
 
-    def _mind_databases(self) -> None:
-        """One that is open is left to its owner. One that comes back must not meet another's WAL."""
-        replaced = {self._root / path: path for path, old, _ in self._deltas.values() if self._is_database(old)}
-        for held in databases.held_open(replaced):
-            self._skip(replaced[held], "in-use", "a program has this database open; stop it and restore again")
-        for path, _, new in list(self._deltas.values()):
-            for sidecar in (path + ending for ending in databases.SIDECARS if self._is_database(new)):
-                if stale := self._now(sidecar):
+    def _delete_stale_sidecars(self) -> None:
+        """A database that comes back must not meet another's WAL."""
+        for path in [path for path, _, new in self._deltas.values() if self._is_database(new)]:
+            for ending in databases.SIDECARS:
+                stale = self._now(sidecar := path + ending)
+                if stale and stale.is_file and databases.starts_like_a_sidecar(ending, self._start_of(stale)):
                     self._deltas[sidecar] = Delta(sidecar, stale, None)
                     self._kept = [each for each in self._kept if each != sidecar]
+
+    def _start_of(self, entry: Entry) -> bytes:
+        return next(self._storage.objects.stream(entry.digest))
 
     def _is_database(self, entry: Entry | None) -> bool:
         if entry is None or not entry.is_file or not entry.size or entry.size % databases.PAGE:
             return False
-        return next(self._storage.objects.stream(entry.digest)).startswith(databases.HEADER)
+        return self._start_of(entry).startswith(databases.HEADER)
 
     def _make_room(self) -> None:
         """Whatever is written needs folders above it."""
@@ -179,6 +209,8 @@ class _Planner:
         then, now = self._then.omitted, self._state.notes.omitted
         for path, omission in (now | then).items():
             if omission.reason not in PROBLEMS or covering(path, self._goal.within or ()) is None:
+                continue
+            if covering(path, self._untouched) is not None:
                 continue
             unchanged = omission.stamp and then.get(path) == now.get(path)
             if not unchanged and (path in then or self._storage.trees.find(self._tree_then, path) is None):

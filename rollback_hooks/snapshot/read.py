@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base import databases
+from rollback_hooks.base.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.paths import join
 from rollback_hooks.snapshot.cache import DATABASE, RACY, STAT_KEY, UNWATCHABLE, Known, is_recent, size_of, stat_key
 from rollback_hooks.snapshot.notes import Omission
@@ -26,7 +27,6 @@ _COST_OF_A_FILE = 8 << 10
 _SMALL = 4 << 10
 _MOST_THREADS = 8
 _MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *databases.SIDECARS)
-_OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 Unread = tuple[str, str, Known]
 """A folder, a name in it, and what the walk saw."""
@@ -40,9 +40,12 @@ class Reader:
         self.turn = threading.Lock()
         """Held by whichever thread uses the database."""
         self._stopped = False
+        self._open_here: set[int] = set()
 
     def read(self, files: list[Unread]) -> Generator[list[tuple[Unread, Outcome]], None, None]:
         """Yields batch after batch, each once its content is in the open transaction."""
+        if files:
+            self._open_here = inodes_open_here()
         # For a small file, handing the interpreter from thread to thread costs more than a second core gains.
         yield from map(self._read_batch, _batches([file for file in files if size_of(file[2]) < _SMALL]))
         batches = list(_batches([file for file in files if size_of(file[2]) >= _SMALL]))
@@ -81,7 +84,8 @@ class Reader:
                 found, pending = os.lstat(path), databases.pending_stamp(path)
                 self._read_database(path, (stat_key(found), pending), found.st_size, rows, flush)
                 mode = found.st_mode
-                traits |= RACY * (_was_written_lately(path, started) or databases.is_open_here(path))
+                if _was_written_lately(path, started) or found.st_ino in self._open_here:
+                    traits |= RACY
             else:
                 found = self._read_file(path, size, rows, flush)
                 mode = found.st_mode
@@ -102,7 +106,7 @@ class Reader:
         self, path: str, seen: tuple[bytes, str], size: int, rows: list[Packed], flush: Callable[[], None]
     ) -> None:
         """Its own bytes while nobody writes to it; otherwise a copy that has every committed row."""
-        is_quiet = not seen[1] and not databases.is_open_here(path)
+        is_quiet = not seen[1]
         if is_quiet and (stat_key(self._read_file(path, size, rows, flush)), databases.pending_stamp(path)) == seen:
             return
         try:
@@ -114,12 +118,9 @@ class Reader:
             self._read_file(path, size, rows, flush)
 
     def _read_file(self, path: str, size: int, rows: list[Packed], flush: Callable[[], None]) -> os.stat_result:
-        descriptor = os.open(path, _OPEN_FLAGS)
-        try:
+        with reading(path, self._open_here) as descriptor:
             self._read_open(descriptor, size, rows, flush)
             return os.fstat(descriptor)
-        finally:
-            os.close(descriptor)
 
     def _read_open(self, descriptor: int, size: int, rows: list[Packed], flush: Callable[[], None]) -> None:
         """Reads as much as the walk saw, so that a file which keeps growing still ends."""

@@ -195,7 +195,7 @@ class Walk:
         if reason and not self._policy.is_rescued(folder.scope, path, reason):
             folder.omitted[name] = Omission(reason)
             return
-        if (owner := databases.owner_of_sidecar(path)) and databases.is_database(f"{self._root}/{owner}"):
+        if name.endswith(databases.SIDECARS) and databases.is_sidecar_of_a_database(f"{self._root}/{path}"):
             folder.omitted[name] = Omission("sidecar")
             return
         key = stat_key(found)

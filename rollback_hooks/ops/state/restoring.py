@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from rollback_hooks.base import databases, git
 from rollback_hooks.base.errors import NotFoundError, PreflightError, RefusedError
 from rollback_hooks.base.files import locked, replacing, temporary_name, write_atomically
+from rollback_hooks.base.open_files import refuse_if_in_use
 from rollback_hooks.base.strings import some
 from rollback_hooks.ops.state import repository, saving
 from rollback_hooks.ops.state.manifest import Manifest, as_lines
@@ -32,9 +33,8 @@ def restore(folder: Path, name: str, *, dry_run: bool) -> Restored:
         if dry_run:
             return Restored(wanted.id, True, paths)
         repository.refuse_a_remote(folder)
-        live = [path for path in targets if databases.is_database(path) or os.path.exists(f"{path}-wal")]
-        if held := databases.held_open(live):
-            raise RefusedError(f"Another process has {some(sorted(map(str, held)))} open. Stop it, then try again.")
+        for item in wanted.items:
+            refuse_if_in_use(item.path)
         present = [path for path in paths if os.path.lexists(path)]
         safety = saving.save(folder, saving.plan(folder, f"before restoring {wanted.id}", present)) if present else None
         for path, member in targets.items():
@@ -101,7 +101,9 @@ def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path, targets: d
             shutil.copyfileobj(source, file)
             os.fchmod(file.fileno(), member.mode & 0o777)
             # SQLite would play a later WAL into the restored file.
-            for sidecar in (Path(f"{path}{end}") for end in databases.SIDECARS if start == databases.HEADER):
+            for sidecar in (
+                Path(f"{path}{end}") for end in databases.sidecar_endings(path) if start == databases.HEADER
+            ):
                 if sidecar not in targets:
                     with suppress(FileNotFoundError):
                         _clear_away(sidecar, is_saved=was_database)

@@ -87,8 +87,7 @@ def _add(tar: tarfile.TarFile, path: Path, name: str, ours: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         tar.add(path, name, recursive=False)
         for child in sorted(path.iterdir()):
-            owner = databases.owner_of_sidecar(str(child))
-            if not (owner and databases.is_database(owner)):
+            if not databases.is_sidecar_of_a_database(str(child)):
                 with suppress(FileNotFoundError):
                     _add(tar, child, f"{name}/{child.name}", ours)
     elif not databases.is_database(path):
@@ -107,6 +106,6 @@ def _add_database(tar: tarfile.TarFile, path: Path, name: str) -> None:
         raise RollbackError(f"{path} cannot be read now ({error}). Try again.") from None
     except sqlite3.DatabaseError:
         # A corrupt database is the usual reason for a restore, whose first step must not fail on it.
-        for ending in ("", *databases.SIDECARS):
+        for ending in ("", *databases.sidecar_endings(path)):
             with suppress(FileNotFoundError):
                 tar.add(f"{path}{ending}", f"{name}{ending}")

@@ -1,0 +1,33 @@
+"""Commands that a restore's result advises."""
+
+import shlex
+from pathlib import Path
+
+from rollback_hooks.base import gitdir, locations
+from rollback_hooks.store import Storage
+from rollback_hooks.store.checkpoints import Checkpoint
+
+
+def revert_command(root: Path, storage: Storage, target: Checkpoint | str, path: str) -> str:
+    """The command that makes one file or folder wholly as it was. `target` may also be a git commit."""
+    words = ["rollback-hooks"]
+    if storage.folder != locations.real(locations.store_for(root)):
+        words += "--store", str(storage.folder)
+    if isinstance(target, str):
+        return shlex.join([*words, "revert", target])
+    if Path(path).parts and _is_current_folder(root):
+        shown = f"./{path}" if path.startswith("-") else path
+    else:
+        words += "--cwd", str(root)
+        shown = f"./{path}"
+    words += "revert", target.id, shown, "--clean"
+    if target.branch and gitdir.head(root).branch not in (None, target.branch):
+        words.append("--force")
+    return shlex.join(words)
+
+
+def _is_current_folder(root: Path) -> bool:
+    try:
+        return root.samefile(".")
+    except OSError:
+        return False

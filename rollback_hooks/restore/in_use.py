@@ -1,0 +1,126 @@
+"""Find the parts of a restore that a running program is writing to.
+
+A program keeps its data in many files, and has only some of them open at a time. So the unit that is left alone is the
+outermost folder around the open file that git does not track.
+"""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollback_hooks.base import gitdir, own_files
+from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.open_files import OpenFiles, Writer, is_incidental, server_working_in
+from rollback_hooks.base.paths import covering, parents, split
+from rollback_hooks.snapshot.ignored import IgnoredIn
+from rollback_hooks.snapshot.notes import Notes, Skipped
+from rollback_hooks.snapshot.tracked import TrackedPaths
+from rollback_hooks.store import Storage
+from rollback_hooks.store.trees import Delta
+
+_PLACEHOLDER = re.compile(rb"\.gitkeep|\.keep|\.gitignore|\.gitattributes|readme(\.\w+)?", re.IGNORECASE)
+"""People track one of these to keep a data folder in the repository."""
+_NOT_PART_OF_THEIR_FOLDER = ("rebuildable", "store", "worktree", "agent-data")
+_LARGEST_PID_FILE = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class InUse:
+    """A file or a whole folder to leave alone. `cause` is None if that is not worth a word, as for a swap file."""
+
+    path: str
+    cause: str | None
+
+    def as_skipped(self, command: str) -> Skipped:
+        return Skipped(self.path, "in-use", f"{self.cause}. Once it has stopped, run: {command}")
+
+
+def find_in_use(
+    root: Path, storage: Storage, tree: bytes, notes: Notes, deltas: Collection[Delta], named: Collection[str]
+) -> list[InUse]:
+    """`tree` and `notes` are the present state's. A path in `named` does not share the fate of the folder around it."""
+    return _Finder(root, storage, tree, notes, named).find(deltas)
+
+
+class _Finder:
+    def __init__(self, root: Path, storage: Storage, tree: bytes, notes: Notes, named: Collection[str]) -> None:
+        self._root = root
+        self._storage = storage
+        self._notes = notes
+        self._named = set(named) - {""}
+        self._is_ignored = IgnoredIn(storage, tree, notes)
+        self._open_files = OpenFiles(root)
+        self._tracked: dict[str, TrackedPaths | None] = {}
+        self._is_data: dict[str, bool] = {}
+
+    def find(self, deltas: Collection[Delta]) -> list[InUse]:
+        by_folder: dict[str | None, list[Delta]] = {}
+        for delta in deltas:
+            if not own_files.is_ours(delta.path):
+                by_folder.setdefault(self._data_folder_around(delta), []).append(delta)
+        found = []
+        for folder, inside in by_folder.items():
+            if folder and (cause := self._why_folder_is_in_use(folder, inside)):
+                found.append(InUse(folder, cause))
+            else:
+                found += self._open_ones(inside)
+        return found
+
+    def _data_folder_around(self, delta: Delta) -> str | None:
+        """The outermost one, within the nearest repository and within what was asked for by name."""
+        top, named = covering(delta.path, self._notes.excludes) or "", covering(delta.path, self._named) or ""
+        folders = [delta.path, *parents(delta.path)] if delta.only_folders else list(parents(delta.path))
+        for folder in reversed(folders):
+            if len(folder) > len(top) and len(folder) >= len(named) and self._is_data_folder(top, folder):
+                return folder
+        return None
+
+    def _is_data_folder(self, top: str, folder: str) -> bool:
+        if folder not in self._is_data:
+            tracked = self._tracked_paths(top)
+            paths = tracked.below(folder.removeprefix(f"{top}/")) if tracked else []
+            has_source = any(not _PLACEHOLDER.fullmatch(os.path.basename(path)) for path in paths)
+            is_untracked = not has_source or self._is_ignored(folder, True)
+            self._is_data[folder] = is_untracked and not own_files.holds_records(folder)
+        return self._is_data[folder]
+
+    def _tracked_paths(self, top: str) -> TrackedPaths | None:
+        if top not in self._tracked:
+            self._tracked[top] = None
+            with suppress(GitError):
+                self._tracked[top] = TrackedPaths(self._root / top) if gitdir.find(self._root / top) else None
+        return self._tracked[top]
+
+    def _why_folder_is_in_use(self, folder: str, deltas: list[Delta]) -> str | None:
+        def passes_over(disk_path: str) -> bool:
+            omission = self._notes.omitted.get(self._relative(disk_path))
+            return omission is not None and omission.reason in _NOT_PART_OF_THEIR_FOLDER
+
+        if not passes_over(f"{self._root}/{folder}"):
+            for writer in self._open_files.writers_in(f"{self._root}/{folder}", passes_over):
+                if self._counts(writer):
+                    return writer.describe(self._relative(writer.path))
+        # A server whose files were all deleted has none open that could be found, but its pid file would come back.
+        for path, _, new in deltas:
+            if path.endswith(".pid") and new and new.is_file and new.size <= _LARGEST_PID_FILE:
+                its_folder = split(path)[0]
+                if server := server_working_in(self._root / its_folder, self._storage.objects.read(new.digest)):
+                    return f"{server} is still running in {its_folder}"
+        return None
+
+    def _open_ones(self, deltas: list[Delta]) -> Iterator[InUse]:
+        for delta in deltas:
+            writer = self._open_files.writer_of_file_or_sidecar(f"{self._root}/{delta.path}")
+            if writer and self._counts(writer):
+                cause = None if is_incidental(writer.path) else writer.describe(self._relative(writer.path))
+                yield InUse(delta.path, cause)
+
+    def _counts(self, writer: Writer) -> bool:
+        """Where nobody can know, naming a path is the user's word that it is not in use."""
+        return writer.certain or covering(self._relative(writer.path), self._named) is None
+
+    def _relative(self, disk_path: str) -> str:
+        return disk_path.removeprefix(f"{self._root}/")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from rollback_hooks.service import client
-from tests.support import Project
+from tests.support import Project, peer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -50,6 +50,22 @@ def home(tmp_path, monkeypatch, path_without_agents):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.chdir(tmp_path)
     return folder
+
+
+@pytest.fixture
+def current_git(tmp_path, monkeypatch):
+    """The newest git, which `make peers` installs, in place of the machine's own."""
+    (folder := tmp_path / "current git").mkdir()
+    (folder / "git").symlink_to(peer("git"))
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+
+@pytest.fixture(params=["the machine's git", "files", "reftable"])
+def any_git(request, monkeypatch):
+    """The machine's own git, and the newest with each format of refs. Ask for it before `repo`."""
+    if request.param != "the machine's git":
+        request.getfixturevalue("current_git")
+        monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", request.param)
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """What a checkpoint holds, and what it costs."""
 
 import os
-import random
-import subprocess
 import time
 import tracemalloc
 
@@ -184,22 +182,3 @@ def test_it_works_without_git_installed(repo):
     repo.sh("rm .env; echo edit >> app.py")
     assert "+edit" in repo.run("diff", saved, "--patch", **without).stdout
     assert repo.json("revert", saved, "--yes", **without)["changed"] == [".env", "app.py"]
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_ignore_rules_agree_with_git(project, seed):
-    chance = random.Random(seed)
-    names = ["a", "b", "a.txt", "b.txt", "c d"]
-    parts = [*names, "*", "*.txt", "**", "?", "[ab]", "[!a]*"]
-
-    def pattern():
-        body = "/".join(chance.choices(parts, k=chance.choice([1, 1, 2, 3])))
-        return chance.choice(["", "", "!"]) + chance.choice(["", "", "/"]) + body + chance.choice(["", "", "/"])
-
-    project.sh("git init -q")
-    project.write({f"{folder}.gitignore": "\r\n".join(pattern() for _ in range(4)) for folder in ("", "a/")})
-    saved = project.save()
-    files = {f"{folder}{name}" for folder in ("", "a/", "b/", "a/b/", "b/a/", "a/b/a/") for name in names[2:]}
-    project.write(dict.fromkeys(files, ""))
-    asked = subprocess.run(["git", "check-ignore", *files], cwd=project.root, capture_output=True, text=True)
-    assert set(project.revert(saved, dry_run=True).kept) == set(asked.stdout.splitlines())

@@ -71,7 +71,7 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
         _route_context(workspace, event, outcome)
         if outcome.denials and event.kind == "before_tool":
             _note_denial(workspace, event)
-        for warning in (*standing, *workspace.registry.warnings):
+        for warning in (*standing, *workspace.registry.warnings, *workspace.take_scan_warnings()):
             if workspace.storage.notices.first_time(event.session_id, ascii(warning)):
                 outcome.warnings.append(warning)
     except Exception as error:

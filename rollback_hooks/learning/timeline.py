@@ -95,6 +95,10 @@ def _rollback(storage: Storage, restore: Restore, entry: Regression | None) -> R
     ignored = {change["path"] for change in restore.details["changes"] if change["ignored"]}
     try:
         deltas = work(storage.trees.diff(restore.before, restore.after))
+        # A file that git ignores by now may have been a secret all along.
+        if latest := storage.checkpoints.latest():
+            is_ignored = IgnoredIn(storage, latest.tree, notes_of(storage, latest))
+            ignored |= {delta.path for delta in deltas[:_MOST_FILES] if is_ignored(delta.path)}
         files = [_diff(storage, delta, delta.path in ignored) for delta in deltas[:_MOST_FILES]]
     except RollbackError as error:
         deltas, files = [], [FileDiff("", [], str(error))]

@@ -32,6 +32,8 @@ class Workspace:
         self.hints: Callable[[], set[str] | None] | None = None
         """A watcher's word on what has changed. Whoever sets it also calls `save_cache` now and then."""
         self.warnings: list[str] = []
+        self.scan_warnings: list[str] = []
+        """What the last scan had to say. It stays true from scan to scan, so an agent's session hears it once."""
         self._registry = registry
 
     @property
@@ -102,8 +104,12 @@ class Workspace:
         self.warnings += outcome.warnings + outcome.faults
         return outcome
 
+    def take_scan_warnings(self) -> list[str]:
+        warnings, self.scan_warnings = self.scan_warnings, []
+        return warnings
+
     def take_warnings(self) -> list[str]:
-        warnings, self.warnings = self.warnings, []
+        warnings, self.warnings = self.warnings + self.take_scan_warnings(), []
         return list(dict.fromkeys(warnings))
 
     def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
@@ -113,6 +119,7 @@ class Workspace:
             state = self.scanner.scan(None if everything else reported, exact_git=exact_git)
             if self.hints is None:
                 self.scanner.save()
+            self.scan_warnings = state.warnings
             return state
 
     def save_cache(self) -> None:

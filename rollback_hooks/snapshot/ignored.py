@@ -2,7 +2,7 @@
 
 import os
 
-from rollback_hooks.base.paths import join, split
+from rollback_hooks.base.paths import covering, join, split
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.patterns import Rules, add_rules, ignores
 from rollback_hooks.store import Storage
@@ -13,6 +13,7 @@ class IgnoredIn:
         self._storage = storage
         self._tree = tree
         self._excludes = notes.excludes
+        self._ignore_case = notes.ignore_case
         self._folders: dict[str, Rules | None] = {}
 
     def __call__(self, path: str, is_folder: bool = False) -> bool:
@@ -27,11 +28,12 @@ class IgnoredIn:
         return self._folders[folder]
 
     def _read(self, folder: str) -> Rules:
+        ignore_case = (covering(folder, self._excludes) or "") in self._ignore_case
         if not folder or folder in self._excludes:
-            rules = add_rules((), folder, os.fsencode(self._excludes.get(folder, "")))
+            rules = add_rules((), folder, os.fsencode(self._excludes.get(folder, "")), ignore_case=ignore_case)
         else:
             rules = self._rules_in(split(folder)[0]) or ()
         entry = self._storage.trees.find(self._tree, join(folder, ".gitignore"))
         if entry and entry.is_file:
-            return add_rules(rules, folder, self._storage.objects.read(entry.digest))
+            return add_rules(rules, folder, self._storage.objects.read(entry.digest), ignore_case=ignore_case)
         return rules

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rollback_hooks.base.paths import covering
+from rollback_hooks.base.serialize import fields_of
 
 REASONS = {
     "too-large": "larger than [capture] max_file_size",
@@ -45,6 +46,8 @@ class Notes:
     omitted: dict[str, Omission] = field(default_factory=dict)
     excludes: dict[str, str] = field(default_factory=dict)
     """For each top level, the ignore rules that no .gitignore holds."""
+    ignore_case: list[str] = field(default_factory=list)
+    """The top levels whose rules hold in any case."""
 
     def omission(self, path: str) -> Omission | None:
         found = covering(path, self.omitted)
@@ -62,12 +65,13 @@ class Notes:
         for path in self.omitted.keys() & later.omitted.keys():
             if self.omitted[path] != later.omitted[path]:
                 omitted[path] = Omission(later.omitted[path].reason)
-        return Notes(omitted, later.excludes | self.excludes)
+        return Notes(omitted, later.excludes | self.excludes, sorted({*self.ignore_case, *later.ignore_case}))
 
     def encode(self) -> bytes:
-        return json.dumps({"omitted": self.omitted, "excludes": self.excludes}, sort_keys=True).encode()
+        return json.dumps(fields_of(self), sort_keys=True).encode()
 
     @classmethod
     def decode(cls, content: bytes) -> "Notes":
         found = json.loads(content)
-        return cls({path: Omission(*each) for path, each in found["omitted"].items()}, found["excludes"])
+        omitted = {path: Omission(*each) for path, each in found["omitted"].items()}
+        return cls(omitted, found["excludes"], found.get("ignore_case", []))

@@ -3,87 +3,99 @@
 import codecs
 import os
 import re
-import warnings
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+from rollback_hooks.snapshot.wildcards import MalformedPatternError, fold_case, to_regex
 
-_ANYWHERE = "^(?:.+/)?"
+_TRAILING_SPACES = re.compile(r"(\\.)| +\Z", re.DOTALL)
 
 
-def _translate(line: str) -> tuple[str, bool] | None:
-    """A regex that matches the whole of "path" or "folder/", and whether the line is a positive one.
+class _Line(NamedTuple):
+    regex: str
+    """It matches a file's name or path, and a folder's with a slash behind it."""
+    is_for_names: bool
+    is_positive: bool
 
-    pathspec's regexes also match all that is below a match. That is wrong for a negated folder, so they
-    are used with `fullmatch`, and the few that depend on being searched are spelt out first.
-    """
-    sign, body = ("!", line[1:]) if line.startswith("!") else ("", line)
-    body = re.sub(r"(^|/)\*\*(/?) *$", r"\1**/*\2", body)
-    if found := re.fullmatch(r"(?:/?\*\*/)*\*(/?) *", body):
-        return f"{_ANYWHERE}[^/]+{found[1] or '/?'}", not sign
+
+def _as_bytes(text: str) -> str:
+    return text if text.isascii() else os.fsencode(text).decode("latin-1")
+
+
+def _translate(line: str, ignore_case: bool) -> _Line | None:
+    line = _TRAILING_SPACES.sub(lambda found: found[1] or "", line.partition("\0")[0])
+    body = line.removeprefix("!").removesuffix("/")
+    if not body or line.startswith("#"):
+        return None
     try:
-        regex, positive = GitIgnoreSpecPattern.pattern_to_regex(sign + body)
-        if not isinstance(regex, str):
-            return None
-        regex = regex.replace("(?P<ps_d>/)", "/")
-        re.compile(regex)
-    except (ValueError, re.error):
-        return None  # Git, too, lets a malformed pattern match nothing.
-    return regex, bool(positive)
+        regex = to_regex(_as_bytes(body.removeprefix("/")), ignore_case=ignore_case)
+    except MalformedPatternError:
+        return None
+    # The pattern itself must not use up the slash that marks a folder.
+    ending = "(?<!/)/" if line.endswith("/") else "(?<!/)/?"
+    return _Line(regex + ending, "/" not in body, not line.startswith("!"))
+
+
+def _any_of(lines: Iterable[_Line]) -> re.Pattern[str]:
+    return re.compile("|".join(line.regex for line in lines) or "(?!)", re.DOTALL)
 
 
 class Patterns:
     """The lines of one ignore file or setting. The last line that matches decides."""
 
-    def __init__(self, lines: Iterable[str]) -> None:
+    def __init__(self, lines: Iterable[str], *, ignore_case: bool = False) -> None:
         self.lines = tuple(lines)
+        self._ignore_case = ignore_case
 
     @cached_property
-    def _compiled(self) -> tuple[list[tuple[re.Pattern[str], bool]], re.Pattern[str], re.Pattern[str]]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # `re` has doubts about "[[" in a set.
-            rules = [rule for line in reversed(self.lines) if (rule := _translate(line))]
-            by_name = [regex.removeprefix(_ANYWHERE) for regex, _ in rules if _is_one_name(regex)]
-            by_path = [regex for regex, _ in rules if not _is_one_name(regex)]
-            return (
-                [(re.compile(regex, re.DOTALL), positive) for regex, positive in rules],
-                re.compile("|".join(by_name) or "(?!)", re.DOTALL),
-                re.compile("|".join(by_path) or "(?!)", re.DOTALL),
-            )
+    def _last_first(self) -> list[_Line]:
+        return [found for line in reversed(self.lines) if (found := _translate(line, self._ignore_case))]
+
+    @cached_property
+    def _any_name(self) -> re.Pattern[str]:
+        return _any_of(line for line in self._last_first if line.is_for_names)
+
+    @cached_property
+    def _any_path(self) -> re.Pattern[str]:
+        return _any_of(line for line in self._last_first if not line.is_for_names)
+
+    @cached_property
+    def _compiled(self) -> list[tuple[re.Pattern[str], _Line]]:
+        return [(_any_of([line]), line) for line in self._last_first]
 
     def verdict(self, path: str, name: str, is_folder: bool) -> bool | None:
         """True if matched, False if matched by a "!" line, None if no line speaks of it."""
-        rules, any_name, any_path = self._compiled
+        if not path.isascii():
+            path, name = _as_bytes(path), _as_bytes(name)
+        if self._ignore_case:
+            path, name = fold_case(path), fold_case(name)
         if is_folder:
             path, name = f"{path}/", f"{name}/"
         # Nearly every file matches nothing, and two joined regexes tell that far faster than the lines do.
-        if not any_name.fullmatch(name) and not any_path.fullmatch(path):
+        if not self._any_name.fullmatch(name) and not self._any_path.fullmatch(path):
             return None
-        return next((positive for regex, positive in rules if regex.fullmatch(path)), None)
+        return next(
+            line.is_positive for regex, line in self._compiled if regex.fullmatch(name if line.is_for_names else path)
+        )
 
     def reaches_into(self, folder: str) -> bool:
         """Whether a line spells out a path below this folder."""
         return any(line.lstrip("/").startswith(f"{folder}/") for line in self.lines)
 
 
-def _is_one_name(regex: str) -> bool:
-    body = regex.removeprefix(_ANYWHERE).removesuffix("(?:/|$)").removesuffix("/")
-    return regex.startswith(_ANYWHERE) and "/" not in body.replace("[^/]", "")
-
-
 @lru_cache(maxsize=1024)
-def parse(content: bytes) -> Patterns:
+def parse(content: bytes, ignore_case: bool) -> Patterns:
     text = os.fsdecode(content.removeprefix(codecs.BOM_UTF8))
-    return Patterns(line.removesuffix("\r") for line in text.split("\n"))
+    return Patterns((line.removesuffix("\r") for line in text.split("\n")), ignore_case=ignore_case)
 
 
 Rules = tuple[tuple[int, Patterns], ...]
 """The ignore files that apply in a folder, nearest first, each with the length of its folder's prefix."""
 
 
-def add_rules(rules: Rules, folder: str, content: bytes | None) -> Rules:
-    return ((len(folder) + 1 if folder else 0, parse(content)), *rules) if content else rules
+def add_rules(rules: Rules, folder: str, content: bytes | None, *, ignore_case: bool) -> Rules:
+    return ((len(folder) + 1 if folder else 0, parse(content, ignore_case)), *rules) if content else rules
 
 
 def ignores(rules: Rules, path: str, name: str, is_folder: bool) -> bool:

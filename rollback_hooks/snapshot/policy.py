@@ -8,8 +8,9 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.locations import STORE_MARKER
+from rollback_hooks.snapshot.ignore_settings import read_rules
 from rollback_hooks.snapshot.patterns import Patterns, Rules, add_rules, ignores
-from rollback_hooks.snapshot.repositories import Repositories, read_rules
+from rollback_hooks.snapshot.repositories import Repositories
 
 TELLING_NAMES = frozenset({".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", STORE_MARKER})
 """When one of these comes, goes or changes, its whole folder may be judged differently."""
@@ -47,6 +48,7 @@ class Scope:
     included: bool = False
     left_out: str | None = None
     """Why the folder is not wanted. It may still be opened, for the sake of tracked or included files."""
+    ignore_case: bool = False
 
 
 class Policy:
@@ -73,8 +75,11 @@ class Policy:
         return scope.left_out, ignored
 
     def is_rescued(self, scope: Scope, path: str, reason: str) -> bool:
-        """What git tracks is captured wherever it lies, unless the user excludes it."""
-        return reason != "excluded" and self._repositories.tracks(scope.top, path)
+        """What git tracks is captured wherever it lies, unless the user excludes it. So is what git may track."""
+        if reason == "excluded":
+            return False
+        tracked = self._repositories.tracks(scope.top, path)
+        return reason == "rebuildable" if tracked is None else tracked
 
     def approach(self, above: Scope, path: str, name: str) -> Scope:
         """A folder's scope, as far as its name tells."""
@@ -93,7 +98,7 @@ class Policy:
             left_out = above.left_out or "rebuildable"
         else:
             left_out = "agent-data" if name.startswith(_AGENT_DATA) else above.left_out
-        return Scope(above.fingerprint, above.rules, above.top, ignored, included, left_out)
+        return Scope(above.fingerprint, above.rules, above.top, ignored, included, left_out, above.ignore_case)
 
     def must_open(self, scope: Scope, path: str) -> bool:
         if scope.left_out is None:
@@ -109,20 +114,22 @@ class Policy:
         if path and (reason := self._reason_in(folder, names, scope)):
             return replace(scope, left_out=reason, fingerprint=_mixed(scope.fingerprint, reason.encode()))
         if not path or (".git" in names and gitdir.find(folder)):
-            excludes = self._repositories.enter(path)
+            settings = self._repositories.enter(path)
             # A nested repository has rules of its own; if the outer one ignores it, that still holds.
             scope = replace(
                 scope,
-                rules=add_rules((), path, excludes),
+                rules=add_rules((), path, settings.excludes, ignore_case=settings.ignore_case),
+                ignore_case=settings.ignore_case,
                 top=path,
-                fingerprint=_mixed(scope.fingerprint, excludes),
+                fingerprint=_mixed(scope.fingerprint, b"%d%b" % (settings.ignore_case, settings.excludes)),
             )
         else:
             self._repositories.leave(path)
         if ".gitignore" in names and not os.path.islink(f"{folder}/.gitignore"):
             content = read_rules(f"{folder}/.gitignore")
             fingerprint = _mixed(scope.fingerprint, os.fsencode(path) + b"\0" + content)
-            scope = replace(scope, rules=add_rules(scope.rules, path, content), fingerprint=fingerprint)
+            rules = add_rules(scope.rules, path, content, ignore_case=scope.ignore_case)
+            scope = replace(scope, rules=rules, fingerprint=fingerprint)
         return scope
 
     def _reason_in(self, folder: str, names: Container[str], scope: Scope) -> str | None:

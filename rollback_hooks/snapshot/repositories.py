@@ -1,107 +1,106 @@
 """What git knows about a workspace's files: which it tracks, and what it ignores beyond .gitignore."""
 
-import bisect
 import json
 import os
-import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollback_hooks.base import git, gitdir
+from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import GitError
-from rollback_hooks.base.files import read_if_present, stamp
+from rollback_hooks.base.files import stamp
 from rollback_hooks.base.paths import join
+from rollback_hooks.base.strings import shorten
+from rollback_hooks.snapshot.ignore_settings import IgnoreSettings, read_ignore_settings
+from rollback_hooks.snapshot.tracked import TrackedPaths
 
-_EXCLUDES_SETTING = re.compile(rb'^\s*excludesfile\s*=\s*"?([^"#;\r\n]+)', re.IGNORECASE | re.MULTILINE)
-
-
-def read_rules(path: str | Path) -> bytes:
-    """An ignore file's content. Git passes over one that it cannot read, and so do we."""
-    with suppress(OSError):
-        return read_if_present(path) or b""
-    return b""
-
-
-def _user_excludes() -> Path:
-    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    settings = read_rules(config_home / "git/config") + b"\n" + read_rules(Path.home() / ".gitconfig")
-    named = _EXCLUDES_SETTING.findall(settings)
-    return Path(os.path.expanduser(os.fsdecode(named[-1].strip()))) if named else config_home / "git/ignore"
+SAVED_AS = "tracked_paths"
+"""The store's key for the answers. Those under the key "tracked" may have come from a git that refused to answer."""
 
 
 @dataclass(slots=True)
 class _Repository:
     git_folder: str | None
-    exclude_files: list[str]
-    excludes: bytes
-    exclude_stamps: list[str]
+    settings: IgnoreSettings
     index_stamp: str
     answers: dict[str, bool] = field(default_factory=dict)
     earlier_answers: dict[str, bool] = field(default_factory=dict)
-    tracked: list[bytes] | None = None
+    tracked: TrackedPaths | None = None
+    refusal: str | None = None
+    """What git said instead of listing the tracked paths."""
 
 
 class Repositories:
-    """The root and each nested repository. Git is started only for a question that is new to its index."""
+    """The root and each nested repository. Git is asked what it tracks only for a question that is new to its index."""
 
     def __init__(self, root: Path, saved: str | None) -> None:
         self._root = root
         self._known: dict[str, _Repository] = {}
         self._saved: dict[str, tuple[str, dict[str, bool]]] = json.loads(saved or "{}")
-        self._user_excludes = str(_user_excludes())
 
     def dump(self) -> str:
         return json.dumps({top: (each.index_stamp, each.answers) for top, each in self._known.items()})
 
-    def enter(self, top: str) -> bytes:
-        """Take note of a top level, and return the ignore rules that hold there before any .gitignore."""
+    def enter(self, top: str) -> IgnoreSettings:
+        """Take note of a top level."""
         git_folder = gitdir.find(self._root / top)
-        files = [self._user_excludes, *([f"{gitdir.common(git_folder)}/info/exclude"] if git_folder else [])]
-        stamps = list(map(stamp, files))
-        fresh = _Repository(git_folder, files, b"\n".join(map(read_rules, files)), stamps, _index_stamp(git_folder))
+        fresh = _Repository(git_folder, read_ignore_settings(self._root / top), _index_stamp(git_folder))
         if previous := self._known.get(top):
             self._saved[top] = previous.index_stamp, previous.answers
         index_stamp, answers = self._saved.pop(top, ("", {}))
         fresh.earlier_answers = answers if index_stamp == fresh.index_stamp else {}
         self._known[top] = fresh
-        return fresh.excludes
+        return fresh.settings
 
     def leave(self, top: str) -> None:
         self._known.pop(top, None)
 
     def excludes(self) -> dict[str, str]:
-        return {top: os.fsdecode(each.excludes) for top, each in self._known.items()}
+        return {top: os.fsdecode(each.settings.excludes) for top, each in self._known.items()}
 
-    def tracks(self, top: str, path: str) -> bool:
-        """Whether the repository at `top` tracks this file, or anything in this folder."""
+    def tops_that_ignore_case(self) -> list[str]:
+        return sorted(top for top, each in self._known.items() if each.settings.ignore_case)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Git will not say which files it tracks in {self._root / top}, so build output and dependencies are "
+            f"captured too, within [capture] max_ignored_size. Mend the cause: {shorten(each.refusal, 400)}"
+            for top, each in self._known.items()
+            if each.refusal
+        ]
+
+    def tracks(self, top: str, path: str) -> bool | None:
+        """Whether the repository at `top` tracks this file, or anything in this folder. None if git will not say."""
         repository = self._known[top]
         answer = repository.answers.get(path, repository.earlier_answers.get(path))
         if answer is None:
             answer = self._look_up(top, repository, path)
-        repository.answers[path] = answer
+        if answer is not None:
+            repository.answers[path] = answer
         return answer
 
-    def _look_up(self, top: str, repository: _Repository, path: str) -> bool:
-        if repository.tracked is None:
-            repository.tracked = []
-            if repository.index_stamp:
-                with suppress(GitError):  # Without a working git, nothing is known to be tracked.
-                    repository.tracked = git.ask(self._root / top, "ls-files", "-z").split(b"\0")[:-1]
-        wanted = os.fsencode(path[len(top) + 1 :] if top else path)
-        tracked = repository.tracked
-        exact, below = bisect.bisect_left(tracked, wanted), bisect.bisect_left(tracked, wanted + b"/")
-        return tracked[exact : exact + 1] == [wanted] or (
-            below < len(tracked) and tracked[below].startswith(wanted + b"/")
-        )
+    def _look_up(self, top: str, repository: _Repository, path: str) -> bool | None:
+        if not repository.index_stamp:
+            return False
+        if repository.tracked is None and repository.refusal is None:
+            try:
+                repository.tracked = TrackedPaths(self._root / top)
+            except GitError as error:
+                repository.refusal = str(error)
+        return repository.tracked.has(path[len(top) + 1 :] if top else path) if repository.tracked else None
 
     def changed_paths(self) -> set[str]:
         """The paths that need another look because a repository changed its mind about them."""
         changed = set()
         for top, repository in self._known.items():
-            if repository.exclude_stamps != list(map(stamp, repository.exclude_files)):
+            judges_anew = False
+            if repository.settings.may_have_changed():
+                settings = read_ignore_settings(self._root / top)
+                judges_anew = settings != repository.settings or repository.refusal is not None
+                repository.settings = settings
+            index_stamp = _index_stamp(repository.git_folder)
+            if judges_anew or (repository.refusal and index_stamp != repository.index_stamp):
                 changed.add(join(top, ".gitignore"))
-            elif repository.index_stamp != (index_stamp := _index_stamp(repository.git_folder)):
+            elif index_stamp != repository.index_stamp:
                 asked = repository.answers
                 repository.index_stamp, repository.tracked = index_stamp, None
                 repository.answers, repository.earlier_answers = {}, {}

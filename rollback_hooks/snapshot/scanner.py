@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rollback_hooks.base.paths import covering, join, split
@@ -12,7 +12,7 @@ from rollback_hooks.snapshot.index import Index
 from rollback_hooks.snapshot.notes import PROBLEMS, Notes, Omission, Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.read import Reader, Unread, cost_of
-from rollback_hooks.snapshot.repositories import Repositories
+from rollback_hooks.snapshot.repositories import SAVED_AS, Repositories
 from rollback_hooks.snapshot.walk import Progress, Walk
 from rollback_hooks.store import Storage
 from rollback_hooks.store.trees import encode
@@ -30,6 +30,7 @@ class State:
     notes_digest: bytes
     problems: list[Skipped]
     git: bytes | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 class Scanner:
@@ -56,7 +57,7 @@ class Scanner:
         era = database.get("cache_epoch"), database.rollbacks
         if era != self._era:
             self._index, self._state, self._withholding = Index(cache.load(database)), None, True
-            self._repositories = Repositories(self._root, database.get("tracked"))
+            self._repositories = Repositories(self._root, database.get(SAVED_AS))
             self._git = GitState(self._root, self._storage, self._rules)
             self._storage.trees.forget()
         if self._state is None:
@@ -79,7 +80,8 @@ class Scanner:
         if self._git and (git_moved or any(covering(path, reported or ()) for path in self._dot_gits)):
             self._git_found = self._git.capture(self._dot_gits, exact=exact_git)
         self._era, (git, problems) = era, self._git_found
-        return replace(self._state, git=git, problems=self._state.problems + problems)
+        problems = self._state.problems + problems
+        return replace(self._state, git=git, problems=problems, warnings=self._repositories.warnings())
 
     def leaves_out(self, path: str) -> bool:
         """Whether the last scan passed over this path by policy."""
@@ -98,8 +100,8 @@ class Scanner:
         self._index.unsaved.clear()
         if self._git:
             self._git.save()
-        if (tracked := self._repositories.dump()) != database.get("tracked"):
-            database.set("tracked", tracked)
+        if (tracked := self._repositories.dump()) != database.get(SAVED_AS):
+            database.set(SAVED_AS, tracked)
 
     def _walk(self, reported: set[str] | None) -> set[str]:
         """Returns the folders whose files, or whose folders, may have changed."""
@@ -211,9 +213,10 @@ class Scanner:
     def _finish(self) -> State:
         tree = self._index.folders[""].tree
         assert tree is not None
-        last, excludes = self._state, self._repositories.excludes()
-        if last and not self._index.omissions_changed and excludes == last.notes.excludes:
-            return State(tree, last.notes, last.notes_digest, last.problems)
+        last = self._state
+        omitted = last.notes.omitted if last and not self._index.omissions_changed else self._index.omitted()
+        notes = Notes(omitted, self._repositories.excludes(), self._repositories.tops_that_ignore_case())
         self._index.omissions_changed = False
-        notes = Notes(self._index.omitted(), excludes)
+        if last and notes == last.notes:
+            return State(tree, last.notes, last.notes_digest, last.problems)
         return State(tree, notes, self._storage.objects.put(notes.encode()), notes.problems())

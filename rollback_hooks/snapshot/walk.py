@@ -202,7 +202,11 @@ class Walk:
         if found.st_size > self._rules.max_file_size:
             folder.omitted[name] = Omission("too-large", key.hex())
             return
-        traits = RESCUED if reason else IGNORED * ignored
+        if reason is None:
+            traits = IGNORED if ignored else 0
+        else:
+            # What git only may track counts towards the limit, or a build folder could fill the store.
+            traits = RESCUED if self._repositories.tracks(folder.scope.top, path) else RESCUED | IGNORED
         if found.st_nlink > 1:
             traits |= UNWATCHABLE
             self.found_new_hard_link |= known is None or not known[2] & UNWATCHABLE

@@ -6,11 +6,12 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
 
-# A current git, Jujutsu and Postgres, for the tests that need them.
+# A current git, Jujutsu, Mercurial, Subversion and Postgres, for the tests that need them.
 peers: .hosts/peers/installed
 
 .hosts/peers/installed:
-	micromamba create --yes --quiet --prefix "$(CURDIR)/.hosts/peers" --channel conda-forge 'git>=2.54' jujutsu postgresql
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.hosts/peers" --channel conda-forge \
+		'git>=2.54' jujutsu mercurial subversion postgresql
 	touch $@
 
 test: .venv/installed

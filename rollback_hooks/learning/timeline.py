@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.strings import moment, shorten
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore.authors import own_edits, taken_back
-from rollback_hooks.snapshot.changes import notes_of, work
+from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.store import Storage
@@ -95,6 +95,9 @@ def _rollback(storage: Storage, restore: Restore, entry: Regression | None) -> R
     ignored = {change["path"] for change in restore.details["changes"] if change["ignored"]}
     try:
         deltas = work(storage.trees.diff(restore.before, restore.after))
+        # The config of a repository that came back may hold a password.
+        if target := storage.checkpoints.find(restore.details["checkpoint"] or ""):
+            deltas = outside(deltas, notes_of(storage, target).repositories)
         # A file that git ignores by now may have been a secret all along.
         if latest := storage.checkpoints.latest():
             is_ignored = IgnoredIn(storage, latest.tree, notes_of(storage, latest))

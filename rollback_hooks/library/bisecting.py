@@ -44,7 +44,8 @@ def bisect(
     workspace: Workspace, command: Sequence[str], folder: str, good: Checkpoint | None, tried: Tried
 ) -> Bisection:
     present = workspace.checkpoint(Cause("watch", subject="bisect")).checkpoint
-    stops = [(present, present.tree), *goals.stops(workspace.storage, present.tree)]
+    repositories = notes_of(workspace.storage, present).repositories
+    stops = [(present, present.tree), *goals.stops(workspace.storage, present.tree, repositories)]
     if good:
         stops = [*(stop for stop in stops if stop[0].seq > good.seq), (good, good.tree)]
     trial = _Trial(workspace, present, command, folder)

@@ -7,7 +7,7 @@ from typing import Literal
 from rollback_hooks.base.paths import covering
 from rollback_hooks.base.strings import moment, storable
 from rollback_hooks.restore.authors import author_of
-from rollback_hooks.snapshot.changes import as_change, certain, notes_of, work
+from rollback_hooks.snapshot.changes import as_change, certain, notes_of, outside, work
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import Storage
 from rollback_hooks.store.calls import Call
@@ -40,7 +40,8 @@ class Version:
 def _changed_paths(storage: Storage, checkpoint: Checkpoint) -> list[str]:
     if len(checkpoint.paths) == checkpoint.changed:
         return checkpoint.paths
-    return [delta.path for delta in work(storage.trees.diff(_before(storage, checkpoint), checkpoint.tree))]
+    deltas = storage.trees.diff(_before(storage, checkpoint), checkpoint.tree)
+    return [delta.path for delta in work(outside(deltas, notes_of(storage, checkpoint).repositories))]
 
 
 def _before(storage: Storage, checkpoint: Checkpoint) -> bytes:

@@ -137,7 +137,7 @@ class _Restore:
             settled.kept,
             settled.skipped + goal.skipped + self._git.skipped,
             settled.conflicts + self._git.conflicts * (not self._terms.force),
-            goal.warnings + self._git.warnings,
+            goal.warnings + settled.warnings + self._git.warnings,
             calls,
             self._terms.explanation,
             caller.agent if caller else None,

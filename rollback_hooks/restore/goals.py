@@ -47,21 +47,25 @@ def lineage(storage: Storage) -> Iterator[tuple[Checkpoint, bytes, bool]]:
         tree, checkpoint = checkpoint.base, storage.checkpoints.at(checkpoint.parent)
 
 
-def stops(storage: Storage, present: bytes) -> Iterator[tuple[Checkpoint, bytes]]:
-    """The states that `undo` stops at, newest first. Each differs from the one before it."""
+def stops(storage: Storage, present: bytes, repositories: list[str]) -> Iterator[tuple[Checkpoint, bytes]]:
+    """The states that `undo` stops at, newest first. Each differs from the one before it.
+
+    `repositories` are those of the present state. A change inside one is no step.
+    """
     last, returns_to, passed = present, None, False
     for checkpoint, tree, is_step in lineage(storage):
         returns_to = returns_to or tree
         if checkpoint.source in STOPS and not passed:
             passed = True
-            if work(certain(storage.trees.diff(returns_to, last), notes_of(storage, checkpoint), Notes())):
+            deltas = storage.trees.diff(returns_to, last)
+            if work(certain(deltas, notes_of(storage, checkpoint), Notes(repositories=repositories))):
                 yield checkpoint, (last := returns_to)
         if is_step:
             returns_to, passed = None, False
 
 
 def steps_back(storage: Storage, state: State, steps: int) -> Goal:
-    found = list(islice(stops(storage, state.tree), steps))
+    found = list(islice(stops(storage, state.tree, state.notes.repositories), steps))
     if not found:
         raise NotFoundError("There is nothing to undo: no earlier state is stored. `rollback-hooks list` shows all.")
     if len(found) < steps:

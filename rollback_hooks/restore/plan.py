@@ -28,6 +28,7 @@ class Settled:
     kept: list[str]
     skipped: list[Skipped]
     conflicts: list[Conflict]
+    warnings: list[str]
 
 
 def settle(root: Path, storage: Storage, state: State, goal: Goal, *, clean: bool) -> Settled:
@@ -51,10 +52,12 @@ class _Planner:
         self._kept: list[str] = []
         self._skipped: dict[str, Skipped] = {}
         self._conflicts = goal.conflicts
+        self._warnings: list[str] = []
         self._untouched: set[str] = set()
         """Files and folders that are left alone as a whole, and of whose parts nothing more is said."""
 
     def settle(self, clean: bool) -> Settled:
+        self._spare_repositories()
         self._spare_our_own()
         self._spare_from_deletion(clean)
         self._spare_what_is_in_use()
@@ -66,7 +69,7 @@ class _Planner:
         deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
         changes = [as_change(delta, self._ignored(delta)) for delta in visible(deltas)]
         skipped = [self._skipped[path] for path in sorted(self._skipped)]
-        return Settled(deltas, changes, sorted(self._kept), skipped, self._conflicts)
+        return Settled(deltas, changes, sorted(self._kept), skipped, self._conflicts, self._warnings)
 
     def _ignored(self, delta: Delta) -> bool:
         return any(ignored(delta.path, delta.only_folders) for ignored in self._rules)
@@ -91,6 +94,29 @@ class _Planner:
 
     def _revert_command(self, path: str) -> str:
         return revert_command(self._root, self._storage, self._goal.checkpoint or self._goal.target, path)
+
+    def _spare_repositories(self) -> None:
+        """A repository is never rewound or deleted file by file. What is left of a deleted one is only added to."""
+        present = set(self._state.notes.repositories)
+        folders = present.union(self._then.repositories)
+        overwritten = [path for path, old, _ in self._deltas.values() if old and not old.is_folder]
+        overwritten += [each.path for each in self._conflicts]
+        # A file that has taken a repository's place is an ordinary file.
+        spared = present | {folder for path in overwritten if (folder := covering(split(path)[0], folders)) is not None}
+        changed = {covering(path, spared) for path in (*self._deltas, *overwritten)}
+        self._leave_whole(spared)
+        for folder in sorted(spared & changed):
+            self._report_repository(folder)
+
+    def _report_repository(self, folder: str) -> None:
+        detail = "is left alone"
+        if folder and self._storage.trees.find(self._tree_then, folder):
+            detail += f". To get it back as it was, move it aside and run: {self._revert_command(folder)}"
+        was_named = any(covering(path, [folder]) is not None for path in self._goal.within or () if path)
+        if was_named or not folder or folder not in self._state.notes.repositories:
+            self._skipped[folder] = Skipped(folder or ".", "repository", f"a repository, which {detail}")
+        else:
+            self._warnings.append(f"The repository {folder} has changed since, and {detail}")
 
     def _spare_what_is_in_use(self) -> None:
         """A file that its program has changed since is in use first, and no conflict for the user to settle."""

@@ -8,7 +8,7 @@ from rollback_hooks.base.strings import plural, printable, storable
 from rollback_hooks.restore import authors
 from rollback_hooks.restore.merge import take_back
 from rollback_hooks.restore.records import Goal
-from rollback_hooks.snapshot.changes import certain, is_work, notes_of, work
+from rollback_hooks.snapshot.changes import certain, is_work, notes_of, outside, work
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import Storage
@@ -40,7 +40,11 @@ def of_an_agent(storage: Storage, state: State, unit: Unit, name: str | None, *,
     # Some hosts number their calls anew in each session.
     calls = calls[:1] if unit == "call" else sorted(calls, key=lambda call: call.ended or 0, reverse=True)
     edits = [edit for call in calls for edit in reversed(authors.own_edits(storage, call))]
-    deltas, conflicts = take_back(storage, state.tree, edits, merge=True, force=force)
+    made, changed = _repositories_touched(storage, storage.calls.select(f"after != before AND {where}", *values))
+    deltas, conflicts = take_back(storage, state.tree, outside(edits, made), merge=True, force=force)
+    warnings = [doubt for call in calls for doubt in authors.doubts(storage, call)] + _unseen(storage, where, values)
+    for folder in sorted((made | changed).intersection(state.notes.repositories)):
+        warnings.append(f"This {unit} also changed the repository {folder or '.'}, which is left alone.")
     return Goal(
         f"undo-{unit}",
         deltas,
@@ -48,9 +52,27 @@ def of_an_agent(storage: Storage, state: State, unit: Unit, name: str | None, *,
         calls=calls,
         subject=f"{unit} {name}",
         conflicts=conflicts,
-        warnings=[doubt for call in calls for doubt in authors.doubts(storage, call)] + _unseen(storage, where, values),
+        warnings=warnings,
         skipped=_pruned(storage, where, values),
     )
+
+
+def _repositories_touched(storage: Storage, calls: list[Call]) -> tuple[set[str], set[str]]:
+    """The repositories that these calls made, and those that were there before and that they changed."""
+    made: set[str] = set()
+    changed: set[str] = set()
+    for call in sorted(calls, key=lambda call: call.seq):
+        before, after = storage.checkpoints.at(call.before), storage.checkpoints.at(call.after)
+        if before is None or after is None:
+            continue
+        earlier, later = notes_of(storage, before).repositories, notes_of(storage, after).repositories
+        for folder in {*earlier, *later}:
+            old = storage.trees.find(before.tree, folder)
+            if old is None and folder not in changed:
+                made.add(folder)
+            elif folder not in made and old != storage.trees.find(after.tree, folder):
+                changed.add(folder)
+    return made, changed
 
 
 def _full_name(storage: Storage, unit: Unit, name: str) -> str:

@@ -1,10 +1,11 @@
 """Differences between two states, as people count them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from rollback_hooks.base import own_files
-from rollback_hooks.base.paths import split
+from rollback_hooks.base.paths import covering, split
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import Storage
 from rollback_hooks.store.checkpoints import Checkpoint
@@ -43,11 +44,15 @@ def work(deltas: list[Delta]) -> list[Delta]:
     return list(filter(is_work, visible(deltas)))
 
 
+def outside(deltas: list[Delta], folders: Collection[str]) -> list[Delta]:
+    return [delta for delta in deltas if covering(delta.path, folders) is None] if folders else deltas
+
+
 def certain(deltas: list[Delta], old: Notes, new: Notes) -> list[Delta]:
-    """Without the paths that only seem to come or go, because one side passed over them."""
+    """Without the paths that only seem to come or go, because one side passed over them, and repositories' insides."""
     return [
         delta
-        for delta in deltas
+        for delta in outside(deltas, new.repositories)
         if not (delta.old is None and old.omission(delta.path)) and not (delta.new is None and new.omission(delta.path))
     ]
 

@@ -15,6 +15,7 @@ class Index:
         self._sizes: dict[str, tuple[int, int]] = {}
         self._omitted: dict[str, dict[str, Omission]] = {}
         self._unwatchable: dict[str, list[str]] = {}
+        self._repositories: set[str] = set()
 
     def tally(self, path: str) -> None:
         """Bring the totals up to date with a folder that has changed or gone."""
@@ -26,6 +27,10 @@ class Index:
         self.ignored_size += ignored - old_ignored
         if count:
             self._sizes[path] = count, ignored
+
+        self._repositories.discard(path)
+        if folder.scope.repository == path:
+            self._repositories.add(path)
 
         self._unwatchable.pop(path, None)
         # A sidecar becomes a file like any other when its database goes, and hears nothing of that.
@@ -55,6 +60,10 @@ class Index:
 
     def omitted(self) -> dict[str, Omission]:
         return {path: omission for each in self._omitted.values() for path, omission in each.items()}
+
+    def repositories(self) -> list[str]:
+        """An empty .hg is no repository any more."""
+        return sorted(path for path in self._repositories if self.folders[path].files or self.folders[path].folders)
 
     def unwatchable(self) -> set[str]:
         return {path for each in self._unwatchable.values() for path in each}

@@ -48,6 +48,8 @@ class Notes:
     """For each top level, the ignore rules that no .gitignore holds."""
     ignore_case: list[str] = field(default_factory=list)
     """The top levels whose rules hold in any case."""
+    repositories: list[str] = field(default_factory=list)
+    """Bare repositories, and folders such as .jj. Their files are captured, but only ever come back all together."""
 
     def omission(self, path: str) -> Omission | None:
         found = covering(path, self.omitted)
@@ -65,7 +67,9 @@ class Notes:
         for path in self.omitted.keys() & later.omitted.keys():
             if self.omitted[path] != later.omitted[path]:
                 omitted[path] = Omission(later.omitted[path].reason)
-        return Notes(omitted, later.excludes | self.excludes, sorted({*self.ignore_case, *later.ignore_case}))
+        ignore_case = sorted({*self.ignore_case, *later.ignore_case})
+        repositories = sorted({*self.repositories, *later.repositories})
+        return Notes(omitted, later.excludes | self.excludes, ignore_case, repositories)
 
     def encode(self) -> bytes:
         return json.dumps(fields_of(self), sort_keys=True).encode()
@@ -74,4 +78,4 @@ class Notes:
     def decode(cls, content: bytes) -> "Notes":
         found = json.loads(content)
         omitted = {path: Omission(*each) for path, each in found["omitted"].items()}
-        return cls(omitted, found["excludes"], found.get("ignore_case", []))
+        return cls(omitted, found["excludes"], found.get("ignore_case", []), found.get("repositories", []))

@@ -12,7 +12,11 @@ from rollback_hooks.snapshot.ignore_settings import read_rules
 from rollback_hooks.snapshot.patterns import Patterns, Rules, add_rules, ignores
 from rollback_hooks.snapshot.repositories import Repositories
 
-TELLING_NAMES = frozenset({".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", STORE_MARKER})
+_PARTS_OF_A_BARE_REPOSITORY = ("HEAD", "objects", "refs")
+_REPOSITORY_FOLDERS = (".jj", ".hg", ".svn")
+TELLING_NAMES = frozenset(
+    {".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", STORE_MARKER, *_PARTS_OF_A_BARE_REPOSITORY}
+)
 """When one of these comes, goes or changes, its whole folder may be judged differently."""
 
 _REBUILT_FOLDERS = frozenset({"node_modules", "__pycache__"})
@@ -49,6 +53,8 @@ class Scope:
     left_out: str | None = None
     """Why the folder is not wanted. It may still be opened, for the sake of tracked or included files."""
     ignore_case: bool = False
+    repository: str | None = None
+    """The bare repository, .jj, .hg or .svn that this folder is, or lies in. Nothing in there can be rebuilt."""
 
 
 class Policy:
@@ -70,7 +76,7 @@ class Policy:
             return None, False
         if name.startswith(_AGENT_DATA):
             return "agent-data", ignored
-        if ignored and name.endswith(_BUILD_ENDINGS):
+        if ignored and scope.repository is None and name.endswith(_BUILD_ENDINGS):
             return scope.left_out or "rebuildable", ignored
         return scope.left_out, ignored
 
@@ -94,11 +100,13 @@ class Policy:
             left_out = None
         elif setting is False:
             left_out = "excluded"
-        elif name in _REBUILT_FOLDERS or (ignored and name in _BUILD_FOLDERS):
+        elif above.repository is None and (name in _REBUILT_FOLDERS or (ignored and name in _BUILD_FOLDERS)):
             left_out = above.left_out or "rebuildable"
         else:
             left_out = "agent-data" if name.startswith(_AGENT_DATA) else above.left_out
-        return Scope(above.fingerprint, above.rules, above.top, ignored, included, left_out, above.ignore_case)
+        return Scope(
+            above.fingerprint, above.rules, above.top, ignored, included, left_out, above.ignore_case, above.repository
+        )
 
     def must_open(self, scope: Scope, path: str) -> bool:
         if scope.left_out is None:
@@ -113,6 +121,8 @@ class Policy:
         folder = f"{self._root}/{path}"
         if path and (reason := self._reason_in(folder, names, scope)):
             return replace(scope, left_out=reason, fingerprint=_mixed(scope.fingerprint, reason.encode()))
+        if scope.repository is None and self._is_repository_folder(scope, path, names):
+            scope = replace(scope, repository=path, fingerprint=_mixed(scope.fingerprint, b"repository"))
         if not path or (".git" in names and gitdir.find(folder)):
             settings = self._repositories.enter(path)
             # A nested repository has rules of its own; if the outer one ignores it, that still holds.
@@ -131,6 +141,15 @@ class Policy:
             rules = add_rules(scope.rules, path, content, ignore_case=scope.ignore_case)
             scope = replace(scope, rules=rules, fingerprint=fingerprint)
         return scope
+
+    def _is_repository_folder(self, scope: Scope, path: str, names: Container[str]) -> bool:
+        if path.rpartition("/")[2] in _REPOSITORY_FOLDERS:
+            return True
+        folder = f"{self._root}/{path}"
+        if not all(name in names for name in _PARTS_OF_A_BARE_REPOSITORY) or not os.path.isfile(f"{folder}/HEAD"):
+            return False
+        # A bare repository that the project tracks is a test's fixture, and is made of ordinary files.
+        return not path or not self._repositories.tracks(scope.top, f"{path}/HEAD")
 
     def _reason_in(self, folder: str, names: Container[str], scope: Scope) -> str | None:
         if STORE_MARKER in names and os.path.isfile(f"{folder}/{STORE_MARKER}"):

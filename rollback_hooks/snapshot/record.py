@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.gitdir import Head
 from rollback_hooks.base.strings import storable
-from rollback_hooks.snapshot.changes import notes_of, work
+from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import Storage
@@ -58,7 +58,7 @@ def _add(storage: Storage, state: State, head: Head, cause: Cause, place: Place)
     except PreflightError:
         # Damage to the past must not cost the present its checkpoint.
         base, deltas = None, storage.trees.diff(EMPTY, state.tree)
-    changes = work(deltas)
+    changes = work(outside(deltas, state.notes.repositories))
     seq = storage.checkpoints.add(
         cause,
         head,

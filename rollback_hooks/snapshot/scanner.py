@@ -215,7 +215,8 @@ class Scanner:
         assert tree is not None
         last = self._state
         omitted = last.notes.omitted if last and not self._index.omissions_changed else self._index.omitted()
-        notes = Notes(omitted, self._repositories.excludes(), self._repositories.tops_that_ignore_case())
+        excludes, ignore_case = self._repositories.excludes(), self._repositories.tops_that_ignore_case()
+        notes = Notes(omitted, excludes, ignore_case, self._index.repositories())
         self._index.omissions_changed = False
         if last and notes == last.notes:
             return State(tree, last.notes, last.notes_digest, last.problems)

@@ -20,6 +20,8 @@ _REDIRECTIONS = (
     "GIT_NAMESPACE",
     "GIT_PREFIX",
 )
+_ALWAYS_FALSE = "ROLLBACK_HOOKS_FALSE"
+"""A variable for `--config-env`, which unlike `-c` takes a key with "=" in it."""
 
 
 def _command(folder: str | Path, arguments: tuple[str, ...], *variables: str) -> list[str]:
@@ -27,7 +29,8 @@ def _command(folder: str | Path, arguments: tuple[str, ...], *variables: str) ->
     if program is None:
         raise GitError("This needs git, which is not on the PATH. Install git, then try again.")
     unset = [word for name in _REDIRECTIONS for word in ("-u", name)]
-    return ["/usr/bin/env", *unset, "LC_ALL=C", *variables, program, "-C", os.fspath(folder), *arguments]
+    fixed = ("LC_ALL=C", f"{_ALWAYS_FALSE}=false")
+    return ["/usr/bin/env", *unset, *fixed, *variables, program, "-C", os.fspath(folder), *arguments]
 
 
 def _failure(arguments: tuple[str, ...], output: str) -> GitError:
@@ -77,6 +80,14 @@ def succeeds(folder: str | Path, *arguments: str) -> bool:
     return attempt(folder, *arguments)[0] == 0
 
 
+def without_hooks(folder: str | Path, *options: str) -> tuple[str, ...]:
+    """`options`, and those with which git runs no hook: neither a file, nor one that its settings name."""
+    _, output, _ = attempt(folder, *options, "config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.event$")
+    hooks = sorted({key.removesuffix(".event") for key in os.fsdecode(output).split("\0")[:-1]})
+    disabled = (f"--config-env={hook}.enabled={_ALWAYS_FALSE}" for hook in hooks)
+    return (*options, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *disabled)
+
+
 def names(folder: str | Path, command: str, *arguments: str) -> list[str]:
     """The paths that a command lists."""
     return run(folder, command, "-z", *arguments).split("\0")[:-1]
@@ -103,8 +114,19 @@ def commit_only(folder: str | Path, message: str, *paths: str) -> None:
 
 
 def commit(folder: str | Path, message: str, *arguments: str) -> None:
+    run(folder, "commit", "--quiet", "--file=-", *arguments, given=os.fsencode(message), **_identity(folder))
+
+
+def commit_index(folder: str | Path, message: str) -> str:
+    """Make a commit of what is staged, on no branch. Returns its hash."""
+    options, head = without_hooks(folder), find_commit(folder, "HEAD")
+    tree, parent = run(folder, *options, "write-tree"), ("-p", head) if head else ()
+    return run(folder, "commit-tree", "--no-gpg-sign", *parent, tree, given=os.fsencode(message), **_identity(folder))
+
+
+def _identity(folder: str | Path) -> dict[str, str]:
     """An agent's machine often has no identity set, and then gets ours."""
-    known = succeeds(folder, "var", "GIT_COMMITTER_IDENT")
-    identity = {"NAME": "rollback-hooks", "EMAIL": "rollback-hooks@localhost"}
-    variables = {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
-    run(folder, "commit", "--quiet", "--file=-", *arguments, given=os.fsencode(message), **({} if known else variables))
+    if succeeds(folder, "var", "GIT_COMMITTER_IDENT"):
+        return {}
+    ours = {"NAME": "rollback-hooks", "EMAIL": "rollback-hooks@localhost"}
+    return {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in ours.items()}

@@ -78,7 +78,7 @@ class Purge:
             blobs.append(f"{blob.hexdigest()}\n")
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                git.run(scratch, "init", "--quiet", "--bare")
+                git.run(scratch, *git.without_hooks(scratch), "init", "--quiet", "--bare")
                 vault = str(self._storage.vault.folder)
                 found = git.run(
                     scratch, "cat-file", "--batch-check", given="".join(blobs).encode(), GIT_OBJECT_DIRECTORY=vault

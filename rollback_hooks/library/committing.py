@@ -10,30 +10,41 @@ from pathlib import Path
 from rollback_hooks.base import git, gitdir, own_files, secrets
 from rollback_hooks.base.errors import GitError, describe
 from rollback_hooks.base.own_descriptors import read_start
+from rollback_hooks.base.strings import some
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.markup import one_line
+from rollback_hooks.restore.git_refs import RESCUED
+from rollback_hooks.snapshot.changes import work
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store.checkpoints import Cause
 
 _SEARCHED_BYTES = 1 << 20
-_HALF_DONE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResult:
-    """The commit comes first, so that the checkpoint has it as its HEAD."""
+    """Save, since a git hook may rewrite files; commit; and save again, with the commit as HEAD."""
     if not _has_git(workspace):
         return workspace.checkpoint(cause)
+    storage = workspace.storage
+    with storage.database.transaction():
+        before = workspace.record(workspace.scan(exact_git=True), Cause("manual", subject="before commit"))
     try:
-        commit, left_out = _commit(workspace.root, f"checkpoint: {one_line(cause.label or 'manual')} ({_now()})")
+        commit, left_out = _commit(workspace, f"checkpoint: {one_line(cause.label or 'manual')} ({_now()})")
     except GitError as error:
-        saved = workspace.checkpoint(cause)
-        raise GitError(f"The files are saved as {saved.id}, but not committed: {describe(error)}") from error
-    with workspace.storage.database.transaction():
-        result = workspace.checkpoint(cause)
-        workspace.storage.checkpoints.update(result.checkpoint.seq, committed=True)
-    return replace(result, commit=commit, left_out=left_out)
+        if cause.label:
+            with storage.database.transaction():
+                storage.checkpoints.label(before.checkpoint.seq, cause.label)
+        raise GitError(f"The files are saved as {before.id}, but not committed: {describe(error)}") from error
+    with storage.database.transaction():
+        after = workspace.checkpoint(cause)
+        storage.checkpoints.update(after.checkpoint.seq, committed=True)
+    if changed := [delta.path for delta in work(storage.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]:
+        workspace.warnings.append(
+            f"While git committed, a hook or another program changed {some(changed)}. {before.id} has the state before."
+        )
+    return replace(after, created=before.created or after.created, commit=commit, left_out=left_out)
 
 
 def commit_restore(workspace: Workspace, result: RestoreResult) -> None:
@@ -44,7 +55,7 @@ def commit_restore(workspace: Workspace, result: RestoreResult) -> None:
     what = f" — {one_line(result.explanation.what)}" if result.explanation else ""
     message = f"rollback: reverted to {name} from {(gitdir.head(root).commit or 'nothing')[:7]} ({_now()}){what}"
     try:
-        result.commit, result.left_out = _commit(root, message, {*result.changed, *own_files.LOG_FILES})
+        result.commit, result.left_out = _commit(workspace, message, {*result.changed, *own_files.LOG_FILES})
     except GitError as error:
         result.skipped.append(Skipped(".git", "not-committed", describe(error)))
 
@@ -60,16 +71,21 @@ def _now() -> str:
     return time.strftime("%Y-%m-%d-%H%M")
 
 
-def _commit(root: Path, message: str, wanted: Container[str] | None = None) -> tuple[str | None, list[Skipped]]:
+def _commit(
+    workspace: Workspace, message: str, wanted: Container[str] | None = None
+) -> tuple[str | None, list[Skipped]]:
     """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all."""
-    git_folder = gitdir.find(root)
-    if any(os.path.exists(f"{git_folder}/{name}") for name in _HALF_DONE) or git.run(root, "ls-files", "--unmerged"):
+    root = workspace.root
+    if _is_half_done(root):
         raise GitError("a merge or rebase is under way. Finish or abort it, then commit.")
     untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
     new = [path for path in untracked if wanted is None or path in wanted]
     staged = git.names(root, "diff", "--cached", "--name-only", "--diff-filter=A")
     left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path))}
-    git.run(root, "add", "--update")
+    _keep_what_is_only_staged(workspace)
+    # A sparse checkout may hold files outside its patterns, which `git add` refuses without the flag.
+    is_sparse = git.run(root, "config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+    git.run(root, "add", "--update", *(["--sparse"] if is_sparse else []))
     removed = git.listing(path for path in staged if path in left_out)
     git.run(root, "update-index", "--force-remove", "-z", "--stdin", given=removed)
     git.run(root, "update-index", "--add", "--remove", "-z", "--stdin", given=git.listing(set(new) - set(left_out)))
@@ -77,6 +93,23 @@ def _commit(root: Path, message: str, wanted: Container[str] | None = None) -> t
         git.commit(root, message)
     short = git.run(root, "rev-parse", "--short", "HEAD") if gitdir.head(root).commit else None
     return short, [left_out[path] for path in sorted(left_out)]
+
+
+def _is_half_done(root: Path) -> bool:
+    is_rebasing = any(os.path.exists(f"{gitdir.find(root)}/{name}") for name in ("rebase-merge", "rebase-apply"))
+    is_marked = any(git.find_commit(root, name) for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"))
+    return is_rebasing or is_marked or bool(git.run(root, "ls-files", "--unmerged"))
+
+
+def _keep_what_is_only_staged(workspace: Workspace) -> None:
+    """A version that is staged, but neither committed nor on disk, would be overwritten by `git add`."""
+    root, listing = workspace.root, ("diff", "--name-only", "--no-renames", "--ignore-submodules")
+    staged = git.names(root, *listing, "--cached", "--diff-filter=d")
+    if only_staged := sorted(set(staged).intersection(git.names(root, *listing))):
+        commit = git.commit_index(root, "What was staged before rollback-hooks committed")
+        ref = f"{RESCUED}/staged-{commit[:7]}"
+        git.run(root, *git.without_hooks(root), "update-ref", ref, commit)
+        workspace.warnings.append(f"Another version of {some(only_staged)} was staged. It is kept in {ref}.")
 
 
 def _objection(root: Path, path: str) -> Skipped | None:

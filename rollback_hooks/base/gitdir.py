@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,9 +28,13 @@ def find(folder: str | Path) -> str | None:
     dot_git = f"{folder}/.git"
     if os.path.exists(f"{dot_git}/HEAD"):
         return dot_git
-    pointer = _line(dot_git)
+    return pointed_to(folder, _line(dot_git))
+
+
+def pointed_to(folder: str | Path, pointer: str) -> str | None:
+    """The git folder that a .git file in `folder` names, given that file's content."""
     if pointer.startswith("gitdir: "):
-        return os.path.normpath(os.path.join(folder, pointer.removeprefix("gitdir: ")))
+        return os.path.normpath(os.path.join(folder, pointer.removeprefix("gitdir: ").strip()))
     return None
 
 
@@ -52,9 +57,9 @@ def head(root: Path) -> Head:
     if not text.startswith("ref: "):
         return Head(None, text or None)
     ref = text.removeprefix("ref: ")
-    if ref == "refs/heads/.invalid":
-        return _reftable_head(root)
     shared = common(git_folder)
+    if ref == "refs/heads/.invalid":
+        return _reftable_head(root, tuple(_line(f"{each}/reftable/tables.list") for each in (git_folder, shared)))
     commit = _line(f"{shared}/{ref}")
     if not commit:
         packed = re.search(rf"^(\w+) {re.escape(ref)}$", _line(f"{shared}/packed-refs"), re.MULTILINE)
@@ -62,9 +67,18 @@ def head(root: Path) -> Head:
     return Head(ref.removeprefix("refs/heads/"), commit or None)
 
 
-def _reftable_head(root: Path) -> Head:
+@lru_cache(maxsize=32)
+def _reftable_head(root: Path, _table_lists: tuple[str, ...]) -> Head:
+    """Only git reads reftables. It lists a new table with every change, so its answer holds until a list changes."""
     try:
-        commit, branch = os.fsdecode(git.ask(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD")).split()
+        commit, ref = map(os.fsdecode, git.ask(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split())
     except GitError:
-        return Head()
-    return Head(None if branch == "HEAD" else branch, commit)
+        return Head(_unborn_branch(root))
+    return Head(None if ref == "HEAD" else ref.removeprefix("refs/heads/"), commit)
+
+
+def _unborn_branch(root: Path) -> str | None:
+    try:
+        return os.fsdecode(git.ask(root, "symbolic-ref", "HEAD").strip()).removeprefix("refs/heads/")
+    except GitError:
+        return None

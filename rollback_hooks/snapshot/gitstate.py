@@ -24,7 +24,7 @@ _WANTED = re.compile(
     r"HEAD|(MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD|MERGE_(MSG|MODE)|config(\.worktree)?|index|sharedindex\.\w+|shallow"
     r"|packed-refs|description|refs|reftable|logs|info|hooks|objects|modules|worktrees|rebase-(merge|apply)|sequencer"
 )
-_OF_A_WORKTREE = ("HEAD", "gitdir", "commondir", "locked")
+_ALSO_OF_A_WORKTREE = ("gitdir", "commondir", "locked")
 _ATTEMPTS = 3
 _OVER_BUDGET = "its objects cannot be hard-linked into the store, and copies exceed [capture] max_git_size"
 
@@ -118,7 +118,8 @@ class GitState:
 
     def _folder(self, path: str, objects: str | None) -> list[bytes]:
         names = [name for name in os.listdir(f"{self._root}/{path}") if not name.endswith((".lock", ".sample"))]
-        is_git_folder = path.endswith(".git") or {"HEAD", "objects", "refs"} <= set(names)
+        is_of_a_worktree = "commondir" in names and split(path)[0].endswith("/worktrees")
+        is_git_folder = not is_of_a_worktree and (path.endswith(".git") or {"HEAD", "objects", "refs"} <= set(names))
         if objects is not None:
             # The packs last: an object that leaves its fan-out folder meanwhile is in one by then.
             below = {name: name for name in sorted(names) if len(name) == 2 or name == "pack"}
@@ -129,11 +130,15 @@ class GitState:
         if is_git_folder:
             # The objects last, so that they include all that the refs name.
             names = sorted(filter(_WANTED.fullmatch, names), key=lambda name: name == "objects")
-        elif "commondir" in names:
-            names = [name for name in names if name in _OF_A_WORKTREE]
+        elif is_of_a_worktree:
+            names = [name for name in names if name in _ALSO_OF_A_WORKTREE or _WANTED.fullmatch(name)]
         elif path.endswith("/objects/info"):
             names = [name for name in names if name == "alternates"]
         entries = {n: self._entry(f"{path}/{n}", "" if is_git_folder and n == "objects" else None) for n in names}
+        if path.endswith("/reftable") and (tables := entries.get("tables.list")):
+            # Git may have added a table between our listing of the folder and our reading of its list.
+            listed = os.fsdecode(self._storage.objects.read(tables.digest)).split()
+            self._raced |= not all(entries.get(name) for name in listed)
         return [encode(name, *entry) for name, entry in entries.items() if entry]
 
     def _object_files(self, path: str, folder: str) -> list[bytes]:

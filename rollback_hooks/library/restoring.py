@@ -18,8 +18,8 @@ from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.plan import settle
 from rollback_hooks.restore.preflight import preflight
 from rollback_hooks.restore.records import Explanation, Goal, RestorePlan
+from rollback_hooks.restore.sparse import left_out_of_checkpoint
 from rollback_hooks.snapshot import cache
-from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.database import unwritable
@@ -127,7 +127,10 @@ class _Restore:
         with storage.database.transaction():
             goal = self._aim(state)
             self._git = self._plan_git(state, goal)
-        settled = settle(self._workspace.root, storage, state, goal, clean=self._terms.clean or bool(goal.reverses))
+        root, clean = self._workspace.root, self._terms.clean or bool(goal.reverses)
+        # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
+        sparse = set() if self._terms.git or goal.reverses else left_out_of_checkpoint(root, storage, goal)
+        settled = settle(root, storage, state, goal, clean=clean, not_checked_out=sparse)
         calls = calls_behind(storage, goal.since, settled.deltas) if goal.calls is None else goal.calls
         caller = calling_agent(storage)
         self._plan = RestorePlan(

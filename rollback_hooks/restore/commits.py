@@ -7,24 +7,33 @@ from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.paths import parents
+from rollback_hooks.restore import sparse
 from rollback_hooks.restore.records import Goal
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.read import LINK_MODE
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import Storage
 from rollback_hooks.store.trees import EMPTY, Delta, Entry
+
+_NOT_CHECKED_OUT = "left alone, as git skips it in this checkout (a sparse checkout, or --skip-worktree)"
 
 
 def to_commit(root: Path, storage: Storage, state: State, commit: str) -> Goal:
     """Tracked files become the commit's. It says nothing of untracked ones, so they stay."""
     fields = git.names(root, "diff-index", "--no-renames", "--ignore-submodules", "--name-status", commit)
     statuses = dict(zip(fields[1::2], fields[::2], strict=True))
+    # Git would neither see nor commit a change to these.
+    skipped = [Skipped(path, "sparse", _NOT_CHECKED_OUT) for path in sorted(sparse.left_out(root) & statuses.keys())]
+    for each in skipped:
+        del statuses[each.path]
     wanted: dict[str, Entry | None] = {path: None for path, status in statuses.items() if status == "A"}
     with tempfile.TemporaryDirectory() as scratch:
         # Git writes the files itself, so that its filters and line ends apply as in any checkout.
         index, paths = f"{scratch}/index", statuses.keys() - wanted.keys()
-        git.run(root, "read-tree", commit, GIT_INDEX_FILE=index)
-        prefix = f"--prefix={scratch}/files/"
-        git.run(root, "checkout-index", prefix, "-z", "--stdin", given=git.listing(paths), GIT_INDEX_FILE=index)
+        options = git.without_hooks(root, "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
+        git.run(root, *options, "read-tree", commit, GIT_INDEX_FILE=index)
+        checkout = ("checkout-index", f"--prefix={scratch}/files/", "-z", "--stdin")
+        git.run(root, *options, *checkout, given=git.listing(paths), GIT_INDEX_FILE=index)
         for path in paths:
             wanted[path] = _stored(storage, Path(scratch, "files", path), storage.trees.find(state.tree, path))
     for folder in {folder for path in paths for folder in parents(path)}:
@@ -33,7 +42,7 @@ def to_commit(root: Path, storage: Storage, state: State, commit: str) -> Goal:
             wanted[folder] = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
     deltas = storage.trees.diff(state.tree, storage.trees.edit(state.tree, wanted))
     tracked = [delta for delta in deltas if delta.path in wanted]
-    return Goal("revert", tracked + _emptied(storage, state, tracked), None, name=commit[:7])
+    return Goal("revert", tracked + _emptied(storage, state, tracked), None, name=commit[:7], skipped=skipped)
 
 
 def _stored(storage: Storage, path: Path, now: Entry | None) -> Entry:

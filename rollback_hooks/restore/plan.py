@@ -31,8 +31,11 @@ class Settled:
     warnings: list[str]
 
 
-def settle(root: Path, storage: Storage, state: State, goal: Goal, *, clean: bool) -> Settled:
-    return _Planner(root, storage, state, goal).settle(clean)
+def settle(
+    root: Path, storage: Storage, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
+) -> Settled:
+    """`not_checked_out` are the tracked files that a sparse checkout had left out of the goal's checkpoint."""
+    return _Planner(root, storage, state, goal).settle(clean, not_checked_out)
 
 
 class _Planner:
@@ -56,10 +59,10 @@ class _Planner:
         self._untouched: set[str] = set()
         """Files and folders that are left alone as a whole, and of whose parts nothing more is said."""
 
-    def settle(self, clean: bool) -> Settled:
+    def settle(self, clean: bool, not_checked_out: set[str]) -> Settled:
         self._spare_repositories()
         self._spare_our_own()
-        self._spare_from_deletion(clean)
+        self._spare_from_deletion(clean, not_checked_out)
         self._spare_what_is_in_use()
         self._spare_what_is_not_held()
         self._delete_stale_sidecars()
@@ -146,9 +149,9 @@ class _Planner:
             if wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
                 self._deltas[path] = Delta(path, None, entry)
 
-    def _spare_from_deletion(self, clean: bool) -> None:
+    def _spare_from_deletion(self, clean: bool, not_checked_out: set[str]) -> None:
         for delta in [delta for delta in self._deltas.values() if delta.new is None]:
-            if self._then.omission(delta.path) or (not clean and self._ignored(delta)):
+            if self._then.omission(delta.path) or delta.path in not_checked_out or (not clean and self._ignored(delta)):
                 self._leave(delta.path)
                 if not delta.only_folders:
                     self._kept.append(delta.path)

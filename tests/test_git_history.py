@@ -11,6 +11,8 @@ from rollback_hooks.library.store import workspace_of
 from rollback_hooks.upkeep import retention
 from tests.support import InstalledAgent, Project, describe
 
+pytestmark = pytest.mark.usefixtures("any_git")
+
 FORGET = "git reflog expire --expire=now --all; git gc -q --prune=now"
 
 

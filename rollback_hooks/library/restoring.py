@@ -23,7 +23,6 @@ from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.database import unwritable
-from rollback_hooks.store.trees import EMPTY
 
 Aim = Callable[[State], Goal]
 Confirm = Callable[[RestorePlan], bool]
@@ -157,11 +156,8 @@ class _Restore:
             return GitPlan(warnings=[] if self._terms.commit or then is None else _about_git(root, then, goal))
         if then is None or not (goal.within or goal.reverses):
             raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
-        if then.head and not (then.git and (entry := self._storage.trees.find(then.git, ".git")) and entry.is_folder):
-            why = "this is a linked worktree or a submodule" if (root / ".git").is_file() else f"{then.id} lacks it"
-            return GitPlan(skipped=[Skipped(".git", "no-history", f"git's history was not restored: {why}")])
         reversed_one = self._storage.restores.first("seq = ?", goal.reverses)
-        return plan_git(root, self._storage, state.git or EMPTY, then.git or EMPTY, goal.within or [""], reversed_one)
+        return plan_git(root, self._storage, state, then, goal.within or [""], reversed_one)
 
     def _refuse_if_unsafe(self, goal: Goal, plan: RestorePlan) -> None:
         then = goal.checkpoint.branch if goal.checkpoint else None

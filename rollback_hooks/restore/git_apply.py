@@ -1,5 +1,6 @@
 """Carry out a plan for git. Running it again after any interruption does the rest, and nothing twice."""
 
+from functools import cache
 from pathlib import Path
 
 from rollback_hooks.base.errors import GitError, describe
@@ -28,10 +29,11 @@ def apply_git(root: Path, storage: Storage, before: bytes, after: bytes, changes
                     raise
                 failed.append(Skipped(path, "unwritable", describe(error)))
     stopped: set[str] = set()
+    repository = cache(lambda folder: GitFolder(root / folder))
     for change in changes:
         if change.repository not in stopped and (change.old or change.new) and change.name != "repository":
             try:
-                _move(GitFolder(root / change.repository), change)
+                _move(repository(change.repository), change)
             except GitError as error:
                 failed.append(Skipped(f"{change.repository}/{change.name}", "git", describe(error)))
                 # What follows may count on this one to keep a commit reachable.

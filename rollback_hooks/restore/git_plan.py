@@ -7,19 +7,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict, GitError, PreflightError, RefusedError
-from rollback_hooks.base.paths import covering, join, parents
-from rollback_hooks.restore.git_reading import STASH, GitFolder, laid_out
+from rollback_hooks.base.paths import covering, join, parents, split
+from rollback_hooks.restore import git_formats
+from rollback_hooks.restore.git_pointers import Pointers
+from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
 from rollback_hooks.restore.git_refs import ref_changes
 from rollback_hooks.restore.preflight import check_entry
 from rollback_hooks.restore.records import GitChange
 from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import Storage, vault
+from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import EMPTY, Entry
 
-_FOLLOWS = re.compile(r"index|config(\.worktree)?|\w+_HEAD|MERGE_\w+|rebase-\w+|sequencer")
+_FOLLOWS = re.compile(r"(index|config(\.worktree)?|MERGE_\w+|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?")
 """These become as they were. Other files only come back where they are missing."""
-_OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs")
+_OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
 
 
 @dataclass(slots=True)
@@ -34,22 +38,23 @@ class GitPlan:
 
 
 def plan_git(
-    root: Path, storage: Storage, now: bytes, then: bytes, within: Sequence[str], undone: Restore | None
+    root: Path, storage: Storage, state: State, target: Checkpoint, within: Sequence[str], undone: Restore | None
 ) -> GitPlan:
     """`undone` is the restore that this one reverses. Call it in a transaction."""
-    return _Planner(root, storage, now, then, undone).plan(within)
+    return _Planner(root, storage, state, target, undone).plan(within)
 
 
 class _Planner:
-    def __init__(self, root: Path, storage: Storage, now: bytes, then: bytes, undone: Restore | None) -> None:
+    def __init__(self, root: Path, storage: Storage, state: State, target: Checkpoint, undone: Restore | None) -> None:
         self._root = root
         self._storage = storage
         self._trees = storage.trees
-        self._now = now
-        self._then = then
+        self._now = state.git or EMPTY
+        self._then = target.git or EMPTY
+        self._pointers = Pointers(root, storage, state, target)
         self._undone = undone
         self._earlier = [GitChange(**each) for each in undone.details["git"]] if undone else None
-        self._plan = GitPlan(now)
+        self._plan = GitPlan(self._now)
         self._wanted: dict[str, Entry | None] = {}
 
     def plan(self, within: Sequence[str]) -> GitPlan:
@@ -57,6 +62,8 @@ class _Planner:
         folders = [path for path in self._git_folders(self._then) if covering(path, within) is not None]
         existing = [path for path in folders if all(find(self._now, f"{path}/{name}") for name in ("HEAD", "refs"))]
         self._choose_files(folders, existing, within)
+        self._choose_pointers(folders)
+        plan.skipped += self._pointers.history_out_of_reach()
         unavailable = self._preflight()
         for folder in folders:
             with laid_out(self._storage, self._subtree(self._then, folder), self._root / folder) as old:
@@ -68,7 +75,7 @@ class _Planner:
                 if folder not in existing:
                     plan.changes.append(GitChange(folder, "repository", None, old.head()))
                     continue
-                self._plan_refs(folder, old)
+                self._plan_refs_and_config(folder, old)
             inside = (path.removeprefix(f"{folder}/") for path in self._wanted if covering(path, folders) == folder)
             plan.changes += [
                 GitChange(folder, name, None, None) for name in sorted({p.partition("/")[0] for p in inside})
@@ -87,19 +94,30 @@ class _Planner:
             if ".git" not in path.split("/") or covering(path, within) is None:
                 continue
             owner = covering(path, folders)
-            first = path.removeprefix(f"{owner}/").partition("/")[0]
+            inside = path.removeprefix(f"{owner}/")
+            first = inside.partition("/")[0]
             if owner not in existing:
                 chosen = old is None
-            elif _FOLLOWS.fullmatch(first):
+            elif _FOLLOWS.fullmatch(inside):
                 chosen = undone is None or path in written
                 if chosen and undone and first.startswith("config") and old != written[path]:
                     self._plan.conflicts.append(Conflict(path, "it has been changed since"))
             elif first == "shallow":
                 chosen = old is None and new is not None and not self._has_history_behind(str(owner), new)
+            elif first == "worktrees":
+                record = "/".join([str(owner), *inside.split("/")[:2]])
+                chosen = self._pointers.is_of_an_orphaned_worktree(record)
             else:
                 chosen = old is None and first not in _OF_REFS
             if chosen:
                 self._wanted[path] = new
+
+    def _choose_pointers(self, folders: list[str]) -> None:
+        for path in [path for path in self._wanted if split(path)[1] == ".git" and covering(path, folders) is None]:
+            if self._pointers.will_lead_somewhere(path, folders):
+                self._plan.changes.append(GitChange(path, "repository", None, None))
+            else:
+                del self._wanted[path]
 
     def _has_history_behind(self, folder: str, shallow: Entry) -> bool:
         """A clone that has been deepened since must not become shallow again."""
@@ -122,25 +140,51 @@ class _Planner:
             del self._wanted[path]
         return lacking
 
-    def _plan_refs(self, folder: str, old: GitFolder) -> None:
+    def _plan_refs_and_config(self, folder: str, old: GitFolder) -> None:
         if (self._root / folder / "index.lock").exists():
             raise RefusedError(f"Git is at work in {folder}. If it is not, delete its index.lock, then try again.")
-        then = self._trees.entries(self._subtree(self._then, folder))
+        # If this git cannot read the checkpoint's refs, its own words say why.
+        old.refs()
+        now, then = (self._subtree(tree, folder) for tree in (self._now, self._then))
+        stored, format_then = self._trees.entries(then), old.format_settings()
         # Git reads no repository whose config or HEAD is spoilt, so those are then taken from the checkpoint.
-        for borrowed in ((), ("config",), ("config", "HEAD")):
-            tree = self._trees.edit(self._subtree(self._now, folder), {name: then.get(name) for name in borrowed})
-            with suppress(GitError), laid_out(self._storage, tree, self._root / folder) as present:
-                changes = ref_changes(folder, present, old, self._checked_out_elsewhere(folder), self._earlier)
+        can_borrow = ("reftable" in stored) == ("reftable" in self._trees.entries(now))
+        for borrowed in ((), ("config",), ("config", "HEAD")) if can_borrow else ((),):
+            tree = self._trees.edit(now, {name: stored.get(name) for name in borrowed})
+            with suppress(GitError), laid_out(self._storage, tree, self._root / folder, with_worktrees=True) as present:
+                format_now = present.format_settings()
+                git_formats.refuse_another_object_format(folder, format_now, format_then)
+                changes = ref_changes(folder, present, old, self._earlier)
                 break
         else:
             raise GitError(
                 f"Git cannot read the refs in {folder}. Move that folder aside, and --git brings back all of it."
             )
-        self._wanted |= {f"{folder}/{name}": then.get(name) for name in borrowed}
+        self._wanted |= {f"{folder}/{name}": stored.get(name) for name in borrowed}
+        self._keep_format(folder, old, git_formats.settings_to_carry_over(format_now, format_then))
+        if not git_formats.have_the_same_ref_format(format_now, format_then):
+            self._skip_worktrees(folder)
         self._plan.changes += changes
         left_at = {each.name: each.new for each in self._earlier or () if each.repository == folder}
         moved = (each.name for each in changes if each.name != STASH and left_at.get(each.name, each.old) != each.old)
         self._plan.conflicts += [Conflict(f"{folder}/{name}", "it has moved since") for name in moved]
+
+    def _keep_format(self, folder: str, old: GitFolder, settings: dict[str, str | None]) -> None:
+        path = f"{folder}/config"
+        if not settings or path not in self._wanted:
+            return
+        if stored := self._wanted.pop(path):
+            content = old.config_with(settings)
+            entry = Entry(stored.mode, len(content), self._storage.objects.put(content))
+            if entry != self._trees.find(self._now, path):
+                self._wanted[path] = entry
+
+    def _skip_worktrees(self, folder: str) -> None:
+        detail = f"{folder} now has another format of refs. Move it aside, and --git brings back all of it"
+        for path in [path for path in self._wanted if path.startswith(f"{folder}/worktrees/")]:
+            del self._wanted[path]
+            if split(path)[0] == f"{folder}/worktrees":
+                self._plan.skipped.append(Skipped(path, "git", detail))
 
     def _subtree(self, tree: bytes, path: str) -> bytes:
         entry = self._trees.find(tree, path)
@@ -154,12 +198,6 @@ class _Planner:
         for name, entry in entries.items():
             if entry.is_folder and (name == "modules" or not is_one):
                 yield from self._git_folders(entry.digest, join(path, name))
-
-    def _checked_out_elsewhere(self, folder: str) -> set[str]:
-        """A linked worktree is a workspace of its own, and so is its branch."""
-        found = self._trees.walk(self._subtree(self._now, f"{folder}/worktrees"))
-        heads = (self._storage.objects.read(entry.digest) for path, entry in found if path.endswith("/HEAD"))
-        return {head.decode(errors="surrogateescape").strip().removeprefix("ref: ") for head in heads}
 
 
 def _stem(path: str) -> str:

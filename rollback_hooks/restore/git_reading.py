@@ -1,38 +1,48 @@
 """Ask git about a stored .git, whichever format its refs are in."""
 
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rollback_hooks.base import git
+from rollback_hooks.base.errors import GitError
 from rollback_hooks.restore.apply import apply
 from rollback_hooks.store import Storage
 from rollback_hooks.store.trees import EMPTY
 
 STASH = "refs/stash"
-_NEEDED = ("HEAD", "config", "packed-refs", "shallow", "refs", "reftable", "logs")
+OPERATION_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
+"""These mark an operation that is under way. With reftable they are no files, as MERGE_HEAD always is."""
+_NEEDED = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|config|packed-refs|shallow|refs|reftable|logs)(/.*)?")
+_NEEDED_OF_WORKTREES = re.compile(r"worktrees(/[^/]+(/(HEAD|commondir|gitdir|refs|reftable|rebase-\w+)(/.*)?)?)?")
 
 
 class GitFolder:
-    """None of its hooks run, and its work tree need not exist."""
+    """None of its hooks run, nothing is fetched for it, and its work tree need not exist."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._options = ("--git-dir=.", "--work-tree=.", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0")
+        self._options = git.without_hooks(path, "--git-dir=.", "--work-tree=.", "-c", "gc.auto=0")
 
     def run(self, *arguments: str) -> str:
-        return git.run(self._path, *self._options, *arguments)
+        return git.run(self._path, *self._options, *arguments, given=b"", GIT_NO_LAZY_FETCH="1")
+
+    def answer(self, *arguments: str) -> str | None:
+        """A command's output, or None if it fails."""
+        try:
+            return self.run(*arguments)
+        except GitError:
+            return None
 
     def succeeds(self, *arguments: str) -> bool:
-        return git.succeeds(self._path, *self._options, *arguments)
+        return self.answer(*arguments) is not None
 
     def target(self, name: str) -> str | None:
-        return (
-            git.attempt(self._path, *self._options, "rev-parse", "--verify", "--quiet", name)[1].decode().strip()
-            or None
-        )
+        return self.answer("rev-parse", "--verify", "--quiet", name)
 
     def refs(self) -> dict[str, str]:
         """Without the stash and symbolic refs."""
@@ -40,6 +50,9 @@ class GitFolder:
         return {
             name: target for name, target, link in (line.split(" ") for line in lines) if not link and name != STASH
         }
+
+    def operation_refs(self) -> dict[str, str]:
+        return {name: target for name in OPERATION_REFS if (target := self.target(name))}
 
     def stashes(self) -> dict[str, str]:
         """Each one's commit and message, newest first."""
@@ -50,17 +63,41 @@ class GitFolder:
 
     def head(self) -> str:
         """A ref's name, or a commit if it is detached."""
-        return (
-            self.run("symbolic-ref", "HEAD") if self.succeeds("symbolic-ref", "HEAD") else self.run("rev-parse", "HEAD")
-        )
+        return self.answer("symbolic-ref", "HEAD") or self.run("rev-parse", "HEAD")
+
+    def branches_of_linked_worktrees(self) -> set[str]:
+        """The branch that each has checked out, or is rebasing."""
+        worktrees = self._path.glob("worktrees/*")
+        checked_out = (self.answer("symbolic-ref", f"worktrees/{each.name}/HEAD") for each in worktrees)
+        rebased = (os.fsdecode(each.read_bytes().strip()) for each in self._path.glob("worktrees/*/rebase-*/head-name"))
+        return {*filter(None, checked_out), *rebased}
+
+    def format_settings(self) -> dict[str, str]:
+        """The settings that say how the repository is laid out on disk."""
+        wanted = r"^(extensions\..*|core\.repositoryformatversion)$"
+        found = self.answer("config", "--file=config", "-z", "--get-regexp", wanted) or ""
+        return {key: value or "true" for key, _, value in (each.partition("\n") for each in found.split("\0")[:-1])}
+
+    def config_with(self, settings: dict[str, str | None]) -> bytes:
+        """What the config file would hold with these settings. None removes one."""
+        with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
+            copy = Path(shutil.copy(self._path / "config", scratch))
+            for key, value in settings.items():
+                change = ("--unset-all", key) if value is None else ("--replace-all", key, value)
+                self.run("config", f"--file={copy}", *change)
+            return copy.read_bytes()
 
 
 @contextmanager
-def laid_out(storage: Storage, tree: bytes, live: Path) -> Iterator[GitFolder]:
+def laid_out(storage: Storage, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
     """A stored .git in a scratch folder, which finds objects in the vault and in the `live` one."""
     with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
         folder = Path(scratch).resolve()
-        deltas = [delta for delta in storage.trees.diff(EMPTY, tree) if delta.path.partition("/")[0] in _NEEDED]
+        deltas = [
+            delta
+            for delta in storage.trees.diff(EMPTY, tree)
+            if _NEEDED.fullmatch(delta.path) or (with_worktrees and _NEEDED_OF_WORKTREES.fullmatch(delta.path))
+        ]
         apply(folder, storage, EMPTY, deltas, lambda *_: None, durable=False)
         (folder / "objects/info").mkdir(parents=True)
         borrowed = (os.fsencode(each) + b"\n" for each in (storage.vault.folder, live / "objects") if each.is_dir())

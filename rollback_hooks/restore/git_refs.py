@@ -1,21 +1,22 @@
 """Which refs and stashes `--git` moves. No commit is left unreachable."""
 
-from rollback_hooks.restore.git_reading import STASH, GitFolder
+from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder
 from rollback_hooks.restore.records import GitChange
 
 RESCUED = "refs/rollback-hooks"
 
 
-def ref_changes(
-    folder: str, present: GitFolder, old: GitFolder, busy: set[str], undone: list[GitChange] | None
-) -> list[GitChange]:
-    """`busy` are the branches of other worktrees. `undone` is what an earlier restore did, if this is its redo."""
-    now, then = present.refs() | {"HEAD": present.head()}, old.refs() | {"HEAD": old.head()}
+def ref_changes(folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None) -> list[GitChange]:
+    """`undone` is what an earlier restore did, if this is its redo."""
+    now, then = (each.refs() | {"HEAD": each.head()} | each.operation_refs() for each in (present, old))
     stashes_now, stashes_then = present.stashes(), old.stashes()
     if undone is None:
+        # A linked worktree is a workspace of its own, and so is its branch.
+        busy = present.branches_of_linked_worktrees()
         # What was made since stays. A remote's branches are facts about the remote, and come back only if lost.
         names = [name for name in then if name not in now or not (name in busy or name.startswith("refs/remotes/"))]
         names = [name for name in names if name != "HEAD" or then[name] not in busy]
+        names += [name for name in OPERATION_REFS if name not in then]
         stashes = [
             GitChange(folder, STASH, None, each, stashes_then[each]) for each in stashes_then if each not in stashes_now
         ]
@@ -31,13 +32,18 @@ def ref_changes(
     rescues = [
         GitChange(folder, f"{RESCUED}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
         for move in moves
-        if move.old and not move.old.startswith("refs/") and not _stays_reachable(present, move, moves)
+        if move.name not in OPERATION_REFS
+        and move.old
+        and not move.old.startswith("refs/")
+        and not _stays_reachable(present, move, moves)
     ]
     return [*(each for each in rescues if each.name not in now), *moves, *reversed(stashes)]
 
 
 def _stays_reachable(repository: GitFolder, move: GitChange, moves: list[GitChange]) -> bool:
-    tips = {each.new for each in moves if each.new and not each.new.startswith("refs/")}
+    tips = {
+        each.new for each in moves if each.new and not each.new.startswith("refs/") and each.name not in OPERATION_REFS
+    }
     if move.old in tips:
         return True
     return move.new in tips and repository.succeeds("merge-base", "--is-ancestor", str(move.old), str(move.new))

@@ -1,0 +1,61 @@
+"""A .git that is a file points to its repository, and a repository points back to each linked worktree."""
+
+import os
+from pathlib import Path
+
+from rollback_hooks.base import gitdir
+from rollback_hooks.base.paths import covering, relative, split
+from rollback_hooks.snapshot.changes import notes_of
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store import Storage
+from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.trees import EMPTY
+
+
+class Pointers:
+    """The pointers that a checkpoint holds. One comes back only if its other end is there, or comes back too."""
+
+    def __init__(self, root: Path, storage: Storage, state: State, target: Checkpoint) -> None:
+        self._root = root
+        self._storage = storage
+        self._target = target
+        self._now = state.git or EMPTY
+        self._then = target.git or EMPTY
+        self._returning = set(notes_of(storage, target).repositories) - set(state.notes.repositories)
+        """The bare repositories that are gone, and come back with the files."""
+
+    def will_lead_somewhere(self, path: str, git_folders: list[str]) -> bool:
+        """`git_folders` are those that the restore covers."""
+        target = self._pointed_to(path)
+        if target is None:
+            return False
+        inside = relative(self._root, target)
+        comes_back = inside is not None and covering(inside, {*git_folders, *self._returning}) is not None
+        return comes_back or os.path.exists(f"{target}/HEAD")
+
+    def is_of_an_orphaned_worktree(self, record: str) -> bool:
+        """Whether git's record of a linked worktree is gone whole, while the worktree itself is still there."""
+        back_link = self._storage.trees.find(self._then, f"{record}/gitdir")
+        if back_link is None or self._storage.trees.find(self._now, record):
+            return False
+        dot_git = self._root / record / os.fsdecode(self._storage.objects.read(back_link.digest).strip())
+        return gitdir.find(os.path.normpath(dot_git.parent)) == str(self._root / record)
+
+    def history_out_of_reach(self) -> list[Skipped]:
+        """The workspace's own history, if the checkpoint does not have it in .git."""
+        entry, target = self._storage.trees.find(self._then, ".git"), self._pointed_to(".git")
+        if not self._target.head or (entry and entry.is_folder):
+            return []
+        if target and relative(self._root, target) in self._returning:
+            return []
+        why = f"it is not kept in .git, but in {target}" if target else f"{self._target.id} lacks it"
+        return [Skipped(".git", "no-history", f"git's history was not restored: {why}")]
+
+    def _pointed_to(self, path: str) -> str | None:
+        """The git folder that a .git file or link named at the time."""
+        entry = self._storage.trees.find(self._then, path)
+        if entry is None or entry.is_folder:
+            return None
+        content, folder = os.fsdecode(self._storage.objects.read(entry.digest)), self._root / split(path)[0]
+        return gitdir.pointed_to(folder, content) if entry.is_file else os.path.normpath(folder / content)

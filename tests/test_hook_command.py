@@ -105,6 +105,19 @@ def test_the_old_form_works_and_is_named_until_it_is_rewritten(repo, home, scope
     assert Agent(repo).send("SessionStart", source="startup") == {}
 
 
+def test_the_old_form_in_the_team_s_settings_is_named_with_its_store_and_rewritten(repo, tmp_path):
+    shared, store = repo / ".claude/settings.json", ["--store", str(tmp_path / "store")]
+    write_old_form(shared)
+    settings = json.loads(shared.read_text())
+    for _, entry in hook_entries(settings):
+        entry["args"] += store
+    shared.write_text(json.dumps(settings))
+    said = Agent(repo).send("SessionStart", source="startup")["systemMessage"]
+    assert shlex.join(["install", "claude-code", *store]) in said
+    repo.run("install", "claude-code", *store)
+    assert {tuple(shlex.split(entry["command"])[-5:-3]) for _, entry in entries(shared)} == {tuple(store)}
+
+
 def test_a_session_in_a_worktree_hears_of_the_old_form_in_the_main_checkout(repo, tmp_path):
     write_old_form(repo / LOCAL)
     repo.sh("git worktree add -q ../linked")

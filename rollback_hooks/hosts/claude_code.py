@@ -14,6 +14,7 @@ from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Decision, Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host import Host, Installation, Probe, Site
+from rollback_hooks.hosts.command import for_a_shell
 from rollback_hooks.hosts.hook_table import (
     COMMON_EVENTS,
     HookTableHost,
@@ -106,6 +107,11 @@ class ClaudeCode(HookTableHost):
         if too_old := self._why_too_old():
             raise ConfigError(f"{too_old} Its settings were left as they are.")
         installation = super().install(site)
+        for path in _shared_settings(site):
+            # If that file cannot be read, Claude Code runs no hook from it either.
+            with suppress(ConfigError):
+                if SettingsFile(path).edit(_rewrite_outdated_entries):
+                    installation = replace(installation, changed=True, paths=[*installation.paths, path])
         if "Interrupt" in self.supported_events():
             return installation
         needed = format_version(_FIRST_VERSION_WITH_EVENT["Interrupt"])
@@ -136,7 +142,7 @@ class ClaudeCode(HookTableHost):
                 f"{name} does not know {', '.join(unknown)}, and so ignores the whole settings file, "
                 "your permission rules included. Install the hooks again."
             )
-        elif self._version < _FIRST_VERSION_WITH_ARGS and _has_outdated_hook(settings):
+        elif self._version < _FIRST_VERSION_WITH_ARGS and _outdated_entries(settings):
             found.append(f"{name} cannot run the hooks as they are written.")
         return found
 
@@ -148,24 +154,37 @@ class ClaudeCode(HookTableHost):
         return found and replace(found, warnings=self.outdated_hooks(site) + _outdated_plugins())
 
     def outdated_hooks(self, site: Site) -> list[str]:
-        """A warning if an earlier release has installed the hooks at this site."""
-        path = self.settings_path(site)
-        with suppress(ConfigError, OSError):
-            if _has_outdated_hook(SettingsFile(path).values):
-                where = f" in {site.workspace}" if site.workspace else ""
-                return [
-                    f"{path} has our hook in an old form, {_BARE_INTERPRETER}. "
-                    f"Run `{self.install_command(site)}`{where} to rewrite it."
-                ]
-        return []
+        """A warning for each file at this site that has the hooks as an earlier release wrote them."""
+        warnings = []
+        for path in (self.settings_path(site), *_shared_settings(site)):
+            with suppress(ConfigError, OSError):
+                for entry in _outdated_entries(SettingsFile(path).values)[:1]:
+                    arguments = entry["args"]
+                    store = Path(arguments[-1]) if arguments[-2:-1] == ["--store"] else None
+                    where = f" in {site.workspace}" if site.workspace else ""
+                    warnings.append(
+                        f"{path} has our hook in an old form, {_BARE_INTERPRETER}. "
+                        f"Run `{self.install_command(replace(site, store=store))}`{where} to rewrite it."
+                    )
+        return warnings
+
+
+def _shared_settings(site: Site) -> list[Path]:
+    """We never install there, but a person may have moved our hooks there for their team."""
+    return [site.workspace / ".claude/settings.json"] if site.workspace else []
 
 
 def _user_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
-def _has_outdated_hook(settings: Settings) -> bool:
-    return any("args" in entry and is_ours(entry) for _, entry in hook_entries(settings))
+def _outdated_entries(settings: Settings) -> list[dict[str, Any]]:
+    return [entry for _, entry in hook_entries(settings) if isinstance(entry.get("args"), list) and is_ours(entry)]
+
+
+def _rewrite_outdated_entries(settings: Settings) -> None:
+    for entry in _outdated_entries(settings):
+        entry["command"] = for_a_shell([entry["command"], *entry.pop("args")])
 
 
 def _outdated_plugins() -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
@@ -102,7 +103,9 @@ class HookTableHost(Host):
         return Probe(command, payload, obstacles)
 
     def install_command(self, site: Site) -> str:
-        return f"rollback-hooks install {self.name}" + ("" if site.workspace else " --user")
+        user = [] if site.workspace else ["--user"]
+        store = ["--store", str(site.store)] if site.store else []
+        return shlex.join(["rollback-hooks", "install", self.name, *user, *store])
 
     def shell_call(self, event: Event) -> dict[str, Any]:
         name = next(name for name, kind in self.events.items() if kind == event.kind)

@@ -48,6 +48,13 @@ class SettingsFile:
     def _memo(self) -> Path:
         return locations.data_home() / "installs" / locations.name_for(locations.real(self.path))
 
+    def edit(self, change: Edit) -> bool:
+        """Make a change that is not to be taken back. Returns whether it changed anything."""
+        wanted = _edited(self.values, change)
+        if wanted != self.values:
+            self._write(wanted)
+        return wanted != self.values
+
     def install(self, add: Edit, remove: Edit) -> bool:
         """`add` may find our entries there already. `remove` takes them out."""
         wanted = _edited(self.values, add)

@@ -73,6 +73,30 @@ def test_an_open_file_is_skipped_with_its_untracked_folder_and_the_advice_works(
     assert repo.state() == before
 
 
+@pytest.mark.parametrize("ignoring", ["db/*\n!db/server.conf", ""])
+def test_a_tracked_settings_file_does_not_split_a_data_folder(repo, ignoring):
+    data = ["db/wal/open", "db/table", "db/status/0000", "db/version"]
+    repo.write({".gitignore": ignoring, "db/server.conf": ""} | dict.fromkeys(data, "one"))
+    repo.sh("git add db/server.conf")
+    saved = repo.save()
+    repo.write(dict.fromkeys(data, "two"))
+    with holding(repo / "db/wal/open"):
+        result = repo.revert(saved)
+    assert (result.changed, skipped(result)) == ([], [("db", "in-use")])
+    assert "db/status/0000" in result.skipped[0].detail
+    assert "whoever made it" in result.skipped[0].detail
+
+
+def test_undo_goes_further_each_time_beside_an_open_log(repo):
+    for version in "1234":
+        repo.sh(f"echo {version} > app.py; echo {version} >> server.log")
+        repo.save()
+    with holding(repo / "server.log"):
+        for version in "321":
+            assert skipped(repo.store.undo()) == [("server.log", "in-use")]
+            assert repo.read("app.py") == f"{version}\n"
+
+
 def test_a_new_open_file_is_not_deleted_and_the_exit_code_is_3(repo):
     saved = repo.save()
     with holding(repo / "new.log"):

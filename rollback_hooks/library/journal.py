@@ -86,9 +86,11 @@ def _write(workspace: Workspace, entry: Restore, resumed: bool) -> None:
         "skipped": entry.details["skipped"] + failed,
     }
     # Whoever tries again must get the same goal, not the one beyond it.
-    again = any(each.reason in _PASSING for each in (*failed, *(Skipped(**each) for each in entry.details["skipped"])))
+    reasons = {each.reason for each in failed} | {each["reason"] for each in entry.details["skipped"]}
+    again = not reasons.isdisjoint(_PASSING)
     details["whole_calls"] &= not again
-    place = None if again else entry.place_after
+    # What is in use comes with a command of its own. A server's open log must not stop `undo` from going further.
+    place = entry.place_after if reasons.isdisjoint(("unwritable", "changed")) else None
     with storage.database.transaction():
         after = storage.trees.edit(entry.after, {delta.path: delta.old for delta in deltas if delta.path in missed})
         storage.restores.update(entry.seq, stage="written", after=after, place_after=place, details=to_json(details))

@@ -203,8 +203,8 @@ class Store:
         """Go back so many states, passing over mid-run and safety checkpoints. Again goes further."""
         if steps < 1:
             raise UsageError("The number of steps must be 1 or more.")
-        storage = self._with_history().storage
-        return self._restore("the state before", lambda state: goals.steps_back(storage, state, steps), terms)
+        root, storage = self.workspace, self._with_history().storage
+        return self._restore("the state before", lambda state: goals.steps_back(root, storage, state, steps), terms)
 
     def undo_call(self, call: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
         """Take back one tool call around later edits; by default, the last that changed files."""

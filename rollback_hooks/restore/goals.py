@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.paths import covering, parents
 from rollback_hooks.base.strings import plural, printable
+from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.snapshot.changes import certain, notes_of, work
 from rollback_hooks.snapshot.notes import Notes
@@ -64,7 +66,22 @@ def stops(storage: Storage, present: bytes, repositories: list[str]) -> Iterator
             returns_to, passed = None, False
 
 
-def steps_back(storage: Storage, state: State, steps: int) -> Goal:
+def _rest_of_the_last_undo(root: Path, storage: Storage, state: State) -> Goal | None:
+    """What the last undo skipped as in use, if nothing has been saved since, and it is no longer in use."""
+    last, place = storage.restores.first("NOT redone"), storage.restores.place()
+    if last is None or last.kind != "undo" or last.place_after is None or last.place_after != place.checkpoint:
+        return None
+    skipped = [each["path"] for each in last.details["skipped"] if each["reason"] == "in-use"]
+    target = storage.checkpoints.get(last.place_after)
+    deltas = [each for each in storage.trees.diff(state.tree, target.tree) if covering(each.path, skipped)]
+    if not deltas or find_in_use(root, storage, state.tree, state.notes, deltas, ()):
+        return None
+    return Goal("undo", deltas, target, within=[""], place=target.seq)
+
+
+def steps_back(root: Path, storage: Storage, state: State, steps: int) -> Goal:
+    if steps == 1 and (rest := _rest_of_the_last_undo(root, storage, state)):
+        return rest
     found = list(islice(stops(storage, state.tree, state.notes.repositories), steps))
     if not found:
         raise NotFoundError("There is nothing to undo: no earlier state is stored. `rollback-hooks list` shows all.")

@@ -14,7 +14,9 @@ from pathlib import Path
 from rollback_hooks.base import gitdir, own_files
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.open_files import OpenFiles, Writer, is_incidental, server_working_in
-from rollback_hooks.base.paths import covering, parents, split
+from rollback_hooks.base.paths import covering, join, parents, split
+from rollback_hooks.base.strings import some
+from rollback_hooks.snapshot.changes import visible
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import Notes, Skipped
 from rollback_hooks.snapshot.tracked import TrackedPaths
@@ -25,6 +27,7 @@ _PLACEHOLDER = re.compile(rb"\.gitkeep|\.keep|\.gitignore|\.gitattributes|readme
 """People track one of these to keep a data folder in the repository."""
 _NOT_PART_OF_THEIR_FOLDER = ("rebuildable", "store", "worktree", "agent-data")
 _LARGEST_PID_FILE = 4096
+_ANY_NEW_NAME = "a name that no rule spells out"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +36,20 @@ class InUse:
 
     path: str
     cause: str | None
+    held_back: tuple[str, ...] = ()
+    """For a folder, the files in it that the restore would have changed."""
 
     def as_skipped(self, command: str) -> Skipped:
-        return Skipped(self.path, "in-use", f"{self.cause}. Once it has stopped, run: {command}")
+        """`command` makes the whole file or folder as it was."""
+        if not self.held_back:
+            return Skipped(self.path, "in-use", f"{self.cause}. Once it has stopped, run: {command}")
+        return Skipped(
+            self.path,
+            "in-use",
+            f"{self.cause}, so the whole folder is left alone, with {some(list(self.held_back), 3)}. "
+            "`revert ID PATH` restores a single file now. The following takes back every change in the folder "
+            f"since then, whoever made it, and deletes its new files. Once the program has stopped, run: {command}",
+        )
 
 
 def find_in_use(
@@ -49,6 +63,7 @@ class _Finder:
     def __init__(self, root: Path, storage: Storage, tree: bytes, notes: Notes, named: Collection[str]) -> None:
         self._root = root
         self._storage = storage
+        self._tree = tree
         self._notes = notes
         self._named = set(named) - {""}
         self._is_ignored = IgnoredIn(storage, tree, notes)
@@ -64,7 +79,7 @@ class _Finder:
         found = []
         for folder, inside in by_folder.items():
             if folder and (cause := self._why_folder_is_in_use(folder, inside)):
-                found.append(InUse(folder, cause))
+                found.append(InUse(folder, cause, tuple(delta.path for delta in visible(inside))))
             else:
                 found += self._open_ones(inside)
         return found
@@ -82,10 +97,21 @@ class _Finder:
         if folder not in self._is_data:
             tracked = self._tracked_paths(top)
             paths = tracked.below(folder.removeprefix(f"{top}/")) if tracked else []
-            has_source = any(not _PLACEHOLDER.fullmatch(os.path.basename(path)) for path in paths)
-            is_untracked = not has_source or self._is_ignored(folder, True)
+            sources = [path for path in paths if not _PLACEHOLDER.fullmatch(os.path.basename(path))]
+            is_untracked = (
+                not sources or self._is_ignored(folder, True) or self._tracks_only_settings(top, folder, sources)
+            )
             self._is_data[folder] = is_untracked and not own_files.holds_records(folder)
         return self._is_data[folder]
+
+    def _tracks_only_settings(self, top: str, folder: str, tracked: list[bytes]) -> bool:
+        """People track a server's few settings files, and ignore or leave untracked the data around them."""
+        if self._is_ignored(f"{folder}/{_ANY_NEW_NAME}"):
+            return True
+        entry = self._storage.trees.find(self._tree, folder)
+        names = self._storage.trees.entries(entry.digest) if entry and entry.is_folder else {}
+        lie_at_the_top = all(split(join(top, os.fsdecode(path)))[0] == folder for path in tracked)
+        return lie_at_the_top and len(tracked) < len(names) / 4
 
     def _tracked_paths(self, top: str) -> TrackedPaths | None:
         if top not in self._tracked:

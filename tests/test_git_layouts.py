@@ -69,6 +69,23 @@ def test_an_operation_that_is_under_way_ends_and_redo_resumes_it(repo, operation
     assert status(repo) == stuck
 
 
+def test_work_that_a_merge_has_stashed_follows_the_merge(repo):
+    repo.sh(f"{DIVERGE}; echo unfinished > src/lib.py")
+    before = repo.save()
+    repo.sh("git merge --autostash side || true")
+    during = repo.save()
+    repo.revert(before, git=True)
+    repo.sh("git merge --autostash side || true; git merge --abort")
+    repo.revert(during, git=True)
+    assert repo.sh("git merge --abort; cat src/lib.py").endswith("unfinished")
+
+
+def test_a_bisect_that_stays_is_named(repo):
+    saved = repo.save()
+    repo.sh("git bisect start")
+    assert "git bisect reset" in repo.revert(saved, git=True).warnings[0]
+
+
 @pytest.mark.parametrize("operation", ["cherry-pick", "merge"])
 def test_nothing_is_committed_while_a_resolved_operation_is_under_way(repo, operation):
     repo.sh(f"{DIVERGE}; git {operation} side || true; echo both > app.py; git add app.py")
@@ -153,6 +170,7 @@ def test_no_hook_of_the_user_s_runs_in_a_restore(repo, tmp_path):
         repo.write({f".git/hooks/{event}": f"#!/bin/sh\ntouch {tmp_path}/ran"})
         repo.sh(f"chmod +x .git/hooks/{event}; git config --global --add 'hook.my=hook.event' {event}")
     repo.sh(f"git config --global 'hook.my=hook.command' 'touch {tmp_path}/ran #'")
+    repo.sh("git config core.fsmonitor .git/hooks/post-checkout")
     assert repo.revert(first).changed == ["app.py"]
     assert repo.revert(saved, git=True).git
     assert not (tmp_path / "ran").exists()

@@ -137,3 +137,11 @@ def test_a_workspace_that_is_itself_a_bare_repository_is_not_rewound(repo, tmp_p
     repo.sh("git commit -q --allow-empty -m later; git push -q ../bare.git HEAD:main")
     repo.run("--cwd", tmp_path / "bare.git", "revert", saved, "--yes", code=3)
     assert repo.sh("git -C ../bare.git log -1 --format=%s") == "later"
+
+
+def test_a_subversion_server_s_repository_is_not_rewound(repo):
+    repo.sh(f"{peer('svnadmin')} create served")
+    saved, svn = repo.save(), peer("svn")
+    repo.sh(f"{svn} mkdir -m later file://{repo.root}/served/trunk")
+    repo.revert(saved)
+    assert repo.sh(f"{svn} list file://{repo.root}/served") == "trunk/"

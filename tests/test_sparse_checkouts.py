@@ -27,7 +27,8 @@ def test_a_checkout_that_was_widened_keeps_its_files_unless_git_goes_back_too(sp
     before, saved = sparse.state(), sparse.save()
     sparse.sh("git sparse-checkout add docs; touch docs/new")
     result = sparse.revert(saved)
-    assert (result.changed, result.kept) == (["docs/new"], ["docs/page"])
+    assert result.changed == ["docs/new"]
+    assert "left out docs/page" in result.warnings[0]
     assert sparse.sh("git status --porcelain -uno") == ""
     sparse.revert(saved, git=True)
     assert sparse.state() == before

@@ -35,7 +35,7 @@ def _command(folder: str | Path, arguments: tuple[str, ...], *variables: str) ->
 
 def _failure(arguments: tuple[str, ...], output: str) -> GitError:
     command = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
-    return GitError(f"git {command} failed: {' '.join(output.split())}")
+    return GitError(f"git {command} failed: {' '.join(output.split()) or 'it, or one of its hooks, gave no reason'}")
 
 
 def ask(folder: str | Path, *arguments: str) -> bytes:

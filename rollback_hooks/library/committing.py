@@ -77,7 +77,7 @@ def _commit(
     """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all."""
     root = workspace.root
     if _is_half_done(root):
-        raise GitError("a merge or rebase is under way. Finish or abort it, then commit.")
+        raise GitError("a merge, rebase or cherry-pick is under way. Finish or abort it, then commit.")
     untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
     new = [path for path in untracked if wanted is None or path in wanted]
     staged = git.names(root, "diff", "--cached", "--name-only", "--diff-filter=A")

@@ -20,7 +20,8 @@ _NOT_CHECKED_OUT = "left alone, as git skips it in this checkout (a sparse check
 
 def to_commit(root: Path, storage: Storage, state: State, commit: str) -> Goal:
     """Tracked files become the commit's. It says nothing of untracked ones, so they stay."""
-    fields = git.names(root, "diff-index", "--no-renames", "--ignore-submodules", "--name-status", commit)
+    listing = ("diff-index", "-z", "--no-renames", "--ignore-submodules", "--name-status", commit)
+    fields = git.run(root, *git.without_hooks(root), *listing).split("\0")[:-1]
     statuses = dict(zip(fields[1::2], fields[::2], strict=True))
     # Git would neither see nor commit a change to these.
     skipped = [Skipped(path, "sparse", _NOT_CHECKED_OUT) for path in sorted(sparse.left_out(root) & statuses.keys())]

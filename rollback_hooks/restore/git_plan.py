@@ -21,7 +21,9 @@ from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import EMPTY, Entry
 
-_FOLLOWS = re.compile(r"(index|config(\.worktree)?|MERGE_\w+|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?")
+_FOLLOWS = re.compile(
+    r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
+)
 """These become as they were. Other files only come back where they are missing."""
 _OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
 
@@ -143,8 +145,12 @@ class _Planner:
     def _plan_refs_and_config(self, folder: str, old: GitFolder) -> None:
         if (self._root / folder / "index.lock").exists():
             raise RefusedError(f"Git is at work in {folder}. If it is not, delete its index.lock, then try again.")
-        # If this git cannot read the checkpoint's refs, its own words say why.
-        old.refs()
+        if (self._root / folder / "BISECT_START").exists():
+            self._plan.warnings.append(f"A bisect is under way in {folder}, and stays. `git bisect reset` ends it.")
+        try:
+            old.refs()
+        except GitError as error:
+            raise GitError(f"This git cannot read {folder} ({error}). Upgrade git, or leave out --git.") from None
         now, then = (self._subtree(tree, folder) for tree in (self._now, self._then))
         stored, format_then = self._trees.entries(then), old.format_settings()
         # Git reads no repository whose config or HEAD is spoilt, so those are then taken from the checkpoint.

@@ -49,7 +49,9 @@ class Pointers:
             return []
         if target and relative(self._root, target) in self._returning:
             return []
-        why = f"it is not kept in .git, but in {target}" if target else f"{self._target.id} lacks it"
+        why = f"{self._target.id} lacks it"
+        if target:
+            why = f"--git reaches only a .git folder, and `git reflog` can help with {target}"
         return [Skipped(".git", "no-history", f"git's history was not restored: {why}")]
 
     def _pointed_to(self, path: str) -> str | None:

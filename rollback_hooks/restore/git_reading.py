@@ -15,8 +15,9 @@ from rollback_hooks.store import Storage
 from rollback_hooks.store.trees import EMPTY
 
 STASH = "refs/stash"
-OPERATION_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
-"""These mark an operation that is under way. With reftable they are no files, as MERGE_HEAD always is."""
+OPERATION_HEADS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
+OPERATION_REFS = (*OPERATION_HEADS, "MERGE_AUTOSTASH")
+"""These belong to an operation that is under way. With reftable they are no files, as MERGE_HEAD always is."""
 _NEEDED = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|config|packed-refs|shallow|refs|reftable|logs)(/.*)?")
 _NEEDED_OF_WORKTREES = re.compile(r"worktrees(/[^/]+(/(HEAD|commondir|gitdir|refs|reftable|rebase-\w+)(/.*)?)?)?")
 

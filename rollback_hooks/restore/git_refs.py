@@ -1,6 +1,6 @@
 """Which refs and stashes `--git` moves. No commit is left unreachable."""
 
-from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder
+from rollback_hooks.restore.git_reading import OPERATION_HEADS, OPERATION_REFS, STASH, GitFolder
 from rollback_hooks.restore.records import GitChange
 
 RESCUED = "refs/rollback-hooks"
@@ -32,7 +32,7 @@ def ref_changes(folder: str, present: GitFolder, old: GitFolder, undone: list[Gi
     rescues = [
         GitChange(folder, f"{RESCUED}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
         for move in moves
-        if move.name not in OPERATION_REFS
+        if move.name not in OPERATION_HEADS
         and move.old
         and not move.old.startswith("refs/")
         and not _stays_reachable(present, move, moves)

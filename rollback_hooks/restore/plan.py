@@ -7,6 +7,7 @@ from pathlib import Path
 from rollback_hooks.base import databases, own_files
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.paths import covering, parents, split
+from rollback_hooks.base.strings import some
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.in_use import find_in_use
@@ -62,7 +63,8 @@ class _Planner:
     def settle(self, clean: bool, not_checked_out: set[str]) -> Settled:
         self._spare_repositories()
         self._spare_our_own()
-        self._spare_from_deletion(clean, not_checked_out)
+        self._spare_what_was_not_checked_out(not_checked_out)
+        self._spare_from_deletion(clean)
         self._spare_what_is_in_use()
         self._spare_what_is_not_held()
         self._delete_stale_sidecars()
@@ -114,12 +116,15 @@ class _Planner:
     def _report_repository(self, folder: str) -> None:
         detail = "is left alone"
         if folder and self._storage.trees.find(self._tree_then, folder):
-            detail += f". To get it back as it was, move it aside and run: {self._revert_command(folder)}"
+            detail += (
+                f". To get it back as it was, move it out of the workspace and run: {self._revert_command(folder)}"
+            )
         was_named = any(covering(path, [folder]) is not None for path in self._goal.within or () if path)
         if was_named or not folder or folder not in self._state.notes.repositories:
             self._skipped[folder] = Skipped(folder or ".", "repository", f"a repository, which {detail}")
         else:
-            self._warnings.append(f"The repository {folder} has changed since, and {detail}")
+            since = "has changed since" if folder in self._then.repositories else "is new"
+            self._warnings.append(f"The repository {folder} {since}, and {detail}")
 
     def _spare_what_is_in_use(self) -> None:
         """A file that its program has changed since is in use first, and no conflict for the user to settle."""
@@ -149,9 +154,19 @@ class _Planner:
             if wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
                 self._deltas[path] = Delta(path, None, entry)
 
-    def _spare_from_deletion(self, clean: bool, not_checked_out: set[str]) -> None:
+    def _spare_what_was_not_checked_out(self, not_checked_out: set[str]) -> None:
+        spared = sorted(path for path, _, new in self._deltas.values() if new is None and path in not_checked_out)
+        for path in spared:
+            self._leave(path)
+        if spared:
+            self._warnings.append(
+                f"The sparse checkout left out {some(spared)} at the time, so that stays as it is now. "
+                "`git restore PATH` discards changes there, and --git narrows the checkout again."
+            )
+
+    def _spare_from_deletion(self, clean: bool) -> None:
         for delta in [delta for delta in self._deltas.values() if delta.new is None]:
-            if self._then.omission(delta.path) or delta.path in not_checked_out or (not clean and self._ignored(delta)):
+            if self._then.omission(delta.path) or (not clean and self._ignored(delta)):
                 self._leave(delta.path)
                 if not delta.only_folders:
                     self._kept.append(delta.path)

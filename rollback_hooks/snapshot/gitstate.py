@@ -21,8 +21,9 @@ from rollback_hooks.store.trees import Entry, encode
 
 # Not the rest: other tools keep whole databases in there, and git itself rewrites FETCH_HEAD for nothing.
 _WANTED = re.compile(
-    r"HEAD|(MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD|MERGE_(MSG|MODE)|config(\.worktree)?|index|sharedindex\.\w+|shallow"
-    r"|packed-refs|description|refs|reftable|logs|info|hooks|objects|modules|worktrees|rebase-(merge|apply)|sequencer"
+    r"HEAD|(MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD|MERGE_(MSG|MODE|AUTOSTASH)|config(\.worktree)?|index|sharedindex\.\w+"
+    r"|shallow|packed-refs|description|refs|reftable|logs|info|hooks|objects|modules|worktrees"
+    r"|rebase-(merge|apply)|sequencer"
 )
 _ALSO_OF_A_WORKTREE = ("gitdir", "commondir", "locked")
 _ATTEMPTS = 3

@@ -12,10 +12,11 @@ from rollback_hooks.snapshot.ignore_settings import read_rules
 from rollback_hooks.snapshot.patterns import Patterns, Rules, add_rules, ignores
 from rollback_hooks.snapshot.repositories import Repositories
 
-_PARTS_OF_A_BARE_REPOSITORY = ("HEAD", "objects", "refs")
-_REPOSITORY_FOLDERS = (".jj", ".hg", ".svn")
-TELLING_NAMES = frozenset(
-    {".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", STORE_MARKER, *_PARTS_OF_A_BARE_REPOSITORY}
+_PARTS_OF_A_REPOSITORY = {"HEAD": ("HEAD", "objects", "refs"), "db/fs-type": ("db", "format", "locks")}
+"""For a bare git repository and for one that `svnadmin` made: a file that it always has, and the names at its top."""
+_REPOSITORY_FOLDERS = (".jj", ".hg", ".svn", ".sl", ".bzr", ".pijul", "_darcs")
+TELLING_NAMES = frozenset({".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", STORE_MARKER}).union(
+    *_PARTS_OF_A_REPOSITORY.values()
 )
 """When one of these comes, goes or changes, its whole folder may be judged differently."""
 
@@ -145,11 +146,11 @@ class Policy:
     def _is_repository_folder(self, scope: Scope, path: str, names: Container[str]) -> bool:
         if path.rpartition("/")[2] in _REPOSITORY_FOLDERS:
             return True
-        folder = f"{self._root}/{path}"
-        if not all(name in names for name in _PARTS_OF_A_BARE_REPOSITORY) or not os.path.isfile(f"{folder}/HEAD"):
-            return False
-        # A bare repository that the project tracks is a test's fixture, and is made of ordinary files.
-        return not path or not self._repositories.tracks(scope.top, f"{path}/HEAD")
+        for file, parts in _PARTS_OF_A_REPOSITORY.items():
+            if all(name in names for name in parts) and os.path.isfile(f"{self._root}/{path}/{file}"):
+                # A repository that the project tracks is a test's fixture, and is made of ordinary files.
+                return not path or not self._repositories.tracks(scope.top, f"{path}/{file}")
+        return False
 
     def _reason_in(self, folder: str, names: Container[str], scope: Scope) -> str | None:
         if STORE_MARKER in names and os.path.isfile(f"{folder}/{STORE_MARKER}"):

@@ -37,5 +37,5 @@ from rollback_hooks.store.ids import make_checkpoint_id, validate_checkpoint_id
 from rollback_hooks.store.operations import Operation
 from rollback_hooks.text import format_checkpoint_list, format_diff_summary, format_op_log, format_revert_result
 from rollback_hooks.upkeep.collect import Collected
+from rollback_hooks.upkeep.integrity import Damage, Verification
 from rollback_hooks.upkeep.purge import Purged
-from rollback_hooks.upkeep.verify import Damage, Verification

@@ -149,7 +149,7 @@ def test_the_safety_checkpoint_is_synced_before_the_first_write(scene):
         seen = []
         faults.watch_writes(lambda what: seen.append((what, describe(scene.project.root) == scene.new)))
         store = Store(scene.project.root)
-        database = workspace_of(store).storage.database
+        database = workspace_of(store).store.database
         levels = []
         database._connection._real.set_trace_callback(levels.append)
         ACTIONS["restore"](store)
@@ -203,10 +203,10 @@ def restore_or_refuse(project, saved):
 @pytest.mark.parametrize("name", ["..", "../escaped", "/tmp/escaped", ".git"])
 def test_a_forged_tree_entry_writes_nothing(project, tmp_path, name):
     project.write({"a": "1"})
-    saved, storage = project.save(), workspace_of(project.store).storage
-    with storage.database.transaction():
-        tree = storage.trees.put([encode(name, *Entry(stat.S_IFREG | 0o644, 1, storage.objects.put(b"x")))])
-        storage.database.run("UPDATE checkpoints SET tree = ?", tree)
+    saved, store = project.save(), workspace_of(project.store).store
+    with store.database.transaction():
+        tree = store.trees.put([encode(name, *Entry(stat.S_IFREG | 0o644, 1, store.objects.put(b"x")))])
+        store.database.run("UPDATE checkpoints SET tree = ?", tree)
     with pytest.raises(PreflightError, match="unsafe-path"):
         project.revert(saved)
     with pytest.raises(PreflightError, match="unsafe-path"):

@@ -167,7 +167,7 @@ def test_old_packs_go_with_their_checkpoints_or_when_over_the_budget(history):
     history.settings("[capture]\nmax_git_size = 1")
     history.save()
     workspace = workspace_of(history.store)
-    retention.enforce(workspace.storage, workspace.limits)
+    retention.enforce(workspace.store, workspace.limits)
     assert history.store.status().git.own_bytes == 0
     assert history.revert(first, git=True).skipped[0].reason == "no-history"
 
@@ -187,7 +187,7 @@ def test_the_budget_never_takes_the_only_copy(history, damage):
     history.sh(damage)
     history.save()
     workspace = workspace_of(history.store)
-    retention.enforce(workspace.storage, workspace.limits)
+    retention.enforce(workspace.store, workspace.limits)
     history.revert(saved, git=True)
     assert facts(history) == before
 

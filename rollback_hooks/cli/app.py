@@ -16,7 +16,7 @@ from rollback_hooks.cli.shell import Shell
 from rollback_hooks.text import format_conflicts
 
 _MODULES = (
-    "wiring restoring history tracing regressions wrapping upkeep workspaces daemon state worktrees release batches"
+    "wiring going_back history tracing regressions wrapping upkeep workspaces daemon state worktrees release batches"
 )
 """Those that declare commands, in the order of the help."""
 

@@ -10,7 +10,7 @@ import typer
 from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.cli.commands import Group
-from rollback_hooks.cli.restoring import DryRun
+from rollback_hooks.cli.going_back import DryRun
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.text import Cell, table
 

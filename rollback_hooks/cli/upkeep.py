@@ -8,16 +8,16 @@ from rollback_hooks import text
 from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable, size_text, some
 from rollback_hooks.cli.commands import Group
+from rollback_hooks.cli.going_back import DryRun
 from rollback_hooks.cli.history import Id
-from rollback_hooks.cli.restoring import DryRun
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.library.status import Status
 from rollback_hooks.snapshot.notes import PROBLEMS
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.database import FORMAT
 from rollback_hooks.text import Cell, Paint
+from rollback_hooks.upkeep.integrity import Verification
 from rollback_hooks.upkeep.purge import Purged
-from rollback_hooks.upkeep.verify import Verification
 
 group = Group("Upkeep")
 

@@ -88,7 +88,7 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     site = _site(shell, user)
     results = [result for each in _hosts(host) if (result := each.uninstall(site)).changed or host]
     if site.workspace and shell.workspace.has_store:
-        storage = shell.workspace.storage
+        storage = shell.workspace.store
         removed = {paths.relative(site.workspace, path) for result in results for path in result.paths}
         with storage.database.transaction():
             storage.own_versions.forget(p for p in storage.own_versions.newest() if paths.covering(p, removed))

@@ -72,7 +72,7 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
         if outcome.denials and event.kind == "before_tool":
             _note_denial(workspace, event)
         for warning in (*standing, *workspace.registry.warnings, *workspace.take_scan_warnings()):
-            if workspace.storage.notices.first_time(event.session_id, ascii(warning)):
+            if workspace.store.notices.first_time(event.session_id, ascii(warning)):
                 outcome.warnings.append(warning)
     except Exception as error:
         outcome = Outcome(faults=[describe(error)])
@@ -82,15 +82,15 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
 
 def _note_denial(workspace: Workspace, event: Event) -> None:
     """Left open, the call would seem to overlap all that follow it."""
-    storage = workspace.storage
-    with storage.database.transaction():
-        if call := storage.calls.match(event.session_id, event.call_id, event.fingerprint):
-            storage.calls.update(call.seq, status="denied")
+    store = workspace.store
+    with store.database.transaction():
+        if call := store.calls.match(event.session_id, event.call_id, event.fingerprint):
+            store.calls.update(call.seq, status="denied")
 
 
 def _route_context(workspace: Workspace, event: Event, outcome: Outcome) -> None:
     """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
-    notices = workspace.storage.notices
+    notices = workspace.store.notices
     denied = outcome.denials and event.kind in ("before_tool", "turn_ended")
     if denied or (event.carries_context and event.kind not in ("permission_requested", "turn_ended", "session_ended")):
         outcome.context[:0] = notices.take_held(event.session_id)

@@ -66,10 +66,10 @@ def _send(workspace: Workspace, host: Host, probe: Probe, session: str) -> str |
         said = done.stdout + done.stderr
     except (OSError, subprocess.TimeoutExpired) as error:
         said = describe(error)
-    storage = workspace.storage
-    with storage.database.transaction():
-        arrived = storage.calls.under_way(session)
-        storage.database.run("DELETE FROM calls WHERE session_id = ?", session)
+    store = workspace.store
+    with store.database.transaction():
+        arrived = store.calls.under_way(session)
+        store.database.run("DELETE FROM calls WHERE session_id = ?", session)
     if arrived:
         return None
     cause = shorten(said, 200) or "it uses another store"

@@ -12,7 +12,7 @@ MOST_DENIALS = 3
 
 def owed(workspace: Workspace, lessons: Lessons, event: Event, kind: str, most: int) -> Regression | None:
     """A pending entry of this agent's that has had fewer than `most` reminders of a kind. This one is counted."""
-    notices = workspace.storage.notices
+    notices = workspace.store.notices
     for entry in lessons.pending:
         scope = f"entry {entry.key}"
         # With the hook installed twice, each event comes twice, and is one reminder.
@@ -30,12 +30,12 @@ def owed(workspace: Workspace, lessons: Lessons, event: Event, kind: str, most: 
 
 def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool:
     """Another session of the same agent, which was at work then. One that starts later inherits the debt."""
-    storage = workspace.storage
-    restores = storage.restores.select("regression = ?", entry.key)
+    store = workspace.store
+    restores = store.restores.select("regression = ?", entry.key)
     if not restores:
         return False
     undone = {seq for restore in restores for seq in restore.details["calls"]}
-    earlier = storage.calls.select("session_id = ? AND started < ?", event.session_id, restores[0].at)
+    earlier = store.calls.select("session_id = ? AND started < ?", event.session_id, restores[0].at)
     return bool(earlier) and undone.isdisjoint(call.seq for call in earlier)
 
 

@@ -6,44 +6,44 @@ from rollback_hooks.learning.lessons import HEADING, Lessons, lesson
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.restore.authors import own_edits
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import digest_of
 from rollback_hooks.store.restores import Restore
 
 
-def remember(storage: Storage, restore: Restore, result: RestoreResult) -> None:
+def remember(store: OpenStore, restore: Restore, result: RestoreResult) -> None:
     changed, found = set(result.changed), set()
     for call in result.calls:
-        edits = [edit for edit in own_edits(storage, call) if edit.path in changed]
+        edits = [edit for edit in own_edits(store, call) if edit.path in changed]
         found |= {call.action} if edits and call.action else set()
         for path, _, new in edits:
-            kept = storage.trees.find(restore.after, path)
+            kept = store.trees.find(restore.after, path)
             if new and new.is_file and new.size and not (kept and kept.digest == new.digest):
                 found.add(actions.writing(path, new.digest))
-    with storage.database.transaction():
-        storage.database.run("DELETE FROM mistakes WHERE restore = ?", restore.details["reverses"])
+    with store.database.transaction():
+        store.database.run("DELETE FROM mistakes WHERE restore = ?", restore.details["reverses"])
         rows = [(action, restore.regression, restore.seq) for action in found if restore.regression]
-        storage.database.run_many("INSERT OR IGNORE INTO mistakes (action, regression, restore) VALUES (?, ?, ?)", rows)
+        store.database.run_many("INSERT OR IGNORE INTO mistakes (action, regression, restore) VALUES (?, ?, ?)", rows)
 
 
 def judge(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]) -> Decision | None:
-    storage, mode = workspace.storage, workspace.config.regressions.on_repeat
+    store, mode = workspace.store, workspace.config.regressions.on_repeat
     written = digest_of(event.content.encode(errors="surrogatepass")) if event.content else None
     candidates = [actions.action_of(event, named), *(actions.writing(path, written) for path in named if written)]
     sql = "SELECT action, restore, regression FROM mistakes WHERE action = ? ORDER BY restore DESC"
-    for action, restore, key in (row for each in candidates for row in storage.database.rows(sql, each)):
+    for action, restore, key in (row for each in candidates for row in store.database.rows(sql, each)):
         entry = lessons.by_key.get(key)
         if entry is None or entry.retired:
             continue
         what = "This command was run before" if event.command else "This change was made before"
         said = f"{what}, and was rolled back. {HEADING}\n{lesson(entry)}"
-        if not storage.notices.first_time(event.session_id, f"repeat {restore} {candidates[0]}") and mode != "deny":
+        if not store.notices.first_time(event.session_id, f"repeat {restore} {candidates[0]}") and mode != "deny":
             return None
         if mode == "warn":
             return Decision(context=said, warning=f"The agent repeats what entry {entry.number} rolled back.")
-        with storage.database.transaction():
+        with store.database.transaction():
             sql = "UPDATE mistakes SET stops = stops + 1 WHERE action = ? AND restore = ?"
-            storage.database.run(sql, action, restore)
+            store.database.run(sql, action, restore)
         if mode == "deny":
             return Decision(deny=f"{said}\nFind another way, or ask the user to retire that entry.")
         return Decision(deny=f"{said}\nIf it is right this time, make the same call again, and it will run.")

@@ -29,7 +29,7 @@ def render(workspace: Workspace) -> str:
         now=datetime.now(),
         stats=stats(workspace),
         entries=entries[::-1],
-        events=timeline.timeline(workspace.storage, entries) if workspace.has_store else [],
+        events=timeline.timeline(workspace.store, entries) if workspace.has_store else [],
         most_calls=timeline.MOST_CALLS,
         most_rollbacks=timeline.MOST_ROLLBACKS,
         script=script,

@@ -55,7 +55,7 @@ def stats(workspace: Workspace) -> Stats:
             principles[principle_key(entry)].append(entry.principle)
     repeated = Counter({wordings[-1]: len(wordings) for wordings in principles.values() if len(wordings) > 1})
     hot = Counter(path for entry in entries for path in entry.paths)
-    stopped = workspace.has_store and workspace.storage.database.value("SELECT sum(stops) FROM mistakes")
+    stopped = workspace.has_store and workspace.store.database.value("SELECT sum(stops) FROM mistakes")
     empty = f"There were {plural(rollbacks, 'rollback')}, but the log is empty. Nothing is being learnt from them."
     return Stats(
         len(entries),
@@ -83,7 +83,7 @@ def _trend(entries: list[Regression]) -> str | None:
 
 def _rollbacks(workspace: Workspace) -> int:
     """Those that the store knows of, or, if there are more, those that were committed."""
-    operations = workspace.storage.operations.select("type = 'checkpoint.restored'") if workspace.has_store else []
+    operations = workspace.store.operations.select("type = 'checkpoint.restored'") if workspace.has_store else []
     count = sum(-1 if op.details.get("kind") == "redo" else 1 for op in operations if op.details.get("changed"))
     if gitdir.head(workspace.root).commit:
         with suppress(GitError):

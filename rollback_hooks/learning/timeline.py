@@ -11,7 +11,7 @@ from rollback_hooks.restore.authors import own_edits, taken_back
 from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.patch import patch
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import Call
 from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import Delta
@@ -56,17 +56,17 @@ class Rollback:
     more: int
 
 
-def timeline(storage: Storage, entries: list[Regression]) -> list[Turn | Rollback]:
+def timeline(store: OpenStore, entries: list[Regression]) -> list[Turn | Rollback]:
     """Newest first."""
     turns: dict[tuple[str, str | None], Turn] = {}
-    undone, by_key = taken_back(storage), {entry.key: entry for entry in entries}
-    for call in reversed(storage.calls.select(limit=MOST_CALLS)):
+    undone, by_key = taken_back(store), {entry.key: entry for entry in entries}
+    for call in reversed(store.calls.select(limit=MOST_CALLS)):
         key = call.session_id, call.turn_id
         if key not in turns:
-            turns[key] = Turn(call.started_at, call.agent, _without_secrets(storage.calls.prompt(*key) or "", 240))
-        turns[key].steps.append(_step(storage, call, call.seq in undone))
-    restores = storage.restores.select("before != after", limit=MOST_ROLLBACKS)
-    rollbacks = [_rollback(storage, restore, by_key.get(restore.regression or "")) for restore in restores]
+            turns[key] = Turn(call.started_at, call.agent, _without_secrets(store.calls.prompt(*key) or "", 240))
+        turns[key].steps.append(_step(store, call, call.seq in undone))
+    restores = store.restores.select("before != after", limit=MOST_ROLLBACKS)
+    rollbacks = [_rollback(store, restore, by_key.get(restore.regression or "")) for restore in restores]
     events: list[Turn | Rollback] = [*turns.values(), *rollbacks]
     return sorted(events, key=lambda each: each.at, reverse=True)
 
@@ -75,11 +75,11 @@ def _without_secrets(text: str, width: int) -> str:
     return "(left out: it holds a token)" if secrets.holds_a_secret(text.encode()) else shorten(text, width)
 
 
-def _step(storage: Storage, call: Call, undone: bool) -> Step:
+def _step(store: OpenStore, call: Call, undone: bool) -> Step:
     try:
-        paths = [edit.path for edit in work(own_edits(storage, call))]
-        sides = filter(None, map(storage.checkpoints.at, (call.before, call.after) if paths else ()))
-        rules = [IgnoredIn(storage, side.tree, notes_of(storage, side)) for side in sides]
+        paths = [edit.path for edit in work(own_edits(store, call))]
+        sides = filter(None, map(store.checkpoints.at, (call.before, call.after) if paths else ()))
+        rules = [IgnoredIn(store, side.tree, notes_of(store, side)) for side in sides]
         private = any(secrets.is_named_like_a_secret(p) or any(ignored(p) for ignored in rules) for p in paths)
     except RollbackError:
         paths, private = [], True
@@ -91,28 +91,28 @@ def _step(storage: Storage, call: Call, undone: bool) -> Step:
     return Step(call, said, paths, undone)
 
 
-def _rollback(storage: Storage, restore: Restore, entry: Regression | None) -> Rollback:
+def _rollback(store: OpenStore, restore: Restore, entry: Regression | None) -> Rollback:
     ignored = {change["path"] for change in restore.details["changes"] if change["ignored"]}
     try:
-        deltas = work(storage.trees.diff(restore.before, restore.after))
+        deltas = work(store.trees.diff(restore.before, restore.after))
         # The config of a repository that came back may hold a password.
-        if target := storage.checkpoints.find(restore.details["checkpoint"] or ""):
-            deltas = outside(deltas, notes_of(storage, target).repositories)
+        if target := store.checkpoints.find(restore.details["checkpoint"] or ""):
+            deltas = outside(deltas, notes_of(store, target).repositories)
         # A file that git ignores by now may have been a secret all along.
-        if latest := storage.checkpoints.latest():
-            is_ignored = IgnoredIn(storage, latest.tree, notes_of(storage, latest))
+        if latest := store.checkpoints.latest():
+            is_ignored = IgnoredIn(store, latest.tree, notes_of(store, latest))
             ignored |= {delta.path for delta in deltas[:_MOST_FILES] if is_ignored(delta.path)}
-        files = [_diff(storage, delta, delta.path in ignored) for delta in deltas[:_MOST_FILES]]
+        files = [_diff(store, delta, delta.path in ignored) for delta in deltas[:_MOST_FILES]]
     except RollbackError as error:
         deltas, files = [], [FileDiff("", [], str(error))]
     subject = restore.details["subject"] or restore.details["target"]
     return Rollback(moment(restore.at), restore.kind, subject, restore.redone, entry, files, len(deltas[_MOST_FILES:]))
 
 
-def _diff(storage: Storage, delta: Delta, ignored: bool) -> FileDiff:
+def _diff(store: OpenStore, delta: Delta, ignored: bool) -> FileDiff:
     if ignored or secrets.is_named_like_a_secret(delta.path):
         return FileDiff(delta.path, [], "content left out: " + ("git ignores it" if ignored else "it may be a secret"))
-    text = patch(storage.objects, delta)
+    text = patch(store.objects, delta)
     if secrets.holds_a_secret(text.encode(errors="replace")):
         return FileDiff(delta.path, [], "content left out: it holds a token")
     head, mark, body = text.partition("\n@@ ")

@@ -44,8 +44,8 @@ def bisect(
     workspace: Workspace, command: Sequence[str], folder: str, good: Checkpoint | None, tried: Tried
 ) -> Bisection:
     present = workspace.checkpoint(Cause("watch", subject="bisect")).checkpoint
-    repositories = notes_of(workspace.storage, present).repositories
-    stops = [(present, present.tree), *goals.stops(workspace.storage, present.tree, repositories)]
+    repositories = notes_of(workspace.store, present).repositories
+    stops = [(present, present.tree), *goals.stops(workspace.store, present.tree, repositories)]
     if good:
         stops = [*(stop for stop in stops if stop[0].seq > good.seq), (good, good.tree)]
     trial = _Trial(workspace, present, command, folder)
@@ -69,15 +69,15 @@ def bisect(
 
 
 def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
-    storage = workspace.storage
-    deltas = work(storage.trees.diff(good[1], bad[1]))
+    store = workspace.store
+    deltas = work(store.trees.diff(good[1], bad[1]))
     changed = {delta.path for delta in deltas}
-    between = storage.calls.select("after > ? AND before < ? AND after != before", good[0].seq, bad[0].seq)
-    call = next((c for c in between if any(e.path in changed for e in authors.own_edits(storage, c))), None)
+    between = store.calls.select("after > ? AND before < ? AND after != before", good[0].seq, bad[0].seq)
+    call = next((c for c in between if any(e.path in changed for e in authors.own_edits(store, c))), None)
     undo = ["undo", "--call", call.call_id] if call else ["revert", good[0].id, *sorted(changed)]
     first = bad[0]
     # A commit, say, makes a checkpoint of the same files again.
-    while not first.changed and (parent := storage.checkpoints.at(first.parent)) and parent.seq > good[0].seq:
+    while not first.changed and (parent := store.checkpoints.at(first.parent)) and parent.seq > good[0].seq:
         first = parent
     return Bisection(
         first.id,
@@ -85,9 +85,9 @@ def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
         call.command if call else None,
         call,
         list(map(as_change, deltas)),
-        "".join(patch(storage.objects, delta) for delta in deltas),
+        "".join(patch(store.objects, delta) for delta in deltas),
         shlex.join(["rollback-hooks", *undo]),
-        authors.doubts(storage, call) if call else [],
+        authors.doubts(store, call) if call else [],
     )
 
 
@@ -96,7 +96,7 @@ class _Trial:
         self._workspace = workspace
         self._command = command
         self._folder = folder
-        omitted = notes_of(workspace.storage, present).omitted
+        omitted = notes_of(workspace.store, present).omitted
         self._borrowed = [path for path, (reason, _) in omitted.items() if self._is_borrowed(path, reason)]
         self.said = ""
         """How the last run ended."""

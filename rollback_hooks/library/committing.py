@@ -27,20 +27,20 @@ def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResul
     """Save, since a git hook may rewrite files; commit; and save again, with the commit as HEAD."""
     if not _has_git(workspace):
         return workspace.checkpoint(cause)
-    storage = workspace.storage
-    with storage.database.transaction():
+    store = workspace.store
+    with store.database.transaction():
         before = workspace.record(workspace.scan(exact_git=True), Cause("manual", subject="before commit"))
     try:
         commit, left_out = _commit(workspace, f"checkpoint: {one_line(cause.label or 'manual')} ({_now()})")
     except GitError as error:
         if cause.label:
-            with storage.database.transaction():
-                storage.checkpoints.label(before.checkpoint.seq, cause.label)
+            with store.database.transaction():
+                store.checkpoints.label(before.checkpoint.seq, cause.label)
         raise GitError(f"The files are saved as {before.id}, but not committed: {describe(error)}") from error
-    with storage.database.transaction():
+    with store.database.transaction():
         after = workspace.checkpoint(cause)
-        storage.checkpoints.update(after.checkpoint.seq, committed=True)
-    if changed := [delta.path for delta in work(storage.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]:
+        store.checkpoints.update(after.checkpoint.seq, committed=True)
+    if changed := [delta.path for delta in work(store.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]:
         workspace.warnings.append(
             f"While git committed, a hook or another program changed {some(changed)}. {before.id} has the state before."
         )

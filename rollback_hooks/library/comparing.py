@@ -9,38 +9,36 @@ from rollback_hooks.library.results import FileInfo, Manifest
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.snapshot.changes import certain, notes_of, visible
 from rollback_hooks.snapshot.notes import Notes
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, Delta, Entry
 
 
-def file_info(storage: Storage, entry: Entry) -> FileInfo:
+def file_info(store: OpenStore, entry: Entry) -> FileInfo:
     mode = stat.S_IMODE(entry.mode)
     if entry.is_folder:
         return FileInfo("directory", None, 0, mode, None)
     if entry.is_link:
-        return FileInfo(
-            "symlink", entry.digest.hex(), entry.size, mode, os.fsdecode(storage.objects.read(entry.digest))
-        )
+        return FileInfo("symlink", entry.digest.hex(), entry.size, mode, os.fsdecode(store.objects.read(entry.digest)))
     return FileInfo("file", entry.digest.hex(), entry.size, mode, None)
 
 
-def manifest(storage: Storage, tree: bytes) -> Manifest:
-    entries = storage.trees.walk(tree)
-    return {path: file_info(storage, e) for path, e in entries if not e.is_folder or e.digest == EMPTY}
+def manifest(store: OpenStore, tree: bytes) -> Manifest:
+    entries = store.trees.walk(tree)
+    return {path: file_info(store, e) for path, e in entries if not e.is_folder or e.digest == EMPTY}
 
 
 @contextmanager
 def differences(workspace: Workspace, old: str, new: str | None) -> Iterator[list[Delta]]:
     """From one checkpoint to another, or to the workspace. Their content can be read inside the block."""
-    storage = workspace.storage
-    start = storage.checkpoints.resolve(old)
+    store = workspace.store
+    start = store.checkpoints.resolve(old)
 
     def up_to(tree: bytes, notes: Notes) -> list[Delta]:
-        return certain(visible(storage.trees.diff(start.tree, tree)), notes_of(storage, start), notes)
+        return certain(visible(store.trees.diff(start.tree, tree)), notes_of(store, start), notes)
 
     if new is None:
         with workspace.present() as state:
             yield up_to(state.tree, state.notes)
     else:
-        end = storage.checkpoints.resolve(new)
-        yield up_to(end.tree, notes_of(storage, end))
+        end = store.checkpoints.resolve(new)
+        yield up_to(end.tree, notes_of(store, end))

@@ -16,8 +16,8 @@ def export(workspace: Workspace, tree: bytes, folder: Path) -> list[Skipped]:
     """Returns the paths that could not be written."""
     if os.path.lexists(folder) and (not folder.is_dir() or os.listdir(folder)):
         raise RefusedError(f"{folder} is in use. Name a new or empty folder.")
-    storage = workspace.storage
-    with storage.database.snapshot():
-        deltas = storage.trees.diff(EMPTY, tree)
-        preflight(storage.objects, deltas)
-        return apply(real(folder), storage, EMPTY, deltas, workspace.progress, durable=False)
+    store = workspace.store
+    with store.database.snapshot():
+        deltas = store.trees.diff(EMPTY, tree)
+        preflight(store.objects, deltas)
+        return apply(real(folder), store, EMPTY, deltas, workspace.progress, durable=False)

@@ -9,7 +9,7 @@ from rollback_hooks.base.strings import moment, storable
 from rollback_hooks.restore.authors import author_of
 from rollback_hooks.snapshot.changes import as_change, certain, notes_of, outside, work
 from rollback_hooks.snapshot.notes import Notes
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import Call
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import EMPTY, Delta
@@ -37,20 +37,20 @@ class Version:
     prompt: str | None = None
 
 
-def _changed_paths(storage: Storage, checkpoint: Checkpoint) -> list[str]:
+def _changed_paths(store: OpenStore, checkpoint: Checkpoint) -> list[str]:
     if len(checkpoint.paths) == checkpoint.changed:
         return checkpoint.paths
-    deltas = storage.trees.diff(_before(storage, checkpoint), checkpoint.tree)
-    return [delta.path for delta in work(outside(deltas, notes_of(storage, checkpoint).repositories))]
+    deltas = store.trees.diff(_before(store, checkpoint), checkpoint.tree)
+    return [delta.path for delta in work(outside(deltas, notes_of(store, checkpoint).repositories))]
 
 
-def _before(storage: Storage, checkpoint: Checkpoint) -> bytes:
-    parent = None if checkpoint.base else storage.checkpoints.at(checkpoint.parent)
+def _before(store: OpenStore, checkpoint: Checkpoint) -> bytes:
+    parent = None if checkpoint.base else store.checkpoints.at(checkpoint.parent)
     return checkpoint.base or (parent.tree if parent else EMPTY)
 
 
 def select(
-    storage: Storage,
+    store: OpenStore,
     session: str | None,
     agent: str | None,
     since: datetime | None,
@@ -63,49 +63,49 @@ def select(
         "c.at >= ?": since and since.timestamp() * 1e9,
     }
     given = {test: value for test, value in tests.items() if value is not None}
-    found = storage.checkpoints.select(" AND ".join(given) or "1", *given.values(), limit=None if path else limit)
+    found = store.checkpoints.select(" AND ".join(given) or "1", *given.values(), limit=None if path else limit)
     if path:
-        found = [each for each in found if any(covering(p, [path]) for p in _changed_paths(storage, each))]
+        found = [each for each in found if any(covering(p, [path]) for p in _changed_paths(store, each))]
     return found[:limit]
 
 
-def search(storage: Storage, query: str) -> list[Checkpoint]:
+def search(store: OpenStore, query: str) -> list[Checkpoint]:
     wanted = query.casefold()
-    mentioned = {seq for seq, text in storage.database.rows(_TEXTS) if wanted in text.casefold()}
+    mentioned = {seq for seq, text in store.database.rows(_TEXTS) if wanted in text.casefold()}
 
     def fits(each: Checkpoint) -> bool:
-        own = (each.id, each.pin_name, each.tool_name, each.command, *_changed_paths(storage, each))
+        own = (each.id, each.pin_name, each.tool_name, each.command, *_changed_paths(store, each))
         return any(wanted in text.casefold() for text in own if text)
 
-    return [each for each in storage.checkpoints.select() if each.seq in mentioned or fits(each)]
+    return [each for each in store.checkpoints.select() if each.seq in mentioned or fits(each)]
 
 
-def history(storage: Storage, path: str) -> list[Version]:
+def history(store: OpenStore, path: str) -> list[Version]:
     """Newest first."""
 
     def delta(old: bytes, new: bytes) -> list[Delta]:
-        found = Delta(path, storage.trees.find(old, path), storage.trees.find(new, path))
+        found = Delta(path, store.trees.find(old, path), store.trees.find(new, path))
         return [found] * (found.old != found.new)
 
     versions = []
-    for each in storage.checkpoints.select():
+    for each in store.checkpoints.select():
         if each.base and len(each.paths) == each.changed and not any(covering(p, [path]) for p in each.paths):
             continue
-        found = delta(_before(storage, each), each.tree)
-        for change in certain(found, Notes(), notes_of(storage, each)) if found else ():
-            versions.append(_version(storage, each.id, each.created_at, change, author_of(storage, each, path)))
-    for restore in storage.restores.select():
+        found = delta(_before(store, each), each.tree)
+        for change in certain(found, Notes(), notes_of(store, each)) if found else ():
+            versions.append(_version(store, each.id, each.created_at, change, author_of(store, each, path)))
+    for restore in store.restores.select():
         for change in delta(restore.before, restore.after):
-            versions.append(_version(storage, None, moment(restore.at), change, None, restore.op_id))
+            versions.append(_version(store, None, moment(restore.at), change, None, restore.op_id))
     return sorted(versions, key=lambda version: version.created_at, reverse=True)
 
 
 def _version(
-    storage: Storage, checkpoint: str | None, at: datetime, delta: Delta, call: Call | None, restore: str | None = None
+    store: OpenStore, checkpoint: str | None, at: datetime, delta: Delta, call: Call | None, restore: str | None = None
 ) -> Version:
     new = None if delta.new is None or delta.new.is_folder else delta.new
     what = checkpoint, at, as_change(delta).change, new.digest.hex() if new else None, new.size if new else 0, restore
     if call is None:
         return Version(*what)
-    prompt = storage.calls.prompt(call.session_id, call.turn_id)
+    prompt = store.calls.prompt(call.session_id, call.turn_id)
     return Version(*what, call.agent, call.session_id, call.call_id, call.tool_name, call.command, prompt)

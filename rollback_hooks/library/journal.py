@@ -15,7 +15,7 @@ from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.records import Explanation, GitChange
 from rollback_hooks.snapshot.changes import Change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.restores import Place, Restore
 from rollback_hooks.store.trees import EMPTY, Delta
 
@@ -24,30 +24,30 @@ _PASSING = ("in-use", "unwritable", "changed")
 
 
 def finish(workspace: Workspace, entry: Restore, *, resumed: bool = False) -> RestoreResult:
-    storage = workspace.storage
+    store = workspace.store
     if entry.stage == "writing":
-        _write(workspace, storage.restores.select("seq = ?", entry.seq)[0], resumed)
-    result = result_of(storage, storage.restores.select("seq = ?", entry.seq)[0])
+        _write(workspace, store.restores.select("seq = ?", entry.seq)[0], resumed)
+    result = result_of(store, store.restores.select("seq = ?", entry.seq)[0])
     workspace.announce("after_rollback", result=result)
     # No rollback without a record: if not even the store would take the entry, the next command tries again.
     if not any(each.reason == UNRECORDED for each in result.skipped):
-        with storage.database.transaction():
-            storage.restores.update(entry.seq, stage="done")
+        with store.database.transaction():
+            store.restores.update(entry.seq, stage="done")
     return result
 
 
 def finish_interrupted(workspace: Workspace, *, or_fail: bool = False) -> None:
-    storage = workspace.storage
-    if not storage.database.writable or storage.restores.unfinished() is None:
+    store = workspace.store
+    if not store.database.writable or store.restores.unfinished() is None:
         return
     # Whoever is restoring holds the lock, so what is still unfinished once we have it was interrupted.
-    with storage.database.lock():
-        if (entry := storage.restores.unfinished()) is None:
+    with store.database.lock():
+        if (entry := store.restores.unfinished()) is None:
             return
         subject = f"interrupted restore to {entry.details['target']}"
         try:
             for old, new in ((entry.before, entry.after), (entry.git_before or EMPTY, entry.git_after or EMPTY)):
-                sweep(workspace.root, storage.trees.diff(old, new))
+                sweep(workspace.root, store.trees.diff(old, new))
             result = finish(workspace, entry, resumed=True)
         except (OSError, RollbackError) as error:
             message = f"The {subject} cannot be finished yet: {describe(error)}."
@@ -62,24 +62,24 @@ def finish_interrupted(workspace: Workspace, *, or_fail: bool = False) -> None:
 
 def _taken_into_use(workspace: Workspace, entry: Restore, deltas: list[Delta]) -> list[Skipped]:
     """A program may have been started since the plan was made."""
-    root, storage = workspace.root, workspace.storage
-    notes = notes_of(storage, storage.checkpoints.get(entry.safety))
-    target = storage.checkpoints.find(entry.details["checkpoint"] or "") or entry.details["target"]
-    found = find_in_use(root, storage, entry.before, notes, deltas, entry.details.get("named", []))
-    return [each.as_skipped(revert_command(root, storage, target, each.path)) for each in found if each.cause]
+    root, store = workspace.root, workspace.store
+    notes = notes_of(store, store.checkpoints.get(entry.safety))
+    target = store.checkpoints.find(entry.details["checkpoint"] or "") or entry.details["target"]
+    found = find_in_use(root, store, entry.before, notes, deltas, entry.details.get("named", []))
+    return [each.as_skipped(revert_command(root, store, target, each.path)) for each in found if each.cause]
 
 
 def _write(workspace: Workspace, entry: Restore, resumed: bool) -> None:
-    storage = workspace.storage
-    deltas = storage.trees.diff(entry.before, entry.after)
+    store = workspace.store
+    deltas = store.trees.diff(entry.before, entry.after)
     failed = _taken_into_use(workspace, entry, deltas) if resumed else []
     in_use = {each.path for each in failed}
     missed = {delta.path for delta in deltas if covering(delta.path, in_use)}
     free = [delta for delta in deltas if delta.path not in missed]
-    failed += apply(workspace.root, storage, entry.before, free, workspace.progress)
+    failed += apply(workspace.root, store, entry.before, free, workspace.progress)
     if entry.git_before and entry.git_after:
         changes = [GitChange(**each) for each in entry.details["git"]]
-        failed += apply_git(workspace.root, storage, entry.git_before, entry.git_after, changes)
+        failed += apply_git(workspace.root, store, entry.git_before, entry.git_after, changes)
     missed |= {each.path for each in failed}
     details: dict[str, Any] = entry.details | {
         "changes": [change for change in entry.details["changes"] if change["path"] not in missed],
@@ -91,24 +91,24 @@ def _write(workspace: Workspace, entry: Restore, resumed: bool) -> None:
     details["whole_calls"] &= not again
     # What is in use comes with a command of its own. A server's open log must not stop `undo` from going further.
     place = entry.place_after if reasons.isdisjoint(("unwritable", "changed")) else None
-    with storage.database.transaction():
-        after = storage.trees.edit(entry.after, {delta.path: delta.old for delta in deltas if delta.path in missed})
-        storage.restores.update(entry.seq, stage="written", after=after, place_after=place, details=to_json(details))
+    with store.database.transaction():
+        after = store.trees.edit(entry.after, {delta.path: delta.old for delta in deltas if delta.path in missed})
+        store.restores.update(entry.seq, stage="written", after=after, place_after=place, details=to_json(details))
         if details["reverses"] and not again:
-            storage.restores.update(details["reverses"], redone=True)
-        storage.restores.move_to(Place(place or entry.place_before, after))
+            store.restores.update(details["reverses"], redone=True)
+        store.restores.move_to(Place(place or entry.place_before, after))
         summary = {
             "kind": entry.kind,
-            "safety_checkpoint": storage.checkpoints.get(entry.safety).id,
+            "safety_checkpoint": store.checkpoints.get(entry.safety).id,
             "changed": len(details["changes"]),
             "skipped": len(details["skipped"]),
         }
-        storage.operations.append("checkpoint.restored", details["checkpoint"], summary, op_id=entry.op_id)
+        store.operations.append("checkpoint.restored", details["checkpoint"], summary, op_id=entry.op_id)
 
 
-def result_of(storage: Storage, entry: Restore) -> RestoreResult:
+def result_of(store: OpenStore, entry: Restore) -> RestoreResult:
     details = entry.details
-    safety = storage.checkpoints.at(entry.safety)
+    safety = store.checkpoints.at(entry.safety)
     return RestoreResult(
         entry.kind,
         details["target"],
@@ -120,7 +120,7 @@ def result_of(storage: Storage, entry: Restore) -> RestoreResult:
         skipped=[Skipped(**each) for each in details["skipped"]],
         conflicts=[],
         warnings=details["warnings"],
-        calls=storage.calls.select("seq IN (SELECT value FROM json_each(?))", to_json(details["calls"])),
+        calls=store.calls.select("seq IN (SELECT value FROM json_each(?))", to_json(details["calls"])),
         subject=details["subject"],
         git=[GitChange(**each) for each in details["git"]],
         explanation=details["explanation"] and Explanation(**details["explanation"]),

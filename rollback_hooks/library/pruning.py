@@ -7,61 +7,61 @@ from rollback_hooks.base.errors import RefusedError, UsageError
 from rollback_hooks.base.strings import parse_duration, some, storable
 from rollback_hooks.library.journal import finish_interrupted
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.upkeep import prune, retention
 from rollback_hooks.upkeep.purge import Purge, Purged
 
 
-def set_pin(storage: Storage, name: str, pin: str | None) -> Checkpoint:
+def set_pin(store: OpenStore, name: str, pin: str | None) -> Checkpoint:
     """A pin without a name is "", and None unpins."""
-    with storage.database.transaction():
-        checkpoint = storage.checkpoints.resolve(name)
-        rival = pin and storage.checkpoints.first("c.pin = ? AND c.seq != ?", storable(pin), checkpoint.seq)
+    with store.database.transaction():
+        checkpoint = store.checkpoints.resolve(name)
+        rival = pin and store.checkpoints.first("c.pin = ? AND c.seq != ?", storable(pin), checkpoint.seq)
         if rival or pin == "latest":
             raise RefusedError(
                 f"{pin!r} already stands for {rival.id if rival else 'the newest'}. Choose another name."
             )
-        storage.checkpoints.update(checkpoint.seq, pin=storable(checkpoint.pin_name or "" if pin == "" else pin))
-        storage.operations.append(f"checkpoint.{'unpinned' if pin is None else 'pinned'}", checkpoint.id, {"name": pin})
-        return storage.checkpoints.get(checkpoint.seq)
+        store.checkpoints.update(checkpoint.seq, pin=storable(checkpoint.pin_name or "" if pin == "" else pin))
+        store.operations.append(f"checkpoint.{'unpinned' if pin is None else 'pinned'}", checkpoint.id, {"name": pin})
+        return store.checkpoints.get(checkpoint.seq)
 
 
 def delete(workspace: Workspace, name: str) -> Checkpoint:
-    storage = workspace.storage
-    with storage.database.lock():
+    store = workspace.store
+    with store.database.lock():
         finish_interrupted(workspace, or_fail=True)
-        with storage.database.transaction():
-            checkpoint = storage.checkpoints.resolve(name)
+        with store.database.transaction():
+            checkpoint = store.checkpoints.resolve(name)
             if checkpoint.pinned:
                 raise RefusedError(f"{checkpoint.id} is pinned. Unpin it first.")
-            prune.remove(storage, [checkpoint])
+            prune.remove(store, [checkpoint])
     return checkpoint
 
 
 def choose(workspace: Workspace, keep_last: int | None, older_than: str | timedelta | None) -> list[Checkpoint]:
     """Without either, what the settings' retention would take."""
     if keep_last is None and older_than is None:
-        return retention.expired(workspace.storage, workspace.limits)
+        return retention.expired(workspace.store, workspace.limits)
     if keep_last is not None and keep_last < 0:
         raise UsageError("The number of checkpoints to keep cannot be negative.")
     age = parse_duration(older_than) if isinstance(older_than, str) else older_than
-    return prune.by_count_and_age(workspace.storage, keep_last, age.total_seconds() if age else None)
+    return prune.by_count_and_age(workspace.store, keep_last, age.total_seconds() if age else None)
 
 
 def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callable[[Purged], bool] | None) -> Purged:
     if not paths or "" in paths:
         raise UsageError("Name the files to purge. To give up the whole history, use `workspaces remove`.")
-    storage = workspace.storage
-    with storage.database.snapshot():
-        planned = Purge(workspace.root, storage, paths).summary
+    store = workspace.store
+    with store.database.snapshot():
+        planned = Purge(workspace.root, store, paths).summary
     if dry_run:
         return planned
     if (planned.paths or planned.git_history) and confirm and not confirm(planned):
         raise RefusedError("Nothing was changed.")
-    with storage.database.lock():
+    with store.database.lock():
         finish_interrupted(workspace, or_fail=True)
-        (job := Purge(workspace.root, storage, paths)).carry_out()
+        (job := Purge(workspace.root, store, paths)).carry_out()
     if left := [path for path in job.summary.paths if (workspace.root / path).exists()]:
         workspace.warnings.append(
             f"Still in the workspace, so the next checkpoint saves it again: {some(left)}. "

@@ -64,10 +64,10 @@ def restore(workspace: Workspace, name: str, aim: Aim, terms: Terms) -> RestoreR
 
 def _refuse_if_sandboxed(workspace: Workspace) -> None:
     """A host's sandbox may keep the agent's shell from the store, though not its hooks."""
-    if workspace.storage.database.writable:
+    if workspace.store.database.writable:
         return
     hosts = workspace.registry.hosts()
-    agents = [call.agent for call in workspace.storage.calls.under_way() if call.agent in hosts] or list(hosts)
+    agents = [call.agent for call in workspace.store.calls.under_way() if call.agent in hosts] or list(hosts)
     settings = dict.fromkeys(filter(None, (hosts[agent].sandbox_setting for agent in agents)))
     raise unwritable(workspace.folder, f" ({'; '.join(settings)})" if settings else "")
 
@@ -75,7 +75,7 @@ def _refuse_if_sandboxed(workspace: Workspace) -> None:
 class _Restore:
     def __init__(self, workspace: Workspace, name: str, aim: Aim, terms: Terms) -> None:
         self._workspace = workspace
-        self._storage = workspace.storage
+        self._store = workspace.store
         self._name = name
         self._aim = aim
         self._terms = terms
@@ -85,7 +85,7 @@ class _Restore:
     def run(self) -> RestoreResult:
         agreed = None
         while True:
-            with self._storage.database.lock():
+            with self._store.database.lock():
                 finish_interrupted(self._workspace, or_fail=True)
                 state, goal, plan = self._checked_plan()
                 if self._terms.dry_run or not plan.target:
@@ -106,8 +106,8 @@ class _Restore:
             return self._make_plan()
         except PreflightError:
             # Reading the workspace afresh mends every damaged object whose content is still there.
-            with self._storage.database.transaction():
-                cache.drop(self._storage.database)
+            with self._store.database.transaction():
+                cache.drop(self._store.database)
         try:
             return self._make_plan()
         except PreflightError as error:
@@ -122,16 +122,16 @@ class _Restore:
         return error
 
     def _make_plan(self) -> tuple[State, Goal, RestorePlan]:
-        storage, state = self._storage, self._workspace.scan(everything=True, exact_git=self._terms.git)
-        with storage.database.transaction():
+        store, state = self._store, self._workspace.scan(everything=True, exact_git=self._terms.git)
+        with store.database.transaction():
             goal = self._aim(state)
             self._git = self._plan_git(state, goal)
         root, clean = self._workspace.root, self._terms.clean or bool(goal.reverses)
         # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
-        sparse = set() if self._terms.git or goal.reverses else left_out_of_checkpoint(root, storage, goal)
-        settled = settle(root, storage, state, goal, clean=clean, not_checked_out=sparse)
-        calls = calls_behind(storage, goal.since, settled.deltas) if goal.calls is None else goal.calls
-        caller = calling_agent(storage)
+        sparse = set() if self._terms.git or goal.reverses else left_out_of_checkpoint(root, store, goal)
+        settled = settle(root, store, state, goal, clean=clean, not_checked_out=sparse)
+        calls = calls_behind(store, goal.since, settled.deltas) if goal.calls is None else goal.calls
+        caller = calling_agent(store)
         self._plan = RestorePlan(
             goal.kind,
             goal.target,
@@ -147,7 +147,7 @@ class _Restore:
             self._git.changes,
             settled.deltas,
         )
-        preflight(storage.objects, settled.deltas)
+        preflight(store.objects, settled.deltas)
         return state, goal, self._plan
 
     def _plan_git(self, state: State, goal: Goal) -> GitPlan:
@@ -156,8 +156,8 @@ class _Restore:
             return GitPlan(warnings=[] if self._terms.commit or then is None else _about_git(root, then, goal))
         if then is None or not (goal.within or goal.reverses):
             raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
-        reversed_one = self._storage.restores.first("seq = ?", goal.reverses)
-        return plan_git(root, self._storage, state, then, goal.within or [""], reversed_one)
+        reversed_one = self._store.restores.first("seq = ?", goal.reverses)
+        return plan_git(root, self._store, state, then, goal.within or [""], reversed_one)
 
     def _refuse_if_unsafe(self, goal: Goal, plan: RestorePlan) -> None:
         then = goal.checkpoint.branch if goal.checkpoint else None
@@ -186,7 +186,7 @@ class _Restore:
             raise RefusedError(" ".join(denials))
 
     def _carry_out(self, state: State, goal: Goal, plan: RestorePlan) -> RestoreResult:
-        storage = self._storage
+        store = self._store
         details = {
             "target": plan.target,
             "checkpoint": goal.checkpoint and goal.checkpoint.id,
@@ -202,12 +202,12 @@ class _Restore:
             "git": plan.git,
             "named": goal.within or [],
         }
-        with storage.database.durable_transaction():
+        with store.database.durable_transaction():
             safety = self._workspace.record(state, Cause("safety", subject=f"before {goal.kind}")).checkpoint
-            after = storage.trees.edit(state.tree, {delta.path: delta.new for delta in plan.deltas})
-            entry = storage.restores.begin(goal.kind, safety.seq, state.tree, after, goal.place, details)
+            after = store.trees.edit(state.tree, {delta.path: delta.new for delta in plan.deltas})
+            entry = store.restores.begin(goal.kind, safety.seq, state.tree, after, goal.place, details)
             if plan.git:
-                storage.restores.update(entry.seq, git_before=self._git.before, git_after=self._git.after)
+                store.restores.update(entry.seq, git_before=self._git.before, git_after=self._git.after)
         try:
             return finish(self._workspace, entry)
         except OSError as error:

@@ -49,24 +49,24 @@ class Status:
 
 
 def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
-    storage = workspace.storage
+    store = workspace.store
     with workspace.present() as state:
-        latest = storage.checkpoints.latest()
+        latest = store.checkpoints.latest()
         saved = latest.tree if latest else EMPTY
-        sizes = [entry.size for _, entry in storage.trees.walk(state.tree) if not entry.is_folder]
+        sizes = [entry.size for _, entry in store.trees.walk(state.tree) if not entry.is_folder]
         inside = [paths.relative(workspace.root, each) for each in named] or [""]
         of_git = [each for each in state.problems if each.path.endswith(".git")]
         if gitdir.find(workspace.root) and not (workspace.root / ".git").is_dir():
             of_git.append(Skipped(".git", "git", "its history lies outside this workspace"))
         skipped = [each for each in state.notes.skipped() if each.reason not in ("git", "sidecar")] + of_git
-        git = GitStatus(not of_git, *storage.vault.sizes(), workspace.rules.max_git_size) if state.git else None
+        git = GitStatus(not of_git, *store.git_objects.sizes(), workspace.rules.max_git_size) if state.git else None
         return Status(
             workspace.root,
             workspace.folder,
             latest.id if latest else None,
             len(sizes),
             sum(sizes),
-            len(work(storage.trees.diff(saved, state.tree))),
+            len(work(store.trees.diff(saved, state.tree))),
             [each for each in skipped if paths.covering(each.path, inside) is not None],
             [_of_path(workspace, state, saved, each) for each in named],
             git,
@@ -74,7 +74,7 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
 
 
 def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.PathLike[str]) -> PathStatus:
-    path, trees = paths.relative(workspace.root, given), workspace.storage.trees
+    path, trees = paths.relative(workspace.root, given), workspace.store.trees
     if path is None:
         return PathStatus(os.fspath(given), False, False, "outside", "outside the workspace")
     entry, kept = trees.find(state.tree, path), trees.find(saved, path)

@@ -32,9 +32,9 @@ from rollback_hooks.store import size_of_store
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.operations import Operation
 from rollback_hooks.upkeep.collect import Collected, collect
+from rollback_hooks.upkeep.integrity import Verification, verify
 from rollback_hooks.upkeep.prune import prune
 from rollback_hooks.upkeep.purge import Purged
-from rollback_hooks.upkeep.verify import Verification, verify
 
 StrPath = str | os.PathLike[str]
 
@@ -118,18 +118,18 @@ class Store:
         """Newest first. `path` selects those that changed that file, or anything in that folder."""
         workspace = self._ready()
         inside = None if path is None else workspace.path(path)
-        return finding.select(workspace.storage, session, agent, since, inside, limit) if workspace.has_store else []
+        return finding.select(workspace.store, session, agent, since, inside, limit) if workspace.has_store else []
 
     def search_checkpoints(self, query: str) -> list[Checkpoint]:
         """Those whose id, label, prompt, tool, command or changed paths hold `query`, in any case."""
-        return finding.search(self._workspace.storage, query) if self._ready().has_store else []
+        return finding.search(self._workspace.store, query) if self._ready().has_store else []
 
     def history(self, path: StrPath) -> list[Version]:
         """Each version of a path, newest first, and who made it."""
-        return finding.history(self._with_history().storage, self._workspace.path(path))
+        return finding.history(self._with_history().store, self._workspace.path(path))
 
     def checkpoint_count(self) -> int:
-        return self._workspace.storage.checkpoints.count() if self._ready().has_store else 0
+        return self._workspace.store.checkpoints.count() if self._ready().has_store else 0
 
     def store_size(self) -> int:
         """In bytes."""
@@ -138,7 +138,7 @@ class Store:
     def current_state(self) -> Manifest:
         """The workspace's files as a checkpoint would hold them. None is taken."""
         with self._ready().present() as state:
-            return comparing.manifest(self._workspace.storage, state.tree)
+            return comparing.manifest(self._workspace.store, state.tree)
 
     def list_files(self) -> list[str]:
         return [path for path, file in self.current_state().items() if file.type != "directory"]
@@ -155,12 +155,12 @@ class Store:
         """The content that a manifest names."""
         if not re.fullmatch("[0-9a-fA-F]{64}", sha256):
             raise UsageError(f"{sha256!r} is not a SHA-256. `show_checkpoint` gives each file's.")
-        return self._with_history().storage.objects.read(bytes.fromhex(sha256))
+        return self._with_history().store.objects.read(bytes.fromhex(sha256))
 
     def export_checkpoint(self, checkpoint: str, folder: StrPath) -> list[Skipped]:
         """Write a checkpoint into a new or empty folder. Returns what is missing there."""
         found = self.get_checkpoint(checkpoint)
-        return export(self._workspace, found.tree, Path(folder)) + notes_of(self._workspace.storage, found).problems()
+        return export(self._workspace, found.tree, Path(folder)) + notes_of(self._workspace.store, found).problems()
 
     def bisect(
         self, command: Sequence[str], *, good: str | None = None, cwd: StrPath = "", tried: Tried = lambda *_: None
@@ -171,11 +171,11 @@ class Store:
 
     def get_checkpoint(self, checkpoint: str) -> Checkpoint:
         """By id, unique prefix, label, pin name or "latest", as wherever a checkpoint is named."""
-        return self._with_history().storage.checkpoints.resolve(checkpoint)
+        return self._with_history().store.checkpoints.resolve(checkpoint)
 
     def show_checkpoint(self, checkpoint: str) -> CheckpointDetail:
-        found, storage = self.get_checkpoint(checkpoint), self._workspace.storage
-        return CheckpointDetail(found, comparing.manifest(storage, found.tree), notes_of(storage, found).skipped())
+        found, store = self.get_checkpoint(checkpoint), self._workspace.store
+        return CheckpointDetail(found, comparing.manifest(store, found.tree), notes_of(store, found).skipped())
 
     def diff_checkpoints(self, old: str, new: str | None = None) -> list[Change]:
         """Without `new`, up to the workspace as it is."""
@@ -189,7 +189,7 @@ class Store:
     def file_patches(self, old: str, new: str | None = None) -> list[tuple[Change, str]]:
         """Each change with its part of the full patch."""
         with comparing.differences(self._with_history(), old, new) as deltas:
-            return [(as_change(delta), patch(self._workspace.storage.objects, delta)) for delta in deltas]
+            return [(as_change(delta), patch(self._workspace.store.objects, delta)) for delta in deltas]
 
     def restore_checkpoint(
         self, checkpoint: str, paths: Sequence[StrPath] = (), **terms: Unpack[RestoreOptions]
@@ -203,8 +203,8 @@ class Store:
         """Go back so many states, passing over mid-run and safety checkpoints. Again goes further."""
         if steps < 1:
             raise UsageError("The number of steps must be 1 or more.")
-        root, storage = self.workspace, self._with_history().storage
-        return self._restore("the state before", lambda state: goals.steps_back(root, storage, state, steps), terms)
+        root, store = self.workspace, self._with_history().store
+        return self._restore("the state before", lambda state: goals.steps_back(root, store, state, steps), terms)
 
     def undo_call(self, call: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
         """Take back one tool call around later edits; by default, the last that changed files."""
@@ -217,23 +217,23 @@ class Store:
         return self._undo_work("session", session, terms)
 
     def _undo_work(self, unit: selective.Unit, name: str | None, terms: RestoreOptions) -> RestoreResult:
-        storage, force = self._with_history().storage, terms.get("force", False)
+        store, force = self._with_history().store, terms.get("force", False)
         return self._restore(
-            f"before a {unit}", lambda s: selective.of_an_agent(storage, s, unit, name, force=force), terms
+            f"before a {unit}", lambda s: selective.of_an_agent(store, s, unit, name, force=force), terms
         )
 
     def redo(self, **terms: Unpack[RestoreOptions]) -> RestoreResult:
         """Reverse the last restore. Again reverses the one before it."""
-        storage, force = self._with_history().storage, terms.get("force", False)
-        last = selective.last_restore(storage)
+        store, force = self._with_history().store, terms.get("force", False)
+        last = selective.last_restore(store)
         terms["git"] = bool(last and last.git_after)
-        return self._restore("before a restore", lambda state: selective.redo(storage, state, force=force), terms)
+        return self._restore("before a restore", lambda state: selective.redo(store, state, force=force), terms)
 
     def selective_revert(self, op: str, *, merge: bool = False, **terms: Unpack[RestoreOptions]) -> RestoreResult:
         """Take back only the files that one operation changed."""
-        found, storage, force = self.get_op(op), self._workspace.storage, terms.get("force", False)
+        found, store, force = self.get_op(op), self._workspace.store, terms.get("force", False)
         return self._restore(
-            found.id, lambda s: selective.of_an_operation(storage, s, found, merge=merge, force=force), terms
+            found.id, lambda s: selective.of_an_operation(store, s, found, merge=merge, force=force), terms
         )
 
     def _restore(self, name: str, aim: Aim, terms: RestoreOptions) -> RestoreResult:
@@ -241,10 +241,10 @@ class Store:
 
     def pin_checkpoint(self, checkpoint: str, name: str | None = None) -> Checkpoint:
         """Keep it from all pruning."""
-        return pruning.set_pin(self._with_history().storage, checkpoint, name or "")
+        return pruning.set_pin(self._with_history().store, checkpoint, name or "")
 
     def unpin_checkpoint(self, checkpoint: str) -> Checkpoint:
-        return pruning.set_pin(self._with_history().storage, checkpoint, None)
+        return pruning.set_pin(self._with_history().store, checkpoint, None)
 
     def delete_checkpoint(self, checkpoint: str) -> Checkpoint:
         """Any that is not pinned, even one that pruning would keep."""
@@ -262,13 +262,13 @@ class Store:
         chosen = pruning.choose(self._with_history(), keep_last, older_than)
         if chosen and not dry_run and confirm and not confirm(chosen):
             raise RefusedError("Nothing was changed.")
-        return chosen if dry_run else prune(self._workspace.storage, chosen)
+        return chosen if dry_run else prune(self._workspace.store, chosen)
 
     def collect_garbage(self) -> Collected:
-        return collect(self._with_history().storage)
+        return collect(self._with_history().store)
 
     def verify(self) -> Verification:
-        return verify(self._with_history().storage, self._workspace.progress)
+        return verify(self._with_history().store, self._workspace.progress)
 
     def purge(
         self, paths: Sequence[StrPath], *, dry_run: bool = False, confirm: Callable[[Purged], bool] | None = None
@@ -281,13 +281,13 @@ class Store:
         self, type: str, checkpoint_id: str | None = None, details: Mapping[str, object] | None = None
     ) -> Operation:
         """Add an operation of your own to the audit trail."""
-        storage = self._ready().storage
-        with storage.database.transaction():
-            return storage.operations.append(type, checkpoint_id, details)
+        store = self._ready().store
+        with store.database.transaction():
+            return store.operations.append(type, checkpoint_id, details)
 
     def get_op(self, op: str) -> Operation:
         """By id or unique prefix."""
-        return self._with_history().storage.operations.resolve(op)
+        return self._with_history().store.operations.resolve(op)
 
     def list_regressions(self) -> list[Regression]:
         """Oldest first, the archive included. Entries that were taken from the files are put back."""
@@ -310,7 +310,7 @@ class Store:
 
     def list_ops(self, *, limit: int | None = None) -> list[Operation]:
         """Newest first."""
-        return self._ready().storage.operations.select(limit=limit) if self._workspace.has_store else []
+        return self._ready().store.operations.select(limit=limit) if self._workspace.has_store else []
 
 
 def _several(paths: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:

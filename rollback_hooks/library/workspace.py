@@ -15,7 +15,7 @@ from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.record import CheckpointResult, record
 from rollback_hooks.snapshot.scanner import Scanner, State
 from rollback_hooks.snapshot.walk import Progress
-from rollback_hooks.store import Storage, open_storage, owner_of
+from rollback_hooks.store import OpenStore, open_store, owner_of
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.upkeep.retention import Limits
 
@@ -45,17 +45,17 @@ class Workspace:
 
     @property
     def has_store(self) -> bool:
-        return "storage" in vars(self) or owner_of(self.folder) is not None
+        return "store" in vars(self) or owner_of(self.folder) is not None
 
     @cached_property
-    def storage(self) -> Storage:
+    def store(self) -> OpenStore:
         """Made on first use."""
-        return open_storage(self.folder, self.root)
+        return open_store(self.folder, self.root)
 
     @cached_property
     def log(self) -> RegressionLog:
         """The log needs no store: a fresh clone has only the Markdown."""
-        return RegressionLog(self.root, lambda: self.storage.database if self.has_store else None)
+        return RegressionLog(self.root, lambda: self.store.database if self.has_store else None)
 
     @cached_property
     def rules(self) -> CaptureRules:
@@ -81,16 +81,16 @@ class Workspace:
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.root, self.storage, self.rules, lambda *step: self.progress(*step))
+        return Scanner(self.root, self.store, self.rules, lambda *step: self.progress(*step))
 
     def initialize(self) -> None:
-        with self.storage.database.lock():
+        with self.store.database.lock():
             self.log.create()
 
     def close(self) -> None:
         vars(self).pop("scanner", None)
-        if storage := vars(self).pop("storage", None):
-            storage.close()
+        if store := vars(self).pop("store", None):
+            store.close()
 
     def path(self, path: str | os.PathLike[str]) -> str:
         return paths.inside(self.root, path)
@@ -114,7 +114,7 @@ class Workspace:
 
     def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
         """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it."""
-        with self.storage.database.transaction():
+        with self.store.database.transaction():
             reported = self.hints() if self.hints else None
             state = self.scanner.scan(None if everything else reported, exact_git=exact_git)
             if self.hints is None:
@@ -123,23 +123,23 @@ class Workspace:
             return state
 
     def save_cache(self) -> None:
-        with self.storage.database.transaction():
+        with self.store.database.transaction():
             self.scanner.save()
 
     @contextmanager
     def present(self) -> Iterator[State]:
-        with self.storage.database.lock():
+        with self.store.database.lock():
             yield self.scan()
 
     def record(self, state: State, cause: Cause) -> CheckpointResult:
-        with self.storage.database.transaction():
-            result = record(self.storage, state, gitdir.head(self.root), cause)
+        with self.store.database.transaction():
+            result = record(self.store, state, gitdir.head(self.root), cause)
             if result.created:
-                self.storage.database.after_commit(
+                self.store.database.after_commit(
                     lambda: self.announce("checkpoint_created", checkpoint=result.checkpoint)
                 )
         return result
 
     def checkpoint(self, cause: Cause) -> CheckpointResult:
-        with self.storage.database.transaction():
+        with self.store.database.transaction():
             return self.record(self.scan(), cause)

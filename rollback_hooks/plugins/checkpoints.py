@@ -19,8 +19,8 @@ from rollback_hooks.store.objects import digest_of
 @hookimpl(tryfirst=True)
 def turn_started(event: Event, store: Store) -> None:
     workspace = workspace_of(store)
-    calls = workspace.storage.calls
-    with workspace.storage.database.transaction():
+    calls = workspace.store.calls
+    with workspace.store.database.transaction():
         if event.turn_id is None or event.turn_id != calls.current_turn(event.session_id):
             _give_up_on(workspace, [call for call in calls.under_way(event.session_id) if _ends_with_turn(call)])
         calls.start_turn(event.agent, event.session_id, event.turn_id, event.prompt)
@@ -29,7 +29,7 @@ def turn_started(event: Event, store: Store) -> None:
 @hookimpl(tryfirst=True)
 def before_tool(event: Event, store: Store) -> Decision | None:
     workspace = workspace_of(store)
-    storage = workspace.storage
+    storage = workspace.store
     with storage.database.transaction():
         state = workspace.scan()
         known = event.call_id and storage.calls.match(event.session_id, event.call_id, event.fingerprint)
@@ -46,7 +46,7 @@ def before_tool(event: Event, store: Store) -> Decision | None:
 
 @hookimpl
 def permission_requested(event: Event, store: Store) -> None:
-    storage = workspace_of(store).storage
+    storage = workspace_of(store).store
     with storage.database.transaction():
         if call := storage.calls.match(event.session_id, event.call_id, event.fingerprint):
             storage.calls.update(call.seq, waited=True)
@@ -65,8 +65,8 @@ def tool_failed(event: Event, store: Store) -> Decision | None:
 @hookimpl(tryfirst=True)
 def turn_ended(event: Event, store: Store) -> None:
     workspace = workspace_of(store)
-    calls = workspace.storage.calls
-    with workspace.storage.database.transaction():
+    calls = workspace.store.calls
+    with workspace.store.database.transaction():
         under_way = calls.under_way(event.session_id)
         unfinished = [call for call in under_way if _ends_with_turn(call)]
         if event.reason == "interrupted" and unfinished:
@@ -88,9 +88,9 @@ def turn_ended(event: Event, store: Store) -> None:
 @hookimpl
 def session_ended(event: Event, store: Store) -> None:
     workspace = workspace_of(store)
-    with workspace.storage.database.transaction():
-        _give_up_on(workspace, workspace.storage.calls.under_way(event.session_id))
-        workspace.storage.calls.end_turn(event.session_id)
+    with workspace.store.database.transaction():
+        _give_up_on(workspace, workspace.store.calls.under_way(event.session_id))
+        workspace.store.calls.end_turn(event.session_id)
 
 
 def _ends_with_turn(call: Call) -> bool:
@@ -101,17 +101,17 @@ def _ends_with_turn(call: Call) -> bool:
 def _give_up_on(workspace: Workspace, calls: list[Call]) -> None:
     """A call that was blocked or refused gets no "after". What changed since is not its work."""
     for call in calls:
-        workspace.storage.calls.update(call.seq, status="abandoned" if call.status == "open" else "done")
+        workspace.store.calls.update(call.seq, status="abandoned" if call.status == "open" else "done")
 
 
 def _turn(workspace: Workspace, event: Event) -> str | None:
     """The turn that a person's last prompt began. Hosts also hand out new turn ids for their own prompts."""
-    return workspace.storage.calls.current_turn(event.session_id) or event.turn_id
+    return workspace.store.calls.current_turn(event.session_id) or event.turn_id
 
 
 def _open(workspace: Workspace, event: Event) -> int:
     named = named_paths(workspace, event)
-    return workspace.storage.calls.open(
+    return workspace.store.calls.open(
         agent=event.agent,
         session_id=event.session_id,
         turn_id=_turn(workspace, event),
@@ -126,7 +126,7 @@ def _open(workspace: Workspace, event: Event) -> int:
 
 
 def _close(workspace: Workspace, event: Event, status: Status) -> Decision | None:
-    storage = workspace.storage
+    storage = workspace.store
     with storage.database.transaction():
         call = storage.calls.match(event.session_id, event.call_id, event.fingerprint)
         if call and call.after is not None and call.status != "interrupted":
@@ -153,7 +153,7 @@ def _save(workspace: Workspace, state: State, event: Event, call: int, phase: Ph
 
 def _warning(workspace: Workspace, event: Event, state: State) -> Decision | None:
     """Say what no checkpoint protects, once in a session for each thing."""
-    notices, said = workspace.storage.notices, []
+    notices, said = workspace.store.notices, []
     problems = [each.path for each in state.problems]
     if problems and notices.first_time(event.session_id, digest_of(os.fsencode("\0".join(problems))).hex()):
         said.append(f"{plural(len(problems), 'path')} not protected: {some(problems, 3)} ({state.problems[0].detail}).")

@@ -56,7 +56,7 @@ def after_tool(event: Event, store: Store) -> Decision | None:
     lessons = _lessons(workspace, event)
     if event.paths or not lessons.by_path:
         return None
-    latest = workspace.storage.checkpoints.latest()
+    latest = workspace.store.checkpoints.latest()
     is_its_own = latest and latest.phase == "after" and latest.session_id == event.session_id
     return _teach(workspace, lessons, event, latest.paths if latest and is_its_own else ())
 
@@ -78,7 +78,7 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
 @hookimpl(trylast=True)
 def after_rollback(result: RestoreResult, store: Store) -> None:
     """Last, since it needs the entry."""
-    storage = workspace_of(store).storage
+    storage = workspace_of(store).store
     repeats.remember(storage, storage.restores.select("op_id = ?", result.op_id)[0], result)
     changed = result.changed + sorted({each.repository for each in result.git})
     if not changed:
@@ -97,7 +97,7 @@ def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lesso
             workspace.log.mend()
         return lessons_of(workspace.log)
     except (OSError, RollbackError) as error:
-        if workspace.storage.notices.first_time(event.session_id, "unusable log"):
+        if workspace.store.notices.first_time(event.session_id, "unusable log"):
             workspace.warnings.append(f"The regression log cannot be used: {describe(error)}")
         return Lessons([])
 
@@ -109,7 +109,7 @@ def _mentioned(workspace: Workspace, event: Event) -> Iterable[str]:
 
 
 def _teach(workspace: Workspace, lessons: Lessons, event: Event, paths: Iterable[str]) -> Decision | None:
-    notices, said = workspace.storage.notices, list[str]()
+    notices, said = workspace.store.notices, list[str]()
     for path in paths:
         for entry in lessons.by_path.get(path, [])[:_MOST_LESSONS]:
             if len(said) < _MOST_LESSONS and notices.first_time(event.session_id, f"lesson {entry.key}"):

@@ -34,7 +34,7 @@ def before_rollback(plan: RestorePlan, store: Store) -> Decision | None:
 @hookimpl
 def after_rollback(result: RestoreResult, store: Store) -> None:
     workspace = workspace_of(store)
-    restores = workspace.storage.restores
+    restores = workspace.store.restores
     restore = restores.select("op_id = ?", result.op_id)[0]
     needs_entry = result.kind != "redo" and bool(result.changed or result.git or result.explanation)
     try:
@@ -45,7 +45,7 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
             return
         with workspace.log.editing() as draft:
             result.regression = _enter(workspace, draft, restore, result)
-            with workspace.storage.database.transaction():
+            with workspace.store.database.transaction():
                 restores.update(restore.seq, regression=result.regression.key)
     except (OSError, RollbackError) as error:
         reason, detail = UNRECORDED, f"the entry could not be written yet ({describe(error)})"
@@ -95,7 +95,7 @@ def _enter(workspace: Workspace, draft: Draft, restore: Restore, result: Restore
 
 def _withdraw(workspace: Workspace, reversed_restore: int) -> None:
     """A rollback that was itself a mistake needs no explanation. One that has been given stays on record."""
-    restores = workspace.storage.restores
+    restores = workspace.store.restores
     key = restores.select("seq = ?", reversed_restore)[0].regression
     if key and not restores.first("regression = ? AND NOT redone", key):
         with workspace.log.editing() as draft:
@@ -105,7 +105,7 @@ def _withdraw(workspace: Workspace, reversed_restore: int) -> None:
 
 def _entry_of_the_row(workspace: Workspace, restore: Restore) -> str | None:
     """The previous rollback's entry, if no agent has changed a file since."""
-    storage = workspace.storage
+    storage = workspace.store
     previous = storage.restores.first("seq < ? AND regression IS NOT NULL", restore.seq)
     if previous is None or storage.calls.select("started > ? AND after != before", previous.at, limit=1):
         return None

@@ -14,7 +14,7 @@ from rollback_hooks.upkeep import retention
 @hookimpl
 def checkpoint_created(checkpoint: Checkpoint, store: Store) -> None:
     workspace = workspace_of(store)
-    storage, limits = workspace.storage, workspace.limits
+    storage, limits = workspace.store, workspace.limits
     # A restore is under way, and its target may be the next to go.
     if checkpoint.source == "safety" or not retention.is_due(storage, limits):
         return

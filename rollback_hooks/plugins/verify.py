@@ -25,7 +25,7 @@ _MOST_HOLDS = 3
 @hookimpl
 def turn_ended(event: Event, store: Store) -> Decision | None:
     workspace = workspace_of(store)
-    storage, settings = workspace.storage, workspace.config.verify
+    storage, settings = workspace.store, workspace.config.verify
     if not settings.command or event.reason:
         return None
     newest = storage.calls.select("session_id = ?", event.session_id, limit=1)

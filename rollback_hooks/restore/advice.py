@@ -4,15 +4,15 @@ import shlex
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, locations
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Checkpoint
 
 
-def revert_command(root: Path, storage: Storage, target: Checkpoint | str, path: str) -> str:
+def revert_command(root: Path, store: OpenStore, target: Checkpoint | str, path: str) -> str:
     """The command that makes one file or folder wholly as it was. `target` may also be a git commit."""
     words = ["rollback-hooks"]
-    if storage.folder != locations.real(locations.store_for(root)):
-        words += "--store", str(storage.folder)
+    if store.folder != locations.real(locations.store_for(root)):
+        words += "--store", str(store.folder)
     if isinstance(target, str):
         return shlex.join([*words, "revert", target])
     if Path(path).parts and _is_current_folder(root):

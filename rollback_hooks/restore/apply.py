@@ -13,7 +13,7 @@ from rollback_hooks.base.paths import covering, join, parents, split
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.walk import Progress
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import Delta, Entry
 
 OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
@@ -28,13 +28,13 @@ class _NotOurs(Exception):
 
 
 def apply(
-    root: Path, storage: Storage, before: bytes, deltas: list[Delta], progress: Progress, *, durable: bool = True
+    root: Path, store: OpenStore, before: bytes, deltas: list[Delta], progress: Progress, *, durable: bool = True
 ) -> list[Skipped]:
     """Returns the paths that could not be restored. If `durable`, the others are on the disk by then."""
     root.mkdir(parents=True, exist_ok=True)
     syncs_each = durable and len(deltas) <= _MOST_SYNCS
     with Disk(root) as disk:
-        failed = _Writer(disk, storage, progress, syncs_each).write(before, deltas)
+        failed = _Writer(disk, store, progress, syncs_each).write(before, deltas)
     if durable and not syncs_each:
         os.sync()
     return failed
@@ -56,9 +56,9 @@ def _changes_kind(delta: Delta) -> bool:
 
 
 class _Writer:
-    def __init__(self, disk: Disk, storage: Storage, progress: Progress, syncs_each: bool) -> None:
+    def __init__(self, disk: Disk, store: OpenStore, progress: Progress, syncs_each: bool) -> None:
         self._disk = disk
-        self._storage = storage
+        self._store = store
         self._progress = progress
         self._failed: dict[str, Skipped] = {}
         self._syncs_each = syncs_each
@@ -85,7 +85,7 @@ class _Writer:
     def _sealed_folders(self, before: bytes, deltas: list[Delta]) -> list[Delta]:
         """The folders on our way that were read-only when the plan was made."""
         above = sorted({folder for delta in deltas for folder in parents(delta.path)})
-        found = ((path, self._storage.trees.find(before, path)) for path in above)
+        found = ((path, self._store.trees.find(before, path)) for path in above)
         return [Delta(path, e, e) for path, e in found if e and e.is_folder and ~e.mode & stat.S_IRWXU]
 
     def _attempt(self, step: Callable[[Delta], None], delta: Delta) -> None:
@@ -168,11 +168,11 @@ class _Writer:
 
     def _create(self, folder: int, temporary: str, name: str, entry: Entry) -> None:
         if entry.is_link:
-            os.symlink(self._storage.objects.read(entry.digest), temporary, dir_fd=folder)
+            os.symlink(self._store.objects.read(entry.digest), temporary, dir_fd=folder)
             self._take_owner(folder, temporary, name)
             return
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-            file.writelines(self._storage.objects.stream(entry.digest))
+            file.writelines(self._store.objects.stream(entry.digest))
             file.flush()
             self._take_owner(folder, temporary, name)
             os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))

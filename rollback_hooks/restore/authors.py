@@ -6,7 +6,7 @@ import time
 from rollback_hooks.base.paths import covering, parents
 from rollback_hooks.base.strings import shorten, some
 from rollback_hooks.snapshot.changes import certain, is_work, notes_of
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import Call
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import Delta
@@ -17,63 +17,63 @@ _MOST_CALLS = 200
 _LONG_CALL = 5
 
 
-def calling_agent(storage: Storage) -> Call | None:
+def calling_agent(store: OpenStore) -> Call | None:
     """The open tool call that is running us, if an agent is."""
     now = time.time_ns()
-    for call in storage.calls.under_way():
+    for call in store.calls.under_way():
         if call.status == "open" and now - call.started < _FORGOTTEN_AFTER and _OUR_COMMAND.search(call.command or ""):
             return call
     return None
 
 
-def edits_of(storage: Storage, call: Call) -> list[Delta]:
+def edits_of(store: OpenStore, call: Call) -> list[Delta]:
     """A call's changes, in the order of time. A path comes twice if a restore ran between its changes."""
-    before, after = storage.checkpoints.at(call.before), storage.checkpoints.at(call.after)
+    before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
     if before is None or after is None or call.before == call.after:
         return []
     trees = [before.tree]
-    for restore in reversed(storage.restores.select("at BETWEEN ? AND ?", call.started, call.ended)):
+    for restore in reversed(store.restores.select("at BETWEEN ? AND ?", call.started, call.ended)):
         trees += restore.before, restore.after
     trees.append(after.tree)
-    deltas = [d for old, new in zip(trees[::2], trees[1::2], strict=True) for d in storage.trees.diff(old, new)]
+    deltas = [d for old, new in zip(trees[::2], trees[1::2], strict=True) for d in store.trees.diff(old, new)]
     if call.paths:
         above = {folder for path in call.paths for folder in parents(path)}
         deltas = [d for d in deltas if covering(d.path, call.paths) or (d.path in above and d.only_folders)]
-    return certain(list(filter(is_work, deltas)), notes_of(storage, before), notes_of(storage, after))
+    return certain(list(filter(is_work, deltas)), notes_of(store, before), notes_of(store, after))
 
 
-def calls_behind(storage: Storage, since: int, deltas: list[Delta]) -> list[Call]:
+def calls_behind(store: OpenStore, since: int, deltas: list[Delta]) -> list[Call]:
     """The calls after the checkpoint `since` whose changes a restore takes back, newest first."""
     present = {delta.path: delta.old for delta in deltas if not delta.only_folders}
     found = []
-    for call in storage.calls.select("after > ? AND after != before", since, limit=_MOST_CALLS):
+    for call in store.calls.select("after > ? AND after != before", since, limit=_MOST_CALLS):
         # Following each path's versions backwards passes over work that an earlier restore took back.
-        edits = [e for e in edits_of(storage, call) if e.path in present]
+        edits = [e for e in edits_of(store, call) if e.path in present]
         if any(present[edit.path] != edit.old for edit in edits):
             found.append(call)
             present.update({edit.path: edit.old for edit in reversed(edits)})
     return found
 
 
-def _overlapping(storage: Storage, call: Call) -> list[Call]:
+def _overlapping(store: OpenStore, call: Call) -> list[Call]:
     """A call that never ended is still at work, unless its turn has given up on it."""
     where = "seq != ? AND started < ? AND (ended > ? OR status IN ('open', 'background'))"
-    return storage.calls.select(where, call.seq, call.ended, call.started)
+    return store.calls.select(where, call.seq, call.ended, call.started)
 
 
-def own_edits(storage: Storage, call: Call) -> list[Delta]:
+def own_edits(store: OpenStore, call: Call) -> list[Delta]:
     """Without what an edit tool that ran beside this shell call is known to have done."""
-    edits = edits_of(storage, call)
-    others = [other for other in _overlapping(storage, call) if other.paths] if edits and not call.paths else []
-    theirs = {edit for other in others for edit in edits_of(storage, other) if not edit.only_folders}
+    edits = edits_of(store, call)
+    others = [other for other in _overlapping(store, call) if other.paths] if edits and not call.paths else []
+    theirs = {edit for other in others for edit in edits_of(store, other) if not edit.only_folders}
     return [edit for edit in edits if edit not in theirs]
 
 
-def doubts(storage: Storage, call: Call) -> list[str]:
+def doubts(store: OpenStore, call: Call) -> list[str]:
     """Why some of a call's changes may be someone else's."""
     rivals = [
         other.agent
-        for other in _overlapping(storage, call)
+        for other in _overlapping(store, call)
         if not call.paths or not other.paths or set(call.paths) & set(other.paths)
     ]
     seconds = ((call.ended or 0) - call.started) / 1e9
@@ -87,10 +87,10 @@ def doubts(storage: Storage, call: Call) -> list[str]:
     return [f"The author is uncertain: {name} {said}, so some of its changes may be someone else's."] * bool(said)
 
 
-def taken_back(storage: Storage) -> set[int]:
+def taken_back(store: OpenStore) -> set[int]:
     """The calls that restores have undone, and that nothing has brought back since."""
     undone: dict[int, int] = {}
-    for restore in reversed(storage.restores.select("NOT redone AND kind != 'redo'")):
+    for restore in reversed(store.restores.select("NOT redone AND kind != 'redo'")):
         if restore.place_after and restore.kind == "revert":
             undone = {call: safety for call, safety in undone.items() if safety < restore.place_after}
         if restore.details["whole_calls"]:
@@ -98,10 +98,10 @@ def taken_back(storage: Storage) -> set[int]:
     return set(undone)
 
 
-def author_of(storage: Storage, checkpoint: Checkpoint, path: str) -> Call | None:
+def author_of(store: OpenStore, checkpoint: Checkpoint, path: str) -> Call | None:
     """The call that changed a path in this checkpoint. None for a change between calls."""
     where = "(before < ? AND after >= ?) OR (call_id = ? AND session_id = ? AND ? = 'during')"
     seq = checkpoint.seq
-    calls = storage.calls.select(where, seq, seq, checkpoint.call_id, checkpoint.session_id, checkpoint.phase)
+    calls = store.calls.select(where, seq, seq, checkpoint.call_id, checkpoint.session_id, checkpoint.phase)
     named = [call for call in calls if covering(path, call.paths) or any(path in parents(p) for p in call.paths)]
     return next(iter(named or [call for call in calls if not call.paths]), None)

@@ -12,13 +12,13 @@ from rollback_hooks.restore.records import Goal
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.read import LINK_MODE
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, Delta, Entry
 
 _NOT_CHECKED_OUT = "left alone, as git skips it in this checkout (a sparse checkout, or --skip-worktree)"
 
 
-def to_commit(root: Path, storage: Storage, state: State, commit: str) -> Goal:
+def to_commit(root: Path, store: OpenStore, state: State, commit: str) -> Goal:
     """Tracked files become the commit's. It says nothing of untracked ones, so they stay."""
     listing = ("diff-index", "-z", "--no-renames", "--ignore-submodules", "--name-status", commit)
     fields = git.run(root, *git.without_hooks(root), *listing).split("\0")[:-1]
@@ -36,28 +36,28 @@ def to_commit(root: Path, storage: Storage, state: State, commit: str) -> Goal:
         checkout = ("checkout-index", f"--prefix={scratch}/files/", "-z", "--stdin")
         git.run(root, *options, *checkout, given=git.listing(paths), GIT_INDEX_FILE=index)
         for path in paths:
-            wanted[path] = _stored(storage, Path(scratch, "files", path), storage.trees.find(state.tree, path))
+            wanted[path] = _stored(store, Path(scratch, "files", path), store.trees.find(state.tree, path))
     for folder in {folder for path in paths for folder in parents(path)}:
-        now = storage.trees.find(state.tree, folder)
+        now = store.trees.find(state.tree, folder)
         if not (now and now.is_folder) and (now is None or folder in wanted):
             wanted[folder] = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
-    deltas = storage.trees.diff(state.tree, storage.trees.edit(state.tree, wanted))
+    deltas = store.trees.diff(state.tree, store.trees.edit(state.tree, wanted))
     tracked = [delta for delta in deltas if delta.path in wanted]
-    return Goal("revert", tracked + _emptied(storage, state, tracked), None, name=commit[:7], skipped=skipped)
+    return Goal("revert", tracked + _emptied(store, state, tracked), None, name=commit[:7], skipped=skipped)
 
 
-def _stored(storage: Storage, path: Path, now: Entry | None) -> Entry:
+def _stored(store: OpenStore, path: Path, now: Entry | None) -> Entry:
     if path.is_symlink():
         target = os.fsencode(os.readlink(path))
-        return Entry(LINK_MODE, len(target), storage.objects.put(target))
+        return Entry(LINK_MODE, len(target), store.objects.put(target))
     found = path.stat()
     # Git knows only whether a file is executable. A private file must not become public for that.
     same_kind = now and now.is_file and not (now.mode ^ found.st_mode) & stat.S_IXUSR
     with open(path, "rb") as file:
-        return Entry(now.mode if now and same_kind else found.st_mode, found.st_size, storage.objects.put_file(file))
+        return Entry(now.mode if now and same_kind else found.st_mode, found.st_size, store.objects.put_file(file))
 
 
-def _emptied(storage: Storage, state: State, deltas: list[Delta]) -> list[Delta]:
+def _emptied(store: OpenStore, state: State, deltas: list[Delta]) -> list[Delta]:
     """The folders around deleted files. The planner keeps those that are still in use."""
     around = {folder for delta in deltas if delta.new is None for folder in parents(delta.path)}
-    return [Delta(path, storage.trees.find(state.tree, path), None) for path in around - {d.path for d in deltas}]
+    return [Delta(path, store.trees.find(state.tree, path), None) for path in around - {d.path for d in deltas}]

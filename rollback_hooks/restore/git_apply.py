@@ -10,20 +10,20 @@ from rollback_hooks.restore.git_reading import STASH, GitFolder
 from rollback_hooks.restore.git_refs import RESCUED
 from rollback_hooks.restore.records import GitChange
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store import Storage, vault
+from rollback_hooks.store import OpenStore, git_objects
 
 _REASON = "rollback-hooks: restore"
 
 
-def apply_git(root: Path, storage: Storage, before: bytes, after: bytes, changes: list[GitChange]) -> list[Skipped]:
+def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes: list[GitChange]) -> list[Skipped]:
     """Returns what could not be restored."""
-    deltas = [delta for delta in storage.trees.diff(before, after) if ".git" in delta.path.split("/")]
-    failed = apply(root, storage, before, [d for d in deltas if not vault.is_vaulted(d.new)], lambda *_: None)
+    deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
+    failed = apply(root, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], lambda *_: None)
     with Disk(root) as disk:
         # Backwards, which has a pack before its index.
-        for path in (delta.path for delta in reversed(deltas) if vault.is_vaulted(delta.new)):
+        for path in (delta.path for delta in reversed(deltas) if git_objects.is_git_object(delta.new)):
             try:
-                storage.vault.give_back(vault.name_in(path), disk.at(path)[0])
+                store.git_objects.give_back(git_objects.name_in(path), disk.at(path)[0])
             except OSError as error:
                 if error.errno in OF_THE_DISK:
                     raise

@@ -16,7 +16,7 @@ from rollback_hooks.restore.preflight import check_entry
 from rollback_hooks.restore.records import GitChange
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store import Storage, vault
+from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import EMPTY, Entry
@@ -40,20 +40,20 @@ class GitPlan:
 
 
 def plan_git(
-    root: Path, storage: Storage, state: State, target: Checkpoint, within: Sequence[str], undone: Restore | None
+    root: Path, store: OpenStore, state: State, target: Checkpoint, within: Sequence[str], undone: Restore | None
 ) -> GitPlan:
     """`undone` is the restore that this one reverses. Call it in a transaction."""
-    return _Planner(root, storage, state, target, undone).plan(within)
+    return _Planner(root, store, state, target, undone).plan(within)
 
 
 class _Planner:
-    def __init__(self, root: Path, storage: Storage, state: State, target: Checkpoint, undone: Restore | None) -> None:
+    def __init__(self, root: Path, store: OpenStore, state: State, target: Checkpoint, undone: Restore | None) -> None:
         self._root = root
-        self._storage = storage
-        self._trees = storage.trees
+        self._store = store
+        self._trees = store.trees
         self._now = state.git or EMPTY
         self._then = target.git or EMPTY
-        self._pointers = Pointers(root, storage, state, target)
+        self._pointers = Pointers(root, store, state, target)
         self._undone = undone
         self._earlier = [GitChange(**each) for each in undone.details["git"]] if undone else None
         self._plan = GitPlan(self._now)
@@ -68,7 +68,7 @@ class _Planner:
         plan.skipped += self._pointers.history_out_of_reach()
         unavailable = self._preflight()
         for folder in folders:
-            with laid_out(self._storage, self._subtree(self._then, folder), self._root / folder) as old:
+            with laid_out(self._store, self._subtree(self._then, folder), self._root / folder) as old:
                 lacks = any(covering(path, [folder]) for path in unavailable)
                 if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
                     raise PreflightError(
@@ -123,21 +123,23 @@ class _Planner:
 
     def _has_history_behind(self, folder: str, shallow: Entry) -> bool:
         """A clone that has been deepened since must not become shallow again."""
-        boundary = self._storage.objects.read(shallow.digest).decode(errors="replace").split()
+        boundary = self._store.objects.read(shallow.digest).decode(errors="replace").split()
         return GitFolder(self._root / folder).succeeds("rev-list", "--quiet", "--end-of-options", *boundary)
 
     def _preflight(self) -> list[str]:
         """Takes out the object files that the store lacks. The repository may have their objects all the same."""
-        store, unavailable = self._storage.vault, set()
+        kept, unavailable = self._store.git_objects, set()
         for path, new in self._wanted.items():
-            if not vault.is_vaulted(new):
+            if not git_objects.is_git_object(new):
                 for entry in filter(None, (self._trees.find(self._now, path), new)):
-                    check_entry(self._storage.objects, entry)
-            elif store.has(name := vault.name_in(path)):
-                store.check(name)
+                    check_entry(self._store.objects, entry)
+            elif kept.has(name := git_objects.name_in(path)):
+                kept.check(name)
             else:
                 unavailable.add(_stem(path))
-        lacking = [path for path, new in self._wanted.items() if vault.is_vaulted(new) and _stem(path) in unavailable]
+        lacking = [
+            path for path, new in self._wanted.items() if git_objects.is_git_object(new) and _stem(path) in unavailable
+        ]
         for path in lacking:
             del self._wanted[path]
         return lacking
@@ -157,7 +159,7 @@ class _Planner:
         can_borrow = ("reftable" in stored) == ("reftable" in self._trees.entries(now))
         for borrowed in ((), ("config",), ("config", "HEAD")) if can_borrow else ((),):
             tree = self._trees.edit(now, {name: stored.get(name) for name in borrowed})
-            with suppress(GitError), laid_out(self._storage, tree, self._root / folder, with_worktrees=True) as present:
+            with suppress(GitError), laid_out(self._store, tree, self._root / folder, with_worktrees=True) as present:
                 format_now = present.format_settings()
                 git_formats.refuse_another_object_format(folder, format_now, format_then)
                 changes = ref_changes(folder, present, old, self._earlier)
@@ -181,7 +183,7 @@ class _Planner:
             return
         if stored := self._wanted.pop(path):
             content = old.config_with(settings)
-            entry = Entry(stored.mode, len(content), self._storage.objects.put(content))
+            entry = Entry(stored.mode, len(content), self._store.objects.put(content))
             if entry != self._trees.find(self._now, path):
                 self._wanted[path] = entry
 

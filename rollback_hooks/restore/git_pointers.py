@@ -8,7 +8,7 @@ from rollback_hooks.base.paths import covering, relative, split
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import EMPTY
 
@@ -16,13 +16,13 @@ from rollback_hooks.store.trees import EMPTY
 class Pointers:
     """The pointers that a checkpoint holds. One comes back only if its other end is there, or comes back too."""
 
-    def __init__(self, root: Path, storage: Storage, state: State, target: Checkpoint) -> None:
+    def __init__(self, root: Path, store: OpenStore, state: State, target: Checkpoint) -> None:
         self._root = root
-        self._storage = storage
+        self._store = store
         self._target = target
         self._now = state.git or EMPTY
         self._then = target.git or EMPTY
-        self._returning = set(notes_of(storage, target).repositories) - set(state.notes.repositories)
+        self._returning = set(notes_of(store, target).repositories) - set(state.notes.repositories)
         """The bare repositories that are gone, and come back with the files."""
 
     def will_lead_somewhere(self, path: str, git_folders: list[str]) -> bool:
@@ -36,15 +36,15 @@ class Pointers:
 
     def is_of_an_orphaned_worktree(self, record: str) -> bool:
         """Whether git's record of a linked worktree is gone whole, while the worktree itself is still there."""
-        back_link = self._storage.trees.find(self._then, f"{record}/gitdir")
-        if back_link is None or self._storage.trees.find(self._now, record):
+        back_link = self._store.trees.find(self._then, f"{record}/gitdir")
+        if back_link is None or self._store.trees.find(self._now, record):
             return False
-        dot_git = self._root / record / os.fsdecode(self._storage.objects.read(back_link.digest).strip())
+        dot_git = self._root / record / os.fsdecode(self._store.objects.read(back_link.digest).strip())
         return gitdir.find(os.path.normpath(dot_git.parent)) == str(self._root / record)
 
     def history_out_of_reach(self) -> list[Skipped]:
         """The workspace's own history, if the checkpoint does not have it in .git."""
-        entry, target = self._storage.trees.find(self._then, ".git"), self._pointed_to(".git")
+        entry, target = self._store.trees.find(self._then, ".git"), self._pointed_to(".git")
         if not self._target.head or (entry and entry.is_folder):
             return []
         if target and relative(self._root, target) in self._returning:
@@ -56,8 +56,8 @@ class Pointers:
 
     def _pointed_to(self, path: str) -> str | None:
         """The git folder that a .git file or link named at the time."""
-        entry = self._storage.trees.find(self._then, path)
+        entry = self._store.trees.find(self._then, path)
         if entry is None or entry.is_folder:
             return None
-        content, folder = os.fsdecode(self._storage.objects.read(entry.digest)), self._root / split(path)[0]
+        content, folder = os.fsdecode(self._store.objects.read(entry.digest)), self._root / split(path)[0]
         return gitdir.pointed_to(folder, content) if entry.is_file else os.path.normpath(folder / content)

@@ -11,7 +11,7 @@ from pathlib import Path
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.restore.apply import apply
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY
 
 STASH = "refs/stash"
@@ -90,17 +90,17 @@ class GitFolder:
 
 
 @contextmanager
-def laid_out(storage: Storage, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
-    """A stored .git in a scratch folder, which finds objects in the vault and in the `live` one."""
+def laid_out(store: OpenStore, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
+    """A stored .git in a scratch folder, which finds objects in the store and in the `live` one."""
     with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
         folder = Path(scratch).resolve()
         deltas = [
             delta
-            for delta in storage.trees.diff(EMPTY, tree)
+            for delta in store.trees.diff(EMPTY, tree)
             if _NEEDED.fullmatch(delta.path) or (with_worktrees and _NEEDED_OF_WORKTREES.fullmatch(delta.path))
         ]
-        apply(folder, storage, EMPTY, deltas, lambda *_: None, durable=False)
+        apply(folder, store, EMPTY, deltas, lambda *_: None, durable=False)
         (folder / "objects/info").mkdir(parents=True)
-        borrowed = (os.fsencode(each) + b"\n" for each in (storage.vault.folder, live / "objects") if each.is_dir())
+        borrowed = (os.fsencode(each) + b"\n" for each in (store.git_objects.folder, live / "objects") if each.is_dir())
         (folder / "objects/info/alternates").write_bytes(b"".join(borrowed))
         yield GitFolder(folder)

@@ -13,16 +13,16 @@ from rollback_hooks.snapshot.changes import certain, notes_of, work
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Checkpoint
 
 
-def to_checkpoint(storage: Storage, state: State, target: Checkpoint, paths: Sequence[str] = ()) -> Goal:
-    deltas = storage.trees.diff(state.tree, target.tree)
+def to_checkpoint(store: OpenStore, state: State, target: Checkpoint, paths: Sequence[str] = ()) -> Goal:
+    deltas = store.trees.diff(state.tree, target.tree)
     if not paths or "" in paths:
         return Goal("revert", deltas, target, within=[""], place=target.seq)
     for path in paths:
-        known = any(storage.trees.find(tree, path) for tree in (state.tree, target.tree))
+        known = any(store.trees.find(tree, path) for tree in (state.tree, target.tree))
         if not known and not state.notes.omission(path):
             raise NotFoundError(
                 f"{printable(path)} is neither in {target.id} nor in the workspace. "
@@ -37,55 +37,55 @@ def to_checkpoint(storage: Storage, state: State, target: Checkpoint, paths: Seq
     return Goal("revert", chosen, target, within=list(paths))
 
 
-def lineage(storage: Storage) -> Iterator[tuple[Checkpoint, bytes, bool]]:
+def lineage(store: OpenStore) -> Iterator[tuple[Checkpoint, bytes, bool]]:
     """The way back from the workspace's place: each checkpoint, the tree to return to, and whether it was a step.
 
     A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
     """
-    place = storage.restores.place()
-    checkpoint, tree = storage.checkpoints.at(place.checkpoint), place.tree
+    place = store.restores.place()
+    checkpoint, tree = store.checkpoints.at(place.checkpoint), place.tree
     while checkpoint:
         yield checkpoint, tree or checkpoint.tree, checkpoint.changed > 0 or checkpoint.base is None
-        tree, checkpoint = checkpoint.base, storage.checkpoints.at(checkpoint.parent)
+        tree, checkpoint = checkpoint.base, store.checkpoints.at(checkpoint.parent)
 
 
-def stops(storage: Storage, present: bytes, repositories: list[str]) -> Iterator[tuple[Checkpoint, bytes]]:
+def stops(store: OpenStore, present: bytes, repositories: list[str]) -> Iterator[tuple[Checkpoint, bytes]]:
     """The states that `undo` stops at, newest first. Each differs from the one before it.
 
     `repositories` are those of the present state. A change inside one is no step.
     """
     last, returns_to, passed = present, None, False
-    for checkpoint, tree, is_step in lineage(storage):
+    for checkpoint, tree, is_step in lineage(store):
         returns_to = returns_to or tree
         if checkpoint.source in STOPS and not passed:
             passed = True
-            deltas = storage.trees.diff(returns_to, last)
-            if work(certain(deltas, notes_of(storage, checkpoint), Notes(repositories=repositories))):
+            deltas = store.trees.diff(returns_to, last)
+            if work(certain(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))):
                 yield checkpoint, (last := returns_to)
         if is_step:
             returns_to, passed = None, False
 
 
-def _rest_of_the_last_undo(root: Path, storage: Storage, state: State) -> Goal | None:
+def _rest_of_the_last_undo(root: Path, store: OpenStore, state: State) -> Goal | None:
     """What the last undo skipped as in use, if nothing has been saved since, and it is no longer in use."""
-    last, place = storage.restores.first("NOT redone"), storage.restores.place()
+    last, place = store.restores.first("NOT redone"), store.restores.place()
     if last is None or last.kind != "undo" or last.place_after is None or last.place_after != place.checkpoint:
         return None
     skipped = [each["path"] for each in last.details["skipped"] if each["reason"] == "in-use"]
-    target = storage.checkpoints.get(last.place_after)
-    deltas = [each for each in storage.trees.diff(state.tree, target.tree) if covering(each.path, skipped)]
-    if not deltas or find_in_use(root, storage, state.tree, state.notes, deltas, ()):
+    target = store.checkpoints.get(last.place_after)
+    deltas = [each for each in store.trees.diff(state.tree, target.tree) if covering(each.path, skipped)]
+    if not deltas or find_in_use(root, store, state.tree, state.notes, deltas, ()):
         return None
     return Goal("undo", deltas, target, within=[""], place=target.seq)
 
 
-def steps_back(root: Path, storage: Storage, state: State, steps: int) -> Goal:
-    if steps == 1 and (rest := _rest_of_the_last_undo(root, storage, state)):
+def steps_back(root: Path, store: OpenStore, state: State, steps: int) -> Goal:
+    if steps == 1 and (rest := _rest_of_the_last_undo(root, store, state)):
         return rest
-    found = list(islice(stops(storage, state.tree, state.notes.repositories), steps))
+    found = list(islice(stops(store, state.tree, state.notes.repositories), steps))
     if not found:
         raise NotFoundError("There is nothing to undo: no earlier state is stored. `rollback-hooks list` shows all.")
     if len(found) < steps:
         raise NotFoundError(f"History goes back only {plural(len(found), 'step')}. Ask for no more than that.")
     checkpoint, tree = found[-1]
-    return Goal("undo", storage.trees.diff(state.tree, tree), checkpoint, within=[""], place=checkpoint.seq)
+    return Goal("undo", store.trees.diff(state.tree, tree), checkpoint, within=[""], place=checkpoint.seq)

@@ -20,7 +20,7 @@ from rollback_hooks.snapshot.changes import visible
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import Notes, Skipped
 from rollback_hooks.snapshot.tracked import TrackedPaths
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import Delta
 
 _PLACEHOLDER = re.compile(rb"\.gitkeep|\.keep|\.gitignore|\.gitattributes|readme(\.\w+)?", re.IGNORECASE)
@@ -53,20 +53,20 @@ class InUse:
 
 
 def find_in_use(
-    root: Path, storage: Storage, tree: bytes, notes: Notes, deltas: Collection[Delta], named: Collection[str]
+    root: Path, store: OpenStore, tree: bytes, notes: Notes, deltas: Collection[Delta], named: Collection[str]
 ) -> list[InUse]:
     """`tree` and `notes` are the present state's. A path in `named` does not share the fate of the folder around it."""
-    return _Finder(root, storage, tree, notes, named).find(deltas)
+    return _Finder(root, store, tree, notes, named).find(deltas)
 
 
 class _Finder:
-    def __init__(self, root: Path, storage: Storage, tree: bytes, notes: Notes, named: Collection[str]) -> None:
+    def __init__(self, root: Path, store: OpenStore, tree: bytes, notes: Notes, named: Collection[str]) -> None:
         self._root = root
-        self._storage = storage
+        self._store = store
         self._tree = tree
         self._notes = notes
         self._named = set(named) - {""}
-        self._is_ignored = IgnoredIn(storage, tree, notes)
+        self._is_ignored = IgnoredIn(store, tree, notes)
         self._open_files = OpenFiles(root)
         self._tracked: dict[str, TrackedPaths | None] = {}
         self._is_data: dict[str, bool] = {}
@@ -108,8 +108,8 @@ class _Finder:
         """People track a server's few settings files, and ignore or leave untracked the data around them."""
         if self._is_ignored(f"{folder}/{_ANY_NEW_NAME}"):
             return True
-        entry = self._storage.trees.find(self._tree, folder)
-        names = self._storage.trees.entries(entry.digest) if entry and entry.is_folder else {}
+        entry = self._store.trees.find(self._tree, folder)
+        names = self._store.trees.entries(entry.digest) if entry and entry.is_folder else {}
         lie_at_the_top = all(split(join(top, os.fsdecode(path)))[0] == folder for path in tracked)
         return lie_at_the_top and len(tracked) < len(names) / 4
 
@@ -133,7 +133,7 @@ class _Finder:
         for path, _, new in deltas:
             if path.endswith(".pid") and new and new.is_file and new.size <= _LARGEST_PID_FILE:
                 its_folder = split(path)[0]
-                if server := server_working_in(self._root / its_folder, self._storage.objects.read(new.digest)):
+                if server := server_working_in(self._root / its_folder, self._store.objects.read(new.digest)):
                     return f"{server} is still running in {its_folder}"
         return None
 

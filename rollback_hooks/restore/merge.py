@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import Conflict, GitError
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import Delta, Entry, same
 
 _LARGEST_MERGE = 16 << 20
@@ -21,7 +21,7 @@ class _Clash(Exception):
 
 
 def take_back(
-    storage: Storage, present: bytes, edits: Iterable[Delta], *, merge: bool, force: bool
+    store: OpenStore, present: bytes, edits: Iterable[Delta], *, merge: bool, force: bool
 ) -> tuple[list[Delta], list[Conflict]]:
     """What to write so that `edits`, newest first, are undone. With `force`, a conflict is overwritten."""
     now: dict[str, Entry | None] = {}
@@ -29,9 +29,9 @@ def take_back(
     conflicts: dict[str, Conflict] = {}
     for edit in edits:
         if edit.path not in now:
-            now[edit.path] = wanted[edit.path] = storage.trees.find(present, edit.path)
+            now[edit.path] = wanted[edit.path] = store.trees.find(present, edit.path)
         try:
-            wanted[edit.path] = _without(storage, edit, wanted[edit.path], merge)
+            wanted[edit.path] = _without(store, edit, wanted[edit.path], merge)
         except _Clash as clash:
             wanted[edit.path] = edit.old
             if not force:
@@ -40,7 +40,7 @@ def take_back(
     return [Delta(path, now[path], wanted[path]) for path in changed], [conflicts[path] for path in sorted(conflicts)]
 
 
-def _without(storage: Storage, edit: Delta, there: Entry | None, merge: bool) -> Entry | None:
+def _without(store: OpenStore, edit: Delta, there: Entry | None, merge: bool) -> Entry | None:
     _, old, new = edit
     if same(there, new):
         return old
@@ -59,18 +59,18 @@ def _without(storage: Storage, edit: Delta, there: Entry | None, merge: bool) ->
         return there._replace(mode=mode)
     if there.digest == new.digest:
         return old._replace(mode=mode)
-    content = _merged(storage, there, new, old)
-    return Entry(mode, len(content), storage.objects.put(content))
+    content = _merged(store, there, new, old)
+    return Entry(mode, len(content), store.objects.put(content))
 
 
-def _merged(storage: Storage, *versions: Entry) -> bytes:
+def _merged(store: OpenStore, *versions: Entry) -> bytes:
     """Ours, the base and theirs, as `git merge-file` takes them."""
     if any(version.size > _LARGEST_MERGE for version in versions):
         raise _Clash("it has been changed since, and is too large to merge")
     with tempfile.TemporaryDirectory() as scratch:
         names = ("now", "edited", "taken back")
         for name, version in zip(names, versions, strict=True):
-            Path(scratch, name).write_bytes(storage.objects.read(version.digest))
+            Path(scratch, name).write_bytes(store.objects.read(version.digest))
         try:
             code, merged, _ = git.attempt(scratch, "merge-file", "--stdout", *names)
         except GitError:

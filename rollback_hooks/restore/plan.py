@@ -16,7 +16,7 @@ from rollback_hooks.snapshot.changes import Change, as_change, notes_of, visible
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import PROBLEMS, REASONS, Skipped
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, Delta, Entry, same
 
 _NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
@@ -33,23 +33,23 @@ class Settled:
 
 
 def settle(
-    root: Path, storage: Storage, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
+    root: Path, store: OpenStore, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
 ) -> Settled:
     """`not_checked_out` are the tracked files that a sparse checkout had left out of the goal's checkpoint."""
-    return _Planner(root, storage, state, goal).settle(clean, not_checked_out)
+    return _Planner(root, store, state, goal).settle(clean, not_checked_out)
 
 
 class _Planner:
-    def __init__(self, root: Path, storage: Storage, state: State, goal: Goal) -> None:
+    def __init__(self, root: Path, store: OpenStore, state: State, goal: Goal) -> None:
         self._root = root
-        self._storage = storage
+        self._store = store
         self._state = state
         self._goal = goal
-        self._then = notes_of(storage, goal.checkpoint) if goal.checkpoint else state.notes
+        self._then = notes_of(store, goal.checkpoint) if goal.checkpoint else state.notes
         self._tree_then = goal.checkpoint.tree if goal.checkpoint else state.tree
         self._rules = (
-            IgnoredIn(storage, state.tree, state.notes),
-            IgnoredIn(storage, self._tree_then, self._then),
+            IgnoredIn(store, state.tree, state.notes),
+            IgnoredIn(store, self._tree_then, self._then),
         )
         self._deltas = {delta.path: delta for delta in goal.deltas}
         self._staying = {path for path, omission in state.notes.omitted.items() if omission.reason != "sidecar"}
@@ -80,7 +80,7 @@ class _Planner:
         return any(ignored(delta.path, delta.only_folders) for ignored in self._rules)
 
     def _now(self, path: str) -> Entry | None:
-        return self._storage.trees.find(self._state.tree, path)
+        return self._store.trees.find(self._state.tree, path)
 
     def _leave(self, path: str) -> None:
         if self._deltas.pop(path).old:
@@ -98,7 +98,7 @@ class _Planner:
         self._conflicts = [each for each in self._conflicts if covering(each.path, paths) is None]
 
     def _revert_command(self, path: str) -> str:
-        return revert_command(self._root, self._storage, self._goal.checkpoint or self._goal.target, path)
+        return revert_command(self._root, self._store, self._goal.checkpoint or self._goal.target, path)
 
     def _spare_repositories(self) -> None:
         """A repository is never rewound or deleted file by file. What is left of a deleted one is only added to."""
@@ -115,7 +115,7 @@ class _Planner:
 
     def _report_repository(self, folder: str) -> None:
         detail = "is left alone"
-        if folder and self._storage.trees.find(self._tree_then, folder):
+        if folder and self._store.trees.find(self._tree_then, folder):
             detail += (
                 f". To get it back as it was, move it out of the workspace and run: {self._revert_command(folder)}"
             )
@@ -130,7 +130,7 @@ class _Planner:
         """A file that its program has changed since is in use first, and no conflict for the user to settle."""
         conflicting = [Delta(each.path, entry := self._now(each.path), entry) for each in self._conflicts]
         state, deltas = self._state, [*self._deltas.values(), *conflicting]
-        found = find_in_use(self._root, self._storage, state.tree, state.notes, deltas, self._goal.within or ())
+        found = find_in_use(self._root, self._store, state.tree, state.notes, deltas, self._goal.within or ())
         self._leave_whole({each.path for each in found})
         for each in found:
             if each.cause:
@@ -138,7 +138,7 @@ class _Planner:
 
     def _spare_our_own(self) -> None:
         """The log, our settings, hooks and skill come back only where missing, in their newest version."""
-        versions = self._storage.own_versions
+        versions = self._store.own_versions
         newest = versions.newest()
         for path, old, new in list(self._deltas.values()):
             if versions.is_ours(path, old):
@@ -202,7 +202,7 @@ class _Planner:
                     self._kept = [each for each in self._kept if each != sidecar]
 
     def _start_of(self, entry: Entry) -> bytes:
-        return next(self._storage.objects.stream(entry.digest))
+        return next(self._store.objects.stream(entry.digest))
 
     def _is_database(self, entry: Entry | None) -> bool:
         if entry is None or not entry.is_file or not entry.size or entry.size % databases.PAGE:
@@ -231,7 +231,7 @@ class _Planner:
         elif path in self._skipped or (now and not planned):
             return False
         elif not self._state.notes.omission(path):
-            then = self._storage.trees.find(self._tree_then, path)
+            then = self._store.trees.find(self._tree_then, path)
             self._deltas[path] = Delta(path, now, then if then and then.is_folder else _NEW_FOLDER)
         return True
 
@@ -240,7 +240,7 @@ class _Planner:
         for path, old, new in sorted(self._deltas.values(), key=lambda delta: delta.path, reverse=True):
             if not (old and old.is_folder) or (new and new.is_folder):
                 continue
-            inside = (f"{path}/{name}" for name in self._storage.trees.entries(old.digest))
+            inside = (f"{path}/{name}" for name in self._store.trees.entries(old.digest))
             if path not in in_use and all(each in self._deltas for each in inside):
                 continue
             if new:
@@ -257,6 +257,6 @@ class _Planner:
             if covering(path, self._untouched) is not None:
                 continue
             unchanged = omission.stamp and then.get(path) == now.get(path)
-            if not unchanged and (path in then or self._storage.trees.find(self._tree_then, path) is None):
+            if not unchanged and (path in then or self._store.trees.find(self._tree_then, path) is None):
                 detail = f"not captured, so left alone ({REASONS[omission.reason]})"
                 self._skipped.setdefault(path, Skipped(path, omission.reason, detail))

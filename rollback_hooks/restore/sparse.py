@@ -6,7 +6,7 @@ from pathlib import Path
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.restore.records import Goal
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 
 
 def left_out(root: Path, **variables: str) -> set[str]:
@@ -17,16 +17,16 @@ def left_out(root: Path, **variables: str) -> set[str]:
     return {line.removeprefix("S ") for line in listed if line.startswith("S ")}
 
 
-def left_out_of_checkpoint(root: Path, storage: Storage, goal: Goal) -> set[str]:
+def left_out_of_checkpoint(root: Path, store: OpenStore, goal: Goal) -> set[str]:
     """Git is started only if the goal deletes something, and the checkout was sparse at the time."""
     stored = goal.checkpoint.git if goal.checkpoint else None
     if stored is None or all(delta.new for delta in goal.deltas):
         return set()
-    index = storage.trees.find(stored, ".git/index")
-    if index is None or storage.trees.find(stored, ".git/info/sparse-checkout") is None:
+    index = store.trees.find(stored, ".git/index")
+    if index is None or store.trees.find(stored, ".git/info/sparse-checkout") is None:
         return set()
     with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
-        Path(scratch, "index").write_bytes(storage.objects.read(index.digest))
+        Path(scratch, "index").write_bytes(store.objects.read(index.digest))
         try:
             return left_out(root, GIT_INDEX_FILE=f"{scratch}/index")
         except GitError:

@@ -6,7 +6,7 @@ from rollback_hooks.config import Watch
 from rollback_hooks.library.journal import finish_interrupted
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.snapshot.changes import work
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Cause
 
 _FORGOTTEN_AFTER = 12 * 3600 * 10**9
@@ -44,25 +44,25 @@ class Debounce:
         self._not_before = started + max(self._settings.interval, 4 * (time.monotonic() - started))
 
 
-def cause_of_changes(storage: Storage) -> Cause | None:
+def cause_of_changes(store: OpenStore) -> Cause | None:
     """The call, else the turn, that is under way. None while no agent is at work."""
     recent = time.time_ns() - _FORGOTTEN_AFTER
-    calls = [call for call in storage.calls.under_way() if call.started > recent]
+    calls = [call for call in store.calls.under_way() if call.started > recent]
     if call := min(calls, key=lambda call: call.status != "open", default=None):
         who = call.agent, call.session_id, call.turn_id
         return Cause("watch", "during", None, *who, call=call.seq, subject=f"during {call.tool_name}")
-    turn = storage.calls.open_turn(recent)
+    turn = store.calls.open_turn(recent)
     return Cause("watch", "during", None, *turn, subject="during turn") if turn else None
 
 
 def checkpoint_during(workspace: Workspace) -> None:
-    storage = workspace.storage
-    if cause_of_changes(storage) is None:
+    store = workspace.store
+    if cause_of_changes(store) is None:
         return
     finish_interrupted(workspace)
-    with storage.database.transaction():
-        state, known = workspace.scan(), storage.restores.place().tree
-        cause = cause_of_changes(storage)
+    with store.database.transaction():
+        state, known = workspace.scan(), store.restores.place().tree
+        cause = cause_of_changes(store)
         # What a restore or the log wrote is known already, or is nobody's work.
-        if cause and (known is None or work(storage.trees.diff(known, state.tree))):
+        if cause and (known is None or work(store.trees.diff(known, state.tree))):
             workspace.record(state, cause)

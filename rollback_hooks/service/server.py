@@ -33,7 +33,7 @@ class Server:
         self._registry = Registry(config.load(None).config.plugins.disable)
         self._registry.hosts()
         self._workspace, self._standing = dispatch.open_workspace(root, store, self._registry)
-        self._freshness.watch_store(self._workspace.storage.folder)
+        self._freshness.watch_store(self._workspace.store.folder)
         self._store = str(store) if store else None
         self._worker = Worker(self._workspace)
         self._leave = leave
@@ -62,7 +62,7 @@ class Server:
 
     def _is_needed(self) -> bool:
         with suppress(RollbackError, OSError):
-            at_work = self._worker.submit(lambda: cause_of_changes(self._workspace.storage)).result(600)
+            at_work = self._worker.submit(lambda: cause_of_changes(self._workspace.store)).result(600)
             return at_work is not None and self._freshness.holds() and self._workspace.root.is_dir()
         return False
 

@@ -63,9 +63,9 @@ class Worker:
         workspace, started = self._workspace, time.monotonic()
         if self.watcher.is_blind:
             self.watcher.start()
-        with workspace.storage.database.transaction():
+        with workspace.store.database.transaction():
             state = workspace.scan(everything=True)
-            if workspace.storage.checkpoints.latest() is None:
+            if workspace.store.checkpoints.latest() is None:
                 workspace.record(state, Cause("watch", subject="first"))
         self._full_scan_took = time.monotonic() - started
 
@@ -82,7 +82,7 @@ class Worker:
         self.last_progress = time.monotonic()
 
     def _run(self) -> None:
-        self._attempt(lambda: self._workspace.storage.database.put_off_upkeep())
+        self._attempt(lambda: self._workspace.store.database.put_off_upkeep())
         while (job := self._next()) is not None:
             self._progressed()
             self._attempt(job)
@@ -119,14 +119,14 @@ class Worker:
 
     def _poll_if_blind(self) -> None:
         """Without events, only looking again and again finds what a long command does."""
-        if self.watcher.is_blind and cause_of_changes(self._workspace.storage):
+        if self.watcher.is_blind and cause_of_changes(self._workspace.store):
             self._debounce.changed()
 
     def _tidy(self) -> None:
         self._tidy_at = None
         self._poll_if_blind()
         self._workspace.save_cache()
-        self._workspace.storage.database.catch_up_on_upkeep()
+        self._workspace.store.database.catch_up_on_upkeep()
 
 
 def _wake() -> None:

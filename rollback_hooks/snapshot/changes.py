@@ -7,7 +7,7 @@ from typing import Literal
 from rollback_hooks.base import own_files
 from rollback_hooks.base.paths import covering, split
 from rollback_hooks.snapshot.notes import Notes
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import Delta
 
@@ -57,5 +57,5 @@ def certain(deltas: list[Delta], old: Notes, new: Notes) -> list[Delta]:
     ]
 
 
-def notes_of(storage: Storage, checkpoint: Checkpoint) -> Notes:
-    return Notes.decode(storage.objects.read(checkpoint.notes))
+def notes_of(store: OpenStore, checkpoint: Checkpoint) -> Notes:
+    return Notes.decode(store.objects.read(checkpoint.notes))

@@ -15,7 +15,7 @@ from rollback_hooks.snapshot.cache import is_recent, stat_key
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.read import LINK_MODE
-from rollback_hooks.store import Storage, vault
+from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.objects import digest_of
 from rollback_hooks.store.trees import Entry, encode
 
@@ -36,11 +36,11 @@ _Known = tuple[bytes, tuple[int, int, bytes], bytes]
 class GitState:
     """Call it inside the scan's transaction."""
 
-    def __init__(self, root: Path, storage: Storage, rules: CaptureRules) -> None:
+    def __init__(self, root: Path, store: OpenStore, rules: CaptureRules) -> None:
         self._root = root
-        self._storage = storage
+        self._store = store
         self._rules = rules
-        self._known: dict[str, _Known] = cache.unsealed(b"git", storage.database.get("git_cache")) or {}
+        self._known: dict[str, _Known] = cache.unsealed(b"git", store.database.get("git_cache")) or {}
         self._saved = self._known
         self._seen: dict[str, _Known] = {}
         self._exact = self._raced = False
@@ -59,16 +59,16 @@ class GitState:
 
     def save(self) -> None:
         if self._known != self._saved:
-            self._storage.database.set("git_cache", cache.sealed(b"git", self._known))
+            self._store.database.set("git_cache", cache.sealed(b"git", self._known))
             self._saved = self._known
 
     def _joined(self, entries: dict[str, Entry]) -> bytes:
         """One tree with each .git in its place."""
         inside: dict[str, list[bytes]] = {"": []}
         for path in sorted({*entries, *(above for each in entries for above in parents(each))}, reverse=True):
-            entry = entries.get(path) or Entry(stat.S_IFDIR | 0o755, 0, self._storage.trees.put(inside[path]))
+            entry = entries.get(path) or Entry(stat.S_IFDIR | 0o755, 0, self._store.trees.put(inside[path]))
             inside.setdefault(split(path)[0], []).append(encode(split(path)[1], *entry))
-        return self._storage.trees.put(inside[""])
+        return self._store.trees.put(inside[""])
 
     def _entry(self, path: str, objects: str | None = None) -> Entry | None:
         """`objects` is the part of the path below an object folder."""
@@ -99,13 +99,13 @@ class GitState:
     def _read(
         self, path: str, found: os.stat_result, objects: str | None, before: Entry, staged_before: bytes
     ) -> tuple[Entry | None, bytes]:
-        storage, disk_path = self._storage, f"{self._root}/{path}"
+        store, disk_path = self._store, f"{self._root}/{path}"
         if stat.S_ISDIR(found.st_mode):
             records = self._object_files(path, objects) if objects else self._folder(path, objects)
-            return Entry(found.st_mode, 0, storage.trees.put(records)), b""
+            return Entry(found.st_mode, 0, store.trees.put(records)), b""
         if stat.S_ISLNK(found.st_mode):
             target = os.fsencode(os.readlink(disk_path))
-            return Entry(LINK_MODE, len(target), storage.objects.put(target)), b""
+            return Entry(LINK_MODE, len(target), store.objects.put(target)), b""
         if not stat.S_ISREG(found.st_mode) or found.st_size > self._rules.max_file_size:
             return None, b""
         with open(disk_path, "rb") as file:
@@ -114,7 +114,7 @@ class GitState:
             staged *= os.lstat(disk_path).st_ino == os.fstat(file.fileno()).st_ino
             if staged and staged == staged_before and not self._exact:
                 return before, staged
-            digest = storage.objects.put_file(file)
+            digest = store.objects.put_file(file)
             return Entry(found.st_mode, file.tell(), digest), staged
 
     def _folder(self, path: str, objects: str | None) -> list[bytes]:
@@ -138,18 +138,20 @@ class GitState:
         entries = {n: self._entry(f"{path}/{n}", "" if is_git_folder and n == "objects" else None) for n in names}
         if path.endswith("/reftable") and (tables := entries.get("tables.list")):
             # Git may have added a table between our listing of the folder and our reading of its list.
-            listed = os.fsdecode(self._storage.objects.read(tables.digest)).split()
+            listed = os.fsdecode(self._store.objects.read(tables.digest)).split()
             self._raced |= not all(entries.get(name) for name in listed)
         return [encode(name, *entry) for name, entry in entries.items() if entry]
 
     def _object_files(self, path: str, folder: str) -> list[bytes]:
         records = []
         for leaf in os.listdir(f"{self._root}/{path}"):
-            if vault.NAME.fullmatch(name := f"{folder}/{leaf}"):
-                kept = self._storage.vault.keep(f"{self._root}/{path}/{leaf}", name, self._rules.max_git_size)
+            if git_objects.NAME.fullmatch(name := f"{folder}/{leaf}"):
+                kept = self._store.git_objects.keep(f"{self._root}/{path}/{leaf}", name, self._rules.max_git_size)
                 if not kept:
                     self._problem(path, "git-limit", _OVER_BUDGET)
-                records.append(encode(leaf, *vault.entry_for(name, vault.KEPT if kept else vault.LEFT_OUT)))
+                records.append(
+                    encode(leaf, *git_objects.entry_for(name, git_objects.KEPT if kept else git_objects.LEFT_OUT))
+                )
         return records
 
 

@@ -5,12 +5,12 @@ import os
 from rollback_hooks.base.paths import covering, join, split
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.patterns import Rules, add_rules, ignores
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 
 
 class IgnoredIn:
-    def __init__(self, storage: Storage, tree: bytes, notes: Notes) -> None:
-        self._storage = storage
+    def __init__(self, store: OpenStore, tree: bytes, notes: Notes) -> None:
+        self._store = store
         self._tree = tree
         self._excludes = notes.excludes
         self._ignore_case = notes.ignore_case
@@ -33,7 +33,7 @@ class IgnoredIn:
             rules = add_rules((), folder, os.fsencode(self._excludes.get(folder, "")), ignore_case=ignore_case)
         else:
             rules = self._rules_in(split(folder)[0]) or ()
-        entry = self._storage.trees.find(self._tree, join(folder, ".gitignore"))
+        entry = self._store.trees.find(self._tree, join(folder, ".gitignore"))
         if entry and entry.is_file:
-            return add_rules(rules, folder, self._storage.objects.read(entry.digest), ignore_case=ignore_case)
+            return add_rules(rules, folder, self._store.objects.read(entry.digest), ignore_case=ignore_case)
         return rules

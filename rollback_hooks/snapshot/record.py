@@ -8,7 +8,7 @@ from rollback_hooks.base.strings import storable
 from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.restores import Place
 from rollback_hooks.store.trees import EMPTY
@@ -31,35 +31,35 @@ class CheckpointResult:
     """New files that the checkpoint holds, and the commit does not."""
 
 
-def record(storage: Storage, state: State, head: Head, cause: Cause) -> CheckpointResult:
+def record(store: OpenStore, state: State, head: Head, cause: Cause) -> CheckpointResult:
     """Call it in the transaction of the scan."""
-    latest, place = storage.checkpoints.latest(), storage.restores.place()
+    latest, place = store.checkpoints.latest(), store.restores.place()
     here = storable(head.branch), storable(head.commit)
     if latest and (latest.tree, latest.git) == (state.tree, state.git) and (latest.branch, latest.head) == here:
         seq, created = latest.seq, False
-        _reuse(storage, latest, state, cause)
+        _reuse(store, latest, state, cause)
     else:
-        seq, created = _add(storage, state, head, cause, place), True
+        seq, created = _add(store, state, head, cause, place), True
     if cause.label:
-        storage.checkpoints.label(seq, cause.label)
+        store.checkpoints.label(seq, cause.label)
     if created or place.tree != state.tree:
-        storage.restores.move_to(Place(seq, state.tree))
-    checkpoint = storage.checkpoints.get(seq)
+        store.restores.move_to(Place(seq, state.tree))
+    checkpoint = store.checkpoints.get(seq)
     if created:
         details = {"source": cause.source, "phase": cause.phase, "agent": cause.agent, "label": cause.label}
-        storage.operations.append("checkpoint.created", checkpoint.id, details)
+        store.operations.append("checkpoint.created", checkpoint.id, details)
     return CheckpointResult(checkpoint.id, created, state.problems, checkpoint)
 
 
-def _add(storage: Storage, state: State, head: Head, cause: Cause, place: Place) -> int:
+def _add(store: OpenStore, state: State, head: Head, cause: Cause, place: Place) -> int:
     base = place.tree
     try:
-        deltas = storage.trees.diff(base or EMPTY, state.tree)
+        deltas = store.trees.diff(base or EMPTY, state.tree)
     except PreflightError:
         # Damage to the past must not cost the present its checkpoint.
-        base, deltas = None, storage.trees.diff(EMPTY, state.tree)
+        base, deltas = None, store.trees.diff(EMPTY, state.tree)
     changes = work(outside(deltas, state.notes.repositories))
-    seq = storage.checkpoints.add(
+    seq = store.checkpoints.add(
         cause,
         head,
         changes,
@@ -69,16 +69,16 @@ def _add(storage: Storage, state: State, head: Head, cause: Cause, place: Place)
         git=state.git,
         parent=place.checkpoint,
     )
-    storage.own_versions.note(seq, deltas)
+    store.own_versions.note(seq, deltas)
     return seq
 
 
-def _reuse(storage: Storage, latest: Checkpoint, state: State, cause: Cause) -> None:
+def _reuse(store: OpenStore, latest: Checkpoint, state: State, cause: Cause) -> None:
     if latest.source not in STOPS and cause.source in STOPS:
-        storage.checkpoints.update(latest.seq, **cause.columns())
+        store.checkpoints.update(latest.seq, **cause.columns())
     if latest.notes != state.notes_digest:
         try:
-            notes = notes_of(storage, latest).joined(state.notes)
+            notes = notes_of(store, latest).joined(state.notes)
         except PreflightError:
             notes = state.notes
-        storage.checkpoints.update(latest.seq, notes=storage.objects.put(notes.encode()))
+        store.checkpoints.update(latest.seq, notes=store.objects.put(notes.encode()))

@@ -14,7 +14,7 @@ from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.read import Reader, Unread, cost_of
 from rollback_hooks.snapshot.repositories import SAVED_AS, Repositories
 from rollback_hooks.snapshot.walk import Progress, Walk
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import encode
 
 _SAVE_EVERY = 1.0
@@ -36,9 +36,9 @@ class State:
 class Scanner:
     """Call it inside a transaction."""
 
-    def __init__(self, root: Path, storage: Storage, rules: CaptureRules, progress: Progress) -> None:
+    def __init__(self, root: Path, store: OpenStore, rules: CaptureRules, progress: Progress) -> None:
         self._root = root
-        self._storage = storage
+        self._store = store
         self._rules = rules
         self._progress = progress
         self._era: object = None
@@ -53,13 +53,13 @@ class Scanner:
 
     def scan(self, reported: set[str] | None = None, *, exact_git: bool = False) -> State:
         """Look at everything, or trust that nothing changed but the `reported` paths."""
-        database = self._storage.database
+        database = self._store.database
         era = database.get("cache_epoch"), database.rollbacks
         if era != self._era:
             self._index, self._state, self._withholding = Index(cache.load(database)), None, True
             self._repositories = Repositories(self._root, database.get(SAVED_AS))
-            self._git = GitState(self._root, self._storage, self._rules)
-            self._storage.trees.forget()
+            self._git = GitState(self._root, self._store, self._rules)
+            self._store.trees.forget()
         if self._state is None:
             reported = None
         elif reported is not None:
@@ -90,12 +90,12 @@ class Scanner:
 
     def save(self) -> None:
         """Write the stat cache. Putting this off is safe: a stale row only makes a file be read again."""
-        database = self._storage.database
+        database = self._store.database
         if self._era == (database.get("cache_epoch"), database.rollbacks):
             self._save()
 
     def _save(self) -> None:
-        database = self._storage.database
+        database = self._store.database
         cache.save(database, self._index.folders, self._index.unsaved)
         self._index.unsaved.clear()
         if self._git:
@@ -151,7 +151,7 @@ class Scanner:
             if known[1] is None and name not in folders[path].withheld
         ]
         self._unsettled = set()
-        reader = Reader(self._root, self._storage.objects)
+        reader = Reader(self._root, self._store.objects)
         done, total, saved_at = 0, sum(map(cost_of, unread)), time.monotonic()
         with closing(reader.read(unread)) as batches:
             for batch in batches:
@@ -163,7 +163,7 @@ class Scanner:
                 if time.monotonic() - saved_at > _SAVE_EVERY:
                     with reader.turn:
                         self._save()
-                        self._storage.database.keep_progress()
+                        self._store.database.keep_progress()
                     saved_at = time.monotonic()
         for path in stale:
             self._index.tally(path)
@@ -206,7 +206,7 @@ class Scanner:
                 if folder.withheld:
                     files = {name: known for name, known in files.items() if name not in folder.withheld}
                 records = [record for _, record, _ in files.values() if record]
-                folder.tree = self._storage.trees.put([*records, *subtrees.values()], folder.stored_runs)
+                folder.tree = self._store.trees.put([*records, *subtrees.values()], folder.stored_runs)
                 folder.subtrees = subtrees
                 self._index.unsaved.add(path)
 
@@ -220,4 +220,4 @@ class Scanner:
         self._index.omissions_changed = False
         if last and notes == last.notes:
             return State(tree, last.notes, last.notes_digest, last.problems)
-        return State(tree, notes, self._storage.objects.put(notes.encode()), notes.problems())
+        return State(tree, notes, self._store.objects.put(notes.encode()), notes.problems())

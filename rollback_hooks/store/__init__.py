@@ -11,16 +11,16 @@ from rollback_hooks.base.files import TEMPORARY_PREFIX, read_if_present, write_a
 from rollback_hooks.store.calls import Calls
 from rollback_hooks.store.checkpoints import Checkpoints
 from rollback_hooks.store.database import Database, unwritable
+from rollback_hooks.store.git_objects import GitObjects
 from rollback_hooks.store.notices import Notices
 from rollback_hooks.store.objects import Objects
 from rollback_hooks.store.operations import Operations
 from rollback_hooks.store.own_versions import OwnVersions
 from rollback_hooks.store.restores import Restores
 from rollback_hooks.store.trees import Trees
-from rollback_hooks.store.vault import Vault
 
 
-class Storage:
+class OpenStore:
     """An open store: its tables, each behind a small class."""
 
     def __init__(self, folder: Path) -> None:
@@ -34,7 +34,7 @@ class Storage:
         self.restores = Restores(self.database)
         self.own_versions = OwnVersions(self.database, self.objects)
         self.notices = Notices(self.database)
-        self.vault = Vault(folder)
+        self.git_objects = GitObjects(folder)
 
     def size(self) -> int:
         return size_of_store(self.folder)
@@ -64,7 +64,7 @@ def owner_of(folder: Path) -> Path | None:
     return None if marker is None else Path(os.fsdecode(marker))
 
 
-def open_storage(folder: Path, root: Path) -> Storage:
+def open_store(folder: Path, root: Path) -> OpenStore:
     """Open the store of the workspace `root`, and make it if it is not there."""
     owner = owner_of(folder)
     try:
@@ -77,7 +77,7 @@ def open_storage(folder: Path, root: Path) -> Storage:
     except OSError as error:
         if owner is None:
             raise unwritable(folder) if isinstance(error, PermissionError) else error from None
-    return Storage(folder)
+    return OpenStore(folder)
 
 
 def _create(folder: Path, root: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from rollback_hooks.base.files import try_lock
 from rollback_hooks.base.locations import STORE_MARKER
 from rollback_hooks.base.processes import detach
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.upkeep.retention import Limits, enforce
 
 
@@ -16,12 +16,12 @@ def main() -> None:
     os.close(detach())
     os.nice(5)
     folder, limits = Path(sys.argv[1]), Limits(float(sys.argv[2]), *map(int, sys.argv[3:]))
-    with open(folder / STORE_MARKER, "rb") as marker, closing(Storage(folder)) as storage:
+    with open(folder / STORE_MARKER, "rb") as marker, closing(OpenStore(folder)) as store:
         seen = None
         # A checkpoint that comes meanwhile starts another of us, which finds the lock taken and leaves.
-        while try_lock(marker.fileno()) and seen != (latest := storage.checkpoints.latest()):
+        while try_lock(marker.fileno()) and seen != (latest := store.checkpoints.latest()):
             seen = latest
-            enforce(storage, limits)
+            enforce(store, limits)
 
 
 main()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.snapshot import cache
-from rollback_hooks.store import Storage, vault
+from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.upkeep.reach import Reach
 
 
@@ -14,11 +14,11 @@ class Collected:
     freed_bytes: int
 
 
-def collect(storage: Storage, *, without_a_trace: bool = False) -> Collected:
-    database, size = storage.database, storage.size()
+def collect(store: OpenStore, *, without_a_trace: bool = False) -> Collected:
+    database, size = store.database, store.size()
     # The long walk keeps no hook waiting. Under the lock, only what was added meanwhile is left to walk.
     with database.snapshot():
-        reach = Reach(storage)
+        reach = Reach(store)
         reach.add_everything()
     with database.lock():
         with database.transaction():
@@ -29,7 +29,9 @@ def collect(storage: Storage, *, without_a_trace: bool = False) -> Collected:
                     "`rollback-hooks verify` names the checkpoints to prune."
                 )
             dead = [row for row in database.rows("SELECT digest FROM objects") if row[0] not in reach.objects]
-            files = [name for name, _ in storage.vault.files() if vault.entry_for(name).digest not in reach.objects]
+            files = [
+                name for name, _ in store.git_objects.files() if git_objects.entry_for(name).digest not in reach.objects
+            ]
             if dead or files:
                 database.run_many("DELETE FROM objects WHERE digest = ?", dead)
                 # The stat cache also remembers states that were scanned and never recorded.
@@ -37,10 +39,10 @@ def collect(storage: Storage, *, without_a_trace: bool = False) -> Collected:
                 cache.drop(
                     database, {path for path, each in folders if each.withheld or each.tree not in reach.objects}
                 )
-                storage.operations.append("store.collected", None, {"objects": len(dead) + len(files)})
+                store.operations.append("store.collected", None, {"objects": len(dead) + len(files)})
         # Only now, when no cache can still count on them.
         for name in files:
-            storage.vault.discard(name)
-        storage.trees.forget()
+            store.git_objects.discard(name)
+        store.trees.forget()
         database.give_space_back(without_a_trace=without_a_trace)
-    return Collected(len(dead) + len(files), max(size - storage.size(), 0))
+    return Collected(len(dead) + len(files), max(size - store.size(), 0))

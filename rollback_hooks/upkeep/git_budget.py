@@ -5,16 +5,20 @@ from functools import cache as memoized
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.snapshot.changes import notes_of
-from rollback_hooks.store import Storage, owner_of, vault
+from rollback_hooks.store import OpenStore, git_objects, owner_of
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.upkeep.prune import kept
 from rollback_hooks.upkeep.reach import Reach
 
 
-def thin_git_history(storage: Storage, budget: int) -> bool:
+def thin_git_history(store: OpenStore, budget: int) -> bool:
     """History that git itself has lost stays, whatever it costs, until its checkpoints expire."""
-    own = {vault.entry_for(name).digest: found.st_size for name, found in storage.vault.files() if found.st_nlink == 1}
-    root, checkpoints = owner_of(storage.folder), storage.checkpoints.select()
+    own = {
+        git_objects.entry_for(name).digest: found.st_size
+        for name, found in store.git_objects.files()
+        if found.st_nlink == 1
+    }
+    root, checkpoints = owner_of(store.folder), store.checkpoints.select()
     if sum(own.values()) <= budget or root is None or not checkpoints:
         return False
 
@@ -26,13 +30,13 @@ def thin_git_history(storage: Storage, budget: int) -> bool:
             return False
 
     def repositories(checkpoint: Checkpoint) -> set[str]:
-        return {path for path, each in notes_of(storage, checkpoint).omitted.items() if each.reason == "git"}
+        return {path for path, each in notes_of(store, checkpoint).omitted.items() if each.reason == "git"}
 
-    present, safe, reach, thinned = repositories(checkpoints[0]), kept(storage), Reach(storage), []
+    present, safe, reach, thinned = repositories(checkpoints[0]), kept(store), Reach(store), []
     for each in sorted((each for each in checkpoints if each.git), key=lambda each: each.seq not in safe):
         budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
         is_only_copy = budget < 0 and (repositories(each) - present or (each.head and not git_has(each.head)))
         thinned += [(each.seq,)] * (budget < 0 and each.seq not in safe and not is_only_copy)
-    with storage.database.transaction():
-        storage.database.run_many("UPDATE checkpoints SET git = NULL WHERE seq = ?", thinned)
+    with store.database.transaction():
+        store.database.run_many("UPDATE checkpoints SET git = NULL WHERE seq = ?", thinned)
     return bool(thinned)

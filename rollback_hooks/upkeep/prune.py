@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.restore.goals import lineage
 from rollback_hooks.snapshot.record import STOPS
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import UNDER_WAY
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.restores import Place
@@ -21,40 +21,40 @@ _DAY = 86400 * 10**9
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
-def kept(storage: Storage) -> set[int | None]:
+def kept(store: OpenStore) -> set[int | None]:
     """What no pruning takes: pins, the latest and last good states, the newest safety checkpoints, open calls."""
     return {
-        storage.restores.place().checkpoint,
-        *(seq for (seq,) in storage.database.rows(_KEPT, time.time_ns() - _DAY)),
+        store.restores.place().checkpoint,
+        *(seq for (seq,) in store.database.rows(_KEPT, time.time_ns() - _DAY)),
     }
 
 
-def by_count_and_age(storage: Storage, keep_last: int | None, older_than: float | None) -> list[Checkpoint]:
+def by_count_and_age(store: OpenStore, keep_last: int | None, older_than: float | None) -> list[Checkpoint]:
     """Given both, a checkpoint has to fail both."""
-    safe, limit = kept(storage), time.time() - (older_than or 0)
-    older = storage.checkpoints.select()[keep_last or 0 :]
+    safe, limit = kept(store), time.time() - (older_than or 0)
+    older = store.checkpoints.select()[keep_last or 0 :]
     return [each for each in older if each.seq not in safe and each.created_at.timestamp() <= limit]
 
 
-def _kept_by_retention(storage: Storage) -> set[int | None]:
+def _kept_by_retention(store: OpenStore) -> set[int | None]:
     """Unasked, it must also leave the way back from the latest change, which may be the damage."""
-    last_call = storage.calls.select("after != before", limit=1)
-    steps = (checkpoint for checkpoint, _, is_step in lineage(storage) if is_step)
-    return kept(storage) | {*(call.before for call in last_call), *(each.parent for each in islice(steps, 1))}
+    last_call = store.calls.select("after != before", limit=1)
+    steps = (checkpoint for checkpoint, _, is_step in lineage(store) if is_step)
+    return kept(store) | {*(call.before for call in last_call), *(each.parent for each in islice(steps, 1))}
 
 
-def by_idleness(storage: Storage, seconds: float) -> list[Checkpoint]:
+def by_idleness(store: OpenStore, seconds: float) -> list[Checkpoint]:
     """A state's age counts from when the workspace left it. One that lasted a month was current a moment ago."""
-    safe, limit, checkpoints = _kept_by_retention(storage), time.time() - seconds, storage.checkpoints.select()
+    safe, limit, checkpoints = _kept_by_retention(store), time.time() - seconds, store.checkpoints.select()
     return [old for new, old in pairwise(checkpoints) if old.seq not in safe and new.created_at.timestamp() <= limit]
 
 
-def over_quota(storage: Storage, quota: int) -> list[Checkpoint]:
+def over_quota(store: OpenStore, quota: int) -> list[Checkpoint]:
     """Mid-run checkpoints go first, then the oldest."""
-    database = storage.database
+    database = store.database
     with database.snapshot():
         sizes = dict(database.rows("SELECT digest, length(data) + 100 FROM objects"))
-        reach, safe, checkpoints = Reach(storage), _kept_by_retention(storage), storage.checkpoints.select()
+        reach, safe, checkpoints = Reach(store), _kept_by_retention(store), store.checkpoints.select()
 
         def cost(checkpoint: Checkpoint) -> int:
             return sum(
@@ -72,20 +72,20 @@ def over_quota(storage: Storage, quota: int) -> list[Checkpoint]:
     return []
 
 
-def prune(storage: Storage, chosen: Iterable[Checkpoint]) -> list[Checkpoint]:
+def prune(store: OpenStore, chosen: Iterable[Checkpoint]) -> list[Checkpoint]:
     """Those that were still there, and had not become worth keeping since they were chosen."""
-    with storage.database.transaction():
-        safe = kept(storage)
-        doomed = [each for each in chosen if each.seq not in safe and storage.checkpoints.at(each.seq)]
-        remove(storage, doomed)
+    with store.database.transaction():
+        safe = kept(store)
+        doomed = [each for each in chosen if each.seq not in safe and store.checkpoints.at(each.seq)]
+        remove(store, doomed)
     return doomed
 
 
-def remove(storage: Storage, doomed: list[Checkpoint]) -> None:
+def remove(store: OpenStore, doomed: list[Checkpoint]) -> None:
     """Call it in a transaction."""
     if not doomed:
         return
-    database, seqs = storage.database, to_json([each.seq for each in doomed])
+    database, seqs = store.database, to_json([each.seq for each in doomed])
     parents = dict(database.rows(f"SELECT seq, parent FROM checkpoints WHERE seq {_AMONG} ORDER BY seq", seqs))
     for seq, parent in parents.items():
         parents[seq] = parents.get(parent, parent)
@@ -93,8 +93,8 @@ def remove(storage: Storage, doomed: list[Checkpoint]) -> None:
     database.run_many(
         "UPDATE checkpoints SET parent = ?, base = NULL WHERE seq = ?", [(parents[p], s) for s, p in orphans]
     )
-    if (place := storage.restores.place()).checkpoint in parents:
-        storage.restores.move_to(Place(parents[place.checkpoint], None))
+    if (place := store.restores.place()).checkpoint in parents:
+        store.restores.move_to(Place(parents[place.checkpoint], None))
     # Without its restore, what a call undid would count as its own work.
     database.run(
         f"""UPDATE calls SET before = 0 WHERE seq IN (SELECT calls.seq FROM restores JOIN calls
@@ -107,12 +107,12 @@ def remove(storage: Storage, doomed: list[Checkpoint]) -> None:
     database.run(f"DELETE FROM labels WHERE checkpoint {_AMONG}", seqs)
     database.run(f"DELETE FROM checkpoints WHERE seq {_AMONG}", seqs)
     only = doomed[0].id if len(doomed) == 1 else None
-    storage.operations.append("checkpoint.pruned", only, {"count": len(doomed)})
+    store.operations.append("checkpoint.pruned", only, {"count": len(doomed)})
 
 
-def forget_old_talk(storage: Storage, older_than: float) -> None:
+def forget_old_talk(store: OpenStore, older_than: float) -> None:
     """Prompts and commands may hold secrets, and go once no checkpoint is theirs."""
-    database, limit = storage.database, time.time_ns() - int(older_than * 1e9)
+    database, limit = store.database, time.time_ns() - int(older_than * 1e9)
     with database.transaction():
         used = "SELECT {0} FROM checkpoints WHERE {0} IS NOT NULL".format
         database.run(f"DELETE FROM calls WHERE started < ? AND seq NOT IN ({used('call')})", limit)

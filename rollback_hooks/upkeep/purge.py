@@ -15,7 +15,7 @@ from rollback_hooks.base.paths import covering, join
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Omission
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import CHUNK_SIZE
 from rollback_hooks.store.restores import Place
 from rollback_hooks.store.trees import Entry
@@ -39,10 +39,10 @@ class Purged:
 class Purge:
     """Make it and use it under one hold of the store's lock."""
 
-    def __init__(self, root: Path, storage: Storage, paths: list[str]) -> None:
-        self._storage = storage
+    def __init__(self, root: Path, store: OpenStore, paths: list[str]) -> None:
+        self._store = store
         self._paths = paths
-        trees, roots = storage.trees, root_trees(storage)
+        trees, roots = store.trees, root_trees(store)
         named = {(tree, path): entry for tree in roots for path in paths if (entry := trees.find(tree, path))}
         inside = {entry for folder in set(named.values()) if folder.is_folder for _, entry in trees.walk(folder.digest)}
         self._versions = {entry for entry in (*named.values(), *inside) if entry.is_file and entry.size}
@@ -62,14 +62,14 @@ class Purge:
         self.summary = Purged(
             sorted({path for found in self._doomed.values() for path in found}),
             len(digests),
-            sum(each.tree in self._doomed for each in storage.checkpoints.select()),
+            sum(each.tree in self._doomed for each in store.checkpoints.select()),
             self._is_in_git(root),
         )
 
     def _is_in_git(self, root: Path) -> bool:
         """By the content's name among the kept objects, or by the path in the repository's history."""
-        objects, blobs = self._storage.objects, []
-        if not self._storage.vault.folder.exists():
+        objects, blobs = self._store.objects, []
+        if not self._store.git_objects.folder.exists():
             return False
         for entry in self._versions:
             blob = hashlib.sha1(b"blob %d\0" % entry.size, usedforsecurity=False)
@@ -79,9 +79,9 @@ class Purge:
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 git.run(scratch, *git.without_hooks(scratch), "init", "--quiet", "--bare")
-                vault = str(self._storage.vault.folder)
+                kept = str(self._store.git_objects.folder)
                 found = git.run(
-                    scratch, "cat-file", "--batch-check", given="".join(blobs).encode(), GIT_OBJECT_DIRECTORY=vault
+                    scratch, "cat-file", "--batch-check", given="".join(blobs).encode(), GIT_OBJECT_DIRECTORY=kept
                 )
             except GitError:
                 return True
@@ -91,40 +91,40 @@ class Purge:
         )
 
     def carry_out(self) -> None:
-        storage, database = self._storage, self._storage.database
+        store, database = self._store, self._store.database
         with database.transaction():
             self._forget_quotations()
             # Noted as passed over, or a restore would delete the file for being absent.
-            checkpoints, place = storage.checkpoints.select(), storage.restores.place()
+            checkpoints, place = store.checkpoints.select(), store.restores.place()
             # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
             variants = [*((each.parent, each.base) for each in checkpoints), (place.checkpoint, place.tree)]
             gone: defaultdict[int | None, list[str]] = defaultdict(list)
             for seq, tree in [*((each.seq, each.tree) for each in checkpoints), *variants]:
                 gone[seq] += self._doomed.get(tree or b"", [])
             for checkpoint in (each for each in checkpoints if gone[each.seq]):
-                notes = notes_of(storage, checkpoint)
+                notes = notes_of(store, checkpoint)
                 notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone[checkpoint.seq], Omission("purged")))
-                storage.checkpoints.update(checkpoint.seq, notes=storage.objects.put(notes.encode()))
-            new = {tree: storage.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
+                store.checkpoints.update(checkpoint.seq, notes=store.objects.put(notes.encode()))
+            new = {tree: store.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
             for table, column in _PLACES:
                 rows = database.rows(f"SELECT {column}, seq FROM {table}")
                 changes = [(new[tree], seq) for tree, seq in rows if tree in new]
                 database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
             if place.tree in new:
-                storage.restores.move_to(Place(place.checkpoint, new[place.tree]))
-            own = storage.own_versions.newest()
-            storage.own_versions.forget(path for path in own if covering(path, self.summary.paths))
+                store.restores.move_to(Place(place.checkpoint, new[place.tree]))
+            own = store.own_versions.newest()
+            store.own_versions.forget(path for path in own if covering(path, self.summary.paths))
             if self.summary.git_history:
                 database.run("UPDATE checkpoints SET git = NULL")
                 database.run("UPDATE restores SET git_before = NULL, git_after = NULL")
             cache.drop(database)
-            storage.operations.append("store.purged", None, {"paths": self._paths})
+            store.operations.append("store.purged", None, {"paths": self._paths})
         # Also when nothing was found: an earlier purge may have been stopped just before this.
-        collect(storage, without_a_trace=True)
+        collect(store, without_a_trace=True)
 
     def _forget_quotations(self) -> None:
         """A secret was often typed into a prompt or a command first."""
-        database = self._storage.database
+        database = self._store.database
         words = {word for entry in self._versions for word in self._words(entry)}
         for table, column in (("calls", "command"), ("turns", "prompt")):
             texts = database.rows(f"SELECT seq, {column} FROM {table} WHERE {column} IS NOT NULL")
@@ -134,5 +134,5 @@ class Purge:
 
     def _words(self, entry: Entry) -> list[bytes]:
         """Those that are not plain words of a language."""
-        content = self._storage.objects.read(entry.digest) if entry.size <= CHUNK_SIZE else b""
+        content = self._store.objects.read(entry.digest) if entry.size <= CHUNK_SIZE else b""
         return [word for word in _WORD.findall(content) if len(word) > 12 or not word.isalpha()]

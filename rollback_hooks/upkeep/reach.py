@@ -4,7 +4,7 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from rollback_hooks.base.errors import PreflightError
-from rollback_hooks.store import Storage
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import DIGEST_SIZE, parts_of
 from rollback_hooks.store.trees import EMPTY, mode_of
 
@@ -12,21 +12,21 @@ _TREES = """SELECT tree FROM checkpoints UNION SELECT base FROM checkpoints
 UNION SELECT before FROM restores UNION SELECT after FROM restores"""
 
 
-def root_trees(storage: Storage) -> set[bytes]:
+def root_trees(store: OpenStore) -> set[bytes]:
     """Every state of the workspace that something refers to."""
-    return set(filter(None, [*(tree for (tree,) in storage.database.rows(_TREES)), storage.restores.place().tree]))
+    return set(filter(None, [*(tree for (tree,) in store.database.rows(_TREES)), store.restores.place().tree]))
 
 
-def git_trees(storage: Storage) -> set[bytes]:
+def git_trees(store: OpenStore) -> set[bytes]:
     sql = "SELECT git FROM checkpoints UNION SELECT git_before FROM restores UNION SELECT git_after FROM restores"
-    return {tree for (tree,) in storage.database.rows(sql) if tree}
+    return {tree for (tree,) in store.database.rows(sql) if tree}
 
 
 class Reach:
     """Remembers what it has walked, so that going over the store a second time costs only what is new."""
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, store: OpenStore) -> None:
+        self._store = store
         self._walked = {EMPTY}
         self._lists: dict[bytes, bytes] = {}
         self.objects: set[bytes] = set()
@@ -35,13 +35,13 @@ class Reach:
         self._load_lists()
 
     def _load_lists(self) -> None:
-        self._lists |= dict(self._storage.database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
+        self._lists |= dict(self._store.database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
 
     def add_everything(self) -> None:
         self._load_lists()
-        self._storage.trees.forget()
-        self.broken, trees = set(), self.broken | root_trees(self._storage) | git_trees(self._storage)
-        others = self._storage.database.rows("SELECT notes FROM checkpoints UNION SELECT digest FROM own_files")
+        self._store.trees.forget()
+        self.broken, trees = set(), self.broken | root_trees(self._store) | git_trees(self._store)
+        others = self._store.database.rows("SELECT notes FROM checkpoints UNION SELECT digest FROM own_files")
         self.add(trees, (digest for (digest,) in others))
 
     def add(self, trees: Iterable[bytes | None], contents: Iterable[bytes] = ()) -> set[bytes]:
@@ -53,7 +53,7 @@ class Reach:
             if tree in self._walked:
                 continue
             try:
-                records = self._storage.trees.records(tree)
+                records = self._store.trees.records(tree)
             except PreflightError:
                 self.broken.add(tree)
                 continue

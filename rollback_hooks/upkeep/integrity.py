@@ -9,7 +9,7 @@ from rollback_hooks.base.paths import join
 from rollback_hooks.restore.preflight import check_entry
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.walk import Progress
-from rollback_hooks.store import Storage, vault
+from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.trees import Entry
 
 
@@ -33,8 +33,8 @@ class Verification:
     """What is wrong with the database itself."""
 
 
-def verify(storage: Storage, progress: Progress) -> Verification:
-    database, objects = storage.database, storage.objects
+def verify(store: OpenStore, progress: Progress) -> Verification:
+    database, objects = store.database, store.objects
     checked: set[bytes] = set()
 
     @memoized
@@ -42,30 +42,30 @@ def verify(storage: Storage, progress: Progress) -> Verification:
         """The path below `entry` that is damaged, and how."""
         checked.add(entry.digest)
         progress("Verifying", len(checked), total)
-        if vault.is_vaulted(entry):
+        if git_objects.is_git_object(entry):
             return (
                 ("", code)
-                if entry.mode == vault.KEPT and (code := vaulted.get(entry.digest, "missing-object"))
+                if entry.mode == git_objects.KEPT and (code := git_flaws.get(entry.digest, "missing-object"))
                 else None
             )
         try:
             check_entry(objects, entry)
-            inside = storage.trees.entries(entry.digest) if entry.is_folder else {}
+            inside = store.trees.entries(entry.digest) if entry.is_folder else {}
         except (PreflightError, StoreError) as error:
             return "", error.code
         # All of them, not only the first: what is never read would go unreported.
         flaws = [(join(name, found[0]).rstrip("/"), found[1]) for name, each in inside.items() if (found := flaw(each))]
         return min(flaws, default=None)
 
-    storage.trees.forget()
+    store.trees.forget()
     with database.snapshot():
-        problems, total = _integrity(storage), database.value("SELECT max(rowid) FROM objects")
-        vaulted = _git_objects(storage)
+        problems, total = _integrity(store), database.value("SELECT max(rowid) FROM objects")
+        git_flaws = _git_objects(store)
         flaws = {
             each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
             or flaw(Entry(stat.S_IFREG, 0, each.notes))
             or (flaw(Entry(stat.S_IFDIR, 0, each.git)) if each.git else None)
-            for each in storage.checkpoints.select()
+            for each in store.checkpoints.select()
         }
         # What only a restore's journal needs, or nothing does.
         rest = [] if problems else database.rows("SELECT digest FROM objects")
@@ -82,20 +82,20 @@ def verify(storage: Storage, progress: Progress) -> Verification:
     return Verification(not damaged and not problems, len(checked), whole, damaged, problems)
 
 
-def _git_objects(storage: Storage) -> dict[bytes, str | None]:
+def _git_objects(store: OpenStore) -> dict[bytes, str | None]:
     """What is wrong with each, if anything."""
     found: dict[bytes, str | None] = {}
-    for name in (name for name, _ in storage.vault.files() if vault.NAME.fullmatch(name)):
+    for name in (name for name, _ in store.git_objects.files() if git_objects.NAME.fullmatch(name)):
         try:
-            found[vault.entry_for(name).digest] = None
-            storage.vault.check(name)
+            found[git_objects.entry_for(name).digest] = None
+            store.git_objects.check(name)
         except PreflightError as error:
-            found[vault.entry_for(name).digest] = error.code
+            found[git_objects.entry_for(name).digest] = error.code
     return found
 
 
-def _integrity(storage: Storage) -> list[str]:
+def _integrity(store: OpenStore) -> list[str]:
     try:
-        return [line for (line,) in storage.database.rows("PRAGMA integrity_check(5)") if line != "ok"]
+        return [line for (line,) in store.database.rows("PRAGMA integrity_check(5)") if line != "ok"]
     except StoreError as error:
         return [str(error)]

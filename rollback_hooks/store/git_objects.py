@@ -27,7 +27,7 @@ def entry_for(name: str, mode: int = KEPT) -> Entry:
     return Entry(mode, 0, digest_of(name.encode()))
 
 
-def is_vaulted(entry: Entry | None) -> bool:
+def is_git_object(entry: Entry | None) -> bool:
     return entry is not None and stat.S_ISFIFO(entry.mode)
 
 
@@ -39,7 +39,7 @@ def name_in(path: str) -> str:
     return name
 
 
-class Vault:
+class GitObjects:
     def __init__(self, store: Path) -> None:
         self.folder = store / "git"
         self._own_size: int | None = None

@@ -19,8 +19,8 @@ from rollback_hooks import Explanation, Store
 from rollback_hooks.base.own_files import LOG
 from rollback_hooks.config import Config
 from rollback_hooks.hosts import dispatch
-from rollback_hooks.library.roots import root_of_event
 from rollback_hooks.registry import Registry
+from rollback_hooks.sessions.routing import root_of_event
 
 CHECKOUT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))

@@ -204,7 +204,7 @@ def restore_or_refuse(project, saved):
 def test_a_forged_tree_entry_writes_nothing(project, tmp_path, name):
     project.write({"a": "1"})
     saved, store = project.save(), workspace_of(project.store).store
-    with store.database.transaction():
+    with store.transaction():
         tree = store.trees.put([encode(name, *Entry(stat.S_IFREG | 0o644, 1, store.objects.put(b"x")))])
         store.database.run("UPDATE checkpoints SET tree = ?", tree)
     with pytest.raises(PreflightError, match="unsafe-path"):

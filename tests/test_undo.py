@@ -3,7 +3,7 @@
 import pytest
 
 from rollback_hooks import ConflictError, NotFoundError
-from rollback_hooks.restore import authors
+from rollback_hooks.sessions import authorship
 from tests.support import FLAGS, Agent, Project
 
 LINES = "".join(f"line {number}\n" for number in range(1, 61))
@@ -153,7 +153,7 @@ def test_a_long_call_or_one_that_waited_is_uncertain(repo, monkeypatch):
     with agent.calling("Bash", {"command": "make"}):
         agent.send("PermissionRequest", tool_name="Bash", tool_input={"command": "make"})
         repo.write({"a": "x"})
-    monkeypatch.setattr(authors, "_LONG_CALL", 0)
+    monkeypatch.setattr(authorship, "_LONG_CALL", 0)
     assert "waited at a permission prompt and ran for" in repo.store.undo_call(dry_run=True).warnings[0]
 
 

@@ -15,9 +15,9 @@ import typer
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import printable
-from rollback_hooks.library.roots import root_of_command
 from rollback_hooks.library.store import Store, workspace_of
 from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.sessions.routing import root_of_command
 from rollback_hooks.text import Paint, plain
 
 PARTLY_DONE = 3

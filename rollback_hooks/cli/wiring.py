@@ -90,7 +90,7 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     if site.workspace and shell.workspace.has_store:
         storage = shell.workspace.store
         removed = {paths.relative(site.workspace, path) for result in results for path in result.paths}
-        with storage.database.transaction():
+        with storage.transaction():
             storage.own_versions.forget(p for p in storage.own_versions.newest() if paths.covering(p, removed))
     for root in [site.workspace] if site.workspace else client.all_served():
         client.stop(root)

@@ -83,7 +83,7 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
 def _note_denial(workspace: Workspace, event: Event) -> None:
     """Left open, the call would seem to overlap all that follow it."""
     store = workspace.store
-    with store.database.transaction():
+    with store.transaction():
         if call := store.calls.match(event.session_id, event.call_id, event.fingerprint):
             store.calls.update(call.seq, status="denied")
 

@@ -67,7 +67,7 @@ def _send(workspace: Workspace, host: Host, probe: Probe, session: str) -> str |
     except (OSError, subprocess.TimeoutExpired) as error:
         said = describe(error)
     store = workspace.store
-    with store.database.transaction():
+    with store.transaction():
         arrived = store.calls.under_way(session)
         store.database.run("DELETE FROM calls WHERE session_id = ?", session)
     if arrived:

@@ -5,7 +5,7 @@ from rollback_hooks.learning import actions
 from rollback_hooks.learning.lessons import HEADING, Lessons, lesson
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.restore.authors import own_edits
+from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import digest_of
 from rollback_hooks.store.restores import Restore
@@ -20,7 +20,7 @@ def remember(store: OpenStore, restore: Restore, result: RestoreResult) -> None:
             kept = store.trees.find(restore.after, path)
             if new and new.is_file and new.size and not (kept and kept.digest == new.digest):
                 found.add(actions.writing(path, new.digest))
-    with store.database.transaction():
+    with store.transaction():
         store.database.run("DELETE FROM mistakes WHERE restore = ?", restore.details["reverses"])
         rows = [(action, restore.regression, restore.seq) for action in found if restore.regression]
         store.database.run_many("INSERT OR IGNORE INTO mistakes (action, regression, restore) VALUES (?, ?, ?)", rows)
@@ -41,7 +41,7 @@ def judge(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]
             return None
         if mode == "warn":
             return Decision(context=said, warning=f"The agent repeats what entry {entry.number} rolled back.")
-        with store.database.transaction():
+        with store.transaction():
             sql = "UPDATE mistakes SET stops = stops + 1 WHERE action = ? AND restore = ?"
             store.database.run(sql, action, restore)
         if mode == "deny":

@@ -7,7 +7,7 @@ from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.strings import moment, shorten
 from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.restore.authors import own_edits, taken_back
+from rollback_hooks.sessions.authorship import own_edits, undone_calls
 from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.patch import patch
@@ -59,7 +59,7 @@ class Rollback:
 def timeline(store: OpenStore, entries: list[Regression]) -> list[Turn | Rollback]:
     """Newest first."""
     turns: dict[tuple[str, str | None], Turn] = {}
-    undone, by_key = taken_back(store), {entry.key: entry for entry in entries}
+    undone, by_key = undone_calls(store), {entry.key: entry for entry in entries}
     for call in reversed(store.calls.select(limit=MOST_CALLS)):
         key = call.session_id, call.turn_id
         if key not in turns:

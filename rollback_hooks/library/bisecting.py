@@ -14,7 +14,8 @@ from rollback_hooks.base.errors import NotFoundError, RollbackError
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.library.exporting import export
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.restore import authors, goals
+from rollback_hooks.restore import goals
+from rollback_hooks.sessions import authorship
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.store.calls import Call
@@ -73,7 +74,7 @@ def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
     deltas = work(store.trees.diff(good[1], bad[1]))
     changed = {delta.path for delta in deltas}
     between = store.calls.select("after > ? AND before < ? AND after != before", good[0].seq, bad[0].seq)
-    call = next((c for c in between if any(e.path in changed for e in authors.own_edits(store, c))), None)
+    call = next((c for c in between if any(e.path in changed for e in authorship.own_edits(store, c))), None)
     undo = ["undo", "--call", call.call_id] if call else ["revert", good[0].id, *sorted(changed)]
     first = bad[0]
     # A commit, say, makes a checkpoint of the same files again.
@@ -87,7 +88,7 @@ def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
         list(map(as_change, deltas)),
         "".join(patch(store.objects, delta) for delta in deltas),
         shlex.join(["rollback-hooks", *undo]),
-        authors.doubts(store, call) if call else [],
+        authorship.authorship_warnings(store, call) if call else [],
     )
 
 

@@ -28,16 +28,16 @@ def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResul
     if not _has_git(workspace):
         return workspace.checkpoint(cause)
     store = workspace.store
-    with store.database.transaction():
+    with store.transaction():
         before = workspace.record(workspace.scan(exact_git=True), Cause("manual", subject="before commit"))
     try:
         commit, left_out = _commit(workspace, f"checkpoint: {one_line(cause.label or 'manual')} ({_now()})")
     except GitError as error:
         if cause.label:
-            with store.database.transaction():
+            with store.transaction():
                 store.checkpoints.label(before.checkpoint.seq, cause.label)
         raise GitError(f"The files are saved as {before.id}, but not committed: {describe(error)}") from error
-    with store.database.transaction():
+    with store.transaction():
         after = workspace.checkpoint(cause)
         store.checkpoints.update(after.checkpoint.seq, committed=True)
     if changed := [delta.path for delta in work(store.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from rollback_hooks.base.paths import covering
 from rollback_hooks.base.strings import moment, storable
-from rollback_hooks.restore.authors import author_of
+from rollback_hooks.sessions.authorship import author_of
 from rollback_hooks.snapshot.changes import as_change, certain, notes_of, outside, work
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore

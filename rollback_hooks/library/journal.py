@@ -31,7 +31,7 @@ def finish(workspace: Workspace, entry: Restore, *, resumed: bool = False) -> Re
     workspace.announce("after_rollback", result=result)
     # No rollback without a record: if not even the store would take the entry, the next command tries again.
     if not any(each.reason == UNRECORDED for each in result.skipped):
-        with store.database.transaction():
+        with store.transaction():
             store.restores.update(entry.seq, stage="done")
     return result
 
@@ -41,7 +41,7 @@ def finish_interrupted(workspace: Workspace, *, or_fail: bool = False) -> None:
     if not store.database.writable or store.restores.unfinished() is None:
         return
     # Whoever is restoring holds the lock, so what is still unfinished once we have it was interrupted.
-    with store.database.lock():
+    with store.lock():
         if (entry := store.restores.unfinished()) is None:
             return
         subject = f"interrupted restore to {entry.details['target']}"
@@ -91,7 +91,7 @@ def _write(workspace: Workspace, entry: Restore, resumed: bool) -> None:
     details["whole_calls"] &= not again
     # What is in use comes with a command of its own. A server's open log must not stop `undo` from going further.
     place = entry.place_after if reasons.isdisjoint(("unwritable", "changed")) else None
-    with store.database.transaction():
+    with store.transaction():
         after = store.trees.edit(entry.after, {delta.path: delta.old for delta in deltas if delta.path in missed})
         store.restores.update(entry.seq, stage="written", after=after, place_after=place, details=to_json(details))
         if details["reverses"] and not again:

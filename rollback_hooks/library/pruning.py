@@ -15,7 +15,7 @@ from rollback_hooks.upkeep.purge import Purge, Purged
 
 def set_pin(store: OpenStore, name: str, pin: str | None) -> Checkpoint:
     """A pin without a name is "", and None unpins."""
-    with store.database.transaction():
+    with store.transaction():
         checkpoint = store.checkpoints.resolve(name)
         rival = pin and store.checkpoints.first("c.pin = ? AND c.seq != ?", storable(pin), checkpoint.seq)
         if rival or pin == "latest":
@@ -29,9 +29,9 @@ def set_pin(store: OpenStore, name: str, pin: str | None) -> Checkpoint:
 
 def delete(workspace: Workspace, name: str) -> Checkpoint:
     store = workspace.store
-    with store.database.lock():
+    with store.lock():
         finish_interrupted(workspace, or_fail=True)
-        with store.database.transaction():
+        with store.transaction():
             checkpoint = store.checkpoints.resolve(name)
             if checkpoint.pinned:
                 raise RefusedError(f"{checkpoint.id} is pinned. Unpin it first.")
@@ -59,7 +59,7 @@ def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callab
         return planned
     if (planned.paths or planned.git_history) and confirm and not confirm(planned):
         raise RefusedError("Nothing was changed.")
-    with store.database.lock():
+    with store.lock():
         finish_interrupted(workspace, or_fail=True)
         (job := Purge(workspace.root, store, paths)).carry_out()
     if left := [path for path in job.summary.paths if (workspace.root / path).exists()]:

@@ -13,12 +13,12 @@ from rollback_hooks.library.committing import commit_restore
 from rollback_hooks.library.journal import finish, finish_interrupted
 from rollback_hooks.library.results import RestoreFailure, RestoreResult
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.restore.authors import calling_agent, calls_behind
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.plan import settle
 from rollback_hooks.restore.preflight import preflight
 from rollback_hooks.restore.records import Explanation, Goal, RestorePlan
 from rollback_hooks.restore.sparse import left_out_of_checkpoint
+from rollback_hooks.sessions.authorship import call_that_runs_us, calls_taken_back_by
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
@@ -85,7 +85,7 @@ class _Restore:
     def run(self) -> RestoreResult:
         agreed = None
         while True:
-            with self._store.database.lock():
+            with self._store.lock():
                 finish_interrupted(self._workspace, or_fail=True)
                 state, goal, plan = self._checked_plan()
                 if self._terms.dry_run or not plan.target:
@@ -106,7 +106,7 @@ class _Restore:
             return self._make_plan()
         except PreflightError:
             # Reading the workspace afresh mends every damaged object whose content is still there.
-            with self._store.database.transaction():
+            with self._store.transaction():
                 cache.drop(self._store.database)
         try:
             return self._make_plan()
@@ -123,15 +123,15 @@ class _Restore:
 
     def _make_plan(self) -> tuple[State, Goal, RestorePlan]:
         store, state = self._store, self._workspace.scan(everything=True, exact_git=self._terms.git)
-        with store.database.transaction():
+        with store.transaction():
             goal = self._aim(state)
             self._git = self._plan_git(state, goal)
         root, clean = self._workspace.root, self._terms.clean or bool(goal.reverses)
         # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
         sparse = set() if self._terms.git or goal.reverses else left_out_of_checkpoint(root, store, goal)
         settled = settle(root, store, state, goal, clean=clean, not_checked_out=sparse)
-        calls = calls_behind(store, goal.since, settled.deltas) if goal.calls is None else goal.calls
-        caller = calling_agent(store)
+        calls = calls_taken_back_by(store, goal.since, settled.deltas) if goal.calls is None else goal.calls
+        caller = call_that_runs_us(store)
         self._plan = RestorePlan(
             goal.kind,
             goal.target,

@@ -282,7 +282,7 @@ class Store:
     ) -> Operation:
         """Add an operation of your own to the audit trail."""
         store = self._ready().store
-        with store.database.transaction():
+        with store.transaction():
             return store.operations.append(type, checkpoint_id, details)
 
     def get_op(self, op: str) -> Operation:

@@ -84,7 +84,7 @@ class Workspace:
         return Scanner(self.root, self.store, self.rules, lambda *step: self.progress(*step))
 
     def initialize(self) -> None:
-        with self.store.database.lock():
+        with self.store.lock():
             self.log.create()
 
     def close(self) -> None:
@@ -114,7 +114,7 @@ class Workspace:
 
     def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
         """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it."""
-        with self.store.database.transaction():
+        with self.store.transaction():
             reported = self.hints() if self.hints else None
             state = self.scanner.scan(None if everything else reported, exact_git=exact_git)
             if self.hints is None:
@@ -123,16 +123,16 @@ class Workspace:
             return state
 
     def save_cache(self) -> None:
-        with self.store.database.transaction():
+        with self.store.transaction():
             self.scanner.save()
 
     @contextmanager
     def present(self) -> Iterator[State]:
-        with self.store.database.lock():
+        with self.store.lock():
             yield self.scan()
 
     def record(self, state: State, cause: Cause) -> CheckpointResult:
-        with self.store.database.transaction():
+        with self.store.transaction():
             result = record(self.store, state, gitdir.head(self.root), cause)
             if result.created:
                 self.store.database.after_commit(
@@ -141,5 +141,5 @@ class Workspace:
         return result
 
     def checkpoint(self, cause: Cause) -> CheckpointResult:
-        with self.store.database.transaction():
+        with self.store.transaction():
             return self.record(self.scan(), cause)

@@ -20,7 +20,7 @@ from rollback_hooks.store.objects import digest_of
 def turn_started(event: Event, store: Store) -> None:
     workspace = workspace_of(store)
     calls = workspace.store.calls
-    with workspace.store.database.transaction():
+    with workspace.store.transaction():
         if event.turn_id is None or event.turn_id != calls.current_turn(event.session_id):
             _give_up_on(workspace, [call for call in calls.under_way(event.session_id) if _ends_with_turn(call)])
         calls.start_turn(event.agent, event.session_id, event.turn_id, event.prompt)
@@ -30,7 +30,7 @@ def turn_started(event: Event, store: Store) -> None:
 def before_tool(event: Event, store: Store) -> Decision | None:
     workspace = workspace_of(store)
     storage = workspace.store
-    with storage.database.transaction():
+    with storage.transaction():
         state = workspace.scan()
         known = event.call_id and storage.calls.match(event.session_id, event.call_id, event.fingerprint)
         # The same hook can be installed twice: for the user and the project, or as a plugin too.
@@ -47,7 +47,7 @@ def before_tool(event: Event, store: Store) -> Decision | None:
 @hookimpl
 def permission_requested(event: Event, store: Store) -> None:
     storage = workspace_of(store).store
-    with storage.database.transaction():
+    with storage.transaction():
         if call := storage.calls.match(event.session_id, event.call_id, event.fingerprint):
             storage.calls.update(call.seq, waited=True)
 
@@ -66,7 +66,7 @@ def tool_failed(event: Event, store: Store) -> Decision | None:
 def turn_ended(event: Event, store: Store) -> None:
     workspace = workspace_of(store)
     calls = workspace.store.calls
-    with workspace.store.database.transaction():
+    with workspace.store.transaction():
         under_way = calls.under_way(event.session_id)
         unfinished = [call for call in under_way if _ends_with_turn(call)]
         if event.reason == "interrupted" and unfinished:
@@ -88,7 +88,7 @@ def turn_ended(event: Event, store: Store) -> None:
 @hookimpl
 def session_ended(event: Event, store: Store) -> None:
     workspace = workspace_of(store)
-    with workspace.store.database.transaction():
+    with workspace.store.transaction():
         _give_up_on(workspace, workspace.store.calls.under_way(event.session_id))
         workspace.store.calls.end_turn(event.session_id)
 
@@ -127,7 +127,7 @@ def _open(workspace: Workspace, event: Event) -> int:
 
 def _close(workspace: Workspace, event: Event, status: Status) -> Decision | None:
     storage = workspace.store
-    with storage.database.transaction():
+    with storage.transaction():
         call = storage.calls.match(event.session_id, event.call_id, event.fingerprint)
         if call and call.after is not None and call.status != "interrupted":
             return None

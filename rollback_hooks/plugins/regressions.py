@@ -45,7 +45,7 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
             return
         with workspace.log.editing() as draft:
             result.regression = _enter(workspace, draft, restore, result)
-            with workspace.store.database.transaction():
+            with workspace.store.transaction():
                 restores.update(restore.seq, regression=result.regression.key)
     except (OSError, RollbackError) as error:
         reason, detail = UNRECORDED, f"the entry could not be written yet ({describe(error)})"

@@ -14,8 +14,8 @@ from rollback_hooks.learning.actions import our_command
 from rollback_hooks.library.store import Store, workspace_of
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import UNEXPLAINED
-from rollback_hooks.restore.authors import own_edits
 from rollback_hooks.restore.records import Explanation
+from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.store.checkpoints import Cause
 
 _MOST_OUTPUT = 3000
@@ -39,7 +39,7 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
     checkpoint = workspace.checkpoint(cause).checkpoint
     code, output = _run(workspace)
     if code == 0:
-        with storage.database.transaction():
+        with storage.transaction():
             storage.checkpoints.update(checkpoint.seq, good=True)
         return None
     name = f"`{shorten(settings.command, 200)}`"

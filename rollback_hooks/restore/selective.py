@@ -5,9 +5,9 @@ from typing import Literal
 
 from rollback_hooks.base.errors import NotFoundError, UsageError
 from rollback_hooks.base.strings import plural, printable, storable
-from rollback_hooks.restore import authors
 from rollback_hooks.restore.merge import take_back
 from rollback_hooks.restore.records import Goal
+from rollback_hooks.sessions import authorship
 from rollback_hooks.snapshot.changes import certain, is_work, notes_of, outside, work
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
@@ -26,7 +26,7 @@ def of_an_agent(store: OpenStore, state: State, unit: Unit, name: str | None, *,
     """Without a name, the last `unit` that changed files. An agent that asks gets its own."""
     column = f"{unit}_id"
     if name is None:
-        caller = authors.calling_agent(store)
+        caller = authorship.call_that_runs_us(store)
         last = next(_standing(store, state, "session_id = coalesce(?, session_id)", caller and caller.session_id), None)
         if last is None:
             return Goal(f"undo-{unit}", [], None, calls=[])
@@ -37,10 +37,12 @@ def of_an_agent(store: OpenStore, state: State, unit: Unit, name: str | None, *,
     calls = list(_standing(store, state, where, *values, first_only=False))
     # Some hosts number their calls anew in each session.
     calls = calls[:1] if unit == "call" else sorted(calls, key=lambda call: call.ended or 0, reverse=True)
-    edits = [edit for call in calls for edit in reversed(authors.own_edits(store, call))]
+    edits = [edit for call in calls for edit in reversed(authorship.own_edits(store, call))]
     made, changed = _repositories_touched(store, store.calls.select(f"after != before AND {where}", *values))
     deltas, conflicts = take_back(store, state.tree, outside(edits, made), merge=True, force=force)
-    warnings = [doubt for call in calls for doubt in authors.doubts(store, call)] + _unseen(store, where, values)
+    warnings = [doubt for call in calls for doubt in authorship.authorship_warnings(store, call)] + _unseen(
+        store, where, values
+    )
     for folder in sorted((made | changed).intersection(state.notes.repositories)):
         warnings.append(f"This {unit} also changed the repository {folder or '.'}, which is left alone.")
     return Goal(
@@ -86,9 +88,9 @@ def _full_name(store: OpenStore, unit: Unit, name: str) -> str:
 
 def _standing(store: OpenStore, state: State, where: str, *values: object, first_only: bool = True) -> Iterator[Call]:
     """The calls whose changes have not been taken back, newest first."""
-    undone = authors.taken_back(store)
+    undone = authorship.undone_calls(store)
     for call in store.calls.select(f"after != before AND {where}", *values):
-        edits = [] if call.seq in undone else authors.own_edits(store, call)
+        edits = [] if call.seq in undone else authorship.own_edits(store, call)
         # Among several calls, one can look undone only because a later one reversed it.
         if any(not first_only or not same(store.trees.find(state.tree, edit.path), edit.old) for edit in edits):
             yield call

@@ -12,10 +12,10 @@ from rollback_hooks import config
 from rollback_hooks.base.errors import RollbackError, WorkspaceError, describe
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.hosts import dispatch
-from rollback_hooks.library.roots import root_of_event
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import address, client
+from rollback_hooks.sessions.routing import root_of_event
 
 _START_PATIENCE = 3.0
 

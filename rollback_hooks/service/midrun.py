@@ -60,7 +60,7 @@ def checkpoint_during(workspace: Workspace) -> None:
     if cause_of_changes(store) is None:
         return
     finish_interrupted(workspace)
-    with store.database.transaction():
+    with store.transaction():
         state, known = workspace.scan(), store.restores.place().tree
         cause = cause_of_changes(store)
         # What a restore or the log wrote is known already, or is nobody's work.

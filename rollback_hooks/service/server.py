@@ -15,12 +15,12 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.events import Event
 from rollback_hooks.hosts import dispatch
-from rollback_hooks.library.roots import root_of_event
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness
 from rollback_hooks.service.midrun import cause_of_changes
 from rollback_hooks.service.worker import Worker
+from rollback_hooks.sessions.routing import root_of_event
 
 _ROOM_FOR_FIELDS = 1 << 16
 _log = logging.getLogger(__name__)

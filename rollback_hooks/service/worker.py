@@ -63,7 +63,7 @@ class Worker:
         workspace, started = self._workspace, time.monotonic()
         if self.watcher.is_blind:
             self.watcher.start()
-        with workspace.store.database.transaction():
+        with workspace.store.transaction():
             state = workspace.scan(everything=True)
             if workspace.store.checkpoints.latest() is None:
                 workspace.record(state, Cause("watch", subject="first"))

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, locations
@@ -35,6 +35,12 @@ class OpenStore:
         self.own_versions = OwnVersions(self.database, self.objects)
         self.notices = Notices(self.database)
         self.git_objects = GitObjects(folder)
+
+    def lock(self) -> AbstractContextManager[None]:
+        return self.database.lock()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.database.transaction()
 
     def size(self) -> int:
         return size_of_store(self.folder)

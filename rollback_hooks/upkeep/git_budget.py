@@ -37,6 +37,6 @@ def thin_git_history(store: OpenStore, budget: int) -> bool:
         budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
         is_only_copy = budget < 0 and (repositories(each) - present or (each.head and not git_has(each.head)))
         thinned += [(each.seq,)] * (budget < 0 and each.seq not in safe and not is_only_copy)
-    with store.database.transaction():
+    with store.transaction():
         store.database.run_many("UPDATE checkpoints SET git = NULL WHERE seq = ?", thinned)
     return bool(thinned)

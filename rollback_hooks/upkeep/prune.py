@@ -74,7 +74,7 @@ def over_quota(store: OpenStore, quota: int) -> list[Checkpoint]:
 
 def prune(store: OpenStore, chosen: Iterable[Checkpoint]) -> list[Checkpoint]:
     """Those that were still there, and had not become worth keeping since they were chosen."""
-    with store.database.transaction():
+    with store.transaction():
         safe = kept(store)
         doomed = [each for each in chosen if each.seq not in safe and store.checkpoints.at(each.seq)]
         remove(store, doomed)

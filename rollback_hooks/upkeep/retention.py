@@ -37,7 +37,7 @@ def is_due(store: OpenStore, limits: Limits) -> bool:
 
 
 def note_run(store: OpenStore, size: int | None = None) -> None:
-    with store.database.transaction():
+    with store.transaction():
         size = store.database.used_size() if size is None else size
         store.database.set("retention", json.dumps([time.time(), size]))
 

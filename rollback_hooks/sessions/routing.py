@@ -8,7 +8,7 @@ from pathlib import Path
 from rollback_hooks.base import locations
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.events import Event
-from rollback_hooks.restore.authors import calling_agent
+from rollback_hooks.sessions.authorship import call_that_runs_us
 from rollback_hooks.store import OpenStore
 
 
@@ -25,7 +25,7 @@ def root_of_command(cwd: Path) -> Path:
     def runs_us(store: OpenStore) -> bool:
         # Hosts put the session's id into their shell's environment, each under a name of its own.
         sessions = {call.session_id for call in store.calls.under_way()}
-        return calling_agent(store) is not None or not sessions.isdisjoint(os.environ.values())
+        return call_that_runs_us(store) is not None or not sessions.isdisjoint(os.environ.values())
 
     return _outer(locations.find_root(cwd), runs_us)
 

@@ -17,7 +17,7 @@ _MOST_CALLS = 200
 _LONG_CALL = 5
 
 
-def calling_agent(store: OpenStore) -> Call | None:
+def call_that_runs_us(store: OpenStore) -> Call | None:
     """The open tool call that is running us, if an agent is."""
     now = time.time_ns()
     for call in store.calls.under_way():
@@ -26,7 +26,7 @@ def calling_agent(store: OpenStore) -> Call | None:
     return None
 
 
-def edits_of(store: OpenStore, call: Call) -> list[Delta]:
+def changes_during(store: OpenStore, call: Call) -> list[Delta]:
     """A call's changes, in the order of time. A path comes twice if a restore ran between its changes."""
     before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
     if before is None or after is None or call.before == call.after:
@@ -42,13 +42,13 @@ def edits_of(store: OpenStore, call: Call) -> list[Delta]:
     return certain(list(filter(is_work, deltas)), notes_of(store, before), notes_of(store, after))
 
 
-def calls_behind(store: OpenStore, since: int, deltas: list[Delta]) -> list[Call]:
+def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> list[Call]:
     """The calls after the checkpoint `since` whose changes a restore takes back, newest first."""
     present = {delta.path: delta.old for delta in deltas if not delta.only_folders}
     found = []
     for call in store.calls.select("after > ? AND after != before", since, limit=_MOST_CALLS):
         # Following each path's versions backwards passes over work that an earlier restore took back.
-        edits = [e for e in edits_of(store, call) if e.path in present]
+        edits = [e for e in changes_during(store, call) if e.path in present]
         if any(present[edit.path] != edit.old for edit in edits):
             found.append(call)
             present.update({edit.path: edit.old for edit in reversed(edits)})
@@ -63,13 +63,13 @@ def _overlapping(store: OpenStore, call: Call) -> list[Call]:
 
 def own_edits(store: OpenStore, call: Call) -> list[Delta]:
     """Without what an edit tool that ran beside this shell call is known to have done."""
-    edits = edits_of(store, call)
+    edits = changes_during(store, call)
     others = [other for other in _overlapping(store, call) if other.paths] if edits and not call.paths else []
-    theirs = {edit for other in others for edit in edits_of(store, other) if not edit.only_folders}
+    theirs = {edit for other in others for edit in changes_during(store, other) if not edit.only_folders}
     return [edit for edit in edits if edit not in theirs]
 
 
-def doubts(store: OpenStore, call: Call) -> list[str]:
+def authorship_warnings(store: OpenStore, call: Call) -> list[str]:
     """Why some of a call's changes may be someone else's."""
     rivals = [
         other.agent
@@ -87,7 +87,7 @@ def doubts(store: OpenStore, call: Call) -> list[str]:
     return [f"The author is uncertain: {name} {said}, so some of its changes may be someone else's."] * bool(said)
 
 
-def taken_back(store: OpenStore) -> set[int]:
+def undone_calls(store: OpenStore) -> set[int]:
     """The calls that restores have undone, and that nothing has brought back since."""
     undone: dict[int, int] = {}
     for restore in reversed(store.restores.select("NOT redone AND kind != 'redo'")):

@@ -1,0 +1,1 @@
+"""Who did what: the workspace, session, turn and call of each event, and the author of each change."""

@@ -26,12 +26,12 @@ from rollback_hooks.library.helpers import compare_manifests, resolve_path, unif
 from rollback_hooks.library.results import CheckpointDetail, FileInfo, Manifest, RestoreFailure, RestoreResult
 from rollback_hooks.library.status import GitStatus, PathStatus, Status
 from rollback_hooks.library.store import Store
+from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore.records import Explanation, GitChange, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.record import CheckpointResult
-from rollback_hooks.store.calls import Call
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.ids import make_checkpoint_id, validate_checkpoint_id
 from rollback_hooks.store.operations import Operation

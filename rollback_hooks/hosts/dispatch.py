@@ -24,6 +24,7 @@ from rollback_hooks.library.journal import finish_interrupted
 from rollback_hooks.library.store import store_of
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.registry import Registry
+from rollback_hooks.sessions.tracking import find_call
 
 LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
 _WEEK = 7 * 86400
@@ -84,8 +85,8 @@ def _note_denial(workspace: Workspace, event: Event) -> None:
     """Left open, the call would seem to overlap all that follow it."""
     store = workspace.store
     with store.transaction():
-        if call := store.calls.match(event.session_id, event.call_id, event.fingerprint):
-            store.calls.update(call.seq, status="denied")
+        if call := find_call(store, event):
+            store.calls.set_status(call.seq, "denied")
 
 
 def _route_context(workspace: Workspace, event: Event, outcome: Outcome) -> None:

@@ -68,8 +68,9 @@ def _send(workspace: Workspace, host: Host, probe: Probe, session: str) -> str |
         said = describe(error)
     store = workspace.store
     with store.transaction():
-        arrived = store.calls.under_way(session)
-        store.database.run("DELETE FROM calls WHERE session_id = ?", session)
+        arrived = [call for call in store.calls.under_way() if call.session_id == session]
+        for call in arrived:
+            store.calls.delete(call.seq)
     if arrived:
         return None
     cause = shorten(said, 200) or "it uses another store"

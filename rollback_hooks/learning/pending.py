@@ -6,6 +6,7 @@ from rollback_hooks.learning.actions import our_command
 from rollback_hooks.learning.lessons import Lessons
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import Regression
+from rollback_hooks.sessions.tracking import session_of
 
 MOST_DENIALS = 3
 
@@ -35,7 +36,7 @@ def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool
     if not restores:
         return False
     undone = {seq for restore in restores for seq in restore.details["calls"]}
-    earlier = store.calls.select("session_id = ? AND started < ?", event.session_id, restores[0].at)
+    earlier = [call for call in store.calls.of_session(session_of(event)) if call.started < restores[0].at]
     return bool(earlier) and undone.isdisjoint(call.seq for call in earlier)
 
 

@@ -13,7 +13,7 @@ from rollback_hooks.store.restores import Restore
 
 def remember(store: OpenStore, restore: Restore, result: RestoreResult) -> None:
     changed, found = set(result.changed), set()
-    for call in result.calls:
+    for call in store.calls.among(restore.details["calls"]):
         edits = [edit for edit in own_edits(store, call) if edit.path in changed]
         found |= {call.action} if edits and call.action else set()
         for path, _, new in edits:

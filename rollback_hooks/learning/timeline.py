@@ -6,15 +6,17 @@ from datetime import datetime
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.strings import moment, shorten
+from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.sessions.authorship import own_edits, undone_calls
 from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.calls import Call
+from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import Delta
+from rollback_hooks.store.turns import SessionKey
 
 MOST_CALLS = 500
 MOST_ROLLBACKS = 50
@@ -58,12 +60,12 @@ class Rollback:
 
 def timeline(store: OpenStore, entries: list[Regression]) -> list[Turn | Rollback]:
     """Newest first."""
-    turns: dict[tuple[str, str | None], Turn] = {}
+    turns: dict[tuple[SessionKey, str | None], Turn] = {}
     undone, by_key = undone_calls(store), {entry.key: entry for entry in entries}
-    for call in reversed(store.calls.select(limit=MOST_CALLS)):
-        key = call.session_id, call.turn_id
+    for call in reversed(store.calls.newest(MOST_CALLS)):
+        key = call.session, call.turn_id
         if key not in turns:
-            turns[key] = Turn(call.started_at, call.agent, _without_secrets(store.calls.prompt(*key) or "", 240))
+            turns[key] = Turn(moment(call.started), call.agent, _without_secrets(store.turns.prompt(*key) or "", 240))
         turns[key].steps.append(_step(store, call, call.seq in undone))
     restores = store.restores.select("before != after", limit=MOST_ROLLBACKS)
     rollbacks = [_rollback(store, restore, by_key.get(restore.regression or "")) for restore in restores]
@@ -75,7 +77,7 @@ def _without_secrets(text: str, width: int) -> str:
     return "(left out: it holds a token)" if secrets.holds_a_secret(text.encode()) else shorten(text, width)
 
 
-def _step(store: OpenStore, call: Call, undone: bool) -> Step:
+def _step(store: OpenStore, call: CallRow, undone: bool) -> Step:
     try:
         paths = [edit.path for edit in work(own_edits(store, call))]
         sides = filter(None, map(store.checkpoints.at, (call.before, call.after) if paths else ()))
@@ -85,10 +87,10 @@ def _step(store: OpenStore, call: Call, undone: bool) -> Step:
         paths, private = [], True
     words = (call.command or "").split()
     if paths and not private:
-        return Step(call, _without_secrets(" ".join(words), 160), paths, undone)
+        return Step(call.to_public(), _without_secrets(" ".join(words), 160), paths, undone)
     # Only the program: a command that wrote an ignored file may spell out what it wrote.
     said = shorten(words[0].partition("=")[0], 40) + " …" * (len(words) > 1) if words else ""
-    return Step(call, said, paths, undone)
+    return Step(call.to_public(), said, paths, undone)
 
 
 def _rollback(store: OpenStore, restore: Restore, entry: Regression | None) -> Rollback:

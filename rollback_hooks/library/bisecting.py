@@ -14,11 +14,12 @@ from rollback_hooks.base.errors import NotFoundError, RollbackError
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.library.exporting import export
 from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.records import Call
 from rollback_hooks.restore import goals
 from rollback_hooks.sessions import authorship
+from rollback_hooks.sessions.work import shortest_name
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work
 from rollback_hooks.snapshot.patch import patch
-from rollback_hooks.store.calls import Call
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 
 Stop = tuple[Checkpoint, bytes]
@@ -73,9 +74,9 @@ def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
     store = workspace.store
     deltas = work(store.trees.diff(good[1], bad[1]))
     changed = {delta.path for delta in deltas}
-    between = store.calls.select("after > ? AND before < ? AND after != before", good[0].seq, bad[0].seq)
+    between = [call for call in store.calls.with_changes(good[0].seq) if (call.before or 0) < bad[0].seq]
     call = next((c for c in between if any(e.path in changed for e in authorship.own_edits(store, c))), None)
-    undo = ["undo", "--call", call.call_id] if call else ["revert", good[0].id, *sorted(changed)]
+    undo = ["undo", "--call", shortest_name(store, call)] if call else ["revert", good[0].id, *sorted(changed)]
     first = bad[0]
     # A commit, say, makes a checkpoint of the same files again.
     while not first.changed and (parent := store.checkpoints.at(first.parent)) and parent.seq > good[0].seq:
@@ -84,7 +85,7 @@ def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
         first.id,
         good[0].id,
         call.command if call else None,
-        call,
+        call.to_public() if call else None,
         list(map(as_change, deltas)),
         "".join(patch(store.objects, delta) for delta in deltas),
         shlex.join(["rollback-hooks", *undo]),

@@ -10,13 +10,14 @@ from rollback_hooks.sessions.authorship import author_of
 from rollback_hooks.snapshot.changes import as_change, certain, notes_of, outside, work
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.calls import Call
+from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import EMPTY, Delta
 
 _TEXTS = """SELECT checkpoint, name FROM labels
 UNION ALL SELECT coalesce(after, before), tool_name || ' ' || call_id || ' ' || coalesce(command, '') FROM calls
-UNION ALL SELECT c.seq, prompt FROM checkpoints c JOIN turns USING (session_id, turn_id) WHERE prompt IS NOT NULL"""
+UNION ALL SELECT c.seq, prompt FROM checkpoints c JOIN turns USING (agent, session_id, turn_id)
+WHERE prompt IS NOT NULL"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,11 +102,16 @@ def history(store: OpenStore, path: str) -> list[Version]:
 
 
 def _version(
-    store: OpenStore, checkpoint: str | None, at: datetime, delta: Delta, call: Call | None, restore: str | None = None
+    store: OpenStore,
+    checkpoint: str | None,
+    at: datetime,
+    delta: Delta,
+    call: CallRow | None,
+    restore: str | None = None,
 ) -> Version:
     new = None if delta.new is None or delta.new.is_folder else delta.new
     what = checkpoint, at, as_change(delta).change, new.digest.hex() if new else None, new.size if new else 0, restore
     if call is None:
         return Version(*what)
-    prompt = store.calls.prompt(call.session_id, call.turn_id)
+    prompt = store.turns.prompt(call.session, call.turn_id)
     return Version(*what, call.agent, call.session_id, call.call_id, call.tool_name, call.command, prompt)

@@ -120,7 +120,7 @@ def result_of(store: OpenStore, entry: Restore) -> RestoreResult:
         skipped=[Skipped(**each) for each in details["skipped"]],
         conflicts=[],
         warnings=details["warnings"],
-        calls=store.calls.select("seq IN (SELECT value FROM json_each(?))", to_json(details["calls"])),
+        calls=[call.to_public() for call in store.calls.among(details["calls"])],
         subject=details["subject"],
         git=[GitChange(**each) for each in details["git"]],
         explanation=details["explanation"] and Explanation(**details["explanation"]),

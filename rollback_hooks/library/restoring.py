@@ -81,6 +81,7 @@ class _Restore:
         self._terms = terms
         self._plan: RestorePlan | None = None
         self._git = GitPlan()
+        self._calls: list[int] = []
 
     def run(self) -> RestoreResult:
         agreed = None
@@ -131,6 +132,7 @@ class _Restore:
         sparse = set() if self._terms.git or goal.reverses else left_out_of_checkpoint(root, store, goal)
         settled = settle(root, store, state, goal, clean=clean, not_checked_out=sparse)
         calls = calls_taken_back_by(store, goal.since, settled.deltas) if goal.calls is None else goal.calls
+        self._calls = [call.seq for call in calls]
         caller = call_that_runs_us(store)
         self._plan = RestorePlan(
             goal.kind,
@@ -140,7 +142,7 @@ class _Restore:
             settled.skipped + goal.skipped + self._git.skipped,
             settled.conflicts + self._git.conflicts * (not self._terms.force),
             goal.warnings + settled.warnings + self._git.warnings,
-            calls,
+            [call.to_public() for call in calls],
             self._terms.explanation,
             caller.agent if caller else None,
             goal.subject,
@@ -196,7 +198,7 @@ class _Restore:
             "kept": plan.kept,
             "skipped": plan.skipped,
             "warnings": plan.warnings,
-            "calls": [call.seq for call in plan.calls],
+            "calls": self._calls,
             "explanation": plan.explanation,
             "reverses": goal.reverses,
             "git": plan.git,

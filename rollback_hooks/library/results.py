@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rollback_hooks.base.errors import Conflict, RollbackError
+from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore.records import Explanation, GitChange, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store.calls import Call
 from rollback_hooks.store.checkpoints import Checkpoint
 
 

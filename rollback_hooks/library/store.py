@@ -29,6 +29,7 @@ from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store import size_of_store
+from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.checkpoints import Cause, Checkpoint
 from rollback_hooks.store.operations import Operation
 from rollback_hooks.upkeep.collect import Collected, collect
@@ -216,7 +217,7 @@ class Store:
     def undo_session(self, session: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
         return self._undo_work("session", session, terms)
 
-    def _undo_work(self, unit: selective.Unit, name: str | None, terms: RestoreOptions) -> RestoreResult:
+    def _undo_work(self, unit: Unit, name: str | None, terms: RestoreOptions) -> RestoreResult:
         store, force = self._with_history().store, terms.get("force", False)
         return self._restore(
             f"before a {unit}", lambda s: selective.of_an_agent(store, s, unit, name, force=force), terms

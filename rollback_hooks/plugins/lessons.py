@@ -86,7 +86,9 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
     entry, done = result.regression, "A rollback was reversed" if result.kind == "redo" else "A rollback took place"
     why = "" if entry is None else " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
     news = f"{done}. These files changed, so read them again before you rely on them: {some(changed, 20)}.{why}"
-    for session in {*storage.calls.sessions(time.time_ns() - _RECENT), *(call.session_id for call in result.calls)}:
+    for session in {each.session_id for each in storage.calls.sessions_active_since(time.time_ns() - _RECENT)} | {
+        call.session_id for call in result.calls
+    }:
         storage.notices.hold(session, [news])
 
 

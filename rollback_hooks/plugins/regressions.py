@@ -14,11 +14,11 @@ from rollback_hooks.library.restoring import require_explanation
 from rollback_hooks.library.results import RestoreFailure, RestoreResult
 from rollback_hooks.library.store import Store, workspace_of
 from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import MOST_PATHS, UNEXPLAINED, Regression
 from rollback_hooks.regressions.log import Draft, today
 from rollback_hooks.restore.records import Explanation, RestorePlan
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store.calls import Call
 from rollback_hooks.store.restores import Restore
 
 
@@ -107,7 +107,7 @@ def _entry_of_the_row(workspace: Workspace, restore: Restore) -> str | None:
     """The previous rollback's entry, if no agent has changed a file since."""
     storage = workspace.store
     previous = storage.restores.first("seq < ? AND regression IS NOT NULL", restore.seq)
-    if previous is None or storage.calls.select("started > ? AND after != before", previous.at, limit=1):
+    if previous is None or storage.calls.any_with_changes_since(previous.at):
         return None
     return previous.regression
 

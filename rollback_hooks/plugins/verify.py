@@ -16,6 +16,8 @@ from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import UNEXPLAINED
 from rollback_hooks.restore.records import Explanation
 from rollback_hooks.sessions.authorship import own_edits
+from rollback_hooks.sessions.tracking import session_of
+from rollback_hooks.sessions.work import full_name
 from rollback_hooks.store.checkpoints import Cause
 
 _MOST_OUTPUT = 3000
@@ -28,9 +30,10 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
     storage, settings = workspace.store, workspace.config.verify
     if not settings.command or event.reason:
         return None
-    newest = storage.calls.select("session_id = ?", event.session_id, limit=1)
-    turn = storage.calls.current_turn(event.session_id) or next((call.turn_id for call in newest), None)
-    calls = storage.calls.select("session_id = ? AND turn_id IS ? AND after != before", event.session_id, turn)
+    session = session_of(event)
+    newest = storage.calls.of_session(session, limit=1)
+    turn = storage.turns.latest_id(session) or next((call.turn_id for call in newest), None)
+    calls = storage.calls.of_turn(session, turn)
     last = next((call for call in calls if own_edits(storage, call)), None)
     # A turn that was held ends again. Without new work, the answer would be the same.
     if last is None or not storage.notices.first_time(event.session_id, f"verified {last.seq}"):
@@ -53,7 +56,7 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
     if settings.on_failure == "rollback":
         answers = Explanation(f"{shorten(settings.command, 200)} failed after a turn", UNEXPLAINED, UNEXPLAINED)
         try:
-            store.undo_turn(turn, explanation=answers)
+            store.undo_turn(full_name("turn", session, turn), explanation=answers)
             outcome = "This turn's changes have been rolled back; `rollback-hooks redo` brings them back."
             said += outcome
         except RollbackError as error:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 from rollback_hooks.base.errors import Conflict, RefusedError, UsageError
+from rollback_hooks.records import Call
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store.calls import Call
+from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import Delta
 
@@ -57,7 +58,7 @@ class Goal:
     """The paths that should end up as in `checkpoint`; None if only some edits are taken back."""
     place: int | None = None
     """Where `undo` goes on from afterwards, if this moves it."""
-    calls: list[Call] | None = None
+    calls: list[CallRow] | None = None
     """The calls that are taken back, where the goal itself knows."""
     reverses: int | None = None
     """The restore that this one takes back."""

@@ -51,8 +51,8 @@ def cause_of_changes(store: OpenStore) -> Cause | None:
     if call := min(calls, key=lambda call: call.status != "open", default=None):
         who = call.agent, call.session_id, call.turn_id
         return Cause("watch", "during", None, *who, call=call.seq, subject=f"during {call.tool_name}")
-    turn = store.calls.open_turn(recent)
-    return Cause("watch", "during", None, *turn, subject="during turn") if turn else None
+    turn = store.turns.newest_under_way(recent)
+    return Cause("watch", "during", None, *turn.session, turn.turn_id, subject="during turn") if turn else None
 
 
 def checkpoint_during(workspace: Workspace) -> None:

@@ -7,7 +7,7 @@ from rollback_hooks.base.paths import covering, parents
 from rollback_hooks.base.strings import shorten, some
 from rollback_hooks.snapshot.changes import certain, is_work, notes_of
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.calls import Call
+from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import Checkpoint
 from rollback_hooks.store.trees import Delta
 
@@ -17,7 +17,7 @@ _MOST_CALLS = 200
 _LONG_CALL = 5
 
 
-def call_that_runs_us(store: OpenStore) -> Call | None:
+def call_that_runs_us(store: OpenStore) -> CallRow | None:
     """The open tool call that is running us, if an agent is."""
     now = time.time_ns()
     for call in store.calls.under_way():
@@ -26,7 +26,7 @@ def call_that_runs_us(store: OpenStore) -> Call | None:
     return None
 
 
-def changes_during(store: OpenStore, call: Call) -> list[Delta]:
+def changes_during(store: OpenStore, call: CallRow) -> list[Delta]:
     """A call's changes, in the order of time. A path comes twice if a restore ran between its changes."""
     before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
     if before is None or after is None or call.before == call.after:
@@ -42,11 +42,11 @@ def changes_during(store: OpenStore, call: Call) -> list[Delta]:
     return certain(list(filter(is_work, deltas)), notes_of(store, before), notes_of(store, after))
 
 
-def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> list[Call]:
+def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> list[CallRow]:
     """The calls after the checkpoint `since` whose changes a restore takes back, newest first."""
     present = {delta.path: delta.old for delta in deltas if not delta.only_folders}
     found = []
-    for call in store.calls.select("after > ? AND after != before", since, limit=_MOST_CALLS):
+    for call in store.calls.with_changes(since, limit=_MOST_CALLS):
         # Following each path's versions backwards passes over work that an earlier restore took back.
         edits = [e for e in changes_during(store, call) if e.path in present]
         if any(present[edit.path] != edit.old for edit in edits):
@@ -55,36 +55,33 @@ def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> li
     return found
 
 
-def _overlapping(store: OpenStore, call: Call) -> list[Call]:
-    """A call that never ended is still at work, unless its turn has given up on it."""
-    where = "seq != ? AND started < ? AND (ended > ? OR status IN ('open', 'background'))"
-    return store.calls.select(where, call.seq, call.ended, call.started)
-
-
-def own_edits(store: OpenStore, call: Call) -> list[Delta]:
+def own_edits(store: OpenStore, call: CallRow) -> list[Delta]:
     """Without what an edit tool that ran beside this shell call is known to have done."""
     edits = changes_during(store, call)
-    others = [other for other in _overlapping(store, call) if other.paths] if edits and not call.paths else []
+    others = [other for other in store.calls.overlapping(call) if other.paths] if edits and not call.paths else []
     theirs = {edit for other in others for edit in changes_during(store, other) if not edit.only_folders}
     return [edit for edit in edits if edit not in theirs]
 
 
-def authorship_warnings(store: OpenStore, call: Call) -> list[str]:
+def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
     """Why some of a call's changes may be someone else's."""
     rivals = [
         other.agent
-        for other in _overlapping(store, call)
+        for other in store.calls.overlapping(call)
         if not call.paths or not other.paths or set(call.paths) & set(other.paths)
     ]
     seconds = ((call.ended or 0) - call.started) / 1e9
-    reasons = {
-        f"overlapped with a call of {some(sorted(set(rivals)))}": rivals,
-        "waited at a permission prompt": call.waited,
-        f"ran for {seconds:.0f} seconds": seconds > _LONG_CALL and not call.paths,
-    }
-    said = " and ".join(reason for reason, holds in reasons.items() if holds)
+    reasons = []
+    if rivals:
+        reasons.append(f"overlapped with a call of {some(sorted(set(rivals)))}")
+    if call.waited:
+        reasons.append("waited at a permission prompt")
+    if seconds > _LONG_CALL and not call.paths:
+        reasons.append(f"ran for {seconds:.0f} seconds")
+    if not reasons:
+        return []
     name = f"{call.tool_name} ({shorten(call.command or some(call.paths), 40) or call.call_id})"
-    return [f"The author is uncertain: {name} {said}, so some of its changes may be someone else's."] * bool(said)
+    return [f"The author is uncertain: {name} {' and '.join(reasons)}, so some of its changes may be someone else's."]
 
 
 def undone_calls(store: OpenStore) -> set[int]:
@@ -98,10 +95,10 @@ def undone_calls(store: OpenStore) -> set[int]:
     return set(undone)
 
 
-def author_of(store: OpenStore, checkpoint: Checkpoint, path: str) -> Call | None:
+def author_of(store: OpenStore, checkpoint: Checkpoint, path: str) -> CallRow | None:
     """The call that changed a path in this checkpoint. None for a change between calls."""
-    where = "(before < ? AND after >= ?) OR (call_id = ? AND session_id = ? AND ? = 'during')"
-    seq = checkpoint.seq
-    calls = store.calls.select(where, seq, seq, checkpoint.call_id, checkpoint.session_id, checkpoint.phase)
+    calls = store.calls.spanning(checkpoint.seq)
+    if checkpoint.phase == "during" and checkpoint.call is not None:
+        calls += store.calls.among([checkpoint.call])
     named = [call for call in calls if covering(path, call.paths) or any(path in parents(p) for p in call.paths)]
     return next(iter(named or [call for call in calls if not call.paths]), None)

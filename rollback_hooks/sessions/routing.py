@@ -9,28 +9,40 @@ from rollback_hooks.base import locations
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.events import Event
 from rollback_hooks.sessions.authorship import call_that_runs_us
+from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store import OpenStore
+from rollback_hooks.store.turns import SessionKey
 
 
 def root_of_event(event: Event) -> Path:
-    cwd = Path(event.cwd)
+    cwd, session = Path(event.cwd), session_of(event)
     if event.launched_in:
         return locations.find_root(cwd, Path(event.launched_in))
-    return _outer(locations.find_root(cwd), lambda store: store.calls.knows_session(event.session_id))
+
+    def knows_the_session(store: OpenStore) -> bool:
+        return store.turns.latest_id(session) is not None or bool(store.calls.under_way(session))
+
+    return _enclosing_root(locations.find_root(cwd), knows_the_session)
 
 
 def root_of_command(cwd: Path) -> Path:
     """A command that an agent runs inside a nested repository follows the agent's workspace."""
 
-    def runs_us(store: OpenStore) -> bool:
-        # Hosts put the session's id into their shell's environment, each under a name of its own.
-        sessions = {call.session_id for call in store.calls.under_way()}
-        return call_that_runs_us(store) is not None or not sessions.isdisjoint(os.environ.values())
+    def has_an_agent_that_runs_us(store: OpenStore) -> bool:
+        in_its_shell = any(_is_in_the_environment(call.session) for call in store.calls.under_way())
+        return in_its_shell or call_that_runs_us(store) is not None
 
-    return _outer(locations.find_root(cwd), runs_us)
+    return _enclosing_root(locations.find_root(cwd), has_an_agent_that_runs_us)
 
 
-def _outer(root: Path, claims: Callable[[OpenStore], bool]) -> Path:
+def _is_in_the_environment(session: SessionKey) -> bool:
+    """A host gives its shell the session's id, in a variable that starts with the host's name."""
+    prefix = session.agent.partition("-")[0].upper() + "_"
+    return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())
+
+
+def _enclosing_root(root: Path, claims: Callable[[OpenStore], bool]) -> Path:
+    """The nearest workspace around `root` whose store claims it, or else `root` itself."""
     for outer in locations.enclosing_workspaces(root):
         with suppress(StoreError), closing(OpenStore(locations.store_for(outer))) as store:
             if claims(store):

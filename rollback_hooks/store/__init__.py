@@ -18,6 +18,7 @@ from rollback_hooks.store.operations import Operations
 from rollback_hooks.store.own_versions import OwnVersions
 from rollback_hooks.store.restores import Restores
 from rollback_hooks.store.trees import Trees
+from rollback_hooks.store.turns import Turns
 
 
 class OpenStore:
@@ -29,6 +30,7 @@ class OpenStore:
         self.objects = Objects(self.database)
         self.trees = Trees(self.objects)
         self.checkpoints = Checkpoints(self.database)
+        self.turns = Turns(self.database)
         self.calls = Calls(self.database)
         self.operations = Operations(self.database)
         self.restores = Restores(self.database)

@@ -1,88 +1,142 @@
-"""What the agents did: their turns, and the tool calls in them."""
+"""The `calls` table: each tool call, with the checkpoints before and after it."""
 
 import json
-import secrets
 import time
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Literal
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
 
 from rollback_hooks.base.strings import moment, storable
-from rollback_hooks.store.database import Database
+from rollback_hooks.records import Call, CallStatus
+from rollback_hooks.store.database import Database, columns_of
+from rollback_hooks.store.turns import OF_SESSION, SessionKey, clip_text
 
-Status = Literal["open", "background", "done", "failed", "interrupted", "abandoned", "denied"]
+Unit = Literal["call", "turn", "session"]
 
 UNDER_WAY = "status IN ('open', 'background')"
-_LONGEST_TEXT = 16_000
-_SELECT = """SELECT call_id, agent, session_id, turn_id, subagent, tool_name, command, status, paths, started,
-ended, seq, fingerprint, action, task, waited, before, after FROM calls"""
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """One tool call. `paths` are the files that an edit tool named; a shell call names none."""
-
-    call_id: str
+class CallRow:
+    seq: int
     agent: str
     session_id: str
     turn_id: str | None
+    call_id: str
     subagent: str | None
     tool_name: str
     command: str | None
-    status: Status
     paths: list[str]
-    started_at: datetime
-    started: int = field(repr=False)
-    ended: int | None = field(repr=False)
-    seq: int = field(repr=False)
-    fingerprint: str = field(repr=False)
-    action: str | None = field(repr=False)
-    """The same for any call that runs this command or makes this edit, in whichever host."""
-    task: str | None = field(repr=False)
+    """The files that an edit tool named."""
+    fingerprint: str
+    action: str | None
+    """This is the same for any call that runs this command or makes this edit, in whichever host."""
+    status: CallStatus
+    task: str | None
     """The host's name for the background task that the call started."""
-    waited: bool = field(repr=False)
-    """It stood at a permission prompt, where a person may have edited files."""
-    before: int | None = field(repr=False)
-    after: int | None = field(repr=False)
+    waited: bool
+    """Whether the call stood at a permission prompt, where a person may have edited files."""
+    started: int
+    ended: int | None
+    before: int | None
+    after: int | None
+
+    @property
+    def session(self) -> SessionKey:
+        return SessionKey(self.agent, self.session_id)
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether anything changed while the call ran. The change need not be the call's own."""
+        return self.before is not None and self.after is not None and self.before != self.after
+
+    def to_public(self) -> Call:
+        return Call(
+            call_id=self.call_id,
+            agent=self.agent,
+            session_id=self.session_id,
+            turn_id=self.turn_id,
+            subagent=self.subagent,
+            tool_name=self.tool_name,
+            command=self.command,
+            status=self.status,
+            paths=self.paths,
+            started_at=moment(self.started),
+        )
 
 
-def _from_row(row: Any) -> Call:
-    *plain, paths, started, ended, seq, fingerprint, action, task, waited, before, after = row
-    plain += json.loads(paths), moment(started), started, ended, seq
-    plain += fingerprint, action, task, bool(waited), before, after
-    return Call(*plain)
-
-
-def _clipped(text: str | None) -> str | None:
-    return storable(text and text[:_LONGEST_TEXT])
+_SELECT = f"SELECT {columns_of(CallRow)} FROM calls"
 
 
 class Calls:
+    """Each list of calls has the newest first."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def select(self, where: str = "1", *values: object, limit: int = -1) -> list[Call]:
-        """Newest first."""
-        rows = self._database.rows(f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", *values, limit)
-        return [_from_row(row) for row in rows]
+    def _select(self, where: str, *values: object, limit: int = -1) -> list[CallRow]:
+        rows = self._database.named_rows(f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", *values, limit)
+        for row in rows:
+            row.update(paths=json.loads(row["paths"]), waited=bool(row["waited"]))
+        return [CallRow(**row) for row in rows]
 
-    def under_way(self, session_id: str | None = None) -> list[Call]:
-        return [call for call in self.select(UNDER_WAY) if session_id in (None, call.session_id)]
+    def newest(self, limit: int) -> list[CallRow]:
+        return self._select("1", limit=limit)
 
-    def match(self, session_id: str, call_id: str | None, fingerprint: str) -> Call | None:
-        """The call that an event speaks of. Without an id, that is the oldest open one with its input."""
-        if call_id is not None:
-            return next(iter(self.select("call_id = ? AND session_id = ?", call_id, session_id)), None)
-        alike = (c for c in reversed(self.under_way(session_id)) if c.fingerprint == fingerprint)
-        return next((call for call in alike if call.status == "open"), None)
+    def among(self, seqs: Collection[int]) -> list[CallRow]:
+        return self._select("seq IN (SELECT value FROM json_each(?))", json.dumps(list(seqs)))
 
-    def open(
+    def under_way(self, session: SessionKey | None = None) -> list[CallRow]:
+        return [call for call in self._select(UNDER_WAY) if session in (None, call.session)]
+
+    def of_session(self, session: SessionKey, limit: int = -1) -> list[CallRow]:
+        return self._select(OF_SESSION, *session, limit=limit)
+
+    def of_turn(self, session: SessionKey, turn_id: str | None) -> list[CallRow]:
+        return self._select(f"{OF_SESSION} AND turn_id IS ?", *session, turn_id)
+
+    def with_id(self, session: SessionKey, call_id: str, limit: int = -1) -> list[CallRow]:
+        """There can be several, since some hosts number their calls anew in each turn."""
+        return self._select(f"call_id = ? AND {OF_SESSION}", call_id, *session, limit=limit)
+
+    def with_changes(self, ended_after_checkpoint: int = 0, limit: int = -1) -> list[CallRow]:
+        return self._select("after > ? AND after != before", ended_after_checkpoint, limit=limit)
+
+    def any_with_changes_since(self, time_ns: int) -> bool:
+        return bool(self._select("started > ? AND after != before", time_ns, limit=1))
+
+    def overlapping(self, call: CallRow) -> list[CallRow]:
+        """A call that never ended counts as still at work, unless its turn has given up on it."""
+        return self._select(
+            f"seq != ? AND started < ? AND (ended > ? OR {UNDER_WAY})", call.seq, call.ended, call.started
+        )
+
+    def spanning(self, checkpoint: int) -> list[CallRow]:
+        """The calls that began before this checkpoint, and ended with it or later."""
+        return self._select("before < ? AND after >= ?", checkpoint, checkpoint)
+
+    def sessions_active_since(self, time_ns: int) -> list[SessionKey]:
+        select = "SELECT agent, session_id FROM {} WHERE started > ?"
+        sql = f"{select.format('calls')} UNION {select.format('turns')}"
+        return [SessionKey(*row) for row in self._database.rows(sql, time_ns, time_ns)]
+
+    def ids_matching(self, unit: Unit, name: str) -> list[tuple[SessionKey, str]]:
+        """Each session and id of this unit for which `name` is a start of the id, or the whole full name."""
+        column, full_name = f"{unit}_id", "agent || '/' || session_id"
+        if unit != "session":
+            full_name += f" || '/' || {column}"
+        fits = f"instr({column}, ?1) = 1 OR {full_name} = ?1"
+        tables = ("calls",) if unit == "call" else ("calls", "turns")
+        sql = " UNION ".join(f"SELECT DISTINCT agent, session_id, {column} FROM {each} WHERE {fits}" for each in tables)
+        rows = self._database.rows(sql, storable(name))
+        return [(SessionKey(agent, session_id), found) for agent, session_id, found in rows]
+
+    def add(
         self,
+        session: SessionKey,
         *,
-        agent: str,
-        session_id: str,
         turn_id: str | None,
-        call_id: str | None,
+        call_id: str,
         subagent: str | None,
         tool_name: str,
         command: str | None,
@@ -92,13 +146,12 @@ class Calls:
     ) -> int:
         return self._database.insert(
             "calls",
-            agent=agent,
-            session_id=session_id,
+            **session._asdict(),
             turn_id=turn_id,
-            call_id=call_id or secrets.token_hex(6),
+            call_id=call_id,
             subagent=subagent,
             tool_name=tool_name,
-            command=_clipped(command),
+            command=clip_text(command),
             paths=json.dumps(paths),
             fingerprint=fingerprint,
             action=action,
@@ -106,51 +159,20 @@ class Calls:
             started=time.time_ns(),
         )
 
-    def update(self, seq: int, **columns: object) -> None:
-        self._database.update("calls", seq, **columns)
+    def set_before(self, seq: int, checkpoint: int) -> None:
+        self._database.update("calls", seq, before=checkpoint)
 
-    def start_turn(self, agent: str, session_id: str, turn_id: str | None, prompt: str | None) -> str:
-        if turn_id is None or turn_id != self.current_turn(session_id):
-            self.end_turn(session_id)
-            turn_id = turn_id or secrets.token_hex(6)
-            self._database.insert(
-                "turns",
-                agent=agent,
-                session_id=session_id,
-                turn_id=turn_id,
-                prompt=_clipped(prompt),
-                started=time.time_ns(),
-            )
-        return turn_id
+    def set_status(self, seq: int, status: CallStatus) -> None:
+        self._database.update("calls", seq, status=status)
 
-    def gather_into_a_turn(self, session_id: str) -> None:
-        """For a host that says when a turn ends, but not when it starts."""
-        sql = "UPDATE calls SET turn_id = ? WHERE session_id = ? AND turn_id IS NULL"
-        if self.current_turn(session_id) is None:
-            self._database.run(sql, secrets.token_hex(6), session_id)
+    def mark_as_waiting(self, seq: int) -> None:
+        self._database.update("calls", seq, waited=True)
 
-    def end_turn(self, session_id: str) -> None:
-        sql = "UPDATE turns SET ended = ? WHERE session_id = ? AND ended IS NULL"
-        self._database.run(sql, time.time_ns(), session_id)
+    def end(self, seq: int, status: CallStatus, checkpoint: int, task: str | None = None) -> None:
+        self._database.update("calls", seq, status=status, after=checkpoint, ended=time.time_ns(), task=task)
 
-    def current_turn(self, session_id: str) -> str | None:
-        sql = "SELECT turn_id FROM turns WHERE session_id = ? ORDER BY seq DESC LIMIT 1"
-        turn_id: str | None = self._database.value(sql, session_id)
-        return turn_id
+    def set_missing_turn(self, session: SessionKey, turn_id: str) -> None:
+        self._database.run(f"UPDATE calls SET turn_id = ? WHERE {OF_SESSION} AND turn_id IS NULL", turn_id, *session)
 
-    def open_turn(self, since: int) -> tuple[str, str, str] | None:
-        """The agent, session and id of the newest turn that has not ended."""
-        sql = "SELECT agent, session_id, turn_id FROM turns WHERE ended IS NULL AND started > ? ORDER BY seq DESC"
-        return next(iter(self._database.rows(sql, since)), None)
-
-    def prompt(self, session_id: str | None, turn_id: str | None) -> str | None:
-        sql = "SELECT prompt FROM turns WHERE session_id = ? AND turn_id = ?"
-        prompt: str | None = self._database.value(sql, session_id, turn_id)
-        return prompt
-
-    def sessions(self, since: int) -> list[str]:
-        sql = "SELECT session_id FROM calls WHERE started > ? UNION SELECT session_id FROM turns WHERE started > ?"
-        return [session for (session,) in self._database.rows(sql, since, since)]
-
-    def knows_session(self, session_id: str) -> bool:
-        return self.current_turn(session_id) is not None or bool(self.under_way(session_id))
+    def delete(self, seq: int) -> None:
+        self._database.run("DELETE FROM calls WHERE seq = ?", seq)

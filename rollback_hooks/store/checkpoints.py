@@ -21,7 +21,7 @@ LISTED_PATHS = 20
 
 _SELECT = """SELECT c.id, c.at, c.label, c.source, c.phase, calls.tool_name, c.agent, c.session_id, c.turn_id,
 calls.call_id, calls.command, c.branch, c.head, c.added, c.modified, c.deleted, c.paths, c.pin, c.good,
-c.tree, c.seq, c.base, c.notes, c.parent, c.committed, c.git
+c.tree, c.seq, c.base, c.notes, c.parent, c.committed, c.git, c.call
 FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"""
 
 
@@ -86,6 +86,7 @@ class Checkpoint:
     """It was taken together with the commit `head`."""
     git: bytes | None = field(repr=False)
     """A tree of each repository's .git."""
+    call: int | None = field(repr=False)
 
     @property
     def changed(self) -> int:
@@ -93,9 +94,9 @@ class Checkpoint:
 
 
 def _from_row(row: Any) -> Checkpoint:
-    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, committed, git = row
+    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, committed, git, call = row
     values: list[Any] = [name, moment(at), *plain, json.loads(paths), pin is not None, pin or None, bool(good)]
-    values += tree.hex(), seq, tree, base, notes, parent, bool(committed), git
+    values += tree.hex(), seq, tree, base, notes, parent, bool(committed), git, call
     return Checkpoint(*values)
 
 

@@ -1,5 +1,6 @@
 """The SQLite file: its version, its lock and its transactions."""
 
+import dataclasses
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -140,6 +141,15 @@ class Database:
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
+    def named_rows(self, sql: str, *values: object) -> list[dict[str, Any]]:
+        """Each row by the names of its columns."""
+        try:
+            cursor = self._connection.execute(sql, values)
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor]
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
     def value(self, sql: str, *values: object) -> Any:
         rows = self.rows(sql, *values)
         return rows[0][0] if rows else None
@@ -231,6 +241,11 @@ class Database:
         finally:
             self.run("PRAGMA fullfsync = OFF")
             self.run("PRAGMA synchronous = NORMAL")
+
+
+def columns_of(row_type: Any) -> str:
+    """A row's dataclass names the columns that are read, so a column that it does not know changes nothing."""
+    return ", ".join(field.name for field in dataclasses.fields(row_type))
 
 
 def _can_write(folder: Path, database: Path) -> bool:

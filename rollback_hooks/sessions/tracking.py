@@ -1,0 +1,65 @@
+"""Follow a session's turns and calls from event to event. Call each function in a transaction."""
+
+import secrets
+
+from rollback_hooks.events import Event
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.calls import CallRow
+from rollback_hooks.store.turns import SessionKey
+
+
+def session_of(event: Event) -> SessionKey:
+    return SessionKey(event.agent, event.session_id)
+
+
+def make_id() -> str:
+    """For a turn or a call to which the host gives no id."""
+    return secrets.token_hex(6)
+
+
+def current_turn(store: OpenStore, event: Event) -> str | None:
+    """The turn that a person's last prompt began. Hosts also hand out new turn ids for their own prompts."""
+    return store.turns.latest_id(session_of(event)) or event.turn_id
+
+
+def find_call(store: OpenStore, event: Event) -> CallRow | None:
+    """The call that an event speaks of. If the event has no id, that is the oldest open call with its input."""
+    if event.call_id is not None:
+        return next(iter(store.calls.with_id(session_of(event), event.call_id, limit=1)), None)
+    oldest_first = reversed(store.calls.under_way(session_of(event)))
+    return next(
+        (call for call in oldest_first if call.status == "open" and call.fingerprint == event.fingerprint), None
+    )
+
+
+def start_turn(store: OpenStore, event: Event) -> None:
+    session = session_of(event)
+    # With the hook installed twice, the event comes twice.
+    if event.turn_id is not None and event.turn_id == store.turns.latest_id(session):
+        return
+    give_up_on(store, [call for call in store.calls.under_way(session) if ends_with_its_turn(call)])
+    store.turns.end_all(session)
+    store.turns.add(session, event.turn_id or make_id(), event.prompt)
+
+
+def end_turn(store: OpenStore, session: SessionKey) -> None:
+    # Some hosts say when a turn ends, but not when it starts.
+    if store.turns.latest_id(session) is None:
+        store.calls.set_missing_turn(session, make_id())
+    store.turns.end_all(session)
+
+
+def end_session(store: OpenStore, session: SessionKey) -> None:
+    give_up_on(store, store.calls.under_way(session))
+    store.turns.end_all(session)
+
+
+def ends_with_its_turn(call: CallRow) -> bool:
+    """A subagent goes on working after its parent's turn."""
+    return call.status == "open" and call.subagent is None
+
+
+def give_up_on(store: OpenStore, calls: list[CallRow]) -> None:
+    """A call that was blocked or refused gets no "after" event. What has changed since is not its work."""
+    for call in calls:
+        store.calls.set_status(call.seq, "abandoned" if call.status == "open" else "done")

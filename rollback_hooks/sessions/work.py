@@ -1,0 +1,103 @@
+"""Find the call, turn or session that a person or an agent means."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rollback_hooks.base.errors import AmbiguousIdError, NotFoundError
+from rollback_hooks.base.strings import some
+from rollback_hooks.sessions import authorship
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.calls import CallRow, Unit
+from rollback_hooks.store.ids import only_match
+from rollback_hooks.store.trees import same
+from rollback_hooks.store.turns import SessionKey
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """One call, turn or session. `id` is None for the calls of a turn that the host has not named yet."""
+
+    unit: Unit
+    session: SessionKey
+    id: str | None
+    calls: list[CallRow]
+    """Newest first."""
+
+
+def full_name(unit: Unit, session: SessionKey, its_id: str | None) -> str:
+    """AGENT/SESSION/ID, which names the work even where another session uses the same id."""
+    return "/".join(session if unit == "session" else (*session, its_id or ""))
+
+
+def shortest_name(store: OpenStore, call: CallRow) -> str:
+    """A name for this call that `find_work` takes."""
+    namesakes = [each for each in store.calls.ids_matching("call", call.call_id) if each[1] == call.call_id]
+    return call.call_id if len(namesakes) == 1 else full_name("call", call.session, call.call_id)
+
+
+def calls_not_undone(store: OpenStore, calls: list[CallRow]) -> Iterator[CallRow]:
+    """Those that changed files themselves, and that no restore has taken back."""
+    undone = authorship.undone_calls(store)
+    return (call for call in calls if call.seq not in undone and authorship.own_edits(store, call))
+
+
+def last_work(store: OpenStore, tree: bytes, unit: Unit) -> Work | None:
+    """The last work whose changes are still in `tree`. An agent that asks gets its own."""
+    caller = authorship.call_that_runs_us(store)
+    calls = [call for call in store.calls.with_changes() if caller is None or call.session == caller.session]
+    for call in calls_not_undone(store, calls):
+        if any(not same(store.trees.find(tree, edit.path), edit.old) for edit in authorship.own_edits(store, call)):
+            return _work_around(store, unit, call)
+    return None
+
+
+def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
+    """`name` is an id, the start of one, a full name, or a checkpoint that the work made."""
+    matches = store.calls.ids_matching(unit, name) if name else []
+    for session, its_id in matches:
+        if full_name(unit, session, its_id) == name:
+            return _work(store, unit, session, its_id)
+    if found := only_match(name, sorted({its_id for _, its_id in matches})):
+        return _choose(store, [_work(store, unit, session, found) for session, its_id in matches if its_id == found])
+    if work := _work_behind_checkpoint(store, unit, name):
+        return work
+    raise NotFoundError(f"No {unit} is named {name!r}. Give the id of a checkpoint that it made, from `list`.")
+
+
+def _choose(store: OpenStore, namesakes: list[Work]) -> Work:
+    """Several sessions may use one id. An agent that asks means its own."""
+    caller = authorship.call_that_runs_us(store)
+    own = [work for work in namesakes if caller and work.session == caller.session]
+    candidates = own or [work for work in namesakes if any(call.has_changes for call in work.calls)] or namesakes[:1]
+    if len(candidates) > 1:
+        names = some([full_name(work.unit, work.session, work.id) for work in candidates])
+        raise AmbiguousIdError(f"Several sessions use the id {candidates[0].id!r}. Give one of these: {names}.")
+    return candidates[0]
+
+
+def _work_behind_checkpoint(store: OpenStore, unit: Unit, name: str) -> Work | None:
+    checkpoint = store.checkpoints.find(name)
+    if checkpoint is None or checkpoint.agent is None or checkpoint.session_id is None:
+        return None
+    session = SessionKey(checkpoint.agent, checkpoint.session_id)
+    if checkpoint.call is not None and (calls := store.calls.among([checkpoint.call])):
+        return _work_around(store, unit, calls[0])
+    if unit == "session":
+        return _work(store, unit, session, session.session_id)
+    return _work(store, unit, session, checkpoint.turn_id) if unit == "turn" and checkpoint.turn_id else None
+
+
+def _work_around(store: OpenStore, unit: Unit, call: CallRow) -> Work:
+    if unit == "call":
+        return Work(unit, call.session, call.call_id, [call])
+    return _work(store, unit, call.session, call.turn_id if unit == "turn" else call.session_id)
+
+
+def _work(store: OpenStore, unit: Unit, session: SessionKey, its_id: str | None) -> Work:
+    if unit == "session":
+        calls = store.calls.of_session(session)
+    elif unit == "turn":
+        calls = store.calls.of_turn(session, its_id)
+    else:
+        calls = store.calls.with_id(session, its_id or "")
+    return Work(unit, session, its_id, calls)

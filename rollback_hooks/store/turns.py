@@ -1,0 +1,63 @@
+"""The `turns` table: each prompt that a person gave to an agent's session."""
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rollback_hooks.base.strings import storable
+from rollback_hooks.store.database import Database, columns_of
+
+_LONGEST_TEXT = 16_000
+OF_SESSION = "agent = ? AND session_id = ?"
+"""The SQL condition that takes a SessionKey as its values."""
+
+
+class SessionKey(NamedTuple):
+    """A session's id is unique only for its agent, and the id of a turn or a call only within its session."""
+
+    agent: str
+    session_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRow:
+    agent: str
+    session_id: str
+    turn_id: str
+
+    @property
+    def session(self) -> SessionKey:
+        return SessionKey(self.agent, self.session_id)
+
+
+def clip_text(text: str | None) -> str | None:
+    """A prompt or a command as it is stored."""
+    return storable(text and text[:_LONGEST_TEXT])
+
+
+class Turns:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, session: SessionKey, turn_id: str, prompt: str | None) -> None:
+        self._database.insert(
+            "turns", **session._asdict(), turn_id=turn_id, prompt=clip_text(prompt), started=time.time_ns()
+        )
+
+    def end_all(self, session: SessionKey) -> None:
+        sql = f"UPDATE turns SET ended = ? WHERE {OF_SESSION} AND ended IS NULL"
+        self._database.run(sql, time.time_ns(), *session)
+
+    def latest_id(self, session: SessionKey) -> str | None:
+        sql = f"SELECT turn_id FROM turns WHERE {OF_SESSION} ORDER BY seq DESC LIMIT 1"
+        turn_id: str | None = self._database.value(sql, *session)
+        return turn_id
+
+    def newest_under_way(self, started_after: int) -> TurnRow | None:
+        sql = f"SELECT {columns_of(TurnRow)} FROM turns WHERE ended IS NULL AND started > ? ORDER BY seq DESC LIMIT 1"
+        return next((TurnRow(**row) for row in self._database.named_rows(sql, started_after)), None)
+
+    def prompt(self, session: SessionKey, turn_id: str | None) -> str | None:
+        sql = f"SELECT prompt FROM turns WHERE {OF_SESSION} AND turn_id = ?"
+        prompt: str | None = self._database.value(sql, *session, turn_id)
+        return prompt

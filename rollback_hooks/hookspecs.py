@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from rollback_hooks.host import Host
     from rollback_hooks.library.results import RestoreFailure, RestoreResult
     from rollback_hooks.library.store import Store
+    from rollback_hooks.records import Checkpoint
     from rollback_hooks.restore.records import RestorePlan
-    from rollback_hooks.store.checkpoints import Checkpoint
 
 PROJECT = "rollback_hooks"
 

@@ -1,6 +1,6 @@
 """The public records of history. The store has rows of its own, so that its format can change while these stay."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -34,6 +34,8 @@ class Checkpoint:
     pin_name: str | None
     good: bool
     state_hash: str
+    _is_first: bool = field(default=False, repr=False)
+    """Whether no earlier state is stored. Only the text for people needs this."""
 
     @property
     def changed(self) -> int:

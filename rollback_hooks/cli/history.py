@@ -15,8 +15,8 @@ from rollback_hooks.base.strings import parse_moment, printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell, paint_for
 from rollback_hooks.library.store import Store
+from rollback_hooks.records import Checkpoint
 from rollback_hooks.sessions.routing import root_of_command
-from rollback_hooks.store.checkpoints import Checkpoint
 
 group = Group("History")
 

@@ -12,7 +12,7 @@ from rollback_hooks.cli.history import Id, print_patch
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.cli.wrapping import Command
 from rollback_hooks.library.finding import Version
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.records import Checkpoint
 
 group = Group("History")
 

@@ -83,7 +83,7 @@ def _trend(entries: list[Regression]) -> str | None:
 
 def _rollbacks(workspace: Workspace) -> int:
     """Those that the store knows of, or, if there are more, those that were committed."""
-    operations = workspace.store.operations.select("type = 'checkpoint.restored'") if workspace.has_store else []
+    operations = workspace.store.operations.of_type("checkpoint.restored") if workspace.has_store else []
     count = sum(-1 if op.details.get("kind") == "redo" else 1 for op in operations if op.details.get("changed"))
     if gitdir.head(workspace.root).commit:
         with suppress(GitError):

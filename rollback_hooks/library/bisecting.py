@@ -14,15 +14,15 @@ from rollback_hooks.base.errors import NotFoundError, RollbackError
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.library.exporting import export
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.records import Call
+from rollback_hooks.records import Call, Checkpoint
 from rollback_hooks.restore import goals
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.work import shortest_name
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work
 from rollback_hooks.snapshot.patch import patch
-from rollback_hooks.store.checkpoints import Cause, Checkpoint
+from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 
-Stop = tuple[Checkpoint, bytes]
+Stop = tuple[CheckpointRow, bytes]
 Tried = Callable[[Checkpoint, bool], object]
 """Told of each checkpoint that was tried, and whether the command passed."""
 
@@ -43,7 +43,7 @@ class Bisection:
 
 
 def bisect(
-    workspace: Workspace, command: Sequence[str], folder: str, good: Checkpoint | None, tried: Tried
+    workspace: Workspace, command: Sequence[str], folder: str, good: CheckpointRow | None, tried: Tried
 ) -> Bisection:
     present = workspace.checkpoint(Cause("watch", subject="bisect")).checkpoint
     repositories = notes_of(workspace.store, present).repositories
@@ -53,7 +53,7 @@ def bisect(
     trial = _Trial(workspace, present, command, folder)
 
     def passes(at: int) -> bool:
-        tried(stops[at][0], passed := trial.passes(stops[at][1]))
+        tried(stops[at][0].to_public(), passed := trial.passes(stops[at][1]))
         return passed
 
     if passes(0):
@@ -94,7 +94,7 @@ def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
 
 
 class _Trial:
-    def __init__(self, workspace: Workspace, present: Checkpoint, command: Sequence[str], folder: str) -> None:
+    def __init__(self, workspace: Workspace, present: CheckpointRow, command: Sequence[str], folder: str) -> None:
         self._workspace = workspace
         self._command = command
         self._folder = folder

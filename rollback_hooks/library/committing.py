@@ -11,13 +11,12 @@ from rollback_hooks.base import git, gitdir, own_files, secrets
 from rollback_hooks.base.errors import GitError, describe
 from rollback_hooks.base.own_descriptors import read_start
 from rollback_hooks.base.strings import some
-from rollback_hooks.library.results import RestoreResult
+from rollback_hooks.library.results import CheckpointResult, RestoreResult, checkpoint_result
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.markup import one_line
 from rollback_hooks.restore.git_refs import RESCUED
 from rollback_hooks.snapshot.changes import work
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store.checkpoints import Cause
 
 _SEARCHED_BYTES = 1 << 20
@@ -26,7 +25,7 @@ _SEARCHED_BYTES = 1 << 20
 def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResult:
     """Save, since a git hook may rewrite files; commit; and save again, with the commit as HEAD."""
     if not _has_git(workspace):
-        return workspace.checkpoint(cause)
+        return checkpoint_result(workspace.checkpoint(cause))
     store = workspace.store
     with store.transaction():
         before = workspace.record(workspace.scan(exact_git=True), Cause("manual", subject="before commit"))
@@ -35,16 +34,18 @@ def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResul
     except GitError as error:
         if cause.label:
             with store.transaction():
-                store.checkpoints.label(before.checkpoint.seq, cause.label)
-        raise GitError(f"The files are saved as {before.id}, but not committed: {describe(error)}") from error
+                store.checkpoints.add_label(before.checkpoint.seq, cause.label)
+        message = f"The files are saved as {before.checkpoint.id}, but not committed: {describe(error)}"
+        raise GitError(message) from error
     with store.transaction():
         after = workspace.checkpoint(cause)
-        store.checkpoints.update(after.checkpoint.seq, committed=True)
+        store.checkpoints.mark_as_committed(after.checkpoint.seq)
     if changed := [delta.path for delta in work(store.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]:
         workspace.warnings.append(
-            f"While git committed, a hook or another program changed {some(changed)}. {before.id} has the state before."
+            f"While git committed, a hook or another program changed {some(changed)}. "
+            f"{before.checkpoint.id} has the state before."
         )
-    return replace(after, created=before.created or after.created, commit=commit, left_out=left_out)
+    return replace(checkpoint_result(after), created=before.created or after.created, commit=commit, left_out=left_out)
 
 
 def commit_restore(workspace: Workspace, result: RestoreResult) -> None:

@@ -5,19 +5,14 @@ from datetime import datetime
 from typing import Literal
 
 from rollback_hooks.base.paths import covering
-from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.base.strings import moment
 from rollback_hooks.sessions.authorship import author_of
 from rollback_hooks.snapshot.changes import as_change, certain, notes_of, outside, work
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import EMPTY, Delta
-
-_TEXTS = """SELECT checkpoint, name FROM labels
-UNION ALL SELECT coalesce(after, before), tool_name || ' ' || call_id || ' ' || coalesce(command, '') FROM calls
-UNION ALL SELECT c.seq, prompt FROM checkpoints c JOIN turns USING (agent, session_id, turn_id)
-WHERE prompt IS NOT NULL"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +33,14 @@ class Version:
     prompt: str | None = None
 
 
-def _changed_paths(store: OpenStore, checkpoint: Checkpoint) -> list[str]:
+def _changed_paths(store: OpenStore, checkpoint: CheckpointRow) -> list[str]:
     if len(checkpoint.paths) == checkpoint.changed:
         return checkpoint.paths
     deltas = store.trees.diff(_before(store, checkpoint), checkpoint.tree)
     return [delta.path for delta in work(outside(deltas, notes_of(store, checkpoint).repositories))]
 
 
-def _before(store: OpenStore, checkpoint: Checkpoint) -> bytes:
+def _before(store: OpenStore, checkpoint: CheckpointRow) -> bytes:
     parent = None if checkpoint.base else store.checkpoints.at(checkpoint.parent)
     return checkpoint.base or (parent.tree if parent else EMPTY)
 
@@ -57,28 +52,22 @@ def select(
     since: datetime | None,
     path: str | None,
     limit: int | None,
-) -> list[Checkpoint]:
-    tests = {
-        "instr(c.session_id, ?) = 1": storable(session),
-        "c.agent = ?": storable(agent),
-        "c.at >= ?": since and since.timestamp() * 1e9,
-    }
-    given = {test: value for test, value in tests.items() if value is not None}
-    found = store.checkpoints.select(" AND ".join(given) or "1", *given.values(), limit=None if path else limit)
+) -> list[CheckpointRow]:
+    found = store.checkpoints.matching(session_prefix=session, agent=agent, since=since, limit=None if path else limit)
     if path:
         found = [each for each in found if any(covering(p, [path]) for p in _changed_paths(store, each))]
     return found[:limit]
 
 
-def search(store: OpenStore, query: str) -> list[Checkpoint]:
+def search(store: OpenStore, query: str) -> list[CheckpointRow]:
     wanted = query.casefold()
-    mentioned = {seq for seq, text in store.database.rows(_TEXTS) if wanted in text.casefold()}
+    mentioned = {seq for seq, text in store.checkpoints.searchable_texts() if wanted in text.casefold()}
 
-    def fits(each: Checkpoint) -> bool:
-        own = (each.id, each.pin_name, each.tool_name, each.command, *_changed_paths(store, each))
+    def fits(each: CheckpointRow) -> bool:
+        own = (each.id, each.pin, each.tool_name, each.command, *_changed_paths(store, each))
         return any(wanted in text.casefold() for text in own if text)
 
-    return [each for each in store.checkpoints.select() if each.seq in mentioned or fits(each)]
+    return [each for each in store.checkpoints.all() if each.seq in mentioned or fits(each)]
 
 
 def history(store: OpenStore, path: str) -> list[Version]:
@@ -89,12 +78,12 @@ def history(store: OpenStore, path: str) -> list[Version]:
         return [found] * (found.old != found.new)
 
     versions = []
-    for each in store.checkpoints.select():
+    for each in store.checkpoints.all():
         if each.base and len(each.paths) == each.changed and not any(covering(p, [path]) for p in each.paths):
             continue
         found = delta(_before(store, each), each.tree)
         for change in certain(found, Notes(), notes_of(store, each)) if found else ():
-            versions.append(_version(store, each.id, each.created_at, change, author_of(store, each, path)))
+            versions.append(_version(store, each.id, moment(each.at), change, author_of(store, each, path)))
     for restore in store.restores.select():
         for change in delta(restore.before, restore.after):
             versions.append(_version(store, None, moment(restore.at), change, None, restore.op_id))

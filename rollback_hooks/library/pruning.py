@@ -4,42 +4,42 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from rollback_hooks.base.errors import RefusedError, UsageError
-from rollback_hooks.base.strings import parse_duration, some, storable
+from rollback_hooks.base.strings import parse_duration, some
 from rollback_hooks.library.journal import finish_interrupted
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.upkeep import prune, retention
 from rollback_hooks.upkeep.purge import Purge, Purged
 
 
-def set_pin(store: OpenStore, name: str, pin: str | None) -> Checkpoint:
+def set_pin(store: OpenStore, name: str, pin: str | None) -> CheckpointRow:
     """A pin without a name is "", and None unpins."""
     with store.transaction():
         checkpoint = store.checkpoints.resolve(name)
-        rival = pin and store.checkpoints.first("c.pin = ? AND c.seq != ?", storable(pin), checkpoint.seq)
-        if rival or pin == "latest":
-            raise RefusedError(
-                f"{pin!r} already stands for {rival.id if rival else 'the newest'}. Choose another name."
-            )
-        store.checkpoints.update(checkpoint.seq, pin=storable(checkpoint.pin_name or "" if pin == "" else pin))
+        rival = store.checkpoints.with_pin(pin) if pin else None
+        if pin == "latest" or (rival and rival.seq != checkpoint.seq):
+            taken_by = rival.id if rival else "the newest"
+            raise RefusedError(f"{pin!r} already stands for {taken_by}. Choose another name.")
+        # Pinning again without a name keeps the name that the pin has.
+        store.checkpoints.set_pin(checkpoint.seq, (checkpoint.pin or "") if pin == "" else pin)
         store.operations.append(f"checkpoint.{'unpinned' if pin is None else 'pinned'}", checkpoint.id, {"name": pin})
         return store.checkpoints.get(checkpoint.seq)
 
 
-def delete(workspace: Workspace, name: str) -> Checkpoint:
+def delete(workspace: Workspace, name: str) -> CheckpointRow:
     store = workspace.store
     with store.lock():
         finish_interrupted(workspace, or_fail=True)
         with store.transaction():
             checkpoint = store.checkpoints.resolve(name)
-            if checkpoint.pinned:
+            if checkpoint.pin is not None:
                 raise RefusedError(f"{checkpoint.id} is pinned. Unpin it first.")
             prune.remove(store, [checkpoint])
     return checkpoint
 
 
-def choose(workspace: Workspace, keep_last: int | None, older_than: str | timedelta | None) -> list[Checkpoint]:
+def choose(workspace: Workspace, keep_last: int | None, older_than: str | timedelta | None) -> list[CheckpointRow]:
     """Without either, what the settings' retention would take."""
     if keep_last is None and older_than is None:
         return retention.expired(workspace.store, workspace.limits)

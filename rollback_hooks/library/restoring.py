@@ -21,7 +21,7 @@ from rollback_hooks.restore.sparse import left_out_of_checkpoint
 from rollback_hooks.sessions.authorship import call_that_runs_us, calls_taken_back_by
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store.checkpoints import Cause, Checkpoint
+from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.store.database import unwritable
 
 Aim = Callable[[State], Goal]
@@ -217,7 +217,7 @@ class _Restore:
             raise self._failed(RollbackError(f"The restore stopped: {describe(error)}. {advice}")) from error
 
 
-def _about_git(root: Path, then: Checkpoint, goal: Goal) -> list[str]:
+def _about_git(root: Path, then: CheckpointRow, goal: Goal) -> list[str]:
     if not then.head or gitdir.head(root).commit == then.head or goal.reverses:
         return []
     what = f"HEAD has moved since, from {then.head[:7]}" if gitdir.find(root) else ".git is gone"

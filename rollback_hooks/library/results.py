@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rollback_hooks.base.errors import Conflict, RollbackError
-from rollback_hooks.records import Call
+from rollback_hooks.records import Call, Checkpoint
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore.records import Explanation, GitChange, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.snapshot.record import Recorded
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +24,24 @@ class FileInfo:
 
 
 Manifest = dict[str, FileInfo]
+
+
+@dataclass(frozen=True, slots=True)
+class CheckpointResult:
+    """`created` is False if the latest checkpoint held this state already."""
+
+    id: str
+    created: bool
+    skipped: list[Skipped]
+    checkpoint: Checkpoint
+    commit: str | None = None
+    """HEAD's short hash, if a commit was asked for."""
+    left_out: list[Skipped] = field(default_factory=list)
+    """New files that the checkpoint holds, and the commit does not."""
+
+
+def checkpoint_result(recorded: Recorded) -> CheckpointResult:
+    return CheckpointResult(recorded.checkpoint.id, recorded.created, recorded.skipped, recorded.checkpoint.to_public())
 
 
 @dataclass(frozen=True, slots=True)

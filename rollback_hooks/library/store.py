@@ -18,20 +18,25 @@ from rollback_hooks.library.exporting import export
 from rollback_hooks.library.finding import Version
 from rollback_hooks.library.journal import finish_interrupted
 from rollback_hooks.library.restoring import Aim, RestoreOptions, Terms, restore
-from rollback_hooks.library.results import CheckpointDetail, Manifest, RestoreResult
+from rollback_hooks.library.results import (
+    CheckpointDetail,
+    CheckpointResult,
+    Manifest,
+    RestoreResult,
+    checkpoint_result,
+)
 from rollback_hooks.library.status import Status, status
 from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.records import Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore import goals, selective
 from rollback_hooks.restore.records import Explanation
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.patch import patch
-from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store import size_of_store
 from rollback_hooks.store.calls import Unit
-from rollback_hooks.store.checkpoints import Cause, Checkpoint
-from rollback_hooks.store.operations import Operation
+from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.upkeep.collect import Collected, collect
 from rollback_hooks.upkeep.integrity import Verification, verify
 from rollback_hooks.upkeep.prune import prune
@@ -105,7 +110,7 @@ class Store:
         if label and len(label) > _LONGEST_LABEL:
             raise UsageError(f"A label may have {_LONGEST_LABEL} characters. Shorten it.")
         workspace, cause = self._ready(), Cause("manual", label=label or None)
-        return checkpoint_and_commit(workspace, cause) if commit else workspace.checkpoint(cause)
+        return checkpoint_and_commit(workspace, cause) if commit else checkpoint_result(workspace.checkpoint(cause))
 
     def list_checkpoints(
         self,
@@ -119,11 +124,13 @@ class Store:
         """Newest first. `path` selects those that changed that file, or anything in that folder."""
         workspace = self._ready()
         inside = None if path is None else workspace.path(path)
-        return finding.select(workspace.store, session, agent, since, inside, limit) if workspace.has_store else []
+        if not workspace.has_store:
+            return []
+        return _public(finding.select(workspace.store, session, agent, since, inside, limit))
 
     def search_checkpoints(self, query: str) -> list[Checkpoint]:
         """Those whose id, label, prompt, tool, command or changed paths hold `query`, in any case."""
-        return finding.search(self._workspace.store, query) if self._ready().has_store else []
+        return _public(finding.search(self._workspace.store, query)) if self._ready().has_store else []
 
     def history(self, path: StrPath) -> list[Version]:
         """Each version of a path, newest first, and who made it."""
@@ -160,23 +167,28 @@ class Store:
 
     def export_checkpoint(self, checkpoint: str, folder: StrPath) -> list[Skipped]:
         """Write a checkpoint into a new or empty folder. Returns what is missing there."""
-        found = self.get_checkpoint(checkpoint)
+        found = self._resolve(checkpoint)
         return export(self._workspace, found.tree, Path(folder)) + notes_of(self._workspace.store, found).problems()
 
     def bisect(
         self, command: Sequence[str], *, good: str | None = None, cwd: StrPath = "", tried: Tried = lambda *_: None
     ) -> Bisection:
         """Find the change that made `command` fail. `cwd` is the folder of the workspace in which it runs."""
-        known = self.get_checkpoint(good) if good else None
+        known = self._resolve(good) if good else None
         return bisect(self._with_history(), command, self._workspace.path(cwd), known, tried)
 
     def get_checkpoint(self, checkpoint: str) -> Checkpoint:
         """By id, unique prefix, label, pin name or "latest", as wherever a checkpoint is named."""
+        return self._resolve(checkpoint).to_public()
+
+    def _resolve(self, checkpoint: str) -> CheckpointRow:
         return self._with_history().store.checkpoints.resolve(checkpoint)
 
     def show_checkpoint(self, checkpoint: str) -> CheckpointDetail:
-        found, store = self.get_checkpoint(checkpoint), self._workspace.store
-        return CheckpointDetail(found, comparing.manifest(store, found.tree), notes_of(store, found).skipped())
+        found, store = self._resolve(checkpoint), self._workspace.store
+        return CheckpointDetail(
+            found.to_public(), comparing.manifest(store, found.tree), notes_of(store, found).skipped()
+        )
 
     def diff_checkpoints(self, old: str, new: str | None = None) -> list[Change]:
         """Without `new`, up to the workspace as it is."""
@@ -242,14 +254,14 @@ class Store:
 
     def pin_checkpoint(self, checkpoint: str, name: str | None = None) -> Checkpoint:
         """Keep it from all pruning."""
-        return pruning.set_pin(self._with_history().store, checkpoint, name or "")
+        return pruning.set_pin(self._with_history().store, checkpoint, name or "").to_public()
 
     def unpin_checkpoint(self, checkpoint: str) -> Checkpoint:
-        return pruning.set_pin(self._with_history().store, checkpoint, None)
+        return pruning.set_pin(self._with_history().store, checkpoint, None).to_public()
 
     def delete_checkpoint(self, checkpoint: str) -> Checkpoint:
         """Any that is not pinned, even one that pruning would keep."""
-        return pruning.delete(self._with_history(), checkpoint)
+        return pruning.delete(self._with_history(), checkpoint).to_public()
 
     def prune_checkpoints(
         self,
@@ -261,9 +273,9 @@ class Store:
     ) -> list[Checkpoint]:
         """Returns those that were given up. `collect_garbage` then frees their space."""
         chosen = pruning.choose(self._with_history(), keep_last, older_than)
-        if chosen and not dry_run and confirm and not confirm(chosen):
+        if chosen and not dry_run and confirm and not confirm(_public(chosen)):
             raise RefusedError("Nothing was changed.")
-        return chosen if dry_run else prune(self._workspace.store, chosen)
+        return _public(chosen if dry_run else prune(self._workspace.store, chosen))
 
     def collect_garbage(self) -> Collected:
         return collect(self._with_history().store)
@@ -311,7 +323,11 @@ class Store:
 
     def list_ops(self, *, limit: int | None = None) -> list[Operation]:
         """Newest first."""
-        return self._ready().store.operations.select(limit=limit) if self._workspace.has_store else []
+        return self._ready().store.operations.newest(limit) if self._workspace.has_store else []
+
+
+def _public(rows: list[CheckpointRow]) -> list[Checkpoint]:
+    return [row.to_public() for row in rows]
 
 
 def _several(paths: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:

@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import GitError, NotFoundError, UsageError
 from rollback_hooks.library.restoring import Aim
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.restore import commits, goals
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 
 
 def find(workspace: Workspace, name: str, paths: list[str]) -> tuple[str, Aim]:
@@ -20,12 +20,12 @@ def find(workspace: Workspace, name: str, paths: list[str]) -> tuple[str, Aim]:
         commit = git.find_commit(workspace.root, name) if gitdir.find(workspace.root) else None
     if commit is None:
         raise NotFoundError(f"No checkpoint is named {name!r}, nor a commit. `rollback-hooks list` shows them all.")
-    if target := workspace.store.checkpoints.first("c.committed AND c.head = ?", commit):
+    if target := workspace.store.checkpoints.committed_as(commit):
         return _checkpoint(workspace, target, paths, commit[:7])
     if paths:
         raise UsageError(f"No checkpoint was taken with {commit[:7]}. For single paths, use `git restore --source`.")
     return commit[:7], lambda state: commits.to_commit(workspace.root, workspace.store, state, commit)
 
 
-def _checkpoint(workspace: Workspace, target: Checkpoint, paths: list[str], name: str) -> tuple[str, Aim]:
+def _checkpoint(workspace: Workspace, target: CheckpointRow, paths: list[str], name: str) -> tuple[str, Aim]:
     return name, lambda state: replace(goals.to_checkpoint(workspace.store, state, target, paths), name=name)

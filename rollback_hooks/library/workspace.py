@@ -12,7 +12,7 @@ from rollback_hooks.events import Outcome
 from rollback_hooks.registry import Registry
 from rollback_hooks.regressions.log import RegressionLog
 from rollback_hooks.snapshot.policy import CaptureRules
-from rollback_hooks.snapshot.record import CheckpointResult, record
+from rollback_hooks.snapshot.record import Recorded, record
 from rollback_hooks.snapshot.scanner import Scanner, State
 from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import OpenStore, open_store, owner_of
@@ -131,15 +131,15 @@ class Workspace:
         with self.store.lock():
             yield self.scan()
 
-    def record(self, state: State, cause: Cause) -> CheckpointResult:
+    def record(self, state: State, cause: Cause) -> Recorded:
         with self.store.transaction():
             result = record(self.store, state, gitdir.head(self.root), cause)
             if result.created:
                 self.store.database.after_commit(
-                    lambda: self.announce("checkpoint_created", checkpoint=result.checkpoint)
+                    lambda: self.announce("checkpoint_created", checkpoint=result.checkpoint.to_public())
                 )
         return result
 
-    def checkpoint(self, cause: Cause) -> CheckpointResult:
+    def checkpoint(self, cause: Cause) -> Recorded:
         with self.store.transaction():
             return self.record(self.scan(), cause)

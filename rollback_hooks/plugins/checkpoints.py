@@ -9,11 +9,11 @@ from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.learning.actions import action_of, named_paths
 from rollback_hooks.library.store import Store, workspace_of
 from rollback_hooks.library.workspace import Workspace
-from rollback_hooks.records import CallStatus
+from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
 from rollback_hooks.snapshot.notes import REASONS
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store.checkpoints import Cause, Phase
+from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.store.objects import digest_of
 
 
@@ -120,8 +120,7 @@ def _save(workspace: Workspace, state: State, event: Event, call: int, phase: Ph
     cause = Cause(
         "watch" if phase == "during" else "hook",
         phase,
-        agent=event.agent,
-        session_id=event.session_id,
+        session=tracking.session_of(event),
         turn_id=tracking.current_turn(workspace.store, event),
         call=call,
         subject=f"{phase} {tool or event.tool_name}",

@@ -7,7 +7,7 @@ from dataclasses import astuple
 
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.library.store import Store, workspace_of
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.records import Checkpoint
 from rollback_hooks.upkeep import retention
 
 

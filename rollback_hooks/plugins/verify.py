@@ -38,12 +38,12 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
     # A turn that was held ends again. Without new work, the answer would be the same.
     if last is None or not storage.notices.first_time(event.session_id, f"verified {last.seq}"):
         return None
-    cause = Cause("hook", "after", None, event.agent, event.session_id, turn, subject="turn end")
+    cause = Cause("hook", "after", session=session, turn_id=turn, subject="turn end")
     checkpoint = workspace.checkpoint(cause).checkpoint
     code, output = _run(workspace)
     if code == 0:
         with storage.transaction():
-            storage.checkpoints.update(checkpoint.seq, good=True)
+            storage.checkpoints.mark_as_good(checkpoint.seq)
         return None
     name = f"`{shorten(settings.command, 200)}`"
     # One command serves all of the user's projects. That it cannot run in this one says nothing of the turn.

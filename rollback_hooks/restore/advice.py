@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir, locations
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 
 
-def revert_command(root: Path, store: OpenStore, target: Checkpoint | str, path: str) -> str:
+def revert_command(root: Path, store: OpenStore, target: CheckpointRow | str, path: str) -> str:
     """The command that makes one file or folder wholly as it was. `target` may also be a git commit."""
     words = ["rollback-hooks"]
     if store.folder != locations.real(locations.store_for(root)):

@@ -17,7 +17,7 @@ from rollback_hooks.restore.records import GitChange
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore, git_objects
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import EMPTY, Entry
 
@@ -40,14 +40,16 @@ class GitPlan:
 
 
 def plan_git(
-    root: Path, store: OpenStore, state: State, target: Checkpoint, within: Sequence[str], undone: Restore | None
+    root: Path, store: OpenStore, state: State, target: CheckpointRow, within: Sequence[str], undone: Restore | None
 ) -> GitPlan:
     """`undone` is the restore that this one reverses. Call it in a transaction."""
     return _Planner(root, store, state, target, undone).plan(within)
 
 
 class _Planner:
-    def __init__(self, root: Path, store: OpenStore, state: State, target: Checkpoint, undone: Restore | None) -> None:
+    def __init__(
+        self, root: Path, store: OpenStore, state: State, target: CheckpointRow, undone: Restore | None
+    ) -> None:
         self._root = root
         self._store = store
         self._trees = store.trees

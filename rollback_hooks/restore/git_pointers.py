@@ -9,14 +9,14 @@ from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import EMPTY
 
 
 class Pointers:
     """The pointers that a checkpoint holds. One comes back only if its other end is there, or comes back too."""
 
-    def __init__(self, root: Path, store: OpenStore, state: State, target: Checkpoint) -> None:
+    def __init__(self, root: Path, store: OpenStore, state: State, target: CheckpointRow) -> None:
         self._root = root
         self._store = store
         self._target = target

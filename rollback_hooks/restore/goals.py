@@ -14,10 +14,10 @@ from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 
 
-def to_checkpoint(store: OpenStore, state: State, target: Checkpoint, paths: Sequence[str] = ()) -> Goal:
+def to_checkpoint(store: OpenStore, state: State, target: CheckpointRow, paths: Sequence[str] = ()) -> Goal:
     deltas = store.trees.diff(state.tree, target.tree)
     if not paths or "" in paths:
         return Goal("revert", deltas, target, within=[""], place=target.seq)
@@ -37,7 +37,7 @@ def to_checkpoint(store: OpenStore, state: State, target: Checkpoint, paths: Seq
     return Goal("revert", chosen, target, within=list(paths))
 
 
-def lineage(store: OpenStore) -> Iterator[tuple[Checkpoint, bytes, bool]]:
+def lineage(store: OpenStore) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
     """The way back from the workspace's place: each checkpoint, the tree to return to, and whether it was a step.
 
     A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
@@ -49,7 +49,7 @@ def lineage(store: OpenStore) -> Iterator[tuple[Checkpoint, bytes, bool]]:
         tree, checkpoint = checkpoint.base, store.checkpoints.at(checkpoint.parent)
 
 
-def stops(store: OpenStore, present: bytes, repositories: list[str]) -> Iterator[tuple[Checkpoint, bytes]]:
+def stops(store: OpenStore, present: bytes, repositories: list[str]) -> Iterator[tuple[CheckpointRow, bytes]]:
     """The states that `undo` stops at, newest first. Each differs from the one before it.
 
     `repositories` are those of the present state. A change inside one is no step.

@@ -7,7 +7,7 @@ from rollback_hooks.records import Call
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store.calls import CallRow
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta
 
 LONGEST_ANSWER = 2000
@@ -50,7 +50,7 @@ class Goal:
 
     kind: str
     deltas: list[Delta]
-    checkpoint: Checkpoint | None
+    checkpoint: CheckpointRow | None
     """The checkpoint whose files come back; None if they come from git, or there is nothing to take back."""
     name: str = ""
     """What the goal is called, if not by that checkpoint's id."""

@@ -2,6 +2,7 @@
 
 from rollback_hooks.base.errors import NotFoundError, UsageError
 from rollback_hooks.base.strings import plural, printable
+from rollback_hooks.records import Operation
 from rollback_hooks.restore.merge import take_back
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.sessions import authorship
@@ -11,8 +12,7 @@ from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow, Unit
-from rollback_hooks.store.checkpoints import Checkpoint
-from rollback_hooks.store.operations import Operation
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import Delta
 
@@ -81,12 +81,12 @@ def of_an_operation(store: OpenStore, state: State, operation: Operation, *, mer
     return Goal("op-revert", deltas, checkpoint, subject=f"operation {operation.id}", conflicts=conflicts)
 
 
-def _edits_of_operation(store: OpenStore, operation: Operation) -> tuple[Checkpoint, list[Delta]]:
+def _edits_of_operation(store: OpenStore, operation: Operation) -> tuple[CheckpointRow, list[Delta]]:
     if operation.type not in ("checkpoint.created", "checkpoint.restored"):
         raise UsageError(f"{operation.id} is a {printable(operation.type)}, which changed no files. Name another.")
     if restore := store.restores.first("op_id = ?", operation.id):
         return store.checkpoints.get(restore.safety), store.trees.diff(restore.before, restore.after)
-    made = operation.type == "checkpoint.created" and store.checkpoints.first("c.id = ?", operation.checkpoint_id)
+    made = operation.type == "checkpoint.created" and store.checkpoints.with_id(operation.checkpoint_id)
     if not made or made.base is None:
         raise NotFoundError(f"The state before {operation.id} is not stored: it came first, or has been pruned.")
     before = store.checkpoints.get(made.parent or made.seq)

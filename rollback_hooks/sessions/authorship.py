@@ -8,7 +8,7 @@ from rollback_hooks.base.strings import shorten, some
 from rollback_hooks.snapshot.changes import certain, is_work, notes_of
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta
 
 _OUR_COMMAND = re.compile(r"""(?:^|[\s/'"(;&|])rollback[-_]hooks['"]?\s|\b(?:rollback|checkpoint)\.sh\b""")
@@ -95,7 +95,7 @@ def undone_calls(store: OpenStore) -> set[int]:
     return set(undone)
 
 
-def author_of(store: OpenStore, checkpoint: Checkpoint, path: str) -> CallRow | None:
+def author_of(store: OpenStore, checkpoint: CheckpointRow, path: str) -> CallRow | None:
     """The call that changed a path in this checkpoint. None for a change between calls."""
     calls = store.calls.spanning(checkpoint.seq)
     if checkpoint.phase == "during" and checkpoint.call is not None:

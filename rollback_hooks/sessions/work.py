@@ -77,9 +77,8 @@ def _choose(store: OpenStore, namesakes: list[Work]) -> Work:
 
 def _work_behind_checkpoint(store: OpenStore, unit: Unit, name: str) -> Work | None:
     checkpoint = store.checkpoints.find(name)
-    if checkpoint is None or checkpoint.agent is None or checkpoint.session_id is None:
+    if checkpoint is None or (session := checkpoint.session) is None:
         return None
-    session = SessionKey(checkpoint.agent, checkpoint.session_id)
     if checkpoint.call is not None and (calls := store.calls.among([checkpoint.call])):
         return _work_around(store, unit, calls[0])
     if unit == "session":

@@ -8,7 +8,7 @@ from rollback_hooks.base import own_files
 from rollback_hooks.base.paths import covering, split
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta
 
 
@@ -57,5 +57,5 @@ def certain(deltas: list[Delta], old: Notes, new: Notes) -> list[Delta]:
     ]
 
 
-def notes_of(store: OpenStore, checkpoint: Checkpoint) -> Notes:
+def notes_of(store: OpenStore, checkpoint: CheckpointRow) -> Notes:
     return Notes.decode(store.objects.read(checkpoint.notes))

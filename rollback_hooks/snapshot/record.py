@@ -1,6 +1,6 @@
 """Give a scanned state its place in history."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.gitdir import Head
@@ -9,7 +9,7 @@ from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.checkpoints import Cause, Checkpoint
+from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.store.restores import Place
 from rollback_hooks.store.trees import EMPTY
 
@@ -17,21 +17,15 @@ STOPS = ("manual", "hook")
 """The sources that `undo` stops at. A checkpoint of another source is promoted when one lands on it."""
 
 
-@dataclass(frozen=True, slots=True)
-class CheckpointResult:
-    """`created` is False where the latest checkpoint already held this state."""
+class Recorded(NamedTuple):
+    """`created` is False if the latest checkpoint held this state already."""
 
-    id: str
+    checkpoint: CheckpointRow
     created: bool
     skipped: list[Skipped]
-    checkpoint: Checkpoint
-    commit: str | None = None
-    """HEAD's short hash, if a commit was asked for."""
-    left_out: list[Skipped] = field(default_factory=list)
-    """New files that the checkpoint holds, and the commit does not."""
 
 
-def record(store: OpenStore, state: State, head: Head, cause: Cause) -> CheckpointResult:
+def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded:
     """Call it in the transaction of the scan."""
     latest, place = store.checkpoints.latest(), store.restores.place()
     here = storable(head.branch), storable(head.commit)
@@ -41,14 +35,14 @@ def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Checkpoi
     else:
         seq, created = _add(store, state, head, cause, place), True
     if cause.label:
-        store.checkpoints.label(seq, cause.label)
+        store.checkpoints.add_label(seq, cause.label)
     if created or place.tree != state.tree:
         store.restores.move_to(Place(seq, state.tree))
     checkpoint = store.checkpoints.get(seq)
     if created:
-        details = {"source": cause.source, "phase": cause.phase, "agent": cause.agent, "label": cause.label}
+        details = {"source": cause.source, "phase": cause.phase, "agent": checkpoint.agent, "label": cause.label}
         store.operations.append("checkpoint.created", checkpoint.id, details)
-    return CheckpointResult(checkpoint.id, created, state.problems, checkpoint)
+    return Recorded(checkpoint, created, state.problems)
 
 
 def _add(store: OpenStore, state: State, head: Head, cause: Cause, place: Place) -> int:
@@ -73,12 +67,12 @@ def _add(store: OpenStore, state: State, head: Head, cause: Cause, place: Place)
     return seq
 
 
-def _reuse(store: OpenStore, latest: Checkpoint, state: State, cause: Cause) -> None:
+def _reuse(store: OpenStore, latest: CheckpointRow, state: State, cause: Cause) -> None:
     if latest.source not in STOPS and cause.source in STOPS:
-        store.checkpoints.update(latest.seq, **cause.columns())
+        store.checkpoints.set_cause(latest.seq, cause)
     if latest.notes != state.notes_digest:
         try:
             notes = notes_of(store, latest).joined(state.notes)
         except PreflightError:
             notes = state.notes
-        store.checkpoints.update(latest.seq, notes=store.objects.put(notes.encode()))
+        store.checkpoints.set_notes(latest.seq, store.objects.put(notes.encode()))

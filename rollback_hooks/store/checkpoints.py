@@ -1,28 +1,22 @@
-"""Checkpoints, and the names that lead to them."""
+"""The `checkpoints` and `labels` tables."""
 
 import json
 import time
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Literal
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.gitdir import Head
 from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.records import Checkpoint, Phase, Source
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.ids import make_checkpoint_id, only_match
 from rollback_hooks.store.trees import Delta
-
-Source = Literal["manual", "hook", "watch", "safety"]
-Phase = Literal["before", "during", "after"]
+from rollback_hooks.store.turns import SessionKey
 
 LISTED_PATHS = 20
-"""How many of its changed paths a checkpoint's row names. The rest take a diff."""
-
-_SELECT = """SELECT c.id, c.at, c.label, c.source, c.phase, calls.tool_name, c.agent, c.session_id, c.turn_id,
-calls.call_id, calls.command, c.branch, c.head, c.added, c.modified, c.deleted, c.paths, c.pin, c.good,
-c.tree, c.seq, c.base, c.notes, c.parent, c.committed, c.git, c.call
-FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"""
+"""How many of its changed paths a checkpoint's row names. Finding the rest takes a diff."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,102 +26,160 @@ class Cause:
     source: Source
     phase: Phase | None = None
     label: str | None = None
-    agent: str | None = None
-    session_id: str | None = None
+    session: SessionKey | None = None
     turn_id: str | None = None
     call: int | None = None
     subject: str | None = None
     """What the id is named after when there is no label."""
 
-    def columns(self) -> dict[str, object]:
-        return {
-            "source": self.source,
-            "phase": self.phase,
-            "agent": self.agent,
-            "session_id": storable(self.session_id),
-            "turn_id": storable(self.turn_id),
-            "call": self.call,
-        }
-
 
 @dataclass(frozen=True, slots=True)
-class Checkpoint:
-    """A saved state of the workspace. The counts and `paths` compare it with the state before it."""
-
+class CheckpointRow:
+    seq: int
     id: str
-    created_at: datetime
-    label: str | None
+    at: int
+    tree: bytes
+    base: bytes | None
+    """The tree just before this one in time: the last checkpoint's, or what a restore left. None if it is pruned."""
+    notes: bytes
+    git: bytes | None
+    """A tree with each repository's .git."""
+    parent: int | None
+    """The step before this one for `undo`. After a restore, that is the checkpoint which was restored."""
     source: Source
     phase: Phase | None
-    tool_name: str | None
+    label: str | None
     agent: str | None
     session_id: str | None
     turn_id: str | None
-    call_id: str | None
-    command: str | None
+    call: int | None
     branch: str | None
     head: str | None
     added: int
     modified: int
     deleted: int
     paths: list[str]
-    pinned: bool
-    pin_name: str | None
+    pin: str | None
+    """The pin's name, which may be empty. None if the checkpoint is not pinned."""
     good: bool
-    state_hash: str
-    seq: int = field(repr=False)
-    tree: bytes = field(repr=False)
-    base: bytes | None = field(repr=False)
-    """The tree just before it in time: the last checkpoint's, or what a restore left. None if pruned."""
-    notes: bytes = field(repr=False)
-    parent: int | None = field(repr=False)
-    """The step before it for `undo`. After a restore, that is the checkpoint which was restored."""
-    committed: bool = field(repr=False)
-    """It was taken together with the commit `head`."""
-    git: bytes | None = field(repr=False)
-    """A tree of each repository's .git."""
-    call: int | None = field(repr=False)
+    committed: bool
+    """Whether it was taken together with the commit `head`."""
+    tool_name: str | None
+    call_id: str | None
+    command: str | None
 
     @property
     def changed(self) -> int:
         return self.added + self.modified + self.deleted
 
+    @property
+    def session(self) -> SessionKey | None:
+        return None if self.agent is None or self.session_id is None else SessionKey(self.agent, self.session_id)
 
-def _from_row(row: Any) -> Checkpoint:
-    name, at, *plain, paths, pin, good, tree, seq, base, notes, parent, committed, git, call = row
-    values: list[Any] = [name, moment(at), *plain, json.loads(paths), pin is not None, pin or None, bool(good)]
-    values += tree.hex(), seq, tree, base, notes, parent, bool(committed), git, call
-    return Checkpoint(*values)
+    def to_public(self) -> Checkpoint:
+        return Checkpoint(
+            id=self.id,
+            created_at=moment(self.at),
+            label=self.label,
+            source=self.source,
+            phase=self.phase,
+            tool_name=self.tool_name,
+            agent=self.agent,
+            session_id=self.session_id,
+            turn_id=self.turn_id,
+            call_id=self.call_id,
+            command=self.command,
+            branch=self.branch,
+            head=self.head,
+            added=self.added,
+            modified=self.modified,
+            deleted=self.deleted,
+            paths=self.paths,
+            pinned=self.pin is not None,
+            pin_name=self.pin or None,
+            good=self.good,
+            state_hash=self.tree.hex(),
+            _is_first=self.parent is None,
+        )
+
+
+_FROM_THE_CALL = {"tool_name": "calls.tool_name", "call_id": "calls.call_id", "command": "calls.command"}
+_COLUMNS = ", ".join(
+    f"{_FROM_THE_CALL.get(each.name, f'c.{each.name}')} AS {each.name}" for each in fields(CheckpointRow)
+)
+_SELECT = f"SELECT {_COLUMNS} FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"
+_SEARCHABLE_TEXTS = """SELECT checkpoint, name FROM labels
+UNION ALL SELECT coalesce(after, before), tool_name || ' ' || call_id || ' ' || coalesce(command, '') FROM calls
+UNION ALL SELECT c.seq, prompt FROM checkpoints c JOIN turns USING (agent, session_id, turn_id)
+WHERE prompt IS NOT NULL"""
+
+
+def _columns_of_cause(cause: Cause) -> dict[str, object]:
+    agent, session_id = cause.session or (None, None)
+    return {
+        "source": cause.source,
+        "phase": cause.phase,
+        "agent": agent,
+        "session_id": session_id,
+        "turn_id": cause.turn_id,
+        "call": cause.call,
+    }
 
 
 class Checkpoints:
+    """Each list of checkpoints has the newest first."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def select(self, where: str = "1", *values: object, limit: int | None = None) -> list[Checkpoint]:
-        """Newest first. In `where`, `c` is the checkpoint and `calls` its call."""
-        sql = f"{_SELECT} WHERE {where} ORDER BY c.seq DESC LIMIT ?"
-        return [_from_row(row) for row in self._database.rows(sql, *values, -1 if limit is None else limit)]
+    def _select(self, where: str, *values: object, limit: int = -1) -> list[CheckpointRow]:
+        rows = self._database.named_rows(f"{_SELECT} WHERE {where} ORDER BY c.seq DESC LIMIT ?", *values, limit)
+        for row in rows:
+            row.update(paths=json.loads(row["paths"]), good=bool(row["good"]), committed=bool(row["committed"]))
+        return [CheckpointRow(**row) for row in rows]
 
-    def first(self, where: str, *values: object) -> Checkpoint | None:
-        return next(iter(self.select(where, *values, limit=1)), None)
+    def _newest(self, where: str, *values: object) -> CheckpointRow | None:
+        return next(iter(self._select(where, *values, limit=1)), None)
 
-    def latest(self) -> Checkpoint | None:
-        return self.first("1")
+    def all(self) -> list[CheckpointRow]:
+        return self._select("1")
 
-    def at(self, seq: int | None) -> Checkpoint | None:
-        return self.first("c.seq = ?", seq)
+    def matching(
+        self, *, session_prefix: str | None, agent: str | None, since: datetime | None, limit: int | None
+    ) -> list[CheckpointRow]:
+        conditions = {
+            "instr(c.session_id, ?) = 1": storable(session_prefix),
+            "c.agent = ?": storable(agent),
+            "c.at >= ?": since.timestamp() * 1e9 if since else None,
+        }
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        return self._select(" AND ".join(given) or "1", *given.values(), limit=-1 if limit is None else limit)
 
-    def get(self, seq: int) -> Checkpoint:
+    def latest(self) -> CheckpointRow | None:
+        return self._newest("1")
+
+    def at(self, seq: int | None) -> CheckpointRow | None:
+        return self._newest("c.seq = ?", seq)
+
+    def get(self, seq: int) -> CheckpointRow:
         found = self.at(seq)
         if found is None:
             raise NotFoundError("That checkpoint has been pruned. `rollback-hooks list` shows what is left.")
         return found
 
+    def with_id(self, checkpoint_id: str | None) -> CheckpointRow | None:
+        return self._newest("c.id = ?", storable(checkpoint_id))
+
+    def with_pin(self, name: str) -> CheckpointRow | None:
+        return self._newest("c.pin = ?", storable(name))
+
+    def committed_as(self, commit: str) -> CheckpointRow | None:
+        return self._newest("c.committed AND c.head = ?", commit)
+
     def count(self) -> int:
         return int(self._database.value("SELECT count(*) FROM checkpoints"))
 
-    def find(self, name: str) -> Checkpoint | None:
+    def find(self, name: str) -> CheckpointRow | None:
         """By id, `latest`, a pin's name, a label (its newest use) or a unique prefix of an id."""
         if not name:
             return None
@@ -135,17 +187,20 @@ class Checkpoints:
             return self.latest()
         text = storable(name)
         labelled = "c.seq = (SELECT checkpoint FROM labels WHERE name = ? ORDER BY seq DESC LIMIT 1)"
-        for where in ("c.id = ?", "c.pin = ?", labelled):
-            if found := self.first(where, text):
-                return found
+        if found := self.with_id(name) or self.with_pin(name) or self._newest(labelled, text):
+            return found
         rows = self._database.rows("SELECT id FROM checkpoints WHERE instr(id, ?) = 1 ORDER BY seq DESC", text)
-        return self.first("c.id = ?", only_match(name, [row[0] for row in rows]))
+        return self.with_id(only_match(name, [checkpoint_id for (checkpoint_id,) in rows]))
 
-    def resolve(self, name: str) -> Checkpoint:
+    def resolve(self, name: str) -> CheckpointRow:
         found = self.find(name)
         if found is None:
             raise NotFoundError(f"No checkpoint is named {name!r}. `rollback-hooks list` shows them all.")
         return found
+
+    def searchable_texts(self) -> list[tuple[int, str]]:
+        """Each label, call and prompt, with the checkpoint that it leads to."""
+        return self._database.rows(_SEARCHABLE_TEXTS)
 
     def add(
         self,
@@ -180,12 +235,27 @@ class Checkpoints:
             modified=len(changes) - added - deleted,
             deleted=deleted,
             paths=json.dumps([change.path for change in changes[:LISTED_PATHS]]),
-            **cause.columns(),
+            **_columns_of_cause(cause),
         )
 
-    def update(self, seq: int, **columns: object) -> None:
-        self._database.update("checkpoints", seq, **columns)
+    def set_cause(self, seq: int, cause: Cause) -> None:
+        self._database.update("checkpoints", seq, **_columns_of_cause(cause))
 
-    def label(self, seq: int, name: str) -> None:
+    def set_notes(self, seq: int, notes: bytes) -> None:
+        self._database.update("checkpoints", seq, notes=notes)
+
+    def set_pin(self, seq: int, pin: str | None) -> None:
+        self._database.update("checkpoints", seq, pin=storable(pin))
+
+    def mark_as_good(self, seq: int) -> None:
+        self._database.update("checkpoints", seq, good=True)
+
+    def mark_as_committed(self, seq: int) -> None:
+        self._database.update("checkpoints", seq, committed=True)
+
+    def add_label(self, seq: int, name: str) -> None:
         self._database.insert("labels", name=storable(name), checkpoint=seq)
-        self.update(seq, label=storable(name))
+        self._database.update("checkpoints", seq, label=storable(name))
+
+    def drop_git_state(self, seqs: Collection[int]) -> None:
+        self._database.run_many("UPDATE checkpoints SET git = NULL WHERE seq = ?", [(seq,) for seq in seqs])

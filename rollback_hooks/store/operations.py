@@ -5,26 +5,13 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.records import Operation
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.ids import make_operation_id, only_match
-
-
-@dataclass(frozen=True, slots=True)
-class Operation:
-    """Something that was done to the store or the workspace."""
-
-    id: str
-    type: str
-    created_at: datetime
-    checkpoint_id: str | None
-    details: dict[str, Any]
 
 
 class Operations:
@@ -57,8 +44,13 @@ class Operations:
             finally:
                 os.close(descriptor)
 
-    def select(self, where: str = "1", *values: object, limit: int | None = None) -> list[Operation]:
-        """Newest first."""
+    def newest(self, limit: int | None) -> list[Operation]:
+        return self._select("1", limit=limit)
+
+    def of_type(self, kind: str) -> list[Operation]:
+        return self._select("type = ?", kind)
+
+    def _select(self, where: str, *values: object, limit: int | None = None) -> list[Operation]:
         sql = f"SELECT id, type, at, checkpoint_id, details FROM operations WHERE {where} ORDER BY seq DESC"
         rows = self._database.rows(f"{sql} LIMIT ?", *values, -1 if limit is None else limit)
         return [
@@ -67,7 +59,7 @@ class Operations:
         ]
 
     def resolve(self, prefix: str) -> Operation:
-        found = {op.id: op for op in self.select("instr(id, ?) = 1", storable(prefix))} if prefix else {}
+        found = {op.id: op for op in self._select("instr(id, ?) = 1", storable(prefix))} if prefix else {}
         op_id = only_match(prefix, list(found))
         if op_id is None:
             raise NotFoundError(f"No operation is named {prefix!r}. `rollback-hooks log` shows them all.")

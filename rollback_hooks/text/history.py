@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from rollback_hooks.base.strings import plural, printable, shorten, some
 from rollback_hooks.library.results import CheckpointDetail
+from rollback_hooks.records import Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store.checkpoints import Checkpoint
-from rollback_hooks.store.operations import Operation
 from rollback_hooks.text.layout import Cell, Paint, paragraphs, plain, table, when
 
 COLOURS = {"added": "green", "modified": "yellow", "deleted": "red"}
@@ -22,7 +21,7 @@ def _amount(checkpoint: Checkpoint) -> str:
 def _cause(checkpoint: Checkpoint) -> str:
     said, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], some(checkpoint.paths, 2)
     if checkpoint.tool_name and checkpoint.phase == "before":
-        between = f"changed between calls: {paths}; " * bool(paths and checkpoint.base)
+        between = f"changed between calls: {paths}; " if paths and not checkpoint._is_first else ""
         said.append(f"{between}before {checkpoint.tool_name}{f': {checkpoint.command}' * bool(checkpoint.command)}")
     elif checkpoint.tool_name:
         detail = checkpoint.command or paths
@@ -30,7 +29,7 @@ def _cause(checkpoint: Checkpoint) -> str:
     elif checkpoint.source == "safety":
         said.append("before a restore")
     elif not said:
-        said.append(paths if checkpoint.parent else "the first checkpoint")
+        said.append("the first checkpoint" if checkpoint._is_first else paths)
     marks = [f"pinned {checkpoint.pin_name or ''}".strip()] * checkpoint.pinned + ["good"] * checkpoint.good
     return " ".join([*(f"[{mark}]" for mark in marks), shorten(", ".join(said), 70)])
 

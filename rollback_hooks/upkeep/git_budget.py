@@ -6,7 +6,7 @@ from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.store import OpenStore, git_objects, owner_of
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.upkeep.prune import kept
 from rollback_hooks.upkeep.reach import Reach
 
@@ -18,7 +18,7 @@ def thin_git_history(store: OpenStore, budget: int) -> bool:
         for name, found in store.git_objects.files()
         if found.st_nlink == 1
     }
-    root, checkpoints = owner_of(store.folder), store.checkpoints.select()
+    root, checkpoints = owner_of(store.folder), store.checkpoints.all()
     if sum(own.values()) <= budget or root is None or not checkpoints:
         return False
 
@@ -29,14 +29,15 @@ def thin_git_history(store: OpenStore, budget: int) -> bool:
         except GitError:
             return False
 
-    def repositories(checkpoint: Checkpoint) -> set[str]:
+    def repositories(checkpoint: CheckpointRow) -> set[str]:
         return {path for path, each in notes_of(store, checkpoint).omitted.items() if each.reason == "git"}
 
     present, safe, reach, thinned = repositories(checkpoints[0]), kept(store), Reach(store), []
     for each in sorted((each for each in checkpoints if each.git), key=lambda each: each.seq not in safe):
         budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
         is_only_copy = budget < 0 and (repositories(each) - present or (each.head and not git_has(each.head)))
-        thinned += [(each.seq,)] * (budget < 0 and each.seq not in safe and not is_only_copy)
+        if budget < 0 and each.seq not in safe and not is_only_copy:
+            thinned.append(each.seq)
     with store.transaction():
-        store.database.run_many("UPDATE checkpoints SET git = NULL WHERE seq = ?", thinned)
+        store.checkpoints.drop_git_state(thinned)
     return bool(thinned)

@@ -65,7 +65,7 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
             each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
             or flaw(Entry(stat.S_IFREG, 0, each.notes))
             or (flaw(Entry(stat.S_IFDIR, 0, each.git)) if each.git else None)
-            for each in store.checkpoints.select()
+            for each in store.checkpoints.all()
         }
         # What only a restore's journal needs, or nothing does.
         rest = [] if problems else database.rows("SELECT digest FROM objects")

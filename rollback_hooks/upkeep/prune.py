@@ -9,7 +9,7 @@ from rollback_hooks.restore.goals import lineage
 from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import UNDER_WAY
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.restores import Place
 from rollback_hooks.upkeep.reach import Reach
 
@@ -29,11 +29,11 @@ def kept(store: OpenStore) -> set[int | None]:
     }
 
 
-def by_count_and_age(store: OpenStore, keep_last: int | None, older_than: float | None) -> list[Checkpoint]:
+def by_count_and_age(store: OpenStore, keep_last: int | None, older_than: float | None) -> list[CheckpointRow]:
     """Given both, a checkpoint has to fail both."""
     safe, limit = kept(store), time.time() - (older_than or 0)
-    older = store.checkpoints.select()[keep_last or 0 :]
-    return [each for each in older if each.seq not in safe and each.created_at.timestamp() <= limit]
+    older = store.checkpoints.all()[keep_last or 0 :]
+    return [each for each in older if each.seq not in safe and each.at / 1e9 <= limit]
 
 
 def _kept_by_retention(store: OpenStore) -> set[int | None]:
@@ -43,20 +43,20 @@ def _kept_by_retention(store: OpenStore) -> set[int | None]:
     return kept(store) | {*(call.before for call in last_call), *(each.parent for each in islice(steps, 1))}
 
 
-def by_idleness(store: OpenStore, seconds: float) -> list[Checkpoint]:
+def by_idleness(store: OpenStore, seconds: float) -> list[CheckpointRow]:
     """A state's age counts from when the workspace left it. One that lasted a month was current a moment ago."""
-    safe, limit, checkpoints = _kept_by_retention(store), time.time() - seconds, store.checkpoints.select()
-    return [old for new, old in pairwise(checkpoints) if old.seq not in safe and new.created_at.timestamp() <= limit]
+    safe, limit, checkpoints = _kept_by_retention(store), time.time() - seconds, store.checkpoints.all()
+    return [old for new, old in pairwise(checkpoints) if old.seq not in safe and new.at / 1e9 <= limit]
 
 
-def over_quota(store: OpenStore, quota: int) -> list[Checkpoint]:
+def over_quota(store: OpenStore, quota: int) -> list[CheckpointRow]:
     """Mid-run checkpoints go first, then the oldest."""
     database = store.database
     with database.snapshot():
         sizes = dict(database.rows("SELECT digest, length(data) + 100 FROM objects"))
-        reach, safe, checkpoints = Reach(store), _kept_by_retention(store), store.checkpoints.select()
+        reach, safe, checkpoints = Reach(store), _kept_by_retention(store), store.checkpoints.all()
 
-        def cost(checkpoint: Checkpoint) -> int:
+        def cost(checkpoint: CheckpointRow) -> int:
             return sum(
                 sizes.get(digest, 0) for digest in reach.add([checkpoint.tree, checkpoint.git], [checkpoint.notes])
             )
@@ -72,7 +72,7 @@ def over_quota(store: OpenStore, quota: int) -> list[Checkpoint]:
     return []
 
 
-def prune(store: OpenStore, chosen: Iterable[Checkpoint]) -> list[Checkpoint]:
+def prune(store: OpenStore, chosen: Iterable[CheckpointRow]) -> list[CheckpointRow]:
     """Those that were still there, and had not become worth keeping since they were chosen."""
     with store.transaction():
         safe = kept(store)
@@ -81,7 +81,7 @@ def prune(store: OpenStore, chosen: Iterable[Checkpoint]) -> list[Checkpoint]:
     return doomed
 
 
-def remove(store: OpenStore, doomed: list[Checkpoint]) -> None:
+def remove(store: OpenStore, doomed: list[CheckpointRow]) -> None:
     """Call it in a transaction."""
     if not doomed:
         return

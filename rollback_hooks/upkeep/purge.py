@@ -62,7 +62,7 @@ class Purge:
         self.summary = Purged(
             sorted({path for found in self._doomed.values() for path in found}),
             len(digests),
-            sum(each.tree in self._doomed for each in store.checkpoints.select()),
+            sum(each.tree in self._doomed for each in store.checkpoints.all()),
             self._is_in_git(root),
         )
 
@@ -95,7 +95,7 @@ class Purge:
         with database.transaction():
             self._forget_quotations()
             # Noted as passed over, or a restore would delete the file for being absent.
-            checkpoints, place = store.checkpoints.select(), store.restores.place()
+            checkpoints, place = store.checkpoints.all(), store.restores.place()
             # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
             variants = [*((each.parent, each.base) for each in checkpoints), (place.checkpoint, place.tree)]
             gone: defaultdict[int | None, list[str]] = defaultdict(list)
@@ -104,7 +104,7 @@ class Purge:
             for checkpoint in (each for each in checkpoints if gone[each.seq]):
                 notes = notes_of(store, checkpoint)
                 notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone[checkpoint.seq], Omission("purged")))
-                store.checkpoints.update(checkpoint.seq, notes=store.objects.put(notes.encode()))
+                store.checkpoints.set_notes(checkpoint.seq, store.objects.put(notes.encode()))
             new = {tree: store.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
             for table, column in _PLACES:
                 rows = database.rows(f"SELECT {column}, seq FROM {table}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.store import OpenStore, all_stores, size_of_store
-from rollback_hooks.store.checkpoints import Checkpoint
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.database import FILE_NAME
 from rollback_hooks.upkeep import prune
 from rollback_hooks.upkeep.collect import collect
@@ -42,7 +42,7 @@ def note_run(store: OpenStore, size: int | None = None) -> None:
         store.database.set("retention", json.dumps([time.time(), size]))
 
 
-def expired(store: OpenStore, limits: Limits) -> list[Checkpoint]:
+def expired(store: OpenStore, limits: Limits) -> list[CheckpointRow]:
     old = prune.by_idleness(store, limits.max_age)
     excess = prune.over_quota(store, limits.max_size) if store.database.used_size() > limits.max_size else []
     return sorted({each.seq: each for each in old + excess}.values(), key=lambda each: -each.seq)

@@ -21,29 +21,29 @@ def remember(store: OpenStore, restore: Restore, result: RestoreResult) -> None:
             if new and new.is_file and new.size and not (kept and kept.digest == new.digest):
                 found.add(actions.writing(path, new.digest))
     with store.transaction():
-        store.database.run("DELETE FROM mistakes WHERE restore = ?", restore.details["reverses"])
-        rows = [(action, restore.regression, restore.seq) for action in found if restore.regression]
-        store.database.run_many("INSERT OR IGNORE INTO mistakes (action, regression, restore) VALUES (?, ?, ?)", rows)
+        if restore.details["reverses"]:
+            store.mistakes.forget_those_of(restore.details["reverses"])
+        if restore.regression:
+            store.mistakes.add(found, restore.seq, restore.regression)
 
 
 def judge(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]) -> Decision | None:
     store, mode = workspace.store, workspace.config.regressions.on_repeat
     written = digest_of(event.content.encode(errors="surrogatepass")) if event.content else None
     candidates = [actions.action_of(event, named), *(actions.writing(path, written) for path in named if written)]
-    sql = "SELECT action, restore, regression FROM mistakes WHERE action = ? ORDER BY restore DESC"
-    for action, restore, key in (row for each in candidates for row in store.database.rows(sql, each)):
-        entry = lessons.by_key.get(key)
+    for mistake in (row for action in filter(None, candidates) for row in store.mistakes.with_action(action)):
+        entry = lessons.by_key.get(mistake.regression)
         if entry is None or entry.retired:
             continue
         what = "This command was run before" if event.command else "This change was made before"
         said = f"{what}, and was rolled back. {HEADING}\n{lesson(entry)}"
-        if not store.notices.first_time(event.session_id, f"repeat {restore} {candidates[0]}") and mode != "deny":
+        is_first_attempt = store.notices.first_time(event.session_id, f"repeat {mistake.restore} {candidates[0]}")
+        if not is_first_attempt and mode != "deny":
             return None
         if mode == "warn":
             return Decision(context=said, warning=f"The agent repeats what entry {entry.number} rolled back.")
         with store.transaction():
-            sql = "UPDATE mistakes SET stops = stops + 1 WHERE action = ? AND restore = ?"
-            store.database.run(sql, action, restore)
+            store.mistakes.count_a_stop(mistake)
         if mode == "deny":
             return Decision(deny=f"{said}\nFind another way, or ask the user to retire that entry.")
         return Decision(deny=f"{said}\nIf it is right this time, make the same call again, and it will run.")

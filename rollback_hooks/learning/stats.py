@@ -55,7 +55,7 @@ def stats(workspace: Workspace) -> Stats:
             principles[principle_key(entry)].append(entry.principle)
     repeated = Counter({wordings[-1]: len(wordings) for wordings in principles.values() if len(wordings) > 1})
     hot = Counter(path for entry in entries for path in entry.paths)
-    stopped = workspace.has_store and workspace.store.database.value("SELECT sum(stops) FROM mistakes")
+    stopped = workspace.store.mistakes.total_stops() if workspace.has_store else 0
     empty = f"There were {plural(rollbacks, 'rollback')}, but the log is empty. Nothing is being learnt from them."
     return Stats(
         len(entries),
@@ -66,7 +66,7 @@ def stats(workspace: Workspace) -> Stats:
         [Month(month, flags.count(False), flags.count(True)) for month, flags in sorted(months.items()) if month],
         [Count(*each) for each in repeated.most_common(_MOST_ROWS)],
         [Count(*each) for each in hot.most_common(_MOST_ROWS)],
-        stopped or 0,
+        stopped,
         [entry.number for entry in entries if entry.pending],
         rollbacks,
         empty if rollbacks and not entries else None,

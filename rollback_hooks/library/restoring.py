@@ -108,7 +108,7 @@ class _Restore:
         except PreflightError:
             # Reading the workspace afresh mends every damaged object whose content is still there.
             with self._store.transaction():
-                cache.drop(self._store.database)
+                cache.drop(self._store)
         try:
             return self._make_plan()
         except PreflightError as error:

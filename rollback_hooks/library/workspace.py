@@ -54,8 +54,7 @@ class Workspace:
 
     @cached_property
     def log(self) -> RegressionLog:
-        """The log needs no store: a fresh clone has only the Markdown."""
-        return RegressionLog(self.root, lambda: self.store.database if self.has_store else None)
+        return RegressionLog(self.root, lambda: self.store if self.has_store else None)
 
     @cached_property
     def rules(self) -> CaptureRules:

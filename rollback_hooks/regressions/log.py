@@ -15,7 +15,7 @@ from rollback_hooks.base.locations import real
 from rollback_hooks.regressions.copies import Copies
 from rollback_hooks.regressions.document import Block, Document
 from rollback_hooks.regressions.entry import Regression, parse, render, renumbered
-from rollback_hooks.store.database import Database
+from rollback_hooks.store import OpenStore
 
 ACTIVE_ENTRIES = 10
 
@@ -94,9 +94,10 @@ class Draft:
 
 
 class RegressionLog:
-    def __init__(self, root: Path, database: Callable[[], Database | None]) -> None:
+    def __init__(self, root: Path, find_store: Callable[[], OpenStore | None]) -> None:
+        """The log needs no store: a fresh clone has only the Markdown."""
         self._root = root
-        self._database = database
+        self._find_store = find_store
         self._read: tuple[object, list[Regression]] = None, []
 
     @property
@@ -113,10 +114,11 @@ class RegressionLog:
 
     def _version(self) -> str:
         stamps = [stamp(f"{self._root}/{path}") for path in sorted(own_files.LOG_FILES)]
-        return repr((stamps, (database := self._database()) and database.get("regressions_version")))
+        store = self._find_store()
+        return repr((stamps, store.entry_copies.version() if store else None))
 
     def _copies(self) -> Copies | None:
-        return Copies(database) if (database := self._database()) else None
+        return Copies(store) if (store := self._find_store()) else None
 
     def create(self) -> None:
         with self.editing() as draft:
@@ -130,19 +132,19 @@ class RegressionLog:
 
     def mend(self) -> None:
         """Put back what was taken from the files, and copy what people have added to them."""
-        database = self._database()
-        if database and database.writable and database.get("log_mended") != self._version():
+        store = self._find_store()
+        if store and store.database.writable and store.database.get("log_mended") != self._version():
             with self.editing():
                 pass
-            with database.transaction():
-                database.set("log_mended", self._version())
+            with store.transaction():
+                store.database.set("log_mended", self._version())
 
     @contextmanager
     def editing(self) -> Iterator[Draft]:
         """The store's copy is written first: if the files cannot be, the entry is put there later."""
         with ExitStack() as locks:
-            if (database := self._database()) and database.writable:
-                locks.enter_context(database.lock())
+            if (store := self._find_store()) and store.database.writable:
+                locks.enter_context(store.lock())
             # A second lock, for writers that a sandbox keeps from the store.
             with suppress(FileNotFoundError):
                 locks.enter_context(locked(self._root))

@@ -9,7 +9,7 @@ from typing import Any
 
 from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.snapshot.policy import Scope
-from rollback_hooks.store.database import Database
+from rollback_hooks.store import OpenStore
 
 STAT_KEY = struct.Struct("<IqqqQ")
 
@@ -65,27 +65,25 @@ class Folder:
     stored_runs: set[bytes] = field(default_factory=set)
 
 
-def load(database: Database) -> dict[str, Folder]:
+def load(store: OpenStore) -> dict[str, Folder]:
     """A row that fails its checksum is dropped: its files are simply read again."""
-    rows = database.rows("SELECT CAST(folder AS BLOB), CAST(data AS BLOB) FROM stat_cache")
+    rows = store.stat_cache.load()
     return {os.fsdecode(path): Folder(*fields) for path, data in rows if (fields := unsealed(path, data))}
 
 
-def save(database: Database, folders: dict[str, Folder], paths: set[str]) -> None:
-    gone = [(os.fsencode(path),) for path in paths if path not in folders]
-    database.run_many("DELETE FROM stat_cache WHERE folder = ?", gone)
-    rows = (_row(os.fsencode(path), folders[path]) for path in paths if path in folders)
-    database.run_many("INSERT OR REPLACE INTO stat_cache VALUES (?, ?)", rows)
+def save(store: OpenStore, folders: dict[str, Folder], paths: set[str]) -> None:
+    store.stat_cache.delete(os.fsencode(path) for path in paths if path not in folders)
+    store.stat_cache.put(_row(os.fsencode(path), folders[path]) for path in paths if path in folders)
 
 
-def drop(database: Database, paths: set[str] | None = None) -> None:
+def drop(store: OpenStore, paths: set[str] | None = None) -> None:
     """Stop trusting some rows, or all, and tell each running process to drop what it remembers."""
     if paths is None:
-        database.run("DELETE FROM stat_cache")
+        store.stat_cache.clear()
     else:
-        save(database, {}, paths)
-    database.set("git_cache", None)
-    database.bump("cache_epoch")
+        store.stat_cache.delete(map(os.fsencode, paths))
+    store.database.set("git_cache", None)
+    store.database.bump("cache_epoch")
 
 
 def _row(path: bytes, folder: Folder) -> tuple[bytes, bytes]:

@@ -56,7 +56,7 @@ class Scanner:
         database = self._store.database
         era = database.get("cache_epoch"), database.rollbacks
         if era != self._era:
-            self._index, self._state, self._withholding = Index(cache.load(database)), None, True
+            self._index, self._state, self._withholding = Index(cache.load(self._store)), None, True
             self._repositories = Repositories(self._root, database.get(SAVED_AS))
             self._git = GitState(self._root, self._store, self._rules)
             self._store.trees.forget()
@@ -96,7 +96,7 @@ class Scanner:
 
     def _save(self) -> None:
         database = self._store.database
-        cache.save(database, self._index.folders, self._index.unsaved)
+        cache.save(self._store, self._index.folders, self._index.unsaved)
         self._index.unsaved.clear()
         if self._git:
             self._git.save()

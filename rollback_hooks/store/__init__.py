@@ -11,12 +11,17 @@ from rollback_hooks.base.files import TEMPORARY_PREFIX, read_if_present, write_a
 from rollback_hooks.store.calls import Calls
 from rollback_hooks.store.checkpoints import Checkpoints
 from rollback_hooks.store.database import Database, unwritable
+from rollback_hooks.store.deletion import Deletion
+from rollback_hooks.store.entry_copies import EntryCopies
 from rollback_hooks.store.git_objects import GitObjects
+from rollback_hooks.store.mistakes import Mistakes
 from rollback_hooks.store.notices import Notices
 from rollback_hooks.store.objects import Objects
 from rollback_hooks.store.operations import Operations
 from rollback_hooks.store.own_versions import OwnVersions
+from rollback_hooks.store.references import References
 from rollback_hooks.store.restores import Restores
+from rollback_hooks.store.stat_cache import StatCache
 from rollback_hooks.store.trees import Trees
 from rollback_hooks.store.turns import Turns
 
@@ -36,6 +41,11 @@ class OpenStore:
         self.restores = Restores(self.database)
         self.own_versions = OwnVersions(self.database, self.objects)
         self.notices = Notices(self.database)
+        self.entry_copies = EntryCopies(self.database)
+        self.mistakes = Mistakes(self.database)
+        self.stat_cache = StatCache(self.database)
+        self.references = References(self.database, self.restores)
+        self.deletion = Deletion(self.database, self.restores)
         self.git_objects = GitObjects(folder)
 
     def lock(self) -> AbstractContextManager[None]:

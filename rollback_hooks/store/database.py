@@ -104,6 +104,12 @@ class Database:
     def catch_up_on_upkeep(self) -> None:
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
 
+    def integrity_problems(self) -> list[str]:
+        try:
+            return [line for (line,) in self.rows("PRAGMA integrity_check(5)") if line != "ok"]
+        except StoreError as error:
+            return [str(error)]
+
     def used_size(self) -> int:
         pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
         return int(pages * self.value("PRAGMA page_size"))
@@ -179,7 +185,7 @@ class Database:
         return self.value("SELECT value FROM meta WHERE key = ?", key)
 
     def set(self, key: str, value: object) -> None:
-        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+        self.run("INSERT OR REPLACE INTO meta (key, value) VALUES (?, ?)", key, value)
 
     def bump(self, key: str) -> None:
         """Tell other processes that what they remember of `key` is stale."""

@@ -15,7 +15,7 @@ CHUNK_SIZE = 1 << 20
 DIGEST_SIZE = 32
 
 # Seeing content again mends a damaged copy of it.
-_PUT = """INSERT INTO objects VALUES (?, ?, ?, ?) ON CONFLICT (digest) DO UPDATE
+_PUT = """INSERT INTO objects (digest, size, chunked, data) VALUES (?, ?, ?, ?) ON CONFLICT (digest) DO UPDATE
 SET size = excluded.size, chunked = excluded.chunked, data = excluded.data
 WHERE data IS NOT excluded.data OR size IS NOT excluded.size OR chunked IS NOT excluded.chunked"""
 
@@ -95,6 +95,24 @@ class Objects:
     def check(self, digest: bytes) -> None:
         for _ in self.stream(digest):
             pass
+
+    def all_digests(self) -> list[bytes]:
+        return [digest for (digest,) in self._database.rows("SELECT digest FROM objects")]
+
+    def rough_count(self) -> int:
+        """At least as many as there are, without reading the table."""
+        return int(self._database.value("SELECT max(rowid) FROM objects") or 0)
+
+    def stored_sizes(self) -> dict[bytes, int]:
+        """About how many bytes each takes in the database, its row included."""
+        return dict(self._database.rows("SELECT digest, length(data) + 100 FROM objects"))
+
+    def chunk_lists(self) -> dict[bytes, bytes]:
+        """For each large object, the digests of its chunks in one string of bytes."""
+        return dict(self._database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
+
+    def delete(self, digests: Iterable[bytes]) -> None:
+        self._database.run_many("DELETE FROM objects WHERE digest = ?", ((digest,) for digest in digests))
 
     def _pieces(self, digest: bytes, depth: int) -> Iterator[bytes]:
         rows = self._database.rows("SELECT chunked, CAST(data AS BLOB) FROM objects WHERE digest = ?", digest)

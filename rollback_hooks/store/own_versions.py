@@ -24,7 +24,8 @@ class OwnVersions:
     def note(self, checkpoint: int, deltas: Iterable[Delta]) -> None:
         rows = [(os.fsencode(path), checkpoint, *new) for path, _, new in deltas if new and self.is_ours(path, new)]
         if rows:
-            self._database.run_many("INSERT OR REPLACE INTO own_files VALUES (?, ?, ?, ?, ?)", rows)
+            sql = "INSERT OR REPLACE INTO own_files (path, checkpoint, mode, size, digest) VALUES (?, ?, ?, ?, ?)"
+            self._database.run_many(sql, rows)
 
     def newest(self, since: int = 0) -> dict[str, Entry]:
         """Of those that were written after the checkpoint `since`."""

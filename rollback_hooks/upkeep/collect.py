@@ -28,17 +28,15 @@ def collect(store: OpenStore, *, without_a_trace: bool = False) -> Collected:
                     "A stored folder is damaged, so nobody knows what it needs, and nothing was collected. "
                     "`rollback-hooks verify` names the checkpoints to prune."
                 )
-            dead = [row for row in database.rows("SELECT digest FROM objects") if row[0] not in reach.objects]
+            dead = [digest for digest in store.objects.all_digests() if digest not in reach.objects]
             files = [
                 name for name, _ in store.git_objects.files() if git_objects.entry_for(name).digest not in reach.objects
             ]
             if dead or files:
-                database.run_many("DELETE FROM objects WHERE digest = ?", dead)
+                store.objects.delete(dead)
                 # The stat cache also remembers states that were scanned and never recorded.
-                folders = cache.load(database).items()
-                cache.drop(
-                    database, {path for path, each in folders if each.withheld or each.tree not in reach.objects}
-                )
+                folders = cache.load(store).items()
+                cache.drop(store, {path for path, each in folders if each.withheld or each.tree not in reach.objects})
                 store.operations.append("store.collected", None, {"objects": len(dead) + len(files)})
         # Only now, when no cache can still count on them.
         for name in files:

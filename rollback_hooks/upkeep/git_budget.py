@@ -7,7 +7,7 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.store import OpenStore, git_objects, owner_of
 from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.upkeep.prune import kept
+from rollback_hooks.upkeep.prune import protected_checkpoints
 from rollback_hooks.upkeep.reach import Reach
 
 
@@ -32,7 +32,8 @@ def thin_git_history(store: OpenStore, budget: int) -> bool:
     def repositories(checkpoint: CheckpointRow) -> set[str]:
         return {path for path, each in notes_of(store, checkpoint).omitted.items() if each.reason == "git"}
 
-    present, safe, reach, thinned = repositories(checkpoints[0]), kept(store), Reach(store), []
+    present, safe = repositories(checkpoints[0]), protected_checkpoints(store)
+    reach, thinned = Reach(store), []
     for each in sorted((each for each in checkpoints if each.git), key=lambda each: each.seq not in safe):
         budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
         is_only_copy = budget < 0 and (repositories(each) - present or (each.head and not git_has(each.head)))

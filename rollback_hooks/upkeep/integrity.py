@@ -59,7 +59,7 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
 
     store.trees.forget()
     with database.snapshot():
-        problems, total = _integrity(store), database.value("SELECT max(rowid) FROM objects")
+        problems, total = database.integrity_problems(), objects.rough_count()
         git_flaws = _git_objects(store)
         flaws = {
             each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
@@ -68,8 +68,8 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
             for each in store.checkpoints.all()
         }
         # What only a restore's journal needs, or nothing does.
-        rest = [] if problems else database.rows("SELECT digest FROM objects")
-        strays = sum(flaw(Entry(stat.S_IFREG, 0, digest)) is not None for (digest,) in rest if digest not in checked)
+        rest = [] if problems else objects.all_digests()
+        strays = sum(flaw(Entry(stat.S_IFREG, 0, digest)) is not None for digest in rest if digest not in checked)
     damaged = [Damage(name, *found) for name, found in flaws.items() if found]
     problems += [f"{strays} objects that no checkpoint needs are damaged; `gc` removes them"] * bool(
         strays and not damaged
@@ -77,7 +77,7 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
     if (damaged or strays) and database.writable:
         # The next checkpoint then reads every file, which mends each object whose content is still there.
         with database.transaction():
-            cache.drop(database)
+            cache.drop(store)
     whole = [name for name, found in flaws.items() if not found]
     return Verification(not damaged and not problems, len(checked), whole, damaged, problems)
 
@@ -92,10 +92,3 @@ def _git_objects(store: OpenStore) -> dict[bytes, str | None]:
         except PreflightError as error:
             found[git_objects.entry_for(name).digest] = error.code
     return found
-
-
-def _integrity(store: OpenStore) -> list[str]:
-    try:
-        return [line for (line,) in store.database.rows("PRAGMA integrity_check(5)") if line != "ok"]
-    except StoreError as error:
-        return [str(error)]

@@ -17,13 +17,10 @@ from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import CHUNK_SIZE
-from rollback_hooks.store.restores import Place
 from rollback_hooks.store.trees import Entry
 from rollback_hooks.upkeep.collect import collect
-from rollback_hooks.upkeep.reach import root_trees
 
 _WORD = re.compile(rb"[\w+/.-]{8,}")
-_PLACES = (("checkpoints", "tree"), ("checkpoints", "base"), ("restores", "before"), ("restores", "after"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +39,7 @@ class Purge:
     def __init__(self, root: Path, store: OpenStore, paths: list[str]) -> None:
         self._store = store
         self._paths = paths
-        trees, roots = store.trees, root_trees(store)
+        trees, roots = store.trees, store.references.state_trees()
         named = {(tree, path): entry for tree in roots for path in paths if (entry := trees.find(tree, path))}
         inside = {entry for folder in set(named.values()) if folder.is_folder for _, entry in trees.walk(folder.digest)}
         self._versions = {entry for entry in (*named.values(), *inside) if entry.is_file and entry.size}
@@ -91,8 +88,8 @@ class Purge:
         )
 
     def carry_out(self) -> None:
-        store, database = self._store, self._store.database
-        with database.transaction():
+        store = self._store
+        with store.transaction():
             self._forget_quotations()
             # Noted as passed over, or a restore would delete the file for being absent.
             checkpoints, place = store.checkpoints.all(), store.restores.place()
@@ -106,31 +103,20 @@ class Purge:
                 notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone[checkpoint.seq], Omission("purged")))
                 store.checkpoints.set_notes(checkpoint.seq, store.objects.put(notes.encode()))
             new = {tree: store.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
-            for table, column in _PLACES:
-                rows = database.rows(f"SELECT {column}, seq FROM {table}")
-                changes = [(new[tree], seq) for tree, seq in rows if tree in new]
-                database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
-            if place.tree in new:
-                store.restores.move_to(Place(place.checkpoint, new[place.tree]))
+            store.references.replace_state_trees(new)
             own = store.own_versions.newest()
             store.own_versions.forget(path for path in own if covering(path, self.summary.paths))
             if self.summary.git_history:
-                database.run("UPDATE checkpoints SET git = NULL")
-                database.run("UPDATE restores SET git_before = NULL, git_after = NULL")
-            cache.drop(database)
+                store.references.drop_git_trees()
+            cache.drop(store)
             store.operations.append("store.purged", None, {"paths": self._paths})
         # Also when nothing was found: an earlier purge may have been stopped just before this.
         collect(store, without_a_trace=True)
 
     def _forget_quotations(self) -> None:
         """A secret was often typed into a prompt or a command first."""
-        database = self._store.database
         words = {word for entry in self._versions for word in self._words(entry)}
-        for table, column in (("calls", "command"), ("turns", "prompt")):
-            texts = database.rows(f"SELECT seq, {column} FROM {table} WHERE {column} IS NOT NULL")
-            quoting = [(seq,) for seq, text in texts if not words.isdisjoint(_WORD.findall(os.fsencode(text)))]
-            database.run_many(f"UPDATE {table} SET {column} = '(purged)' WHERE seq = ?", quoting)
-        database.run("DELETE FROM mail")
+        self._store.deletion.erase_quotations(lambda text: not words.isdisjoint(_WORD.findall(os.fsencode(text))))
 
     def _words(self, entry: Entry) -> list[bytes]:
         """Those that are not plain words of a language."""

@@ -8,19 +8,6 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import DIGEST_SIZE, parts_of
 from rollback_hooks.store.trees import EMPTY, mode_of
 
-_TREES = """SELECT tree FROM checkpoints UNION SELECT base FROM checkpoints
-UNION SELECT before FROM restores UNION SELECT after FROM restores"""
-
-
-def root_trees(store: OpenStore) -> set[bytes]:
-    """Every state of the workspace that something refers to."""
-    return set(filter(None, [*(tree for (tree,) in store.database.rows(_TREES)), store.restores.place().tree]))
-
-
-def git_trees(store: OpenStore) -> set[bytes]:
-    sql = "SELECT git FROM checkpoints UNION SELECT git_before FROM restores UNION SELECT git_after FROM restores"
-    return {tree for (tree,) in store.database.rows(sql) if tree}
-
 
 class Reach:
     """Remembers what it has walked, so that going over the store a second time costs only what is new."""
@@ -35,14 +22,14 @@ class Reach:
         self._load_lists()
 
     def _load_lists(self) -> None:
-        self._lists |= dict(self._store.database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
+        self._lists |= self._store.objects.chunk_lists()
 
     def add_everything(self) -> None:
         self._load_lists()
         self._store.trees.forget()
-        self.broken, trees = set(), self.broken | root_trees(self._store) | git_trees(self._store)
-        others = self._store.database.rows("SELECT notes FROM checkpoints UNION SELECT digest FROM own_files")
-        self.add(trees, (digest for (digest,) in others))
+        references = self._store.references
+        trees, self.broken = self.broken | references.state_trees() | references.git_trees(), set()
+        self.add(trees, references.plain_objects())
 
     def add(self, trees: Iterable[bytes | None], contents: Iterable[bytes] = ()) -> set[bytes]:
         """Returns the objects that were not needed before."""

@@ -55,7 +55,7 @@ def enforce(store: OpenStore, limits: Limits) -> None:
         collect(store)
     elif store.size() > limits.max_size:
         store.database.give_space_back()
-    prune.forget_old_talk(store, max(limits.max_age, _HOUR * 24))
+    prune.delete_old_session_records(store, max(limits.max_age, _HOUR * 24))
     _share_the_disk(limits.max_total_size)
     note_run(store)
 

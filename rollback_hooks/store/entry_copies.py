@@ -1,0 +1,30 @@
+"""The `regressions` table: a copy of each entry of the regression log, as its lines."""
+
+import json
+from collections.abc import Collection
+
+from rollback_hooks.store.database import Database
+
+_VERSION = "regressions_version"
+
+
+class EntryCopies:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def load(self) -> dict[str, list[str]]:
+        """By each entry's key, in the order in which they were last written."""
+        rows = self._database.rows("SELECT key, entry FROM regressions ORDER BY rowid")
+        return {key: json.loads(text) for key, text in rows}
+
+    def version(self) -> int | None:
+        """A number that changes with every change to the copies."""
+        version: int | None = self._database.get(_VERSION)
+        return version
+
+    def change(self, written: dict[str, list[str]], removed: Collection[str]) -> None:
+        with self._database.transaction():
+            self._database.run_many("DELETE FROM regressions WHERE key = ?", [(key,) for key in removed])
+            rows = [(key, json.dumps(lines)) for key, lines in written.items()]
+            self._database.run_many("INSERT OR REPLACE INTO regressions (key, entry) VALUES (?, ?)", rows)
+            self._database.bump(_VERSION)

@@ -1,0 +1,45 @@
+"""Every column that refers to an object. A new one has to be listed here, or `gc` deletes what it needs."""
+
+from collections.abc import Iterable, Mapping
+
+from rollback_hooks.store.database import Database
+from rollback_hooks.store.restores import Place, Restores
+
+_STATE_TREES = (("checkpoints", "tree"), ("checkpoints", "base"), ("restores", "before"), ("restores", "after"))
+_GIT_TREES = (("checkpoints", "git"), ("restores", "git_before"), ("restores", "git_after"))
+_PLAIN_OBJECTS = (("checkpoints", "notes"), ("own_files", "digest"))
+
+
+class References:
+    def __init__(self, database: Database, restores: Restores) -> None:
+        self._database = database
+        self._restores = restores
+
+    def _digests_in(self, columns: Iterable[tuple[str, str]]) -> set[bytes]:
+        sql = " UNION ".join(f"SELECT {column} FROM {table}" for table, column in columns)
+        return {digest for (digest,) in self._database.rows(sql) if digest}
+
+    def state_trees(self) -> set[bytes]:
+        """Every state of the workspace that something refers to."""
+        trees, present = self._digests_in(_STATE_TREES), self._restores.place().tree
+        return trees | {present} if present else trees
+
+    def git_trees(self) -> set[bytes]:
+        return self._digests_in(_GIT_TREES)
+
+    def plain_objects(self) -> set[bytes]:
+        """The objects that a row needs directly, and not through a tree."""
+        return self._digests_in(_PLAIN_OBJECTS)
+
+    def replace_state_trees(self, replacements: Mapping[bytes, bytes]) -> None:
+        for table, column in _STATE_TREES:
+            rows = self._database.rows(f"SELECT {column}, seq FROM {table}")
+            changes = [(replacements[tree], seq) for tree, seq in rows if tree in replacements]
+            self._database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
+        place = self._restores.place()
+        if place.tree is not None and place.tree in replacements:
+            self._restores.move_to(Place(place.checkpoint, replacements[place.tree]))
+
+    def drop_git_trees(self) -> None:
+        for table, column in _GIT_TREES:
+            self._database.run(f"UPDATE {table} SET {column} = NULL")

@@ -1,13 +1,15 @@
 """Run something in a child process, and kill it or fail it at its Nth write."""
 
 import errno
+import itertools
 import os
+import shutil
 import signal
 import sqlite3
 import time
 import traceback
 
-from rollback_hooks import RollbackError
+from rollback_hooks import RollbackError, Store
 from rollback_hooks.store.database import Database
 
 WRITES = ("rename", "replace", "unlink", "mkdir", "rmdir", "chmod", "fchmod", "symlink", "link", "fsync", "write")
@@ -38,7 +40,7 @@ def watch_writes(before_each):
     for name in WRITES:
         setattr(os, name, counted(name, getattr(os, name)))
     connect = Database._connect
-    Database._connect = lambda self: Connection(connect(self))
+    Database._connect = lambda self, address: Connection(connect(self, address))
 
 
 def in_a_child(action, kill_after=None):
@@ -81,3 +83,32 @@ def strike(action, step, fault):
     code = in_a_child(run)
     assert code != BUG, f"{fault} at write {step} raised something that the user would see as a bug"
     return code != NEVER_REACHED
+
+
+class Scene:
+    """A workspace and its store, which can be put back as they were."""
+
+    def __init__(self, project):
+        self.project = project
+        self._folders = [project.root, project.store.path]
+        project.reopen()
+        for folder in self._folders:
+            shutil.copytree(folder, f"{folder}.kept", symlinks=True)
+
+    def reset(self):
+        self.project.reopen()
+        for folder in self._folders:
+            shutil.rmtree(folder)
+            shutil.copytree(f"{folder}.kept", folder, symlinks=True)
+
+    def act(self, action):
+        with Store(self.project.root) as store:
+            action(store)
+
+    def each_fault(self, action, fault):
+        for step in itertools.count(1):
+            self.reset()
+            if not strike(lambda: self.act(action), step, fault):
+                assert step > 5
+                return
+            yield step

@@ -17,6 +17,7 @@ from rollback_hooks.library.store import workspace_of
 from rollback_hooks.snapshot.read import Reader
 from rollback_hooks.store.trees import Entry, encode
 from tests import faults
+from tests.faults import Scene
 from tests.support import COMMAND, EXPLAINED, Project, describe, live_database, rows_in
 
 ACTIONS = {
@@ -26,35 +27,6 @@ ACTIONS = {
     "purge": lambda store: store.purge(["secret"]),
     "log": lambda store: store.add_regression(EXPLAINED),
 }
-
-
-class Scene:
-    """A workspace and its store, which can be put back as they were."""
-
-    def __init__(self, project):
-        self.project = project
-        self._folders = [project.root, project.store.path]
-        project.reopen()
-        for folder in self._folders:
-            shutil.copytree(folder, f"{folder}.kept", symlinks=True)
-
-    def reset(self):
-        self.project.reopen()
-        for folder in self._folders:
-            shutil.rmtree(folder)
-            shutil.copytree(f"{folder}.kept", folder, symlinks=True)
-
-    def act(self, action):
-        with Store(self.project.root) as store:
-            action(store)
-
-    def each_fault(self, action, fault):
-        for step in itertools.count(1):
-            self.reset()
-            if not faults.strike(lambda: self.act(action), step, fault):
-                assert step > 5
-                return
-            yield step
 
 
 @pytest.fixture

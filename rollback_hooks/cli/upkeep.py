@@ -14,7 +14,7 @@ from rollback_hooks.cli.shell import Shell
 from rollback_hooks.library.status import Status
 from rollback_hooks.records import Checkpoint
 from rollback_hooks.snapshot.notes import PROBLEMS
-from rollback_hooks.store.database import FORMAT
+from rollback_hooks.store.migrations import FORMAT
 from rollback_hooks.text import Cell, Paint
 from rollback_hooks.upkeep.integrity import Verification
 from rollback_hooks.upkeep.purge import Purged

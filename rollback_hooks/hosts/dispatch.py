@@ -24,7 +24,7 @@ from rollback_hooks.library.journal import finish_interrupted
 from rollback_hooks.library.store import store_of
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.registry import Registry
-from rollback_hooks.sessions.tracking import find_call
+from rollback_hooks.sessions.tracking import find_call, session_of
 
 LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
 _WEEK = 7 * 86400
@@ -73,7 +73,7 @@ def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
         if outcome.denials and event.kind == "before_tool":
             _note_denial(workspace, event)
         for warning in (*standing, *workspace.registry.warnings, *workspace.take_scan_warnings()):
-            if workspace.store.notices.first_time(event.session_id, ascii(warning)):
+            if workspace.store.notices.first_time(session_of(event), ascii(warning)):
                 outcome.warnings.append(warning)
     except Exception as error:
         outcome = Outcome(faults=[describe(error)])
@@ -91,12 +91,12 @@ def _note_denial(workspace: Workspace, event: Event) -> None:
 
 def _route_context(workspace: Workspace, event: Event, outcome: Outcome) -> None:
     """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
-    notices = workspace.store.notices
+    mail = workspace.store.mail
     denied = outcome.denials and event.kind in ("before_tool", "turn_ended")
     if denied or (event.carries_context and event.kind not in ("permission_requested", "turn_ended", "session_ended")):
-        outcome.context[:0] = notices.take_held(event.session_id)
+        outcome.context[:0] = mail.take(session_of(event))
     elif outcome.context:
-        notices.hold(event.session_id, outcome.context)
+        mail.send(session_of(event), outcome.context)
         outcome.context = []
 
 

@@ -7,30 +7,33 @@ from rollback_hooks.learning.lessons import Lessons
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.sessions.tracking import session_of
+from rollback_hooks.store.notices import ALL_SESSIONS
 
 MOST_DENIALS = 3
 
 
-def owed(workspace: Workspace, lessons: Lessons, event: Event, kind: str, most: int) -> Regression | None:
+def entry_to_remind_of(workspace: Workspace, lessons: Lessons, event: Event, kind: str, most: int) -> Regression | None:
     """A pending entry of this agent's that has had fewer than `most` reminders of a kind. This one is counted."""
-    notices = workspace.store.notices
+    notices, session = workspace.store.notices, session_of(event)
     for entry in lessons.pending:
-        scope = f"entry {entry.key}"
+        reminders, this_call = f"entry {entry.key} {kind}", f"entry {entry.key} denied {event.call_id}"
         # With the hook installed twice, each event comes twice, and is one reminder.
-        call = f"denied {event.session_id} {event.call_id}"
-        if event.call_id and notices.count(scope, call) == 1:
-            notices.add(scope, call)
+        if event.call_id and notices.count(session, this_call) == 1:
+            notices.add(session, this_call)
             return entry
-        is_due = event.agent in (entry.agent or "").split(", ") and notices.count(scope, kind) < most
+        is_due = event.agent in (entry.agent or "").split(", ") and notices.count(ALL_SESSIONS, reminders) < most
         if is_due and not _is_bystander(workspace, entry, event):
-            notices.add(scope, kind)
-            notices.add(scope, call)
+            notices.add(ALL_SESSIONS, reminders)
+            notices.add(session, this_call)
             return entry
     return None
 
 
 def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool:
-    """Another session of the same agent, which was at work then. One that starts later inherits the debt."""
+    """Whether this session was at work beside the one whose work was taken back.
+
+    A session of the same agent that starts later is no bystander, and must also complete the entry.
+    """
     store = workspace.store
     restores = store.restores.select("regression = ?", entry.key)
     if not restores:

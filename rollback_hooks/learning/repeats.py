@@ -6,6 +6,7 @@ from rollback_hooks.learning.lessons import HEADING, Lessons, lesson
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.sessions.authorship import own_edits
+from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import digest_of
 from rollback_hooks.store.restores import Restore
@@ -37,7 +38,7 @@ def judge(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]
             continue
         what = "This command was run before" if event.command else "This change was made before"
         said = f"{what}, and was rolled back. {HEADING}\n{lesson(entry)}"
-        is_first_attempt = store.notices.first_time(event.session_id, f"repeat {mistake.restore} {candidates[0]}")
+        is_first_attempt = store.notices.first_time(session_of(event), f"repeat {mistake.restore} {candidates[0]}")
         if not is_first_attempt and mode != "deny":
             return None
         if mode == "warn":

@@ -11,6 +11,7 @@ from rollback_hooks.library.store import Store, workspace_of
 from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
+from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.snapshot.notes import REASONS
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import Cause
@@ -132,13 +133,13 @@ def _warning(workspace: Workspace, event: Event, state: State) -> Decision | Non
     """Say what no checkpoint protects, once in a session for each thing."""
     notices, said = workspace.store.notices, []
     problems = [each.path for each in state.problems]
-    if problems and notices.first_time(event.session_id, digest_of(os.fsencode("\0".join(problems))).hex()):
+    if problems and notices.first_time(session_of(event), digest_of(os.fsencode("\0".join(problems))).hex()):
         said.append(f"{plural(len(problems), 'path')} not protected: {some(problems, 3)} ({state.problems[0].detail}).")
     named = named_paths(workspace, event)
-    if event.paths and not named and notices.first_time(event.session_id, "outside"):
+    if event.paths and not named and notices.first_time(session_of(event), "outside"):
         said.append(f"{some(list(event.paths), 3)} is outside the workspace, and so not protected.")
     for path in named:
         omission = state.notes.omission(path)
-        if omission and path not in problems and notices.first_time(event.session_id, f"left out {path!a}"):
+        if omission and path not in problems and notices.first_time(session_of(event), f"left out {path!a}"):
             said.append(f"{printable(path)} is not protected ({REASONS[omission.reason]}).")
     return Decision(warning=" ".join(said)) if said else None

@@ -14,6 +14,8 @@ from rollback_hooks.learning.lessons import HEADING, MOST_CHARACTERS, Lessons, l
 from rollback_hooks.library.results import RestoreResult
 from rollback_hooks.library.store import Store, workspace_of
 from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.sessions.tracking import session_of
+from rollback_hooks.store.turns import SessionKey
 
 _RECENT = 12 * 3600 * 10**9
 _MOST_LESSONS = 3
@@ -42,7 +44,7 @@ def before_tool(event: Event, store: Store) -> Decision | None:
         return None
     named = actions.named_paths(workspace, event)
     if not actions.is_exempt(workspace, event):
-        if entry := pending.owed(workspace, lessons, event, "denial", pending.MOST_DENIALS):
+        if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial", pending.MOST_DENIALS):
             return Decision(deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, entry)}")
         if verdict := repeats.judge(workspace, lessons, event, named):
             return verdict
@@ -71,7 +73,7 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
     workspace = workspace_of(store)
     if event.reason or not event.chosen_by_model:
         return None
-    entry = pending.owed(workspace, _lessons(workspace, event), event, "hold", 1)
+    entry = pending.entry_to_remind_of(workspace, _lessons(workspace, event), event, "hold", 1)
     return Decision(deny=f"Before you finish: {pending.demand(workspace, entry)}") if entry else None
 
 
@@ -86,10 +88,9 @@ def after_rollback(result: RestoreResult, store: Store) -> None:
     entry, done = result.regression, "A rollback was reversed" if result.kind == "redo" else "A rollback took place"
     why = "" if entry is None else " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
     news = f"{done}. These files changed, so read them again before you rely on them: {some(changed, 20)}.{why}"
-    for session in {each.session_id for each in storage.calls.sessions_active_since(time.time_ns() - _RECENT)} | {
-        call.session_id for call in result.calls
-    }:
-        storage.notices.hold(session, [news])
+    recent = storage.calls.sessions_active_since(time.time_ns() - _RECENT)
+    for session in {*recent, *(SessionKey(call.agent, call.session_id) for call in result.calls)}:
+        storage.mail.send(session, [news])
 
 
 def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lessons:
@@ -99,7 +100,7 @@ def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lesso
             workspace.log.mend()
         return lessons_of(workspace.log)
     except (OSError, RollbackError) as error:
-        if workspace.store.notices.first_time(event.session_id, "unusable log"):
+        if workspace.store.notices.first_time(session_of(event), "unusable log"):
             workspace.warnings.append(f"The regression log cannot be used: {describe(error)}")
         return Lessons([])
 
@@ -114,6 +115,6 @@ def _teach(workspace: Workspace, lessons: Lessons, event: Event, paths: Iterable
     notices, said = workspace.store.notices, list[str]()
     for path in paths:
         for entry in lessons.by_path.get(path, [])[:_MOST_LESSONS]:
-            if len(said) < _MOST_LESSONS and notices.first_time(event.session_id, f"lesson {entry.key}"):
+            if len(said) < _MOST_LESSONS and notices.first_time(session_of(event), f"lesson {entry.key}"):
                 said.append(f"- {some([path])}: {lesson(entry)}")
     return Decision(context="\n".join([HEADING, *said])) if said else None

@@ -36,7 +36,7 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
     calls = storage.calls.of_turn(session, turn)
     last = next((call for call in calls if own_edits(storage, call)), None)
     # A turn that was held ends again. Without new work, the answer would be the same.
-    if last is None or not storage.notices.first_time(event.session_id, f"verified {last.seq}"):
+    if last is None or not storage.notices.first_time(session_of(event), f"verified {last.seq}"):
         return None
     cause = Cause("hook", "after", session=session, turn_id=turn, subject="turn end")
     checkpoint = workspace.checkpoint(cause).checkpoint
@@ -66,8 +66,8 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
             f"Mend it, or take this turn back with:\n{our_command(workspace)} undo --turn --yes "
             '--what "what broke" --why "the cause" --principle "the rule it tested"'
         )
-    storage.notices.add(event.session_id, f"failed {turn}")
-    holds = event.chosen_by_model and storage.notices.count(event.session_id, f"failed {turn}") <= _MOST_HOLDS
+    storage.notices.add(session_of(event), f"failed {turn}")
+    holds = event.chosen_by_model and storage.notices.count(session_of(event), f"failed {turn}") <= _MOST_HOLDS
     if holds:
         return Decision(deny=said, warning=f"{name} failed after this turn. {outcome}".strip())
     return Decision(context=said, warning=said)

@@ -15,7 +15,7 @@ from rollback_hooks.store.deletion import Deletion
 from rollback_hooks.store.entry_copies import EntryCopies
 from rollback_hooks.store.git_objects import GitObjects
 from rollback_hooks.store.mistakes import Mistakes
-from rollback_hooks.store.notices import Notices
+from rollback_hooks.store.notices import Mail, Notices
 from rollback_hooks.store.objects import Objects
 from rollback_hooks.store.operations import Operations
 from rollback_hooks.store.own_versions import OwnVersions
@@ -41,6 +41,7 @@ class OpenStore:
         self.restores = Restores(self.database)
         self.own_versions = OwnVersions(self.database, self.objects)
         self.notices = Notices(self.database)
+        self.mail = Mail(self.database)
         self.entry_copies = EntryCopies(self.database)
         self.mistakes = Mistakes(self.database)
         self.stat_cache = StatCache(self.database)

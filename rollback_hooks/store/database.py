@@ -1,4 +1,4 @@
-"""The SQLite file: its version, its lock and its transactions."""
+"""The SQLite file: its format, its lock and its transactions."""
 
 import dataclasses
 import os
@@ -11,8 +11,8 @@ from typing import Any
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.files import locked
 from rollback_hooks.base.locations import STORE_MARKER
+from rollback_hooks.store.migrations import FENCE_FUNCTION, FORMAT, statements_to_migrate
 
-FORMAT = 1
 FILE_NAME = "store.sqlite"
 _BUSY_SECONDS = 60
 
@@ -28,59 +28,82 @@ class Database:
         """Counts undone transactions: whoever remembers what it wrote must forget it when this moves."""
         self._holds_lock = False
         self._on_commit: list[Callable[[], object]] = []
-        try:
-            self._connection = self._connect()
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
+        if self.writable:
+            # SQLite gives its -wal and -shm files the mode of this one. An existing file is not opened here:
+            # closing any descriptor of it would drop the locks of this process's other connections.
+            with suppress(FileExistsError):
+                self.path.touch(mode=0o600, exist_ok=False)
+        self._connection = self._connect(self._address())
         try:
             self._prepare()
         except BaseException:
             self.close()
             raise
 
-    def _connect(self) -> sqlite3.Connection:
+    def _address(self) -> str:
         if self.writable:
-            # SQLite gives its -wal and -shm files the mode of this one. An existing file is not opened here:
-            # closing any descriptor of it would drop the locks of this process's other connections.
-            with suppress(FileExistsError):
-                self.path.touch(mode=0o600, exist_ok=False)
-            mode = "mode=rw"
-        else:
-            # A reader needs the -shm file, which it cannot make in a read-only folder.
-            mode = "mode=ro" if os.path.exists(f"{self.path}-shm") else "immutable=1"
-        return sqlite3.connect(
-            f"{self.path.as_uri()}?{mode}",
-            uri=True,
-            timeout=_BUSY_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-        )
+            return f"{self.path.as_uri()}?mode=rw"
+        # A reader needs the -shm file, which it cannot make in a read-only folder.
+        return f"{self.path.as_uri()}?{'mode=ro' if os.path.exists(f'{self.path}-shm') else 'immutable=1'}"
+
+    def _connect(self, address: str) -> sqlite3.Connection:
+        try:
+            connection = sqlite3.connect(
+                address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        connection.create_function(FENCE_FUNCTION, 0, lambda: None)
+        return connection
 
     def _prepare(self) -> None:
-        if self.value("PRAGMA user_version") == 0:
-            with self.lock():
-                if self.value("PRAGMA user_version") == 0:
-                    self._create()
-        version = self.value("PRAGMA user_version")
-        if version > FORMAT:
-            raise StoreError(
-                f"The store {self.folder} has format {version}, which is newer than this rollback-hooks "
-                f"(format {FORMAT}). Upgrade rollback-hooks."
-            )
         self.run("PRAGMA synchronous = NORMAL")
+        stored_format = self._checked_format()
+        if 0 < stored_format < FORMAT and not self.writable:
+            self._migrate_in_memory(stored_format)
+        elif stored_format < FORMAT:
+            self._migrate()
         self.run("PRAGMA journal_size_limit = 4000000")
         # Digests come in no order, so a first checkpoint writes all over their index. It has to fit.
         self.run("PRAGMA cache_size = -12000")
 
-    def _create(self) -> None:
-        schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-        try:
-            self._connection.executescript(
-                "PRAGMA synchronous = NORMAL; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-                f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+    def _checked_format(self) -> int:
+        """0 for a store that has no tables yet."""
+        stored_format: int = self.value("PRAGMA user_version")
+        if stored_format > FORMAT:
+            raise StoreError(
+                f"The store {self.folder} has format {stored_format}, which is newer than this rollback-hooks "
+                f"(format {FORMAT}). Upgrade rollback-hooks."
             )
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
+        return stored_format
+
+    def _migrate(self) -> None:
+        with self.lock():
+            # Another process may have done it while we waited for the lock.
+            stored_format = self._checked_format()
+            if stored_format == 0:
+                self.run("PRAGMA auto_vacuum = INCREMENTAL")
+                self.run("PRAGMA journal_mode = WAL")
+            with self.transaction():
+                for statement in statements_to_migrate(stored_format):
+                    self.run(statement)
+
+    def _migrate_in_memory(self, stored_format: int) -> None:
+        """A sandbox may let us read an old store, but not write it. Its objects are still read from the file."""
+        self._connection.close()
+        self._connection = self._connect(":memory:")
+        self.run("ATTACH ? AS disk", self._address())
+        self.run("BEGIN")
+        tables = "SELECT name, sql FROM disk.sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+        for table, definition in self.rows(tables):
+            self.run(definition)
+            if table not in ("objects", "stat_cache"):
+                self.run(f"INSERT INTO main.{table} SELECT * FROM disk.{table}")
+        for statement in statements_to_migrate(stored_format):
+            self.run(statement)
+        self.run("DROP TABLE main.objects")
+        self.run("COMMIT")
+        self.run("PRAGMA query_only = ON")
 
     def _explain(self, error: sqlite3.Error) -> StoreError:
         name = getattr(error, "sqlite_errorname", "")
@@ -215,6 +238,8 @@ class Database:
         with self.lock():
             self.run("BEGIN IMMEDIATE")
             try:
+                # A newer release may have migrated the store since we opened it.
+                self._checked_format()
                 yield
                 self.run("COMMIT")
             except BaseException:

@@ -1,38 +1,53 @@
-"""What has been said, so that nobody is nagged, and what is still to be said."""
+"""The `notices` and `mail` tables: what a session has been told, and what it is still to be told."""
 
 import time
 
 from rollback_hooks.base.strings import storable
 from rollback_hooks.store.database import Database
+from rollback_hooks.store.turns import OF_SESSION, SessionKey
+
+ALL_SESSIONS = SessionKey("", "")
+"""Under this key, a notice is counted across all sessions."""
+
+_COUNT_ONE_MORE = """INSERT INTO notices (agent, session_id, subject, at, count) VALUES (?, ?, ?, ?, 1)
+ON CONFLICT (agent, session_id, subject) DO UPDATE SET count = count + 1"""
 
 
 class Notices:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def count(self, scope: str, subject: str) -> int:
-        sql = "SELECT count FROM notices WHERE scope = ? AND subject = ?"
-        return int(self._database.value(sql, scope, subject) or 0)
+    def count(self, session: SessionKey, subject: str) -> int:
+        sql = f"SELECT count FROM notices WHERE {OF_SESSION} AND subject = ?"
+        return int(self._database.value(sql, *session, storable(subject)) or 0)
 
-    def add(self, scope: str, subject: str) -> None:
-        sql = "INSERT INTO notices VALUES (?, ?, ?, 1) ON CONFLICT (scope, subject) DO UPDATE SET count = count + 1"
+    def add(self, session: SessionKey, subject: str) -> None:
         with self._database.transaction():
-            self._database.run(sql, scope, subject, time.time_ns())
+            self._database.run(_COUNT_ONE_MORE, *session, storable(subject), time.time_ns())
 
-    def first_time(self, scope: str, subject: str) -> bool:
-        if self.count(scope, subject):
+    def first_time(self, session: SessionKey, subject: str) -> bool:
+        """True only once for each session and subject."""
+        if self.count(session, subject):
             return False
-        self.add(scope, subject)
+        self.add(session, subject)
         return True
 
-    def hold(self, session_id: str, texts: list[str]) -> None:
+
+class Mail:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def send(self, session: SessionKey, texts: list[str]) -> None:
         with self._database.transaction():
             for text in texts:
-                self._database.insert("mail", session_id=session_id, at=time.time_ns(), text=storable(text))
+                self._database.insert("mail", **session._asdict(), at=time.time_ns(), text=storable(text))
 
-    def take_held(self, session_id: str) -> list[str]:
-        held = self._database.rows("SELECT text FROM mail WHERE session_id = ? ORDER BY rowid", session_id)
-        if held:
-            with self._database.transaction():
-                self._database.run("DELETE FROM mail WHERE session_id = ?", session_id)
-        return [text for (text,) in held]
+    def take(self, session: SessionKey) -> list[str]:
+        """Oldest first. What has been taken is not handed out again."""
+        select = f"SELECT text FROM mail WHERE {OF_SESSION} ORDER BY rowid"
+        if not self._database.rows(select, *session):
+            return []
+        with self._database.transaction():
+            texts = [text for (text,) in self._database.rows(select, *session)]
+            self._database.run(f"DELETE FROM mail WHERE {OF_SESSION}", *session)
+        return texts

@@ -23,21 +23,15 @@ from rollback_hooks.host import Host, Installation, Probe, Site
 from rollback_hooks.library.bisecting import Bisection
 from rollback_hooks.library.finding import Version
 from rollback_hooks.library.helpers import compare_manifests, resolve_path, unified_diff
-from rollback_hooks.library.results import (
-    CheckpointDetail,
-    CheckpointResult,
-    FileInfo,
-    Manifest,
-    RestoreFailure,
-    RestoreResult,
-)
+from rollback_hooks.library.results import CheckpointDetail, FileInfo, Manifest
 from rollback_hooks.library.status import GitStatus, PathStatus, Status
 from rollback_hooks.library.store import Store
 from rollback_hooks.records import Call, Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.restore.records import Explanation, GitChange, RestorePlan
+from rollback_hooks.restore.results import Explanation, GitChange, RestoreFailure, RestorePlan, RestoreResult
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store.ids import make_checkpoint_id, validate_checkpoint_id
 from rollback_hooks.text import format_checkpoint_list, format_diff_summary, format_op_log, format_revert_result
 from rollback_hooks.upkeep.collect import Collected

@@ -90,18 +90,24 @@ USER_ONLY = ("max_payload", "leave_alone", "retention.max_total_size", "verify",
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class LoadedConfig:
     config: Config
     errors: list[ConfigError]
     """One for each file that could not be used. The settings are as if it were absent."""
     warnings: list[str]
+
+    def or_raise(self) -> "LoadedConfig":
+        """A command stops at a broken file. A hook goes on without it."""
+        if self.errors:
+            raise self.errors[0]
+        return self
 
 
 def settings_files(root: Path | None) -> list[Path]:
     return [locations.user_settings(), *([root / own_files.SETTINGS] if root else [])]
 
 
-def load(root: Path | None) -> Loaded:
+def load(root: Path | None) -> LoadedConfig:
     config, merged = Config.model_construct(), dict[str, Any]()
     errors, warnings = [], []
     for of_workspace, path in enumerate(settings_files(root)):
@@ -120,7 +126,7 @@ def load(root: Path | None) -> Loaded:
         for key, value in values.items():
             merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
         config = _validate(path, merged)
-    return Loaded(config, errors, warnings)
+    return LoadedConfig(config, errors, warnings)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,18 +1,16 @@
 """The hooks that a plugin can implement. An implementation names only the arguments that it wants."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pluggy
 
-if TYPE_CHECKING:
-    from rollback_hooks.events import Decision, Event
-    from rollback_hooks.host import Host
-    from rollback_hooks.library.results import RestoreFailure, RestoreResult
-    from rollback_hooks.library.store import Store
-    from rollback_hooks.records import Checkpoint
-    from rollback_hooks.restore.records import RestorePlan
+from rollback_hooks.events import Decision, Event
+from rollback_hooks.host import Host
+from rollback_hooks.records import Checkpoint
+from rollback_hooks.restore.results import RestoreFailure, RestorePlan, RestoreResult
+
+Store = Any
+"""The public `Store`. It calls these hooks, so it lies above this module, which cannot import it."""
 
 PROJECT = "rollback_hooks"
 

@@ -55,7 +55,7 @@ class Registry:
                 self._manager.register(importlib.import_module(module.name), module.name)
         self._callers.clear()
 
-    def _each(self, hook: str) -> list[tuple[str, pluggy.HookCaller]]:
+    def plugins_with(self, hook: str) -> list[tuple[str, pluggy.HookCaller]]:
         """A caller for each plugin: in one call to all of them, an exception would skip the rest."""
         if hook not in self._callers:
             plugins = self._manager.get_plugins()
@@ -70,7 +70,7 @@ class Registry:
         return self._callers[hook]
 
     def _answers(self, hook: str, outcome: Outcome, arguments: dict[str, object]) -> Iterator[Any]:
-        for name, caller in self._each(hook):
+        for name, caller in self.plugins_with(hook):
             try:
                 # Standard output belongs to the host's protocol, or to --json.
                 with nullcontext() if _is_built_in(name) else redirect_stdout(sys.stderr):

@@ -13,7 +13,15 @@ from rollback_hooks import RollbackError, Store
 from rollback_hooks.store.database import Database
 
 WRITES = ("rename", "replace", "unlink", "mkdir", "rmdir", "chmod", "fchmod", "symlink", "link", "fsync", "write")
-READS = ("SELECT", "PRAGMA user_version", "PRAGMA page_", "PRAGMA freelist", "PRAGMA synchronous", "PRAGMA fullfsync")
+READS = (
+    "SELECT",
+    "PRAGMA user_version",
+    "PRAGMA data_version",
+    "PRAGMA page_",
+    "PRAGMA freelist",
+    "PRAGMA synchronous",
+    "PRAGMA fullfsync",
+)
 NEVER_REACHED, STRUCK, BUG = 10, 11, 12
 
 

@@ -15,10 +15,11 @@ from pathlib import Path
 
 import pytest
 
-from rollback_hooks import Explanation, Store
+from rollback_hooks import Explanation, Store, config
 from rollback_hooks.base.own_files import LOG
 from rollback_hooks.config import Config
 from rollback_hooks.hosts import dispatch
+from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Registry
 from rollback_hooks.sessions.routing import root_of_event
 
@@ -91,6 +92,12 @@ class Project:
     def store(self):
         self._store = self._store or Store(self.root)
         return self._store
+
+    @contextmanager
+    def internals(self, store_folder=None, **parts):
+        """The workspace behind a `Store` of its own."""
+        with InternalStore(self.root, store_folder, config.load(self.root), **parts) as store:
+            yield store.core
 
     def reopen(self):
         if self._store:
@@ -227,9 +234,9 @@ def deliver(name, payload, environment=None):
     request = dispatch.parse(host, json.dumps(payload).encode(), environment or {}, Config())
     if request is None:
         return {}
-    workspace, standing = dispatch.open_workspace(root_of_event(request.event), None, registry)
+    workspace = dispatch.open_workspace(root_of_event(request.event), None, registry)
     with closing(workspace):
-        outcome = dispatch.handle(workspace, request.event, standing)
+        outcome = dispatch.handle(workspace, request.event)
     assert not outcome.faults
     return json.loads(dispatch.word(host, request.event.kind, payload, outcome, workspace.config) or "{}")
 

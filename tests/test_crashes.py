@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rollback_hooks import PreflightError, RollbackError, Store
-from rollback_hooks.library.store import workspace_of
 from rollback_hooks.snapshot.read import Reader
 from rollback_hooks.store.trees import Entry, encode
 from tests import faults
@@ -121,7 +120,7 @@ def test_the_safety_checkpoint_is_synced_before_the_first_write(scene):
         seen = []
         faults.watch_writes(lambda what: seen.append((what, describe(scene.project.root) == scene.new)))
         store = Store(scene.project.root)
-        database = workspace_of(store).store.database
+        database = store._workspace.store.database
         levels = []
         database._connection._real.set_trace_callback(levels.append)
         ACTIONS["restore"](store)
@@ -175,8 +174,8 @@ def restore_or_refuse(project, saved):
 @pytest.mark.parametrize("name", ["..", "../escaped", "/tmp/escaped", ".git"])
 def test_a_forged_tree_entry_writes_nothing(project, tmp_path, name):
     project.write({"a": "1"})
-    saved, store = project.save(), workspace_of(project.store).store
-    with store.transaction():
+    saved = project.save()
+    with project.internals() as workspace, (store := workspace.store).transaction():
         tree = store.trees.put([encode(name, *Entry(stat.S_IFREG | 0o644, 1, store.objects.put(b"x")))])
         store.database.run("UPDATE checkpoints SET tree = ?", tree)
     with pytest.raises(PreflightError, match="unsafe-path"):

@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 from rollback_hooks import ConflictError, PreflightError
-from rollback_hooks.library.store import workspace_of
 from rollback_hooks.upkeep import retention
 from tests.support import InstalledAgent, Project, describe
 
@@ -166,8 +165,8 @@ def test_old_packs_go_with_their_checkpoints_or_when_over_the_budget(history):
     history.sh(FORGET)
     history.settings("[capture]\nmax_git_size = 1")
     history.save()
-    workspace = workspace_of(history.store)
-    retention.enforce(workspace.store, workspace.limits)
+    with history.internals() as workspace:
+        retention.enforce(workspace.store, workspace.limits)
     assert history.store.status().git.own_bytes == 0
     assert history.revert(first, git=True).skipped[0].reason == "no-history"
 
@@ -186,8 +185,8 @@ def test_the_budget_never_takes_the_only_copy(history, damage):
     before, saved = facts(history), history.save()
     history.sh(damage)
     history.save()
-    workspace = workspace_of(history.store)
-    retention.enforce(workspace.store, workspace.limits)
+    with history.internals() as workspace:
+        retention.enforce(workspace.store, workspace.limits)
     history.revert(saved, git=True)
     assert facts(history) == before
 

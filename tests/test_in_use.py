@@ -14,7 +14,7 @@ import pytest
 
 from rollback_hooks import RollbackError
 from rollback_hooks.base import open_files
-from rollback_hooks.library import journal
+from rollback_hooks.restore import journal
 from tests.support import COMMAND, SANDBOX, Agent, Project, live_database, peer, rows_in, wait_for
 
 

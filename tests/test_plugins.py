@@ -1,11 +1,12 @@
 """Third-party plugins, found by entry point as pip would install them."""
 
 import json
+import os
 import textwrap
 
 import pytest
 
-from tests.support import ANSWERS, NOT_ROOT, Agent, denial, user_settings
+from tests.support import ANSWERS, COMMAND, FLAGS, NOT_ROOT, Agent, context, denial, user_settings
 
 
 @pytest.fixture
@@ -82,3 +83,71 @@ def test_an_edit_made_after_the_safety_checkpoint_is_not_overwritten(repo, plugi
     repo.write({"app.py": "edited"})
     assert [each["reason"] for each in repo.json("revert", saved, "--yes", code=3)["skipped"]] == ["changed"]
     assert repo.read("app.py") == "typed!"
+
+
+def break_a_file(repo):
+    agent = Agent(repo)
+    agent.prompt()
+    agent.bash("echo bad > app.py")
+    return agent
+
+
+@pytest.mark.parametrize("hook", ["checkpoint_created", "before_rollback", "after_rollback"])
+def test_a_plugin_may_use_its_store_and_our_command_in_a_restore_and_is_called_once(repo, plugin, tmp_path, hook):
+    agent = break_a_file(repo)
+    repo.write({"unsaved": ""})
+    plugin(
+        "busy",
+        f"""
+        import subprocess
+        @hookimpl
+        def {hook}(store):
+            open({str(tmp_path / "calls")!r}, "a").write("x")
+            store.list_checkpoints()
+            store.append_op("plugin.was-here")
+            subprocess.run([{COMMAND!r}, "status"], cwd=store.workspace, timeout=60, check=True, capture_output=True)
+            return Decision(context="RESTART THE SERVER")
+        """,
+    )
+    assert repo.run("undo", "--call", "--yes", *FLAGS).stderr == ""
+    assert (repo.read("app.py"), (tmp_path / "calls").read_text()) == ("print('hello')\n", "x")
+    told = context(agent.prompt())
+    assert (told.count("RESTART THE SERVER"), told.count("A rollback took place")) == (1, 1)
+
+
+def test_a_plugin_hears_of_a_restore_whose_process_died_while_telling_it(repo, plugin, tmp_path):
+    break_a_file(repo)
+    plugin(
+        "fragile",
+        f"""
+        import os
+        @hookimpl
+        def after_rollback(result):
+            with open({str(tmp_path / "heard")!r}, "a") as heard:
+                print(result.regression.number, file=heard)
+            if "DIE" in os.environ:
+                os._exit(9)
+        """,
+    )
+    repo.run("undo", "--yes", env=os.environ | {"DIE": "1"}, code=9)
+    for _ in range(2):
+        repo.run("list")
+    assert (tmp_path / "heard").read_text() == "1\n1\n"
+    assert list(repo.store.path.glob("announcing-*")) == []
+
+
+def test_a_plugin_is_asked_again_if_the_plan_has_changed_by_the_time_it_agreed(repo, plugin, tmp_path):
+    saved = repo.save()
+    repo.write({"app.py": "bad"})
+    plugin(
+        "meddler",
+        f"""
+        @hookimpl
+        def before_rollback(plan, store):
+            print([change.path for change in plan.changes], file=open({str(tmp_path / "plans")!r}, "a"))
+            (store.workspace / "new").touch()
+            store.create_checkpoint()
+        """,
+    )
+    assert repo.json("revert", saved, "--yes")["changed"] == ["app.py", "new"]
+    assert (tmp_path / "plans").read_text() == "['app.py']\n['app.py', 'new']\n"

@@ -192,7 +192,7 @@ def test_our_reads_restores_and_markers_trigger_nothing_and_leave_nothing(repo, 
 def test_a_call_that_cannot_wait_runs_with_a_warning(repo, agent):
     user_settings('deadline = "0.5s"')
     agent.prompt()
-    with repo.store._workspace.store.lock():
+    with repo.internals() as workspace, workspace.store.lock():
         agent.begin("Bash", {"command": "true"})
     assert list(agent.said) == ["systemMessage"]
     assert "not protected" in agent.said["systemMessage"]

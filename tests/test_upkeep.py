@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 
 from rollback_hooks import RefusedError
-from rollback_hooks.library.store import workspace_of
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.store.database import Database
 from tests.support import Agent, Project, user_settings, wait_for
@@ -86,7 +85,8 @@ def test_mid_run_checkpoints_are_thinned_first(project):
     kept = rewrite(project, 2)
     for _ in range(4):
         project.write({"big": os.urandom(MB)})
-        workspace_of(project.store).checkpoint(Cause("watch", "during"))
+        with project.internals() as workspace:
+            workspace.checkpoint(Cause("watch", "during"))
     project.settings('[retention]\nmax_size = "5 MB"')
     kept += [ids(project)[-1], *rewrite(project, 1)]
     assert ids(project) == kept

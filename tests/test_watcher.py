@@ -12,8 +12,6 @@ from contextlib import suppress
 import pytest
 from watchdog import events
 
-from rollback_hooks import Store
-from rollback_hooks.library.store import workspace_of
 from rollback_hooks.service import watcher
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.snapshot import read, scanner
@@ -22,29 +20,36 @@ from tests.support import wait_for
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, every checkpoint is a full scan")
 
 
-class Watched:
-    def __init__(self, project, tmp_path):
-        self.workspace = workspace_of(project.store)
-        self.worker = Worker(self.workspace)
-        self.watcher = self.worker.watcher
-        self.peer = Store(project.root, tmp_path / "peer")
+class RecordingWorker(Worker):
+    def __init__(self, root):
+        super().__init__(root, None)
         self.hints = []
-        hints = self.workspace.hints
-        self.workspace.hints = lambda: self.hints.append(hints()) or self.hints[-1]
+
+    def _take_changed_paths(self, is_left_out):
+        self.hints.append(super()._take_changed_paths(is_left_out))
+        return self.hints[-1]
+
+
+class Watched:
+    """A watched workspace, and a peer that scans all of the same folder."""
+
+    def __init__(self, project, peer):
+        self.worker = RecordingWorker(project.root)
+        self.watcher, self.hints, self.peer = self.worker.watcher, self.worker.hints, peer
         self.worker.start()
-        self.agrees()
+        assert self.agrees()
 
     def agrees(self):
-        ours, theirs = self.worker.submit(self.workspace.scan).result(), workspace_of(self.peer).scan()
-        return (ours.tree, ours.notes) == (theirs.tree, theirs.notes)
+        ours, theirs = self.worker.submit(self.worker.store.core.scan).result(), self.peer.scan()
+        return (ours.tree, ours.notes, ours.git) == (theirs.tree, theirs.notes, theirs.git)
 
 
 @pytest.fixture
 def watched(repo, tmp_path):
-    made = Watched(repo, tmp_path)
-    yield made
-    made.worker.stop()
-    made.peer.close()
+    with repo.internals(tmp_path / "peer") as peer:
+        made = Watched(repo, peer)
+        yield made
+        made.worker.stop()
 
 
 def test_only_the_reported_paths_are_looked_at(repo, watched):
@@ -70,6 +75,9 @@ def test_only_the_reported_paths_are_looked_at(repo, watched):
         ["echo 1 > a.log", "mkdir -p .git/info; echo '*.log' > .git/info/exclude", "rm -rf .git", "git init -q"],
         ["mkdir -p n/node_modules; touch n/node_modules/f", "git init -q n", "git -C n add ."],
         ["cd ..; rm -rf project; mkdir project; echo 1 > project/f", "echo 2 > f", "echo 3 > f"],
+        ["git commit -q --allow-empty -m two", "git branch a/b", "git pack-refs --all", "git branch -qD a/b"],
+        ["echo 2 > app.py; git add app.py", "git stash -q", "git gc -q", "git config a.b c"],
+        ["git worktree add -q ../linked", "git -C ../linked commit -q --allow-empty -m theirs"],
         ["cd ..; mv project old; cp -r old project", "echo 2 > app.py"],
     ],
     ids=lambda steps: steps[0],
@@ -187,10 +195,8 @@ def test_a_first_checkpoint_that_is_stopped_keeps_its_progress(project, monkeypa
         if total and done > total * 0.6:
             raise KeyboardInterrupt
 
-    workspace_of(project.store).progress = stop_halfway
-    with pytest.raises(KeyboardInterrupt):
-        project.save()
-    project.reopen()
+    with pytest.raises(KeyboardInterrupt), project.internals(progress=stop_halfway) as workspace:
+        workspace.scan()
     counts, batches = [], read._batches
     monkeypatch.setattr(read, "_batches", lambda files: counts.append(len(files)) or batches(files))
     before, saved = project.state(), project.save()

@@ -110,6 +110,20 @@ def locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextmanager
+def claim(path: Path) -> Iterator[bool]:
+    """Whether nobody else holds this claim, in any process. A claim ends with its process."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    is_ours = try_lock(descriptor)
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            with suppress(OSError):
+                path.unlink()
+        os.close(descriptor)
+
+
 def read_text(path: Path) -> str:
     """A file that a person wrote, with any line ends and with or without a BOM."""
     try:

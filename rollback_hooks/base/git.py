@@ -9,6 +9,9 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
 
+RESCUE_REFS = "refs/rollback-hooks"
+"""Where we keep a commit reachable that would otherwise be lost."""
+
 # Set inside a git hook, these would aim our commands at some other repository.
 _REDIRECTIONS = (
     "GIT_DIR",

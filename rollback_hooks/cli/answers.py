@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks.restore.records import Explanation
+from rollback_hooks.restore.results import Explanation
 
 _PANEL = "For the regression log"
 What = Annotated[str | None, typer.Option("--what", help="What broke.", rich_help_panel=_PANEL)]

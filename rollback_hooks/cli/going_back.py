@@ -11,8 +11,8 @@ from rollback_hooks.cli.answers import Principle, Prompted, What, Why
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
-from rollback_hooks.library.restoring import RestoreOptions
-from rollback_hooks.library.results import RestoreResult
+from rollback_hooks.library.store import RestoreKeywords
+from rollback_hooks.restore.results import RestoreResult
 
 group = Group("Going back")
 operations = Group("Going back", name="op", about="Take back one operation of the `log`.")
@@ -23,7 +23,7 @@ Git = Annotated[bool, typer.Option("--git", help="Also restore branches, stashes
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 
 
-def _terms(
+def _restore_options(
     shell: Shell,
     clean: Clean = False,
     git: Git = False,
@@ -33,7 +33,7 @@ def _terms(
     why: Why = None,
     principle: Principle = None,
     prompted: Prompted = False,
-) -> RestoreOptions:
+) -> RestoreKeywords:
     return {
         "explanation": answers.optional(what, why, principle, prompted),
         "clean": clean,
@@ -50,10 +50,10 @@ def _report(shell: Shell, result: RestoreResult) -> None:
         raise typer.Exit(PARTLY_DONE)
 
 
-@group.command("undo", example="undo --turn", shared=_terms)
+@group.command("undo", example="undo --turn", shared=_restore_options)
 def undo(
     shell: Shell,
-    terms: RestoreOptions,
+    options: RestoreKeywords,
     which: Annotated[
         str | None, typer.Argument(metavar="N | ID", help="How many steps; or which call, turn or session.")
     ] = None,
@@ -66,28 +66,28 @@ def undo(
     if call + turn + session > 1:
         raise UsageError("Give only one of --call, --turn and --session.")
     if call or turn or session:
-        _report(shell, (store.undo_call if call else store.undo_turn if turn else store.undo_session)(which, **terms))
+        _report(shell, (store.undo_call if call else store.undo_turn if turn else store.undo_session)(which, **options))
     elif which is None or (which.isdecimal() and len(which) < 10):
-        _report(shell, store.undo(int(which or 1), **terms))
+        _report(shell, store.undo(int(which or 1), **options))
     else:
         raise UsageError(f"{which!r} is not a number of steps. To go back to a checkpoint, use `revert`.")
 
 
-@group.command("redo", example="redo", shared=_terms)
-def redo(shell: Shell, terms: RestoreOptions) -> None:
+@group.command("redo", example="redo", shared=_restore_options)
+def redo(shell: Shell, options: RestoreKeywords) -> None:
     """Reverse the last restore."""
-    _report(shell, shell.store.redo(**terms))
+    _report(shell, shell.store.redo(**options))
 
 
-@group.command("revert", example="revert cp-1835 src/app.py", shared=_terms)
+@group.command("revert", example="revert cp-1835 src/app.py", shared=_restore_options)
 def revert(
     shell: Shell,
-    terms: RestoreOptions,
+    options: RestoreKeywords,
     checkpoint: Id,
     paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Only these.")] = None,
 ) -> None:
     """Make the workspace, or some paths, as they were at a checkpoint."""
-    _report(shell, shell.store.restore_checkpoint(checkpoint, [shell.path(path) for path in paths or ()], **terms))
+    _report(shell, shell.store.restore_checkpoint(checkpoint, [shell.path(path) for path in paths or ()], **options))
 
 
 @group.command("rollback", example='rollback cp-1835 "lost .env" "ran git clean -x" "dry-run deletions first"')
@@ -109,16 +109,20 @@ def rollback(
 ) -> None:
     """Revert to a checkpoint or a git commit, and log why. It does not ask: its arguments are consent."""
     explanation = answers.required(broke or what, cause or why, rule or principle, prompted)
-    terms = _terms(shell, clean, git, force, dry_run) | {"explanation": explanation, "confirm": None, "commit": commit}
-    _report(shell, shell.store.restore_checkpoint(checkpoint, **terms))
+    options = _restore_options(shell, clean, git, force, dry_run) | {
+        "explanation": explanation,
+        "confirm": None,
+        "commit": commit,
+    }
+    _report(shell, shell.store.restore_checkpoint(checkpoint, **options))
 
 
-@operations.command("revert", example="op revert op-1835 --merge", shared=_terms)
+@operations.command("revert", example="op revert op-1835 --merge", shared=_restore_options)
 def revert_operation(
     shell: Shell,
-    terms: RestoreOptions,
+    options: RestoreKeywords,
     operation: Annotated[str, typer.Argument(metavar="OP_ID", help="An id from `log`, or its start.")],
     merge: Annotated[bool, typer.Option("--merge", help="Merge around later edits.")] = False,
 ) -> None:
     """Take back only the files that one checkpoint or restore changed."""
-    _report(shell, shell.store.selective_revert(operation, merge=merge, **terms))
+    _report(shell, shell.store.selective_revert(operation, merge=merge, **options))

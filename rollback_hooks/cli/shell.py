@@ -12,13 +12,14 @@ from typing import Any, TextIO
 
 import typer
 
+from rollback_hooks import config
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import printable
-from rollback_hooks.library.store import Store, workspace_of
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.sessions.routing import root_of_command
 from rollback_hooks.text import Paint, plain
+from rollback_hooks.workspace import Workspace
 
 PARTLY_DONE = 3
 _PATIENCE = 0.4
@@ -40,10 +41,11 @@ class _Bar:
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._progress: Any = None
+        self._has_a_terminal = sys.stderr.isatty()
 
     def show(self, what: str, done: int, total: int | None) -> None:
         if self._progress is None:
-            if time.monotonic() - self._started < _PATIENCE:
+            if time.monotonic() - self._started < _PATIENCE or not self._has_a_terminal:
                 return
             from rich.console import Console
             from rich.progress import Progress
@@ -74,17 +76,17 @@ class Shell:
         return root_of_command(self.cwd)
 
     @cached_property
-    def store(self) -> Store:
-        store = self.cleanup.enter_context(Store(self.root, self.store_folder))
+    def store(self) -> InternalStore:
+        settings = config.load(self.root).or_raise()
+        store = InternalStore(self.root, self.store_folder, settings, progress=self._bar.show)
+        self.cleanup.enter_context(store)
         self.cleanup.callback(lambda: self.warn(*store.take_warnings()))
         self.cleanup.callback(self._bar.hide)
-        if sys.stderr.isatty():
-            workspace_of(store).progress = self._bar.show
         return store
 
     @property
     def workspace(self) -> Workspace:
-        return workspace_of(self.store)
+        return self.store.core
 
     def path(self, given: str | Path) -> Path:
         """A path on the command line is relative to --cwd, as it is for git's -C."""

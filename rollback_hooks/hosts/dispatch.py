@@ -18,13 +18,14 @@ from rollback_hooks.base import locations
 from rollback_hooks.base.errors import PayloadError, WorkspaceError, describe
 from rollback_hooks.base.strings import printable, size_text
 from rollback_hooks.config import Config
-from rollback_hooks.events import Event, EventKind, Outcome
+from rollback_hooks.events import Decision, Event, EventKind, Outcome
 from rollback_hooks.host import Host
-from rollback_hooks.library.journal import finish_interrupted
-from rollback_hooks.library.store import store_of
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.learning.teaching import respond_to
+from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Registry
+from rollback_hooks.restore.life_cycle import finish_interrupted
 from rollback_hooks.sessions.tracking import find_call, session_of
+from rollback_hooks.workspace import Workspace
 
 LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
 _WEEK = 7 * 86400
@@ -56,23 +57,19 @@ def parse(host: Host, content: bytes, environment: Mapping[str, str], settings: 
     return Request(host, payload, event) if event else None
 
 
-def open_workspace(root: Path, store: Path | None, registry: Registry) -> tuple[Workspace, list[str]]:
-    """And what is wrong with its set-up. A broken settings file costs its settings, not the checkpoints."""
-    loaded = config.load(root)
-    workspace = Workspace(root, store, loaded.config, registry)
-    store_of(workspace)
-    return workspace, [*(f"{error} Until then it is ignored." for error in loaded.errors), *loaded.warnings]
+def open_workspace(root: Path, store: Path | None, registry: Registry) -> Workspace:
+    return InternalStore(root, store, config.load(root), registry=registry).core
 
 
-def handle(workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
-    """`standing` are the warnings that stay true from event to event. Each is said once in a session."""
+def handle(workspace: Workspace, event: Event) -> Outcome:
     try:
         finish_interrupted(workspace)
-        outcome = workspace.call(event.kind, event=event)
+        outcome = workspace.plugins.call(event.kind, event=event)
+        outcome.add(respond_to(workspace, event) or Decision())
         _route_context(workspace, event, outcome)
         if outcome.denials and event.kind == "before_tool":
             _note_denial(workspace, event)
-        for warning in (*standing, *workspace.registry.warnings, *workspace.take_scan_warnings()):
+        for warning in workspace.lasting_warnings():
             if workspace.store.notices.first_time(session_of(event), ascii(warning)):
                 outcome.warnings.append(warning)
     except Exception as error:

@@ -10,8 +10,8 @@ from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.events import Event
 from rollback_hooks.host import Host, Probe, Site
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Finding:
 def examine(workspace: Workspace) -> list[Finding]:
     """One finding for each host that is installed or on the PATH. Raises if the store takes no checkpoint."""
     workspace.checkpoint(Cause("manual", subject="doctor"))
-    findings = (_examine(workspace, host) for _, host in sorted(workspace.registry.hosts().items()))
+    findings = (_examine(workspace, host) for _, host in sorted(workspace.plugins.hosts().items()))
     return list(filter(None, findings))
 
 

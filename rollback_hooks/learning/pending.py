@@ -2,12 +2,11 @@
 
 from rollback_hooks.base.strings import shorten, some
 from rollback_hooks.events import Event
-from rollback_hooks.learning.actions import our_command
 from rollback_hooks.learning.lessons import Lessons
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store.notices import ALL_SESSIONS
+from rollback_hooks.workspace import Workspace
 
 MOST_DENIALS = 3
 
@@ -35,10 +34,10 @@ def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool
     A session of the same agent that starts later is no bystander, and must also complete the entry.
     """
     store = workspace.store
-    restores = store.restores.select("regression = ?", entry.key)
+    restores = store.restores.with_entry(entry.key)
     if not restores:
         return False
-    undone = {seq for restore in restores for seq in restore.details["calls"]}
+    undone = {seq for restore in restores for seq in restore.details.calls}
     earlier = [call for call in store.calls.of_session(session_of(event)) if call.started < restores[0].at]
     return bool(earlier) and undone.isdisjoint(call.seq for call in earlier)
 
@@ -47,6 +46,6 @@ def demand(workspace: Workspace, entry: Regression) -> str:
     return (
         f"Entry {entry.number} of the regression log is pending: {shorten(entry.what, 120)}"
         f"{f' (files: {some(list(entry.paths))})' * bool(entry.paths)}. Work out what went wrong, then run:\n"
-        f'{our_command(workspace)} regressions explain {entry.number} --what "what broke" --why "the cause" '
+        f'{workspace.shell_command} regressions explain {entry.number} --what "what broke" --why "the cause" '
         '--principle "the rule it tested"'
     )

@@ -1,37 +1,43 @@
 """Know a call again whose changes were rolled back. Only hashes are kept: commands and content may hold secrets."""
 
+from contextlib import suppress
+
+from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.events import Decision, Event
-from rollback_hooks.learning import actions
 from rollback_hooks.learning.lessons import HEADING, Lessons, lesson
-from rollback_hooks.library.results import RestoreResult
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.sessions import actions
 from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import digest_of
-from rollback_hooks.store.restores import Restore
+from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.workspace import Workspace
 
 
-def remember(store: OpenStore, restore: Restore, result: RestoreResult) -> None:
-    changed, found = set(result.changed), set()
-    for call in store.calls.among(restore.details["calls"]):
-        edits = [edit for edit in own_edits(store, call) if edit.path in changed]
-        found |= {call.action} if edits and call.action else set()
-        for path, _, new in edits:
-            kept = store.trees.find(restore.after, path)
-            if new and new.is_file and new.size and not (kept and kept.digest == new.digest):
-                found.add(actions.writing(path, new.digest))
+def remember_mistakes(store: OpenStore, restore: RestoreRow) -> None:
+    changed, found = {change["path"] for change in restore.details.changes}, set()
+    for call in store.calls.among(restore.details.calls):
+        # A damaged checkpoint costs this call's lesson, and must not keep the restore from ending.
+        with suppress(PreflightError):
+            edits = [edit for edit in own_edits(store, call) if edit.path in changed]
+            if edits and call.action:
+                found.add(call.action)
+            for path, _, new in edits:
+                kept = store.trees.find(restore.after, path)
+                if new and new.is_file and new.size and not (kept and kept.digest == new.digest):
+                    found.add(actions.action_of_writing(path, new.digest))
     with store.transaction():
-        if restore.details["reverses"]:
-            store.mistakes.forget_those_of(restore.details["reverses"])
+        if restore.details.reverses:
+            store.mistakes.forget_those_of(restore.details.reverses)
         if restore.regression:
             store.mistakes.add(found, restore.seq, restore.regression)
 
 
-def judge(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]) -> Decision | None:
+def stop_a_repeat(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]) -> Decision | None:
     store, mode = workspace.store, workspace.config.regressions.on_repeat
     written = digest_of(event.content.encode(errors="surrogatepass")) if event.content else None
-    candidates = [actions.action_of(event, named), *(actions.writing(path, written) for path in named if written)]
+    candidates = [actions.action_of(event, named)]
+    candidates += [actions.action_of_writing(path, written) for path in named if written]
     for mistake in (row for action in filter(None, candidates) for row in store.mistakes.with_action(action)):
         entry = lessons.by_key.get(mistake.regression)
         if entry is None or entry.retired:

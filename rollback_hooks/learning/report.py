@@ -9,7 +9,7 @@ import jinja2
 from rollback_hooks.base.strings import plural, printable, some
 from rollback_hooks.learning import timeline
 from rollback_hooks.learning.stats import stats
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.workspace import Workspace
 
 
 def _shown(value: object) -> object:

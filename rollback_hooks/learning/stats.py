@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.strings import plural
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import Regression, principle_key
+from rollback_hooks.workspace import Workspace
 
 _MOST_ROWS = 10
 _WINDOW = 10

@@ -14,7 +14,7 @@ from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
-from rollback_hooks.store.restores import Restore
+from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.store.trees import Delta
 from rollback_hooks.store.turns import SessionKey
 
@@ -67,7 +67,7 @@ def timeline(store: OpenStore, entries: list[Regression]) -> list[Turn | Rollbac
         if key not in turns:
             turns[key] = Turn(moment(call.started), call.agent, _without_secrets(store.turns.prompt(*key) or "", 240))
         turns[key].steps.append(_step(store, call, call.seq in undone))
-    restores = store.restores.select("before != after", limit=MOST_ROLLBACKS)
+    restores = store.restores.that_changed_files(MOST_ROLLBACKS)
     rollbacks = [_rollback(store, restore, by_key.get(restore.regression or "")) for restore in restores]
     events: list[Turn | Rollback] = [*turns.values(), *rollbacks]
     return sorted(events, key=lambda each: each.at, reverse=True)
@@ -93,12 +93,12 @@ def _step(store: OpenStore, call: CallRow, undone: bool) -> Step:
     return Step(call.to_public(), said, paths, undone)
 
 
-def _rollback(store: OpenStore, restore: Restore, entry: Regression | None) -> Rollback:
-    ignored = {change["path"] for change in restore.details["changes"] if change["ignored"]}
+def _rollback(store: OpenStore, restore: RestoreRow, entry: Regression | None) -> Rollback:
+    ignored = {change["path"] for change in restore.details.changes if change["ignored"]}
     try:
         deltas = work(store.trees.diff(restore.before, restore.after))
         # The config of a repository that came back may hold a password.
-        if target := store.checkpoints.find(restore.details["checkpoint"] or ""):
+        if target := store.checkpoints.find(restore.details.checkpoint or ""):
             deltas = outside(deltas, notes_of(store, target).repositories)
         # A file that git ignores by now may have been a secret all along.
         if latest := store.checkpoints.latest():
@@ -107,7 +107,7 @@ def _rollback(store: OpenStore, restore: Restore, entry: Regression | None) -> R
         files = [_diff(store, delta, delta.path in ignored) for delta in deltas[:_MOST_FILES]]
     except RollbackError as error:
         deltas, files = [], [FileDiff("", [], str(error))]
-    subject = restore.details["subject"] or restore.details["target"]
+    subject = restore.details.subject or restore.details.target
     return Rollback(moment(restore.at), restore.kind, subject, restore.redone, entry, files, len(deltas[_MOST_FILES:]))
 
 

@@ -13,14 +13,14 @@ from rollback_hooks.base import locations, paths
 from rollback_hooks.base.errors import NotFoundError, RollbackError
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.library.exporting import export
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.records import Call, Checkpoint
-from rollback_hooks.restore import goals
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.work import shortest_name
+from rollback_hooks.snapshot import lineage
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
+from rollback_hooks.workspace import Workspace
 
 Stop = tuple[CheckpointRow, bytes]
 Tried = Callable[[Checkpoint, bool], object]
@@ -47,7 +47,7 @@ def bisect(
 ) -> Bisection:
     present = workspace.checkpoint(Cause("watch", subject="bisect")).checkpoint
     repositories = notes_of(workspace.store, present).repositories
-    stops = [(present, present.tree), *goals.stops(workspace.store, present.tree, repositories)]
+    stops = [(present, present.tree), *lineage.stops(workspace.store, present.tree, repositories)]
     if good:
         stops = [*(stop for stop in stops if stop[0].seq > good.seq), (good, good.tree)]
     trial = _Trial(workspace, present, command, folder)

@@ -1,123 +1,40 @@
-"""`--commit`: record a checkpoint or a restore in the user's git as well."""
+"""`checkpoint --commit`."""
 
-import os
-import time
-from collections.abc import Container
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
-from rollback_hooks.base import git, gitdir, own_files, secrets
 from rollback_hooks.base.errors import GitError, describe
-from rollback_hooks.base.own_descriptors import read_start
 from rollback_hooks.base.strings import some
-from rollback_hooks.library.results import CheckpointResult, RestoreResult, checkpoint_result
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.committing import can_commit, commit_everything, timestamp
 from rollback_hooks.regressions.markup import one_line
-from rollback_hooks.restore.git_refs import RESCUED
 from rollback_hooks.snapshot.changes import work
-from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store.checkpoints import Cause
-
-_SEARCHED_BYTES = 1 << 20
+from rollback_hooks.workspace import Workspace
 
 
 def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResult:
     """Save, since a git hook may rewrite files; commit; and save again, with the commit as HEAD."""
-    if not _has_git(workspace):
-        return checkpoint_result(workspace.checkpoint(cause))
+    if not can_commit(workspace):
+        return workspace.checkpoint(cause).to_public()
     store = workspace.store
-    with store.transaction():
+    with workspace.recording():
         before = workspace.record(workspace.scan(exact_git=True), Cause("manual", subject="before commit"))
+    message = f"checkpoint: {one_line(cause.label or 'manual')} ({timestamp()})"
     try:
-        commit, left_out = _commit(workspace, f"checkpoint: {one_line(cause.label or 'manual')} ({_now()})")
+        commit, left_out = commit_everything(workspace, message)
     except GitError as error:
         if cause.label:
             with store.transaction():
                 store.checkpoints.add_label(before.checkpoint.seq, cause.label)
-        message = f"The files are saved as {before.checkpoint.id}, but not committed: {describe(error)}"
-        raise GitError(message) from error
-    with store.transaction():
+        problem = f"The files are saved as {before.checkpoint.id}, but not committed: {describe(error)}"
+        raise GitError(problem) from error
+    with workspace.recording():
         after = workspace.checkpoint(cause)
         store.checkpoints.mark_as_committed(after.checkpoint.seq)
-    if changed := [delta.path for delta in work(store.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]:
+        changed = [delta.path for delta in work(store.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]
+    if changed:
         workspace.warnings.append(
             f"While git committed, a hook or another program changed {some(changed)}. "
             f"{before.checkpoint.id} has the state before."
         )
-    return replace(checkpoint_result(after), created=before.created or after.created, commit=commit, left_out=left_out)
-
-
-def commit_restore(workspace: Workspace, result: RestoreResult) -> None:
-    """Going forward: history is never rewritten. Files that were untracked, and were not restored, stay so."""
-    if result.dry_run or not _has_git(workspace):
-        return
-    root, name = workspace.root, result.target
-    what = f" — {one_line(result.explanation.what)}" if result.explanation else ""
-    message = f"rollback: reverted to {name} from {(gitdir.head(root).commit or 'nothing')[:7]} ({_now()}){what}"
-    try:
-        result.commit, result.left_out = _commit(workspace, message, {*result.changed, *own_files.LOG_FILES})
-    except GitError as error:
-        result.skipped.append(Skipped(".git", "not-committed", describe(error)))
-
-
-def _has_git(workspace: Workspace) -> bool:
-    found = gitdir.find(workspace.root) is not None
-    if not found:
-        workspace.warnings.append("This is not a git repository, so nothing was committed.")
-    return found
-
-
-def _now() -> str:
-    return time.strftime("%Y-%m-%d-%H%M")
-
-
-def _commit(
-    workspace: Workspace, message: str, wanted: Container[str] | None = None
-) -> tuple[str | None, list[Skipped]]:
-    """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all."""
-    root = workspace.root
-    if _is_half_done(root):
-        raise GitError("a merge, rebase or cherry-pick is under way. Finish or abort it, then commit.")
-    untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
-    new = [path for path in untracked if wanted is None or path in wanted]
-    staged = git.names(root, "diff", "--cached", "--name-only", "--diff-filter=A")
-    left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path))}
-    _keep_what_is_only_staged(workspace)
-    # A sparse checkout may hold files outside its patterns, which `git add` refuses without the flag.
-    is_sparse = git.run(root, "config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
-    git.run(root, "add", "--update", *(["--sparse"] if is_sparse else []))
-    removed = git.listing(path for path in staged if path in left_out)
-    git.run(root, "update-index", "--force-remove", "-z", "--stdin", given=removed)
-    git.run(root, "update-index", "--add", "--remove", "-z", "--stdin", given=git.listing(set(new) - set(left_out)))
-    if not git.succeeds(root, "diff", "--cached", "--quiet"):
-        git.commit(root, message)
-    short = git.run(root, "rev-parse", "--short", "HEAD") if gitdir.head(root).commit else None
-    return short, [left_out[path] for path in sorted(left_out)]
-
-
-def _is_half_done(root: Path) -> bool:
-    is_rebasing = any(os.path.exists(f"{gitdir.find(root)}/{name}") for name in ("rebase-merge", "rebase-apply"))
-    is_marked = any(git.find_commit(root, name) for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"))
-    return is_rebasing or is_marked or bool(git.run(root, "ls-files", "--unmerged"))
-
-
-def _keep_what_is_only_staged(workspace: Workspace) -> None:
-    """A version that is staged, but neither committed nor on disk, would be overwritten by `git add`."""
-    root, listing = workspace.root, ("diff", "--name-only", "--no-renames", "--ignore-submodules")
-    staged = git.names(root, *listing, "--cached", "--diff-filter=d")
-    if only_staged := sorted(set(staged).intersection(git.names(root, *listing))):
-        commit = git.commit_index(root, "What was staged before rollback-hooks committed")
-        ref = f"{RESCUED}/staged-{commit[:7]}"
-        git.run(root, *git.without_hooks(root), "update-ref", ref, commit)
-        workspace.warnings.append(f"Another version of {some(only_staged)} was staged. It is kept in {ref}.")
-
-
-def _objection(root: Path, path: str) -> Skipped | None:
-    if path.endswith("/"):
-        return Skipped(path, "repository", "a repository of its own")
-    secret = secrets.is_named_like_a_secret(path)
-    if not secret and not os.path.islink(root / path):
-        with suppress(OSError):
-            secret = secrets.holds_a_secret(read_start(root / path, _SEARCHED_BYTES))
-    return Skipped(path, "secret", "looks like a secret; ignore it, or commit it yourself") if secret else None
+    return replace(after.to_public(), created=before.created or after.created, commit=commit, left_out=left_out)

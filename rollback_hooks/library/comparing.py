@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rollback_hooks.library.results import FileInfo, Manifest
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.snapshot.changes import certain, notes_of, visible
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, Delta, Entry
+from rollback_hooks.workspace import Workspace
 
 
 def file_info(store: OpenStore, entry: Entry) -> FileInfo:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from rollback_hooks.base.errors import NotFoundError, RefusedError
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import MOST_PATHS, Regression
 from rollback_hooks.regressions.log import Draft, today
-from rollback_hooks.restore.records import Explanation
+from rollback_hooks.restore.results import Explanation
+from rollback_hooks.workspace import Workspace
 
 
 def explain(workspace: Workspace, number: int, answers: Explanation) -> Regression:

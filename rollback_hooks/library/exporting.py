@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.locations import real
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.restore.apply import apply
 from rollback_hooks.restore.preflight import preflight
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store.trees import EMPTY
+from rollback_hooks.workspace import Workspace
 
 
 def export(workspace: Workspace, tree: bytes, folder: Path) -> list[Skipped]:

@@ -84,7 +84,7 @@ def history(store: OpenStore, path: str) -> list[Version]:
         found = delta(_before(store, each), each.tree)
         for change in certain(found, Notes(), notes_of(store, each)) if found else ():
             versions.append(_version(store, each.id, moment(each.at), change, author_of(store, each, path)))
-    for restore in store.restores.select():
+    for restore in store.restores.all():
         for change in delta(restore.before, restore.after):
             versions.append(_version(store, None, moment(restore.at), change, None, restore.op_id))
     return sorted(versions, key=lambda version: version.created_at, reverse=True)

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from rollback_hooks.base.errors import RefusedError, UsageError
 from rollback_hooks.base.strings import parse_duration, some
-from rollback_hooks.library.journal import finish_interrupted
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.restore.life_cycle import complete_interrupted
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.upkeep import prune, retention
 from rollback_hooks.upkeep.purge import Purge, Purged
+from rollback_hooks.workspace import Workspace
 
 
 def set_pin(store: OpenStore, name: str, pin: str | None) -> CheckpointRow:
@@ -30,7 +30,7 @@ def set_pin(store: OpenStore, name: str, pin: str | None) -> CheckpointRow:
 def delete(workspace: Workspace, name: str) -> CheckpointRow:
     store = workspace.store
     with store.lock():
-        finish_interrupted(workspace, or_fail=True)
+        complete_interrupted(workspace, or_fail=True)
         with store.transaction():
             checkpoint = store.checkpoints.resolve(name)
             if checkpoint.pin is not None:
@@ -60,7 +60,7 @@ def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callab
     if (planned.paths or planned.git_history) and confirm and not confirm(planned):
         raise RefusedError("Nothing was changed.")
     with store.lock():
-        finish_interrupted(workspace, or_fail=True)
+        complete_interrupted(workspace, or_fail=True)
         (job := Purge(workspace.root, store, paths)).carry_out()
     if left := [path for path in job.summary.paths if (workspace.root / path).exists()]:
         workspace.warnings.append(

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, paths
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.snapshot.changes import work
 from rollback_hooks.snapshot.notes import REASONS, Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.trees import EMPTY
+from rollback_hooks.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)

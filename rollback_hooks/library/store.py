@@ -5,35 +5,32 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Self, TypedDict, Unpack
 
 from rollback_hooks import config
 from rollback_hooks.base import locations
 from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
-from rollback_hooks.library import comparing, entries, finding, pruning, targets
+from rollback_hooks.library import comparing, entries, finding, pruning
 from rollback_hooks.library.bisecting import Bisection, Tried, bisect
 from rollback_hooks.library.committing import checkpoint_and_commit
 from rollback_hooks.library.exporting import export
 from rollback_hooks.library.finding import Version
-from rollback_hooks.library.journal import finish_interrupted
-from rollback_hooks.library.restoring import Aim, RestoreOptions, Terms, restore
-from rollback_hooks.library.results import (
-    CheckpointDetail,
-    CheckpointResult,
-    Manifest,
-    RestoreResult,
-    checkpoint_result,
-)
+from rollback_hooks.library.plugins import StorePlugins
+from rollback_hooks.library.results import CheckpointDetail, Manifest
 from rollback_hooks.library.status import Status, status
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.records import Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore import goals, selective
-from rollback_hooks.restore.records import Explanation
+from rollback_hooks.restore.life_cycle import finish_interrupted, restore
+from rollback_hooks.restore.plan import RestoreOptions
+from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
+from rollback_hooks.restore.targets import find_target
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.patch import patch
+from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store import size_of_store
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
@@ -41,10 +38,23 @@ from rollback_hooks.upkeep.collect import Collected, collect
 from rollback_hooks.upkeep.integrity import Verification, verify
 from rollback_hooks.upkeep.prune import prune
 from rollback_hooks.upkeep.purge import Purged
+from rollback_hooks.workspace import Workspace
 
 StrPath = str | os.PathLike[str]
 
 _LONGEST_LABEL = 500
+
+
+class RestoreKeywords(TypedDict, total=False):
+    """The keyword arguments of every restoring call. docs/library.md explains them."""
+
+    explanation: Explanation | None
+    clean: bool
+    force: bool
+    dry_run: bool
+    confirm: Callable[[RestorePlan], bool] | None
+    commit: bool
+    git: bool
 
 
 class Store:
@@ -55,15 +65,13 @@ class Store:
 
     def __init__(self, workspace: StrPath, store: StrPath | None = None) -> None:
         root = locations.real(workspace)
-        loaded = config.load(root)
-        if loaded.errors:
-            raise loaded.errors[0]
-        self._attach(Workspace(root, None if store is None else Path(store), loaded.config))
-        self._workspace.warnings += loaded.warnings
+        settings = config.load(root).or_raise()
+        plugins = StorePlugins(self, settings.config.plugins.disable)
+        self._start_with(Workspace(root, None if store is None else Path(store), settings, plugins))
 
-    def _attach(self, workspace: Workspace) -> None:
+    def _start_with(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        workspace.facade = self
+        self._reported: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -85,7 +93,9 @@ class Store:
 
     def take_warnings(self) -> list[str]:
         """What went wrong on the side since the last call, such as a plugin that failed."""
-        return self._workspace.take_warnings()
+        lasting = [each for each in self._workspace.lasting_warnings() if each not in self._reported]
+        self._reported.update(lasting)
+        return lasting + self._workspace.take_warnings()
 
     def _ready(self) -> Workspace:
         """The workspace, with a store and no restore half done."""
@@ -110,7 +120,7 @@ class Store:
         if label and len(label) > _LONGEST_LABEL:
             raise UsageError(f"A label may have {_LONGEST_LABEL} characters. Shorten it.")
         workspace, cause = self._ready(), Cause("manual", label=label or None)
-        return checkpoint_and_commit(workspace, cause) if commit else checkpoint_result(workspace.checkpoint(cause))
+        return checkpoint_and_commit(workspace, cause) if commit else workspace.checkpoint(cause).to_public()
 
     def list_checkpoints(
         self,
@@ -157,7 +167,7 @@ class Store:
             return state.tree.hex()
 
     def status(self, paths: Sequence[StrPath] = ()) -> Status:
-        return status(self._ready(), list(_several(paths)))
+        return status(self._ready(), list(_as_list(paths)))
 
     def read_object(self, sha256: str) -> bytes:
         """The content that a manifest names."""
@@ -205,52 +215,49 @@ class Store:
             return [(as_change(delta), patch(self._workspace.store.objects, delta)) for delta in deltas]
 
     def restore_checkpoint(
-        self, checkpoint: str, paths: Sequence[StrPath] = (), **terms: Unpack[RestoreOptions]
+        self, checkpoint: str, paths: Sequence[StrPath] = (), **options: Unpack[RestoreKeywords]
     ) -> RestoreResult:
         """Make the workspace, or only `paths`, as it was at a checkpoint or a git commit."""
         workspace = self._ready()
-        chosen = list(map(workspace.path, _several(paths)))
-        return self._restore(*targets.find(workspace, checkpoint, chosen), terms)
+        target, find_goal = find_target(workspace, checkpoint, list(map(workspace.path, _as_list(paths))))
+        return restore(workspace, target, find_goal, RestoreOptions(**options))
 
-    def undo(self, steps: int = 1, **terms: Unpack[RestoreOptions]) -> RestoreResult:
-        """Go back so many states, passing over mid-run and safety checkpoints. Again goes further."""
+    def undo(self, steps: int = 1, **options: Unpack[RestoreKeywords]) -> RestoreResult:
+        """Go back so many states, passing over mid-run and safety checkpoints. Calling it again goes further."""
         if steps < 1:
             raise UsageError("The number of steps must be 1 or more.")
-        root, store = self.workspace, self._with_history().store
-        return self._restore("the state before", lambda state: goals.steps_back(root, store, state, steps), terms)
+        workspace = self._with_history()
+        find_goal = partial(goals.steps_back, workspace, steps=steps)
+        return restore(workspace, "the state before", find_goal, RestoreOptions(**options))
 
-    def undo_call(self, call: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+    def undo_call(self, call: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         """Take back one tool call around later edits; by default, the last that changed files."""
-        return self._undo_work("call", call, terms)
+        return self._undo_work("call", call, RestoreOptions(**options))
 
-    def undo_turn(self, turn: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
-        return self._undo_work("turn", turn, terms)
+    def undo_turn(self, turn: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:
+        return self._undo_work("turn", turn, RestoreOptions(**options))
 
-    def undo_session(self, session: str | None = None, **terms: Unpack[RestoreOptions]) -> RestoreResult:
-        return self._undo_work("session", session, terms)
+    def undo_session(self, session: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:
+        return self._undo_work("session", session, RestoreOptions(**options))
 
-    def _undo_work(self, unit: Unit, name: str | None, terms: RestoreOptions) -> RestoreResult:
-        store, force = self._with_history().store, terms.get("force", False)
-        return self._restore(
-            f"before a {unit}", lambda s: selective.of_an_agent(store, s, unit, name, force=force), terms
-        )
+    def _undo_work(self, unit: Unit, name: str | None, options: RestoreOptions) -> RestoreResult:
+        workspace = self._with_history()
+        find_goal = partial(selective.undo_work, workspace, unit=unit, name=name, force=options.force)
+        return restore(workspace, f"before a {unit}", find_goal, options)
 
-    def redo(self, **terms: Unpack[RestoreOptions]) -> RestoreResult:
-        """Reverse the last restore. Again reverses the one before it."""
-        store, force = self._with_history().store, terms.get("force", False)
-        last = selective.last_restore(store)
-        terms["git"] = bool(last and last.git_after)
-        return self._restore("before a restore", lambda state: selective.redo(store, state, force=force), terms)
+    def redo(self, **options: Unpack[RestoreKeywords]) -> RestoreResult:
+        """Reverse the last restore. Calling it again reverses the one before."""
+        workspace = self._with_history()
+        last = workspace.store.restores.next_to_redo()
+        options["git"] = bool(last and last.git_after)
+        find_goal = partial(selective.redo, workspace, force=options.get("force", False))
+        return restore(workspace, "before a restore", find_goal, RestoreOptions(**options))
 
-    def selective_revert(self, op: str, *, merge: bool = False, **terms: Unpack[RestoreOptions]) -> RestoreResult:
+    def selective_revert(self, op: str, *, merge: bool = False, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         """Take back only the files that one operation changed."""
-        found, store, force = self.get_op(op), self._workspace.store, terms.get("force", False)
-        return self._restore(
-            found.id, lambda s: selective.of_an_operation(store, s, found, merge=merge, force=force), terms
-        )
-
-    def _restore(self, name: str, aim: Aim, terms: RestoreOptions) -> RestoreResult:
-        return restore(self._workspace, name, aim, Terms(**terms))
+        operation, force = self.get_op(op), options.get("force", False)
+        find_goal = partial(selective.undo_operation, self._workspace, operation=operation, merge=merge, force=force)
+        return restore(self._workspace, operation.id, find_goal, RestoreOptions(**options))
 
     def pin_checkpoint(self, checkpoint: str, name: str | None = None) -> Checkpoint:
         """Keep it from all pruning."""
@@ -288,7 +295,7 @@ class Store:
     ) -> Purged:
         """Remove every stored copy of these files. Nothing can undo it."""
         workspace = self._with_history()
-        return pruning.purge(workspace, list(map(workspace.path, _several(paths))), dry_run, confirm)
+        return pruning.purge(workspace, list(map(workspace.path, _as_list(paths))), dry_run, confirm)
 
     def append_op(
         self, type: str, checkpoint_id: str | None = None, details: Mapping[str, object] | None = None
@@ -311,7 +318,7 @@ class Store:
 
     def add_regression(self, explanation: Explanation, paths: Sequence[StrPath] = ()) -> Regression:
         """Log a failure that needed no rollback."""
-        return entries.add(self._ready(), explanation, list(map(self._workspace.path, _several(paths))))
+        return entries.add(self._ready(), explanation, list(map(self._workspace.path, _as_list(paths))))
 
     def retire_regression(self, number: int) -> Regression:
         """End an entry's lesson, and keep the entry."""
@@ -330,17 +337,9 @@ def _public(rows: list[CheckpointRow]) -> list[Checkpoint]:
     return [row.to_public() for row in rows]
 
 
-def _several(paths: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:
+def _as_list(paths: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:
     return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
-def store_of(workspace: Workspace) -> Store:
-    """For a caller that has loaded the settings and the plugins itself."""
-    store = Store.__new__(Store)
-    store._attach(workspace)
-    return store
-
-
 def workspace_of(store: Store) -> Workspace:
-    """The way behind the public face, for the rest of this package."""
     return store._workspace

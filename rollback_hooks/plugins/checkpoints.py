@@ -6,16 +6,16 @@ import time
 from rollback_hooks.base.strings import plural, printable, some
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.learning.actions import action_of, named_paths
 from rollback_hooks.library.store import Store, workspace_of
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
+from rollback_hooks.sessions.actions import action_of, named_paths
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.snapshot.notes import REASONS
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.store.objects import digest_of
+from rollback_hooks.workspace import Workspace
 
 
 @hookimpl(tryfirst=True)
@@ -28,7 +28,7 @@ def turn_started(event: Event, store: Store) -> None:
 def before_tool(event: Event, store: Store) -> Decision | None:
     workspace = workspace_of(store)
     storage = workspace.store
-    with storage.transaction():
+    with workspace.recording():
         state = workspace.scan()
         known = event.call_id and tracking.find_call(storage, event)
         # The same hook can be installed twice: for the user and the project, or as a plugin too.
@@ -64,7 +64,7 @@ def tool_failed(event: Event, store: Store) -> Decision | None:
 def turn_ended(event: Event, store: Store) -> None:
     workspace = workspace_of(store)
     calls = workspace.store.calls
-    with workspace.store.transaction():
+    with workspace.recording():
         under_way = calls.under_way(tracking.session_of(event))
         unfinished = [call for call in under_way if tracking.ends_with_its_turn(call)]
         if event.reason == "interrupted" and unfinished:
@@ -106,7 +106,7 @@ def _open(workspace: Workspace, event: Event) -> int:
 
 def _close(workspace: Workspace, event: Event, status: CallStatus) -> Decision | None:
     storage = workspace.store
-    with storage.transaction():
+    with workspace.recording():
         call = tracking.find_call(storage, event)
         if call and call.after is not None and call.status != "interrupted":
             return None

@@ -10,15 +10,14 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.learning.actions import our_command
 from rollback_hooks.library.store import Store, workspace_of
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.regressions.entry import UNEXPLAINED
-from rollback_hooks.restore.records import Explanation
+from rollback_hooks.restore.results import Explanation
 from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.sessions.work import full_name
 from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.workspace import Workspace
 
 _MOST_OUTPUT = 3000
 _MOST_HOLDS = 3
@@ -63,7 +62,7 @@ def turn_ended(event: Event, store: Store) -> Decision | None:
             said += f"This turn could not be rolled back: {error}"
     else:
         said += (
-            f"Mend it, or take this turn back with:\n{our_command(workspace)} undo --turn --yes "
+            f"Mend it, or take this turn back with:\n{workspace.shell_command} undo --turn --yes "
             '--what "what broke" --why "the cause" --principle "the rule it tested"'
         )
     storage.notices.add(session_of(event), f"failed {turn}")

@@ -8,18 +8,20 @@ from pathlib import Path
 from rollback_hooks.base import git
 from rollback_hooks.base.paths import parents
 from rollback_hooks.restore import sparse
-from rollback_hooks.restore.records import Goal
+from rollback_hooks.restore.plan import Goal
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.read import LINK_MODE
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, Delta, Entry
+from rollback_hooks.workspace import Workspace
 
 _NOT_CHECKED_OUT = "left alone, as git skips it in this checkout (a sparse checkout, or --skip-worktree)"
 
 
-def to_commit(root: Path, store: OpenStore, state: State, commit: str) -> Goal:
+def to_commit(workspace: Workspace, state: State, commit: str) -> Goal:
     """Tracked files become the commit's. It says nothing of untracked ones, so they stay."""
+    root, store = workspace.root, workspace.store
     listing = ("diff-index", "-z", "--no-renames", "--ignore-submodules", "--name-status", commit)
     fields = git.run(root, *git.without_hooks(root), *listing).split("\0")[:-1]
     statuses = dict(zip(fields[1::2], fields[::2], strict=True))

@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 from rollback_hooks.base.errors import GitError, describe
+from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.restore.apply import OF_THE_DISK, apply
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.git_reading import STASH, GitFolder
-from rollback_hooks.restore.git_refs import RESCUED
-from rollback_hooks.restore.records import GitChange
+from rollback_hooks.restore.results import GitChange
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, git_objects
 
@@ -37,7 +37,8 @@ def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes
             except GitError as error:
                 failed.append(Skipped(f"{change.repository}/{change.name}", "git", describe(error)))
                 # What follows may count on this one to keep a commit reachable.
-                stopped.update([change.repository] * change.name.startswith(RESCUED))
+                if change.name.startswith(RESCUE_REFS):
+                    stopped.add(change.repository)
     return failed
 
 

@@ -12,14 +12,13 @@ from rollback_hooks.restore import git_formats
 from rollback_hooks.restore.git_pointers import Pointers
 from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
 from rollback_hooks.restore.git_refs import ref_changes
-from rollback_hooks.restore.preflight import check_entry
-from rollback_hooks.restore.records import GitChange
+from rollback_hooks.restore.results import GitChange
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.restores import Restore
-from rollback_hooks.store.trees import EMPTY, Entry
+from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.store.trees import EMPTY, Entry, check_entry
 
 _FOLLOWS = re.compile(
     r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
@@ -40,7 +39,7 @@ class GitPlan:
 
 
 def plan_git(
-    root: Path, store: OpenStore, state: State, target: CheckpointRow, within: Sequence[str], undone: Restore | None
+    root: Path, store: OpenStore, state: State, target: CheckpointRow, within: Sequence[str], undone: RestoreRow | None
 ) -> GitPlan:
     """`undone` is the restore that this one reverses. Call it in a transaction."""
     return _Planner(root, store, state, target, undone).plan(within)
@@ -48,7 +47,7 @@ def plan_git(
 
 class _Planner:
     def __init__(
-        self, root: Path, store: OpenStore, state: State, target: CheckpointRow, undone: Restore | None
+        self, root: Path, store: OpenStore, state: State, target: CheckpointRow, undone: RestoreRow | None
     ) -> None:
         self._root = root
         self._store = store
@@ -57,7 +56,7 @@ class _Planner:
         self._then = target.git or EMPTY
         self._pointers = Pointers(root, store, state, target)
         self._undone = undone
-        self._earlier = [GitChange(**each) for each in undone.details["git"]] if undone else None
+        self._earlier = [GitChange(**each) for each in undone.details.git] if undone else None
         self._plan = GitPlan(self._now)
         self._wanted: dict[str, Entry | None] = {}
 

@@ -1,9 +1,8 @@
 """Which refs and stashes `--git` moves. No commit is left unreachable."""
 
+from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.restore.git_reading import OPERATION_HEADS, OPERATION_REFS, STASH, GitFolder
-from rollback_hooks.restore.records import GitChange
-
-RESCUED = "refs/rollback-hooks"
+from rollback_hooks.restore.results import GitChange
 
 
 def ref_changes(folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None) -> list[GitChange]:
@@ -30,7 +29,7 @@ def ref_changes(folder: str, present: GitFolder, old: GitFolder, undone: list[Gi
         GitChange(folder, name, now.get(name), then.get(name)) for name in names if now.get(name) != then.get(name)
     ]
     rescues = [
-        GitChange(folder, f"{RESCUED}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
+        GitChange(folder, f"{RESCUE_REFS}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
         for move in moves
         if move.name not in OPERATION_HEADS
         and move.old

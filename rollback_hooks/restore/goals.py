@@ -1,6 +1,6 @@
 """Goals that return the workspace, or some paths in it, to an earlier state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -8,13 +8,12 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.paths import covering, parents
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.restore.in_use import find_in_use
-from rollback_hooks.restore.records import Goal
-from rollback_hooks.snapshot.changes import certain, notes_of, work
-from rollback_hooks.snapshot.notes import Notes
-from rollback_hooks.snapshot.record import STOPS
+from rollback_hooks.restore.plan import Goal
+from rollback_hooks.snapshot.lineage import stops
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace import Workspace
 
 
 def to_checkpoint(store: OpenStore, state: State, target: CheckpointRow, paths: Sequence[str] = ()) -> Goal:
@@ -37,41 +36,12 @@ def to_checkpoint(store: OpenStore, state: State, target: CheckpointRow, paths: 
     return Goal("revert", chosen, target, within=list(paths))
 
 
-def lineage(store: OpenStore) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
-    """The way back from the workspace's place: each checkpoint, the tree to return to, and whether it was a step.
-
-    A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
-    """
-    place = store.restores.place()
-    checkpoint, tree = store.checkpoints.at(place.checkpoint), place.tree
-    while checkpoint:
-        yield checkpoint, tree or checkpoint.tree, checkpoint.changed > 0 or checkpoint.base is None
-        tree, checkpoint = checkpoint.base, store.checkpoints.at(checkpoint.parent)
-
-
-def stops(store: OpenStore, present: bytes, repositories: list[str]) -> Iterator[tuple[CheckpointRow, bytes]]:
-    """The states that `undo` stops at, newest first. Each differs from the one before it.
-
-    `repositories` are those of the present state. A change inside one is no step.
-    """
-    last, returns_to, passed = present, None, False
-    for checkpoint, tree, is_step in lineage(store):
-        returns_to = returns_to or tree
-        if checkpoint.source in STOPS and not passed:
-            passed = True
-            deltas = store.trees.diff(returns_to, last)
-            if work(certain(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))):
-                yield checkpoint, (last := returns_to)
-        if is_step:
-            returns_to, passed = None, False
-
-
 def _rest_of_the_last_undo(root: Path, store: OpenStore, state: State) -> Goal | None:
     """What the last undo skipped as in use, if nothing has been saved since, and it is no longer in use."""
-    last, place = store.restores.first("NOT redone"), store.restores.place()
+    last, place = next(iter(store.restores.not_reversed(limit=1)), None), store.restores.place()
     if last is None or last.kind != "undo" or last.place_after is None or last.place_after != place.checkpoint:
         return None
-    skipped = [each["path"] for each in last.details["skipped"] if each["reason"] == "in-use"]
+    skipped = [each["path"] for each in last.details.skipped if each["reason"] == "in-use"]
     target = store.checkpoints.get(last.place_after)
     deltas = [each for each in store.trees.diff(state.tree, target.tree) if covering(each.path, skipped)]
     if not deltas or find_in_use(root, store, state.tree, state.notes, deltas, ()):
@@ -79,8 +49,9 @@ def _rest_of_the_last_undo(root: Path, store: OpenStore, state: State) -> Goal |
     return Goal("undo", deltas, target, within=[""], place=target.seq)
 
 
-def steps_back(root: Path, store: OpenStore, state: State, steps: int) -> Goal:
-    if steps == 1 and (rest := _rest_of_the_last_undo(root, store, state)):
+def steps_back(workspace: Workspace, state: State, steps: int) -> Goal:
+    store = workspace.store
+    if steps == 1 and (rest := _rest_of_the_last_undo(workspace.root, store, state)):
         return rest
     found = list(islice(stops(store, state.tree, state.notes.repositories), steps))
     if not found:

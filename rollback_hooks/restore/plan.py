@@ -1,262 +1,106 @@
-"""Take out of a goal whatever would lose something, and say what was taken out."""
+"""A restore's own records: what it is asked for, and what it will do."""
 
-import stat
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from rollback_hooks.base import databases, own_files
 from rollback_hooks.base.errors import Conflict
-from rollback_hooks.base.paths import covering, parents, split
-from rollback_hooks.base.strings import some
-from rollback_hooks.restore.advice import revert_command
-from rollback_hooks.restore.disk import Disk
-from rollback_hooks.restore.in_use import find_in_use
-from rollback_hooks.restore.records import Goal
-from rollback_hooks.snapshot.changes import Change, as_change, notes_of, visible
-from rollback_hooks.snapshot.ignored import IgnoredIn
-from rollback_hooks.snapshot.notes import PROBLEMS, REASONS, Skipped
+from rollback_hooks.restore.git_plan import GitPlan
+from rollback_hooks.restore.results import Explanation, GitChange, RestorePlan
+from rollback_hooks.snapshot.changes import Change
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.store import OpenStore
-from rollback_hooks.store.trees import EMPTY, Delta, Entry, same
-
-_NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
+from rollback_hooks.store.calls import CallRow
+from rollback_hooks.store.checkpoints import CheckpointRow
+from rollback_hooks.store.trees import Delta
 
 
 @dataclass(frozen=True, slots=True)
-class Settled:
+class RestoreOptions:
+    """How to restore, whatever the goal. docs/library.md explains each."""
+
+    explanation: Explanation | None = None
+    clean: bool = False
+    force: bool = False
+    dry_run: bool = False
+    confirm: Callable[[RestorePlan], bool] | None = None
+    commit: bool = False
+    git: bool = False
+
+
+@dataclass(slots=True)
+class Goal:
+    """Where a command wants the workspace to go, before the planner takes out what would lose something."""
+
+    kind: str
+    deltas: list[Delta]
+    checkpoint: CheckpointRow | None
+    """The checkpoint whose files come back; None if they come from git, or there is nothing to take back."""
+    name: str = ""
+    """What the goal is called, if not by that checkpoint's id."""
+    within: list[str] | None = None
+    """The paths that should end up as in `checkpoint`; None if only some edits are taken back."""
+    place: int | None = None
+    """Where `undo` goes on from afterwards, if this moves it."""
+    calls: list[CallRow] | None = None
+    """The calls that are taken back, where the goal itself knows."""
+    reverses: int | None = None
+    """The restore that this one takes back."""
+    subject: str | None = None
+    conflicts: list[Conflict] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def target(self) -> str:
+        return self.name or (self.checkpoint.id if self.checkpoint else "")
+
+    @property
+    def since(self) -> int:
+        return self.checkpoint.seq if self.checkpoint else 0
+
+
+GoalFinder = Callable[[State], Goal]
+"""Works out a goal from the present state. It is called under the lock, and again if the plan has to be made anew."""
+
+
+@dataclass(slots=True)
+class Plan:
+    """All that a restore will do: its goal, less whatever would lose something."""
+
+    goal: Goal
+    state: State
     deltas: list[Delta]
     changes: list[Change]
+    """The deltas as people count them."""
     kept: list[str]
     skipped: list[Skipped]
     conflicts: list[Conflict]
     warnings: list[str]
+    git: GitPlan = field(default_factory=GitPlan)
+    calls: list[CallRow] = field(default_factory=list)
+    requested_by: str | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.changes and not self.git.changes
 
-def settle(
-    root: Path, store: OpenStore, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
-) -> Settled:
-    """`not_checked_out` are the tracked files that a sparse checkout had left out of the goal's checkpoint."""
-    return _Planner(root, store, state, goal).settle(clean, not_checked_out)
+    @property
+    def effect(self) -> tuple[list[Change], list[GitChange]]:
+        """What a person or a plugin agrees to."""
+        return self.changes, self.git.changes
 
-
-class _Planner:
-    def __init__(self, root: Path, store: OpenStore, state: State, goal: Goal) -> None:
-        self._root = root
-        self._store = store
-        self._state = state
-        self._goal = goal
-        self._then = notes_of(store, goal.checkpoint) if goal.checkpoint else state.notes
-        self._tree_then = goal.checkpoint.tree if goal.checkpoint else state.tree
-        self._rules = (
-            IgnoredIn(store, state.tree, state.notes),
-            IgnoredIn(store, self._tree_then, self._then),
+    def to_public(self, explanation: Explanation | None) -> RestorePlan:
+        return RestorePlan(
+            kind=self.goal.kind,
+            target=self.goal.target,
+            changes=list(self.changes),
+            kept=list(self.kept),
+            skipped=list(self.skipped),
+            conflicts=list(self.conflicts),
+            warnings=list(self.warnings),
+            calls=[call.to_public() for call in self.calls],
+            explanation=explanation,
+            requested_by=self.requested_by,
+            subject=self.goal.subject,
+            git=list(self.git.changes),
         )
-        self._deltas = {delta.path: delta for delta in goal.deltas}
-        self._staying = {path for path, omission in state.notes.omitted.items() if omission.reason != "sidecar"}
-        self._kept: list[str] = []
-        self._skipped: dict[str, Skipped] = {}
-        self._conflicts = goal.conflicts
-        self._warnings: list[str] = []
-        self._untouched: set[str] = set()
-        """Files and folders that are left alone as a whole, and of whose parts nothing more is said."""
-
-    def settle(self, clean: bool, not_checked_out: set[str]) -> Settled:
-        self._spare_repositories()
-        self._spare_our_own()
-        self._spare_what_was_not_checked_out(not_checked_out)
-        self._spare_from_deletion(clean)
-        self._spare_what_is_in_use()
-        self._spare_what_is_not_held()
-        self._delete_stale_sidecars()
-        self._make_room()
-        self._spare_folders_in_use()
-        self._report_uncaptured()
-        deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
-        changes = [as_change(delta, self._ignored(delta)) for delta in visible(deltas)]
-        skipped = [self._skipped[path] for path in sorted(self._skipped)]
-        return Settled(deltas, changes, sorted(self._kept), skipped, self._conflicts, self._warnings)
-
-    def _ignored(self, delta: Delta) -> bool:
-        return any(ignored(delta.path, delta.only_folders) for ignored in self._rules)
-
-    def _now(self, path: str) -> Entry | None:
-        return self._store.trees.find(self._state.tree, path)
-
-    def _leave(self, path: str) -> None:
-        if self._deltas.pop(path).old:
-            self._staying.add(path)
-
-    def _skip(self, path: str, reason: str, detail: str) -> None:
-        self._leave(path)
-        self._skipped[path] = Skipped(path, reason, detail)
-
-    def _leave_whole(self, paths: set[str]) -> None:
-        self._untouched |= paths
-        for path in [path for path in self._deltas if covering(path, paths) is not None]:
-            self._leave(path)
-        self._kept = [path for path in self._kept if covering(path, paths) is None]
-        self._conflicts = [each for each in self._conflicts if covering(each.path, paths) is None]
-
-    def _revert_command(self, path: str) -> str:
-        return revert_command(self._root, self._store, self._goal.checkpoint or self._goal.target, path)
-
-    def _spare_repositories(self) -> None:
-        """A repository is never rewound or deleted file by file. What is left of a deleted one is only added to."""
-        present = set(self._state.notes.repositories)
-        folders = present.union(self._then.repositories)
-        overwritten = [path for path, old, _ in self._deltas.values() if old and not old.is_folder]
-        overwritten += [each.path for each in self._conflicts]
-        # A file that has taken a repository's place is an ordinary file.
-        spared = present | {folder for path in overwritten if (folder := covering(split(path)[0], folders)) is not None}
-        changed = {covering(path, spared) for path in (*self._deltas, *overwritten)}
-        self._leave_whole(spared)
-        for folder in sorted(spared & changed):
-            self._report_repository(folder)
-
-    def _report_repository(self, folder: str) -> None:
-        detail = "is left alone"
-        if folder and self._store.trees.find(self._tree_then, folder):
-            detail += (
-                f". To get it back as it was, move it out of the workspace and run: {self._revert_command(folder)}"
-            )
-        was_named = any(covering(path, [folder]) is not None for path in self._goal.within or () if path)
-        if was_named or not folder or folder not in self._state.notes.repositories:
-            self._skipped[folder] = Skipped(folder or ".", "repository", f"a repository, which {detail}")
-        else:
-            since = "has changed since" if folder in self._then.repositories else "is new"
-            self._warnings.append(f"The repository {folder} {since}, and {detail}")
-
-    def _spare_what_is_in_use(self) -> None:
-        """A file that its program has changed since is in use first, and no conflict for the user to settle."""
-        conflicting = [Delta(each.path, entry := self._now(each.path), entry) for each in self._conflicts]
-        state, deltas = self._state, [*self._deltas.values(), *conflicting]
-        found = find_in_use(self._root, self._store, state.tree, state.notes, deltas, self._goal.within or ())
-        self._leave_whole({each.path for each in found})
-        for each in found:
-            if each.cause:
-                self._skipped[each.path] = each.as_skipped(self._revert_command(each.path))
-
-    def _spare_our_own(self) -> None:
-        """The log, our settings, hooks and skill come back only where missing, in their newest version."""
-        versions = self._store.own_versions
-        newest = versions.newest()
-        for path, old, new in list(self._deltas.values()):
-            if versions.is_ours(path, old):
-                self._leave(path)
-            elif versions.is_ours(path, new):
-                if path in newest:
-                    self._deltas[path] = Delta(path, old, newest[path])
-                else:
-                    self._leave(path)
-        later = versions.newest(since=self._goal.since)
-        for path, entry in newest.items():
-            wanted = covering(path, self._goal.within or ()) is not None
-            if wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
-                self._deltas[path] = Delta(path, None, entry)
-
-    def _spare_what_was_not_checked_out(self, not_checked_out: set[str]) -> None:
-        spared = sorted(path for path, _, new in self._deltas.values() if new is None and path in not_checked_out)
-        for path in spared:
-            self._leave(path)
-        if spared:
-            self._warnings.append(
-                f"The sparse checkout left out {some(spared)} at the time, so that stays as it is now. "
-                "`git restore PATH` discards changes there, and --git narrows the checkout again."
-            )
-
-    def _spare_from_deletion(self, clean: bool) -> None:
-        for delta in [delta for delta in self._deltas.values() if delta.new is None]:
-            if self._then.omission(delta.path) or (not clean and self._ignored(delta)):
-                self._leave(delta.path)
-                if not delta.only_folders:
-                    self._kept.append(delta.path)
-
-    def _spare_what_is_not_held(self) -> None:
-        """The scan passed over these paths, so the safety checkpoint does not hold what is there."""
-        with Disk(self._root) as disk:
-            for path, _, new in list(self._deltas.values()):
-                if new is None or (omission := self._state.notes.omission(path)) is None:
-                    continue
-                try:
-                    there = disk.entry(path, new)
-                except OSError:
-                    # A folder that we may not enter opens up once its mode is back; the writer checks again.
-                    if path not in self._state.notes.omitted or new.is_folder:
-                        continue
-                    there = Entry(0, 0, b"")
-                if there is None or (there.is_folder and new.is_folder and there.mode != new.mode):
-                    continue
-                if same(there, new):
-                    self._deltas.pop(path)
-                else:
-                    why = REASONS[omission.reason]
-                    self._skip(path, omission.reason, f"left alone, as no checkpoint holds what is there ({why})")
-
-    def _delete_stale_sidecars(self) -> None:
-        """A database that comes back must not meet another's WAL."""
-        for path in [path for path, _, new in self._deltas.values() if self._is_database(new)]:
-            for ending in databases.SIDECARS:
-                stale = self._now(sidecar := path + ending)
-                if stale and stale.is_file and databases.starts_like_a_sidecar(ending, self._start_of(stale)):
-                    self._deltas[sidecar] = Delta(sidecar, stale, None)
-                    self._kept = [each for each in self._kept if each != sidecar]
-
-    def _start_of(self, entry: Entry) -> bytes:
-        return next(self._store.objects.stream(entry.digest))
-
-    def _is_database(self, entry: Entry | None) -> bool:
-        if entry is None or not entry.is_file or not entry.size or entry.size % databases.PAGE:
-            return False
-        return self._start_of(entry).startswith(databases.HEADER)
-
-    def _make_room(self) -> None:
-        """Whatever is written needs folders above it."""
-        ready = {""}
-        for path, _, new in sorted(self._deltas.values(), key=lambda delta: delta.path):
-            if new is None or split(path)[0] in ready:
-                continue
-            for above in reversed([folder for folder in parents(path) if folder not in ready]):
-                if not self._provide_folder(above):
-                    self._skip(path, "blocked", f"{above} is not a folder")
-                    break
-                ready.add(above)
-
-    def _provide_folder(self, path: str) -> bool:
-        planned = self._deltas.get(path)
-        if planned and planned.new:
-            return planned.new.is_folder
-        now = self._now(path)
-        if now and now.is_folder:
-            self._deltas.pop(path, None)
-        elif path in self._skipped or (now and not planned):
-            return False
-        elif not self._state.notes.omission(path):
-            then = self._store.trees.find(self._tree_then, path)
-            self._deltas[path] = Delta(path, now, then if then and then.is_folder else _NEW_FOLDER)
-        return True
-
-    def _spare_folders_in_use(self) -> None:
-        in_use = {above for path in self._staying for above in parents(path)}
-        for path, old, new in sorted(self._deltas.values(), key=lambda delta: delta.path, reverse=True):
-            if not (old and old.is_folder) or (new and new.is_folder):
-                continue
-            inside = (f"{path}/{name}" for name in self._store.trees.entries(old.digest))
-            if path not in in_use and all(each in self._deltas for each in inside):
-                continue
-            if new:
-                self._skip(path, "blocked", "a folder is in its place, with files that must not be deleted")
-            else:
-                self._leave(path)
-
-    def _report_uncaptured(self) -> None:
-        """A file that one side could not capture is not known to be as it was, unless it has not changed."""
-        then, now = self._then.omitted, self._state.notes.omitted
-        for path, omission in (now | then).items():
-            if omission.reason not in PROBLEMS or covering(path, self._goal.within or ()) is None:
-                continue
-            if covering(path, self._untouched) is not None:
-                continue
-            unchanged = omission.stamp and then.get(path) == now.get(path)
-            if not unchanged and (path in then or self._store.trees.find(self._tree_then, path) is None):
-                detail = f"not captured, so left alone ({REASONS[omission.reason]})"
-                self._skipped.setdefault(path, Skipped(path, omission.reason, detail))

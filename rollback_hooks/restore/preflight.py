@@ -3,9 +3,7 @@
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.strings import printable
 from rollback_hooks.store.objects import Objects
-from rollback_hooks.store.trees import Delta, Entry
-
-_LONGEST_LINK = 4095
+from rollback_hooks.store.trees import Delta, Entry, check_entry
 
 
 def preflight(objects: Objects, deltas: list[Delta]) -> None:
@@ -21,14 +19,3 @@ def preflight(objects: Objects, deltas: list[Delta]) -> None:
                     checked.add(entry)
         except PreflightError as error:
             raise PreflightError(error.code, f"{printable(path)}: {error.detail}") from None
-
-
-def check_entry(objects: Objects, entry: Entry) -> None:
-    if entry.is_link:
-        target = objects.read(entry.digest) if entry.size <= _LONGEST_LINK else b""
-        if not target or b"\0" in target or len(target) > _LONGEST_LINK:
-            raise PreflightError("invalid-symlink", "no link can have the stored target")
-    elif entry.is_file:
-        objects.check(entry.digest)
-    elif not entry.is_folder:
-        raise PreflightError("unsafe-path", "it is stored as neither a file, a link nor a folder")

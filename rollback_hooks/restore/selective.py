@@ -4,7 +4,7 @@ from rollback_hooks.base.errors import NotFoundError, UsageError
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.records import Operation
 from rollback_hooks.restore.merge import take_back
-from rollback_hooks.restore.records import Goal
+from rollback_hooks.restore.plan import Goal
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.work import calls_not_undone, find_work, last_work
 from rollback_hooks.snapshot.changes import certain, is_work, notes_of, outside, work
@@ -13,12 +13,13 @@ from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow, Unit
 from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.restores import Restore
 from rollback_hooks.store.trees import Delta
+from rollback_hooks.workspace import Workspace
 
 
-def of_an_agent(store: OpenStore, state: State, unit: Unit, name: str | None, *, force: bool) -> Goal:
+def undo_work(workspace: Workspace, state: State, unit: Unit, name: str | None, *, force: bool) -> Goal:
     """Without a name, the last `unit` that changed files. An agent that asks gets its own."""
+    store = workspace.store
     chosen = last_work(store, state.tree, unit) if name is None else find_work(store, unit, name)
     if chosen is None:
         return Goal(f"undo-{unit}", [], None, calls=[])
@@ -75,7 +76,8 @@ def _report_pruned(store: OpenStore, calls: list[CallRow]) -> list[Skipped]:
     return [Skipped(".", "pruned", f"the checkpoints of {plural(len(pruned), 'call')} have been pruned")]
 
 
-def of_an_operation(store: OpenStore, state: State, operation: Operation, *, merge: bool, force: bool) -> Goal:
+def undo_operation(workspace: Workspace, state: State, operation: Operation, *, merge: bool, force: bool) -> Goal:
+    store = workspace.store
     checkpoint, edits = _edits_of_operation(store, operation)
     deltas, conflicts = take_back(store, state.tree, filter(is_work, edits), merge=merge, force=force)
     return Goal("op-revert", deltas, checkpoint, subject=f"operation {operation.id}", conflicts=conflicts)
@@ -84,7 +86,7 @@ def of_an_operation(store: OpenStore, state: State, operation: Operation, *, mer
 def _edits_of_operation(store: OpenStore, operation: Operation) -> tuple[CheckpointRow, list[Delta]]:
     if operation.type not in ("checkpoint.created", "checkpoint.restored"):
         raise UsageError(f"{operation.id} is a {printable(operation.type)}, which changed no files. Name another.")
-    if restore := store.restores.first("op_id = ?", operation.id):
+    if restore := store.restores.with_op_id(operation.id):
         return store.checkpoints.get(restore.safety), store.trees.diff(restore.before, restore.after)
     made = operation.type == "checkpoint.created" and store.checkpoints.with_id(operation.checkpoint_id)
     if not made or made.base is None:
@@ -94,14 +96,9 @@ def _edits_of_operation(store: OpenStore, operation: Operation) -> tuple[Checkpo
     return before, certain(edits, notes_of(store, before), notes_of(store, made))
 
 
-def last_restore(store: OpenStore) -> Restore | None:
-    """The one that `redo` reverses."""
-    did_something = "before != after OR place_after != place_before OR git_after IS NOT NULL"
-    return store.restores.first(f"kind != 'redo' AND NOT redone AND ({did_something})")
-
-
-def redo(store: OpenStore, state: State, *, force: bool) -> Goal:
-    restore = last_restore(store)
+def redo(workspace: Workspace, state: State, *, force: bool) -> Goal:
+    store = workspace.store
+    restore = store.restores.next_to_redo()
     if restore is None:
         raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
     edits = filter(is_work, store.trees.diff(restore.before, restore.after))

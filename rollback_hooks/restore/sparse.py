@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
-from rollback_hooks.restore.records import Goal
+from rollback_hooks.restore.plan import Goal
 from rollback_hooks.store import OpenStore
 
 

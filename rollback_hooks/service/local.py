@@ -12,10 +12,10 @@ from rollback_hooks import config
 from rollback_hooks.base.errors import RollbackError, WorkspaceError, describe
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.hosts import dispatch
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import address, client
 from rollback_hooks.sessions.routing import root_of_event
+from rollback_hooks.workspace import Workspace
 
 _START_PATIENCE = 3.0
 
@@ -54,12 +54,12 @@ class Hook:
         if (reply := self._from_the_service(root, content)) is not None:
             return Answer(reply)
         try:
-            workspace, standing = dispatch.open_workspace(root, self._store, self._registry)
+            workspace = dispatch.open_workspace(root, self._store, self._registry)
         except WorkspaceError as error:
             outcome, settings = dispatch.refusal(error, event), self.settings
         else:
             settings = workspace.config
-            outcome = self._in_process(workspace, dispatch.with_deadline(event, settings, started), standing)
+            outcome = self._in_process(workspace, dispatch.with_deadline(event, settings, started))
         return Answer(dispatch.word(self._host, event.kind, request.payload, outcome, settings))
 
     def _from_the_service(self, root: Path, content: bytes) -> bytes | None:
@@ -73,12 +73,10 @@ class Hook:
             client.stop(root, politely=False)
         return None
 
-    def _in_process(self, workspace: Workspace, event: Event, standing: list[str]) -> Outcome:
+    def _in_process(self, workspace: Workspace, event: Event) -> Outcome:
         work: Future[Outcome] = Future()
         work.set_running_or_notify_cancel()
-        threading.Thread(
-            target=lambda: work.set_result(dispatch.handle(workspace, event, standing)), daemon=True
-        ).start()
+        threading.Thread(target=lambda: work.set_result(dispatch.handle(workspace, event)), daemon=True).start()
         outcome = dispatch.wait(work, event)
         # Only now, or its first scan would keep this event waiting for the lock.
         if outcome.faults in ([], [dispatch.LATE]) and event.kind != "session_ended":

@@ -3,11 +3,11 @@
 import time
 
 from rollback_hooks.config import Watch
-from rollback_hooks.library.journal import finish_interrupted
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.restore.life_cycle import finish_interrupted
 from rollback_hooks.snapshot.changes import work
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.workspace import Workspace
 
 _FORGOTTEN_AFTER = 12 * 3600 * 10**9
 """A host that crashes never says that its turn has ended."""
@@ -60,7 +60,7 @@ def checkpoint_during(workspace: Workspace) -> None:
     if cause_of_changes(store) is None:
         return
     finish_interrupted(workspace)
-    with store.transaction():
+    with workspace.recording():
         state, known = workspace.scan(), store.restores.place().tree
         cause = cause_of_changes(store)
         # What a restore or the log wrote is known already, or is nobody's work.

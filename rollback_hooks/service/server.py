@@ -32,10 +32,10 @@ class Server:
         self._freshness = Freshness(root)
         self._registry = Registry(config.load(None).config.plugins.disable)
         self._registry.hosts()
-        self._workspace, self._standing = dispatch.open_workspace(root, store, self._registry)
+        self._worker = Worker(root, store, self._registry)
+        self._workspace = self._worker.store.core
         self._freshness.watch_store(self._workspace.store.folder)
         self._store = str(store) if store else None
-        self._worker = Worker(self._workspace)
         self._leave = leave
         self._last_event = time.monotonic()
         self._retired = threading.Event()
@@ -132,9 +132,7 @@ class Server:
             return None
         self._last_event = time.monotonic()
         event = dispatch.with_deadline(request.event, workspace.config, time.time())
-        outcome = dispatch.wait(
-            self._worker.submit(lambda: dispatch.handle(workspace, event, self._standing)), event, still_here
-        )
+        outcome = dispatch.wait(self._worker.submit(lambda: dispatch.handle(workspace, event)), event, still_here)
         if starts:
             self._worker.look_afresh()
         stuck = time.monotonic() - self._worker.last_progress >= workspace.config.deadline

@@ -7,9 +7,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks import config
+from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.registry import Registry
 from rollback_hooks.service.midrun import Debounce, cause_of_changes, checkpoint_during
 from rollback_hooks.service.watcher import Watcher
 from rollback_hooks.store.checkpoints import Cause
@@ -22,8 +25,16 @@ T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, root: Path, store_folder: Path | None, registry: Registry | None = None) -> None:
+        self.store = InternalStore(
+            root,
+            store_folder,
+            config.load(root),
+            registry=registry,
+            progress=self._note_progress,
+            take_changed_paths=self._take_changed_paths,
+        )
+        self._workspace = workspace = self.store.core
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._debounce = Debounce(workspace.config.watch)
         self._tidy_at: float | None = None
@@ -31,8 +42,6 @@ class Worker:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.watcher = Watcher(workspace.root, self._changed, trust=workspace.config.watch.scan == "auto")
         self.last_progress = time.monotonic()
-        workspace.hints = self._hints
-        workspace.progress = self._progressed
 
     def start(self) -> None:
         self._jobs.put(self.watcher.start)
@@ -63,28 +72,28 @@ class Worker:
         workspace, started = self._workspace, time.monotonic()
         if self.watcher.is_blind:
             self.watcher.start()
-        with workspace.store.transaction():
+        with workspace.recording():
             state = workspace.scan(everything=True)
             if workspace.store.checkpoints.latest() is None:
                 workspace.record(state, Cause("watch", subject="first"))
         self._full_scan_took = time.monotonic() - started
 
-    def _hints(self) -> set[str] | None:
+    def _take_changed_paths(self, is_left_out: Callable[[str], bool]) -> set[str] | None:
         self._debounce.reset()
         # Waiting for a late marker pays only for as long as a full scan would take.
-        return self.watcher.take(min(max(self._full_scan_took, 0.05), 0.6), self._workspace.scanner.leaves_out)
+        return self.watcher.take(min(max(self._full_scan_took, 0.05), 0.6), is_left_out)
 
     def _changed(self) -> None:
         if self._debounce.changed():
             self._jobs.put(_wake)
 
-    def _progressed(self, *_: object) -> None:
+    def _note_progress(self, *_: object) -> None:
         self.last_progress = time.monotonic()
 
     def _run(self) -> None:
         self._attempt(lambda: self._workspace.store.database.put_off_upkeep())
         while (job := self._next()) is not None:
-            self._progressed()
+            self._note_progress()
             self._attempt(job)
             if job not in (_wake, self._tidy):
                 self._tidy_at = time.monotonic() + _TIDY_AFTER

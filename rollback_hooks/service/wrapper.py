@@ -12,8 +12,8 @@ from pathlib import Path
 from rollback_hooks.base.errors import RefusedError, describe
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hosts import dispatch
-from rollback_hooks.library.workspace import Workspace
 from rollback_hooks.service.worker import Worker
+from rollback_hooks.workspace import Workspace
 
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 _PASSED_ON = (*_FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
@@ -23,7 +23,7 @@ Warn = Callable[[str], object]
 
 def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: str, warn: Warn) -> int:
     """It watches by itself, so it needs no service. Returns as `run_plainly` does."""
-    worker, session = Worker(workspace), f"run-{secrets.token_hex(4)}"
+    worker, session = Worker(workspace.root, workspace.folder), f"run-{secrets.token_hex(4)}"
     call = {"call_id": session, "tool_name": "run", "command": shlex.join(command), "chosen_by_model": False}
 
     said: set[str] = set()
@@ -31,7 +31,7 @@ def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: st
     def send(kind: EventKind) -> None:
         fields = {"kind": kind, "agent": agent, "cwd": str(cwd), "session_id": session}
         event = Event.model_validate(fields | call)
-        outcome = worker.submit(lambda: dispatch.handle(workspace, event, [])).result()
+        outcome = worker.submit(lambda: dispatch.handle(worker.store.core, event)).result()
         stops = outcome.denials + outcome.faults * (workspace.config.on_error == "block")
         if stops and kind == "before_tool":
             raise RefusedError(f"The command was not run: {' '.join(stops)}")

@@ -32,7 +32,7 @@ def changes_during(store: OpenStore, call: CallRow) -> list[Delta]:
     if before is None or after is None or call.before == call.after:
         return []
     trees = [before.tree]
-    for restore in reversed(store.restores.select("at BETWEEN ? AND ?", call.started, call.ended)):
+    for restore in reversed(store.restores.between(call.started, call.ended)):
         trees += restore.before, restore.after
     trees.append(after.tree)
     deltas = [d for old, new in zip(trees[::2], trees[1::2], strict=True) for d in store.trees.diff(old, new)]
@@ -87,11 +87,11 @@ def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
 def undone_calls(store: OpenStore) -> set[int]:
     """The calls that restores have undone, and that nothing has brought back since."""
     undone: dict[int, int] = {}
-    for restore in reversed(store.restores.select("NOT redone AND kind != 'redo'")):
+    for restore in reversed(store.restores.not_reversed()):
         if restore.place_after and restore.kind == "revert":
             undone = {call: safety for call, safety in undone.items() if safety < restore.place_after}
-        if restore.details["whole_calls"]:
-            undone |= dict.fromkeys(restore.details["calls"], restore.safety)
+        if restore.details.whole_calls and restore.kind != "redo":
+            undone |= dict.fromkeys(restore.details.calls, restore.safety)
     return set(undone)
 
 

@@ -1,10 +1,12 @@
 """Give a scanned state its place in history."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.gitdir import Head
 from rollback_hooks.base.strings import storable
+from rollback_hooks.records import Checkpoint
 from rollback_hooks.snapshot.changes import notes_of, outside, work
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
@@ -17,12 +19,29 @@ STOPS = ("manual", "hook")
 """The sources that `undo` stops at. A checkpoint of another source is promoted when one lands on it."""
 
 
+@dataclass(frozen=True, slots=True)
+class CheckpointResult:
+    """`created` is False if the latest checkpoint held this state already."""
+
+    id: str
+    created: bool
+    skipped: list[Skipped]
+    checkpoint: Checkpoint
+    commit: str | None = None
+    """HEAD's short hash, if a commit was asked for."""
+    left_out: list[Skipped] = field(default_factory=list)
+    """New files that the checkpoint holds, and the commit does not."""
+
+
 class Recorded(NamedTuple):
     """`created` is False if the latest checkpoint held this state already."""
 
     checkpoint: CheckpointRow
     created: bool
     skipped: list[Skipped]
+
+    def to_public(self) -> CheckpointResult:
+        return CheckpointResult(self.checkpoint.id, self.created, self.skipped, self.checkpoint.to_public())
 
 
 def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded:

@@ -115,7 +115,9 @@ class Calls:
         """The calls that began before this checkpoint, and ended with it or later."""
         return self._select("before < ? AND after >= ?", checkpoint, checkpoint)
 
-    def sessions_active_since(self, time_ns: int) -> list[SessionKey]:
+    def recent_sessions(self) -> list[SessionKey]:
+        """Those that have begun a turn or a call in the last twelve hours."""
+        time_ns = time.time_ns() - 12 * 3600 * 10**9
         select = "SELECT agent, session_id FROM {} WHERE started > ?"
         sql = f"{select.format('calls')} UNION {select.format('turns')}"
         return [SessionKey(*row) for row in self._database.rows(sql, time_ns, time_ns)]

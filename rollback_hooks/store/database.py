@@ -214,6 +214,14 @@ class Database:
         """Tell other processes that what they remember of `key` is stale."""
         self.set(key, (self.get(key) or 0) + 1)
 
+    @property
+    def holds_lock(self) -> bool:
+        return self._holds_lock
+
+    def write_stamp(self) -> tuple[object, int, int]:
+        """This changes whenever anyone writes to the store."""
+        return self._connection, self._connection.total_changes, self.value("PRAGMA data_version")
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Be the store's only writer, across any number of transactions. May be nested."""

@@ -1,21 +1,69 @@
-"""The journal of restores, and the place in history that the workspace has reached."""
+"""The `restores` table, which is the journal, and the place in history that the workspace has reached."""
 
 import json
 import time
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, TypedDict
 
-from rollback_hooks.base.serialize import to_json
-from rollback_hooks.store.database import Database
+from rollback_hooks.store.database import Database, columns_of
 from rollback_hooks.store.ids import make_operation_id
 
-Stage = Literal["writing", "written", "done"]
-"""The files are being written; they are, but the handlers have not heard of it; all is done."""
+Stage = Literal["writing", "written", "logged", "done"]
+"""The files are being written; they are written; the log has its entry; the plugins have heard of it."""
+
+
+class StoredChange(TypedDict):
+    path: str
+    change: Literal["added", "deleted", "modified"]
+    ignored: bool
+
+
+class StoredSkip(TypedDict):
+    path: str
+    reason: str
+    detail: str
+
+
+class StoredGitChange(TypedDict):
+    repository: str
+    name: str
+    old: str | None
+    new: str | None
+    message: str | None
+
+
+class StoredExplanation(TypedDict):
+    what: str
+    why: str
+    principle: str
+    prompted: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Restore:
-    """Its two trees say all that it does, so any process can finish it."""
+class RestoreDetails:
+    """The JSON in a restore's `details`. A field that is added later needs a default."""
+
+    target: str
+    checkpoint: str | None
+    subject: str | None
+    calls: list[int]
+    whole_calls: bool
+    """Whether all the work of `calls` has gone back."""
+    reverses: int | None
+    """The restore that this one takes back."""
+    changes: list[StoredChange]
+    kept: list[str]
+    skipped: list[StoredSkip]
+    warnings: list[str]
+    git: list[StoredGitChange]
+    explanation: StoredExplanation | None
+    named: list[str] = field(default_factory=list)
+    """The paths that were asked for by name."""
+
+
+@dataclass(frozen=True, slots=True)
+class RestoreRow:
+    """Its trees say all that the restore writes, so any process can finish it."""
 
     seq: int
     op_id: str
@@ -29,10 +77,11 @@ class Restore:
     place_after: int | None
     redone: bool
     regression: str | None
+    """The key of its entry in the regression log."""
     git_before: bytes | None
     git_after: bytes | None
-    """With --git: the repositories' files, as they were and as they are to be."""
-    details: dict[str, Any]
+    """With --git, the repositories' files as they were and as they are to be."""
+    details: RestoreDetails
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,25 +92,78 @@ class Place:
     """The workspace as we last knew it."""
 
 
+def _decode(row: dict[str, Any]) -> RestoreRow:
+    stored = json.loads(row["details"])
+    details = RestoreDetails(**{each.name: stored[each.name] for each in fields(RestoreDetails) if each.name in stored})
+    row.update(details=details, redone=bool(row["redone"]))
+    return RestoreRow(**row)
+
+
+_SELECT = f"SELECT {columns_of(RestoreRow)} FROM restores"
+
+
 class Restores:
+    """Each list of restores has the newest first."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def select(self, where: str = "1", *values: object, limit: int = -1) -> list[Restore]:
-        """Newest first."""
-        sql = f"SELECT * FROM restores WHERE {where} ORDER BY seq DESC LIMIT ?"
-        return [Restore(*(*row[:-1], json.loads(row[-1]))) for row in self._database.rows(sql, *values, limit)]
+    def _select(self, where: str, *values: object, limit: int = -1) -> list[RestoreRow]:
+        rows = self._database.named_rows(f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", *values, limit)
+        return list(map(_decode, rows))
 
-    def first(self, where: str, *values: object) -> Restore | None:
-        return next(iter(self.select(where, *values, limit=1)), None)
+    def _newest(self, where: str, *values: object) -> RestoreRow | None:
+        return next(iter(self._select(where, *values, limit=1)), None)
 
-    def unfinished(self) -> Restore | None:
-        return self.first("stage != 'done'")
+    def all(self) -> list[RestoreRow]:
+        return self._select("1")
+
+    def at(self, seq: int | None) -> RestoreRow | None:
+        return self._newest("seq = ?", seq)
+
+    def get(self, seq: int) -> RestoreRow:
+        """For a caller that holds the lock, and knows that the row is there."""
+        (row,) = self._select("seq = ?", seq)
+        return row
+
+    def with_op_id(self, op_id: str) -> RestoreRow | None:
+        return self._newest("op_id = ?", op_id)
+
+    def between(self, start: int, end: int | None) -> list[RestoreRow]:
+        return self._select("at BETWEEN ? AND ?", start, end)
+
+    def not_reversed(self, limit: int = -1) -> list[RestoreRow]:
+        return self._select("NOT redone", limit=limit)
+
+    def that_changed_files(self, limit: int) -> list[RestoreRow]:
+        return self._select("before != after", limit=limit)
+
+    def next_to_redo(self) -> RestoreRow | None:
+        did_something = "before != after OR place_after != place_before OR git_after IS NOT NULL"
+        return self._newest(f"kind != 'redo' AND NOT redone AND ({did_something})")
+
+    def with_entry(self, key: str) -> list[RestoreRow]:
+        return self._select("regression = ?", key)
+
+    def previous_with_an_entry(self, seq: int) -> RestoreRow | None:
+        return self._newest("seq < ? AND regression IS NOT NULL", seq)
+
+    def unfinished(self) -> list[RestoreRow]:
+        return self._select("stage != 'done'")
 
     def begin(
-        self, kind: str, safety: int, before: bytes, after: bytes, place_after: int | None, details: object
-    ) -> Restore:
-        seq = self._database.insert(
+        self,
+        kind: str,
+        *,
+        safety: int,
+        before: bytes,
+        after: bytes,
+        git_before: bytes | None,
+        git_after: bytes | None,
+        place_after: int | None,
+        details: RestoreDetails,
+    ) -> int:
+        return self._database.insert(
             "restores",
             op_id=make_operation_id(),
             at=time.time_ns(),
@@ -70,14 +172,26 @@ class Restores:
             safety=safety,
             before=before,
             after=after,
+            git_before=git_before,
+            git_after=git_after,
             place_before=self.place().checkpoint,
             place_after=place_after,
-            details=to_json(details),
+            details=json.dumps(asdict(details)),
         )
-        return self.select("seq = ?", seq)[0]
 
-    def update(self, seq: int, **columns: object) -> None:
-        self._database.update("restores", seq, **columns)
+    def mark_as_written(self, seq: int, after: bytes, place_after: int | None, details: RestoreDetails) -> None:
+        """The arguments say what was really written, which may be less than what was planned."""
+        text = json.dumps(asdict(details))
+        self._database.update("restores", seq, stage="written", after=after, place_after=place_after, details=text)
+
+    def set_stage(self, seq: int, stage: Stage) -> None:
+        self._database.update("restores", seq, stage=stage)
+
+    def set_entry(self, seq: int, key: str) -> None:
+        self._database.update("restores", seq, regression=key)
+
+    def mark_as_reversed(self, seq: int) -> None:
+        self._database.update("restores", seq, redone=True)
 
     def place(self) -> Place:
         text = self._database.get("place")

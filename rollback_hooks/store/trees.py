@@ -16,6 +16,7 @@ _TAIL = struct.Struct(">HQ32s")
 _RECORD = re.compile(rb"[^\0]*\0.{%d}" % _TAIL.size, re.DOTALL)
 _SMALL_FOLDER = 48
 _REMEMBERED = 64
+_LONGEST_LINK = 4095
 
 EMPTY = digest_of(b"")
 
@@ -72,6 +73,17 @@ def same(one: Entry | None, other: Entry | None) -> bool:
     if one and other and one.is_folder:
         return one.mode == other.mode
     return one == other
+
+
+def check_entry(objects: Objects, entry: Entry) -> None:
+    if entry.is_link:
+        target = objects.read(entry.digest) if entry.size <= _LONGEST_LINK else b""
+        if not target or b"\0" in target or len(target) > _LONGEST_LINK:
+            raise PreflightError("invalid-symlink", "no link can have the stored target")
+    elif entry.is_file:
+        objects.check(entry.digest)
+    elif not entry.is_folder:
+        raise PreflightError("unsafe-path", "it is stored as neither a file, a link nor a folder")
 
 
 def _subtree(entry: Entry | None) -> bytes:

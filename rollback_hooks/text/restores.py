@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.strings import printable, some
-from rollback_hooks.library.results import RestoreResult
-from rollback_hooks.restore.records import GitChange, RestorePlan
+from rollback_hooks.restore.results import GitChange, RestorePlan, RestoreResult
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.text.history import COLOURS, format_regression, format_skipped
 from rollback_hooks.text.layout import Cell, Paint, paragraphs, plain, table

@@ -6,11 +6,10 @@ from functools import cache as memoized
 
 from rollback_hooks.base.errors import PreflightError, StoreError
 from rollback_hooks.base.paths import join
-from rollback_hooks.restore.preflight import check_entry
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import OpenStore, git_objects
-from rollback_hooks.store.trees import Entry
+from rollback_hooks.store.trees import Entry, check_entry
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from itertools import islice, pairwise
 
-from rollback_hooks.restore.goals import lineage
+from rollback_hooks.snapshot.lineage import lineage
 from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow

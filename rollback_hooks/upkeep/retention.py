@@ -1,12 +1,16 @@
 """Hold a store to its age and its quota, and all stores to theirs."""
 
 import json
+import subprocess
+import sys
+import threading
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from rollback_hooks.base.errors import StoreError
+from rollback_hooks.records import Source
 from rollback_hooks.store import OpenStore, all_stores, size_of_store
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.database import FILE_NAME
@@ -25,12 +29,27 @@ class Limits:
     max_git_size: int
 
 
-def is_due(store: OpenStore, limits: Limits) -> bool:
+def run_if_due(store: OpenStore, limits: Limits, source: Source) -> None:
+    """After a new checkpoint. An agent must not wait for it, so it gets a process of its own unless a person asked."""
+    # After a safety checkpoint the restore's target could be the next to go.
+    if source == "safety" or not _is_due(store, limits):
+        return
+    if source == "manual":
+        enforce(store, limits)
+        return
+    note_run(store)
+    command = [sys.executable, "-EPm", "rollback_hooks.upkeep", *map(str, (store.folder, *astuple(limits)))]
+    nowhere = subprocess.DEVNULL
+    process = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
+    threading.Thread(target=process.wait, daemon=True).start()
+
+
+def _is_due(store: OpenStore, limits: Limits) -> bool:
     """Cheap enough for every checkpoint: once an hour, or when the store has grown by enough to matter."""
     database, used = store.database, store.database.used_size()
     if (last := database.get("retention")) is None:
         note_run(store, size=0)
-        return is_due(store, limits)
+        return _is_due(store, limits)
     at, size = json.loads(last)
     grown = used - size > min(limits.max_size, limits.max_total_size) / 20
     return grown or size <= limits.max_size < used or abs(time.time() - at) > min(_HOUR, limits.max_age)

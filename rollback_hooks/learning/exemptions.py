@@ -1,17 +1,14 @@
-"""What a tool call is about to do, in terms that hold from host to host and from session to session."""
+"""The calls that the regression log never denies."""
 
-import hashlib
-import json
 import os
 import re
 import shlex
-import shutil
-import sys
 from contextlib import suppress
 
-from rollback_hooks.base import locations, own_files, paths
+from rollback_hooks.base import own_files
 from rollback_hooks.events import Event
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.sessions.actions import named_paths
+from rollback_hooks.workspace import Workspace
 
 _OURS = re.compile(r"(.*/)?(rollback[-_]hooks|rollback\.sh|checkpoint\.sh)|.*rollback-hooks/scripts/[\w-]+\.sh")
 _LAUNCHERS = re.compile(r"\w+=.*|python[\d.]*|-\w+|(?:ba)?sh|uvx?|pipx|run|env|timeout|time|[\d.]+[smh]?", re.DOTALL)
@@ -23,31 +20,6 @@ _LOOKS = re.compile(
 )
 _WRITES = re.compile(r"(?:^| )&?>[>|]? (?!/dev/null)|\$\(|`|--output")
 _LONGEST_PARSED = 10_000
-
-
-def named_paths(workspace: Workspace, event: Event) -> list[str]:
-    """The workspace paths that an edit tool writes. A write to a link lands in its target."""
-    given = [os.path.join(event.cwd, path) for path in event.paths]
-    found = (paths.relative(workspace.root, each) for path in given for each in (path, os.path.realpath(path)))
-    return list(dict.fromkeys(filter(None, found)))
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
-
-
-def action_of(event: Event, named: list[str]) -> str | None:
-    """None where the event does not say enough to know the same call again."""
-    if event.command:
-        return _digest(event.command.split())
-    if event.paths:
-        return None if event.content is None else _digest(named, event.content, event.tool_input.get("old_string"))
-    return _digest(event.tool_name, sorted(event.tool_input.items())) if event.tool_input else None
-
-
-def writing(path: str, digest: bytes) -> str:
-    """The action of giving a file this content, by whatever means."""
-    return _digest(path, digest.hex())
 
 
 def is_exempt(workspace: Workspace, event: Event) -> bool:
@@ -75,12 +47,3 @@ def _simple_commands(line: str) -> list[list[str]]:
             elif commands[-1] or _OURS.fullmatch(word) or not _LAUNCHERS.fullmatch(os.path.basename(word)):
                 commands[-1].append(word)
     return list(filter(None, commands))
-
-
-def our_command(workspace: Workspace) -> str:
-    """As the agent's shell can run it."""
-    beside = shutil.which("rollback-hooks", path=os.path.dirname(sys.executable))
-    found = "rollback-hooks" if shutil.which("rollback-hooks") else beside
-    usual = workspace.folder == locations.real(locations.store_for(workspace.root))
-    store = [] if usual else ["--store", str(workspace.folder)]
-    return shlex.join([*([found] if found else [sys.executable, "-m", "rollback_hooks"]), *store])

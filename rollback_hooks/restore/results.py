@@ -1,14 +1,12 @@
-"""What a restore is asked for, and what it plans."""
+"""The public records of a restore."""
 
 from dataclasses import dataclass, field
 
-from rollback_hooks.base.errors import Conflict, RefusedError, UsageError
+from rollback_hooks.base.errors import Conflict, RefusedError, RollbackError, UsageError
 from rollback_hooks.records import Call
+from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store.calls import CallRow
-from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.trees import Delta
 
 LONGEST_ANSWER = 2000
 
@@ -44,38 +42,6 @@ class GitChange:
     """A stash's."""
 
 
-@dataclass(slots=True)
-class Goal:
-    """Where a command wants the workspace to go, before the planner takes out what would lose something."""
-
-    kind: str
-    deltas: list[Delta]
-    checkpoint: CheckpointRow | None
-    """The checkpoint whose files come back; None if they come from git, or there is nothing to take back."""
-    name: str = ""
-    """What the goal is called, if not by that checkpoint's id."""
-    within: list[str] | None = None
-    """The paths that should end up as in `checkpoint`; None if only some edits are taken back."""
-    place: int | None = None
-    """Where `undo` goes on from afterwards, if this moves it."""
-    calls: list[CallRow] | None = None
-    """The calls that are taken back, where the goal itself knows."""
-    reverses: int | None = None
-    """The restore that this one takes back."""
-    subject: str | None = None
-    conflicts: list[Conflict] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-
-    @property
-    def target(self) -> str:
-        return self.name or (self.checkpoint.id if self.checkpoint else "")
-
-    @property
-    def since(self) -> int:
-        return self.checkpoint.seq if self.checkpoint else 0
-
-
 @dataclass(frozen=True, slots=True)
 class RestorePlan:
     """All that a restore will do. The preview and the real run are made from the same one."""
@@ -96,8 +62,40 @@ class RestorePlan:
     subject: str | None = None
     """The call, turn, session, operation or restore that is taken back, if it is not all since `target`."""
     git: list[GitChange] = field(default_factory=list)
-    deltas: list[Delta] = field(repr=False, default_factory=list)
 
     @property
     def is_empty(self) -> bool:
         return not self.changes and not self.git
+
+
+@dataclass(slots=True)
+class RestoreResult:
+    """What a restore did, or in a dry run would do. It is partial if `skipped` is not empty."""
+
+    kind: str
+    target: str
+    safety_checkpoint: str | None
+    op_id: str | None
+    changed: list[str]
+    changes: list[Change]
+    kept: list[str]
+    skipped: list[Skipped]
+    conflicts: list[Conflict]
+    warnings: list[str]
+    calls: list[Call] = field(repr=False)
+    explanation: Explanation | None = field(repr=False)
+    dry_run: bool = False
+    subject: str | None = None
+    git: list[GitChange] = field(default_factory=list)
+    regression: Regression | None = None
+    commit: str | None = None
+    left_out: list[Skipped] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class RestoreFailure:
+    target: str
+    error: RollbackError
+    explanation: Explanation | None
+    plan: RestorePlan | None
+    """None if the stored data was too damaged to plan from."""

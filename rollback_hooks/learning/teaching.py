@@ -1,96 +1,90 @@
-"""A rollback is told, explained and remembered, and stops its own repeat."""
+"""What the regression log says to an agent: news of a rollback, its lessons, and the demand to explain it."""
 
 import os
 import re
-import time
 from collections.abc import Iterable
 
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.strings import some
 from rollback_hooks.events import Decision, Event
-from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.learning import actions, pending, repeats
+from rollback_hooks.learning import pending, repeats
+from rollback_hooks.learning.exemptions import is_exempt
 from rollback_hooks.learning.lessons import HEADING, MOST_CHARACTERS, Lessons, lesson, lessons_of
-from rollback_hooks.library.results import RestoreResult
-from rollback_hooks.library.store import Store, workspace_of
-from rollback_hooks.library.workspace import Workspace
+from rollback_hooks.regressions.entry import Regression
+from rollback_hooks.sessions.actions import named_paths
 from rollback_hooks.sessions.tracking import session_of
-from rollback_hooks.store.turns import SessionKey
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.workspace import Workspace
 
-_RECENT = 12 * 3600 * 10**9
 _MOST_LESSONS = 3
 _WORD = re.compile(r"""[^\s"';|&<>()=]+""")
 
 
-@hookimpl
-def session_started(event: Event, store: Store) -> Decision | None:
-    workspace = workspace_of(store)
+def respond_to(workspace: Workspace, event: Event) -> Decision | None:
+    match event.kind:
+        case "session_started":
+            return _at_session_start(workspace, event)
+        case "turn_started":
+            _lessons(workspace, event, mend=True)
+        case "before_tool":
+            return _before_tool(workspace, event)
+        case "after_tool" | "tool_failed":
+            return _after_tool(workspace, event)
+        case "turn_ended":
+            return _at_turn_end(workspace, event)
+    return None
+
+
+def _at_session_start(workspace: Workspace, event: Event) -> Decision:
     lessons = _lessons(workspace, event, mend=True)
-    # The newest only, so that it leaves room for the principles.
-    owed = "".join(f"\n{pending.demand(workspace, entry)}" for entry in lessons.pending[-1:])[:MOST_CHARACTERS]
-    return Decision(context=((lessons.digest(MOST_CHARACTERS - len(owed)) or "") + owed).strip())
+    # Only the newest pending entry is named, so that there is room for the principles.
+    demand = "".join(f"\n{pending.demand(workspace, entry)}" for entry in lessons.pending[-1:])[:MOST_CHARACTERS]
+    return Decision(context=((lessons.digest(MOST_CHARACTERS - len(demand)) or "") + demand).strip())
 
 
-@hookimpl
-def turn_started(event: Event, store: Store) -> None:
-    _lessons(workspace_of(store), event, mend=True)
-
-
-@hookimpl
-def before_tool(event: Event, store: Store) -> Decision | None:
-    workspace = workspace_of(store)
+def _before_tool(workspace: Workspace, event: Event) -> Decision | None:
     lessons = _lessons(workspace, event)
     if not lessons.entries:
         return None
-    named = actions.named_paths(workspace, event)
-    if not actions.is_exempt(workspace, event):
+    named = named_paths(workspace, event)
+    if not is_exempt(workspace, event):
         if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial", pending.MOST_DENIALS):
             return Decision(deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, entry)}")
-        if verdict := repeats.judge(workspace, lessons, event, named):
-            return verdict
+        if decision := repeats.stop_a_repeat(workspace, lessons, event, named):
+            return decision
     return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, event)])
 
 
-@hookimpl
-def after_tool(event: Event, store: Store) -> Decision | None:
+def _after_tool(workspace: Workspace, event: Event) -> Decision | None:
     """What a command touches is known for sure only now."""
-    workspace = workspace_of(store)
     lessons = _lessons(workspace, event)
     if event.paths or not lessons.by_path:
         return None
     latest = workspace.store.checkpoints.latest()
-    is_its_own = latest and latest.phase == "after" and latest.session_id == event.session_id
-    return _teach(workspace, lessons, event, latest.paths if latest and is_its_own else ())
+    if latest is None or latest.phase != "after" or latest.session != session_of(event):
+        return None
+    return _teach(workspace, lessons, event, latest.paths)
 
 
-@hookimpl
-def tool_failed(event: Event, store: Store) -> Decision | None:
-    return after_tool(event, store)
-
-
-@hookimpl
-def turn_ended(event: Event, store: Store) -> Decision | None:
-    workspace = workspace_of(store)
+def _at_turn_end(workspace: Workspace, event: Event) -> Decision | None:
     if event.reason or not event.chosen_by_model:
         return None
     entry = pending.entry_to_remind_of(workspace, _lessons(workspace, event), event, "hold", 1)
     return Decision(deny=f"Before you finish: {pending.demand(workspace, entry)}") if entry else None
 
 
-@hookimpl(trylast=True)
-def after_rollback(result: RestoreResult, store: Store) -> None:
-    """Last, since it needs the entry."""
-    storage = workspace_of(store).store
-    repeats.remember(storage, storage.restores.select("op_id = ?", result.op_id)[0], result)
-    changed = result.changed + sorted({each.repository for each in result.git})
+def tell_sessions_of_rollback(store: OpenStore, restore: RestoreRow, entry: Regression | None) -> None:
+    details = restore.details
+    changed = [change["path"] for change in details.changes] + sorted({each["repository"] for each in details.git})
     if not changed:
         return
-    entry, done = result.regression, "A rollback was reversed" if result.kind == "redo" else "A rollback took place"
-    why = "" if entry is None else " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
-    news = f"{done}. These files changed, so read them again before you rely on them: {some(changed, 20)}.{why}"
-    recent = storage.calls.sessions_active_since(time.time_ns() - _RECENT)
-    for session in {*recent, *(SessionKey(call.agent, call.session_id) for call in result.calls)}:
-        storage.mail.send(session, [news])
+    news = "A rollback was reversed" if restore.kind == "redo" else "A rollback took place"
+    news += f". These files changed, so read them again before you rely on them: {some(changed, 20)}."
+    if entry:
+        news += " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
+    for session in {*store.calls.recent_sessions(), *(call.session for call in store.calls.among(details.calls))}:
+        store.mail.send(session, [news])
 
 
 def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lessons:

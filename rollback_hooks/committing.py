@@ -1,0 +1,79 @@
+"""Commit a workspace to the user's git, for `--commit`."""
+
+import os
+import time
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base import git, gitdir, secrets
+from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.own_descriptors import read_start
+from rollback_hooks.base.strings import some
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.workspace import Workspace
+
+_SEARCHED_BYTES = 1 << 20
+
+
+def can_commit(workspace: Workspace) -> bool:
+    """Warns if it cannot."""
+    found = gitdir.find(workspace.root) is not None
+    if not found:
+        workspace.warnings.append("This is not a git repository, so nothing was committed.")
+    return found
+
+
+def timestamp() -> str:
+    return time.strftime("%Y-%m-%d-%H%M")
+
+
+def commit_everything(
+    workspace: Workspace, message: str, wanted: Container[str] | None = None
+) -> tuple[str | None, list[Skipped]]:
+    """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all."""
+    root = workspace.root
+    if _is_half_done(root):
+        raise GitError("a merge, rebase or cherry-pick is under way. Finish or abort it, then commit.")
+    untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
+    new = [path for path in untracked if wanted is None or path in wanted]
+    staged = git.names(root, "diff", "--cached", "--name-only", "--diff-filter=A")
+    left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path))}
+    _keep_what_is_only_staged(workspace)
+    # A sparse checkout may hold files outside its patterns, which `git add` refuses without the flag.
+    is_sparse = git.run(root, "config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+    git.run(root, "add", "--update", *(["--sparse"] if is_sparse else []))
+    removed = git.listing(path for path in staged if path in left_out)
+    git.run(root, "update-index", "--force-remove", "-z", "--stdin", given=removed)
+    git.run(root, "update-index", "--add", "--remove", "-z", "--stdin", given=git.listing(set(new) - set(left_out)))
+    if not git.succeeds(root, "diff", "--cached", "--quiet"):
+        git.commit(root, message)
+    short = git.run(root, "rev-parse", "--short", "HEAD") if gitdir.head(root).commit else None
+    return short, [left_out[path] for path in sorted(left_out)]
+
+
+def _is_half_done(root: Path) -> bool:
+    is_rebasing = any(os.path.exists(f"{gitdir.find(root)}/{name}") for name in ("rebase-merge", "rebase-apply"))
+    is_marked = any(git.find_commit(root, name) for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"))
+    return is_rebasing or is_marked or bool(git.run(root, "ls-files", "--unmerged"))
+
+
+def _keep_what_is_only_staged(workspace: Workspace) -> None:
+    """A version that is staged, but neither committed nor on disk, would be overwritten by `git add`."""
+    root, listing = workspace.root, ("diff", "--name-only", "--no-renames", "--ignore-submodules")
+    staged = git.names(root, *listing, "--cached", "--diff-filter=d")
+    if only_staged := sorted(set(staged).intersection(git.names(root, *listing))):
+        commit = git.commit_index(root, "What was staged before rollback-hooks committed")
+        ref = f"{git.RESCUE_REFS}/staged-{commit[:7]}"
+        git.run(root, *git.without_hooks(root), "update-ref", ref, commit)
+        workspace.warnings.append(f"Another version of {some(only_staged)} was staged. It is kept in {ref}.")
+
+
+def _objection(root: Path, path: str) -> Skipped | None:
+    if path.endswith("/"):
+        return Skipped(path, "repository", "a repository of its own")
+    secret = secrets.is_named_like_a_secret(path)
+    if not secret and not os.path.islink(root / path):
+        with suppress(OSError):
+            secret = secrets.holds_a_secret(read_start(root / path, _SEARCHED_BYTES))
+    return Skipped(path, "secret", "looks like a secret; ignore it, or commit it yourself") if secret else None

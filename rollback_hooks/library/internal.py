@@ -1,0 +1,26 @@
+"""A `Store` for the rest of this package, which passes in its parts and may use the workspace behind it."""
+
+from pathlib import Path
+
+from rollback_hooks.config import LoadedConfig
+from rollback_hooks.library.plugins import StorePlugins
+from rollback_hooks.library.store import Store
+from rollback_hooks.registry import Registry
+from rollback_hooks.snapshot.walk import Progress
+from rollback_hooks.workspace import TakeChangedPaths, Workspace
+
+
+class InternalStore(Store):
+    def __init__(
+        self,
+        root: Path,
+        store_folder: Path | None,
+        settings: LoadedConfig,
+        *,
+        registry: Registry | None = None,
+        progress: Progress = lambda *_: None,
+        take_changed_paths: TakeChangedPaths | None = None,
+    ) -> None:
+        plugins = StorePlugins(self, settings.config.plugins.disable, registry)
+        self.core = Workspace(root, store_folder, settings, plugins, progress, take_changed_paths)
+        self._start_with(self.core)

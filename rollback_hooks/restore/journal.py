@@ -1,0 +1,172 @@
+"""Record a plan in the journal, and write it from there. A new restore and an interrupted one take the same way."""
+
+from dataclasses import replace
+
+from rollback_hooks.base.paths import covering
+from rollback_hooks.restore.advice import revert_command
+from rollback_hooks.restore.apply import apply, sweep
+from rollback_hooks.restore.git_apply import apply_git
+from rollback_hooks.restore.in_use import find_in_use
+from rollback_hooks.restore.plan import Plan, RestoreOptions
+from rollback_hooks.restore.results import Explanation, GitChange, RestoreResult
+from rollback_hooks.snapshot.changes import Change, notes_of
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.store.restores import (
+    Place,
+    RestoreDetails,
+    RestoreRow,
+    StoredChange,
+    StoredExplanation,
+    StoredGitChange,
+    StoredSkip,
+)
+from rollback_hooks.store.trees import EMPTY, Delta
+from rollback_hooks.workspace import Workspace
+
+
+def begin(workspace: Workspace, plan: Plan, explanation: Explanation | None) -> RestoreRow:
+    """The safety checkpoint and the journal's row are on the disk when this returns."""
+    store, goal = workspace.store, plan.goal
+    with store.database.durable_transaction():
+        safety = workspace.record(plan.state, Cause("safety", subject=f"before {goal.kind}")).checkpoint
+        seq = store.restores.begin(
+            goal.kind,
+            safety=safety.seq,
+            before=plan.state.tree,
+            after=store.trees.edit(plan.state.tree, {delta.path: delta.new for delta in plan.deltas}),
+            git_before=plan.git.before if plan.git.changes else None,
+            git_after=plan.git.after if plan.git.changes else None,
+            place_after=goal.place,
+            details=_details_of(plan, explanation),
+        )
+    return store.restores.get(seq)
+
+
+def _details_of(plan: Plan, why: Explanation | None) -> RestoreDetails:
+    goal = plan.goal
+    return RestoreDetails(
+        target=goal.target,
+        checkpoint=goal.checkpoint.id if goal.checkpoint else None,
+        subject=goal.subject,
+        calls=[call.seq for call in plan.calls],
+        whole_calls=goal.calls is not None or goal.place is not None,
+        reverses=goal.reverses,
+        changes=[StoredChange(path=each.path, change=each.change, ignored=each.ignored) for each in plan.changes],
+        kept=plan.kept,
+        skipped=list(map(_stored_skip, plan.skipped)),
+        warnings=plan.warnings,
+        git=[
+            StoredGitChange(
+                repository=each.repository, name=each.name, old=each.old, new=each.new, message=each.message
+            )
+            for each in plan.git.changes
+        ],
+        explanation=(
+            StoredExplanation(what=why.what, why=why.why, principle=why.principle, prompted=why.prompted)
+            if why
+            else None
+        ),
+        named=goal.within or [],
+    )
+
+
+def _stored_skip(skipped: Skipped) -> StoredSkip:
+    return StoredSkip(path=skipped.path, reason=skipped.reason, detail=skipped.detail)
+
+
+def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> RestoreRow:
+    """Write the files and git's state. Returns the row as it is afterwards."""
+    root, store = workspace.root, workspace.store
+    deltas, failed = store.trees.diff(row.before, row.after), []
+    if resumed:
+        sweep(root, deltas + store.trees.diff(row.git_before or EMPTY, row.git_after or EMPTY))
+        failed += _taken_into_use(workspace, row, deltas)
+    in_use = {each.path for each in failed}
+    missed = {delta.path for delta in deltas if covering(delta.path, in_use)}
+    failed += apply(root, store, row.before, [each for each in deltas if each.path not in missed], workspace.progress)
+    if row.git_before and row.git_after:
+        changes = [GitChange(**each) for each in row.details.git]
+        failed += apply_git(root, store, row.git_before, row.git_after, changes)
+    missed |= {each.path for each in failed}
+    with store.transaction():
+        _mark_as_written(store, row, [delta for delta in deltas if delta.path in missed], failed)
+    return store.restores.get(row.seq)
+
+
+def _taken_into_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) -> list[Skipped]:
+    """A program may have been started since the plan was made."""
+    root, store = workspace.root, workspace.store
+    notes = notes_of(store, store.checkpoints.get(row.safety))
+    target = store.checkpoints.with_id(row.details.checkpoint) or row.details.target
+    found = find_in_use(root, store, row.before, notes, deltas, row.details.named)
+    return [each.as_skipped(revert_command(root, store, target, each.path)) for each in found if each.cause]
+
+
+def _mark_as_written(store: OpenStore, row: RestoreRow, missed: list[Delta], failed: list[Skipped]) -> None:
+    skipped = row.details.skipped + list(map(_stored_skip, failed))
+    reasons, missed_paths = {each["reason"] for each in skipped}, {delta.path for delta in missed}
+    # Whoever tries again must get the same goal, and not the one beyond it. What is in use is the exception:
+    # a server's open log must not stop `undo` from going further.
+    must_be_repeated = not reasons.isdisjoint(("unwritable", "changed"))
+    is_whole = not must_be_repeated and "in-use" not in reasons
+    place = None if must_be_repeated else row.place_after
+    details = replace(
+        row.details,
+        changes=[change for change in row.details.changes if change["path"] not in missed_paths],
+        skipped=skipped,
+        whole_calls=row.details.whole_calls and is_whole,
+    )
+    after = store.trees.edit(row.after, {delta.path: delta.old for delta in missed})
+    store.restores.mark_as_written(row.seq, after, place, details)
+    if details.reverses and is_whole:
+        store.restores.mark_as_reversed(details.reverses)
+    store.restores.move_to(Place(place or row.place_before, after))
+    summary = {
+        "kind": row.kind,
+        "safety_checkpoint": store.checkpoints.get(row.safety).id,
+        "changed": len(details.changes),
+        "skipped": len(details.skipped),
+    }
+    store.operations.append("checkpoint.restored", details.checkpoint, summary, op_id=row.op_id)
+
+
+def result_of(store: OpenStore, row: RestoreRow) -> RestoreResult:
+    details, safety = row.details, store.checkpoints.at(row.safety)
+    return RestoreResult(
+        kind=row.kind,
+        target=details.target,
+        safety_checkpoint=safety.id if safety else None,
+        op_id=row.op_id,
+        changed=[change["path"] for change in details.changes],
+        changes=[Change(**change) for change in details.changes],
+        kept=details.kept,
+        skipped=[Skipped(**each) for each in details.skipped],
+        conflicts=[],
+        warnings=details.warnings,
+        calls=[call.to_public() for call in store.calls.among(details.calls)],
+        explanation=Explanation(**details.explanation) if details.explanation else None,
+        subject=details.subject,
+        git=[GitChange(**each) for each in details.git],
+    )
+
+
+def result_without_writing(plan: Plan, options: RestoreOptions) -> RestoreResult:
+    return RestoreResult(
+        kind=plan.goal.kind,
+        target=plan.goal.target,
+        safety_checkpoint=None,
+        op_id=None,
+        changed=[change.path for change in plan.changes],
+        changes=plan.changes,
+        kept=plan.kept,
+        skipped=plan.skipped,
+        conflicts=plan.conflicts,
+        warnings=plan.warnings,
+        calls=[call.to_public() for call in plan.calls],
+        explanation=options.explanation,
+        dry_run=options.dry_run,
+        subject=plan.goal.subject,
+        git=plan.git.changes,
+    )

@@ -1,0 +1,85 @@
+"""Make a restore's plan, and refuse one that is not safe to carry out."""
+
+from pathlib import Path
+
+from rollback_hooks.base import gitdir
+from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
+from rollback_hooks.base.strings import plural, printable, some, storable
+from rollback_hooks.restore.git_plan import GitPlan, plan_git
+from rollback_hooks.restore.plan import Goal, GoalFinder, Plan, RestoreOptions
+from rollback_hooks.restore.sparing import plan_files
+from rollback_hooks.restore.sparse import left_out_of_checkpoint
+from rollback_hooks.sessions.authorship import call_that_runs_us, calls_taken_back_by
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.workspace import Workspace
+
+
+def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptions) -> Plan:
+    """Call it under the lock. The preview and the real run use the same plan."""
+    root, store = workspace.root, workspace.store
+    state = workspace.scan(everything=True, exact_git=options.git)
+    with store.transaction():
+        goal = find_goal(state)
+        git = _plan_git(workspace, state, goal) if options.git else GitPlan()
+    is_redo = goal.reverses is not None
+    # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
+    sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
+    plan = plan_files(root, store, state, goal, clean=options.clean or is_redo, not_checked_out=sparse)
+    plan.git = git
+    plan.skipped += git.skipped
+    plan.warnings += git.warnings
+    if not options.force:
+        plan.conflicts += git.conflicts
+    if not (options.git or options.commit or is_redo):
+        plan.warnings += _warn_that_git_stays(root, goal)
+    plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
+    if caller := call_that_runs_us(store):
+        plan.requested_by = caller.agent
+    return plan
+
+
+def _plan_git(workspace: Workspace, state: State, goal: Goal) -> GitPlan:
+    if goal.checkpoint is None or not (goal.within or goal.reverses):
+        raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
+    reversed_restore = workspace.store.restores.at(goal.reverses)
+    return plan_git(workspace.root, workspace.store, state, goal.checkpoint, goal.within or [""], reversed_restore)
+
+
+def _warn_that_git_stays(root: Path, goal: Goal) -> list[str]:
+    then = goal.checkpoint
+    if then is None or not then.head or gitdir.head(root).commit == then.head:
+        return []
+    what = f"HEAD has moved since, from {then.head[:7]}" if gitdir.find(root) else ".git is gone"
+    advice = f" `revert {then.id} --git` restores it too." if then.git and goal.within else ""
+    return [f"{what}, and git is left alone.{advice}"]
+
+
+def refuse_if_unsafe(workspace: Workspace, plan: Plan, options: RestoreOptions) -> None:
+    if not options.force:
+        _refuse_another_branch(workspace.root, plan, options)
+    if plan.conflicts:
+        merging = "--merge tries to keep them; " if plan.goal.kind == "op-revert" else ""
+        raise ConflictError(
+            f"Nothing was changed: later edits stand in the way in {plural(len(plan.conflicts), 'path')} "
+            f"({some([conflict.path for conflict in plan.conflicts])}). {merging}--force overwrites them.",
+            plan.conflicts,
+        )
+    # A person in an emergency fills in no form, unless the settings say so. An agent always does.
+    must_explain = plan.requested_by or workspace.config.regressions.require == "before"
+    if must_explain and options.explanation is None and plan.goal.kind != "redo" and not plan.is_empty:
+        raise RefusedError(
+            "A rollback needs its explanation. Run it again with "
+            '--what "what broke" --why "the cause" --principle "the rule it tested".'
+        )
+
+
+def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions) -> None:
+    then = plan.goal.checkpoint.branch if plan.goal.checkpoint else None
+    now = storable(gitdir.head(root).branch)
+    switches = any(each.repository == ".git" and each.name in ("HEAD", "repository") for each in plan.git.changes)
+    if then and now and then != now and not switches:
+        with_git = "" if options.git else "add --git to switch with it, "
+        raise RefusedError(
+            f"{plan.goal.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. Run "
+            f"`git switch {printable(then)}` first, {with_git}or add --force to put its files on this branch."
+        )

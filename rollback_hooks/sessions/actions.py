@@ -1,0 +1,34 @@
+"""What a tool call is about to do, in terms that hold from host to host and from session to session."""
+
+import hashlib
+import json
+import os
+
+from rollback_hooks.base import paths
+from rollback_hooks.events import Event
+from rollback_hooks.workspace import Workspace
+
+
+def named_paths(workspace: Workspace, event: Event) -> list[str]:
+    """The workspace paths that an edit tool writes. A write to a link lands in its target."""
+    given = [os.path.join(event.cwd, path) for path in event.paths]
+    found = (paths.relative(workspace.root, each) for path in given for each in (path, os.path.realpath(path)))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+def action_of(event: Event, named: list[str]) -> str | None:
+    """None where the event does not say enough to know the same call again."""
+    if event.command:
+        return _digest(event.command.split())
+    if event.paths:
+        return None if event.content is None else _digest(named, event.content, event.tool_input.get("old_string"))
+    return _digest(event.tool_name, sorted(event.tool_input.items())) if event.tool_input else None
+
+
+def action_of_writing(path: str, digest: bytes) -> str:
+    """The action of giving a file this content, by whatever means."""
+    return _digest(path, digest.hex())

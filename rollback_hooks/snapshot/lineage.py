@@ -1,0 +1,38 @@
+"""The way back through history from the place that the workspace has reached."""
+
+from collections.abc import Iterator
+
+from rollback_hooks.snapshot.changes import certain, notes_of, work
+from rollback_hooks.snapshot.notes import Notes
+from rollback_hooks.snapshot.record import STOPS
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.checkpoints import CheckpointRow
+
+
+def lineage(store: OpenStore) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
+    """The way back from the workspace's place: each checkpoint, the tree to return to, and whether it was a step.
+
+    A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
+    """
+    place = store.restores.place()
+    checkpoint, tree = store.checkpoints.at(place.checkpoint), place.tree
+    while checkpoint:
+        yield checkpoint, tree or checkpoint.tree, checkpoint.changed > 0 or checkpoint.base is None
+        tree, checkpoint = checkpoint.base, store.checkpoints.at(checkpoint.parent)
+
+
+def stops(store: OpenStore, present: bytes, repositories: list[str]) -> Iterator[tuple[CheckpointRow, bytes]]:
+    """The states that `undo` stops at, newest first. Each differs from the one before it.
+
+    `repositories` are those of the present state. A change inside one is no step.
+    """
+    last, returns_to, passed = present, None, False
+    for checkpoint, tree, is_step in lineage(store):
+        returns_to = returns_to or tree
+        if checkpoint.source in STOPS and not passed:
+            passed = True
+            deltas = store.trees.diff(returns_to, last)
+            if work(certain(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))):
+                yield checkpoint, (last := returns_to)
+        if is_step:
+            returns_to, passed = None, False

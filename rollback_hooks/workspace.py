@@ -1,0 +1,196 @@
+"""One workspace with its settings, store, scanner and log: the parts that every operation needs."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from rollback_hooks.base import gitdir, locations, paths
+from rollback_hooks.base.errors import RollbackError, StoreError, describe
+from rollback_hooks.config import LoadedConfig
+from rollback_hooks.events import Outcome
+from rollback_hooks.host import Host
+from rollback_hooks.regressions.log import RegressionLog
+from rollback_hooks.snapshot.policy import CaptureRules
+from rollback_hooks.snapshot.record import Recorded, record
+from rollback_hooks.snapshot.scanner import Scanner, State
+from rollback_hooks.snapshot.walk import Progress
+from rollback_hooks.store import OpenStore, open_store, owner_of
+from rollback_hooks.store.checkpoints import Cause, CheckpointRow
+from rollback_hooks.store.turns import SessionKey
+from rollback_hooks.upkeep import retention
+from rollback_hooks.upkeep.retention import Limits
+
+TakeChangedPaths = Callable[[Callable[[str], bool]], set[str] | None]
+"""A watcher's word on which paths have changed since it was last asked, or None if it does not know.
+
+It is given a test for the paths that are not captured.
+"""
+
+
+class Plugins(Protocol):
+    """The only way in which the layers below the library reach code above them."""
+
+    def call(self, hook: str, **arguments: object) -> Outcome: ...
+
+    def implement(self, hook: str) -> bool: ...
+
+    def hosts(self) -> Mapping[str, Host]: ...
+
+    def loading_problems(self) -> list[str]: ...
+
+
+class Workspace:
+    def __init__(
+        self,
+        root: Path,
+        store_folder: Path | None,
+        settings: LoadedConfig,
+        plugins: Plugins,
+        progress: Progress = lambda *_: None,
+        take_changed_paths: TakeChangedPaths | None = None,
+    ) -> None:
+        """Whoever passes `take_changed_paths` must also call `save_cache` now and then."""
+        locations.refuse_if_too_wide(root)
+        self.root = root
+        self.folder = locations.real(store_folder or locations.store_for(root))
+        self.config = settings.config
+        self.plugins = plugins
+        self.progress = progress
+        self.warnings: list[str] = []
+        """What has gone wrong on the side, and has not been reported yet."""
+        self._take_changed_paths = take_changed_paths
+        self._about_settings = [f"{error} Until then it is ignored." for error in settings.errors] + settings.warnings
+        self._about_last_scan: list[str] = []
+        self._unannounced: list[CheckpointRow] = []
+
+    @property
+    def has_store(self) -> bool:
+        return "store" in vars(self) or owner_of(self.folder) is not None
+
+    @cached_property
+    def store(self) -> OpenStore:
+        """Made on first use."""
+        return open_store(self.folder, self.root)
+
+    @cached_property
+    def log(self) -> RegressionLog:
+        return RegressionLog(self.root, lambda: self.store if self.has_store else None)
+
+    @cached_property
+    def rules(self) -> CaptureRules:
+        capture = self.config.capture
+        own = (paths.relative(self.root, folder) for folder in (self.folder, locations.real(locations.data_home())))
+        return CaptureRules(
+            # In the spelling of file names, which depends on the locale.
+            tuple(os.fsdecode(line.encode()) for line in capture.include),
+            tuple(os.fsdecode(line.encode()) for line in capture.exclude),
+            int(capture.max_file_size),
+            int(capture.max_ignored_size),
+            capture.max_files,
+            int(capture.max_git_size),
+            tuple(filter(None, own)),
+        )
+
+    @property
+    def limits(self) -> Limits:
+        retention = self.config.retention
+        return Limits(
+            retention.max_age, int(retention.max_size), int(retention.max_total_size), self.rules.max_git_size
+        )
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.root, self.store, self.rules, self.progress)
+
+    def initialize(self) -> None:
+        with self.store.lock():
+            self.log.create()
+
+    def close(self) -> None:
+        vars(self).pop("scanner", None)
+        if store := vars(self).pop("store", None):
+            store.close()
+
+    def path(self, path: str | os.PathLike[str]) -> str:
+        return paths.inside(self.root, path)
+
+    @property
+    def shell_command(self) -> str:
+        """How an agent's shell can run us on this workspace's store."""
+        beside_python = shutil.which("rollback-hooks", path=os.path.dirname(sys.executable))
+        program = "rollback-hooks" if shutil.which("rollback-hooks") else beside_python
+        words = [program] if program else [sys.executable, "-m", "rollback_hooks"]
+        if self.folder != locations.real(locations.store_for(self.root)):
+            words += "--store", str(self.folder)
+        return shlex.join(words)
+
+    def take_warnings(self) -> list[str]:
+        warnings, self.warnings = self.warnings, []
+        return list(dict.fromkeys(warnings))
+
+    def lasting_warnings(self) -> list[str]:
+        """These stay true from one operation to the next, so whoever reports them should do so only once."""
+        return self._about_settings + self.plugins.loading_problems() + self._about_last_scan
+
+    def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
+        """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it."""
+        with self.store.transaction():
+            reported = self._take_changed_paths(self.scanner.leaves_out) if self._take_changed_paths else None
+            state = self.scanner.scan(None if everything else reported, exact_git=exact_git)
+            if self._take_changed_paths is None:
+                self.scanner.save()
+            self._about_last_scan = state.warnings
+            return state
+
+    def save_cache(self) -> None:
+        with self.store.transaction():
+            self.scanner.save()
+
+    @contextmanager
+    def present(self) -> Iterator[State]:
+        with self.store.lock():
+            yield self.scan()
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """A transaction in which to call `record`. The new checkpoints are announced after it."""
+        with self.store.transaction():
+            yield
+        self.announce_new_checkpoints()
+
+    def record(self, state: State, cause: Cause) -> Recorded:
+        recorded = record(self.store, state, gitdir.head(self.root), cause)
+        if recorded.created:
+            self.store.database.after_commit(lambda: self._unannounced.append(recorded.checkpoint))
+        return recorded
+
+    def checkpoint(self, cause: Cause) -> Recorded:
+        with self.recording():
+            return self.record(self.scan(), cause)
+
+    def announce_new_checkpoints(self) -> None:
+        """Under the lock this does nothing, and whoever holds the lock calls it again afterwards."""
+        while self._unannounced and not self.store.database.holds_lock:
+            checkpoint = self._unannounced.pop(0)
+            try:
+                retention.run_if_due(self.store, self.limits, checkpoint.source)
+            except (OSError, RollbackError) as error:
+                self.warnings.append(describe(error))
+            if self.plugins.implement("checkpoint_created"):
+                self.announce("checkpoint_created", checkpoint.session, checkpoint=checkpoint.to_public())
+
+    def announce(self, hook: str, session: SessionKey | None = None, **arguments: object) -> Outcome:
+        """Call a hook that answers no event. Its context is mailed to `session`, or else to each recent session."""
+        outcome = self.plugins.call(hook, **arguments)
+        self.warnings += outcome.warnings + outcome.faults
+        if outcome.context:
+            with suppress(StoreError):
+                for each in [session] if session else self.store.calls.recent_sessions():
+                    self.store.mail.send(each, outcome.context)
+        return outcome

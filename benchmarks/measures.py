@@ -15,7 +15,7 @@ from benchmarks import trees
 from benchmarks.tools import Jujutsu, Ours, ShadowGit, cost_of_command, disk_use, run
 from rollback_hooks import Store
 from rollback_hooks.base.own_files import LOG
-from rollback_hooks.hosts.command import for_a_shell
+from rollback_hooks.host_kit.command import for_a_shell
 from rollback_hooks.service import client
 
 ROUNDS = 40

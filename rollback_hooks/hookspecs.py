@@ -5,7 +5,7 @@ from typing import Any
 import pluggy
 
 from rollback_hooks.events import Decision, Event
-from rollback_hooks.host import Host
+from rollback_hooks.host_kit.host import Host
 from rollback_hooks.records import Checkpoint
 from rollback_hooks.restore.results import RestoreFailure, RestorePlan, RestoreResult
 

@@ -13,7 +13,7 @@ import pluggy
 from rollback_hooks import hookspecs
 from rollback_hooks.base.errors import UsageError, describe
 from rollback_hooks.events import Decision, Outcome
-from rollback_hooks.host import Host
+from rollback_hooks.host_kit.host import Host
 
 # Found by name, like anyone's plugins: they lie above this module, which therefore cannot import them.
 _HANDLERS = "rollback_hooks.plugins"

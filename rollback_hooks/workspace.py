@@ -14,7 +14,7 @@ from rollback_hooks.base import gitdir, locations, paths
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
 from rollback_hooks.config import LoadedConfig
 from rollback_hooks.events import Outcome
-from rollback_hooks.host import Host
+from rollback_hooks.host_kit.host import Host
 from rollback_hooks.regressions.log import RegressionLog
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.record import Recorded, record

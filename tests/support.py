@@ -18,8 +18,8 @@ import pytest
 from rollback_hooks import Explanation, Store, config
 from rollback_hooks.base.own_files import LOG
 from rollback_hooks.config import Config
-from rollback_hooks.hosts import dispatch
 from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.pipeline import handling as dispatch
 from rollback_hooks.registry import Registry
 from rollback_hooks.sessions.routing import root_of_event
 

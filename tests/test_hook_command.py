@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from rollback_hooks import Site
+from rollback_hooks.host_kit.command import hook_command
 from rollback_hooks.hosts.claude_code import ClaudeCode
-from rollback_hooks.hosts.command import hook_command
 from rollback_hooks.hosts.hook_table import hook_entries
 from tests.support import CHECKOUT, COMMAND, Agent, deliver
 

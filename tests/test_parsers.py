@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from rollback_hooks import RollbackError
 from rollback_hooks.base.own_files import LOG
 from rollback_hooks.config import Config
-from rollback_hooks.hosts import dispatch
 from rollback_hooks.ops.batch import manifest as batch
 from rollback_hooks.ops.state import manifest as state
+from rollback_hooks.pipeline import handling as dispatch
 from rollback_hooks.registry import Registry
 from rollback_hooks.regressions.document import Document
 from rollback_hooks.regressions.entry import Regression, render

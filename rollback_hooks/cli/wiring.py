@@ -10,8 +10,8 @@ from rollback_hooks.base.errors import ConfigError, NotFoundError
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
-from rollback_hooks.host import Host, Installation, Site
-from rollback_hooks.hosts.command import place_launcher
+from rollback_hooks.host_kit.command import place_launcher
+from rollback_hooks.host_kit.host import Host, Installation, Site
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import client
 from rollback_hooks.text import Cell, Paint, format_facts, table
@@ -100,7 +100,7 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
 @group.command("doctor", example="doctor")
 def doctor(shell: Shell) -> None:
     """Send an event through each installed hook, and say whether this workspace is protected."""
-    from rollback_hooks.hosts.doctor import examine
+    from rollback_hooks.library.doctor import examine
 
     findings = examine(shell.workspace)
     statuses = {finding.status for finding in findings}

@@ -10,7 +10,7 @@ import typer
 from rollback_hooks.base.errors import ConfigError, WorkspaceError
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
-from rollback_hooks.host import Site
+from rollback_hooks.host_kit.host import Site
 
 group = Group("Agents without hooks")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host, Installation, Site
-from rollback_hooks.hosts.command import hook_command
+from rollback_hooks.host_kit.command import hook_command
+from rollback_hooks.host_kit.host import Host, Installation, Site
 from rollback_hooks.hosts.generic import Generic
 
 # The second form is what pip and uv write when the interpreter's path is long, or has a space.

@@ -13,8 +13,9 @@ from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Decision, Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host, Installation, Probe, Site
-from rollback_hooks.hosts.command import for_a_shell
+from rollback_hooks.host_kit.command import for_a_shell
+from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
+from rollback_hooks.host_kit.settings_file import Settings, SettingsFile
 from rollback_hooks.hosts.hook_table import (
     COMMON_EVENTS,
     HookTableHost,
@@ -24,7 +25,6 @@ from rollback_hooks.hosts.hook_table import (
     is_ours,
     our_entries,
 )
-from rollback_hooks.hosts.settings_file import Settings, SettingsFile
 from rollback_hooks.hosts.versions import Version, format_version, installed_version
 from rollback_hooks.library.store import Store
 

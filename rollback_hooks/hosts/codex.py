@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 from rollback_hooks.base.files import read_if_present
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host, Site
+from rollback_hooks.host_kit.host import Host, Site
+from rollback_hooks.host_kit.settings_file import Settings
 from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, patched_paths
-from rollback_hooks.hosts.settings_file import Settings
 
 _TRUST = "Codex skips hooks, in silence, until you trust them: start `codex`, type /hooks, and trust ours."
 

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host, Site
+from rollback_hooks.host_kit.host import Host, Site
+from rollback_hooks.host_kit.settings_file import Settings
 from rollback_hooks.hosts.hook_table import HookTableHost, Payload, all_but
-from rollback_hooks.hosts.settings_file import Settings
 
 _READ_ONLY = frozenset(
     {"read_file", "read_many_files", "list_directory", "glob", "grep_search", "google_web_search", "web_fetch"}

@@ -7,7 +7,7 @@ from typing import Any
 from rollback_hooks.base.errors import PayloadError
 from rollback_hooks.events import Event, EventKind, Outcome
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host
+from rollback_hooks.host_kit.host import Host
 
 
 class Generic(Host):

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.own_files import HOOK_MARK
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host import Host, Installation, Probe, Site
-from rollback_hooks.hosts.command import for_a_shell, hook_command
-from rollback_hooks.hosts.settings_file import Edit, Settings, SettingsFile
+from rollback_hooks.host_kit.command import for_a_shell, hook_command
+from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
+from rollback_hooks.host_kit.settings_file import Edit, Settings, SettingsFile
 
 _MOST_CONTEXT = 10_000
 COMMON_EVENTS: dict[str, EventKind] = {

@@ -13,12 +13,12 @@ from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host import Host, Installation, Probe, Site
+from rollback_hooks.host_kit.command import hook_command
+from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
+from rollback_hooks.host_kit.settings_file import Edit, Settings, SettingsFile
 from rollback_hooks.hosts import folders
-from rollback_hooks.hosts.command import hook_command
 from rollback_hooks.hosts.generic import Generic
 from rollback_hooks.hosts.hook_table import patched_paths
-from rollback_hooks.hosts.settings_file import Edit, Settings, SettingsFile
 
 _ID = "rollback-hooks"
 _KINDS: dict[str, EventKind] = {

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from rollback_hooks.events import Outcome
-from rollback_hooks.host import Host
+from rollback_hooks.host_kit.host import Host
 from rollback_hooks.registry import Registry
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from rollback_hooks import config
 from rollback_hooks.base.errors import RollbackError, WorkspaceError, describe
 from rollback_hooks.events import Event, Outcome
-from rollback_hooks.hosts import dispatch
+from rollback_hooks.pipeline import handling as dispatch
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import address, client
 from rollback_hooks.sessions.routing import root_of_event

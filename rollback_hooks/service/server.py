@@ -14,7 +14,7 @@ from rollback_hooks import config
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.events import Event
-from rollback_hooks.hosts import dispatch
+from rollback_hooks.pipeline import handling as dispatch
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import RefusedError, describe
 from rollback_hooks.events import Event, EventKind
-from rollback_hooks.hosts import dispatch
+from rollback_hooks.pipeline import handling as dispatch
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.workspace import Workspace
 

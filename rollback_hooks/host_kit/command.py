@@ -7,7 +7,7 @@ import sys
 from rollback_hooks.base import locations
 from rollback_hooks.base.files import write_atomically
 from rollback_hooks.base.shipped import shipped
-from rollback_hooks.host import Site
+from rollback_hooks.host_kit.host import Site
 
 # `python missing.py` exits 2, which blocks the agent's tool. Whatever is missing here, the exit code is 1.
 _BOOTSTRAP = """import sys;sys.path.insert(0,sys.argv.pop(1))

@@ -19,7 +19,7 @@ from rollback_hooks.base.errors import PayloadError, WorkspaceError, describe
 from rollback_hooks.base.strings import printable, size_text
 from rollback_hooks.config import Config
 from rollback_hooks.events import Decision, Event, EventKind, Outcome
-from rollback_hooks.host import Host
+from rollback_hooks.host_kit.host import Host
 from rollback_hooks.learning.teaching import respond_to
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Registry

@@ -9,7 +9,7 @@ from typing import Literal
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.events import Event
-from rollback_hooks.host import Host, Probe, Site
+from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
 

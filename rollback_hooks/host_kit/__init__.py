@@ -1,0 +1,1 @@
+"""What any host is built from: ours, and a third party's."""

@@ -45,6 +45,7 @@ __all__ = [
     "RestorePlan",
     "RestoreResult",
     "RollbackError",
+    "Session",
     "Site",
     "Skipped",
     "Status",

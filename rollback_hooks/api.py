@@ -29,6 +29,7 @@ from rollback_hooks.library.store import Store
 from rollback_hooks.records import Call, Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore.results import Explanation, GitChange, RestoreFailure, RestorePlan, RestoreResult
+from rollback_hooks.sessions.session import Session
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.record import CheckpointResult

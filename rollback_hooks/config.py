@@ -1,6 +1,7 @@
 """Settings: the user's hooks.toml, then the workspace's. hooks.example.toml explains each."""
 
 import difflib
+import operator
 import os
 import tomllib
 from dataclasses import dataclass
@@ -150,6 +151,12 @@ def _validate(path: Path, values: dict[str, Any]) -> Config:
         close = difflib.get_close_matches(key, all_keys(), n=1)
         advice = f"Did you mean {close[0]}?" if close else "hooks.example.toml shows every setting."
         raise ConfigError(f"{path}: there is no setting {key}. {advice}") from None
+
+
+def value_of(config: Config, key: str) -> Any:
+    if key not in all_keys() or isinstance(value := operator.attrgetter(key)(config), _Table):
+        raise UsageError(f"There is no setting {key!r}. hooks.example.toml shows every setting.")
+    return value
 
 
 def all_keys() -> list[str]:

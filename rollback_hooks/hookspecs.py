@@ -8,6 +8,7 @@ from rollback_hooks.events import Decision, Event
 from rollback_hooks.host_kit.host import Host
 from rollback_hooks.records import Checkpoint
 from rollback_hooks.restore.results import RestoreFailure, RestorePlan, RestoreResult
+from rollback_hooks.sessions.session import Session
 
 Store = Any
 """The public `Store`. It calls these hooks, so it lies above this module, which cannot import it."""
@@ -19,42 +20,42 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec
-def session_started(event: Event, store: Store) -> Decision | None:
+def session_started(event: Event, session: Session, store: Store) -> Decision | None:
     """An agent starts or resumes, or its context was compacted or cleared."""
 
 
 @hookspec
-def turn_started(event: Event, store: Store) -> Decision | None:
+def turn_started(event: Event, session: Session, store: Store) -> Decision | None:
     """A person has sent a prompt."""
 
 
 @hookspec
-def before_tool(event: Event, store: Store) -> Decision | None:
+def before_tool(event: Event, session: Session, store: Store) -> Decision | None:
     """A tool that can change files is about to run. `deny` stops it. No "after" is promised."""
 
 
 @hookspec
-def permission_requested(event: Event, store: Store) -> Decision | None:
+def permission_requested(event: Event, session: Session, store: Store) -> Decision | None:
     """A call waits for a person's consent."""
 
 
 @hookspec
-def after_tool(event: Event, store: Store) -> Decision | None:
+def after_tool(event: Event, session: Session, store: Store) -> Decision | None:
     """A tool has succeeded, or has gone on in the background."""
 
 
 @hookspec
-def tool_failed(event: Event, store: Store) -> Decision | None:
+def tool_failed(event: Event, session: Session, store: Store) -> Decision | None:
     """A tool has failed. It may have changed files all the same."""
 
 
 @hookspec
-def turn_ended(event: Event, store: Store) -> Decision | None:
+def turn_ended(event: Event, session: Session, store: Store) -> Decision | None:
     """The agent has finished, or was interrupted. `deny` sends it back to work."""
 
 
 @hookspec
-def session_ended(event: Event, store: Store) -> Decision | None:
+def session_ended(event: Event, session: Session, store: Store) -> Decision | None:
     """The agent exits. Its host hardly waits for this."""
 
 

@@ -1,12 +1,12 @@
-"""Load the plugins, and call them so that none can spoil another's turn."""
+"""Load the plugins, and call each by itself, so that one which fails does not keep the others from running."""
 
-import importlib
 import importlib.metadata
-import pkgutil
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import nullcontext, redirect_stdout
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
 
 import pluggy
 
@@ -14,25 +14,55 @@ from rollback_hooks import hookspecs
 from rollback_hooks.base.errors import UsageError, describe
 from rollback_hooks.events import Decision, Outcome
 from rollback_hooks.host_kit.host import Host
+from rollback_hooks.hosts import aider, claude_code, codex, gemini, generic, openclaw
 
-# Found by name, like anyone's plugins: they lie above this module, which therefore cannot import them.
-_HANDLERS = "rollback_hooks.plugins"
-_HOSTS = "rollback_hooks.hosts"
+_BUILT_IN_HOSTS = (aider, claude_code, codex, gemini, generic, openclaw)
+
+
+@dataclass(frozen=True, slots=True)
+class Implementation:
+    """One plugin's implementation of one hook."""
+
+    plugin: str
+    is_built_in: bool
+    caller: pluggy.HookCaller
+
+    def answers(self, arguments: Mapping[str, object], outcome: Outcome) -> list[object]:
+        """A failure is noted in `outcome`: as our own fault, or as a warning about someone else's plugin."""
+        try:
+            # Standard output belongs to the host's protocol, or to --json.
+            with nullcontext() if self.is_built_in else redirect_stdout(sys.stderr):
+                return list(self.caller(**arguments))
+        except (Exception, SystemExit) as error:
+            if self.is_built_in:
+                outcome.faults.append(describe(error))
+            else:
+                outcome.warnings.append(f"The plugin {self.plugin} failed in {self.caller.name} ({describe(error)}).")
+            return []
+
+    def decide(self, arguments: Mapping[str, object], outcome: Outcome) -> None:
+        """Add the plugin's decision to `outcome`."""
+        for answer in self.answers(arguments, outcome):
+            if isinstance(answer, Decision):
+                outcome.add(answer)
+            else:
+                outcome.warnings.append(
+                    f"A plugin's {self.caller.name} returned {type(answer).__name__}, not a Decision."
+                )
 
 
 class Registry:
-    def __init__(self, disabled: Collection[str] = ()) -> None:
+    def __init__(self, disabled: Collection[str] = (), built_in: Iterable[ModuleType] = ()) -> None:
+        """`built_in` are our own plugins, other than the hosts."""
         self._manager = pluggy.PluginManager(hookspecs.PROJECT)
         self._manager.add_hookspecs(hookspecs)
-        self._callers: dict[str, list[tuple[str, pluggy.HookCaller]]] = {}
-        self._hosts: dict[str, Host] = {}
+        self._implementations: dict[str, list[Implementation]] = {}
+        self._built_in = {self._manager.register(module) for module in (*_BUILT_IN_HOSTS, *built_in)}
         self.warnings: list[str] = []
         """About the plugins that could not be loaded."""
         for entry_point in importlib.metadata.entry_points(group=hookspecs.PROJECT):
             if entry_point.name not in disabled:
                 self._load(entry_point)
-        # Last, since pluggy calls the last first: a checkpoint is taken before any other code runs.
-        self._load_built_in(_HANDLERS)
 
     def _load(self, entry_point: importlib.metadata.EntryPoint) -> None:
         name = entry_point.name
@@ -49,67 +79,37 @@ class Registry:
                 self._manager.unregister(name=name)
             self.warnings.append(f"The plugin {name} was not loaded ({describe(error)}). Mend or uninstall it.")
 
-    def _load_built_in(self, package: str) -> None:
-        for module in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
-            if not self._manager.has_plugin(module.name):
-                self._manager.register(importlib.import_module(module.name), module.name)
-        self._callers.clear()
-
-    def plugins_with(self, hook: str) -> list[tuple[str, pluggy.HookCaller]]:
-        """A caller for each plugin: in one call to all of them, an exception would skip the rest."""
-        if hook not in self._callers:
-            plugins = self._manager.get_plugins()
-            order = {i.plugin_name: i.plugin for i in reversed(getattr(self._manager.hook, hook).get_hookimpls())}
-            self._callers[hook] = [
-                (
-                    name,
-                    self._manager.subset_hook_caller(hook, [other for other in plugins if other is not plugin]),
-                )
-                for name, plugin in sorted(order.items(), key=lambda pair: not _is_built_in(pair[0]))
-            ]
-        return self._callers[hook]
-
-    def _answers(self, hook: str, outcome: Outcome, arguments: dict[str, object]) -> Iterator[Any]:
-        for name, caller in self.plugins_with(hook):
-            try:
-                # Standard output belongs to the host's protocol, or to --json.
-                with nullcontext() if _is_built_in(name) else redirect_stdout(sys.stderr):
-                    answers = caller(**arguments)
-            except (Exception, SystemExit) as error:
-                if _is_built_in(name):
-                    outcome.faults.append(describe(error))
-                else:
-                    outcome.warnings.append(f"The plugin {name} failed in {hook} ({describe(error)}).")
-            else:
-                yield from answers
+    def implementations(self, hook: str) -> list[Implementation]:
+        """In pluggy's order, but ours first, so that the checkpoint is taken before anyone else's code runs."""
+        if hook not in self._implementations:
+            everyone, found = self._manager.get_plugins(), []
+            in_order = reversed(getattr(self._manager.hook, hook).get_hookimpls())
+            for name, plugin in {each.plugin_name: each.plugin for each in in_order}.items():
+                caller = self._manager.subset_hook_caller(hook, [other for other in everyone if other is not plugin])
+                found.append(Implementation(name, name in self._built_in, caller))
+            self._implementations[hook] = sorted(found, key=lambda each: not each.is_built_in)
+        return self._implementations[hook]
 
     def call(self, hook: str, **arguments: object) -> Outcome:
         outcome = Outcome()
-        for answer in self._answers(hook, outcome, arguments):
-            if isinstance(answer, Decision):
-                outcome.add(answer)
-            else:
-                outcome.warnings.append(f"A plugin's {hook} returned {type(answer).__name__}, not a Decision.")
+        for implementation in self.implementations(hook):
+            implementation.decide(arguments, outcome)
         return outcome
 
+    @cached_property
     def hosts(self) -> dict[str, Host]:
-        if not self._hosts:
-            self._load_built_in(_HOSTS)
-            outcome = Outcome()
-            for hosts in self._answers("register_hosts", outcome, {}):
-                for host in hosts if isinstance(hosts, list | tuple) else [hosts]:
+        found, outcome = dict[str, Host](), Outcome()
+        for implementation in self.implementations("register_hosts"):
+            for answer in implementation.answers({}, outcome):
+                for host in answer if isinstance(answer, list | tuple) else [answer]:
                     if isinstance(host, Host):
-                        self._hosts.setdefault(host.name, host)
+                        found.setdefault(host.name, host)
                     else:
                         outcome.warnings.append("A plugin's register_hosts must return a list of Host objects.")
-            self.warnings += outcome.warnings + outcome.faults
-        return self._hosts
+        self.warnings += outcome.warnings + outcome.faults
+        return found
 
     def host(self, name: str) -> Host:
-        if name not in self.hosts():
-            raise UsageError(f"There is no host {name!r}. Choose one of: {', '.join(sorted(self.hosts()))}.")
-        return self.hosts()[name]
-
-
-def _is_built_in(name: str) -> bool:
-    return name.startswith((f"{_HANDLERS}.", f"{_HOSTS}."))
+        if name not in self.hosts:
+            raise UsageError(f"There is no host {name!r}. Choose one of: {', '.join(sorted(self.hosts))}.")
+        return self.hosts[name]

@@ -17,11 +17,9 @@ import pytest
 
 from rollback_hooks import Explanation, Store, config
 from rollback_hooks.base.own_files import LOG
-from rollback_hooks.config import Config
 from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.pipeline import handling as dispatch
-from rollback_hooks.registry import Registry
-from rollback_hooks.sessions.routing import root_of_event
+from rollback_hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.pipeline.runners import ThreadRunner
 
 CHECKOUT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))
@@ -228,17 +226,17 @@ class Agent:
         return self.send("Stop", **fields)
 
 
-def deliver(name, payload, environment=None):
-    registry = Registry()
-    host = registry.host(name)
-    request = dispatch.parse(host, json.dumps(payload).encode(), environment or {}, Config())
-    if request is None:
-        return {}
-    workspace = dispatch.open_workspace(root_of_event(request.event), None, registry)
-    with closing(workspace):
-        outcome = dispatch.handle(workspace, request.event)
-    assert not outcome.faults
-    return json.loads(dispatch.word(host, request.event.kind, payload, outcome, workspace.config) or "{}")
+class ClosingRunner(ThreadRunner):
+    def finish(self, event, outcome):
+        self.store.close()
+
+
+def deliver(host, payload, environment=None):
+    pipeline = Pipeline()
+    request = Request(host, json.dumps(payload).encode(), environment or {})
+    reply = pipeline.handle(request, ClosingRunner(pipeline.registry))
+    assert not reply.outcome.faults
+    return json.loads(reply.content or "{}")
 
 
 def denial(reply):

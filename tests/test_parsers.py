@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 
 from rollback_hooks import RollbackError
 from rollback_hooks.base.own_files import LOG
-from rollback_hooks.config import Config
 from rollback_hooks.ops.batch import manifest as batch
 from rollback_hooks.ops.state import manifest as state
-from rollback_hooks.pipeline import handling as dispatch
+from rollback_hooks.pipeline.parsing import parse_event
 from rollback_hooks.registry import Registry
 from rollback_hooks.regressions.document import Document
 from rollback_hooks.regressions.entry import Regression, render
@@ -115,7 +114,7 @@ def test_what_is_no_manifest_is_refused_in_words(parse, text):
         parse("name", text)
 
 
-HOSTS = Registry().hosts()
+HOSTS = Registry().hosts
 WORDS = ["PreToolUse", "PostToolUse", "AfterTool", "Stop", "before_tool", "before_tool_call", "tool_result_middleware"]
 WORDS += ["Bash", "Write", "apply_patch", "write_file", "exec", "edit", "tool_call", "/", "\0", "\ud800"]
 KEYS = [
@@ -153,5 +152,5 @@ def test_any_payload_is_an_event_or_is_refused_in_words(host, data):
         st.dictionaries(st.sampled_from([*payload, "ctx", "tool_response", "prompt"]), VALUES, max_size=1)
     )
     with suppress(RollbackError):
-        request = dispatch.parse(HOSTS[host], json.dumps(payload).encode(), {}, Config())
-        assert request is None or len(request.event.fingerprint) == 32
+        event = parse_event(HOSTS[host], json.loads(json.dumps(payload)), {})
+        assert event is None or len(event.fingerprint) == 32

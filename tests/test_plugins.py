@@ -23,11 +23,11 @@ def plugin(tmp_path, monkeypatch):
     return install
 
 
-def before_tool(project):
+def before_tool(project, **options):
     payload = Agent(project).payload(
         "PreToolUse", tool_name="Bash", tool_input={"command": "rm -rf x"}, tool_use_id="1"
     )
-    return json.loads(project.run("hook", "claude-code", input=json.dumps(payload)).stdout or "{}")
+    return json.loads(project.run("hook", "claude-code", input=json.dumps(payload), **options).stdout or "{}")
 
 
 @pytest.mark.parametrize(
@@ -151,3 +151,67 @@ def test_a_plugin_is_asked_again_if_the_plan_has_changed_by_the_time_it_agreed(r
     )
     assert repo.json("revert", saved, "--yes")["changed"] == ["app.py", "new"]
     assert (tmp_path / "plans").read_text() == "['app.py']\n['app.py', 'new']\n"
+
+
+GUARD = "@hookimpl\ndef before_tool(event): return Decision(deny='never')"
+
+
+@pytest.mark.parametrize("fault", ["read-only", "corrupt"])
+def test_a_denial_survives_a_fault_of_the_store(repo, plugin, fault):
+    plugin("guard", GUARD)
+    repo.run("checkpoint")
+    repo.sh(f"cd {repo.store.path}; " + ("chmod -R a-w ." if fault == "read-only" else "echo junk > store.sqlite"))
+    reply = before_tool(repo, prefix=NOT_ROOT)
+    assert (denial(reply), "store" in reply["systemMessage"]) == ("never", True)
+
+
+@pytest.mark.parametrize("with_service", [False, True])
+def test_a_denial_survives_a_store_that_stays_locked(repo, plugin, request, with_service):
+    plugin("guard", GUARD)
+    user_settings('deadline = "0.5s"')
+    if with_service:
+        request.getfixturevalue("service")
+        repo.run("daemon", "start")
+    with repo.internals() as workspace, workspace.store.lock():
+        reply = before_tool(repo)
+    assert (denial(reply), "deadline" in reply["systemMessage"]) == ("never", True)
+
+
+def test_a_wrapper_wraps_only_its_own_plugin(repo, plugin):
+    plugin("guard", GUARD)
+    plugin(
+        "wrapper",
+        """
+        @hookimpl
+        def before_tool(): return Decision(warning="inner")
+        @hookimpl(wrapper=True, specname="before_tool")
+        def around():
+            (inner,) = yield
+            return [Decision(warning=f"saw {inner.warning}")]
+        """,
+    )
+    reply = before_tool(repo)
+    assert (denial(reply), reply["systemMessage"]) == ("never", "rollback-hooks: saw inner")
+
+
+def test_a_plugin_remembers_and_saves_through_its_session(repo, plugin):
+    plugin(
+        "formatter",
+        """
+        @hookimpl
+        def before_tool(session, store):
+            if session.first_time("formatter: greeted"):
+                (store.workspace / "formatted").touch()
+                agent = session.create_checkpoint().checkpoint.agent
+                return Decision(context=f"{agent} {store.get_setting('deadline')}")
+        """,
+    )
+    assert [context(before_tool(repo)) for _ in range(2)] == ["claude-code 20.0", ""]
+    assert "formatted" in repo.files()
+
+
+def test_a_denial_survives_another_plugin_that_hangs(repo, plugin):
+    plugin("guard", GUARD)
+    plugin("slow", "@hookimpl(tryfirst=True)\ndef before_tool(): __import__('time').sleep(600)")
+    user_settings('deadline = "1s"')
+    assert denial(before_tool(repo)) == "never"

@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 from watchdog import events
 
+from rollback_hooks.registry import Registry
 from rollback_hooks.service import watcher
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.snapshot import read, scanner
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, ever
 
 class RecordingWorker(Worker):
     def __init__(self, root):
-        super().__init__(root, None)
+        super().__init__(root, None, Registry())
         self.hints = []
 
     def _take_changed_paths(self, is_left_out):

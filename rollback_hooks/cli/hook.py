@@ -8,7 +8,9 @@ from typing import NoReturn
 
 from rollback_hooks.base.errors import UsageError, describe
 from rollback_hooks.base.strings import printable
-from rollback_hooks.service.local import Hook
+from rollback_hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.service import client
+from rollback_hooks.service.local import handle_locally
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,20 +33,25 @@ def main(arguments: list[str], start: bytes) -> None:
 
 
 def run(name: str, cwd: Path | None, store: Path | None, stalled: bool = False, start: bytes = b"") -> NoReturn:
+    # While a plugin runs, `sys.stdout` leads to standard error, and a plugin that hangs leaves it so.
+    output = sys.stdout.buffer
     try:
-        hook = Hook(name, cwd, store, stalled)
-        answer = hook.answer(start + sys.stdin.buffer.read(hook.settings.max_payload + 1))
-        sys.stdout.buffer.write(answer.reply)
+        pipeline = Pipeline()
+        pipeline.registry.host(name)  # A wrong name is refused before we wait for input.
+        content = start + sys.stdin.buffer.read(pipeline.config.max_payload + 1)
+        request = Request(name, content, client.surroundings(), cwd)
+        reply = handle_locally(pipeline, request, store.absolute() if store else None, service_hangs=stalled)
+        output.write(reply.content)
+        output.flush()
     except Exception as error:
         # Every host takes exit code 1 as a warning, and lets the tool run.
         _leave(1, describe(error))
-    _leave(0, answer.complaint)
+    _leave(0, reply.outcome.faults[0] if reply.is_about_an_unreadable_event else None)
 
 
 def _leave(code: int, complaint: str | None) -> NoReturn:
     if complaint:
         print(f"rollback-hooks: {printable(complaint)}", file=sys.stderr)
-    sys.stdout.flush()
     sys.stderr.flush()
     # Work that has missed its deadline must not hold up the agent. The store is safe against any exit.
     os._exit(code)

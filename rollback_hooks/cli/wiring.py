@@ -33,7 +33,7 @@ def init(shell: Shell) -> None:
 
 def _hosts(name: str | None) -> list[Host]:
     registry = Registry(config.load(None).config.plugins.disable)
-    return [registry.host(name)] if name else list(registry.hosts().values())
+    return [registry.host(name)] if name else list(registry.hosts.values())
 
 
 def _site(shell: Shell, user: bool) -> Site:

@@ -12,7 +12,7 @@ from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Decision, Event, EventKind
-from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.hookspecs import Store, hookimpl
 from rollback_hooks.host_kit.command import for_a_shell
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_file import Settings, SettingsFile
@@ -26,7 +26,6 @@ from rollback_hooks.hosts.hook_table import (
     our_entries,
 )
 from rollback_hooks.hosts.versions import Version, format_version, installed_version
-from rollback_hooks.library.store import Store
 
 # Agent is here because a subagent's calls send events of their own.
 _READ_ONLY = frozenset(

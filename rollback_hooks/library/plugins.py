@@ -23,10 +23,10 @@ class StorePlugins:
         return self._loaded().call(hook, store=self._store, **arguments)
 
     def implement(self, hook: str) -> bool:
-        return bool(self._loaded().plugins_with(hook))
+        return bool(self._loaded().implementations(hook))
 
     def hosts(self) -> Mapping[str, Host]:
-        return self._loaded().hosts()
+        return self._loaded().hosts
 
     def loading_problems(self) -> list[str]:
         return self._registry.warnings if self._registry else []

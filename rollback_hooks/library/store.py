@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 from rollback_hooks import config
 from rollback_hooks.base import locations
@@ -90,6 +90,15 @@ class Store:
     def path(self) -> Path:
         """The store's folder."""
         return self._workspace.folder
+
+    @property
+    def shell_command(self) -> str:
+        """The command, quoted for a shell, with which an agent can run rollback-hooks on this store."""
+        return self._workspace.shell_command
+
+    def get_setting(self, key: str) -> Any:
+        """A setting's value in this workspace, by its dotted key. Sizes are bytes, and durations are seconds."""
+        return config.value_of(self._workspace.config, key)
 
     def take_warnings(self) -> list[str]:
         """What went wrong on the side since the last call, such as a plugin that failed."""
@@ -266,6 +275,14 @@ class Store:
     def unpin_checkpoint(self, checkpoint: str) -> Checkpoint:
         return pruning.set_pin(self._with_history().store, checkpoint, None).to_public()
 
+    def mark_checkpoint_good(self, checkpoint: str) -> Checkpoint:
+        """Record that the workspace passed a check in this state. Pruning keeps the newest such checkpoint."""
+        store = self._with_history().store
+        with store.transaction():
+            seq = store.checkpoints.resolve(checkpoint).seq
+            store.checkpoints.mark_as_good(seq)
+            return store.checkpoints.get(seq).to_public()
+
     def delete_checkpoint(self, checkpoint: str) -> Checkpoint:
         """Any that is not pinned, even one that pruning would keep."""
         return pruning.delete(self._with_history(), checkpoint).to_public()
@@ -339,7 +356,3 @@ def _public(rows: list[CheckpointRow]) -> list[Checkpoint]:
 
 def _as_list(paths: Sequence[StrPath] | StrPath) -> Sequence[StrPath]:
     return [paths] if isinstance(paths, str | os.PathLike) else paths
-
-
-def workspace_of(store: Store) -> Workspace:
-    return store._workspace

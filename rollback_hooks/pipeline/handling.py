@@ -1,145 +1,112 @@
-"""From a hook's payload to its reply. Nothing raised in here reaches the agent."""
+"""Handle one hook: parse, route, open the store, run the steps within the deadline, and reply."""
 
-import json
 import math
-import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from rollback_hooks import config
-from rollback_hooks.base import locations
-from rollback_hooks.base.errors import PayloadError, WorkspaceError, describe
-from rollback_hooks.base.strings import printable, size_text
+from rollback_hooks.base.errors import WorkspaceError, describe
 from rollback_hooks.config import Config
-from rollback_hooks.events import Decision, Event, EventKind, Outcome
-from rollback_hooks.host_kit.host import Host
-from rollback_hooks.learning.teaching import respond_to
+from rollback_hooks.events import Event, Outcome
 from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.pipeline.parsing import parse_event, read_payload
+from rollback_hooks.pipeline.replying import render_reply, warn_once_of_refused_folder
+from rollback_hooks.pipeline.runners import Runner, start_thread
+from rollback_hooks.pipeline.steps import EventSteps
+from rollback_hooks.plugins import checkpoints, turn_check
 from rollback_hooks.registry import Registry
-from rollback_hooks.restore.life_cycle import finish_interrupted
-from rollback_hooks.sessions.tracking import find_call, session_of
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.sessions.routing import Router
 
 LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
-_WEEK = 7 * 86400
+_GRACE_FOR_PLUGINS = 2.0
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    host: Host
-    payload: dict[str, Any]
-    event: Event
+    host: str
+    content: bytes
+    environment: Mapping[str, str]
+    cwd: Path | None = None
+    """Takes the place of the folder that the event names."""
 
 
-def parse(host: Host, content: bytes, environment: Mapping[str, str], settings: Config) -> Request | None:
-    if len(content) > settings.max_payload:
-        raise PayloadError(f"The event is larger than {size_text(settings.max_payload)}. Raise max_payload.")
-    advice = f"`hook {host.name}` takes one event of that host on standard input."
-    try:
-        payload = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise PayloadError(f"The event is not JSON ({error}). {advice}") from None
-    if not isinstance(payload, dict):
-        raise PayloadError(f"The event is not a JSON object. {advice}")
-    try:
-        event = host.parse(payload, environment)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise PayloadError(f"The event's field {where} is wrong ({problem['msg']}). {advice}") from None
-    return Request(host, payload, event) if event else None
+@dataclass(frozen=True, slots=True)
+class Reply:
+    content: bytes = b""
+    outcome: Outcome = field(default_factory=Outcome)
+    is_about_an_unreadable_event: bool = False
 
 
-def open_workspace(root: Path, store: Path | None, registry: Registry) -> Workspace:
-    return InternalStore(root, store, config.load(root), registry=registry).core
+class Pipeline:
+    def __init__(self, user_config: Config | None = None) -> None:
+        self.config = user_config or config.load(None).config
+        self.registry = Registry(self.config.plugins.disable, built_in=[checkpoints, turn_check])
+        self._router = Router()
+
+    def handle(self, request: Request, runner: Runner) -> Reply:
+        """This raises only for a host that is not known, and for a runner that leaves the event to another process."""
+        started, host = time.time(), self.registry.host(request.host)
+        try:
+            payload = read_payload(host, request.content, self.config.max_payload)
+            if (event := parse_event(host, payload, request.environment)) is None:
+                return Reply()
+            if request.cwd:
+                event = event.model_copy(update={"cwd": str(request.cwd.absolute())})
+            root = self._router.root_of(event)
+        except Exception as error:
+            outcome = Outcome(faults=[describe(error)])
+            content = render_reply(host, "before_tool", {}, outcome, self.config)
+            return Reply(content, outcome, is_about_an_unreadable_event=True)
+        if self.config.leaves_alone(root):
+            return Reply()
+        try:
+            store = runner.open_store(root, event)
+        except WorkspaceError as error:
+            outcome, settings = warn_once_of_refused_folder(error, event), self.config
+        else:
+            settings = store.core.config
+            if runner.has_deadline:
+                event = _with_deadline(event, settings, started)
+            outcome = self._run_steps(event, store, runner)
+            runner.finish(event, outcome)
+        return Reply(render_reply(host, event.kind, payload, outcome, settings), outcome)
+
+    def _run_steps(self, event: Event, store: InternalStore, runner: Runner) -> Outcome:
+        steps = EventSteps(event, self.registry.implementations(event.kind))
+        if _wait(runner.start(lambda: steps.run(store)), event.expires or math.inf, runner):
+            return steps.outcome
+        steps.is_late = True
+        # A store that hangs must not let a call through that a plugin would deny.
+        if event.kind == "before_tool" and steps.has_other_plugins_to_ask():
+            asking = start_thread(lambda: self._ask_other_plugins(steps, store))
+            _wait(asking, time.time() + _GRACE_FOR_PLUGINS, runner)
+        return replace(steps.outcome, faults=[LATE])
+
+    def _ask_other_plugins(self, steps: EventSteps, busy: InternalStore) -> None:
+        root = busy.workspace
+        with InternalStore(root, busy.path, config.load(root), registry=self.registry) as store:
+            steps.ask_other_plugins(store)
 
 
-def handle(workspace: Workspace, event: Event) -> Outcome:
-    try:
-        finish_interrupted(workspace)
-        outcome = workspace.plugins.call(event.kind, event=event)
-        outcome.add(respond_to(workspace, event) or Decision())
-        _route_context(workspace, event, outcome)
-        if outcome.denials and event.kind == "before_tool":
-            _note_denial(workspace, event)
-        for warning in workspace.lasting_warnings():
-            if workspace.store.notices.first_time(session_of(event), ascii(warning)):
-                outcome.warnings.append(warning)
-    except Exception as error:
-        outcome = Outcome(faults=[describe(error)])
-    outcome.warnings += workspace.take_warnings()
-    return outcome
-
-
-def _note_denial(workspace: Workspace, event: Event) -> None:
-    """Left open, the call would seem to overlap all that follow it."""
-    store = workspace.store
-    with store.transaction():
-        if call := find_call(store, event):
-            store.calls.set_status(call.seq, "denied")
-
-
-def _route_context(workspace: Workspace, event: Event, outcome: Outcome) -> None:
-    """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
-    mail = workspace.store.mail
-    denied = outcome.denials and event.kind in ("before_tool", "turn_ended")
-    if denied or (event.carries_context and event.kind not in ("permission_requested", "turn_ended", "session_ended")):
-        outcome.context[:0] = mail.take(session_of(event))
-    elif outcome.context:
-        mail.send(session_of(event), outcome.context)
-        outcome.context = []
-
-
-def with_deadline(event: Event, settings: Config, started: float) -> Event:
-    allowed = settings.deadline + (settings.verify.timeout if runs_verify(event, settings) else 0)
-    return event.model_copy(update={"expires": min(started + allowed, event.expires or math.inf)})
-
-
-def runs_verify(event: Event, settings: Config) -> bool:
+def runs_verify_command(event: Event, settings: Config) -> bool:
     return event.kind == "turn_ended" and bool(settings.verify.command)
 
 
-def wait(work: Future[Outcome], event: Event, still_here: Callable[[], object] = lambda: None) -> Outcome:
-    """The handlers' outcome if it comes in time. `still_here` is called now and then meanwhile."""
-    while (left := (event.expires or math.inf) - time.time()) > 0:
+def _with_deadline(event: Event, settings: Config, started: float) -> Event:
+    allowed = settings.deadline + (settings.verify.timeout if runs_verify_command(event, settings) else 0)
+    return event.model_copy(update={"expires": min(started + allowed, event.expires or math.inf)})
+
+
+def _wait(work: Future[None], until: float, runner: Runner) -> bool:
+    """Whether the work was done in time. If it has not even begun by then, it never will."""
+    while (left := until - time.time()) > 0:
         with suppress(TimeoutError):
-            return work.result(min(left, 0.2))
-        still_here()
+            work.result(min(left, 0.2))
+            return True
+        runner.keep_waiting()
     work.cancel()
-    return Outcome(faults=[LATE])
-
-
-def refusal(error: WorkspaceError, event: Event) -> Outcome:
-    """Said once in a session. There is no store to remember that, so an empty file does."""
-    with suppress(OSError):
-        folder = locations.private_folder("warned")
-        marker = folder / locations.name_for(Path(event.agent, event.session_id.replace("\0", "")))
-        if marker.exists():
-            return Outcome()
-        for old in folder.iterdir():
-            if time.time() - old.stat().st_mtime > _WEEK:
-                os.unlink(old)
-        marker.touch()
-    return Outcome(warnings=[f"Nothing is protected here: {error}"])
-
-
-def word(host: Host, kind: EventKind, payload: dict[str, Any], outcome: Outcome, settings: Config) -> bytes:
-    """The reply in the host's own words. Only here does a fault become a warning, or a denial."""
-    for fault in dict.fromkeys(outcome.faults):
-        if kind != "before_tool":
-            outcome.warnings.append(fault)
-        elif settings.on_error == "block":
-            outcome.denials.append(f'rollback-hooks cannot protect this call, and on_error is "block": {fault}')
-            outcome.warnings.append(f"A tool call was blocked: {fault}")
-        else:
-            outcome.warnings.append(f"This tool call is not protected: {fault}")
-    outcome.warnings = [f"rollback-hooks: {printable(warning)}" for warning in outcome.warnings]
-    reply = host.reply(kind, payload, outcome)
-    return b"" if reply is None else json.dumps(reply).encode() + b"\n"
+    return False

@@ -1,1 +1,1 @@
-"""The built-in handlers. Each module is an ordinary plugin; the registry loads all that are here."""
+"""The built-in handlers. They are ordinary plugins, and use only the public interface."""

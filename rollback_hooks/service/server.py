@@ -7,22 +7,23 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks import config
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.serialize import to_json
-from rollback_hooks.events import Event
-from rollback_hooks.pipeline import handling as dispatch
-from rollback_hooks.registry import Registry
+from rollback_hooks.events import Event, Outcome
+from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.pipeline.handling import LATE, Pipeline, Request, runs_verify_command
+from rollback_hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness
 from rollback_hooks.service.midrun import cause_of_changes
 from rollback_hooks.service.worker import Worker
-from rollback_hooks.sessions.routing import root_of_event
 
 _ROOM_FOR_FIELDS = 1 << 16
+_STARTS = ("session_started", "turn_started")
 _log = logging.getLogger(__name__)
 
 
@@ -30,9 +31,8 @@ class Server:
     def __init__(self, root: Path, store: Path | None, leave: Callable[[], None]) -> None:
         """`leave` gives up the address, so that a successor can take it at once."""
         self._freshness = Freshness(root)
-        self._registry = Registry(config.load(None).config.plugins.disable)
-        self._registry.hosts()
-        self._worker = Worker(root, store, self._registry)
+        self._pipeline = Pipeline()
+        self._worker = Worker(root, store, self._pipeline.registry)
         self._workspace = self._worker.store.core
         self._freshness.watch_store(self._workspace.store.folder)
         self._store = str(store) if store else None
@@ -40,7 +40,6 @@ class Server:
         self._last_event = time.monotonic()
         self._retired = threading.Event()
         self._spare_threads = threading.Semaphore(0)
-        self._ours: tuple[str, str | None, str] | None = None
 
     def serve(self, listener: socket.socket) -> None:
         """Until it is idle, outdated or told to stop."""
@@ -83,7 +82,7 @@ class Server:
             connection.settimeout(10)
             with connection.makefile("rb") as stream:
                 fields, body = address.decode(stream.read(self._workspace.config.max_payload + _ROOM_FOR_FIELDS))
-            reply = self._answer(fields, body, lambda: connection.sendall(address.WORKING))
+            reply = self._answer(fields, body, connection)
             connection.sendall(address.PASS if reply is None else address.REPLY + reply)
         except OSError:
             pass  # The hook has gone, or will handle the event itself.
@@ -92,7 +91,8 @@ class Server:
         finally:
             connection.close()
 
-    def _answer(self, fields: dict[str, str], body: bytes, still_here: Callable[[], None]) -> bytes | None:
+    def _answer(self, fields: dict[str, str], body: bytes, connection: socket.socket) -> bytes | None:
+        """None passes the request back to the hook's own process."""
         if fields.get("do") == "status":
             return to_json({"full_scans": self._worker.watcher.problem, "store": self._workspace.folder}).encode()
         if fields.get("do") == "stop":
@@ -103,43 +103,52 @@ class Server:
         if self._retired.is_set() or not self._freshness.holds() or not _is_our_python(fields.get("python")):
             self.retire()
             return None
+        runner = _ServiceRunner(self._worker, self._freshness, connection)
         try:
-            host = self._registry.host(fields.get("host", ""))
-            request = dispatch.parse(host, body, fields, self._workspace.config)
-        except RollbackError:
-            return None
-        if request is None:
-            return b""
-        # That command needs the agent's environment, and must not keep other agents' hooks waiting.
-        if dispatch.runs_verify(request.event, self._workspace.config):
-            return None
-        return self._handle(request, still_here) if self._is_ours(request.event) else None
-
-    def _is_ours(self, event: Event) -> bool:
-        """Within a turn, an agent that stays in the root stays in this workspace."""
-        origin = event.cwd, event.launched_in, event.session_id
-        if origin == self._ours and event.tool_name:
-            return True
-        ours = root_of_event(event) == self._workspace.root
-        self._ours = origin if ours and event.cwd == str(self._workspace.root) else None
-        return ours
-
-    def _handle(self, request: dispatch.Request, still_here: Callable[[], None]) -> bytes | None:
-        workspace, kind = self._workspace, request.event.kind
-        starts = kind in ("session_started", "turn_started")
-        if starts and not self._freshness.holds(thoroughly=True):
+            reply = self._pipeline.handle(Request(fields.get("host", ""), body, fields), runner)
+        except (HandledElsewhere, RollbackError):
+            reply = None
+        if runner.has_served:
+            self._last_event = time.monotonic()
+        if runner.wants_a_new_process:
             self.retire()
-            return None
-        self._last_event = time.monotonic()
-        event = dispatch.with_deadline(request.event, workspace.config, time.time())
-        outcome = dispatch.wait(self._worker.submit(lambda: dispatch.handle(workspace, event)), event, still_here)
-        if starts:
+        # Only the hook's own process can complain on its standard error.
+        return None if reply is None or reply.is_about_an_unreadable_event else reply.content
+
+
+class _ServiceRunner(Runner):
+    """Runs one event on the service's worker."""
+
+    def __init__(self, worker: Worker, freshness: Freshness, connection: socket.socket) -> None:
+        self._worker = worker
+        self._freshness = freshness
+        self._connection = connection
+        self.has_served = False
+        self.wants_a_new_process = False
+
+    def open_store(self, root: Path, event: Event) -> InternalStore:
+        store = self._worker.store
+        # The [verify] command needs the agent's environment, and must not keep other agents' hooks waiting.
+        if root != store.workspace or runs_verify_command(event, store.core.config):
+            raise HandledElsewhere
+        if event.kind in _STARTS and not self._freshness.holds(thoroughly=True):
+            self.wants_a_new_process = True
+            raise HandledElsewhere
+        self.has_served = True
+        return store
+
+    def start(self, work: Callable[[], None]) -> Future[None]:
+        return self._worker.submit(work)
+
+    def keep_waiting(self) -> None:
+        self._connection.sendall(address.WORKING)
+
+    def finish(self, event: Event, outcome: Outcome) -> None:
+        if event.kind in _STARTS:
             self._worker.look_afresh()
-        stuck = time.monotonic() - self._worker.last_progress >= workspace.config.deadline
+        is_stuck = time.monotonic() - self._worker.last_progress >= self._worker.store.core.config.deadline
         # A fresh process may do better than one whose worker hangs, or whose store has failed.
-        if outcome.faults and (stuck or outcome.faults != [dispatch.LATE]):
-            self.retire()
-        return dispatch.word(request.host, kind, request.payload, outcome, workspace.config)
+        self.wants_a_new_process = bool(outcome.faults) and (is_stuck or outcome.faults != [LATE])
 
 
 def _is_our_python(executable: str | None) -> bool:

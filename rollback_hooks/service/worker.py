@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self, root: Path, store_folder: Path | None, registry: Registry | None = None) -> None:
+    def __init__(self, root: Path, store_folder: Path | None, registry: Registry) -> None:
         self.store = InternalStore(
             root,
             store_folder,

@@ -1,17 +1,21 @@
 """Run any command as one tool call, with checkpoints before, during and after it."""
 
+import json
 import os
 import secrets
 import shlex
 import signal
 import subprocess
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base.errors import RefusedError, describe
 from rollback_hooks.events import Event, EventKind
-from rollback_hooks.pipeline import handling as dispatch
+from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.pipeline.runners import Runner
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.workspace import Workspace
 
@@ -21,24 +25,40 @@ _PASSED_ON = (*_FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1
 Warn = Callable[[str], object]
 
 
+class _WrapperRunner(Runner):
+    """Nobody stops waiting for a command that a person has started, so its checkpoint may take as long as it needs."""
+
+    has_deadline = False
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def open_store(self, root: Path, event: Event) -> InternalStore:
+        return self._worker.store
+
+    def start(self, work: Callable[[], None]) -> Future[None]:
+        return self._worker.submit(work)
+
+
 def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: str, warn: Warn) -> int:
     """It watches by itself, so it needs no service. Returns as `run_plainly` does."""
-    worker, session = Worker(workspace.root, workspace.folder), f"run-{secrets.token_hex(4)}"
-    call = {"call_id": session, "tool_name": "run", "command": shlex.join(command), "chosen_by_model": False}
-
-    said: set[str] = set()
+    # Asking for this command to be protected outranks the leave_alone setting.
+    pipeline = Pipeline(workspace.config.model_copy(update={"leave_alone": ()}))
+    worker, session = Worker(workspace.root, workspace.folder, pipeline.registry), f"run-{secrets.token_hex(4)}"
+    fields = {"agent": agent, "cwd": str(cwd), "session_id": session, "call_id": session}
+    call = {"tool_name": "run", "command": shlex.join(command), "chosen_by_model": False}
+    already_said = set(workspace.lasting_warnings())  # The command line reports these itself.
 
     def send(kind: EventKind) -> None:
-        fields = {"kind": kind, "agent": agent, "cwd": str(cwd), "session_id": session}
-        event = Event.model_validate(fields | call)
-        outcome = worker.submit(lambda: dispatch.handle(worker.store.core, event)).result()
-        stops = outcome.denials + outcome.faults * (workspace.config.on_error == "block")
-        if stops and kind == "before_tool":
-            raise RefusedError(f"The command was not run: {' '.join(stops)}")
+        request = Request("generic", json.dumps({"event": kind} | fields | call).encode(), {})
+        outcome = pipeline.handle(request, _WrapperRunner(worker)).outcome
+        reasons_to_stop = outcome.denials + (outcome.faults if workspace.config.on_error == "block" else [])
+        if reasons_to_stop and kind == "before_tool":
+            raise RefusedError(f"The command was not run: {' '.join(dict.fromkeys(reasons_to_stop))}")
         faults = [f"This command is not protected: {fault}" for fault in outcome.faults]
         for warning in outcome.warnings + outcome.denials + faults:
-            if warning not in said:
-                said.add(warning)
+            if warning not in already_said:
+                already_said.add(warning)
                 warn(warning)
 
     worker.start()

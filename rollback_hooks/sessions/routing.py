@@ -14,7 +14,23 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.turns import SessionKey
 
 
-def root_of_event(event: Event) -> Path:
+class Router:
+    """Finds each event's workspace, and remembers the last answer where it cannot have changed."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, Path] | None = None
+
+    def root_of(self, event: Event) -> Path:
+        origin, last = (event.cwd, event.launched_in, session_of(event)), self._last
+        # Within a turn, an agent that stays at the top of its workspace stays in that workspace.
+        if last and last[0] == origin and event.tool_name:
+            return last[1]
+        root = _root_of_event(event)
+        self._last = (origin, root) if event.cwd == str(root) else None
+        return root
+
+
+def _root_of_event(event: Event) -> Path:
     cwd, session = Path(event.cwd), session_of(event)
     if event.launched_in:
         return locations.find_root(cwd, Path(event.launched_in))

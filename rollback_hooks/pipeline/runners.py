@@ -1,0 +1,66 @@
+"""Where the pipeline's work on a store runs. This is all that differs between its callers."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+
+from rollback_hooks import config
+from rollback_hooks.events import Event, Outcome
+from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.registry import Registry
+
+
+class HandledElsewhere(Exception):
+    """A runner raises this to leave an event to another process. `reply` is that one's, if it has answered."""
+
+    def __init__(self, reply: bytes | None = None) -> None:
+        self.reply = reply
+
+
+class Runner(ABC):
+    has_deadline = True
+
+    @abstractmethod
+    def open_store(self, root: Path, event: Event) -> InternalStore: ...
+
+    @abstractmethod
+    def start(self, work: Callable[[], None]) -> Future[None]:
+        """Run `work` on the one thread that may use the store."""
+
+    def keep_waiting(self) -> None:  # noqa: B027
+        """Called several times a second until the work is done."""
+
+    def finish(self, event: Event, outcome: Outcome) -> None:  # noqa: B027
+        """Called once the outcome is known, and before the reply."""
+
+
+class ThreadRunner(Runner):
+    """Opens the store for one event, and works on a new thread."""
+
+    def __init__(self, registry: Registry, store_folder: Path | None = None) -> None:
+        self._registry = registry
+        self._store_folder = store_folder
+
+    def open_store(self, root: Path, event: Event) -> InternalStore:
+        self.store = InternalStore(root, self._store_folder, config.load(root), registry=self._registry)
+        return self.store
+
+    def start(self, work: Callable[[], None]) -> Future[None]:
+        return start_thread(work)
+
+
+def start_thread(work: Callable[[], None]) -> Future[None]:
+    """Unlike an executor's, this thread does not keep the process from exiting."""
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            done.set_result(None)
+
+    threading.Thread(target=run, daemon=True).start()
+    return done

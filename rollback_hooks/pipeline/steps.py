@@ -1,0 +1,89 @@
+"""What is done for one event in its workspace. A step that fails is noted as a fault, and the others still run."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rollback_hooks.base.errors import describe
+from rollback_hooks.events import Event, Outcome
+from rollback_hooks.learning.teaching import respond_to
+from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.registry import Implementation
+from rollback_hooks.restore.life_cycle import finish_interrupted
+from rollback_hooks.sessions.recording import follow_session, note_denial
+from rollback_hooks.sessions.session import Session
+from rollback_hooks.sessions.tracking import session_of
+from rollback_hooks.workspace import Workspace
+
+
+class EventSteps:
+    def __init__(self, event: Event, plugins: list[Implementation]) -> None:
+        self._event = event
+        self._not_asked_yet = deque(plugins)
+        self.outcome = Outcome()
+        """It grows step by step, so that a deadline loses nothing that has been decided."""
+        self.is_late = False
+        """Set by whoever has stopped waiting, and has replied without the rest."""
+
+    def run(self, store: InternalStore) -> None:
+        workspace, event = store.core, self._event
+        with self._noting_faults():
+            finish_interrupted(workspace)
+        with self._noting_faults():
+            follow_session(workspace, event)
+        self._ask_plugins(store)
+        with self._noting_faults():
+            if decision := respond_to(workspace, event):
+                self.outcome.add(decision)
+        with self._noting_faults():
+            if self.outcome.denials and event.kind == "before_tool":
+                note_denial(workspace, event)
+        if not self.is_late:
+            with self._noting_faults():
+                self._exchange_mail(workspace)
+                self._add_lasting_warnings(workspace)
+            self.outcome.warnings += workspace.take_warnings()
+
+    def has_other_plugins_to_ask(self) -> bool:
+        return any(not each.is_built_in for each in list(self._not_asked_yet))
+
+    def ask_other_plugins(self, store: InternalStore) -> None:
+        """While `run` hangs, ask the third-party plugins that it has not reached. Each is asked only once."""
+        for plugin in list(self._not_asked_yet):
+            if not plugin.is_built_in:
+                # `run` may go on at any moment, and take that plugin first.
+                with suppress(ValueError):
+                    self._not_asked_yet.remove(plugin)
+                    plugin.decide(self._arguments(store), self.outcome)
+
+    def _ask_plugins(self, store: InternalStore) -> None:
+        arguments = self._arguments(store)
+        with suppress(IndexError):
+            while True:
+                self._not_asked_yet.popleft().decide(arguments, self.outcome)
+
+    def _arguments(self, store: InternalStore) -> dict[str, object]:
+        return {"event": self._event, "session": Session(store.core, self._event), "store": store}
+
+    def _exchange_mail(self, workspace: Workspace) -> None:
+        """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
+        event, outcome, mail = self._event, self.outcome, workspace.store.mail
+        is_denied = outcome.denials and event.kind in ("before_tool", "turn_ended")
+        has_no_reader = event.kind in ("permission_requested", "turn_ended", "session_ended")
+        if is_denied or (event.carries_context and not has_no_reader):
+            outcome.context[:0] = mail.take(session_of(event))
+        elif outcome.context:
+            mail.send(session_of(event), outcome.context)
+            outcome.context = []
+
+    def _add_lasting_warnings(self, workspace: Workspace) -> None:
+        for warning in workspace.lasting_warnings():
+            if workspace.store.notices.first_time(session_of(self._event), ascii(warning)):
+                self.outcome.warnings.append(warning)
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.outcome.faults.append(describe(error))

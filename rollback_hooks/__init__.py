@@ -46,6 +46,7 @@ __all__ = [
     "RestoreResult",
     "RollbackError",
     "Session",
+    "SettingsHost",
     "Site",
     "Skipped",
     "Status",

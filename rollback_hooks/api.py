@@ -20,6 +20,7 @@ from rollback_hooks.base.strings import parse_duration
 from rollback_hooks.events import Decision, Event, Outcome
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
+from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.library.bisecting import Bisection
 from rollback_hooks.library.finding import Version
 from rollback_hooks.library.helpers import compare_manifests, resolve_path, unified_diff

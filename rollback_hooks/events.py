@@ -57,6 +57,8 @@ class Event(BaseModel):
     """The files that an edit tool names: absolute, or relative to `cwd`."""
     content: str | None = None
     """What an edit tool writes."""
+    replaces: str | None = None
+    """The text that `content` takes the place of, if the edit is not of the whole file."""
     background_task: _Name | None = None
     """The host's name for a command that goes on after its call has ended."""
     running_tasks: tuple[str, ...] | None = None

@@ -95,6 +95,7 @@ class Workspace:
             capture.max_files,
             int(capture.max_git_size),
             tuple(filter(None, own)),
+            tuple(sorted({name for host in self.plugins.hosts().values() for name in host.history_files})),
         )
 
     @property

@@ -1,9 +1,12 @@
 """The manual's examples run, and its references are whole."""
 
-import os
+import inspect
 import re
 import subprocess
 import sys
+import sysconfig
+import venv
+from functools import partial
 
 import pytest
 
@@ -28,17 +31,41 @@ def test_the_library_s_reference_has_every_public_name():
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
 
 
-def test_the_plugin_tutorial(repo, tmp_path):
+@pytest.fixture
+def tutorial(repo, tmp_path):
+    """The plugin of docs/plugins.md. It gets an environment of its own, as an installed hook ignores PYTHONPATH."""
     site = tmp_path / "site"
     (site / "guard-1.dist-info").mkdir(parents=True)
     (site / "guard-1.dist-info/METADATA").write_text("Name: guard\nVersion: 1\n")
     (site / "guard-1.dist-info/entry_points.txt").write_text("[rollback_hooks]\nguard = guard\n")
     (site / "guard.py").write_text("\n".join(blocks("plugins.md", "python")))
-    variables = os.environ | {"PYTHONPATH": str(site)}
-    event = '{"starting": "git push --force", "folder": "."}'
-    assert "shared history" in repo.run("hook", "tiny", input=event, env=variables).stdout
+    venv.create(tmp_path / "venv")
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "ours.pth").write_text(f"{site}\nimport site; site.addsitedir({sysconfig.get_path('purelib')!r})\n")
+    return partial(repo.run, "-m", "rollback_hooks", program=tmp_path / "venv/bin/python")
+
+
+def test_the_plugin_tutorial(repo, tutorial):
+    event = '{"when": "starting", "run": "git push --force", "folder": ".", "chat": "1"}'
+    assert "shared history" in tutorial("hook", "tiny", input=event).stdout
     repo.write({"app.py": "bad", "deploy.lock": ""})
-    assert "deployment" in repo.run("undo", "--yes", env=variables, code=4).stderr
+    assert "deployment" in tutorial("undo", "--yes", code=4).stderr
+
+
+def test_the_tutorial_s_host_is_installed_checked_kept_through_rollbacks_and_uninstalled(repo, tutorial):
+    theirs = '{"hooks": {"starting": [{"shell": "their own"}]}}'
+    repo.write({"tiny.json": theirs})
+    saved = repo.save()
+    tutorial("install", "tiny")
+    installed = repo.read("tiny.json")
+    assert "their own" in installed
+    assert tutorial("doctor").stdout.split() == ["tiny", "protected"]
+    for damage in ("true", "rm tiny.json"):
+        repo.sh(damage)
+        repo.revert(saved)
+        assert repo.read("tiny.json") == installed
+    tutorial("uninstall", "tiny")
+    assert repo.read("tiny.json") == theirs
 
 
 def test_the_generic_hook_s_example(repo):

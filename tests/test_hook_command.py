@@ -7,10 +7,9 @@ import subprocess
 
 import pytest
 
-from rollback_hooks import Site
 from rollback_hooks.host_kit.command import hook_command
+from rollback_hooks.host_kit.settings_host import all_hooks
 from rollback_hooks.hosts.claude_code import ClaudeCode
-from rollback_hooks.hosts.hook_table import hook_entries
 from tests.support import CHECKOUT, COMMAND, Agent, deliver
 
 LOCAL = ".claude/settings.local.json"
@@ -30,7 +29,7 @@ def claude_version(tmp_path, monkeypatch):
 
 
 def write_old_form(path):
-    program, *arguments = hook_command("claude-code", Site(None))
+    program, *arguments = hook_command("claude-code", None)
     hooks = {
         name: [{"hooks": [{"type": "command", "command": program, "args": arguments}]}] for name in ClaudeCode.events
     }
@@ -39,7 +38,7 @@ def write_old_form(path):
 
 
 def entries(path):
-    return hook_entries(json.loads(path.read_text()))
+    return all_hooks(json.loads(path.read_text()))
 
 
 @pytest.mark.parametrize(
@@ -109,7 +108,7 @@ def test_the_old_form_in_the_team_s_settings_is_named_with_its_store_and_rewritt
     shared, store = repo / ".claude/settings.json", ["--store", str(tmp_path / "store")]
     write_old_form(shared)
     settings = json.loads(shared.read_text())
-    for _, entry in hook_entries(settings):
+    for _, entry in all_hooks(settings):
         entry["args"] += store
     shared.write_text(json.dumps(settings))
     said = Agent(repo).send("SessionStart", source="startup")["systemMessage"]

@@ -104,8 +104,9 @@ def test_doctor_fails_on_a_broken_store(repo):
     assert str(path) in repo.run("doctor", code=1).stderr
 
 
-def test_the_claude_plugin_asks_for_the_same_events_as_install():
-    table = ClaudeCode().table('sh "$CLAUDE_PLUGIN_ROOT/hooks/forward.sh" || exit 1')
+def test_the_claude_plugin_asks_for_the_same_events_as_install(monkeypatch):
+    monkeypatch.setattr(ClaudeCode, "_version", (99, 0, 0))
+    table = ClaudeCode().hook_entries('sh "$CLAUDE_PLUGIN_ROOT/hooks/forward.sh" || exit 1')
     usual, newer = (
         json.loads((CHECKOUT / "adapters/claude-code/hooks" / name).read_text())["hooks"]
         for name in ("hooks.json", "interrupt.json")

@@ -12,6 +12,8 @@ BATCHES = "ops/batches"
 SKILL = "skills/rollback-hooks"
 HOOK_MARK = "rollback_shim"
 """Every installed hook command holds this word."""
+OUR_NAMES = (HOOK_MARK, "rollback-hooks", "rollback_hooks")
+"""A hook that a third party's host has written in its own way holds one of these."""
 
 LOG_FILES = frozenset(path for log in (LOG, OLDER_LOG) for path in (log, f"{next(parents(log))}/{ARCHIVE_NAME}"))
 LOG_FOLDERS = frozenset(folder for path in LOG_FILES for folder in parents(path))

@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from rollback_hooks import config
-from rollback_hooks.base import paths
-from rollback_hooks.base.errors import ConfigError, NotFoundError
+from rollback_hooks.base.errors import ConfigError, NotFoundError, StoreError, describe
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.host_kit.command import place_launcher
 from rollback_hooks.host_kit.host import Host, Installation, Site
+from rollback_hooks.library.wiring import note_installed, note_uninstalled
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import client
 from rollback_hooks.text import Cell, Paint, format_facts, table
@@ -72,6 +72,11 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
             refusals.append(str(error))
     if not results:
         raise ConfigError(" ".join(refusals))
+    if site.workspace:
+        try:
+            note_installed(shell.workspace, results)
+        except (OSError, StoreError) as error:
+            shell.warn(describe(error))
     _report(shell, results, "installed in", "already installed in")
     if any(each.changed for each in results):
         shell.tell(
@@ -87,11 +92,8 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     """Take the hooks out again. The checkpoints and the log stay."""
     site = _site(shell, user)
     results = [result for each in _hosts(host) if (result := each.uninstall(site)).changed or host]
-    if site.workspace and shell.workspace.has_store:
-        storage = shell.workspace.store
-        removed = {paths.relative(site.workspace, path) for result in results for path in result.paths}
-        with storage.transaction():
-            storage.own_versions.forget(p for p in storage.own_versions.newest() if paths.covering(p, removed))
+    if site.workspace:
+        note_uninstalled(shell.workspace, results)
     for root in [site.workspace] if site.workspace else client.all_served():
         client.stop(root)
     _report(shell, results, "removed from", "was not installed in")

@@ -3,11 +3,11 @@
 import os
 import shlex
 import sys
+from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.files import write_atomically
 from rollback_hooks.base.shipped import shipped
-from rollback_hooks.host_kit.host import Site
 
 # `python missing.py` exits 2, which blocks the agent's tool. Whatever is missing here, the exit code is 1.
 _BOOTSTRAP = """import sys;sys.path.insert(0,sys.argv.pop(1))
@@ -16,8 +16,8 @@ except ImportError:import os;os.execv(sys.executable,[sys.executable,'-EPm','rol
 main()"""
 
 
-def hook_command(host: str, site: Site) -> list[str]:
-    store = ["--store", str(site.store)] if site.store else []
+def hook_command(host: str, store_folder: Path | None) -> list[str]:
+    store = ["--store", str(store_folder)] if store_folder else []
     return [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, shipped("adapters"), host, *store]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from rollback_hooks.base.errors import UsageError
 from rollback_hooks.events import Event, EventKind, Outcome
+from rollback_hooks.host_kit.command import hook_command
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,8 @@ class Host(ABC):
     """The command whose presence shows that the agent is on this machine."""
     sandbox_setting: str | None = None
     """Where to let the agent's shell write to another folder."""
+    history_files: tuple[str, ...] = ()
+    """How the names of the agent's own history and cache files begin. They are neither captured nor restored."""
 
     @abstractmethod
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
@@ -62,6 +65,10 @@ class Host(ABC):
     def advice(self) -> str:
         """How to get this agent's work checkpointed."""
         return f"Run `rollback-hooks install {self.name}`."
+
+    def hook_command(self, site: Site) -> list[str]:
+        """The program and arguments that handle one event of this host on standard input."""
+        return hook_command(self.name, site.store)
 
     def is_found(self) -> bool:
         return self.program is not None and shutil.which(self.program) is not None

@@ -22,6 +22,7 @@ _INTERPRETER = re.compile(rb"""#!/bin/sh\n'''exec' (.+?) "\$0"|#! ?(.*(?:python|
 class Aider(Generic):
     name = "aider"
     program = "aider"
+    history_files = (".aider.chat.history", ".aider.input.history", ".aider.llm.history", ".aider.tags.cache")
 
     @property
     def advice(self) -> str:
@@ -37,7 +38,7 @@ def launch_command(site: Site, arguments: list[str]) -> list[str]:
     if program is None:
         raise NotFoundError("Aider is not on the PATH. Install it, or activate the environment that has it.")
     ours = [sys.executable, "-EPm", "rollback_hooks", *(["--store", str(site.store)] if site.store else [])]
-    setup = {"hook": hook_command("aider", site), "command": ours, "program": program}
+    setup = {"hook": hook_command("aider", site.store), "command": ours, "program": program}
     return [*_interpreter_of(Path(program)), f"{shipped('adapters')}/aider_launcher.py", json.dumps(setup), *arguments]
 
 

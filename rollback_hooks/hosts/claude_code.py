@@ -16,14 +16,12 @@ from rollback_hooks.hookspecs import Store, hookimpl
 from rollback_hooks.host_kit.command import for_a_shell
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_file import Settings, SettingsFile
+from rollback_hooks.host_kit.settings_host import all_hooks, install_command, is_ours, our_hooks
 from rollback_hooks.hosts.hook_table import (
     COMMON_EVENTS,
     HookTableHost,
     Payload,
     all_but,
-    hook_entries,
-    is_ours,
-    our_entries,
 )
 from rollback_hooks.hosts.versions import Version, format_version, installed_version
 
@@ -83,6 +81,7 @@ class ClaudeCode(HookTableHost):
             command=got.text("command") if got.tool_name in _SHELLS else None,
             paths=(path,) if path else (),
             content=got.text("content", "new_string", "new_source") if path else None,
+            replaces=got.text("old_string") if path else None,
             background_task=got.tool_response.get("backgroundTaskId") if isinstance(got.tool_response, dict) else None,
             running_tasks=None if tasks is None else tuple(str(task.get("id")) for task in tasks),
             **got.common,
@@ -134,7 +133,7 @@ class ClaudeCode(HookTableHost):
             found.append(too_old)
         if self._version is None:
             return found
-        name, ours = f"Claude Code {format_version(self._version)}", our_entries(settings)
+        name, ours = f"Claude Code {format_version(self._version)}", our_hooks(settings)
         unknown = [event for event in ours if event not in self.supported_events()]
         if unknown and self._version < _FIRST_VERSION_TO_SKIP_UNKNOWN_EVENTS:
             found.append(
@@ -149,7 +148,7 @@ class ClaudeCode(HookTableHost):
         found = super().probe(site, event)
         enabled = SettingsFile(self.settings_path(site)).values.get("enabledPlugins") or {}
         if found is None and any(on and name.startswith("rollback-hooks@") for name, on in enabled.items()):
-            found = Probe(["sh", f"{shipped('adapters')}/claude-code/hooks/forward.sh"], self.shell_call(event))
+            found = Probe(["sh", f"{shipped('adapters')}/claude-code/hooks/forward.sh"], self.example_payload(event))
         return found and replace(found, warnings=self.outdated_hooks(site) + _outdated_plugins())
 
     def outdated_hooks(self, site: Site) -> list[str]:
@@ -163,7 +162,7 @@ class ClaudeCode(HookTableHost):
                     where = f" in {site.workspace}" if site.workspace else ""
                     warnings.append(
                         f"{path} has our hook in an old form, {_BARE_INTERPRETER}. "
-                        f"Run `{self.install_command(replace(site, store=store))}`{where} to rewrite it."
+                        f"Run `{install_command(self.name, replace(site, store=store))}`{where} to rewrite it."
                     )
         return warnings
 
@@ -178,7 +177,7 @@ def _user_folder() -> Path:
 
 
 def _outdated_entries(settings: Settings) -> list[dict[str, Any]]:
-    return [entry for _, entry in hook_entries(settings) if isinstance(entry.get("args"), list) and is_ours(entry)]
+    return [entry for _, entry in all_hooks(settings) if isinstance(entry.get("args"), list) and is_ours(entry)]
 
 
 def _rewrite_outdated_entries(settings: Settings) -> None:
@@ -194,7 +193,7 @@ def _outdated_plugins() -> list[str]:
         for name, copies in SettingsFile(_user_folder() / "plugins/installed_plugins.json").values["plugins"].items():
             for copy in copies if name.startswith("rollback-hooks@") else ():
                 hooks = SettingsFile(Path(copy["installPath"], "hooks/hooks.json")).values
-                if any("args" in entry for _, entry in hook_entries(hooks)):
+                if any("args" in entry for _, entry in all_hooks(hooks)):
                     warnings.append(
                         f"The plugin {name} has our hook in an old form, {_BARE_INTERPRETER}. "
                         f"Run `claude plugin update {name}`."

@@ -52,6 +52,7 @@ class Gemini(HookTableHost):
             command=got.text("command") if got.tool_name == self.shell_tool else None,
             paths=(path,) if path else (),
             content=got.text("content", "new_string") if path else None,
+            replaces=got.text("old_string") if path else None,
             background_task="shell" if got.arguments.get("is_background") else None,
             carries_context=kind != "before_tool" and not compresses,
             **got.common,
@@ -63,12 +64,12 @@ class Gemini(HookTableHost):
     def settings_path(self, site: Site) -> Path:
         return Path(site.workspace or os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/settings.json"
 
-    def hook_entry(self, command: str) -> dict[str, Any]:
+    def hook(self, command: str) -> dict[str, Any]:
         # Its default of a minute would cut off a [verify] command.
-        return {"name": "rollback-hooks", "timeout": 600_000} | super().hook_entry(command)
+        return {"name": "rollback-hooks", "timeout": 600_000} | super().hook(command)
 
-    def table(self, command: str) -> dict[str, dict[str, Any]]:
-        table = super().table(command)
+    def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
+        table = super().hook_entries(command)
         # The automatic one comes before each request to the model, whether or not anything is compressed.
         table["PreCompress"]["matcher"] = "manual"
         return table

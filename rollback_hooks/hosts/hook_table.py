@@ -1,19 +1,12 @@
 """What the hosts share that took their hooks' shape from Claude Code: settings, payloads and replies."""
 
-import json
 import re
-import shlex
-from abc import abstractmethod
-from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from rollback_hooks.base.own_files import HOOK_MARK
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.command import for_a_shell, hook_command
-from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
-from rollback_hooks.host_kit.settings_file import Edit, Settings, SettingsFile
+from rollback_hooks.host_kit.settings_host import SettingsHost
 
 _MOST_CONTEXT = 10_000
 COMMON_EVENTS: dict[str, EventKind] = {
@@ -65,19 +58,14 @@ def all_but(tools: frozenset[str]) -> str:
     return f"^(?!(?:{'|'.join(sorted(tools))})$)"
 
 
-class HookTableHost(Host):
+class HookTableHost(SettingsHost):
     events: ClassVar[dict[str, EventKind]]
     """The host's name for each event that we ask for."""
     matcher: str | None = None
     """Selects the tools whose events start a process."""
     shell_tool = "Bash"
-    notes: tuple[str, ...] = ()
-    """What is left for the user to do after an install."""
 
-    @abstractmethod
-    def settings_path(self, site: Site) -> Path: ...
-
-    def hook_entry(self, command: str) -> dict[str, Any]:
+    def hook(self, command: str) -> dict[str, Any]:
         """One string for a shell. Some hosts drop a separate list of arguments, and start a bare interpreter."""
         return {"type": "command", "command": command}
 
@@ -85,29 +73,7 @@ class HookTableHost(Host):
         """The events to register with the host that is on this machine."""
         return list(self.events)
 
-    def obstacles(self, settings: Settings) -> list[str]:
-        """What in the host's set-up would keep it from running our hooks."""
-        return []
-
-    def probe(self, site: Site, event: Event) -> Probe | None:
-        settings = self._open(site).values
-        ours = our_entries(settings)
-        if not ours:
-            return None
-        obstacles = self.obstacles(settings)
-        if missing := [name for name in self.supported_events() if name not in ours]:
-            obstacles.append(f"It has no hook for {', '.join(missing)}. Run `{self.install_command(site)}`.")
-        payload = self.shell_call(event)
-        entry = ours.get(payload["hook_event_name"]) or next(iter(ours.values()))
-        command = [entry["command"], *entry["args"]] if "args" in entry else ["sh", "-c", entry["command"]]
-        return Probe(command, payload, obstacles)
-
-    def install_command(self, site: Site) -> str:
-        user = [] if site.workspace else ["--user"]
-        store = ["--store", str(site.store)] if site.store else []
-        return shlex.join(["rollback-hooks", "install", self.name, *user, *store])
-
-    def shell_call(self, event: Event) -> dict[str, Any]:
+    def example_payload(self, event: Event) -> dict[str, Any]:
         name = next(name for name, kind in self.events.items() if kind == event.kind)
         call = {"tool_name": self.shell_tool, "tool_input": {"command": event.command}}
         return {"hook_event_name": name, "cwd": event.cwd, "session_id": event.session_id} | call
@@ -137,88 +103,10 @@ class HookTableHost(Host):
         }
         return {"hookSpecificOutput": decision}
 
-    def table(self, command: str) -> dict[str, dict[str, Any]]:
-        """Our group of hooks for each event."""
+    def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         of_tools = ("before_tool", "permission_requested", "after_tool", "tool_failed")
         return {
-            name: ({"matcher": self.matcher} if self.matcher and kind in of_tools else {})
-            | {"hooks": [self.hook_entry(command)]}
-            for name, kind in self.events.items()
+            name: ({"matcher": self.matcher} if self.matcher and self.events[name] in of_tools else {})
+            | {"hooks": [self.hook(command)]}
+            for name in self.supported_events()
         }
-
-    def install(self, site: Site) -> Installation:
-        file = self._open(site)
-        changed = file.install(self._adding(site, self.supported_events()), _remove)
-        return Installation(self.name, changed, [file.path], [*self.notes])
-
-    def uninstall(self, site: Site) -> Installation:
-        file = self._open(site)
-        changed = file.uninstall(self._adding(site, list(our_entries(file.values))), _remove)
-        return Installation(self.name, changed, [file.path])
-
-    def _open(self, site: Site) -> SettingsFile:
-        file = SettingsFile(self.settings_path(site))
-        for key, kind in {"hooks": dict, **{f"hooks.{name}": list for name in self.events}}.items():
-            file.require(key, kind)
-        return file
-
-    def _adding(self, site: Site, events: list[str]) -> Edit:
-        def add(settings: Settings) -> None:
-            hooks = settings.setdefault("hooks", {})
-            for name, group in self.table(for_a_shell(hook_command(self.name, site))).items():
-                if name not in events:
-                    _remove_from_event(hooks, name)
-                elif [each for each in hooks.get(name, []) if is_ours(each)] != [group]:
-                    hooks[name] = [*_without_ours(hooks.get(name, [])), group]
-
-        return add
-
-
-def is_ours(entry: object) -> bool:
-    return HOOK_MARK in json.dumps(entry)
-
-
-def hook_entries(settings: Settings) -> list[tuple[str, dict[str, Any]]]:
-    """Each hook with the name of its event. What does not have the shape of one is passed over."""
-    hooks = settings.get("hooks")
-    return [
-        (name, entry)
-        for name, groups in (hooks.items() if isinstance(hooks, dict) else ())
-        for group in _objects_in(groups)
-        for entry in _objects_in(group.get("hooks"))
-    ]
-
-
-def _objects_in(value: object) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def our_entries(settings: Settings) -> dict[str, dict[str, Any]]:
-    """Our hook for each event that has one."""
-    return {name: entry for name, entry in hook_entries(settings) if is_ours(entry)}
-
-
-def _without_ours(groups: list[Any]) -> list[Any]:
-    """A person may have put hooks of their own into our group."""
-    result = []
-    for group in groups:
-        if not is_ours(group) or not isinstance(group, dict):
-            result.append(group)
-        elif others := [entry for entry in group.get("hooks", []) if not is_ours(entry)]:
-            result.append(group | {"hooks": others})
-    return result
-
-
-def _remove_from_event(hooks: dict[str, Any], name: str) -> None:
-    if is_ours(hooks.get(name)):
-        hooks[name] = _without_ours(hooks[name])
-        if not hooks[name]:
-            del hooks[name]
-
-
-def _remove(settings: Settings) -> None:
-    names = list(our_entries(settings))
-    for name in names:
-        _remove_from_event(settings["hooks"], name)
-    if names and not settings["hooks"]:
-        del settings["hooks"]

@@ -126,7 +126,7 @@ class OpenClaw(Generic):
         on = entry.get("enabled") and plugins.get("enabled", True) and _ID not in plugins.get("deny", ())
         call = {"toolName": "exec", "params": {"command": event.command}}
         return Probe(
-            _table(entry.get("config")).get("command") or hook_command(self.name, site),
+            _table(entry.get("config")).get("command") or self.hook_command(site),
             {"hook": "before_tool_call", "workspace": event.cwd, "event": call, "ctx": {"sessionId": event.session_id}},
             [] if on else [f"The plugin is off. Run `openclaw plugins enable {_ID}`."],
         )
@@ -174,7 +174,7 @@ def _enabling(site: Site) -> Edit:
         paths = plugins.setdefault("load", {}).setdefault("paths", [])
         for names, ours in ((paths, str(_plugin_folder())), (plugins.get("allow") or [_ID], _ID)):
             names += [ours] * (ours not in names)
-        config = {"command": hook_command("openclaw", site)} | ({"store": str(site.store)} if site.store else {})
+        config = {"command": hook_command("openclaw", site.store)} | ({"store": str(site.store)} if site.store else {})
         entry = plugins.setdefault("entries", {}).setdefault(_ID, {})
         entry |= {"enabled": True, "config": config}
         entry.setdefault("hooks", {})["allowConversationAccess"] = True

@@ -136,11 +136,11 @@ class _Planner:
     def _spare_our_own(self) -> None:
         """The log, our settings, hooks and skill come back only where missing, in their newest version."""
         versions = self._store.own_versions
-        newest = versions.newest()
+        newest, wiring = versions.newest(), versions.wiring()
         for path, old, new in list(self._deltas.values()):
-            if versions.is_ours(path, old):
+            if versions.is_ours(path, old, wiring):
                 self._leave(path)
-            elif versions.is_ours(path, new):
+            elif versions.is_ours(path, new, wiring):
                 if path in newest:
                     self._deltas[path] = Delta(path, old, newest[path])
                 else:

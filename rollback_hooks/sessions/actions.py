@@ -25,7 +25,7 @@ def action_of(event: Event, named: list[str]) -> str | None:
     if event.command:
         return _digest(event.command.split())
     if event.paths:
-        return None if event.content is None else _digest(named, event.content, event.tool_input.get("old_string"))
+        return None if event.content is None else _digest(named, event.content, event.replaces)
     return _digest(event.tool_name, sorted(event.tool_input.items())) if event.tool_input else None
 
 

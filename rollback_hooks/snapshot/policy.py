@@ -27,7 +27,6 @@ _BUILD_FOLDERS = frozenset(
 )
 _BUILD_ENDINGS = (".o", ".pyc", ".class")
 """Not ".log": LevelDB and RocksDB keep their newest rows in such a file."""
-_AGENT_DATA = (".aider.chat.history", ".aider.input.history", ".aider.llm.history", ".aider.tags.cache")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +39,8 @@ class CaptureRules:
     max_git_size: int
     own_folders: tuple[str, ...]
     """Our data, where it lies inside the workspace."""
+    history_files: tuple[str, ...]
+    """How the names of the agents' own history and cache files begin."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,7 @@ class Scope:
 class Policy:
     def __init__(self, root: Path, rules: CaptureRules, repositories: Repositories) -> None:
         self._root = root
+        self._history_files = rules.history_files
         self._own_folders = rules.own_folders
         self._include = Patterns(rules.include) if rules.include else None
         self._exclude = Patterns(rules.exclude) if rules.exclude else None
@@ -75,7 +77,7 @@ class Policy:
             return None if setting else "excluded", ignored and not setting
         if scope.included:
             return None, False
-        if name.startswith(_AGENT_DATA):
+        if name.startswith(self._history_files):
             return "agent-data", ignored
         if ignored and scope.repository is None and name.endswith(_BUILD_ENDINGS):
             return scope.left_out or "rebuildable", ignored
@@ -104,7 +106,7 @@ class Policy:
         elif above.repository is None and (name in _REBUILT_FOLDERS or (ignored and name in _BUILD_FOLDERS)):
             left_out = above.left_out or "rebuildable"
         else:
-            left_out = "agent-data" if name.startswith(_AGENT_DATA) else above.left_out
+            left_out = "agent-data" if name.startswith(self._history_files) else above.left_out
         return Scope(
             above.fingerprint, above.rules, above.top, ignored, included, left_out, above.ignore_case, above.repository
         )

@@ -1,9 +1,10 @@
 """The newest version of each of our own files, which is the one that a restore brings back."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rollback_hooks.base import own_files
+from rollback_hooks.base.paths import covering
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.objects import Objects
 from rollback_hooks.store.trees import Delta, Entry
@@ -14,15 +15,33 @@ class OwnVersions:
         self._database = database
         self._objects = objects
 
-    def is_ours(self, path: str, entry: Entry | None) -> bool:
+    def is_ours(self, path: str, entry: Entry | None, wiring: Collection[str]) -> bool:
+        """A host's file counts as ours only while it holds our hooks."""
         if entry is None or not entry.is_file:
             return False
-        if own_files.may_hold_hooks(path):
-            return any(own_files.HOOK_MARK.encode() in piece for piece in self._objects.stream(entry.digest))
-        return own_files.is_ours(path)
+        if own_files.is_ours(path):
+            return True
+        if covering(path, wiring) is not None:
+            return self._mentions(entry, own_files.OUR_NAMES)
+        return own_files.may_hold_hooks(path) and self._mentions(entry, [own_files.HOOK_MARK])
+
+    def _mentions(self, entry: Entry, words: Collection[str]) -> bool:
+        return any(word.encode() in piece for piece in self._objects.stream(entry.digest) for word in words)
+
+    def wiring(self) -> set[str]:
+        """The files and folders that `install` has written for some host."""
+        return {os.fsdecode(path) for (path,) in self._database.rows("SELECT path FROM wiring")}
+
+    def add_wiring(self, paths: Iterable[str]) -> None:
+        self._database.run_many("INSERT OR IGNORE INTO wiring (path) VALUES (?)", [(os.fsencode(p),) for p in paths])
+
+    def forget_all_in(self, paths: Collection[str]) -> None:
+        """What was uninstalled on purpose must not come back. Its paths stay known, so no older version does."""
+        self.forget(path for path in self.newest() if covering(path, paths) is not None)
 
     def note(self, checkpoint: int, deltas: Iterable[Delta]) -> None:
-        rows = [(os.fsencode(path), checkpoint, *new) for path, _, new in deltas if new and self.is_ours(path, new)]
+        wiring = self.wiring()
+        rows = [(os.fsencode(p), checkpoint, *new) for p, _, new in deltas if new and self.is_ours(p, new, wiring)]
         if rows:
             sql = "INSERT OR REPLACE INTO own_files (path, checkpoint, mode, size, digest) VALUES (?, ?, ?, ?, ?)"
             self._database.run_many(sql, rows)
@@ -33,5 +52,4 @@ class OwnVersions:
         return {os.fsdecode(path): Entry(*entry) for path, *entry in rows}
 
     def forget(self, paths: Iterable[str]) -> None:
-        """What was uninstalled on purpose must not come back."""
         self._database.run_many("DELETE FROM own_files WHERE path = ?", [(os.fsencode(path),) for path in paths])

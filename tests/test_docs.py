@@ -79,3 +79,15 @@ def test_links_and_named_tests_exist(page):
     text = page.read_text()
     assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
     assert [name for name in re.findall(r"`(test_\w+\.py)`", text) if not (CHECKOUT / "tests" / name).exists()] == []
+
+
+def test_the_library_s_reference_has_the_true_signatures():
+    documented = dict(re.findall(r"`(\w+)\(([^`]*)\)`", (CHECKOUT / "docs/library.md").read_text()))
+    for name, method in inspect.getmembers(rollback_hooks.Store, inspect.isfunction):
+        if name == "__init__" or not name.startswith("_"):
+            parameters = [
+                each.replace(annotation=each.empty, default=each.empty)
+                for each in list(inspect.signature(method).parameters.values())[1:]
+                if each.kind != each.VAR_KEYWORD
+            ]
+            assert f"({documented[name.replace('__init__', 'Store')]})" == str(inspect.Signature(parameters)), name

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack, get_args
 
 from rollback_hooks import config
 from rollback_hooks.base import locations
@@ -20,7 +20,7 @@ from rollback_hooks.library.finding import Version
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.results import CheckpointDetail, Manifest
 from rollback_hooks.library.status import Status, status
-from rollback_hooks.records import Checkpoint, Operation
+from rollback_hooks.records import Checkpoint, Operation, Phase, Source
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore import goals, selective
 from rollback_hooks.restore.life_cycle import finish_interrupted, restore
@@ -124,11 +124,26 @@ class Store:
         """Make the store and the regression log. Optional: first use makes them too."""
         self._ready().initialize()
 
-    def create_checkpoint(self, label: str | None = None, *, commit: bool = False) -> CheckpointResult:
-        """`commit` also commits everything to git, but for new files that look like secrets."""
-        if label and len(label) > _LONGEST_LABEL:
-            raise UsageError(f"A label may have {_LONGEST_LABEL} characters. Shorten it.")
-        workspace, cause = self._ready(), Cause("manual", label=label or None)
+    def create_checkpoint(
+        self,
+        label: str | None = None,
+        *,
+        commit: bool = False,
+        source: Source = "manual",
+        phase: Phase | None = None,
+        tool_name: str | None = None,
+        dedupe: bool = True,
+    ) -> CheckpointResult:
+        """`commit` also commits everything to git, except new files that look like secrets."""
+        if len(label or "") > _LONGEST_LABEL or len(tool_name or "") > _LONGEST_LABEL:
+            raise UsageError(f"A label or a tool's name may have {_LONGEST_LABEL} characters. Shorten it.")
+        if source not in get_args(Source):
+            raise UsageError(f"{source!r} is not a source. Choose one of: {', '.join(get_args(Source))}.")
+        if phase is not None and phase not in get_args(Phase):
+            raise UsageError(f"{phase!r} is not a phase. Choose one of: {', '.join(get_args(Phase))}.")
+        subject = " ".join(filter(None, (phase, tool_name)))
+        cause = Cause(source, phase, label or None, subject=subject, tool_name=tool_name, dedupe=dedupe)
+        workspace = self._ready()
         return checkpoint_and_commit(workspace, cause) if commit else workspace.checkpoint(cause).to_public()
 
     def list_checkpoints(

@@ -48,7 +48,11 @@ def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded
     """Call it in the transaction of the scan."""
     latest, place = store.checkpoints.latest(), store.restores.place()
     here = storable(head.branch), storable(head.commit)
-    if latest and (latest.tree, latest.git) == (state.tree, state.git) and (latest.branch, latest.head) == here:
+    if (
+        latest
+        and cause.dedupe
+        and (latest.tree, latest.git, latest.branch, latest.head) == (state.tree, state.git, *here)
+    ):
         seq, created = latest.seq, False
         _reuse(store, latest, state, cause)
     else:

@@ -31,6 +31,10 @@ class Cause:
     call: int | None = None
     subject: str | None = None
     """What the id is named after when there is no label."""
+    tool_name: str | None = None
+    """For a tool that has no row in `calls`."""
+    dedupe: bool = True
+    """Whether the latest checkpoint will do, if it holds the same state."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +107,11 @@ class CheckpointRow:
         )
 
 
-_FROM_THE_CALL = {"tool_name": "calls.tool_name", "call_id": "calls.call_id", "command": "calls.command"}
+_FROM_THE_CALL = {
+    "tool_name": "coalesce(calls.tool_name, c.tool_name)",
+    "call_id": "calls.call_id",
+    "command": "calls.command",
+}
 _COLUMNS = ", ".join(
     f"{_FROM_THE_CALL.get(each.name, f'c.{each.name}')} AS {each.name}" for each in fields(CheckpointRow)
 )
@@ -123,6 +131,7 @@ def _columns_of_cause(cause: Cause) -> dict[str, object]:
         "session_id": session_id,
         "turn_id": cause.turn_id,
         "call": cause.call,
+        "tool_name": storable(cause.tool_name),
     }
 
 

@@ -25,7 +25,8 @@ def _cause(checkpoint: Checkpoint) -> str:
         said.append(f"{between}before {checkpoint.tool_name}{f': {checkpoint.command}' * bool(checkpoint.command)}")
     elif checkpoint.tool_name:
         detail = checkpoint.command or paths
-        said.append(f"{checkpoint.phase} {checkpoint.tool_name}{f': {detail}' * bool(detail)}")
+        what = " ".join(filter(None, (checkpoint.phase, checkpoint.tool_name)))
+        said.append(f"{what}: {detail}" if detail else what)
     elif checkpoint.source == "safety":
         said.append("before a restore")
     elif not said:

@@ -1,4 +1,4 @@
-"""The audit trail: a table to query, and ops.jsonl, which is only ever appended to."""
+"""The audit trail: the `operations` table to query, and ops.jsonl for other programs to follow."""
 
 import json
 import os
@@ -12,6 +12,12 @@ from rollback_hooks.base.strings import moment, storable
 from rollback_hooks.records import Operation
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.ids import make_operation_id, only_match
+
+MOST_OF_EACH_TYPE = 10_000
+LARGEST_FILE = 8 << 20
+
+_DELETE_THE_OLDEST = """DELETE FROM operations WHERE seq IN (SELECT seq FROM
+(SELECT seq, row_number() OVER (PARTITION BY type ORDER BY seq DESC) AS age FROM operations) WHERE age > ?)"""
 
 
 class Operations:
@@ -36,13 +42,21 @@ class Operations:
         # The table has it already, so a full disk here must not make a finished operation look failed.
         with suppress(OSError):
             flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
-            descriptor = os.open(self._database.folder / "ops.jsonl", flags, 0o600)
+            path = self._database.folder / "ops.jsonl"
+            with suppress(FileNotFoundError):
+                if path.stat().st_size > LARGEST_FILE:
+                    path.replace(path.with_name("ops.jsonl.1"))
+            descriptor = os.open(path, flags, 0o600)
             try:
                 size = os.fstat(descriptor).st_size
-                torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
-                os.write(descriptor, b"\n" * torn + to_json(operation).encode() + b"\n")
+                is_torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+                os.write(descriptor, (b"\n" if is_torn else b"") + to_json(operation).encode() + b"\n")
             finally:
                 os.close(descriptor)
+
+    def delete_the_oldest(self) -> None:
+        """Each type is bounded by itself, so that many checkpoints do not push out the few restores."""
+        self._database.run(_DELETE_THE_OLDEST, MOST_OF_EACH_TYPE)
 
     def newest(self, limit: int | None) -> list[Operation]:
         return self._select("1", limit=limit)

@@ -75,6 +75,8 @@ def enforce(store: OpenStore, limits: Limits) -> None:
     elif store.size() > limits.max_size:
         store.database.give_space_back()
     prune.delete_old_session_records(store, max(limits.max_age, _HOUR * 24))
+    with store.transaction():
+        store.operations.delete_the_oldest()
     _share_the_disk(limits.max_total_size)
     note_run(store)
 

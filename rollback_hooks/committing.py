@@ -32,7 +32,7 @@ def commit_everything(
     workspace: Workspace, message: str, wanted: Container[str] | None = None
 ) -> tuple[str | None, list[Skipped]]:
     """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all."""
-    root = workspace.root
+    root, repository = workspace.root, git.repository(workspace.root)
     if _is_half_done(root):
         raise GitError("a merge, rebase or cherry-pick is under way. Finish or abort it, then commit.")
     untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
@@ -41,21 +41,20 @@ def commit_everything(
     left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path))}
     _keep_what_is_only_staged(workspace)
     # A sparse checkout may hold files outside its patterns, which `git add` refuses without the flag.
-    is_sparse = git.run(root, "config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
-    git.run(root, "add", "--update", *(["--sparse"] if is_sparse else []))
+    repository.add(update=True, sparse=repository.config("core.sparseCheckout", type="bool", default="false") == "true")
     removed = git.listing(path for path in staged if path in left_out)
     git.run(root, "update-index", "--force-remove", "-z", "--stdin", given=removed)
     git.run(root, "update-index", "--add", "--remove", "-z", "--stdin", given=git.listing(set(new) - set(left_out)))
     if not git.succeeds(root, "diff", "--cached", "--quiet"):
         git.commit(root, message)
-    short = git.run(root, "rev-parse", "--short", "HEAD") if gitdir.head(root).commit else None
+    short = repository.rev_parse("HEAD", short=True) if gitdir.head(root).commit else None
     return short, [left_out[path] for path in sorted(left_out)]
 
 
 def _is_half_done(root: Path) -> bool:
     is_rebasing = any(os.path.exists(f"{gitdir.find(root)}/{name}") for name in ("rebase-merge", "rebase-apply"))
     is_marked = any(git.find_commit(root, name) for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"))
-    return is_rebasing or is_marked or bool(git.run(root, "ls-files", "--unmerged"))
+    return is_rebasing or is_marked or bool(git.repository(root).ls_files(unmerged=True))
 
 
 def _keep_what_is_only_staged(workspace: Workspace) -> None:

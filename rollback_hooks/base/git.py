@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from rollback_hooks.base.errors import GitError
 
@@ -79,6 +80,21 @@ def run(folder: str | Path, *arguments: str, given: bytes = b"", **variables: st
     return os.fsdecode(output).removesuffix("\n")
 
 
+def repository(folder: str | Path) -> Any:
+    """GitPython's command interface, as in `repository(folder).log(max_count=1)`. Each call goes through `run`.
+
+    Its `Repo` objects are not used: they read git's files, and so find no branch in a repository with reftable.
+    """
+    _command(folder, ())  # This says that git is missing in better words than the import would.
+    from git.cmd import Git
+
+    class Repository(Git):
+        def execute(self, command: list[str]) -> str:  # type: ignore[override]
+            return run(folder, *command[1:])
+
+    return Repository()
+
+
 def succeeds(folder: str | Path, *arguments: str) -> bool:
     return attempt(folder, *arguments)[0] == 0
 
@@ -111,7 +127,7 @@ def find_commit(folder: str | Path, name: str) -> str | None:
 def commit_only(folder: str | Path, message: str, *paths: str) -> None:
     """Commit these paths if they have changed. Whatever else is staged stays so."""
     literal = [f":(literal){path}" for path in paths]
-    run(folder, "add", "--force", "--", *literal)
+    repository(folder).add("--", literal, force=True)
     if not succeeds(folder, "diff", "--cached", "--quiet", "--", *literal):
         commit(folder, message, "--only", "--", *literal)
 

@@ -66,7 +66,7 @@ def _usual_base(folder: Path) -> str | None:
         return "origin/main"
     if head and git.find_commit(folder, "main") not in (None, head):
         return "main"
-    released = git.run(folder, "log", "-1", "--format=%h", "--", "VERSION") if head else ""
+    released = git.repository(folder).log("--", "VERSION", max_count=1, format="%h") if head else ""
     if not released or _changed(folder, released, *_WATCHED):
         return released or None
     return f"{released}~1" if git.find_commit(folder, f"{released}~1") else None

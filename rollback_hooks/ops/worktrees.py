@@ -43,13 +43,15 @@ class Worktrees:
     def __init__(self, folder: Path) -> None:
         if gitdir.find(folder) is None:
             raise NotFoundError(f"{folder} is not a git repository. Worktrees need one.")
-        self._root = folder
+        self._git = git.repository(folder)
         self._root = self.listing()[0].path
+        # The folder that we were started in may be about to be removed.
+        self._git = git.repository(self._root)
 
     def listing(self) -> list[Worktree]:
         """The main one first."""
         found = []
-        for block in git.run(self._root, "worktree", "list", "--porcelain").strip("\n").split("\n\n"):
+        for block in self._git.worktree("list", "--porcelain").strip("\n").split("\n\n"):
             facts = dict(line.partition(" ")[::2] for line in block.split("\n"))
             branch = facts.get("branch", "").removeprefix("refs/heads/")
             found.append(Worktree(Path(facts["worktree"]), branch or None, facts.get("HEAD")))
@@ -72,10 +74,10 @@ class Worktrees:
             raise UsageError(f"{branch!r} cannot be the name of a branch. Choose another.")
         if git.find_commit(self._root, f"refs/heads/{branch}"):
             raise RefusedError(f"The branch {branch} exists already. Choose another name.")
-        start, exclude = self._base(base), self._root / git.run(self._root, "rev-parse", "--git-path", "info/exclude")
+        start, exclude = self._base(base), self._root / self._git.rev_parse("--git-path", "info/exclude")
         if f"/{_FOLDER}/".encode() not in (read_if_present(exclude) or b"").splitlines():
             append_line(exclude, f"/{_FOLDER}/")
-        git.run(self._root, "worktree", "add", "--quiet", "-b", branch, str(self._root / _FOLDER / branch), start)
+        self._git.worktree("add", "--quiet", "-b", branch, self._root / _FOLDER / branch, start)
         return self.find(branch)
 
     def _is_merged(self, worktree: Worktree) -> bool:
@@ -102,13 +104,13 @@ class Worktrees:
             _refuse_if_it_holds_others(path, saved, force)
         if force_branch and not merged:
             _checkpoint(self._root, f"before deleting {name}", needs_all=False)
-        git.run(self._root, "worktree", "remove", *["--force"] * force, str(path))
+        self._git.worktree("remove", "--force" if force else None, path)
         for folder in path.parents:
             if folder.is_relative_to(self._root / _FOLDER):
                 with suppress(OSError):
                     folder.rmdir()
         if deletes:
-            git.run(self._root, "branch", "--delete", "--force", "--", name)
+            self._git.branch("--", name, delete=True, force=True)
         return Removal(path, worktree.branch, worktree.head, saved, deletes)
 
     def clean_up(self, *, force: bool, prune_branch: bool) -> Cleanup:

@@ -41,10 +41,11 @@ def initialize(folder: Path) -> None:
     if MARKER not in names and names - {".git", ".gitignore", "README.md"}:
         raise RefusedError(f"{folder} holds other files. Name a new or empty folder with --ops-state.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    git.run(folder, "init", "--quiet")
+    commands = git.repository(folder)
+    commands.init(quiet=True)
     refuse_a_remote(folder)
     # An agent has nobody to unlock a signing key, and nobody else will see these commits.
-    git.run(folder, "config", "commit.gpgsign", "false")
+    commands.config("commit.gpgsign", "false")
     folder.chmod(0o700)
     (folder / "snapshots").mkdir(mode=0o700, exist_ok=True)
     missing = [name for name in _STARTING_FILES if not (folder / name).exists()]
@@ -58,7 +59,7 @@ def initialize(folder: Path) -> None:
 
 def _install_guard(folder: Path) -> None:
     hooks = Path(gitdir.common(gitdir.find(folder) or ""), "hooks")
-    in_force = real(folder / git.run(folder, "rev-parse", "--git-path", "hooks"))
+    in_force = real(folder / git.repository(folder).rev_parse("--git-path", "hooks"))
     hook, chained = hooks / "pre-commit", hooks / "pre-commit.chained"
     if os.path.lexists(hook) and _GUARD_MARK not in (read_if_present(hook) or b""):
         if os.path.lexists(chained):
@@ -66,7 +67,7 @@ def _install_guard(folder: Path) -> None:
         hook.rename(chained)
     if in_force != real(hooks):
         # That folder serves the user's other repositories too, so its hook is called, not replaced.
-        git.run(folder, "config", "core.hooksPath", ".git/hooks")
+        git.repository(folder).config("core.hooksPath", ".git/hooks")
         if not os.path.lexists(chained):
             hooks.mkdir(exist_ok=True)
             chained.symlink_to(in_force / "pre-commit")
@@ -83,7 +84,7 @@ def require(folder: Path) -> None:
 
 
 def refuse_a_remote(folder: Path) -> None:
-    if remotes := git.run(folder, "remote").split():
+    if remotes := git.repository(folder).remote().split():
         raise RefusedError(f"ops-state must stay on this machine. Run `git remote remove {remotes[0]}` in {folder}.")
 
 

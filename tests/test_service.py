@@ -23,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("service")
 def agent(repo):
     agent = InstalledAgent(repo)
     agent.send("SessionStart", source="startup")
+    assert client.status(repo.root)["responding"]
     return agent
 
 
@@ -128,8 +129,8 @@ def test_a_deleted_store_is_not_written_into_the_void(repo, agent):
 
 
 def test_it_leaves_when_idle(repo):
-    user_settings('[watch]\nidle_timeout = "0.5s"')
-    repo.run("daemon", "start", code=None)
+    user_settings('[watch]\nidle_timeout = "3s"')
+    assert repo.json("daemon", "start")["responding"]
     wait_for(lambda: pid(repo) is None)
     assert not address.pointer(repo.root).is_symlink()
 

@@ -25,7 +25,7 @@ test-install: .venv/installed
 	$(BIN)/pytest -q -n 2 -m install
 
 soak: .venv/installed
-	KILLS=1000 $(BIN)/pytest -q tests/test_crashes.py -k random_kills
+	KILLS=1000 $(BIN)/pytest -q tests/store/test_crashes.py -k random_kills
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(TREES)

@@ -78,7 +78,7 @@ def test_the_generic_hook_s_example(repo):
 def test_links_and_named_tests_exist(page):
     text = page.read_text()
     assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
-    assert [name for name in re.findall(r"`(test_\w+\.py)`", text) if not (CHECKOUT / "tests" / name).exists()] == []
+    assert [name for name in re.findall(r"`(test_\w+\.py)`", text) if not any(CHECKOUT.glob(f"tests/**/{name}"))] == []
 
 
 def test_the_library_s_reference_has_the_true_signatures():

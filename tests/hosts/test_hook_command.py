@@ -17,7 +17,7 @@ LOCAL = ".claude/settings.local.json"
 
 @pytest.fixture
 def claude_version(tmp_path, monkeypatch):
-    """Puts a program on the PATH that only tells this version. The real ones are in tests/hosts."""
+    """Puts a program on the PATH that only tells this version. The real ones are in real/."""
     (program := tmp_path / "bin/claude").parent.mkdir()
     monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.hosts.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, tool
+from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, tool
 
 pytestmark = pytest.mark.hosts
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hosts.conftest import INSTALLED, tool
+from tests.hosts.real.conftest import INSTALLED, tool
 from tests.support import CHECKOUT
 
 pytestmark = pytest.mark.hosts

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.hosts.conftest import EXPLAIN, assert_rolls_back, causes
+from tests.hosts.real.conftest import EXPLAIN, assert_rolls_back, causes
 from tests.support import COMMAND
 
 pytestmark = pytest.mark.hosts

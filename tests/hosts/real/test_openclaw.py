@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rollback_hooks.service import client
-from tests.hosts.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, tool
+from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, tool
 from tests.support import Project
 
 pytestmark = pytest.mark.hosts

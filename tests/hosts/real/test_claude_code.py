@@ -1,0 +1,118 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes
+from tests.support import ANSWERS, CHECKOUT
+
+pytestmark = pytest.mark.hosts
+
+QUIET = (
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_TELEMETRY",
+    "DISABLE_AUTOUPDATER",
+    "DISABLE_ERROR_REPORTING",
+)
+
+
+def program(version="newest"):
+    if version == "oldest":
+        return INSTALLED / "node_modules/oldest-claude-code/cli.js"
+    return sorted(INSTALLED.glob("node_modules/@anthropic-ai/claude-code-*/claude"))[0]
+
+
+def run(stage, project, steps, *arguments, version="newest"):
+    variables = {"ANTHROPIC_BASE_URL": stage.url, "ANTHROPIC_API_KEY": "dummy", **dict.fromkeys(QUIET, "1")}
+    return stage.run([program(version), *arguments], steps, project.root, variables)
+
+
+def claude(stage, project, *steps, options=(), version="newest"):
+    allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Write,Edit"]
+    return run(stage, project, steps, "-p", "do the task", *options, *allowed, version=version)
+
+
+def bash(command):
+    return {"tool": "Bash", "input": {"command": command}}
+
+
+def write(path, content):
+    return {"tool": "Write", "input": {"file_path": str(path), "content": content}}
+
+
+def test_a_real_run_is_checkpointed_rolled_back_and_logged(stage, repo):
+    repo.sh("echo KEY=1 > .env; chmod 600 .env; echo mine > notes.md")
+    repo.run("install", "claude-code")
+    before = repo.state()
+    read = {"tool": "Read", "input": {"file_path": str(repo / "app.py")}}
+    claude(stage, repo, read, write(repo / "new.py", "x = 1\n"), bash("rm .env notes.md; exit 3"))
+    assert (repo / "new.py").exists()
+    assert not (repo / ".env").exists()
+    assert causes(repo) == [
+        ("claude-code", *each) for each in (("before", "Write"), ("after", "Write"), ("after", "Bash"))
+    ]
+    assert_rolls_back(repo, before)
+    assert "Paths: `.env`, `new.py`, `notes.md`" in repo.log
+
+
+def test_the_plugin_folder_is_valid(stage, repo):
+    run(stage, repo, [], "plugin", "validate", "--strict", CHECKOUT / "adapters/claude-code")
+
+
+@pytest.mark.parametrize("also_installed", [False, True])
+def test_the_plugin_records_each_call_once(stage, repo, also_installed):
+    if also_installed:
+        repo.run("install", "claude-code")
+    claude(stage, repo, bash("rm app.py"), options=["--plugin-dir", CHECKOUT / "adapters/claude-code"])
+    assert causes(repo) == [("claude-code", "before", "Bash"), ("claude-code", "after", "Bash")]
+    with repo.database() as database:
+        assert database.execute("SELECT (SELECT count(*) FROM calls), count(*) FROM turns").fetchone() == (1, 1)
+    assert "rollback-hooks:undo" in stage.heard
+
+
+def test_the_loop_closes(stage, repo):
+    repo.run("install", "claude-code")
+    claude(stage, repo, bash("rm app.py"))
+    repo.run("undo", "--yes")
+    claude(stage, repo, bash("touch early"), bash(EXPLAIN), bash("rm app.py"))
+    assert "Your work was rolled back" in stage.heard
+    assert "This command was run before" in stage.heard
+    assert [(repo / name).exists() for name in ("early", "app.py")] == [False, True]
+    claude(stage, repo)
+    assert ANSWERS[2] in stage.heard
+
+
+@pytest.mark.parametrize("version", ["oldest", "newest"])
+def test_each_supported_version_keeps_the_user_s_rules_and_is_checkpointed(stage, repo, tmp_path, version):
+    repo.write({"keep": "", ".claude/settings.local.json": '{"permissions": {"deny": ["Bash(rm keep)"]}}'})
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/claude").symlink_to(program(version))
+    repo.run("install", "claude-code", env=os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"})
+    assert ("Interrupt" in repo.read(".claude/settings.local.json")) == (version == "newest")
+    claude(stage, repo, bash("rm app.py"), bash("rm keep"), version=version)
+    assert [(repo / name).exists() for name in ("app.py", "keep")] == [False, True]
+    assert repo.json("undo", "--turn", "--yes")["changed"] == ["app.py"]
+
+
+def test_the_oldest_version_runs_the_plugin_although_it_does_not_know_one_event(stage, repo, tmp_path):
+    plugin = shutil.copytree(CHECKOUT / "adapters/claude-code", tmp_path / "it's a plugin")
+    claude(stage, repo, bash("rm app.py"), options=["--plugin-dir", plugin], version="oldest")
+    assert causes(repo) == [("claude-code", "before", "Bash"), ("claude-code", "after", "Bash")]
+
+
+def test_a_marketplace_s_copy_of_the_old_plugin_is_named(stage, repo, tmp_path):
+    market = tmp_path / "market"
+    hooks = shutil.copytree(CHECKOUT / "adapters/claude-code", market / "plugin") / "hooks/hooks.json"
+    old = {"type": "command", "command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/hooks/forward.sh"]}
+    hooks.write_text(json.dumps({"hooks": {"PreToolUse": [{"hooks": [old]}]}}))
+    listing = {
+        "name": "local",
+        "owner": {"name": "test"},
+        "plugins": [{"name": "rollback-hooks", "source": "./plugin"}],
+    }
+    (market / ".claude-plugin").mkdir()
+    (market / ".claude-plugin/marketplace.json").write_text(json.dumps(listing))
+    run(stage, repo, [], "plugin", "marketplace", "add", market)
+    run(stage, repo, [], "plugin", "install", "rollback-hooks@local")
+    assert "claude plugin update rollback-hooks@local" in repo.run("doctor", code=None).stdout

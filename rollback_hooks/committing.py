@@ -9,7 +9,7 @@ from pathlib import Path
 from rollback_hooks.base import git, gitdir, secrets
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.own_descriptors import read_start
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.workspace import Workspace
 
@@ -65,7 +65,7 @@ def _keep_what_is_only_staged(workspace: Workspace) -> None:
         commit = git.commit_index(root, "What was staged before rollback-hooks committed")
         ref = f"{git.RESCUE_REFS}/staged-{commit[:7]}"
         git.run(root, *git.without_hooks(root), "update-ref", ref, commit)
-        workspace.warnings.append(f"Another version of {some(only_staged)} was staged. It is kept in {ref}.")
+        workspace.warnings.append(f"Another version of {summarize_names(only_staged)} was staged. It is kept in {ref}.")
 
 
 def _objection(root: Path, path: str) -> Skipped | None:

@@ -22,7 +22,7 @@ def parents(path: str) -> Iterator[str]:
         yield path
 
 
-def covering(path: str, paths: Container[object]) -> str | None:
+def nearest_covering(path: str, paths: Container[object]) -> str | None:
     """The nearest of `paths` that is `path` or a folder above it."""
     while path not in paths:
         if not path:

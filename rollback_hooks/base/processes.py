@@ -22,7 +22,7 @@ def processes_writing(path: Path) -> Iterator[int]:
                 yield process.pid
 
 
-def until(condition: Callable[[], bool], seconds: float) -> bool:
+def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
     give_up = time.monotonic() + seconds
     while not (met := condition()) and time.monotonic() < give_up:
         time.sleep(0.01)

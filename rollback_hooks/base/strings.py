@@ -30,7 +30,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def some(names: list[str], most: int = 5) -> str:
+def summarize_names(names: list[str], most: int = 5) -> str:
     """The first few of a list, and how many more there are."""
     shown = ", ".join(map(printable, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
@@ -52,7 +52,7 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
 
 
-def moment(nanoseconds: int) -> datetime:
+def datetime_from_ns(nanoseconds: int) -> datetime:
     return datetime.fromtimestamp(nanoseconds / 1e9, UTC)
 
 

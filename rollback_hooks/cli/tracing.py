@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rollback_hooks import text
-from rollback_hooks.base.strings import printable, shorten, size_text, some
+from rollback_hooks.base.strings import printable, shorten, size_text, summarize_names
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.history import Id, print_patch
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
@@ -64,7 +64,7 @@ def bisect(
 
     found = shell.store.bisect(command, good=good, cwd=shell.path("."), tried=tried)
     if call := found.call:
-        guilty = f"{call.agent}'s {call.tool_name}: {shorten(call.command or some(call.paths), 200)}"
+        guilty = f"{call.agent}'s {call.tool_name}: {shorten(call.command or summarize_names(call.paths), 200)}"
     else:
         guilty = "a change between tool calls"
     shell.show(found, lambda paint: f"It fails since {paint(found.first_bad, 'cyan')}, made by {printable(guilty)}\n")

@@ -6,7 +6,7 @@ import typer
 
 from rollback_hooks import text
 from rollback_hooks.base.serialize import fields_of
-from rollback_hooks.base.strings import plural, printable, size_text, some
+from rollback_hooks.base.strings import plural, printable, size_text, summarize_names
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.going_back import DryRun
 from rollback_hooks.cli.history import Id
@@ -27,7 +27,8 @@ def _status(status: Status, paint: Paint) -> str:
     for each in status.skipped:
         by_reason.setdefault((each.reason, each.detail), []).append(each.path)
     rows: list[list[Cell]] = [
-        [(detail, "red" if reason in PROBLEMS else "dim"), some(paths)] for (reason, detail), paths in by_reason.items()
+        [(detail, "red" if reason in PROBLEMS else "dim"), summarize_names(paths)]
+        for (reason, detail), paths in by_reason.items()
     ]
     if status.paths:
         verdicts = {True: ("protected", "green"), False: ("not protected", "red")}
@@ -113,7 +114,7 @@ def _verification(found: Verification, paint: Paint) -> str:
     if found.ok:
         return f"All is whole: {plural(len(found.whole), 'checkpoint')}, {plural(found.objects, 'object')}."
     rows: list[list[Cell]] = [[(each.checkpoint_id, "red"), each.code, each.path] for each in found.damaged]
-    whole = f"Still whole: {some(found.whole, 20) or 'none'}."
+    whole = f"Still whole: {summarize_names(found.whole, 20) or 'none'}."
     mend = "`rollback-hooks checkpoint` mends each object whose content is still in the workspace."
     return "\n".join(filter(None, [text.table(rows, paint), *map(printable, found.problems), whole, mend]))
 
@@ -136,7 +137,7 @@ def purge(
         amount = f"{plural(found.versions, 'version')} from {plural(found.checkpoints, 'checkpoint')}"
         amount += ", and all stored git history" * found.git_history
         return (
-            f"{verb} {amount}: {some(found.paths, 20)}"
+            f"{verb} {amount}: {summarize_names(found.paths, 20)}"
             if found.paths or found.git_history
             else "The store has no copy of that."
         )

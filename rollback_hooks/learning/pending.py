@@ -1,6 +1,6 @@
 """Make the agent whose work was taken back explain it, without ever trapping that agent."""
 
-from rollback_hooks.base.strings import shorten, some
+from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.events import Event
 from rollback_hooks.learning.lessons import Lessons
 from rollback_hooks.regressions.entry import Regression
@@ -43,9 +43,10 @@ def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool
 
 
 def demand(workspace: Workspace, entry: Regression) -> str:
+    files = f" (files: {summarize_names(list(entry.paths))})" if entry.paths else ""
     return (
         f"Entry {entry.number} of the regression log is pending: {shorten(entry.what, 120)}"
-        f"{f' (files: {some(list(entry.paths))})' * bool(entry.paths)}. Work out what went wrong, then run:\n"
+        f"{files}. Work out what went wrong, then run:\n"
         f'{workspace.shell_command} regressions explain {entry.number} --what "what broke" --why "the cause" '
         '--principle "the rule it tested"'
     )

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import jinja2
 
-from rollback_hooks.base.strings import plural, printable, some
+from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.learning import timeline
 from rollback_hooks.learning.stats import stats
 from rollback_hooks.workspace import Workspace
@@ -22,7 +22,11 @@ def render(workspace: Workspace) -> str:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown, trim_blocks=True
     )
-    environment.filters |= {"plural": plural, "some": some, "local": lambda at: f"{at.astimezone():%Y-%m-%d %H:%M}"}
+    environment.filters |= {
+        "plural": plural,
+        "summarize_names": summarize_names,
+        "local": lambda at: f"{at.astimezone():%Y-%m-%d %H:%M}",
+    }
     script, entries = environment.get_template("report.js").render(), workspace.log.entries()
     return environment.get_template("report.html").render(
         name=workspace.root.name,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.learning import pending, repeats
 from rollback_hooks.learning.exemptions import is_exempt
@@ -80,7 +80,7 @@ def tell_sessions_of_rollback(store: OpenStore, restore: RestoreRow, entry: Regr
     if not changed:
         return
     news = "A rollback was reversed" if restore.kind == "redo" else "A rollback took place"
-    news += f". These files changed, so read them again before you rely on them: {some(changed, 20)}."
+    news += f". These files changed, so read them again before you rely on them: {summarize_names(changed, 20)}."
     if entry:
         news += " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
     for session in {*store.calls.recent_sessions(), *(call.session for call in store.calls.among(details.calls))}:
@@ -110,5 +110,5 @@ def _teach(workspace: Workspace, lessons: Lessons, event: Event, paths: Iterable
     for path in paths:
         for entry in lessons.by_path.get(path, [])[:_MOST_LESSONS]:
             if len(said) < _MOST_LESSONS and notices.first_time(session_of(event), f"lesson {entry.key}"):
-                said.append(f"- {some([path])}: {lesson(entry)}")
+                said.append(f"- {summarize_names([path])}: {lesson(entry)}")
     return Decision(context="\n".join([HEADING, *said])) if said else None

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
-from rollback_hooks.base.strings import moment, shorten
+from rollback_hooks.base.strings import datetime_from_ns, shorten
 from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.sessions.authorship import own_edits, undone_calls
-from rollback_hooks.snapshot.changes import notes_of, outside, work
+from rollback_hooks.snapshot.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.store import OpenStore
@@ -65,7 +65,9 @@ def timeline(store: OpenStore, entries: list[Regression]) -> list[Turn | Rollbac
     for call in reversed(store.calls.newest(MOST_CALLS)):
         key = call.session, call.turn_id
         if key not in turns:
-            turns[key] = Turn(moment(call.started), call.agent, _without_secrets(store.turns.prompt(*key) or "", 240))
+            turns[key] = Turn(
+                datetime_from_ns(call.started), call.agent, _without_secrets(store.turns.prompt(*key) or "", 240)
+            )
         turns[key].steps.append(_step(store, call, call.seq in undone))
     restores = store.restores.that_changed_files(MOST_ROLLBACKS)
     rollbacks = [_rollback(store, restore, by_key.get(restore.regression or "")) for restore in restores]
@@ -79,7 +81,7 @@ def _without_secrets(text: str, width: int) -> str:
 
 def _step(store: OpenStore, call: CallRow, undone: bool) -> Step:
     try:
-        paths = [edit.path for edit in work(own_edits(store, call))]
+        paths = [edit.path for edit in work_changes(own_edits(store, call))]
         sides = filter(None, map(store.checkpoints.at, (call.before, call.after) if paths else ()))
         rules = [IgnoredIn(store, side.tree, notes_of(store, side)) for side in sides]
         private = any(secrets.is_named_like_a_secret(p) or any(ignored(p) for ignored in rules) for p in paths)
@@ -96,10 +98,10 @@ def _step(store: OpenStore, call: CallRow, undone: bool) -> Step:
 def _rollback(store: OpenStore, restore: RestoreRow, entry: Regression | None) -> Rollback:
     ignored = {change["path"] for change in restore.details.changes if change["ignored"]}
     try:
-        deltas = work(store.trees.diff(restore.before, restore.after))
+        deltas = work_changes(store.trees.diff(restore.before, restore.after))
         # The config of a repository that came back may hold a password.
         if target := store.checkpoints.find(restore.details.checkpoint or ""):
-            deltas = outside(deltas, notes_of(store, target).repositories)
+            deltas = outside_folders(deltas, notes_of(store, target).repositories)
         # A file that git ignores by now may have been a secret all along.
         if latest := store.checkpoints.latest():
             is_ignored = IgnoredIn(store, latest.tree, notes_of(store, latest))
@@ -108,7 +110,9 @@ def _rollback(store: OpenStore, restore: RestoreRow, entry: Regression | None) -
     except RollbackError as error:
         deltas, files = [], [FileDiff("", [], str(error))]
     subject = restore.details.subject or restore.details.target
-    return Rollback(moment(restore.at), restore.kind, subject, restore.redone, entry, files, len(deltas[_MOST_FILES:]))
+    return Rollback(
+        datetime_from_ns(restore.at), restore.kind, subject, restore.redone, entry, files, len(deltas[_MOST_FILES:])
+    )
 
 
 def _diff(store: OpenStore, delta: Delta, ignored: bool) -> FileDiff:

@@ -17,7 +17,7 @@ from rollback_hooks.records import Call, Checkpoint
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.work import shortest_name
 from rollback_hooks.snapshot import lineage
-from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work
+from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work_changes
 from rollback_hooks.snapshot.patch import patch
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.workspace import Workspace
@@ -72,7 +72,7 @@ def bisect(
 
 def _verdict(workspace: Workspace, good: Stop, bad: Stop) -> Bisection:
     store = workspace.store
-    deltas = work(store.trees.diff(good[1], bad[1]))
+    deltas = work_changes(store.trees.diff(good[1], bad[1]))
     changed = {delta.path for delta in deltas}
     between = [call for call in store.calls.with_changes(good[0].seq) if (call.before or 0) < bad[0].seq]
     call = next((c for c in between if any(e.path in changed for e in authorship.own_edits(store, c))), None)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from rollback_hooks.base.errors import GitError, describe
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.committing import can_commit, commit_everything, timestamp
 from rollback_hooks.regressions.markup import one_line
-from rollback_hooks.snapshot.changes import work
+from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
@@ -31,10 +31,12 @@ def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResul
     with workspace.recording():
         after = workspace.checkpoint(cause)
         store.checkpoints.mark_as_committed(after.checkpoint.seq)
-        changed = [delta.path for delta in work(store.trees.diff(before.checkpoint.tree, after.checkpoint.tree))]
+        changed = [
+            delta.path for delta in work_changes(store.trees.diff(before.checkpoint.tree, after.checkpoint.tree))
+        ]
     if changed:
         workspace.warnings.append(
-            f"While git committed, a hook or another program changed {some(changed)}. "
+            f"While git committed, a hook or another program changed {summarize_names(changed)}. "
             f"{before.checkpoint.id} has the state before."
         )
     return replace(after.to_public(), created=before.created or after.created, commit=commit, left_out=left_out)

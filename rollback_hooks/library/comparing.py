@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rollback_hooks.library.results import FileInfo, Manifest
-from rollback_hooks.snapshot.changes import certain, notes_of, visible
+from rollback_hooks.snapshot.changes import notes_of, visible_changes, without_uncaptured
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, Delta, Entry
@@ -34,7 +34,7 @@ def differences(workspace: Workspace, old: str, new: str | None) -> Iterator[lis
     start = store.checkpoints.resolve(old)
 
     def up_to(tree: bytes, notes: Notes) -> list[Delta]:
-        return certain(visible(store.trees.diff(start.tree, tree)), notes_of(store, start), notes)
+        return without_uncaptured(visible_changes(store.trees.diff(start.tree, tree)), notes_of(store, start), notes)
 
     if new is None:
         with workspace.present() as state:

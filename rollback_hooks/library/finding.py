@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from rollback_hooks.base.paths import covering
-from rollback_hooks.base.strings import moment
+from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.sessions.authorship import author_of
-from rollback_hooks.snapshot.changes import as_change, certain, notes_of, outside, work
+from rollback_hooks.snapshot.changes import as_change, notes_of, outside_folders, without_uncaptured, work_changes
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
@@ -37,7 +37,7 @@ def _changed_paths(store: OpenStore, checkpoint: CheckpointRow) -> list[str]:
     if len(checkpoint.paths) == checkpoint.changed:
         return checkpoint.paths
     deltas = store.trees.diff(_before(store, checkpoint), checkpoint.tree)
-    return [delta.path for delta in work(outside(deltas, notes_of(store, checkpoint).repositories))]
+    return [delta.path for delta in work_changes(outside_folders(deltas, notes_of(store, checkpoint).repositories))]
 
 
 def _before(store: OpenStore, checkpoint: CheckpointRow) -> bytes:
@@ -55,7 +55,7 @@ def select(
 ) -> list[CheckpointRow]:
     found = store.checkpoints.matching(session_prefix=session, agent=agent, since=since, limit=None if path else limit)
     if path:
-        found = [each for each in found if any(covering(p, [path]) for p in _changed_paths(store, each))]
+        found = [each for each in found if any(nearest_covering(p, [path]) for p in _changed_paths(store, each))]
     return found[:limit]
 
 
@@ -79,14 +79,14 @@ def history(store: OpenStore, path: str) -> list[Version]:
 
     versions = []
     for each in store.checkpoints.all():
-        if each.base and len(each.paths) == each.changed and not any(covering(p, [path]) for p in each.paths):
+        if each.base and len(each.paths) == each.changed and not any(nearest_covering(p, [path]) for p in each.paths):
             continue
         found = delta(_before(store, each), each.tree)
-        for change in certain(found, Notes(), notes_of(store, each)) if found else ():
-            versions.append(_version(store, each.id, moment(each.at), change, author_of(store, each, path)))
+        for change in without_uncaptured(found, Notes(), notes_of(store, each)) if found else ():
+            versions.append(_version(store, each.id, datetime_from_ns(each.at), change, author_of(store, each, path)))
     for restore in store.restores.all():
         for change in delta(restore.before, restore.after):
-            versions.append(_version(store, None, moment(restore.at), change, None, restore.op_id))
+            versions.append(_version(store, None, datetime_from_ns(restore.at), change, None, restore.op_id))
     return sorted(versions, key=lambda version: version.created_at, reverse=True)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from rollback_hooks.base.errors import RefusedError, UsageError
-from rollback_hooks.base.strings import parse_duration, some
+from rollback_hooks.base.strings import parse_duration, summarize_names
 from rollback_hooks.restore.life_cycle import complete_interrupted
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
@@ -64,7 +64,7 @@ def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callab
         (job := Purge(workspace.root, store, paths)).carry_out()
     if left := [path for path in job.summary.paths if (workspace.root / path).exists()]:
         workspace.warnings.append(
-            f"Still in the workspace, so the next checkpoint saves it again: {some(left)}. "
+            f"Still in the workspace, so the next checkpoint saves it again: {summarize_names(left)}. "
             "Delete it, or list it under [capture] exclude."
         )
     if job.summary.git_history:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, paths
-from rollback_hooks.snapshot.changes import work
+from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.snapshot.notes import REASONS, Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.trees import EMPTY
@@ -66,8 +66,8 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
             latest.id if latest else None,
             len(sizes),
             sum(sizes),
-            len(work(store.trees.diff(saved, state.tree))),
-            [each for each in skipped if paths.covering(each.path, inside) is not None],
+            len(work_changes(store.trees.diff(saved, state.tree))),
+            [each for each in skipped if paths.nearest_covering(each.path, inside) is not None],
             [_of_path(workspace, state, saved, each) for each in named],
             git,
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.files import read_text
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 
 _WATCHED = ("SKILL.md", "README.md", "references", "scripts")
 _VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})")
@@ -40,7 +40,7 @@ def check(folder: Path, base: str | None) -> ReleaseCheck:
     changed = _changed(folder, fork, *_WATCHED) if fork else []
     if fork and changed:
         if missing := sorted({"VERSION", "CHANGELOG.md"} - {*_changed(folder, fork, "VERSION", "CHANGELOG.md")}):
-            problems.append(f"{some(changed)} changed since {base}, but {' and '.join(missing)} did not.")
+            problems.append(f"{summarize_names(changed)} changed since {base}, but {' and '.join(missing)} did not.")
         old = git.attempt(folder, "show", f"{base}:./VERSION")[1].decode(errors="replace")
         if "VERSION" not in missing and _numbers(version) <= _numbers(old):
             problems.append(f"VERSION must rise above {'.'.join(map(str, _numbers(old)))}, which {base} has.")

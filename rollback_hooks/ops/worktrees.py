@@ -8,7 +8,7 @@ from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import append_line, read_if_present
 from rollback_hooks.base.open_files import refuse_if_in_use
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.library.store import Store
 
 _FOLDER = ".worktrees"
@@ -93,7 +93,7 @@ class Worktrees:
         status = ("--porcelain", "--untracked-files=normal", "--ignore-submodules=none", "--no-renames")
         dirty = [line[3:] for line in git.names(path, "status", *status)] if gitdir.find(path) else []
         if dirty and not force:
-            raise RefusedError(f"{name} has uncommitted work ({some(dirty)}). Commit it, or add --force.")
+            raise RefusedError(f"{name} has uncommitted work ({summarize_names(dirty)}). Commit it, or add --force.")
         if not merged and not force_branch and (prune_branch or worktree.branch is None):
             raise RefusedError(f"{name} has commits that are not merged. Merge them, or add --force-branch.")
         refuse_if_in_use(path)
@@ -133,7 +133,7 @@ def _checkpoint(folder: Path, label: str, *, needs_all: bool = True) -> str:
     with Store(folder) as store:
         result = store.create_checkpoint(label)
     if result.skipped and needs_all:
-        paths = some([each.path for each in result.skipped])
+        paths = summarize_names([each.path for each in result.skipped])
         raise RefusedError(f"No checkpoint can hold {paths} in {folder} ({result.skipped[0].detail}). Move that first.")
     return result.id
 
@@ -143,8 +143,14 @@ def _refuse_if_it_holds_others(folder: Path, checkpoint: str, force: bool) -> No
     with Store(folder) as store:
         skipped = store.show_checkpoint(checkpoint).skipped
     if inner := [each.path for each in skipped if each.reason == "worktree"]:
-        raise RefusedError(f"{folder} has another worktree inside it ({some(inner)}). Remove that one first.")
+        raise RefusedError(
+            f"{folder} has another worktree inside it ({summarize_names(inner)}). Remove that one first."
+        )
     if not force and (nested := [each.path for each in skipped if each.reason == "git" and each.path != ".git"]):
-        raise RefusedError(f"{folder} has repositories of its own ({some(nested)}). Move them, or add --force.")
+        raise RefusedError(
+            f"{folder} has repositories of its own ({summarize_names(nested)}). Move them, or add --force."
+        )
     if not force and (excluded := [each.path for each in skipped if each.reason == "excluded"]):
-        raise RefusedError(f"[capture] exclude keeps {some(excluded)} out of {checkpoint}. Move that, or add --force.")
+        raise RefusedError(
+            f"[capture] exclude keeps {summarize_names(excluded)} out of {checkpoint}. Move that, or add --force."
+        )

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 
 from rollback_hooks import Decision, Session, hookimpl
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 
 
 @hookimpl
@@ -34,5 +34,7 @@ def _save(session: Session) -> Decision | None:
         # An agent may write many files outside the workspace, and one warning covers them all.
         subject = reason if reason == "outside" else hashlib.sha256(ascii(paths).encode()).hexdigest()
         if session.first_time(subject):
-            warnings.append(f"{some(paths, 3)} {'is' if len(paths) == 1 else 'are'} not protected ({detail}).")
+            warnings.append(
+                f"{summarize_names(paths, 3)} {'is' if len(paths) == 1 else 'are'} not protected ({detail})."
+            )
     return Decision(warning=" ".join(warnings))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rollback_hooks.base.databases import PAGE, stale_name
 from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, temporary_name
-from rollback_hooks.base.paths import covering, join, parents, split
+from rollback_hooks.base.paths import join, nearest_covering, parents, split
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.walk import Progress
@@ -99,7 +99,7 @@ class _Writer:
         except OSError as error:
             if error.errno in OF_THE_DISK:
                 raise
-            blocker = covering(delta.path, self._failed)
+            blocker = nearest_covering(delta.path, self._failed)
             detail = f"{blocker} could not be restored" if blocker else error.strerror or str(error)
             self._failed[delta.path] = Skipped(delta.path, "unwritable", detail)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict, GitError, PreflightError, RefusedError
-from rollback_hooks.base.paths import covering, join, parents, split
+from rollback_hooks.base.paths import join, nearest_covering, parents, split
 from rollback_hooks.restore import git_formats
 from rollback_hooks.restore.git_pointers import Pointers
 from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
@@ -62,7 +62,7 @@ class _Planner:
 
     def plan(self, within: Sequence[str]) -> GitPlan:
         plan, find = self._plan, self._trees.find
-        folders = [path for path in self._git_folders(self._then) if covering(path, within) is not None]
+        folders = [path for path in self._git_folders(self._then) if nearest_covering(path, within) is not None]
         existing = [path for path in folders if all(find(self._now, f"{path}/{name}") for name in ("HEAD", "refs"))]
         self._choose_files(folders, existing, within)
         self._choose_pointers(folders)
@@ -70,7 +70,7 @@ class _Planner:
         unavailable = self._preflight()
         for folder in folders:
             with laid_out(self._store, self._subtree(self._then, folder), self._root / folder) as old:
-                lacks = any(covering(path, [folder]) for path in unavailable)
+                lacks = any(nearest_covering(path, [folder]) for path in unavailable)
                 if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
                     raise PreflightError(
                         "missing-object", f"some objects of {folder} are neither there nor in the store"
@@ -79,7 +79,9 @@ class _Planner:
                     plan.changes.append(GitChange(folder, "repository", None, old.head()))
                     continue
                 self._plan_refs_and_config(folder, old)
-            inside = (path.removeprefix(f"{folder}/") for path in self._wanted if covering(path, folders) == folder)
+            inside = (
+                path.removeprefix(f"{folder}/") for path in self._wanted if nearest_covering(path, folders) == folder
+            )
             plan.changes += [
                 GitChange(folder, name, None, None) for name in sorted({p.partition("/")[0] for p in inside})
             ]
@@ -94,9 +96,9 @@ class _Planner:
         earlier = self._trees.diff(undone.git_before or EMPTY, undone.git_after or EMPTY) if undone else []
         written = {path: new for path, _, new in earlier}
         for path, old, new in self._trees.diff(self._now, self._then):
-            if ".git" not in path.split("/") or covering(path, within) is None:
+            if ".git" not in path.split("/") or nearest_covering(path, within) is None:
                 continue
-            owner = covering(path, folders)
+            owner = nearest_covering(path, folders)
             inside = path.removeprefix(f"{owner}/")
             first = inside.partition("/")[0]
             if owner not in existing:
@@ -116,7 +118,9 @@ class _Planner:
                 self._wanted[path] = new
 
     def _choose_pointers(self, folders: list[str]) -> None:
-        for path in [path for path in self._wanted if split(path)[1] == ".git" and covering(path, folders) is None]:
+        for path in [
+            path for path in self._wanted if split(path)[1] == ".git" and nearest_covering(path, folders) is None
+        ]:
             if self._pointers.will_lead_somewhere(path, folders):
                 self._plan.changes.append(GitChange(path, "repository", None, None))
             else:

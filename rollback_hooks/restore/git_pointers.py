@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from rollback_hooks.base import gitdir
-from rollback_hooks.base.paths import covering, relative, split
+from rollback_hooks.base.paths import nearest_covering, relative, split
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
@@ -31,7 +31,7 @@ class Pointers:
         if target is None:
             return False
         inside = relative(self._root, target)
-        comes_back = inside is not None and covering(inside, {*git_folders, *self._returning}) is not None
+        comes_back = inside is not None and nearest_covering(inside, {*git_folders, *self._returning}) is not None
         return comes_back or os.path.exists(f"{target}/HEAD")
 
     def is_of_an_orphaned_worktree(self, record: str) -> bool:

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
-from rollback_hooks.base.paths import covering, parents
+from rollback_hooks.base.paths import nearest_covering, parents
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Goal
@@ -31,7 +31,7 @@ def to_checkpoint(store: OpenStore, state: State, target: CheckpointRow, paths: 
     chosen = [
         delta
         for delta in deltas
-        if covering(delta.path, paths) is not None or (delta.path in above and not delta.only_folders)
+        if nearest_covering(delta.path, paths) is not None or (delta.path in above and not delta.only_folders)
     ]
     return Goal("revert", chosen, target, within=list(paths))
 
@@ -43,7 +43,7 @@ def _rest_of_the_last_undo(root: Path, store: OpenStore, state: State) -> Goal |
         return None
     skipped = [each["path"] for each in last.details.skipped if each["reason"] == "in-use"]
     target = store.checkpoints.get(last.place_after)
-    deltas = [each for each in store.trees.diff(state.tree, target.tree) if covering(each.path, skipped)]
+    deltas = [each for each in store.trees.diff(state.tree, target.tree) if nearest_covering(each.path, skipped)]
     if not deltas or find_in_use(root, store, state.tree, state.notes, deltas, ()):
         return None
     return Goal("undo", deltas, target, within=[""], place=target.seq)

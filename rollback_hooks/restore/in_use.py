@@ -14,9 +14,9 @@ from pathlib import Path
 from rollback_hooks.base import gitdir, own_files
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.open_files import OpenFiles, Writer, is_incidental, server_working_in
-from rollback_hooks.base.paths import covering, join, parents, split
-from rollback_hooks.base.strings import some
-from rollback_hooks.snapshot.changes import visible
+from rollback_hooks.base.paths import join, nearest_covering, parents, split
+from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.snapshot.changes import visible_changes
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import Notes, Skipped
 from rollback_hooks.snapshot.tracked import TrackedPaths
@@ -46,7 +46,7 @@ class InUse:
         return Skipped(
             self.path,
             "in-use",
-            f"{self.cause}, so the whole folder is left alone, with {some(list(self.held_back), 3)}. "
+            f"{self.cause}, so the whole folder is left alone, with {summarize_names(list(self.held_back), 3)}. "
             "`revert ID PATH` restores a single file now. The following takes back every change in the folder "
             f"since then, whoever made it, and deletes its new files. Once the program has stopped, run: {command}",
         )
@@ -79,14 +79,17 @@ class _Finder:
         found = []
         for folder, inside in by_folder.items():
             if folder and (cause := self._why_folder_is_in_use(folder, inside)):
-                found.append(InUse(folder, cause, tuple(delta.path for delta in visible(inside))))
+                found.append(InUse(folder, cause, tuple(delta.path for delta in visible_changes(inside))))
             else:
                 found += self._open_ones(inside)
         return found
 
     def _data_folder_around(self, delta: Delta) -> str | None:
         """The outermost one, within the nearest repository and within what was asked for by name."""
-        top, named = covering(delta.path, self._notes.excludes) or "", covering(delta.path, self._named) or ""
+        top, named = (
+            nearest_covering(delta.path, self._notes.excludes) or "",
+            nearest_covering(delta.path, self._named) or "",
+        )
         folders = [delta.path, *parents(delta.path)] if delta.only_folders else list(parents(delta.path))
         for folder in reversed(folders):
             if len(folder) > len(top) and len(folder) >= len(named) and self._is_data_folder(top, folder):
@@ -146,7 +149,7 @@ class _Finder:
 
     def _counts(self, writer: Writer) -> bool:
         """Where nobody can know, naming a path is the user's word that it is not in use."""
-        return writer.certain or covering(self._relative(writer.path), self._named) is None
+        return writer.certain or nearest_covering(self._relative(writer.path), self._named) is None
 
     def _relative(self, disk_path: str) -> str:
         return disk_path.removeprefix(f"{self._root}/")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rollback_hooks.base.paths import covering
+from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.apply import apply, sweep
 from rollback_hooks.restore.git_apply import apply_git
@@ -84,7 +84,7 @@ def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> Re
         sweep(root, deltas + store.trees.diff(row.git_before or EMPTY, row.git_after or EMPTY))
         failed += _taken_into_use(workspace, row, deltas)
     in_use = {each.path for each in failed}
-    missed = {delta.path for delta in deltas if covering(delta.path, in_use)}
+    missed = {delta.path for delta in deltas if nearest_covering(delta.path, in_use)}
     failed += apply(root, store, row.before, [each for each in deltas if each.path not in missed], workspace.progress)
     if row.git_before and row.git_after:
         changes = [GitChange(**each) for each in row.details.git]

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from rollback_hooks.base.errors import PreflightError, RefusedError, RollbackError, describe
 from rollback_hooks.base.files import claim
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.committing import commit_restore
 from rollback_hooks.restore.plan import GoalFinder, Plan, RestoreOptions
@@ -168,6 +168,6 @@ def _resume(workspace: Workspace, row: RestoreRow, or_fail: bool) -> None:
             raise RollbackError(message) from error
         workspace.warnings.append(message)
     else:
-        left = f" Left alone: {some([each.path for each in skipped])}." if skipped else ""
+        left = f" Left alone: {summarize_names([each.path for each in skipped])}." if skipped else ""
         workspace.warnings.append(f"Finished the {subject}.{left}")
         workspace.warnings += [each.detail for each in skipped if each.reason == "in-use"]

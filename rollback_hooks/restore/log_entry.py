@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
 from rollback_hooks.base.own_files import LOG_FILES
-from rollback_hooks.base.strings import shorten, some
+from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.learning import repeats, teaching
 from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import MOST_PATHS, UNEXPLAINED, Regression
@@ -121,7 +121,7 @@ def _entry_of_previous_rollback(store: OpenStore, row: RestoreRow) -> str | None
 
 def _entry(explanation: Explanation | None, outcome: str, changed: list[str], calls: Sequence[Call]) -> Regression:
     paths = [path for path in changed if path not in LOG_FILES]
-    title = shorten(f"Unexplained rollback of {some(paths, 2) or 'the workspace'}", 120)
+    title = shorten(f"Unexplained rollback of {summarize_names(paths, 2) or 'the workspace'}", 120)
     answers = explanation or Explanation(title, UNEXPLAINED, UNEXPLAINED, prompted=True)
     return Regression(
         0,

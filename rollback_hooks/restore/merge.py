@@ -9,7 +9,7 @@ from pathlib import Path
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import Conflict, GitError
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.trees import Delta, Entry, same
+from rollback_hooks.store.trees import Delta, Entry, is_same_entry
 
 _LARGEST_MERGE = 16 << 20
 _MOST_SHOWN = 2000
@@ -36,17 +36,17 @@ def take_back(
             wanted[edit.path] = edit.old
             if not force:
                 conflicts.setdefault(edit.path, Conflict(edit.path, *clash.args))
-    changed = (path for path in sorted(now) if path not in conflicts and not same(now[path], wanted[path]))
+    changed = (path for path in sorted(now) if path not in conflicts and not is_same_entry(now[path], wanted[path]))
     return [Delta(path, now[path], wanted[path]) for path in changed], [conflicts[path] for path in sorted(conflicts)]
 
 
 def _without(store: OpenStore, edit: Delta, there: Entry | None, merge: bool) -> Entry | None:
     _, old, new = edit
-    if same(there, new):
+    if is_same_entry(there, new):
         return old
     if edit.only_folders and (there is None or there.is_folder):
         return there
-    if merge and same(there, old):
+    if merge and is_same_entry(there, old):
         return there
     if there is None:
         raise _Clash("it has been deleted since")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
-from rollback_hooks.base.strings import plural, printable, some, storable
+from rollback_hooks.base.strings import plural, printable, storable, summarize_names
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.plan import Goal, GoalFinder, Plan, RestoreOptions
 from rollback_hooks.restore.sparing import plan_files
@@ -61,7 +61,7 @@ def refuse_if_unsafe(workspace: Workspace, plan: Plan, options: RestoreOptions) 
         merging = "--merge tries to keep them; " if plan.goal.kind == "op-revert" else ""
         raise ConflictError(
             f"Nothing was changed: later edits stand in the way in {plural(len(plan.conflicts), 'path')} "
-            f"({some([conflict.path for conflict in plan.conflicts])}). {merging}--force overwrites them.",
+            f"({summarize_names([conflict.path for conflict in plan.conflicts])}). {merging}--force overwrites them.",
             plan.conflicts,
         )
     # A person in an emergency fills in no form, unless the settings say so. An agent always does.

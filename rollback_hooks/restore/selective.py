@@ -7,7 +7,7 @@ from rollback_hooks.restore.merge import take_back
 from rollback_hooks.restore.plan import Goal
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.work import calls_not_undone, find_work, last_work
-from rollback_hooks.snapshot.changes import certain, is_work, notes_of, outside, work
+from rollback_hooks.snapshot.changes import is_work, notes_of, outside_folders, without_uncaptured, work_changes
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
@@ -29,7 +29,7 @@ def undo_work(workspace: Workspace, state: State, unit: Unit, name: str | None, 
     edits = [edit for call in calls for edit in reversed(authorship.own_edits(store, call))]
     with_changes = [call for call in chosen.calls if call.has_changes]
     made, changed = _repositories_touched(store, with_changes)
-    deltas, conflicts = take_back(store, state.tree, outside(edits, made), merge=True, force=force)
+    deltas, conflicts = take_back(store, state.tree, outside_folders(edits, made), merge=True, force=force)
     warnings = [warning for call in calls for warning in authorship.authorship_warnings(store, call)]
     if any(map(_may_have_written_unseen, chosen.calls)):
         warnings.append("A call never reported its end, or went on in the background. What it wrote then stays.")
@@ -93,7 +93,7 @@ def _edits_of_operation(store: OpenStore, operation: Operation) -> tuple[Checkpo
         raise NotFoundError(f"The state before {operation.id} is not stored: it came first, or has been pruned.")
     before = store.checkpoints.get(made.parent or made.seq)
     edits = store.trees.diff(made.base, made.tree)
-    return before, certain(edits, notes_of(store, before), notes_of(store, made))
+    return before, without_uncaptured(edits, notes_of(store, before), notes_of(store, made))
 
 
 def redo(workspace: Workspace, state: State, *, force: bool) -> Goal:
@@ -103,7 +103,7 @@ def redo(workspace: Workspace, state: State, *, force: bool) -> Goal:
         raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
     edits = filter(is_work, store.trees.diff(restore.before, restore.after))
     deltas, conflicts = take_back(store, state.tree, edits, merge=True, force=force)
-    worked_since = work(store.trees.diff(restore.after, state.tree))
+    worked_since = work_changes(store.trees.diff(restore.after, state.tree))
     return Goal(
         "redo",
         deltas,

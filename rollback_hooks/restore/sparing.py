@@ -4,18 +4,18 @@ import stat
 from pathlib import Path
 
 from rollback_hooks.base import databases, own_files
-from rollback_hooks.base.paths import covering, parents, split
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.paths import nearest_covering, parents, split
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Goal, Plan
-from rollback_hooks.snapshot.changes import as_change, notes_of, visible
+from rollback_hooks.snapshot.changes import as_change, notes_of, visible_changes
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import PROBLEMS, REASONS, Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.trees import EMPTY, Delta, Entry, same
+from rollback_hooks.store.trees import EMPTY, Delta, Entry, is_same_entry
 
 _NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
 
@@ -60,7 +60,7 @@ class _Planner:
         self._spare_folders_in_use()
         self._report_uncaptured()
         deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
-        changes = [as_change(delta, self._ignored(delta)) for delta in visible(deltas)]
+        changes = [as_change(delta, self._ignored(delta)) for delta in visible_changes(deltas)]
         skipped = [self._skipped[path] for path in sorted(self._skipped)]
         return Plan(
             self._goal,
@@ -89,10 +89,10 @@ class _Planner:
 
     def _leave_whole(self, paths: set[str]) -> None:
         self._untouched |= paths
-        for path in [path for path in self._deltas if covering(path, paths) is not None]:
+        for path in [path for path in self._deltas if nearest_covering(path, paths) is not None]:
             self._leave(path)
-        self._kept = [path for path in self._kept if covering(path, paths) is None]
-        self._conflicts = [each for each in self._conflicts if covering(each.path, paths) is None]
+        self._kept = [path for path in self._kept if nearest_covering(path, paths) is None]
+        self._conflicts = [each for each in self._conflicts if nearest_covering(each.path, paths) is None]
 
     def _revert_command(self, path: str) -> str:
         return revert_command(self._root, self._store, self._goal.checkpoint or self._goal.target, path)
@@ -104,8 +104,10 @@ class _Planner:
         overwritten = [path for path, old, _ in self._deltas.values() if old and not old.is_folder]
         overwritten += [each.path for each in self._conflicts]
         # A file that has taken a repository's place is an ordinary file.
-        spared = present | {folder for path in overwritten if (folder := covering(split(path)[0], folders)) is not None}
-        changed = {covering(path, spared) for path in (*self._deltas, *overwritten)}
+        spared = present | {
+            folder for path in overwritten if (folder := nearest_covering(split(path)[0], folders)) is not None
+        }
+        changed = {nearest_covering(path, spared) for path in (*self._deltas, *overwritten)}
         self._leave_whole(spared)
         for folder in sorted(spared & changed):
             self._report_repository(folder)
@@ -116,7 +118,7 @@ class _Planner:
             detail += (
                 f". To get it back as it was, move it out of the workspace and run: {self._revert_command(folder)}"
             )
-        was_named = any(covering(path, [folder]) is not None for path in self._goal.within or () if path)
+        was_named = any(nearest_covering(path, [folder]) is not None for path in self._goal.within or () if path)
         if was_named or not folder or folder not in self._state.notes.repositories:
             self._skipped[folder] = Skipped(folder or ".", "repository", f"a repository, which {detail}")
         else:
@@ -147,7 +149,7 @@ class _Planner:
                     self._leave(path)
         later = versions.newest(since=self._goal.since)
         for path, entry in newest.items():
-            wanted = covering(path, self._goal.within or ()) is not None
+            wanted = nearest_covering(path, self._goal.within or ()) is not None
             if wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
                 self._deltas[path] = Delta(path, None, entry)
 
@@ -157,7 +159,7 @@ class _Planner:
             self._leave(path)
         if spared:
             self._warnings.append(
-                f"The sparse checkout left out {some(spared)} at the time, so that stays as it is now. "
+                f"The sparse checkout left out {summarize_names(spared)} at the time, so that stays as it is now. "
                 "`git restore PATH` discards changes there, and --git narrows the checkout again."
             )
 
@@ -183,7 +185,7 @@ class _Planner:
                     there = Entry(0, 0, b"")
                 if there is None or (there.is_folder and new.is_folder and there.mode != new.mode):
                     continue
-                if same(there, new):
+                if is_same_entry(there, new):
                     self._deltas.pop(path)
                 else:
                     why = REASONS[omission.reason]
@@ -249,9 +251,9 @@ class _Planner:
         """A file that one side could not capture is not known to be as it was, unless it has not changed."""
         then, now = self._then.omitted, self._state.notes.omitted
         for path, omission in (now | then).items():
-            if omission.reason not in PROBLEMS or covering(path, self._goal.within or ()) is None:
+            if omission.reason not in PROBLEMS or nearest_covering(path, self._goal.within or ()) is None:
                 continue
-            if covering(path, self._untouched) is not None:
+            if nearest_covering(path, self._untouched) is not None:
                 continue
             unchanged = omission.stamp and then.get(path) == now.get(path)
             if not unchanged and (path in then or self._store.trees.find(self._tree_then, path) is None):

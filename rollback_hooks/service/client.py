@@ -14,7 +14,7 @@ from typing import Any
 from rollback_hooks.base import locations
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.files import try_lock
-from rollback_hooks.base.processes import processes_writing, until
+from rollback_hooks.base.processes import processes_writing, wait_until
 from rollback_hooks.service import address
 
 _STOP_PATIENCE = 3
@@ -97,14 +97,14 @@ def stop(root: Path, *, politely: bool = True) -> bool:
 
     if politely:
         with suppress(TimeoutError):
-            if ask(root, {"do": "stop"}) is not None and until(has_stopped, _STOP_PATIENCE):
+            if ask(root, {"do": "stop"}) is not None and wait_until(has_stopped, _STOP_PATIENCE):
                 return True
     pids = list(processes_writing(address.lock_file(root)))
     for signal_number in (signal.SIGTERM, signal.SIGKILL) if politely else (signal.SIGKILL,):
         for pid in pids:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal_number)
-        if until(has_stopped, _STOP_PATIENCE if pids else 0):
+        if wait_until(has_stopped, _STOP_PATIENCE if pids else 0):
             return True
     raise RollbackError(
         f"The service of {root} does not answer, and cannot be stopped from here. End it where it runs."

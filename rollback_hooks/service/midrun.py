@@ -4,7 +4,7 @@ import time
 
 from rollback_hooks.config import Watch
 from rollback_hooks.restore.life_cycle import finish_interrupted
-from rollback_hooks.snapshot.changes import work
+from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
@@ -64,5 +64,5 @@ def checkpoint_during(workspace: Workspace) -> None:
         state, known = workspace.scan(), store.restores.place().tree
         cause = cause_of_changes(store)
         # What a restore or the log wrote is known already, or is nobody's work.
-        if cause and (known is None or work(store.trees.diff(known, state.tree))):
+        if cause and (known is None or work_changes(store.trees.diff(known, state.tree))):
             workspace.record(state, cause)

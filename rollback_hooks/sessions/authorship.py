@@ -3,9 +3,9 @@
 import re
 import time
 
-from rollback_hooks.base.paths import covering, parents
-from rollback_hooks.base.strings import shorten, some
-from rollback_hooks.snapshot.changes import certain, is_work, notes_of
+from rollback_hooks.base.paths import nearest_covering, parents
+from rollback_hooks.base.strings import shorten, summarize_names
+from rollback_hooks.snapshot.changes import is_work, notes_of, without_uncaptured
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
@@ -38,8 +38,8 @@ def changes_during(store: OpenStore, call: CallRow) -> list[Delta]:
     deltas = [d for old, new in zip(trees[::2], trees[1::2], strict=True) for d in store.trees.diff(old, new)]
     if call.paths:
         above = {folder for path in call.paths for folder in parents(path)}
-        deltas = [d for d in deltas if covering(d.path, call.paths) or (d.path in above and d.only_folders)]
-    return certain(list(filter(is_work, deltas)), notes_of(store, before), notes_of(store, after))
+        deltas = [d for d in deltas if nearest_covering(d.path, call.paths) or (d.path in above and d.only_folders)]
+    return without_uncaptured(list(filter(is_work, deltas)), notes_of(store, before), notes_of(store, after))
 
 
 def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> list[CallRow]:
@@ -73,14 +73,14 @@ def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
     seconds = ((call.ended or 0) - call.started) / 1e9
     reasons = []
     if rivals:
-        reasons.append(f"overlapped with a call of {some(sorted(set(rivals)))}")
+        reasons.append(f"overlapped with a call of {summarize_names(sorted(set(rivals)))}")
     if call.waited:
         reasons.append("waited at a permission prompt")
     if seconds > _LONG_CALL and not call.paths:
         reasons.append(f"ran for {seconds:.0f} seconds")
     if not reasons:
         return []
-    name = f"{call.tool_name} ({shorten(call.command or some(call.paths), 40) or call.call_id})"
+    name = f"{call.tool_name} ({shorten(call.command or summarize_names(call.paths), 40) or call.call_id})"
     return [f"The author is uncertain: {name} {' and '.join(reasons)}, so some of its changes may be someone else's."]
 
 
@@ -100,5 +100,7 @@ def author_of(store: OpenStore, checkpoint: CheckpointRow, path: str) -> CallRow
     calls = store.calls.spanning(checkpoint.seq)
     if checkpoint.phase == "during" and checkpoint.call is not None:
         calls += store.calls.among([checkpoint.call])
-    named = [call for call in calls if covering(path, call.paths) or any(path in parents(p) for p in call.paths)]
+    named = [
+        call for call in calls if nearest_covering(path, call.paths) or any(path in parents(p) for p in call.paths)
+    ]
     return next(iter(named or [call for call in calls if not call.paths]), None)

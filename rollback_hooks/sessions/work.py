@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rollback_hooks.base.errors import AmbiguousIdError, NotFoundError
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.sessions import authorship
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow, Unit
 from rollback_hooks.store.ids import only_match
-from rollback_hooks.store.trees import same
+from rollback_hooks.store.trees import is_same_entry
 from rollback_hooks.store.turns import SessionKey
 
 
@@ -46,7 +46,9 @@ def last_work(store: OpenStore, tree: bytes, unit: Unit) -> Work | None:
     caller = authorship.call_that_runs_us(store)
     calls = [call for call in store.calls.with_changes() if caller is None or call.session == caller.session]
     for call in calls_not_undone(store, calls):
-        if any(not same(store.trees.find(tree, edit.path), edit.old) for edit in authorship.own_edits(store, call)):
+        if any(
+            not is_same_entry(store.trees.find(tree, edit.path), edit.old) for edit in authorship.own_edits(store, call)
+        ):
             return _work_around(store, unit, call)
     return None
 
@@ -70,7 +72,7 @@ def _choose(store: OpenStore, namesakes: list[Work]) -> Work:
     own = [work for work in namesakes if caller and work.session == caller.session]
     candidates = own or [work for work in namesakes if any(call.has_changes for call in work.calls)] or namesakes[:1]
     if len(candidates) > 1:
-        names = some([full_name(work.unit, work.session, work.id) for work in candidates])
+        names = summarize_names([full_name(work.unit, work.session, work.id) for work in candidates])
         raise AmbiguousIdError(f"Several sessions use the id {candidates[0].id!r}. Give one of these: {names}.")
     return candidates[0]
 

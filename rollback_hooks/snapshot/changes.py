@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rollback_hooks.base import own_files
-from rollback_hooks.base.paths import covering, split
+from rollback_hooks.base.paths import nearest_covering, split
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
@@ -27,7 +27,7 @@ def as_change(delta: Delta, ignored: bool = False) -> Change:
     return Change(delta.path, "deleted" if delta.new is None else "modified", ignored)
 
 
-def visible(deltas: list[Delta]) -> list[Delta]:
+def visible_changes(deltas: list[Delta]) -> list[Delta]:
     """Without the folders that merely came or went with what is in them."""
     holders = {split(delta.path)[0] for delta in deltas}
     return [d for d in deltas if d.path not in holders or (d.old and d.new) or not d.only_folders]
@@ -40,19 +40,19 @@ def is_work(delta: Delta) -> bool:
     return not own_files.is_record(delta.path)
 
 
-def work(deltas: list[Delta]) -> list[Delta]:
-    return list(filter(is_work, visible(deltas)))
+def work_changes(deltas: list[Delta]) -> list[Delta]:
+    return list(filter(is_work, visible_changes(deltas)))
 
 
-def outside(deltas: list[Delta], folders: Collection[str]) -> list[Delta]:
-    return [delta for delta in deltas if covering(delta.path, folders) is None] if folders else deltas
+def outside_folders(deltas: list[Delta], folders: Collection[str]) -> list[Delta]:
+    return [delta for delta in deltas if nearest_covering(delta.path, folders) is None] if folders else deltas
 
 
-def certain(deltas: list[Delta], old: Notes, new: Notes) -> list[Delta]:
+def without_uncaptured(deltas: list[Delta], old: Notes, new: Notes) -> list[Delta]:
     """Without the paths that only seem to come or go, because one side passed over them, and repositories' insides."""
     return [
         delta
-        for delta in outside(deltas, new.repositories)
+        for delta in outside_folders(deltas, new.repositories)
         if not (delta.old is None and old.omission(delta.path)) and not (delta.new is None and new.omission(delta.path))
     ]
 

@@ -2,7 +2,7 @@
 
 import os
 
-from rollback_hooks.base.paths import covering, join, split
+from rollback_hooks.base.paths import join, nearest_covering, split
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.patterns import Rules, add_rules, ignores
 from rollback_hooks.store import OpenStore
@@ -28,7 +28,7 @@ class IgnoredIn:
         return self._folders[folder]
 
     def _read(self, folder: str) -> Rules:
-        ignore_case = (covering(folder, self._excludes) or "") in self._ignore_case
+        ignore_case = (nearest_covering(folder, self._excludes) or "") in self._ignore_case
         if not folder or folder in self._excludes:
             rules = add_rules((), folder, os.fsencode(self._excludes.get(folder, "")), ignore_case=ignore_case)
         else:

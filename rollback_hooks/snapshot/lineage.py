@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rollback_hooks.snapshot.changes import certain, notes_of, work
+from rollback_hooks.snapshot.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.store import OpenStore
@@ -32,7 +32,7 @@ def stops(store: OpenStore, present: bytes, repositories: list[str]) -> Iterator
         if checkpoint.source in STOPS and not passed:
             passed = True
             deltas = store.trees.diff(returns_to, last)
-            if work(certain(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))):
+            if work_changes(without_uncaptured(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))):
                 yield checkpoint, (last := returns_to)
         if is_step:
             returns_to, passed = None, False

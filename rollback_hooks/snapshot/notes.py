@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rollback_hooks.base.paths import covering
+from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.serialize import fields_of
 
 REASONS = {
@@ -52,7 +52,7 @@ class Notes:
     """Bare repositories, and folders such as .jj. Their files are captured, but only ever come back all together."""
 
     def omission(self, path: str) -> Omission | None:
-        found = covering(path, self.omitted)
+        found = nearest_covering(path, self.omitted)
         return None if found is None else self.omitted[found]
 
     def skipped(self) -> list[Skipped]:

@@ -7,7 +7,7 @@ from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.gitdir import Head
 from rollback_hooks.base.strings import storable
 from rollback_hooks.records import Checkpoint
-from rollback_hooks.snapshot.changes import notes_of, outside, work
+from rollback_hooks.snapshot.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
@@ -75,7 +75,7 @@ def _add(store: OpenStore, state: State, head: Head, cause: Cause, place: Place)
     except PreflightError:
         # Damage to the past must not cost the present its checkpoint.
         base, deltas = None, store.trees.diff(EMPTY, state.tree)
-    changes = work(outside(deltas, state.notes.repositories))
+    changes = work_changes(outside_folders(deltas, state.notes.repositories))
     seq = store.checkpoints.add(
         cause,
         head,

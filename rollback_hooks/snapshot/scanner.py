@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rollback_hooks.base.paths import covering, join, split
+from rollback_hooks.base.paths import join, nearest_covering, split
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.gitstate import GitState
 from rollback_hooks.snapshot.index import Index
@@ -77,7 +77,7 @@ class Scanner:
             dot_gits = [path for path, omission in self._state.notes.omitted.items() if omission.reason == "git"]
             git_moved, self._dot_gits = git_moved or dot_gits != self._dot_gits, dot_gits
         # A folder that is replaced as a whole is reported by its own name alone.
-        if self._git and (git_moved or any(covering(path, reported or ()) for path in self._dot_gits)):
+        if self._git and (git_moved or any(nearest_covering(path, reported or ()) for path in self._dot_gits)):
             self._git_found = self._git.capture(self._dot_gits, exact=exact_git)
         self._era, (git, problems) = era, self._git_found
         problems = self._state.problems + problems

@@ -10,7 +10,7 @@ from pathlib import Path
 from rollback_hooks.base import databases
 from rollback_hooks.base.errors import RollbackError, WorkspaceError
 from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover
-from rollback_hooks.base.paths import covering, join, split
+from rollback_hooks.base.paths import join, nearest_covering, split
 from rollback_hooks.snapshot.cache import (
     DATABASE,
     IGNORED,
@@ -63,7 +63,7 @@ class Walk:
         for path in wanted:
             above, name = split(path)
             folder = self._index.folders.get(above)
-            if folder is None or covering(above, wanted) is not None:
+            if folder is None or nearest_covering(above, wanted) is not None:
                 continue
             self.visited.add(above)
             folder.omitted.pop(name, None)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.base.strings import datetime_from_ns, storable
 from rollback_hooks.records import Call, CallStatus
 from rollback_hooks.store.database import Database, columns_of
 from rollback_hooks.store.turns import OF_SESSION, SessionKey, clip_text
@@ -61,7 +61,7 @@ class CallRow:
             command=self.command,
             status=self.status,
             paths=self.paths,
-            started_at=moment(self.started),
+            started_at=datetime_from_ns(self.started),
         )
 
 

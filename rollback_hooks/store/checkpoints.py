@@ -8,7 +8,7 @@ from datetime import datetime
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.gitdir import Head
-from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.base.strings import datetime_from_ns, storable
 from rollback_hooks.records import Checkpoint, Phase, Source
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.ids import make_checkpoint_id, only_match
@@ -83,7 +83,7 @@ class CheckpointRow:
     def to_public(self) -> Checkpoint:
         return Checkpoint(
             id=self.id,
-            created_at=moment(self.at),
+            created_at=datetime_from_ns(self.at),
             label=self.label,
             source=self.source,
             phase=self.phase,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from rollback_hooks.base.errors import AmbiguousIdError, UsageError
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 
 _CHECKPOINT_ID = re.compile(r"cp-\d{6}(-[a-z0-9]+)*-[0-9a-f]{4}")
 
@@ -33,5 +33,7 @@ def only_match(prefix: str, ids: Sequence[str]) -> str | None:
     if prefix in ids:
         return prefix
     if len(ids) > 1:
-        raise AmbiguousIdError(f"{prefix!r} is ambiguous: it fits {some(list(ids), 3)}. Give more of the id.")
+        raise AmbiguousIdError(
+            f"{prefix!r} is ambiguous: it fits {summarize_names(list(ids), 3)}. Give more of the id."
+        )
     return ids[0] if ids else None

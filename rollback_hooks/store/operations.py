@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.serialize import to_json
-from rollback_hooks.base.strings import moment, storable
+from rollback_hooks.base.strings import datetime_from_ns, storable
 from rollback_hooks.records import Operation
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.ids import make_operation_id, only_match
@@ -33,7 +33,7 @@ class Operations:
         op_id: str | None = None,
     ) -> Operation:
         op_id, at, text = op_id or make_operation_id(), time.time_ns(), to_json(details or {})
-        operation = Operation(op_id, kind, moment(at), checkpoint_id, json.loads(text))
+        operation = Operation(op_id, kind, datetime_from_ns(at), checkpoint_id, json.loads(text))
         self._database.insert("operations", id=op_id, type=kind, at=at, checkpoint_id=checkpoint_id, details=text)
         self._database.after_commit(lambda: self._write_line(operation))
         return operation
@@ -68,7 +68,7 @@ class Operations:
         sql = f"SELECT id, type, at, checkpoint_id, details FROM operations WHERE {where} ORDER BY seq DESC"
         rows = self._database.rows(f"{sql} LIMIT ?", *values, -1 if limit is None else limit)
         return [
-            Operation(op_id, kind, moment(at), checkpoint_id, json.loads(details))
+            Operation(op_id, kind, datetime_from_ns(at), checkpoint_id, json.loads(details))
             for op_id, kind, at, checkpoint_id, details in rows
         ]
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 
 from rollback_hooks.base import own_files
-from rollback_hooks.base.paths import covering
+from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.objects import Objects
 from rollback_hooks.store.trees import Delta, Entry
@@ -21,7 +21,7 @@ class OwnVersions:
             return False
         if own_files.is_ours(path):
             return True
-        if covering(path, wiring) is not None:
+        if nearest_covering(path, wiring) is not None:
             return self._mentions(entry, own_files.OUR_NAMES)
         return own_files.may_hold_hooks(path) and self._mentions(entry, [own_files.HOOK_MARK])
 
@@ -37,7 +37,7 @@ class OwnVersions:
 
     def forget_all_in(self, paths: Collection[str]) -> None:
         """What was uninstalled on purpose must not come back. Its paths stay known, so no older version does."""
-        self.forget(path for path in self.newest() if covering(path, paths) is not None)
+        self.forget(path for path in self.newest() if nearest_covering(path, paths) is not None)
 
     def note(self, checkpoint: int, deltas: Iterable[Delta]) -> None:
         wiring = self.wiring()

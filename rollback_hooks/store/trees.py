@@ -68,7 +68,7 @@ def mode_of(record: bytes) -> int:
     return record[-_TAIL.size] << 8 | record[1 - _TAIL.size]
 
 
-def same(one: Entry | None, other: Entry | None) -> bool:
+def is_same_entry(one: Entry | None, other: Entry | None) -> bool:
     """Whether two entries agree, leaving aside what is inside a folder."""
     if one and other and one.is_folder:
         return one.mode == other.mode
@@ -163,7 +163,7 @@ class Trees:
             come = dict(map(decode, new_records - old_records))
             for name in gone.keys() | come.keys():
                 path, before, after = paths.join(folder, name), gone.get(name), come.get(name)
-                if not same(before, after):
+                if not is_same_entry(before, after):
                     deltas.append(Delta(path, before, after))
                 if _subtree(before) != _subtree(after):
                     pending.append((path, _subtree(before), _subtree(after)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rollback_hooks.base.strings import plural, printable, shorten, some
+from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
 from rollback_hooks.library.results import CheckpointDetail
 from rollback_hooks.records import Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
@@ -19,7 +19,7 @@ def _amount(checkpoint: Checkpoint) -> str:
 
 
 def _cause(checkpoint: Checkpoint) -> str:
-    said, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], some(checkpoint.paths, 2)
+    said, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], summarize_names(checkpoint.paths, 2)
     if checkpoint.tool_name and checkpoint.phase == "before":
         between = f"changed between calls: {paths}; " if paths and not checkpoint._is_first else ""
         said.append(f"{between}before {checkpoint.tool_name}{f': {checkpoint.command}' * bool(checkpoint.command)}")

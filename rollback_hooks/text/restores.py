@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rollback_hooks.base.errors import Conflict
-from rollback_hooks.base.strings import printable, some
+from rollback_hooks.base.strings import printable, summarize_names
 from rollback_hooks.restore.results import GitChange, RestorePlan, RestoreResult
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.text.history import COLOURS, format_regression, format_skipped
@@ -73,7 +73,9 @@ def _git_change(change: GitChange) -> str:
 def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     # After an undo, the same command with --clean would go one step further.
     hint = "; --clean deletes the ignored" * (isinstance(plan, RestorePlan) or plan.dry_run or plan.kind == "revert")
-    kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {some(plan.kept)}" * bool(plan.kept)
+    kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {summarize_names(plan.kept)}" * bool(
+        plan.kept
+    )
     return paragraphs(
         "In git:" * bool(plan.git),
         table([[each.repository, each.name, _git_change(each)] for each in plan.git], paint, indent="  "),

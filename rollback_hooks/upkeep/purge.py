@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
-from rollback_hooks.base.paths import covering, join
+from rollback_hooks.base.paths import join, nearest_covering
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Omission
@@ -54,7 +54,10 @@ class Purge:
         self._doomed = {
             tree: found
             for tree in roots
-            if (found := [p for p in paths if (tree, p) in named] + [p for p in copies(tree) if not covering(p, paths)])
+            if (
+                found := [p for p in paths if (tree, p) in named]
+                + [p for p in copies(tree) if not nearest_covering(p, paths)]
+            )
         }
         self.summary = Purged(
             sorted({path for found in self._doomed.values() for path in found}),
@@ -105,7 +108,7 @@ class Purge:
             new = {tree: store.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
             store.references.replace_state_trees(new)
             own = store.own_versions.newest()
-            store.own_versions.forget(path for path in own if covering(path, self.summary.paths))
+            store.own_versions.forget(path for path in own if nearest_covering(path, self.summary.paths))
             if self.summary.git_history:
                 store.references.drop_git_trees()
             cache.drop(store)

@@ -13,7 +13,7 @@ from pathlib import Path
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.files import try_lock
-from rollback_hooks.base.processes import detach, until
+from rollback_hooks.base.processes import detach, wait_until
 from rollback_hooks.library.store import Store
 from rollback_hooks.ops.batch.control import Batch
 
@@ -34,7 +34,7 @@ class Runner:
         self._batch.pid_file.unlink(missing_ok=True)  # What an earlier item left running may still hold the old one.
         descriptor = os.open(self._batch.pid_file, os.O_WRONLY | os.O_CREAT, 0o600)
         os.write(descriptor, b"%d\n" % os.getpid())
-        until(lambda: try_lock(descriptor), 5)
+        wait_until(lambda: try_lock(descriptor), 5)
         return descriptor
 
     def _hold_on(self) -> None:
@@ -43,7 +43,7 @@ class Runner:
         batch.folder.mkdir(parents=True, exist_ok=True)
         if not os.path.samestat(os.fstat(self._lock), batch.folder.stat()):
             self._lock = os.open(batch.folder, os.O_RDONLY)
-            if not until(lambda: try_lock(self._lock), 1):
+            if not wait_until(lambda: try_lock(self._lock), 1):
                 logging.error("Another runner has taken over")
                 os.killpg(0, signal.SIGKILL)
         if not batch.pid_file.exists():

@@ -13,7 +13,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import read_if_present, read_text, try_lock, write_atomically
 from rollback_hooks.base.own_files import BATCHES
-from rollback_hooks.base.processes import processes_writing, until
+from rollback_hooks.base.processes import processes_writing, wait_until
 from rollback_hooks.ops.batch import manifest
 from rollback_hooks.ops.batch.manifest import Job, Row
 
@@ -125,13 +125,13 @@ class Batch:
         interrupted = any(row.status == "running" for row in self.read()[1])
         if interrupted or self._is_running():
             self._signal(signal.SIGTERM)
-        if not until(lambda: not self._is_running(), 10):
+        if not wait_until(lambda: not self._is_running(), 10):
             self._signal(signal.SIGKILL)
-        if not until(lambda: not self._is_running(), 5):
+        if not wait_until(lambda: not self._is_running(), 5):
             raise RollbackError(f"The runner of {self.name} cannot be stopped from here. End its process yourself.")
 
     def wait(self) -> None:
-        until(lambda: not self._is_running(), float("inf"))
+        wait_until(lambda: not self._is_running(), float("inf"))
 
     def _signal(self, number: int) -> None:
         """The runner leads a process group. It, or an item that has outlived it, has the pid file open."""
@@ -151,7 +151,7 @@ class Batch:
     def _alone(self) -> Iterator[int]:
         with self._folder() as descriptor:
             # Whoever asks for the status holds the lock too, for an instant.
-            if not until(lambda: try_lock(descriptor), 0.3):
+            if not wait_until(lambda: try_lock(descriptor), 0.3):
                 raise RefusedError(
                     f"The batch {self.name} is running. `rollback-hooks batch stop {self.name}` ends it."
                 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rollback_hooks.base import git, secrets
 from rollback_hooks.base.errors import RefusedError
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.ops.state.repository import MARKER, refuse_a_remote
 
 _ALLOWED = re.compile(
@@ -31,4 +31,6 @@ def check(folder: Path) -> None:
             added = "\n".join(line[1:] for line in patch.split("\n") if line.startswith("+"))
             objections += [f"{path} (adds a private key or token)"] * secrets.holds_a_secret(os.fsencode(added))
     if objections:
-        raise RefusedError(f"ops-state does not take {some(objections, 10)}. Unstage that, then commit again.")
+        raise RefusedError(
+            f"ops-state does not take {summarize_names(objections, 10)}. Unstage that, then commit again."
+        )

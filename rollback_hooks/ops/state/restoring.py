@@ -12,7 +12,7 @@ from rollback_hooks.base import databases, git
 from rollback_hooks.base.errors import NotFoundError, PreflightError, RefusedError
 from rollback_hooks.base.files import locked, replacing, temporary_name, write_atomically
 from rollback_hooks.base.open_files import refuse_if_in_use
-from rollback_hooks.base.strings import some
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.ops.state import repository, saving
 from rollback_hooks.ops.state.manifest import Manifest, as_lines
 
@@ -78,7 +78,7 @@ def _targets(tar: tarfile.TarFile, wanted: Manifest) -> dict[Path, tarfile.TarIn
             raise RefusedError(f"{path} is no longer a {'folder' if member.isdir() else 'file'}. Move it aside first.")
         targets[path] = member
     if missing := [str(item.path) for item in wanted.items if item.path not in targets]:
-        raise PreflightError("missing-object", f"the archive lacks {some(missing)}. Nothing was changed.")
+        raise PreflightError("missing-object", f"the archive lacks {summarize_names(missing)}. Nothing was changed.")
     return targets
 
 

@@ -74,7 +74,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # Late, so that importing the package costs nothing until it is used.
+        # The names are imported late, so that importing the package costs nothing until it is used.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module("rollback_hooks.api"), name)

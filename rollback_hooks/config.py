@@ -111,7 +111,7 @@ def settings_files(root: Path | None) -> list[Path]:
 def load(root: Path | None) -> LoadedConfig:
     config, merged = Config.model_construct(), dict[str, Any]()
     errors, warnings = [], []
-    for of_workspace, path in enumerate(settings_files(root)):
+    for path in settings_files(root):
         try:
             values = _read(path)
             if not values:
@@ -120,7 +120,7 @@ def load(root: Path | None) -> LoadedConfig:
         except ConfigError as error:
             errors.append(error)
             continue
-        for key in USER_ONLY * of_workspace:
+        for key in () if path == locations.user_settings() else USER_ONLY:
             table, _, name = key.rpartition(".")
             if (values.get(table, {}) if table else values).pop(name, None) is not None:
                 warnings.append(f"{path}: {key} is ignored here. It counts only in {locations.user_settings()}.")

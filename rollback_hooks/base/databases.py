@@ -61,7 +61,7 @@ def is_sidecar_of_a_database(path: str) -> bool:
     if not path.endswith(SIDECARS):
         return False
     database, _, ending = path.rpartition("-")
-    # One that has just gone was a journal at the end of its transaction.
+    # A sidecar that has just vanished was a journal whose transaction has ended.
     return is_database(database) and (_is_sidecar(database, f"-{ending}") or not os.path.lexists(path))
 
 
@@ -76,7 +76,7 @@ def _back_up(path: str | Path, scratch: Path) -> Path:
     if is_open_here(path):
         return _through_the_backup_api(live, scratch / "copy")
     if is_locked(path):
-        # Unless its owner keeps all readers out.
+        # This fails if the owner keeps all readers out, and the files are then copied.
         with suppress(sqlite3.OperationalError):
             return _through_the_backup_api(live, scratch / "copy")
     # Opening what a crashed program left would recover it, and so change it. That is done to a copy.
@@ -91,7 +91,7 @@ def _back_up(path: str | Path, scratch: Path) -> Path:
 
 def _through_the_backup_api(source: str, copy: Path) -> Path:
     with closing(sqlite3.connect(source, uri=True, timeout=_PATIENCE)) as reader:
-        # Inside a read transaction, or the backup would wait for ever behind an exclusive lock.
+        # The backup runs inside a read transaction, or it would wait for ever behind an exclusive lock.
         reader.execute("BEGIN")
         reader.execute("PRAGMA schema_version").fetchall()
         with closing(sqlite3.connect(copy)) as writer:

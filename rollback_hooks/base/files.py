@@ -64,7 +64,9 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
 
 def append_line(path: Path, line: str) -> None:
     old = read_if_present(path) or b""
-    write_atomically(path, old + b"\n" * (old[-1:] not in (b"", b"\n")) + os.fsencode(line) + b"\n")
+    if old and not old.endswith(b"\n"):
+        old += b"\n"
+    write_atomically(path, old + os.fsencode(line) + b"\n")
 
 
 def read_if_present(path: str | Path) -> bytes | None:

@@ -54,13 +54,13 @@ def ask(folder: str | Path, *arguments: str) -> bytes:
 def attempt(folder: str | Path, *arguments: str, given: bytes = b"", **variables: str) -> tuple[int, bytes, str]:
     """A command's exit code, output and complaints."""
     command = _command(folder, arguments, *(f"{name}={value}" for name, value in variables.items()))
-    # Late: this import runs git twice, and raises without it.
+    # GitPython is imported late, because its import runs git twice, and raises if git is missing.
     from git.cmd import Git
 
     with tempfile.TemporaryFile() as stream:
         stream.write(given)
         stream.seek(0)
-        # No `Repo`: it keeps child processes, and expands variables in its path.
+        # `Repo` is not used, because it keeps child processes, and expands variables in its path.
         code, output, complaint = Git().execute(
             command,
             istream=stream,

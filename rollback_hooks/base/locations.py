@@ -12,9 +12,9 @@ from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import WorkspaceError
 
 STORE_MARKER = "rollback-hooks-store"
-"""In every store. It holds the workspace's path, and keeps any scan out."""
+"""Every store has this file. It holds the workspace's path, and keeps any scan out of the store."""
 REPOSITORY_MARKER = "was-repository"
-"""In the store of a git top level, which stays a workspace when its .git is destroyed."""
+"""The store of a git top level has this file, so that the folder stays a workspace if its .git is destroyed."""
 
 
 def data_home() -> Path:

@@ -101,7 +101,7 @@ class OpenFiles:
 
     @cached_property
     def _processes(self) -> _Processes:
-        import psutil  # Late, as most restores never need it, and no hook does.
+        import psutil  # This is imported late, as most restores never need it, and no hook does.
 
         writers: dict[str, str] = {}
         names, seen, refused = set(), 0, 0

@@ -12,7 +12,7 @@ def processes_writing(path: Path) -> Iterator[int]:
 
     A recorded pid proves nothing: in another container that shares the file, that number is some other process.
     """
-    import psutil  # Late, as no hook needs it.
+    import psutil  # This is imported late, as no hook needs it.
 
     wanted = os.path.realpath(path)
     for process in psutil.process_iter():

@@ -14,7 +14,7 @@ def main() -> None:
     try:
         run()
     finally:
-        gc.freeze()  # Or the interpreter would search it all once more on its way out.
+        gc.freeze()  # Otherwise the interpreter would search all objects once more as it exits.
 
 
 def _command() -> None:

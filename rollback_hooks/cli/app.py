@@ -18,7 +18,7 @@ from rollback_hooks.text import format_conflicts
 _MODULES = (
     "wiring going_back history tracing regressions wrapping upkeep workspaces daemon state worktrees release batches"
 )
-"""Those that declare commands, in the order of the help."""
+"""The modules that declare commands, in the order of the help."""
 
 app = typer.Typer(
     no_args_is_help=True,

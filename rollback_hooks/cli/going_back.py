@@ -63,7 +63,7 @@ def undo(
 ) -> None:
     """Go one state back, or take back an agent's work and keep everyone else's."""
     store = shell.store
-    if call + turn + session > 1:
+    if [call, turn, session].count(True) > 1:
         raise UsageError("Give only one of --call, --turn and --session.")
     if call or turn or session:
         _report(shell, (store.undo_call if call else store.undo_turn if turn else store.undo_session)(which, **options))

@@ -61,7 +61,7 @@ def retire(shell: Shell, number: Number) -> None:
 
 
 def _lines(entries: list[Regression], paint: text.Paint) -> str:
-    return "\n".join(text.format_regression(each, paint) + " (retired)" * bool(each.retired) for each in entries)
+    return "\n".join(text.format_regression(each, paint) + (" (retired)" if each.retired else "") for each in entries)
 
 
 @group.command("list", example="regressions list --json")
@@ -82,7 +82,8 @@ def check(shell: Shell) -> None:
 
 
 def _figures(found: Stats, paint: text.Paint) -> str:
-    share = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{f', {found.trend}' * bool(found.trend)})"
+    trend = f", {found.trend}" if found.trend else ""
+    share = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{trend})"
     facts = {
         "entries": found.entries,
         "caught": f"🟢 {found.self_caught}  🔴 {found.prompted}{share}",

@@ -98,8 +98,9 @@ def restore(
     if done.dry_run:
         said = f"{done.id} is whole. With --yes-restore it would be copied over:{_listed(done.paths)}"
     else:
-        before = f"\nThe state before this is saved as {done.safety_checkpoint}." * bool(done.safety_checkpoint)
-        said = f"Restored {done.id}:{_listed(done.paths)}{before}"
+        said = f"Restored {done.id}:{_listed(done.paths)}"
+        if done.safety_checkpoint:
+            said += f"\nThe state before this is saved as {done.safety_checkpoint}."
     shell.show(done, lambda _: said)
 
 

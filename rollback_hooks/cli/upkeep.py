@@ -98,7 +98,9 @@ def prune(
         dry_run=dry_run,
         confirm=lambda chosen: shell.confirm(lambda paint: plan(chosen, paint)),
     )
-    done = f"Pruned {plural(len(pruned), 'checkpoint')}." + " `rollback-hooks gc` frees the space." * bool(pruned)
+    done = f"Pruned {plural(len(pruned), 'checkpoint')}."
+    if pruned:
+        done += " `rollback-hooks gc` frees the space."
     value = {"pruned": [each.id for each in pruned], "dry_run": dry_run}
     shell.show(value, lambda paint: plan(pruned, paint) if dry_run else done)
 
@@ -135,7 +137,8 @@ def purge(
 
     def told(verb: str, found: Purged) -> str:
         amount = f"{plural(found.versions, 'version')} from {plural(found.checkpoints, 'checkpoint')}"
-        amount += ", and all stored git history" * found.git_history
+        if found.git_history:
+            amount += ", and all stored git history"
         return (
             f"{verb} {amount}: {summarize_names(found.paths, 20)}"
             if found.paths or found.git_history

@@ -46,7 +46,7 @@ def _report(shell: Shell, results: list[Installation], done: str, idle: str) -> 
     def lines(paint: Paint) -> str:
         said = []
         for result in results:
-            where = f"{done if result.changed else idle} {', '.join(map(str, result.paths))}" * bool(result.paths)
+            where = f"{done if result.changed else idle} {', '.join(map(str, result.paths))}" if result.paths else ""
             said.append(f"{paint(result.host, 'bold')}: {printable(where)}".strip())
             said += [f"  {printable(note)}" for note in result.notes]
         return "\n".join(said) or "Nothing is installed here."

@@ -76,7 +76,7 @@ class SettingsFile:
             return False
         before = json.loads(read_if_present(self._memo) or "{}")
         original = None if before.get("content") is None else bytes.fromhex(before["content"])
-        # Through `add` and back, since `remove` cannot tell an empty table of the user's from one of ours.
+        # The original goes through `add` and `remove`, since `remove` cannot tell the user's empty table from ours.
         if not before or wanted != _edited(_edited(self._parse(original), add), remove):
             self._write(wanted)
         elif original is not None:
@@ -94,7 +94,7 @@ class SettingsFile:
         indent = re.search(rb"^[ \t]+(?=\")", content, re.MULTILINE)
         text = json.dumps(values, indent=os.fsdecode(indent[0]) if indent else 2, ensure_ascii=False) + "\n"
         text = text.replace("\n", "\r\n") if b"\r\n" in content else text
-        bom = codecs.BOM_UTF8 * content.startswith(codecs.BOM_UTF8)
+        bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
         write_atomically(self.path, bom + text.encode(errors="backslashreplace"))
 
 

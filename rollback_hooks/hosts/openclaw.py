@@ -115,7 +115,7 @@ class OpenClaw(Generic):
         file = _settings()
         disabled = file.uninstall(_enabling(site), _disable)
         removed = [folders.take_away(source, target) for source, target in _folders(site)]
-        notes = ["The plugin is now off for all your OpenClaw workspaces."] * disabled
+        notes = ["The plugin is now off for all your OpenClaw workspaces."] if disabled else []
         return Installation(self.name, disabled or any(removed), [_skill_folder(site), file.path], notes)
 
     def probe(self, site: Site, event: Event) -> Probe | None:
@@ -173,7 +173,8 @@ def _enabling(site: Site) -> Edit:
         plugins = settings.setdefault("plugins", {})
         paths = plugins.setdefault("load", {}).setdefault("paths", [])
         for names, ours in ((paths, str(_plugin_folder())), (plugins.get("allow") or [_ID], _ID)):
-            names += [ours] * (ours not in names)
+            if ours not in names:
+                names.append(ours)
         config = {"command": hook_command("openclaw", site.store)} | ({"store": str(site.store)} if site.store else {})
         entry = plugins.setdefault("entries", {}).setdefault(_ID, {})
         entry |= {"enabled": True, "config": config}

@@ -64,7 +64,7 @@ def _weight(entry: Regression) -> float:
     days = 3650
     with suppress(ValueError):
         days = max((datetime.date.today() - datetime.date.fromisoformat(entry.date)).days, 0)
-    # Never quite nothing: what was broken ten times long ago still outranks what was once.
+    # The weight never falls to zero, so a principle that was broken ten times long ago outranks one broken once.
     return float(0.2 + 0.5 ** (days / _HALF_LIFE_DAYS))
 
 

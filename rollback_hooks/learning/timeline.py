@@ -90,8 +90,10 @@ def _step(store: OpenStore, call: CallRow, undone: bool) -> Step:
     words = (call.command or "").split()
     if paths and not private:
         return Step(call.to_public(), _without_secrets(" ".join(words), 160), paths, undone)
-    # Only the program: a command that wrote an ignored file may spell out what it wrote.
-    said = shorten(words[0].partition("=")[0], 40) + " …" * (len(words) > 1) if words else ""
+    # Only the program is shown, because a command that wrote an ignored file may spell out what it wrote.
+    said = shorten(words[0].partition("=")[0], 40) if words else ""
+    if len(words) > 1:
+        said += " …"
     return Step(call.to_public(), said, paths, undone)
 
 

@@ -58,7 +58,7 @@ def bisect(
 
     if passes(0):
         raise RollbackError("The command passes on the workspace as it is, so there is nothing to find.")
-    # Backwards in growing strides: the break is most likely recent, and old states may fail for other reasons.
+    # Go back in growing strides, since the break is most likely recent, and old states may fail for other reasons.
     bad, stride = 0, len(stops) if good else 1
     while (fine := min(bad + stride, len(stops) - 1)) > bad and not passes(fine):
         bad, stride = fine, stride * 2
@@ -104,7 +104,7 @@ class _Trial:
         """How the last run ended."""
 
     def _is_borrowed(self, path: str, reason: str) -> bool:
-        """Build output is not: the workspace's would be left as an old state made it, and look up to date."""
+        """Whether the copy links to this folder. Build output is not shared, as an old state would overwrite it."""
         folder = self._workspace.root / path
         installed = "node_modules" in path.split("/") or any(
             (folder / n).exists() for n in ("pyvenv.cfg", "conda-meta")

@@ -75,7 +75,7 @@ def history(store: OpenStore, path: str) -> list[Version]:
 
     def delta(old: bytes, new: bytes) -> list[Delta]:
         found = Delta(path, store.trees.find(old, path), store.trees.find(new, path))
-        return [found] * (found.old != found.new)
+        return [] if found.old == found.new else [found]
 
     versions = []
     for each in store.checkpoints.all():

@@ -81,8 +81,9 @@ def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.P
     if entry is None and (omission := state.notes.omission(path)):
         return PathStatus(path, False, False, omission.reason, REASONS[omission.reason])
     if entry is None:
-        return PathStatus(path, False, False, "missing", "not there" + "; the latest checkpoint has it" * bool(kept))
+        detail = "not there; the latest checkpoint has it" if kept else "not there"
+        return PathStatus(path, False, False, "missing", detail)
     detail = "as in the latest checkpoint" if entry == kept else "changed; the next checkpoint saves it"
-    return PathStatus(
-        path or ".", True, entry == kept, None, detail + "; the link, not what it leads to" * entry.is_link
-    )
+    if entry.is_link:
+        detail += "; the link, not what it leads to"
+    return PathStatus(path or ".", True, entry == kept, None, detail)

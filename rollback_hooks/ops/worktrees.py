@@ -98,7 +98,7 @@ class Worktrees:
             raise RefusedError(f"{name} has commits that are not merged. Merge them, or add --force-branch.")
         refuse_if_in_use(path)
         deletes = worktree.branch is not None and (prune_branch or force_branch)
-        # Also for a clean one: git deletes its ignored files, such as .env, without a word.
+        # A clean worktree is saved too, because git deletes its ignored files, such as .env, without a word.
         saved = _checkpoint(path, f"before removing {name}") if path.exists() else None
         if saved:
             _refuse_if_it_holds_others(path, saved, force)

@@ -26,7 +26,7 @@ class Document:
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise RollbackError(f"{path} is saved as UTF-16. Save it as UTF-8, then try again.")
         text = content.decode("utf-8", "surrogateescape")
-        self._bom = "\ufeff" * text.startswith("\ufeff")
+        self._bom = "\ufeff" if text.startswith("\ufeff") else ""
         self._newline = max(("\n", "\r\n", "\r"), key=re.findall(r"\r\n?|\n", text).count)
         text = text.removeprefix(self._bom)
         self._parts = self._read(re.split(r"\r\n?|\n", (text if text.strip() else template).rstrip("\r\n")))
@@ -57,8 +57,9 @@ class Document:
         """After the entries: before the rule above the policy line, or at the end if there is none."""
         block, at = self._block(lines), self._end_of_entries()
         follows_entry = at > 0 and self._archive and isinstance(self._parts[at - 1], Block)
-        before = [""] * (at > 0 and self._parts[at - 1] != "" and not follows_entry)
-        self._parts[at:at] = [*before, block, *[""] * (at < len(self._parts))]
+        blank_before = [""] if at > 0 and self._parts[at - 1] != "" and not follows_entry else []
+        blank_after = [""] if at < len(self._parts) else []
+        self._parts[at:at] = [*blank_before, block, *blank_after]
         self.changed = True
         return block
 
@@ -78,8 +79,9 @@ class Document:
 
     def remove(self, block: Block) -> None:
         at = self._parts.index(block)
-        spare_blank = self._parts[at + 1 : at + 2] == [""] and self._parts[at - 1 : at] == [""]
-        del self._parts[at : at + 1 + spare_blank]
+        if self._parts[at + 1 : at + 2] == [""] and self._parts[at - 1 : at] == [""]:
+            del self._parts[at + 1]
+        del self._parts[at]
         self.changed = True
 
     def save(self) -> None:

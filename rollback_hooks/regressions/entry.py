@@ -73,7 +73,8 @@ def render(entry: Regression, lines: list[str] | None = None) -> list[str]:
     for name, value in _evidence(entry).items():
         if value != before.get(name, ""):
             result = [line for line in result if not ((found := _EVIDENCE.match(line)) and found[1] == name)]
-            result += [f"{' ' * (len(str(entry.number)) + 2)}- {name}: {value}"] * bool(value)
+            if value:
+                result.append(f"{' ' * (len(str(entry.number)) + 2)}- {name}: {value}")
     return result
 
 

@@ -125,7 +125,7 @@ class RegressionLog:
             draft.active.changed |= not self.path.exists()
 
     def keep_for_later(self, entry: Regression) -> None:
-        """For when the files cannot even be read. It is put into them, and numbered, once they can."""
+        """Keep an entry in the store while the files cannot be read. It is put into them once they can."""
         if (copies := self._copies()) and entry.key not in copies.lines:
             number = max((parse(lines).number for lines in copies.lines.values()), default=0) + 1
             copies.replace_with(copies.lines | {entry.key: render(replace(entry, number=number))})
@@ -145,7 +145,7 @@ class RegressionLog:
         with ExitStack() as locks:
             if (store := self._find_store()) and store.database.writable:
                 locks.enter_context(store.lock())
-            # A second lock, for writers that a sandbox keeps from the store.
+            # This second lock is for writers that a sandbox keeps from the store.
             with suppress(FileNotFoundError):
                 locks.enter_context(locked(self._root))
             copies = self._copies()

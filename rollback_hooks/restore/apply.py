@@ -17,7 +17,7 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import Delta, Entry
 
 OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
-"""Not one path's trouble. The restore stops, and stays in the journal to be finished."""
+"""These errors would hit every path. The restore stops, and stays in the journal to be finished."""
 
 
 _MOST_SYNCS = 200
@@ -131,7 +131,7 @@ class _Writer:
         temporary = temporary_name()
         try:
             self._create(folder, temporary, name, new)
-            # Looked at last, to leave the least time for an edit that the rename would destroy.
+            # The disk is checked last, to leave the least time for an edit that the rename would destroy.
             there = self._disk.entry(path, old, new)
             if there != new:
                 if there not in (None, old):

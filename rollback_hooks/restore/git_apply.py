@@ -20,7 +20,7 @@ def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes
     deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
     failed = apply(root, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], lambda *_: None)
     with Disk(root) as disk:
-        # Backwards, which has a pack before its index.
+        # In reverse order, each pack comes before its index.
         for path in (delta.path for delta in reversed(deltas) if git_objects.is_git_object(delta.new)):
             try:
                 store.git_objects.give_back(git_objects.name_in(path), disk.at(path)[0])

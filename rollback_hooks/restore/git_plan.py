@@ -206,10 +206,11 @@ class _Planner:
     def _git_folders(self, tree: bytes, path: str = "") -> Iterator[str]:
         """Those of submodules too, which lie in their superproject's."""
         entries = self._trees.entries(tree)
-        is_one = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
-        yield from [path] * is_one
+        is_git_folder = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
+        if is_git_folder:
+            yield path
         for name, entry in entries.items():
-            if entry.is_folder and (name == "modules" or not is_one):
+            if entry.is_folder and (name == "modules" or not is_git_folder):
                 yield from self._git_folders(entry.digest, join(path, name))
 
 

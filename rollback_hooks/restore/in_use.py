@@ -148,7 +148,7 @@ class _Finder:
                 yield InUse(delta.path, cause)
 
     def _counts(self, writer: Writer) -> bool:
-        """Where nobody can know, naming a path is the user's word that it is not in use."""
+        """If a writer cannot be seen for sure, a user who names the path tells us that it is not in use."""
         return writer.certain or nearest_covering(self._relative(writer.path), self._named) is None
 
     def _relative(self, disk_path: str) -> str:

@@ -80,7 +80,7 @@ def status(root: Path) -> dict[str, Any]:
 
 def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
     """The process returned ends once the service listens, or has given up."""
-    flags = "-EPm" if sys.flags.ignore_environment else "-Pm"  # So that it finds the same plugins as we do.
+    flags = "-EPm" if sys.flags.ignore_environment else "-Pm"  # It has to find the same plugins as we do.
     command = [sys.executable, flags, "rollback_hooks.service", str(root), *([str(store)] if store else [])]
     nowhere = subprocess.DEVNULL  # A child that keeps the hook's pipes would hold up the host.
     return subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)

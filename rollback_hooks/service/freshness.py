@@ -25,7 +25,8 @@ class Freshness:
         self._database = folder / FILE_NAME, (folder / FILE_NAME).stat().st_ino
 
     def holds(self, *, thoroughly: bool = False) -> bool:
-        if any(stamp(path) != self._stamps[path] for path in self._often + self._seldom * thoroughly):
+        paths = self._often + self._seldom if thoroughly else self._often
+        if any(stamp(path) != self._stamps[path] for path in paths):
             return False
         with suppress(OSError):
             return self._database is None or os.stat(self._database[0]).st_ino == self._database[1]

@@ -15,7 +15,7 @@ from rollback_hooks.base.errors import describe
 from rollback_hooks.base.files import TEMPORARY_PREFIX
 from rollback_hooks.base.mounts import is_on_local_disks
 
-# Without a filter our own reads would be reported; with one, lost events are only if it names them.
+# Without a filter our own reads would be reported. With one, lost events are reported only if it names them.
 _WANTED: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileModifiedEvent,
@@ -41,7 +41,7 @@ class _Complaints(logging.Handler):
         self._heard = heard
 
     def emit(self, record: logging.LogRecord) -> None:
-        if "overflowed" not in str(record.msg):  # That one is followed by an event.
+        if "overflowed" not in str(record.msg):  # An overflow is also reported as an event.
             self._heard(record.getMessage())
 
 
@@ -66,7 +66,7 @@ class Watcher(events.FileSystemEventHandler):
         """Why each checkpoint has to scan everything, if it has to."""
 
     def start(self) -> None:
-        """Also to start over."""
+        """Start watching, or start over."""
         self.stop()
         self.problem = None if self._trust else 'scan = "full"'
         self._changed, self._doubtful_folders = None, set()
@@ -99,7 +99,7 @@ class Watcher(events.FileSystemEventHandler):
     def dispatch(self, event: events.FileSystemEvent) -> None:
         try:
             self._note(event)
-        except Exception:  # It would end the observer's thread.
+        except Exception:  # An exception would end the observer's thread.
             self.distrust()
 
     def _note(self, event: events.FileSystemEvent) -> None:

@@ -5,7 +5,7 @@ import os
 import struct
 import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Final
 
 from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.snapshot.policy import Scope
@@ -24,11 +24,17 @@ UNWATCHABLE = 8
 DATABASE = 16
 """It is a SQLite database. Its key goes on with the stamp of its WAL or journal."""
 
-Known = tuple[bytes, bytes | None, int]
+CachedFile = tuple[bytes, bytes | None, int]
 """A file's stat key, its tree record (None until it has been read) and its traits.
 
-A plain tuple: there is one for every file, and `marshal` loads those at the speed of C.
+It is a plain tuple, because there is one for every file, and `marshal` loads those at the speed of C.
 """
+KEY: Final = 0
+RECORD: Final = 1
+TRAITS: Final = 2
+"""The places in a CachedFile."""
+NEEDS_A_CLOSER_LOOK = RESCUED | RACY | UNWATCHABLE | DATABASE
+"""With one of these traits, an unchanged stat key does not settle the matter."""
 
 
 def stat_key(found: os.stat_result) -> bytes:
@@ -41,15 +47,15 @@ def is_recent(found: os.stat_result, now: int) -> bool:
     return found.st_ctime_ns > now - tick or abs(found.st_mtime_ns - now) < tick
 
 
-def size_of(known: Known) -> int:
-    return int(STAT_KEY.unpack_from(known[0])[1])
+def size_of(known: CachedFile) -> int:
+    return int(STAT_KEY.unpack_from(known[KEY])[1])
 
 
 @dataclass(slots=True)
 class Folder:
     fingerprint: bytes = b""
     """Of the rules under which `files` were chosen."""
-    files: dict[str, Known] = field(default_factory=dict)
+    files: dict[str, CachedFile] = field(default_factory=dict)
     tree: bytes | None = None
     subtrees: dict[str, bytes] = field(default_factory=dict)
     """The records of the folders in `tree`."""

@@ -19,7 +19,7 @@ from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.objects import digest_of
 from rollback_hooks.store.trees import Entry, encode
 
-# Not the rest: other tools keep whole databases in there, and git itself rewrites FETCH_HEAD for nothing.
+# The rest is left out: other tools keep whole databases in there, and git itself rewrites FETCH_HEAD for nothing.
 _WANTED = re.compile(
     r"HEAD|(MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD|MERGE_(MSG|MODE|AUTOSTASH)|config(\.worktree)?|index|sharedindex\.\w+"
     r"|shallow|packed-refs|description|refs|reftable|logs|info|hooks|objects|modules|worktrees"
@@ -29,7 +29,7 @@ _ALSO_OF_A_WORKTREE = ("gitdir", "commondir", "locked")
 _ATTEMPTS = 3
 _OVER_BUDGET = "its objects cannot be hard-linked into the store, and copies exceed [capture] max_git_size"
 
-_Known = tuple[bytes, tuple[int, int, bytes], bytes]
+_CachedEntry = tuple[bytes, tuple[int, int, bytes], bytes]
 """A stat key, the entry, and for an index the digest of what is staged."""
 
 
@@ -40,9 +40,9 @@ class GitState:
         self._root = root
         self._store = store
         self._rules = rules
-        self._known: dict[str, _Known] = cache.unsealed(b"git", store.database.get("git_cache")) or {}
+        self._known: dict[str, _CachedEntry] = cache.unsealed(b"git", store.database.get("git_cache")) or {}
         self._saved = self._known
-        self._seen: dict[str, _Known] = {}
+        self._seen: dict[str, _CachedEntry] = {}
         self._exact = self._raced = False
         self._problems: dict[str, Skipped] = {}
 
@@ -84,7 +84,7 @@ class GitState:
                     return made
                 entry, staged = (made.mode, made.size, made.digest), now_staged
             trusted = not is_recent(found, now) and not self._raced and not self._problems
-            self._seen[path] = stat_key(found) * trusted, entry, staged
+            self._seen[path] = stat_key(found) if trusted else b"", entry, staged
             return Entry(*entry)
         except (FileNotFoundError, NotADirectoryError):
             self._raced = True  # A `git gc` has moved it into a pack that may have been listed already.
@@ -111,7 +111,8 @@ class GitState:
         with open(disk_path, "rb") as file:
             staged = _staged(split(disk_path)[0]) if path.endswith("/index") else b""
             # Git replaces its index, so the same inode means that `staged` speaks of the open file.
-            staged *= os.lstat(disk_path).st_ino == os.fstat(file.fileno()).st_ino
+            if os.lstat(disk_path).st_ino != os.fstat(file.fileno()).st_ino:
+                staged = b""
             if staged and staged == staged_before and not self._exact:
                 return before, staged
             digest = store.objects.put_file(file)
@@ -122,14 +123,14 @@ class GitState:
         is_of_a_worktree = "commondir" in names and split(path)[0].endswith("/worktrees")
         is_git_folder = not is_of_a_worktree and (path.endswith(".git") or {"HEAD", "objects", "refs"} <= set(names))
         if objects is not None:
-            # The packs last: an object that leaves its fan-out folder meanwhile is in one by then.
+            # The packs are read last, because an object that leaves its fan-out folder meanwhile is in one by then.
             below = {name: name for name in sorted(names) if len(name) == 2 or name == "pack"}
             entries = {
                 name: self._entry(f"{path}/{name}", below.get(name)) for name in (*below, *{"info"} & set(names))
             }
             return [encode(name, *entry) for name, entry in entries.items() if entry]
         if is_git_folder:
-            # The objects last, so that they include all that the refs name.
+            # The objects are read last, so that they include all that the refs name.
             names = sorted(filter(_WANTED.fullmatch, names), key=lambda name: name == "objects")
         elif is_of_a_worktree:
             names = [name for name in names if name in _ALSO_OF_A_WORKTREE or _WANTED.fullmatch(name)]

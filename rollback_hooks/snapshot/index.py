@@ -1,7 +1,7 @@
 """All folders of a workspace as last seen, with running totals, so that no checkpoint has to add them up."""
 
 from rollback_hooks.base.paths import join
-from rollback_hooks.snapshot.cache import IGNORED, UNWATCHABLE, Folder, size_of
+from rollback_hooks.snapshot.cache import IGNORED, KEY, TRAITS, UNWATCHABLE, Folder, size_of
 from rollback_hooks.snapshot.notes import Omission
 
 
@@ -20,8 +20,8 @@ class Index:
     def tally(self, path: str) -> None:
         """Bring the totals up to date with a folder that has changed or gone."""
         folder = self.folders.get(path) or Folder()
-        special = [(name, known) for name, known in folder.files.items() if known[2]]
-        count, ignored = len(folder.files), sum(size_of(known) for _, known in special if known[2] & IGNORED)
+        special = [(name, known) for name, known in folder.files.items() if known[TRAITS]]
+        count, ignored = len(folder.files), sum(size_of(known) for _, known in special if known[TRAITS] & IGNORED)
         old_count, old_ignored = self._sizes.pop(path, (0, 0))
         self.file_count += count - old_count
         self.ignored_size += ignored - old_ignored
@@ -35,13 +35,13 @@ class Index:
         self._unwatchable.pop(path, None)
         # A sidecar becomes a file like any other when its database goes, and hears nothing of that.
         names = [name for name, omission in folder.omitted.items() if omission.reason == "sidecar"]
-        names += (name for name, known in special if known[2] & UNWATCHABLE)
+        names += (name for name, known in special if known[TRAITS] & UNWATCHABLE)
         if unwatchable := [join(path, name) for name in names]:
             self._unwatchable[path] = unwatchable
 
         omitted = {join(path, name): omission for name, omission in folder.omitted.items()}
         for name in folder.withheld & folder.files.keys():
-            omitted[join(path, name)] = Omission("ignored-limit", folder.files[name][0].hex())
+            omitted[join(path, name)] = Omission("ignored-limit", folder.files[name][KEY].hex())
         if folder.closed:
             omitted[path] = Omission(folder.closed)
         self.omissions_changed |= omitted != self._omitted.pop(path, {})

@@ -58,7 +58,9 @@ def hunks(old: bytes, new: bytes, context: int = 3) -> Iterator[bytes]:
 
 
 def _span(start: int, end: int) -> bytes:
-    return b"%d" % end if end - start == 1 else b"%d,%d" % (start + (end > start), end - start)
+    if end - start == 1:
+        return b"%d" % end
+    return b"%d,%d" % (start + 1 if end > start else start, end - start)
 
 
 def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
@@ -79,7 +81,7 @@ def skipped_line(path: str, reason: str) -> bytes:
 def file_header(old_name: str | None, new_name: str | None) -> bytes:
     def line(mark: bytes, name: str | None) -> bytes:
         # The tab tells where a name with spaces ends.
-        return b"%b %b%b\n" % (mark, quoted(name) if name else b"/dev/null", b"\t" * (" " in (name or "")))
+        return b"%b %b%b\n" % (mark, quoted(name) if name else b"/dev/null", b"\t" if name and " " in name else b"")
 
     return line(b"---", old_name) + line(b"+++", new_name)
 
@@ -114,7 +116,8 @@ def _file_patch(path: str, old: Entry | None, new: Entry | None, before: bytes, 
     lines = [b"diff --git %b %b\n" % (quoted(f"a/{path}"), quoted(f"b/{path}"))]
     old_mode, new_mode = _git_mode(old), _git_mode(new)
     if old_mode and new_mode:
-        lines += [b"old mode %b\nnew mode %b\n" % (old_mode, new_mode)] * (old_mode != new_mode)
+        if old_mode != new_mode:
+            lines.append(b"old mode %b\nnew mode %b\n" % (old_mode, new_mode))
     elif old_mode or new_mode:
         lines.append(b"%b file mode %b\n" % (b"deleted" if old_mode else b"new", old_mode or new_mode))
     if before != after:

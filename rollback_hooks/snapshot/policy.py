@@ -26,7 +26,7 @@ _BUILD_FOLDERS = frozenset(
     | {".gradle", ".tox", ".nox", "DerivedData"}
 )
 _BUILD_ENDINGS = (".o", ".pyc", ".class")
-"""Not ".log": LevelDB and RocksDB keep their newest rows in such a file."""
+"""Files that end in .log are captured, because LevelDB and RocksDB keep their newest rows in such a file."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,11 +9,21 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from rollback_hooks.base import databases
 from rollback_hooks.base.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.paths import join
-from rollback_hooks.snapshot.cache import DATABASE, RACY, STAT_KEY, UNWATCHABLE, Known, is_recent, size_of, stat_key
+from rollback_hooks.snapshot.cache import (
+    DATABASE,
+    RACY,
+    STAT_KEY,
+    UNWATCHABLE,
+    CachedFile,
+    is_recent,
+    size_of,
+    stat_key,
+)
 from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.snapshot.walk import GONE
 from rollback_hooks.store.objects import CHUNK_SIZE, Objects, Packed, pack, pack_chunks
@@ -28,9 +38,16 @@ _SMALL = 4 << 10
 _MOST_THREADS = 8
 _MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *databases.SIDECARS)
 
-Unread = tuple[str, str, Known]
-"""A folder, a name in it, and what the walk saw."""
-Outcome = Known | Omission
+
+class Unread(NamedTuple):
+    """A file whose content is not in the store yet, with what the walk saw of it."""
+
+    folder: str
+    name: str
+    seen: CachedFile
+
+
+Reading = CachedFile | Omission
 
 
 class Reader:
@@ -42,13 +59,13 @@ class Reader:
         self._stopped = False
         self._open_here: set[int] = set()
 
-    def read(self, files: list[Unread]) -> Generator[list[tuple[Unread, Outcome]], None, None]:
+    def read(self, files: list[Unread]) -> Generator[list[tuple[Unread, Reading]], None, None]:
         """Yields batch after batch, each once its content is in the open transaction."""
         if files:
             self._open_here = inodes_open_here()
         # For a small file, handing the interpreter from thread to thread costs more than a second core gains.
-        yield from map(self._read_batch, _batches([file for file in files if size_of(file[2]) < _SMALL]))
-        batches = list(_batches([file for file in files if size_of(file[2]) >= _SMALL]))
+        yield from map(self._read_batch, _batches([file for file in files if size_of(file.seen) < _SMALL]))
+        batches = list(_batches([file for file in files if size_of(file.seen) >= _SMALL]))
         if len(batches) < 2:
             yield from map(self._read_batch, batches)
             return
@@ -59,7 +76,7 @@ class Reader:
             self._stopped = True
             pool.shutdown(cancel_futures=True)
 
-    def _read_batch(self, batch: list[Unread]) -> list[tuple[Unread, Outcome]]:
+    def _read_batch(self, batch: list[Unread]) -> list[tuple[Unread, Reading]]:
         rows: list[Packed] = []
 
         def flush() -> None:
@@ -67,13 +84,13 @@ class Reader:
                 self._objects.put_rows(rows)
             rows.clear()
 
-        outcomes = [(file, self._outcome(file, rows, flush)) for file in batch]
+        readings = [(file, self._reading(file, rows, flush)) for file in batch]
         flush()
-        return outcomes
+        return readings
 
-    def _outcome(self, file: Unread, rows: list[Packed], flush: Callable[[], None]) -> Outcome:
+    def _reading(self, file: Unread, rows: list[Packed], flush: Callable[[], None]) -> Reading:
         folder, name, (key, _, traits) = file
-        path, key, size = f"{self._root}/{join(folder, name)}", key[: STAT_KEY.size], size_of(file[2])
+        path, key, size = f"{self._root}/{join(folder, name)}", key[: STAT_KEY.size], size_of(file.seen)
         started, pending = time.time_ns(), ""
         try:
             if stat.S_ISLNK(int.from_bytes(key[:4], "little")):
@@ -158,7 +175,7 @@ def _is_as_seen(path: str, key: bytes) -> bool:
 
 
 def cost_of(file: Unread) -> int:
-    return size_of(file[2]) + _COST_OF_A_FILE
+    return size_of(file.seen) + _COST_OF_A_FILE
 
 
 def _batches(files: list[Unread]) -> Iterator[list[Unread]]:

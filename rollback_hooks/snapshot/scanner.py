@@ -126,7 +126,7 @@ class Scanner:
             (cache.size_of(known), path, name)
             for path, folder in (folders.items() if excess > 0 else ())
             for name, known in folder.files.items()
-            if known[2] & cache.IGNORED
+            if known[cache.TRAITS] & cache.IGNORED
         ]
         withheld: dict[str, set[str]] = {}
         for size, path, name in sorted(ignored, reverse=True):
@@ -145,10 +145,10 @@ class Scanner:
         folders = self._index.folders
         stale = [path for path in sorted(visited) if folders[path].tree is None]
         unread: list[Unread] = [
-            (path, name, known)
+            Unread(path, name, known)
             for path in stale
             for name, known in folders[path].files.items()
-            if known[1] is None and name not in folders[path].withheld
+            if known[cache.RECORD] is None and name not in folders[path].withheld
         ]
         self._unsettled = set()
         reader = Reader(self._root, self._store.objects)
@@ -168,7 +168,7 @@ class Scanner:
         for path in stale:
             self._index.tally(path)
 
-    def _accept(self, file: Unread, outcome: cache.Known | Omission) -> None:
+    def _accept(self, file: Unread, outcome: cache.CachedFile | Omission) -> None:
         path, name, _ = file
         folder = self._index.folders[path]
         self._index.unsaved.add(path)

@@ -14,12 +14,16 @@ from rollback_hooks.base.paths import join, nearest_covering, split
 from rollback_hooks.snapshot.cache import (
     DATABASE,
     IGNORED,
+    KEY,
+    NEEDS_A_CLOSER_LOOK,
     RACY,
+    RECORD,
     RESCUED,
     STAT_KEY,
+    TRAITS,
     UNWATCHABLE,
+    CachedFile,
     Folder,
-    Known,
     stat_key,
 )
 from rollback_hooks.snapshot.index import Index
@@ -158,8 +162,8 @@ class Walk:
             if (
                 same_rules
                 and known is not None
-                and known[0] == pack(s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
-                and known[2] <= IGNORED
+                and known[KEY] == pack(s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
+                and not known[TRAITS] & NEEDS_A_CLOSER_LOOK
             ):
                 files[name] = known
             else:
@@ -174,7 +178,9 @@ class Walk:
                 folder.omitted[name] = Omission("unreadable")
             return None
 
-    def _look(self, folder: Folder, path: str, name: str, known: Known | None, found: os.stat_result | None) -> None:
+    def _look(
+        self, folder: Folder, path: str, name: str, known: CachedFile | None, found: os.stat_result | None
+    ) -> None:
         if found is None:
             return
         if name == ".git":
@@ -190,7 +196,9 @@ class Walk:
         else:
             folder.omitted[name] = Omission("special")
 
-    def _look_at_file(self, folder: Folder, path: str, name: str, known: Known | None, found: os.stat_result) -> None:
+    def _look_at_file(
+        self, folder: Folder, path: str, name: str, known: CachedFile | None, found: os.stat_result
+    ) -> None:
         reason, ignored = self._policy.judge_file(folder.scope, path, name)
         if reason and not self._policy.is_rescued(folder.scope, path, reason):
             folder.omitted[name] = Omission(reason)
@@ -209,11 +217,11 @@ class Walk:
             traits = RESCUED if self._repositories.tracks(folder.scope.top, path) else RESCUED | IGNORED
         if found.st_nlink > 1:
             traits |= UNWATCHABLE
-            self.found_new_hard_link |= known is None or not known[2] & UNWATCHABLE
-        if known and known[2] & DATABASE:
+            self.found_new_hard_link |= known is None or not known[TRAITS] & UNWATCHABLE
+        if known and known[TRAITS] & DATABASE:
             key += databases.pending_stamp(f"{self._root}/{path}").encode()
-        if known and known[0] == key and not known[2] & RACY:
-            folder.files[name] = key, known[1], traits | known[2] & (UNWATCHABLE | DATABASE)
+        if known and known[KEY] == key and not known[TRAITS] & RACY:
+            folder.files[name] = key, known[RECORD], traits | known[TRAITS] & (UNWATCHABLE | DATABASE)
         else:
             folder.files[name] = key, None, traits
 

@@ -68,7 +68,8 @@ def size_of_store(folder: Path) -> int:
         with suppress(FileNotFoundError):
             found = path.lstat()
             # A file that git has too, under another name, takes no space of ours.
-            total += found.st_size * (found.st_nlink == 1 and stat.S_ISREG(found.st_mode))
+            if found.st_nlink == 1 and stat.S_ISREG(found.st_mode):
+                total += found.st_size
     return total
 
 

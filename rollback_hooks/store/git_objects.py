@@ -79,7 +79,7 @@ class GitObjects:
         return self.folder / f"damaged-{name.replace('/', '-')}"
 
     def give_back(self, name: str, folder: int) -> None:
-        """Into a folder of `.git/objects`."""
+        """Put an object file back into a folder of `.git/objects`."""
         leaf = name.rpartition("/")[2]
         try:
             os.link(self.folder / name, leaf, dst_dir_fd=folder)
@@ -109,7 +109,7 @@ class GitObjects:
         self._own_size = None
 
     def check(self, name: str) -> None:
-        """By git's own checksums: a loose object's name, and the last bytes of a pack or its index."""
+        """Check git's own checksums: a loose object's name, and the last bytes of a pack or its index."""
         if not self.has(name):
             raise PreflightError("missing-object", f"the store has no git object {name}")
         expected = name.rpartition("-")[2].partition(".")[0].replace("/", "")

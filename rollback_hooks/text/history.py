@@ -22,7 +22,8 @@ def _cause(checkpoint: Checkpoint) -> str:
     said, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], summarize_names(checkpoint.paths, 2)
     if checkpoint.tool_name and checkpoint.phase == "before":
         between = f"changed between calls: {paths}; " if paths and not checkpoint._is_first else ""
-        said.append(f"{between}before {checkpoint.tool_name}{f': {checkpoint.command}' * bool(checkpoint.command)}")
+        command = f": {checkpoint.command}" if checkpoint.command else ""
+        said.append(f"{between}before {checkpoint.tool_name}{command}")
     elif checkpoint.tool_name:
         detail = checkpoint.command or paths
         what = " ".join(filter(None, (checkpoint.phase, checkpoint.tool_name)))
@@ -31,7 +32,9 @@ def _cause(checkpoint: Checkpoint) -> str:
         said.append("before a restore")
     elif not said:
         said.append("the first checkpoint" if checkpoint._is_first else paths)
-    marks = [f"pinned {checkpoint.pin_name or ''}".strip()] * checkpoint.pinned + ["good"] * checkpoint.good
+    marks = [f"pinned {checkpoint.pin_name or ''}".strip()] if checkpoint.pinned else []
+    if checkpoint.good:
+        marks.append("good")
     return " ".join([*(f"[{mark}]" for mark in marks), shorten(", ".join(said), 70)])
 
 
@@ -61,7 +64,7 @@ def format_checkpoint(detail: CheckpointDetail, paint: Paint = plain) -> str:
         [
             (f"{file.mode:04o}", "dim"),
             f"{file.size:>11,}",
-            f"{path} -> {file.target}" if file.target else path + "/" * (file.type == "directory"),
+            f"{path} -> {file.target}" if file.target else f"{path}/" if file.type == "directory" else path,
         ]
         for path, file in detail.files.items()
     ]

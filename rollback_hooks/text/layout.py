@@ -18,14 +18,16 @@ def plain(text: str, style: str) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    spacing = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
 
 
 def table(rows: Sequence[Sequence[Cell]], paint: Paint = plain, header: Sequence[str] = (), indent: str = "") -> str:
     """A cell is a text, or a text and its style."""
     cells = [[(c, "") if isinstance(c, str) else c for c in row] for row in rows]
     cells = [[(printable(text), style) for text, style in row] for row in cells]
-    cells[:0] = [[(title, "bold") for title in header]] * bool(header)
+    if header:
+        cells.insert(0, [(title, "bold") for title in header])
     widths = [max(_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
     lines = (
         "  ".join(

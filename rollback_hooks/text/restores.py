@@ -32,12 +32,12 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
     if result.dry_run:
         return format_plan(result, paint, most=None)
     done = f"Took back {printable(result.subject)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
+    if result.skipped:
+        title = f"{done}, but only in part:"
+    else:
+        title = f"{done}:" if result.changes or result.git else _nothing(result)
     return paragraphs(
-        f"{done}, but only in part:"
-        if result.skipped
-        else f"{done}:"
-        if result.changes or result.git
-        else _nothing(result),
+        title,
         _changes(result.changes, _DONE, paint, _MOST_ROWS),
         _remarks(result, paint),
         _way_back(result, paint),
@@ -50,19 +50,19 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
 def _way_back(result: RestoreResult, paint: Paint) -> str:
     if not (result.changes or result.git) or not result.safety_checkpoint:
         return ""
-    redo = "; `rollback-hooks redo` returns to it" * (result.kind != "redo")
+    redo = "; `rollback-hooks redo` returns to it" if result.kind != "redo" else ""
     return f"The state before this is saved as {paint(result.safety_checkpoint, 'cyan')}{redo}."
 
 
 def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, most: int | None) -> str:
     def part(chosen: list[Change]) -> str:
         rows: list[list[Cell]] = [[(verbs[c.change], COLOURS[c.change]), c.path] for c in chosen[:most]]
-        more = f"  and {len(chosen) - len(rows):,} more" * (len(chosen) > len(rows))
+        more = f"  and {len(chosen) - len(rows):,} more" if len(chosen) > len(rows) else ""
         return paragraphs(table(rows, paint, indent="  "), more)
 
     ignored = [change for change in changes if change.ignored]
     others = [change for change in changes if not change.ignored]
-    return paragraphs(part(others), "Files that git ignores:" * bool(ignored), part(ignored))
+    return paragraphs(part(others), "Files that git ignores:" if ignored else "", part(ignored))
 
 
 def _git_change(change: GitChange) -> str:
@@ -72,14 +72,13 @@ def _git_change(change: GitChange) -> str:
 
 def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     # After an undo, the same command with --clean would go one step further.
-    hint = "; --clean deletes the ignored" * (isinstance(plan, RestorePlan) or plan.dry_run or plan.kind == "revert")
-    kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {summarize_names(plan.kept)}" * bool(
-        plan.kept
-    )
+    can_be_repeated = isinstance(plan, RestorePlan) or plan.dry_run or plan.kind == "revert"
+    hint = "; --clean deletes the ignored" if can_be_repeated else ""
+    kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {summarize_names(plan.kept)}"
     return paragraphs(
-        "In git:" * bool(plan.git),
+        "In git:" if plan.git else "",
         table([[each.repository, each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
-        kept,
+        kept if plan.kept else "",
         format_skipped("Not restored", plan.skipped, paint),
         format_conflicts(plan.conflicts, paint),
         *(paint(f"Note: {printable(warning)}", "yellow") for warning in plan.warnings),

@@ -18,7 +18,7 @@ def main() -> None:
     folder, limits = Path(sys.argv[1]), Limits(float(sys.argv[2]), *map(int, sys.argv[3:]))
     with open(folder / STORE_MARKER, "rb") as marker, closing(OpenStore(folder)) as store:
         seen = None
-        # A checkpoint that comes meanwhile starts another of us, which finds the lock taken and leaves.
+        # A checkpoint that comes meanwhile starts another such process, which finds the lock taken and exits.
         while try_lock(marker.fileno()) and seen != (latest := store.checkpoints.latest()):
             seen = latest
             enforce(store, limits)

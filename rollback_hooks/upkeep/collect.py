@@ -38,7 +38,7 @@ def collect(store: OpenStore, *, without_a_trace: bool = False) -> Collected:
                 folders = cache.load(store).items()
                 cache.drop(store, {path for path, each in folders if each.withheld or each.tree not in reach.objects})
                 store.operations.append("store.collected", None, {"objects": len(dead) + len(files)})
-        # Only now, when no cache can still count on them.
+        # The files go only now, when no cache can still count on them.
         for name in files:
             store.git_objects.discard(name)
         store.trees.forget()

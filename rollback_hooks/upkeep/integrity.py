@@ -52,7 +52,7 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
             inside = store.trees.entries(entry.digest) if entry.is_folder else {}
         except (PreflightError, StoreError) as error:
             return "", error.code
-        # All of them, not only the first: what is never read would go unreported.
+        # Every entry is checked, even after a flaw, since damage that is never read would go unreported.
         flaws = [(join(name, found[0]).rstrip("/"), found[1]) for name, each in inside.items() if (found := flaw(each))]
         return min(flaws, default=None)
 
@@ -66,13 +66,12 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
             or (flaw(Entry(stat.S_IFDIR, 0, each.git)) if each.git else None)
             for each in store.checkpoints.all()
         }
-        # What only a restore's journal needs, or nothing does.
+        # The remaining objects are needed only by a restore's journal, or not at all.
         rest = [] if problems else objects.all_digests()
         strays = sum(flaw(Entry(stat.S_IFREG, 0, digest)) is not None for digest in rest if digest not in checked)
     damaged = [Damage(name, *found) for name, found in flaws.items() if found]
-    problems += [f"{strays} objects that no checkpoint needs are damaged; `gc` removes them"] * bool(
-        strays and not damaged
-    )
+    if strays and not damaged:
+        problems.append(f"{strays} objects that no checkpoint needs are damaged; `gc` removes them")
     if (damaged or strays) and database.writable:
         # The next checkpoint then reads every file, which mends each object whose content is still there.
         with database.transaction():

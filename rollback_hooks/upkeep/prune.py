@@ -26,7 +26,7 @@ def by_count_and_age(store: OpenStore, keep_last: int | None, older_than: float 
 
 
 def _kept_by_retention(store: OpenStore) -> set[int | None]:
-    """Unasked, it must also leave the way back from the latest change, which may be the damage."""
+    """Nobody asks for retention, so it must also keep the state before the latest change, which may be the damage."""
     last_call = store.calls.with_changes(limit=1)
     steps = (checkpoint for checkpoint, _, is_step in lineage(store) if is_step)
     way_back = {*(call.before for call in last_call), *(each.parent for each in islice(steps, 1))}

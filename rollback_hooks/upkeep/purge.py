@@ -94,7 +94,7 @@ class Purge:
         store = self._store
         with store.transaction():
             self._forget_quotations()
-            # Noted as passed over, or a restore would delete the file for being absent.
+            # The file is noted as passed over, or a restore would delete the file for being absent.
             checkpoints, place = store.checkpoints.all(), store.restores.place()
             # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
             variants = [*((each.parent, each.base) for each in checkpoints), (place.checkpoint, place.tree)]
@@ -113,7 +113,7 @@ class Purge:
                 store.references.drop_git_trees()
             cache.drop(store)
             store.operations.append("store.purged", None, {"paths": self._paths})
-        # Also when nothing was found: an earlier purge may have been stopped just before this.
+        # This runs even if nothing was found, since an earlier purge may have been stopped just before it.
         collect(store, without_a_trace=True)
 
     def _forget_quotations(self) -> None:
@@ -122,6 +122,6 @@ class Purge:
         self._store.deletion.erase_quotations(lambda text: not words.isdisjoint(_WORD.findall(os.fsencode(text))))
 
     def _words(self, entry: Entry) -> list[bytes]:
-        """Those that are not plain words of a language."""
+        """The words of a file that could be a secret, which plain words of a language cannot."""
         content = self._store.objects.read(entry.digest) if entry.size <= CHUNK_SIZE else b""
         return [word for word in _WORD.findall(content) if len(word) > 12 or not word.isalpha()]

@@ -68,7 +68,7 @@ def expired(store: OpenStore, limits: Limits) -> list[CheckpointRow]:
 
 
 def enforce(store: OpenStore, limits: Limits) -> None:
-    note_run(store)  # Also now, so that a run which fails is not tried again at each checkpoint.
+    note_run(store)  # A run that fails must not be tried again at each checkpoint.
     pruned = prune.prune(store, expired(store, limits))
     if thin_git_history(store, limits.max_git_size) or pruned or store.database.used_size() > limits.max_size:
         collect(store)

@@ -1,0 +1,76 @@
+"""What reading a command finds out."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+How = Literal["create", "edit", "overwrite", "move", "remove"]
+"""`create` leaves alone what is there already, as mkdir does. `edit` keeps some of the old content."""
+
+Among = Literal["all", "some", "tracked", "untracked", "untracked or ignored", "git"]
+"""Which files of a folder are meant. "git" is the repository around the folder, and none of its files."""
+
+
+@dataclass(frozen=True, slots=True)
+class Touch:
+    """One visible change to a file or folder. `path` is absolute."""
+
+    path: str
+    how: How
+    among: Among = "all"
+    name: str = "*"
+    """Only the files and folders below `path` whose names match this pattern are meant."""
+
+    @property
+    def destroys(self) -> bool:
+        return self.how in ("overwrite", "remove")
+
+    def may_reach(self, path: str) -> bool:
+        """Whether the file or folder at this absolute path may be among those that are meant."""
+        if path == self.path:
+            return self.name == "*"
+        prefix = self.path.rstrip("/") + "/"
+        return path.startswith(prefix) and any(fnmatchcase(part, self.name) for part in path[len(prefix) :].split("/"))
+
+
+@dataclass(frozen=True, slots=True)
+class CommandEffects:
+    """What a shell command visibly does. A folder stands for any of the files in it.
+
+    If `opaque`, some part of the command may do more, as a test runner or a script can.
+    """
+
+    only_looks: bool
+    writes: list[Path]
+    removes: list[Path]
+    opaque: bool
+
+
+@dataclass(slots=True)
+class Effects:
+    """All that is known of one tool call's effects."""
+
+    touches: list[Touch] = field(default_factory=list)
+    opaque_in: set[str] = field(default_factory=set)
+    """The folders in which an opaque part runs."""
+    mentions: set[str] = field(default_factory=set)
+    """The arguments of all programs as absolute paths. Most of them are no files."""
+    opaque_mentions: set[str] = field(default_factory=set)
+    """The same, of the opaque programs alone."""
+    runs_of_ours: list[list[str]] = field(default_factory=list)
+    """The arguments of each run of rollback-hooks itself."""
+    does_more_than_run_ours: bool = False
+
+    @property
+    def is_opaque(self) -> bool:
+        return bool(self.opaque_in)
+
+    @property
+    def only_looks(self) -> bool:
+        return not self.touches and not self.opaque_in
+
+    def to_public(self) -> CommandEffects:
+        writes = [Path(each.path) for each in self.touches if each.how not in ("move", "remove")]
+        removes = [Path(each.path) for each in self.touches if each.how in ("move", "remove")]
+        return CommandEffects(self.only_looks, [*dict.fromkeys(writes)], [*dict.fromkeys(removes)], self.is_opaque)

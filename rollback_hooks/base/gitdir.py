@@ -49,6 +49,14 @@ def is_linked_worktree(folder: str | Path) -> bool:
     return git_folder is not None and os.path.exists(f"{git_folder}/commondir")
 
 
+def linked_worktrees(folder: str | Path) -> list[Path]:
+    """Each linked worktree of the repository whose top level is `folder`, as git has recorded them."""
+    git_folder = None if "\0" in str(folder) else find(folder)
+    records = Path(common(git_folder), "worktrees").glob("*") if git_folder else ()
+    pointers = {record: _line(f"{record}/gitdir") for record in records}
+    return sorted(Path(os.path.normpath(record / pointer)).parent for record, pointer in pointers.items() if pointer)
+
+
 def head(root: Path) -> Head:
     git_folder = find(root)
     if git_folder is None:

@@ -17,6 +17,8 @@ from rollback_hooks.base.errors import (
     WorkspaceError,
 )
 from rollback_hooks.base.strings import parse_duration
+from rollback_hooks.effects.reading import command_effects
+from rollback_hooks.effects.results import CommandEffects
 from rollback_hooks.events import Decision, Event, Outcome
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site

@@ -1,11 +1,11 @@
 """What the regression log says to an agent: news of a rollback, its lessons, and the demand to explain it."""
 
-import os
-import re
 from collections.abc import Iterable
 
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.effects.reading import read_command
+from rollback_hooks.effects.results import Effects
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.learning import pending, repeats
 from rollback_hooks.learning.exemptions import is_exempt
@@ -18,7 +18,6 @@ from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.workspace import Workspace
 
 _MOST_LESSONS = 3
-_WORD = re.compile(r"""[^\s"';|&<>()=]+""")
 
 
 def respond_to(workspace: Workspace, event: Event) -> Decision | None:
@@ -48,12 +47,13 @@ def _before_tool(workspace: Workspace, event: Event) -> Decision | None:
     if not lessons.entries:
         return None
     named = named_paths(workspace, event)
-    if not is_exempt(workspace, event):
+    effects = read_command(event.command, event.cwd) if event.command else Effects()
+    if not is_exempt(event, effects, named):
         if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial", pending.MOST_DENIALS):
             return Decision(deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, entry)}")
         if decision := repeats.stop_a_repeat(workspace, lessons, event, named):
             return decision
-    return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, event)])
+    return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, effects)])
 
 
 def _after_tool(workspace: Workspace, event: Event) -> Decision | None:
@@ -99,10 +99,10 @@ def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lesso
         return Lessons([])
 
 
-def _mentioned(workspace: Workspace, event: Event) -> Iterable[str]:
-    """The words of a command, as workspace paths. Most are none, which costs nothing."""
-    words = _WORD.findall(event.command[:4000]) if event.command else []
-    return (os.path.normpath(os.path.join(event.cwd, word)).removeprefix(f"{workspace.root}/") for word in words)
+def _mentioned(workspace: Workspace, effects: Effects) -> Iterable[str]:
+    """The paths that a command names, relative to the workspace. Most of its mentions are no files."""
+    paths = [*(each.path for each in effects.touches), *sorted(effects.mentions)]
+    return (path.removeprefix(f"{workspace.root}/") for path in paths)
 
 
 def _teach(workspace: Workspace, lessons: Lessons, event: Event, paths: Iterable[str]) -> Decision | None:

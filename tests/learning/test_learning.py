@@ -132,7 +132,7 @@ def test_a_path_s_lesson_comes_once_a_session_even_in_a_fresh_clone(repo, agent,
         assert first.said == {}
         second.bash("cat ./app.py")
         assert ANSWERS[2] in context(second.said)
-        third.bash("touch *.py; echo 3 | tee *.py")
+        third.bash("echo 3 | tee $(ls *.py)")
         assert ANSWERS[2] in context(third.said_after)
 
 

@@ -9,7 +9,7 @@ from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.plan import Goal, GoalFinder, Plan, RestoreOptions
 from rollback_hooks.restore.sparing import plan_files
 from rollback_hooks.restore.sparse import left_out_of_checkpoint
-from rollback_hooks.sessions.authorship import call_that_runs_us, calls_taken_back_by
+from rollback_hooks.sessions.authorship import calls_taken_back_by, calls_that_may_run_us
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.workspace import Workspace
 
@@ -33,8 +33,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     if not (options.git or options.commit or is_redo):
         plan.warnings += _warn_that_git_stays(root, goal)
     plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
-    if caller := call_that_runs_us(store):
-        plan.requested_by = caller.agent
+    plan.requested_by = next((call.agent for call in calls_that_may_run_us(store)), None)
     return plan
 
 

@@ -1,29 +1,39 @@
 """Who changed what. A change between a call's before and after is that call's, unless a restore made it."""
 
-import re
+import os
 import time
 
 from rollback_hooks.base.paths import nearest_covering, parents
 from rollback_hooks.base.strings import shorten, summarize_names
+from rollback_hooks.effects.reading import read_command
 from rollback_hooks.snapshot.changes import is_work, notes_of, without_uncaptured
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta
+from rollback_hooks.store.turns import SessionKey
 
-_OUR_COMMAND = re.compile(r"""(?:^|[\s/'"(;&|])rollback[-_]hooks['"]?\s|\b(?:rollback|checkpoint)\.sh\b""")
+_RESTORING_COMMANDS = ("undo", "redo", "revert", "rollback", "op")
 _FORGOTTEN_AFTER = 600 * 10**9
 _MOST_CALLS = 200
 _LONG_CALL = 5
 
 
-def call_that_runs_us(store: OpenStore) -> CallRow | None:
-    """The open tool call that is running us, if an agent is."""
-    now = time.time_ns()
+def calls_that_may_run_us(store: OpenStore, *, restoring: bool = True) -> list[CallRow]:
+    """The open tool calls that start one of our commands, or one that restores. Empty if a person runs us."""
+    now, found = time.time_ns(), []
     for call in store.calls.under_way():
-        if call.status == "open" and now - call.started < _FORGOTTEN_AFTER and _OUR_COMMAND.search(call.command or ""):
-            return call
-    return None
+        if call.status == "open" and now - call.started < _FORGOTTEN_AFTER and call.command:
+            runs = read_command(call.command, "/nonexistent").runs_of_ours
+            if any(not restoring or set(words[:1]).intersection(_RESTORING_COMMANDS) for words in runs):
+                found.append(call)
+    return [call for call in found if is_in_the_environment(call.session)] or found
+
+
+def is_in_the_environment(session: SessionKey) -> bool:
+    """A host gives its shell the session's id, in a variable that starts with the host's name."""
+    prefix = session.agent.partition("-")[0].upper() + "_"
+    return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())
 
 
 def changes_during(store: OpenStore, call: CallRow) -> list[Delta]:

@@ -1,6 +1,5 @@
 """Which workspace an agent's event, or a command, belongs to."""
 
-import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -8,10 +7,9 @@ from pathlib import Path
 from rollback_hooks.base import locations
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.events import Event
-from rollback_hooks.sessions.authorship import call_that_runs_us
+from rollback_hooks.sessions.authorship import calls_that_may_run_us, is_in_the_environment
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.turns import SessionKey
 
 
 class Router:
@@ -45,16 +43,10 @@ def root_of_command(cwd: Path) -> Path:
     """A command that an agent runs inside a nested repository follows the agent's workspace."""
 
     def has_an_agent_that_runs_us(store: OpenStore) -> bool:
-        in_its_shell = any(_is_in_the_environment(call.session) for call in store.calls.under_way())
-        return in_its_shell or call_that_runs_us(store) is not None
+        in_its_shell = any(is_in_the_environment(call.session) for call in store.calls.under_way())
+        return in_its_shell or bool(calls_that_may_run_us(store, restoring=False))
 
     return _enclosing_root(locations.find_root(cwd), has_an_agent_that_runs_us)
-
-
-def _is_in_the_environment(session: SessionKey) -> bool:
-    """A host gives its shell the session's id, in a variable that starts with the host's name."""
-    prefix = session.agent.partition("-")[0].upper() + "_"
-    return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())
 
 
 def _enclosing_root(root: Path, claims: Callable[[OpenStore], bool]) -> Path:

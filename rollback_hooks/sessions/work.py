@@ -26,7 +26,8 @@ class Work:
 
 def full_name(unit: Unit, session: SessionKey, its_id: str | None) -> str:
     """AGENT/SESSION/ID, which names the work even where another session uses the same id."""
-    return "/".join(session if unit == "session" else (*session, its_id or ""))
+    names = [each.replace("/", "%2F") for each in session]
+    return "/".join(names if unit == "session" else [*names, its_id or ""])
 
 
 def shortest_name(store: OpenStore, call: CallRow) -> str:
@@ -43,8 +44,11 @@ def calls_not_undone(store: OpenStore, calls: list[CallRow]) -> Iterator[CallRow
 
 def last_work(store: OpenStore, tree: bytes, unit: Unit) -> Work | None:
     """The last work whose changes are still in `tree`. An agent that asks gets its own."""
-    caller = authorship.call_that_runs_us(store)
-    calls = [call for call in store.calls.with_changes() if caller is None or call.session == caller.session]
+    callers = {call.session for call in authorship.calls_that_may_run_us(store)}
+    if len(callers) > 1:
+        names = summarize_names(sorted(full_name("session", each, None) for each in callers))
+        raise AmbiguousIdError(f"Several sessions are asking for a rollback ({names}). Name the {unit} by its id.")
+    calls = [call for call in store.calls.with_changes() if not callers or call.session in callers]
     for call in calls_not_undone(store, calls):
         if any(
             not is_same_entry(store.trees.find(tree, edit.path), edit.old) for edit in authorship.own_edits(store, call)
@@ -68,8 +72,8 @@ def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
 
 def _choose(store: OpenStore, namesakes: list[Work]) -> Work:
     """Several sessions may use one id. An agent that asks means its own."""
-    caller = authorship.call_that_runs_us(store)
-    own = [work for work in namesakes if caller and work.session == caller.session]
+    callers = {call.session for call in authorship.calls_that_may_run_us(store)}
+    own = [work for work in namesakes if work.session in callers]
     candidates = own or [work for work in namesakes if any(call.has_changes for call in work.calls)] or namesakes[:1]
     if len(candidates) > 1:
         names = summarize_names([full_name(work.unit, work.session, work.id) for work in candidates])

@@ -124,7 +124,7 @@ class Calls:
 
     def ids_matching(self, unit: Unit, name: str) -> list[tuple[SessionKey, str]]:
         """Each session and id of this unit for which `name` is a start of the id, or the whole full name."""
-        column, full_name = f"{unit}_id", "agent || '/' || session_id"
+        column, full_name = f"{unit}_id", "replace(agent, '/', '%2F') || '/' || replace(session_id, '/', '%2F')"
         if unit != "session":
             full_name += f" || '/' || {column}"
         fits = f"instr({column}, ?1) = 1 OR {full_name} = ?1"

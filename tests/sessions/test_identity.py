@@ -39,14 +39,17 @@ def test_work_that_is_named_by_its_checkpoint_is_not_taken_for_its_namesake(repo
     assert getattr(repo.store, f"undo_{unit}")().changed == ["second"]
 
 
-@pytest.mark.parametrize("sessions", NAMESAKES)
+@pytest.mark.parametrize("sessions", [*NAMESAKES, [("a/b", "c"), ("a", "b/c")]])
 def test_an_id_that_two_sessions_use_is_refused_with_names_that_work(repo, sessions):
     work(repo, sessions[0], "touch first")
     work(repo, sessions[1], "touch second")
     with pytest.raises(AmbiguousIdError) as refusal:
         repo.store.undo_turn("1")
     names = str(refusal.value).rpartition(": ")[2].rstrip(".").split(", ")
-    assert [repo.store.undo_turn(name).changed for name in names] == [["first"], ["second"]]
+    assert [repo.store.undo_turn(name).changed for name in names] in (
+        [["first"], ["second"]],
+        [["second"], ["first"]],
+    )
 
 
 def test_an_agent_that_names_a_shared_id_means_its_own_turn(repo):
@@ -80,3 +83,25 @@ def test_only_the_agent_s_own_variable_leads_a_command_out_of_a_nested_repositor
     send(repo, ("claude-code", "default"), "before_tool", command="make")
     found = repo.json("info", cwd=repo / "inner", env=os.environ | {variable: "default"})["workspace"]
     assert found == str(repo.root if follows else repo / "inner")
+
+
+@pytest.mark.parametrize("command", ["cd ~/src/rollback-hooks && make", "rollback-hooks list; sleep 60"])
+def test_another_session_s_open_call_is_not_taken_for_the_one_that_asks(repo, command):
+    mine, other = NAMESAKES[0]
+    work(repo, mine, "touch mine")
+    work(repo, other, "touch other")
+    send(repo, other, "before_tool", call_id="long", command=command)
+    with pytest.raises(AmbiguousIdError):
+        repo.store.undo_turn("1")
+    send(repo, mine, "before_tool", call_id="undo", command="rollback-hooks undo --turn")
+    assert repo.store.undo_turn(explanation=EXPLAINED).changed == ["mine"]
+
+
+def test_of_two_sessions_that_ask_at_once_the_environment_tells_which_runs_us(repo, monkeypatch):
+    for session in NAMESAKES[0]:
+        work(repo, session, f"touch {session[1]}")
+        send(repo, session, "before_tool", call_id="undo", command="rollback-hooks undo --turn")
+    with pytest.raises(AmbiguousIdError):
+        repo.store.undo_turn(explanation=EXPLAINED)
+    monkeypatch.setenv("ONE_SESSION_ID", "a")
+    assert repo.store.undo_turn(explanation=EXPLAINED).changed == ["a"]

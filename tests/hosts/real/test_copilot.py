@@ -26,4 +26,4 @@ def test_it_runs_no_text_of_a_prompt_and_no_hook_fails(stage, repo, home, tmp_pa
     stage.run([program, *options, "-p", f"Explain `touch {tmp_path}/ran`."], steps, repo.root, variables)
     assert [(repo / "made").exists(), (tmp_path / "ran").exists()] == [True, False]
     assert "Hook command failed" not in "".join(log.read_text() for log in home.glob(".copilot/logs/*"))
-    assert not repo.store.path.exists()
+    assert repo.store.list_checkpoints() == []

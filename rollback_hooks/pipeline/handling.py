@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from rollback_hooks import config
@@ -18,7 +19,7 @@ from rollback_hooks.pipeline.replying import render_reply, warn_once_of_refused_
 from rollback_hooks.pipeline.runners import Runner, start_thread
 from rollback_hooks.pipeline.steps import EventSteps
 from rollback_hooks.plugins import checkpoints, turn_check
-from rollback_hooks.registry import Registry
+from rollback_hooks.registry import Implementation, Registry
 from rollback_hooks.sessions.routing import Router
 
 LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
@@ -59,6 +60,7 @@ class Pipeline:
             root = self._router.root_of(event)
         except Exception as error:
             outcome = Outcome(faults=[describe(error)])
+            # It may have been a "before", and then the person must hear that the call is not protected.
             content = render_reply(host, "before_tool", {}, outcome, self.config)
             return Reply(content, outcome, is_about_an_unreadable_event=True)
         if self.config.leaves_alone(root):
@@ -80,16 +82,18 @@ class Pipeline:
         if _wait(runner.start(lambda: steps.run(store)), event.expires or math.inf, runner):
             return steps.outcome
         steps.is_late = True
-        # A store that hangs must not let a call through that a plugin would deny.
-        if event.kind == "before_tool" and steps.has_other_plugins_to_ask():
-            asking = start_thread(lambda: self._ask_other_plugins(steps, store))
-            _wait(asking, time.time() + _GRACE_FOR_PLUGINS, runner)
+        # A store that hangs must not cost a plugin's denial. Each gets a thread, since one may wait for the store too.
+        if event.kind in ("before_tool", "turn_ended"):
+            asking = [start_thread(partial(self._ask, each, steps, store)) for each in steps.take_other_plugins()]
+            until = time.time() + _GRACE_FOR_PLUGINS
+            for each in asking:
+                _wait(each, until, runner)
         return replace(steps.outcome, faults=[LATE])
 
-    def _ask_other_plugins(self, steps: EventSteps, busy: InternalStore) -> None:
+    def _ask(self, plugin: Implementation, steps: EventSteps, busy: InternalStore) -> None:
         root = busy.workspace
         with InternalStore(root, busy.path, config.load(root), registry=self.registry) as store:
-            steps.ask_other_plugins(store)
+            steps.ask(plugin, store)
 
 
 def runs_verify_command(event: Event, settings: Config) -> bool:

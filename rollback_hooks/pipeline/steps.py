@@ -44,17 +44,18 @@ class EventSteps:
                 self._add_lasting_warnings(workspace)
             self.outcome.warnings += workspace.take_warnings()
 
-    def has_other_plugins_to_ask(self) -> bool:
-        return any(not each.is_built_in for each in list(self._not_asked_yet))
+    def take_other_plugins(self) -> list[Implementation]:
+        """While `run` hangs, take over the third-party plugins that it has not reached. Each is asked only once."""
+        taken = []
+        for plugin in [each for each in list(self._not_asked_yet) if not each.is_built_in]:
+            # `run` may go on at any moment, and take that plugin first.
+            with suppress(ValueError):
+                self._not_asked_yet.remove(plugin)
+                taken.append(plugin)
+        return taken
 
-    def ask_other_plugins(self, store: InternalStore) -> None:
-        """While `run` hangs, ask the third-party plugins that it has not reached. Each is asked only once."""
-        for plugin in list(self._not_asked_yet):
-            if not plugin.is_built_in:
-                # `run` may go on at any moment, and take that plugin first.
-                with suppress(ValueError):
-                    self._not_asked_yet.remove(plugin)
-                    plugin.decide(self._arguments(store), self.outcome)
+    def ask(self, plugin: Implementation, store: InternalStore) -> None:
+        plugin.decide(self._arguments(store), self.outcome)
 
     def _ask_plugins(self, store: InternalStore) -> None:
         arguments = self._arguments(store)

@@ -215,3 +215,14 @@ def test_a_denial_survives_another_plugin_that_hangs(repo, plugin):
     plugin("slow", "@hookimpl(tryfirst=True)\ndef before_tool(): __import__('time').sleep(600)")
     user_settings('deadline = "1s"')
     assert denial(before_tool(repo)) == "never"
+
+
+@pytest.mark.parametrize("event", ["before_tool", "turn_ended"])
+def test_a_denial_survives_plugins_that_wait_for_a_locked_store(repo, plugin, event):
+    for name in ("a", "z"):
+        plugin(name, f"@hookimpl\ndef {event}(session): session.first_time('x')")
+    plugin("guard", GUARD.replace("before_tool", event))
+    user_settings('deadline = "0.5s"')
+    with repo.internals() as workspace, workspace.store.lock():
+        reply = repo.run("hook", "generic", input=json.dumps({"event": event})).stdout
+    assert json.loads(reply)["deny"] == "never"

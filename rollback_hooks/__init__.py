@@ -7,7 +7,7 @@ import importlib
 
 TYPE_CHECKING = False  # Importing `typing` for it would double the time of a hook.
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AmbiguousIdError",

@@ -46,10 +46,9 @@ def test_an_id_that_two_sessions_use_is_refused_with_names_that_work(repo, sessi
     with pytest.raises(AmbiguousIdError) as refusal:
         repo.store.undo_turn("1")
     names = str(refusal.value).rpartition(": ")[2].rstrip(".").split(", ")
-    assert [repo.store.undo_turn(name).changed for name in names] in (
-        [["first"], ["second"]],
-        [["second"], ["first"]],
-    )
+    expected = ["/".join([*(part.replace("/", "%2F") for part in session), "1"]) for session in sessions]
+    assert sorted(names) == sorted(expected)
+    assert [repo.store.undo_turn(name).changed for name in expected] == [["first"], ["second"]]
 
 
 def test_an_agent_that_names_a_shared_id_means_its_own_turn(repo):

@@ -112,6 +112,11 @@ class RegressionLog:
             self._read = version, Draft(self.path, self._copies()).entries
         return self._read[1]
 
+    def entries_of_other_worktrees(self) -> list[Regression]:
+        """The store's copies of their entries, which outlive a worktree. Entries that we have too are among them."""
+        store = self._find_store()
+        return [parse(lines) for lines in store.entry_copies.of_other_roots()] if store else []
+
     def _version(self) -> str:
         stamps = [stamp(f"{self._root}/{path}") for path in sorted(own_files.LOG_FILES)]
         store = self._find_store()
@@ -133,11 +138,11 @@ class RegressionLog:
     def mend(self) -> None:
         """Put back what was taken from the files, and copy what people have added to them."""
         store = self._find_store()
-        if store and store.database.writable and store.database.get("log_mended") != self._version():
+        if store and store.database.writable and store.database.get("log_mended", store.root) != self._version():
             with self.editing():
                 pass
             with store.transaction():
-                store.database.set("log_mended", self._version())
+                store.database.set("log_mended", self._version(), store.root)
 
     @contextmanager
     def editing(self) -> Iterator[Draft]:

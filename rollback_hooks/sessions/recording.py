@@ -17,7 +17,7 @@ def follow_session(workspace: Workspace, event: Event) -> None:
     if event.kind not in ("turn_started", "permission_requested", "turn_ended", "session_ended"):
         return
     store = workspace.store
-    with workspace.recording():
+    with store.transaction():
         if event.kind == "turn_started":
             tracking.start_turn(store, event)
         elif event.kind == "turn_ended":
@@ -26,6 +26,7 @@ def follow_session(workspace: Workspace, event: Event) -> None:
             tracking.end_session(store, tracking.session_of(event))
         elif call := tracking.find_call(store, event):
             store.calls.mark_as_waiting(call.seq)
+    workspace.announce_new_checkpoints()
 
 
 def begin_call(workspace: Workspace, event: Event) -> tuple[State, Recorded] | None:
@@ -95,6 +96,8 @@ def _add_call(workspace: Workspace, event: Event) -> int:
         tool_name=event.tool_name or "tool",
         command=event.command,
         paths=named or list(event.paths),
+        owns=named or list(event.paths) or None,
+        other_roots=[],
         action=action_of(event, named),
         fingerprint=event.fingerprint,
     )

@@ -83,12 +83,12 @@ def save(store: OpenStore, folders: dict[str, Folder], paths: set[str]) -> None:
 
 
 def drop(store: OpenStore, paths: set[str] | None = None) -> None:
-    """Stop trusting some rows, or all, and tell each running process to drop what it remembers."""
+    """Stop trusting some rows of this root, or all of every root, and have each running process forget its own."""
     if paths is None:
-        store.stat_cache.clear()
+        store.stat_cache.clear_in_all_roots()
     else:
         store.stat_cache.delete(map(os.fsencode, paths))
-    store.database.set("git_cache", None)
+    store.stat_cache.clear_git_in_all_roots()
     store.database.bump("cache_epoch")
 
 

@@ -40,7 +40,7 @@ class GitState:
         self._root = root
         self._store = store
         self._rules = rules
-        self._known: dict[str, _CachedEntry] = cache.unsealed(b"git", store.database.get("git_cache")) or {}
+        self._known: dict[str, _CachedEntry] = cache.unsealed(b"git", store.stat_cache.load_git()) or {}
         self._saved = self._known
         self._seen: dict[str, _CachedEntry] = {}
         self._exact = self._raced = False
@@ -59,7 +59,7 @@ class GitState:
 
     def save(self) -> None:
         if self._known != self._saved:
-            self._store.database.set("git_cache", cache.sealed(b"git", self._known))
+            self._store.stat_cache.put_git(cache.sealed(b"git", self._known))
             self._saved = self._known
 
     def _joined(self, entries: dict[str, Entry]) -> bytes:

@@ -34,7 +34,7 @@ class State:
 
 
 class Scanner:
-    """Call it inside a transaction."""
+    """Call it inside a transaction, or else use its result only to have a warm cache for the next scan."""
 
     def __init__(self, root: Path, store: OpenStore, rules: CaptureRules, progress: Progress) -> None:
         self._root = root
@@ -42,6 +42,7 @@ class Scanner:
         self._rules = rules
         self._progress = progress
         self._era: object = None
+        self._era_of_this_scan: object = None
         self._index = Index({})
         self._repositories = Repositories(root, None)
         self._state: State | None = None
@@ -54,10 +55,11 @@ class Scanner:
     def scan(self, reported: set[str] | None = None, *, exact_git: bool = False) -> State:
         """Look at everything, or trust that nothing changed but the `reported` paths."""
         database = self._store.database
-        era = database.get("cache_epoch"), database.rollbacks
+        with database.lock():
+            self._era_of_this_scan = era = self._present_era()
         if era != self._era:
             self._index, self._state, self._withholding = Index(cache.load(self._store)), None, True
-            self._repositories = Repositories(self._root, database.get(SAVED_AS))
+            self._repositories = Repositories(self._root, database.get(SAVED_AS, self._store.root))
             self._git = GitState(self._root, self._store, self._rules)
             self._store.trees.forget()
         if self._state is None:
@@ -90,9 +92,12 @@ class Scanner:
 
     def save(self) -> None:
         """Write the stat cache. Putting this off is safe: a stale row only makes a file be read again."""
-        database = self._store.database
-        if self._era == (database.get("cache_epoch"), database.rollbacks):
+        if self._era == self._present_era():
             self._save()
+
+    def _present_era(self) -> object:
+        """This changes whenever objects that we remember may have left the store."""
+        return self._store.database.get("cache_epoch"), self._store.database.rollbacks
 
     def _save(self) -> None:
         database = self._store.database
@@ -100,8 +105,8 @@ class Scanner:
         self._index.unsaved.clear()
         if self._git:
             self._git.save()
-        if (tracked := self._repositories.dump()) != database.get(SAVED_AS):
-            database.set(SAVED_AS, tracked)
+        if (tracked := self._repositories.dump()) != database.get(SAVED_AS, self._store.root):
+            database.set(SAVED_AS, tracked, self._store.root)
 
     def _walk(self, reported: set[str] | None) -> set[str]:
         """Returns the folders whose files, or whose folders, may have changed."""
@@ -162,7 +167,9 @@ class Scanner:
                 # A first checkpoint can be long. Whatever stops it, the next one starts from here.
                 if time.monotonic() - saved_at > _SAVE_EVERY:
                     with reader.turn:
-                        self._save()
+                        with self._store.transaction():
+                            if self._era_of_this_scan == self._present_era():
+                                self._save()
                         self._store.database.keep_progress()
                     saved_at = time.monotonic()
         for path in stale:

@@ -27,27 +27,39 @@ from rollback_hooks.store.turns import Turns
 
 
 class OpenStore:
-    """An open store: its tables, each behind a small class."""
+    """An open store: its tables, each behind a small class.
 
-    def __init__(self, folder: Path) -> None:
+    The tables of checkpoints, turns, calls and restores show one root: the workspace that owns the store, or the
+    linked worktree whose key is `root`. Another root of the same store can share the open `database`.
+    """
+
+    def __init__(self, folder: Path, root: bytes = b"", database: Database | None = None) -> None:
         self.folder = folder
-        self.database = Database(folder)
+        self.root = root
+        self.database = database or Database(folder)
         self.objects = Objects(self.database)
         self.trees = Trees(self.objects)
-        self.checkpoints = Checkpoints(self.database)
-        self.turns = Turns(self.database)
-        self.calls = Calls(self.database)
-        self.operations = Operations(self.database)
-        self.restores = Restores(self.database)
-        self.own_versions = OwnVersions(self.database, self.objects)
+        self.checkpoints = Checkpoints(self.database, root)
+        self.turns = Turns(self.database, root)
+        self.calls = Calls(self.database, root)
+        self.operations = Operations(self.database, root)
+        self.restores = Restores(self.database, root)
+        self.own_versions = OwnVersions(self.database, self.objects, root)
         self.notices = Notices(self.database)
         self.mail = Mail(self.database)
-        self.entry_copies = EntryCopies(self.database)
+        self.entry_copies = EntryCopies(self.database, root)
         self.mistakes = Mistakes(self.database)
-        self.stat_cache = StatCache(self.database)
-        self.references = References(self.database, self.restores)
-        self.deletion = Deletion(self.database, self.restores)
+        self.stat_cache = StatCache(self.database, root)
+        self.references = References(self.database)
+        self.deletion = Deletion(self.database, self.restores, root)
         self.git_objects = GitObjects(folder)
+
+    def of_each_root(self) -> list["OpenStore"]:
+        roots = {self.root} | self.checkpoints.roots() | self.stat_cache.roots() | {b""}
+        return [self if root == self.root else OpenStore(self.folder, root, self.database) for root in sorted(roots)]
+
+    def root_path(self) -> Path:
+        return (owner_of(self.folder) or self.folder) / os.fsdecode(self.root)
 
     def lock(self) -> AbstractContextManager[None]:
         return self.database.lock()
@@ -84,24 +96,30 @@ def owner_of(folder: Path) -> Path | None:
     return None if marker is None else Path(os.fsdecode(marker))
 
 
-def open_store(folder: Path, root: Path) -> OpenStore:
-    """Open the store of the workspace `root`, and make it if it is not there."""
-    owner = owner_of(folder)
+def open_store(folder: Path, root: Path, database: Database | None = None) -> OpenStore:
+    """Open the store of `root`, and make it if it is not there."""
+    owner, is_the_usual_one = owner_of(folder), folder == locations.real(locations.store_for(root))
+    is_new, key = owner is None, b""
+    owner = owner or (locations.store_owner_for(root) if is_the_usual_one else root)
+    if owner != root and owner == locations.main_workspace_of(root):
+        key = os.fsencode(root.relative_to(owner) if root.is_relative_to(owner) else root)
+    elif owner != root and owner.exists() and not folder.is_relative_to(root):
+        raise StoreError(f"The store {folder} belongs to {owner}. Give this workspace a store of its own.")
     try:
-        if owner is None:
-            _create(folder, root)
-        elif owner != root and owner.exists() and not folder.is_relative_to(root):
-            raise StoreError(f"The store {folder} belongs to {owner}. Give this workspace a store of its own.")
-        if gitdir.find(root) and not (folder / locations.REPOSITORY_MARKER).exists():
+        if is_new:
+            _create(folder, owner, is_the_usual_one)
+        if key:
+            locations.remember_worktree(root, owner)
+        if (key or gitdir.find(root)) and not (folder / locations.REPOSITORY_MARKER).exists():
             (folder / locations.REPOSITORY_MARKER).touch(mode=0o600)
     except OSError as error:
-        if owner is None:
+        if is_new:
             raise unwritable(folder) if isinstance(error, PermissionError) else error from None
-    return OpenStore(folder)
+    return OpenStore(folder, key, database)
 
 
-def _create(folder: Path, root: Path) -> None:
-    if folder == locations.real(locations.store_for(root)):
+def _create(folder: Path, root: Path, is_the_usual_one: bool) -> None:
+    if is_the_usual_one:
         locations.private_folder("stores")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     names = {name for name in os.listdir(folder) if not name.startswith(TEMPORARY_PREFIX)}

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from rollback_hooks.base.locations import Root
 from rollback_hooks.base.strings import datetime_from_ns, storable
 from rollback_hooks.records import Call, CallStatus
 from rollback_hooks.store.database import Database, columns_of
@@ -28,6 +29,10 @@ class CallRow:
     command: str | None
     paths: list[str]
     """The files that an edit tool named."""
+    owns: list[str] | None
+    """Only changes to these files and folders are the call's. None if it may have changed anything."""
+    other_roots: list[Root]
+    """Where else this call is recorded."""
     fingerprint: str
     action: str | None
     """This is the same for any call that runs this command or makes this edit, in whichever host."""
@@ -71,13 +76,17 @@ _SELECT = f"SELECT {columns_of(CallRow)} FROM calls"
 class Calls:
     """Each list of calls has the newest first."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
+        self._root = root
 
     def _select(self, where: str, *values: object, limit: int = -1) -> list[CallRow]:
-        rows = self._database.named_rows(f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", *values, limit)
+        rows = self._database.named_rows(
+            f"{_SELECT} WHERE root = ? AND ({where}) ORDER BY seq DESC LIMIT ?", self._root, *values, limit
+        )
         for row in rows:
-            row.update(paths=json.loads(row["paths"]), waited=bool(row["waited"]))
+            row.update(paths=json.loads(row["paths"]), owns=json.loads(row["owns"]), waited=bool(row["waited"]))
+            row.update(other_roots=[Root.from_json(each) for each in json.loads(row["other_roots"])])
         return [CallRow(**row) for row in rows]
 
     def newest(self, limit: int) -> list[CallRow]:
@@ -117,20 +126,22 @@ class Calls:
 
     def recent_sessions(self) -> list[SessionKey]:
         """Those that have begun a turn or a call in the last twelve hours."""
-        time_ns = time.time_ns() - 12 * 3600 * 10**9
-        select = "SELECT agent, session_id FROM {} WHERE started > ?"
+        return self.sessions(started_after=time.time_ns() - 12 * 3600 * 10**9)
+
+    def sessions(self, started_after: int = 0) -> list[SessionKey]:
+        select = "SELECT agent, session_id FROM {} WHERE root = ?1 AND started > ?2"
         sql = f"{select.format('calls')} UNION {select.format('turns')}"
-        return [SessionKey(*row) for row in self._database.rows(sql, time_ns, time_ns)]
+        return [SessionKey(*row) for row in self._database.rows(sql, self._root, started_after)]
 
     def ids_matching(self, unit: Unit, name: str) -> list[tuple[SessionKey, str]]:
         """Each session and id of this unit for which `name` is a start of the id, or the whole full name."""
         column, full_name = f"{unit}_id", "replace(agent, '/', '%2F') || '/' || replace(session_id, '/', '%2F')"
         if unit != "session":
             full_name += f" || '/' || {column}"
-        fits = f"instr({column}, ?1) = 1 OR {full_name} = ?1"
+        fits = f"root = ?2 AND (instr({column}, ?1) = 1 OR {full_name} = ?1)"
         tables = ("calls",) if unit == "call" else ("calls", "turns")
         sql = " UNION ".join(f"SELECT DISTINCT agent, session_id, {column} FROM {each} WHERE {fits}" for each in tables)
-        rows = self._database.rows(sql, storable(name))
+        rows = self._database.rows(sql, storable(name), self._root)
         return [(SessionKey(agent, session_id), found) for agent, session_id, found in rows]
 
     def add(
@@ -143,11 +154,14 @@ class Calls:
         tool_name: str,
         command: str | None,
         paths: list[str],
+        owns: list[str] | None,
+        other_roots: list[Root],
         fingerprint: str,
         action: str | None,
     ) -> int:
         return self._database.insert(
             "calls",
+            root=self._root,
             **session._asdict(),
             turn_id=turn_id,
             call_id=call_id,
@@ -155,6 +169,8 @@ class Calls:
             tool_name=tool_name,
             command=clip_text(command),
             paths=json.dumps(paths),
+            owns=json.dumps(owns),
+            other_roots=json.dumps([each.to_json() for each in other_roots]),
             fingerprint=fingerprint,
             action=action,
             status="open",
@@ -174,7 +190,8 @@ class Calls:
         self._database.update("calls", seq, status=status, after=checkpoint, ended=time.time_ns(), task=task)
 
     def set_missing_turn(self, session: SessionKey, turn_id: str) -> None:
-        self._database.run(f"UPDATE calls SET turn_id = ? WHERE {OF_SESSION} AND turn_id IS NULL", turn_id, *session)
+        sql = f"UPDATE calls SET turn_id = ? WHERE root = ? AND {OF_SESSION} AND turn_id IS NULL"
+        self._database.run(sql, turn_id, self._root, *session)
 
     def delete(self, seq: int) -> None:
         self._database.run("DELETE FROM calls WHERE seq = ?", seq)

@@ -40,6 +40,7 @@ class Cause:
 @dataclass(frozen=True, slots=True)
 class CheckpointRow:
     seq: int
+    root: bytes
     id: str
     at: int
     tree: bytes
@@ -116,6 +117,8 @@ _COLUMNS = ", ".join(
     f"{_FROM_THE_CALL.get(each.name, f'c.{each.name}')} AS {each.name}" for each in fields(CheckpointRow)
 )
 _SELECT = f"SELECT {_COLUMNS} FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"
+_LABELLED = """c.seq = (SELECT checkpoint FROM labels JOIN checkpoints ON checkpoints.seq = checkpoint
+WHERE name = ? AND root = ? ORDER BY labels.seq DESC LIMIT 1)"""
 _SEARCHABLE_TEXTS = """SELECT checkpoint, name FROM labels
 UNION ALL SELECT coalesce(after, before), tool_name || ' ' || call_id || ' ' || coalesce(command, '') FROM calls
 UNION ALL SELECT c.seq, prompt FROM checkpoints c JOIN turns USING (agent, session_id, turn_id)
@@ -138,10 +141,14 @@ def _columns_of_cause(cause: Cause) -> dict[str, object]:
 class Checkpoints:
     """Each list of checkpoints has the newest first."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
+        self._root = root
 
     def _select(self, where: str, *values: object, limit: int = -1) -> list[CheckpointRow]:
+        return self._select_in_all_roots(f"c.root = ? AND {where}", self._root, *values, limit=limit)
+
+    def _select_in_all_roots(self, where: str, *values: object, limit: int = -1) -> list[CheckpointRow]:
         rows = self._database.named_rows(f"{_SELECT} WHERE {where} ORDER BY c.seq DESC LIMIT ?", *values, limit)
         for row in rows:
             row.update(paths=json.loads(row["paths"]), good=bool(row["good"]), committed=bool(row["committed"]))
@@ -152,6 +159,12 @@ class Checkpoints:
 
     def all(self) -> list[CheckpointRow]:
         return self._select("1")
+
+    def of_all_roots(self) -> list[CheckpointRow]:
+        return self._select_in_all_roots("1")
+
+    def roots(self) -> set[bytes]:
+        return {root for (root,) in self._database.rows("SELECT DISTINCT root FROM checkpoints")}
 
     def matching(
         self, *, session_prefix: str | None, agent: str | None, since: datetime | None, limit: int | None
@@ -168,7 +181,7 @@ class Checkpoints:
         return self._newest("1")
 
     def at(self, seq: int | None) -> CheckpointRow | None:
-        return self._newest("c.seq = ?", seq)
+        return next(iter(self._select_in_all_roots("c.seq = ?", seq)), None)
 
     def get(self, seq: int) -> CheckpointRow:
         found = self.at(seq)
@@ -186,7 +199,7 @@ class Checkpoints:
         return self._newest("c.committed AND c.head = ?", commit)
 
     def count(self) -> int:
-        return int(self._database.value("SELECT count(*) FROM checkpoints"))
+        return int(self._database.value("SELECT count(*) FROM checkpoints WHERE root = ?", self._root))
 
     def find(self, name: str) -> CheckpointRow | None:
         """By id, `latest`, a pin's name, a label (its newest use) or a unique prefix of an id."""
@@ -195,10 +208,10 @@ class Checkpoints:
         if name == "latest":
             return self.latest()
         text = storable(name)
-        labelled = "c.seq = (SELECT checkpoint FROM labels WHERE name = ? ORDER BY seq DESC LIMIT 1)"
-        if found := self.with_id(name) or self.with_pin(name) or self._newest(labelled, text):
+        if found := self.with_id(name) or self.with_pin(name) or self._newest(_LABELLED, text, self._root):
             return found
-        rows = self._database.rows("SELECT id FROM checkpoints WHERE instr(id, ?) = 1 ORDER BY seq DESC", text)
+        sql = "SELECT id FROM checkpoints WHERE root = ? AND instr(id, ?) = 1 ORDER BY seq DESC"
+        rows = self._database.rows(sql, self._root, text)
         return self.with_id(only_match(name, [checkpoint_id for (checkpoint_id,) in rows]))
 
     def resolve(self, name: str) -> CheckpointRow:
@@ -231,6 +244,7 @@ class Checkpoints:
         deleted = sum(change.new is None for change in changes)
         return self._database.insert(
             "checkpoints",
+            root=self._root,
             id=name,
             at=time.time_ns(),
             tree=tree,

@@ -204,11 +204,12 @@ class Database:
         assignments = ", ".join(f"{name} = ?" for name in columns)
         self.run(f"UPDATE {table} SET {assignments} WHERE seq = ?", *columns.values(), seq)
 
-    def get(self, key: str) -> Any:
-        return self.value("SELECT value FROM meta WHERE key = ?", key)
+    def get(self, key: str, root: bytes = b"") -> Any:
+        """With `root`, the value is that worktree's own."""
+        return self.value("SELECT value FROM meta WHERE key = ?", _key_of(key, root))
 
-    def set(self, key: str, value: object) -> None:
-        self.run("INSERT OR REPLACE INTO meta (key, value) VALUES (?, ?)", key, value)
+    def set(self, key: str, value: object, root: bytes = b"") -> None:
+        self.run("INSERT OR REPLACE INTO meta (key, value) VALUES (?, ?)", _key_of(key, root), value)
 
     def bump(self, key: str) -> None:
         """Tell other processes that what they remember of `key` is stale."""
@@ -266,8 +267,9 @@ class Database:
 
     def keep_progress(self) -> None:
         """Commit what the open transaction has so far, and carry on."""
-        self.run("COMMIT")
-        self.run("BEGIN IMMEDIATE")
+        if self._connection.in_transaction:
+            self.run("COMMIT")
+            self.run("BEGIN IMMEDIATE")
 
     @contextmanager
     def durable_transaction(self) -> Iterator[None]:
@@ -280,6 +282,10 @@ class Database:
         finally:
             self.run("PRAGMA fullfsync = OFF")
             self.run("PRAGMA synchronous = NORMAL")
+
+
+def _key_of(key: str, root: bytes) -> str:
+    return f"{key} {root.hex()}" if root else key
 
 
 def columns_of(row_type: Any) -> str:

@@ -5,23 +5,26 @@ from collections.abc import Callable, Collection
 
 from rollback_hooks.store.calls import UNDER_WAY
 from rollback_hooks.store.database import Database
-from rollback_hooks.store.restores import Place, Restores
+from rollback_hooks.store.restores import Place, Restores, restores_of_each_root
 
 _SAFETY_CHECKPOINTS = 3
-_PROTECTED = f"""SELECT seq FROM checkpoints WHERE pin IS NOT NULL UNION SELECT max(seq) FROM checkpoints
-UNION SELECT max(seq) FROM checkpoints WHERE good UNION SELECT before FROM calls WHERE {UNDER_WAY} AND started > ?
-UNION SELECT safety FROM (SELECT DISTINCT safety FROM restores ORDER BY seq DESC LIMIT {_SAFETY_CHECKPOINTS})"""
+_PROTECTED = f"""SELECT seq FROM checkpoints WHERE pin IS NOT NULL
+UNION SELECT before FROM calls WHERE {UNDER_WAY} AND started > ?1
+UNION SELECT max(seq) FROM checkpoints WHERE root = ?2
+UNION SELECT max(seq) FROM checkpoints WHERE root = ?2 AND good
+UNION SELECT safety FROM (SELECT DISTINCT safety FROM restores WHERE root = ?2 ORDER BY seq DESC LIMIT ?3)"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class Deletion:
-    def __init__(self, database: Database, restores: Restores) -> None:
+    def __init__(self, database: Database, restores: Restores, root: bytes) -> None:
         self._database = database
+        self._root = root
         self._restores = restores
 
     def protected_checkpoints(self, calls_started_after: int) -> set[int]:
         """Pins, the latest and the last good state, the newest safety checkpoints, and those of calls under way."""
-        seqs = [seq for (seq,) in self._database.rows(_PROTECTED, calls_started_after)]
+        seqs = [seq for (seq,) in self._database.rows(_PROTECTED, calls_started_after, self._root, _SAFETY_CHECKPOINTS)]
         return set(filter(None, [*seqs, self._restores.place().checkpoint]))
 
     def delete_checkpoints(self, checkpoints: Collection[int]) -> None:
@@ -35,12 +38,13 @@ class Deletion:
             "UPDATE checkpoints SET parent = ?, base = NULL WHERE seq = ?",
             [(survivors[parent], child) for child, parent in children],
         )
-        if (place := self._restores.place()).checkpoint in survivors:
-            self._restores.move_to(Place(survivors[place.checkpoint], None))
+        for restores in restores_of_each_root(database):
+            if (place := restores.place()).checkpoint in survivors:
+                restores.move_to(Place(survivors[place.checkpoint], None))
         # Without its restore, what a call undid would count as its own work.
         database.run(
             f"""UPDATE calls SET before = 0 WHERE seq IN (SELECT calls.seq FROM restores JOIN calls
-            ON at BETWEEN started AND ended WHERE safety {_AMONG})""",
+            ON calls.root = restores.root AND at BETWEEN started AND ended WHERE safety {_AMONG})""",
             seqs,
         )
         database.run(f"DELETE FROM restores WHERE safety {_AMONG}", seqs)
@@ -57,6 +61,18 @@ class Deletion:
             self._database.run(f"DELETE FROM {table} WHERE started < ? AND {key} NOT IN ({in_use})", older_than)
         for table in ("notices", "mail"):
             self._database.run(f"DELETE FROM {table} WHERE at < ?", older_than)
+
+    def delete_all_but_the_log_s_entries(self) -> None:
+        """Of a worktree whose checkpoints are gone. What was learnt there still holds for the repository."""
+        for table in ("calls", "turns", "own_files", "operations"):
+            self._database.run(f"DELETE FROM {table} WHERE root = ?", self._root)
+        self._database.run("DELETE FROM meta WHERE key LIKE ?", f"% {self._root.hex()}")
+
+    def hand_over_to(self, root: bytes) -> None:
+        """Give a moved worktree's rows the key of its new place."""
+        for table in ("checkpoints", "turns", "calls", "restores", "operations", "own_files", "regressions"):
+            self._database.run(f"UPDATE OR REPLACE {table} SET root = ? WHERE root = ?", root, self._root)
+        Restores(self._database, root).move_to(self._restores.place())
 
     def erase_quotations(self, quotes_a_secret: Callable[[str], bool]) -> None:
         """Blank the commands and prompts that quote a secret, and drop all mail."""

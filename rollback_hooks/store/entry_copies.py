@@ -9,13 +9,18 @@ _VERSION = "regressions_version"
 
 
 class EntryCopies:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
+        self._root = root
 
     def load(self) -> dict[str, list[str]]:
         """By each entry's key, in the order in which they were last written."""
-        rows = self._database.rows("SELECT key, entry FROM regressions ORDER BY rowid")
+        rows = self._database.rows("SELECT key, entry FROM regressions WHERE root = ? ORDER BY rowid", self._root)
         return {key: json.loads(text) for key, text in rows}
+
+    def of_other_roots(self) -> list[list[str]]:
+        rows = self._database.rows("SELECT entry FROM regressions WHERE root != ? ORDER BY rowid", self._root)
+        return [json.loads(text) for (text,) in rows]
 
     def version(self) -> int | None:
         """A number that changes with every change to the copies."""
@@ -24,7 +29,9 @@ class EntryCopies:
 
     def change(self, written: dict[str, list[str]], removed: Collection[str]) -> None:
         with self._database.transaction():
-            self._database.run_many("DELETE FROM regressions WHERE key = ?", [(key,) for key in removed])
-            rows = [(key, json.dumps(lines)) for key, lines in written.items()]
-            self._database.run_many("INSERT OR REPLACE INTO regressions (key, entry) VALUES (?, ?)", rows)
+            self._database.run_many(
+                "DELETE FROM regressions WHERE root = ? AND key = ?", [(self._root, key) for key in removed]
+            )
+            rows = [(self._root, key, json.dumps(lines)) for key, lines in written.items()]
+            self._database.run_many("INSERT OR REPLACE INTO regressions (root, key, entry) VALUES (?, ?, ?)", rows)
             self._database.bump(_VERSION)

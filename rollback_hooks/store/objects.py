@@ -70,7 +70,8 @@ class Objects:
         self._database = database
 
     def put_rows(self, rows: Iterable[Packed]) -> None:
-        self._database.run_many(_PUT, rows)
+        with self._database.transaction():
+            self._database.run_many(_PUT, rows)
 
     def put(self, content: bytes) -> bytes:
         return self.put_file(io.BytesIO(content))

@@ -21,8 +21,9 @@ _DELETE_THE_OLDEST = """DELETE FROM operations WHERE seq IN (SELECT seq FROM
 
 
 class Operations:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
+        self._root = root
 
     def append(
         self,
@@ -34,7 +35,9 @@ class Operations:
     ) -> Operation:
         op_id, at, text = op_id or make_operation_id(), time.time_ns(), to_json(details or {})
         operation = Operation(op_id, kind, datetime_from_ns(at), checkpoint_id, json.loads(text))
-        self._database.insert("operations", id=op_id, type=kind, at=at, checkpoint_id=checkpoint_id, details=text)
+        self._database.insert(
+            "operations", root=self._root, id=op_id, type=kind, at=at, checkpoint_id=checkpoint_id, details=text
+        )
         self._database.after_commit(lambda: self._write_line(operation))
         return operation
 
@@ -65,8 +68,10 @@ class Operations:
         return self._select("type = ?", kind)
 
     def _select(self, where: str, *values: object, limit: int | None = None) -> list[Operation]:
-        sql = f"SELECT id, type, at, checkpoint_id, details FROM operations WHERE {where} ORDER BY seq DESC"
-        rows = self._database.rows(f"{sql} LIMIT ?", *values, -1 if limit is None else limit)
+        sql = (
+            f"SELECT id, type, at, checkpoint_id, details FROM operations WHERE root = ? AND {where} ORDER BY seq DESC"
+        )
+        rows = self._database.rows(f"{sql} LIMIT ?", self._root, *values, -1 if limit is None else limit)
         return [
             Operation(op_id, kind, datetime_from_ns(at), checkpoint_id, json.loads(details))
             for op_id, kind, at, checkpoint_id, details in rows

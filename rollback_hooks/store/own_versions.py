@@ -11,9 +11,10 @@ from rollback_hooks.store.trees import Delta, Entry
 
 
 class OwnVersions:
-    def __init__(self, database: Database, objects: Objects) -> None:
+    def __init__(self, database: Database, objects: Objects, root: bytes) -> None:
         self._database = database
         self._objects = objects
+        self._root = root
 
     def is_ours(self, path: str, entry: Entry | None, wiring: Collection[str]) -> bool:
         """A host's file counts as ours only while it holds our hooks."""
@@ -41,15 +42,22 @@ class OwnVersions:
 
     def note(self, checkpoint: int, deltas: Iterable[Delta]) -> None:
         wiring = self.wiring()
-        rows = [(os.fsencode(p), checkpoint, *new) for p, _, new in deltas if new and self.is_ours(p, new, wiring)]
+        rows = [
+            (self._root, os.fsencode(p), checkpoint, *new)
+            for p, _, new in deltas
+            if new and self.is_ours(p, new, wiring)
+        ]
         if rows:
-            sql = "INSERT OR REPLACE INTO own_files (path, checkpoint, mode, size, digest) VALUES (?, ?, ?, ?, ?)"
-            self._database.run_many(sql, rows)
+            columns = "root, path, checkpoint, mode, size, digest"
+            self._database.run_many(f"INSERT OR REPLACE INTO own_files ({columns}) VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def newest(self, since: int = 0) -> dict[str, Entry]:
         """Of those that were written after the checkpoint `since`."""
-        rows = self._database.rows("SELECT path, mode, size, digest FROM own_files WHERE checkpoint > ?", since)
+        sql = "SELECT path, mode, size, digest FROM own_files WHERE root = ? AND checkpoint > ?"
+        rows = self._database.rows(sql, self._root, since)
         return {os.fsdecode(path): Entry(*entry) for path, *entry in rows}
 
     def forget(self, paths: Iterable[str]) -> None:
-        self._database.run_many("DELETE FROM own_files WHERE path = ?", [(os.fsencode(path),) for path in paths])
+        self._database.run_many(
+            "DELETE FROM own_files WHERE root = ? AND path = ?", [(self._root, os.fsencode(path)) for path in paths]
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from rollback_hooks.store.database import Database
-from rollback_hooks.store.restores import Place, Restores
+from rollback_hooks.store.restores import Place, restores_of_each_root
 
 _STATE_TREES = (("checkpoints", "tree"), ("checkpoints", "base"), ("restores", "before"), ("restores", "after"))
 _GIT_TREES = (("checkpoints", "git"), ("restores", "git_before"), ("restores", "git_after"))
@@ -11,18 +11,17 @@ _PLAIN_OBJECTS = (("checkpoints", "notes"), ("own_files", "digest"))
 
 
 class References:
-    def __init__(self, database: Database, restores: Restores) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._restores = restores
 
     def _digests_in(self, columns: Iterable[tuple[str, str]]) -> set[bytes]:
         sql = " UNION ".join(f"SELECT {column} FROM {table}" for table, column in columns)
         return {digest for (digest,) in self._database.rows(sql) if digest}
 
     def state_trees(self) -> set[bytes]:
-        """Every state of the workspace that something refers to."""
-        trees, present = self._digests_in(_STATE_TREES), self._restores.place().tree
-        return trees | {present} if present else trees
+        """Every state, of any root, that something refers to."""
+        present = (restores.place().tree for restores in restores_of_each_root(self._database))
+        return self._digests_in(_STATE_TREES).union(filter(None, present))
 
     def git_trees(self) -> set[bytes]:
         return self._digests_in(_GIT_TREES)
@@ -36,9 +35,9 @@ class References:
             rows = self._database.rows(f"SELECT {column}, seq FROM {table}")
             changes = [(replacements[tree], seq) for tree, seq in rows if tree in replacements]
             self._database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
-        place = self._restores.place()
-        if place.tree is not None and place.tree in replacements:
-            self._restores.move_to(Place(place.checkpoint, replacements[place.tree]))
+        for restores in restores_of_each_root(self._database):
+            if (place := restores.place()).tree in replacements:
+                restores.move_to(Place(place.checkpoint, replacements[place.tree or b""]))
 
     def drop_git_trees(self) -> None:
         for table, column in _GIT_TREES:

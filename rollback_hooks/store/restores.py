@@ -102,14 +102,22 @@ def _decode(row: dict[str, Any]) -> RestoreRow:
 _SELECT = f"SELECT {columns_of(RestoreRow)} FROM restores"
 
 
+def restores_of_each_root(database: Database) -> list["Restores"]:
+    roots = database.rows("SELECT DISTINCT root FROM checkpoints")
+    return [Restores(database, root) for (root,) in roots]
+
+
 class Restores:
     """Each list of restores has the newest first."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
+        self._root = root
 
     def _select(self, where: str, *values: object, limit: int = -1) -> list[RestoreRow]:
-        rows = self._database.named_rows(f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", *values, limit)
+        rows = self._database.named_rows(
+            f"{_SELECT} WHERE root = ? AND {where} ORDER BY seq DESC LIMIT ?", self._root, *values, limit
+        )
         return list(map(_decode, rows))
 
     def _newest(self, where: str, *values: object) -> RestoreRow | None:
@@ -165,6 +173,7 @@ class Restores:
     ) -> int:
         return self._database.insert(
             "restores",
+            root=self._root,
             op_id=make_operation_id(),
             at=time.time_ns(),
             kind=kind,
@@ -194,11 +203,11 @@ class Restores:
         self._database.update("restores", seq, redone=True)
 
     def place(self) -> Place:
-        text = self._database.get("place")
+        text = self._database.get("place", self._root)
         if text is None:
             return Place(None, None)
         checkpoint, tree = json.loads(text)
         return Place(checkpoint, tree and bytes.fromhex(tree))
 
     def move_to(self, place: Place) -> None:
-        self._database.set("place", json.dumps([place.checkpoint, place.tree and place.tree.hex()]))
+        self._database.set("place", json.dumps([place.checkpoint, place.tree and place.tree.hex()]), self._root)

@@ -24,6 +24,7 @@ class TurnRow:
     agent: str
     session_id: str
     turn_id: str
+    started: int
 
     @property
     def session(self) -> SessionKey:
@@ -36,28 +37,42 @@ def clip_text(text: str | None) -> str | None:
 
 
 class Turns:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
+        self._root = root
 
     def add(self, session: SessionKey, turn_id: str, prompt: str | None) -> None:
         self._database.insert(
-            "turns", **session._asdict(), turn_id=turn_id, prompt=clip_text(prompt), started=time.time_ns()
+            "turns",
+            root=self._root,
+            **session._asdict(),
+            turn_id=turn_id,
+            prompt=clip_text(prompt),
+            started=time.time_ns(),
         )
 
     def end_all(self, session: SessionKey) -> None:
-        sql = f"UPDATE turns SET ended = ? WHERE {OF_SESSION} AND ended IS NULL"
-        self._database.run(sql, time.time_ns(), *session)
+        sql = f"UPDATE turns SET ended = ? WHERE root = ? AND {OF_SESSION} AND ended IS NULL"
+        self._database.run(sql, time.time_ns(), self._root, *session)
+
+    def _newest(self, where: str, *values: object) -> TurnRow | None:
+        sql = f"SELECT {columns_of(TurnRow)} FROM turns WHERE root = ? AND {where} ORDER BY seq DESC LIMIT 1"
+        return next((TurnRow(**row) for row in self._database.named_rows(sql, self._root, *values)), None)
+
+    def latest(self, session: SessionKey) -> TurnRow | None:
+        return self._newest(OF_SESSION, *session)
 
     def latest_id(self, session: SessionKey) -> str | None:
-        sql = f"SELECT turn_id FROM turns WHERE {OF_SESSION} ORDER BY seq DESC LIMIT 1"
-        turn_id: str | None = self._database.value(sql, *session)
-        return turn_id
+        return turn.turn_id if (turn := self.latest(session)) else None
+
+    def has(self, session: SessionKey, turn_id: str | None) -> bool:
+        return self._newest(f"{OF_SESSION} AND turn_id = ?", *session, turn_id) is not None
 
     def newest_under_way(self, started_after: int) -> TurnRow | None:
-        sql = f"SELECT {columns_of(TurnRow)} FROM turns WHERE ended IS NULL AND started > ? ORDER BY seq DESC LIMIT 1"
-        return next((TurnRow(**row) for row in self._database.named_rows(sql, started_after)), None)
+        return self._newest("ended IS NULL AND started > ?", started_after)
 
     def prompt(self, session: SessionKey, turn_id: str | None) -> str | None:
+        """From any root of this store."""
         sql = f"SELECT prompt FROM turns WHERE {OF_SESSION} AND turn_id = ?"
         prompt: str | None = self._database.value(sql, *session, turn_id)
         return prompt

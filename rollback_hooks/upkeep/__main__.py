@@ -19,7 +19,9 @@ def main() -> None:
     with open(folder / STORE_MARKER, "rb") as marker, closing(OpenStore(folder)) as store:
         seen = None
         # A checkpoint that comes meanwhile starts another such process, which finds the lock taken and exits.
-        while try_lock(marker.fileno()) and seen != (latest := store.checkpoints.latest()):
+        while try_lock(marker.fileno()) and seen != (
+            latest := [each.checkpoints.latest() for each in store.of_each_root()]
+        ):
             seen = latest
             enforce(store, limits)
 

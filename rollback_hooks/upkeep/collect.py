@@ -35,8 +35,11 @@ def collect(store: OpenStore, *, without_a_trace: bool = False) -> Collected:
             if dead or files:
                 store.objects.delete(dead)
                 # The stat cache also remembers states that were scanned and never recorded.
-                folders = cache.load(store).items()
-                cache.drop(store, {path for path, each in folders if each.withheld or each.tree not in reach.objects})
+                for root in store.of_each_root():
+                    folders = cache.load(root).items()
+                    cache.drop(
+                        root, {path for path, each in folders if each.withheld or each.tree not in reach.objects}
+                    )
                 store.operations.append("store.collected", None, {"objects": len(dead) + len(files)})
         # The files go only now, when no cache can still count on them.
         for name in files:

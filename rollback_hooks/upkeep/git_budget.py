@@ -18,7 +18,7 @@ def thin_git_history(store: OpenStore, budget: int) -> bool:
         for name, found in store.git_objects.files()
         if found.st_nlink == 1
     }
-    root, checkpoints = owner_of(store.folder), store.checkpoints.all()
+    root, checkpoints = owner_of(store.folder), store.checkpoints.of_all_roots()
     if sum(own.values()) <= budget or root is None or not checkpoints:
         return False
 
@@ -32,11 +32,15 @@ def thin_git_history(store: OpenStore, budget: int) -> bool:
     def repositories(checkpoint: CheckpointRow) -> set[str]:
         return {path for path, each in notes_of(store, checkpoint).omitted.items() if each.reason == "git"}
 
-    present, safe = repositories(checkpoints[0]), protected_checkpoints(store)
+    latest = {each.root: each for each in reversed(checkpoints)}
+    present = {key: repositories(each) for key, each in latest.items()}
+    safe = {seq for each in store.of_each_root() for seq in protected_checkpoints(each)}
     reach, thinned = Reach(store), []
     for each in sorted((each for each in checkpoints if each.git), key=lambda each: each.seq not in safe):
         budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
-        is_only_copy = budget < 0 and (repositories(each) - present or (each.head and not git_has(each.head)))
+        is_only_copy = budget < 0 and (
+            repositories(each) - present[each.root] or (each.head and not git_has(each.head))
+        )
         if budget < 0 and each.seq not in safe and not is_only_copy:
             thinned.append(each.seq)
     with store.transaction():

@@ -64,7 +64,7 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
             each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
             or flaw(Entry(stat.S_IFREG, 0, each.notes))
             or (flaw(Entry(stat.S_IFDIR, 0, each.git)) if each.git else None)
-            for each in store.checkpoints.all()
+            for each in store.checkpoints.of_all_roots()
         }
         # The remaining objects are needed only by a restore's journal, or not at all.
         rest = [] if problems else objects.all_digests()

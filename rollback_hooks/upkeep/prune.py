@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable
 from itertools import islice, pairwise
 
+from rollback_hooks.base import locations
+from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.lineage import lineage
 from rollback_hooks.snapshot.record import STOPS
 from rollback_hooks.store import OpenStore
@@ -44,7 +46,8 @@ def over_quota(store: OpenStore, quota: int) -> list[CheckpointRow]:
     database = store.database
     with database.snapshot():
         sizes = store.objects.stored_sizes()
-        reach, safe, checkpoints = Reach(store), _kept_by_retention(store), store.checkpoints.all()
+        reach, checkpoints = Reach(store), store.checkpoints.of_all_roots()
+        safe = {seq for root in store.of_each_root() for seq in _kept_by_retention(root)}
 
         def cost(checkpoint: CheckpointRow) -> int:
             return sum(
@@ -65,7 +68,7 @@ def over_quota(store: OpenStore, quota: int) -> list[CheckpointRow]:
 def prune(store: OpenStore, chosen: Iterable[CheckpointRow]) -> list[CheckpointRow]:
     """Those that were still there, and had not become worth keeping since they were chosen."""
     with store.transaction():
-        safe = protected_checkpoints(store)
+        safe = {seq for root in store.of_each_root() for seq in protected_checkpoints(root)}
         doomed = [each for each in chosen if each.seq not in safe and store.checkpoints.at(each.seq)]
         remove(store, doomed)
     return doomed
@@ -78,6 +81,26 @@ def remove(store: OpenStore, doomed: list[CheckpointRow]) -> None:
     store.deletion.delete_checkpoints([each.seq for each in doomed])
     only = doomed[0].id if len(doomed) == 1 else None
     store.operations.append("checkpoint.pruned", only, {"count": len(doomed)})
+
+
+def forget_worktree(store: OpenStore) -> None:
+    """Give up all of one linked worktree's history."""
+    with store.transaction():
+        remove(store, store.checkpoints.all())
+        store.deletion.delete_all_but_the_log_s_entries()
+        cache.drop(store, set(cache.load(store)))
+    locations.forget_worktree(store.root_path())
+
+
+def forget_long_gone_worktrees(store: OpenStore, seconds: float) -> bool:
+    """Agents make and remove worktrees by the hundred, and the latest state of each would stay for ever."""
+    found = False
+    for root in store.of_each_root():
+        checkpoints = root.checkpoints.all() if root.root and not root.root_path().exists() else []
+        if checkpoints and all(each.pin is None and each.at / 1e9 < time.time() - seconds for each in checkpoints):
+            forget_worktree(root)
+            found = True
+    return found
 
 
 def delete_old_session_records(store: OpenStore, seconds: float) -> None:

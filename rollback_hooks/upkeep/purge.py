@@ -62,7 +62,7 @@ class Purge:
         self.summary = Purged(
             sorted({path for found in self._doomed.values() for path in found}),
             len(digests),
-            sum(each.tree in self._doomed for each in store.checkpoints.all()),
+            sum(each.tree in self._doomed for each in store.checkpoints.of_all_roots()),
             self._is_in_git(root),
         )
 
@@ -95,9 +95,10 @@ class Purge:
         with store.transaction():
             self._forget_quotations()
             # The file is noted as passed over, or a restore would delete the file for being absent.
-            checkpoints, place = store.checkpoints.all(), store.restores.place()
+            checkpoints, roots = store.checkpoints.of_all_roots(), store.of_each_root()
             # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
-            variants = [*((each.parent, each.base) for each in checkpoints), (place.checkpoint, place.tree)]
+            variants = [(each.parent, each.base) for each in checkpoints]
+            variants += [(place.checkpoint, place.tree) for place in (root.restores.place() for root in roots)]
             gone: defaultdict[int | None, list[str]] = defaultdict(list)
             for seq, tree in [*((each.seq, each.tree) for each in checkpoints), *variants]:
                 gone[seq] += self._doomed.get(tree or b"", [])
@@ -107,8 +108,8 @@ class Purge:
                 store.checkpoints.set_notes(checkpoint.seq, store.objects.put(notes.encode()))
             new = {tree: store.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
             store.references.replace_state_trees(new)
-            own = store.own_versions.newest()
-            store.own_versions.forget(path for path in own if nearest_covering(path, self.summary.paths))
+            for root in roots:
+                root.own_versions.forget_all_in(self.summary.paths)
             if self.summary.git_history:
                 store.references.drop_git_trees()
             cache.drop(store)

@@ -62,7 +62,7 @@ def note_run(store: OpenStore, size: int | None = None) -> None:
 
 
 def expired(store: OpenStore, limits: Limits) -> list[CheckpointRow]:
-    old = prune.by_idleness(store, limits.max_age)
+    old = [each for root in store.of_each_root() for each in prune.by_idleness(root, limits.max_age)]
     excess = prune.over_quota(store, limits.max_size) if store.database.used_size() > limits.max_size else []
     return sorted({each.seq: each for each in old + excess}.values(), key=lambda each: -each.seq)
 
@@ -70,7 +70,8 @@ def expired(store: OpenStore, limits: Limits) -> list[CheckpointRow]:
 def enforce(store: OpenStore, limits: Limits) -> None:
     note_run(store)  # A run that fails must not be tried again at each checkpoint.
     pruned = prune.prune(store, expired(store, limits))
-    if thin_git_history(store, limits.max_git_size) or pruned or store.database.used_size() > limits.max_size:
+    has_garbage = prune.forget_long_gone_worktrees(store, limits.max_age) or bool(pruned)
+    if thin_git_history(store, limits.max_git_size) or has_garbage or store.database.used_size() > limits.max_size:
         collect(store)
     elif store.size() > limits.max_size:
         store.database.give_space_back()

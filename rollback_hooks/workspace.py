@@ -68,6 +68,7 @@ class Workspace:
         self._about_settings = [f"{error} Until then it is ignored." for error in settings.errors] + settings.warnings
         self._about_last_scan: list[str] = []
         self._unannounced: list[CheckpointRow] = []
+        self._has_read_ahead = False
 
     @property
     def has_store(self) -> bool:
@@ -160,10 +161,21 @@ class Workspace:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """A transaction in which to call `record`. The new checkpoints are announced after it."""
+        """A transaction in which to call `scan` and `record`. The new checkpoints are announced after it."""
+        self._read_ahead()
         with self.store.transaction():
             yield
         self.announce_new_checkpoints()
+
+    def _read_ahead(self) -> None:
+        """A first checkpoint is long. Its reading is done without the lock, which the other worktrees' hooks need."""
+        if self._has_read_ahead or self.store.database.holds_lock:
+            return
+        self._has_read_ahead = True
+        if self.store.checkpoints.latest() is None and gitdir.linked_worktrees(self.root):
+            if self._take_changed_paths:
+                self._take_changed_paths(self.scanner.leaves_out)
+            self.scanner.scan()
 
     def record(self, state: State, cause: Cause) -> Recorded:
         recorded = record(self.store, state, gitdir.head(self.root), cause)

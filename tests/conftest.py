@@ -82,6 +82,15 @@ def repo(project):
     return project
 
 
+@pytest.fixture(params=["inside", "beside"])
+def worktree(request, repo):
+    """A linked worktree of `repo` on the branch "feature", inside the main checkout or beside it."""
+    path = repo / ".claude/worktrees/feature" if request.param == "inside" else repo.root.parent / "feature"
+    repo.sh(f"echo /.claude/worktrees >> .git/info/exclude && git worktree add -q {path} -b feature")
+    with Project(path) as made:
+        yield made
+
+
 @pytest.fixture(params=["with git", "without git"])
 def either(request, repo):
     if request.param == "without git":

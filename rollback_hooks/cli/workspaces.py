@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rollback_hooks.base.errors import RefusedError
+from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.strings import printable, size_text
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
@@ -20,12 +21,20 @@ group = Group(
 Workspace = Annotated[Path, typer.Argument(metavar="FOLDER", help="A workspace, as `workspaces` lists it.")]
 
 
+def _name(found: stores.StoreListing) -> str:
+    return "(loose files)" if found.workspace == LOOSE else str(found.workspace)
+
+
 @group.command("list", example="workspaces")
 def list_(shell: Shell) -> None:
     """List each workspace that has a store, with its size."""
-    found = stores.listing()
+    found = stores.listing_with_worktrees()
     rows: list[list[Cell]] = [
-        [str(each.workspace), size_text(each.size_bytes), ("" if each.exists else "folder is gone", "yellow")]
+        [
+            _name(each),
+            "shared" if each.is_worktree else size_text(each.size_bytes),
+            ("" if each.exists else "folder is gone", "yellow"),
+        ]
         for each in found
     ]
     shell.show(found, lambda paint: table(rows, paint, ["WORKSPACE", "SIZE", ""]) if rows else "No stores.")
@@ -35,7 +44,9 @@ def list_(shell: Shell) -> None:
 def remove(shell: Shell, folder: Workspace) -> None:
     """Delete a workspace's whole history, for good. Its files stay."""
     found = stores.find(shell.path(folder))
-    subject = f"all checkpoints of {printable(str(found.workspace))} ({size_text(found.size_bytes)})"
+    subject = f"all checkpoints of {printable(_name(found))}"
+    if not found.is_worktree:
+        subject += f" and of any linked worktrees ({size_text(found.size_bytes)})"
     if not shell.confirm(lambda _: f"Nothing can undo this. It would delete {subject}."):
         raise RefusedError("Nothing was changed.")
     client.stop(found.workspace)

@@ -20,11 +20,14 @@ _FILE_NAME = re.compile(r"[\w./-]*[./][\w./-]*\w")
 class Lessons:
     """Made once for each version of the log, so that a hook's cost does not grow with it."""
 
-    def __init__(self, entries: list[Regression]) -> None:
+    def __init__(self, entries: list[Regression], of_other_worktrees: list[Regression]) -> None:
         self.entries = entries
-        self.by_key = {entry.key: entry for entry in entries}
+        # An entry that several worktrees have counts in the version that has come furthest.
+        versions = sorted([*of_other_worktrees, *entries], key=lambda entry: (bool(entry.retired), not entry.pending))
+        self.by_key = {entry.key: entry for entry in versions}
         self.pending = [entry for entry in entries if entry.pending]
-        self._live = [entry for entry in reversed(entries) if not entry.pending and not entry.retired]
+        newest_first = sorted(self.by_key.values(), key=lambda entry: (entry.date, entry.number), reverse=True)
+        self._live = [entry for entry in newest_first if not entry.pending and not entry.retired]
 
     @cached_property
     def by_path(self) -> dict[str, list[Regression]]:
@@ -56,7 +59,7 @@ _made: WeakKeyDictionary[RegressionLog, Lessons] = WeakKeyDictionary()
 def lessons_of(log: RegressionLog) -> Lessons:
     entries = log.entries()
     if log not in _made or _made[log].entries is not entries:
-        _made[log] = Lessons(entries)
+        _made[log] = Lessons(entries, log.entries_of_other_worktrees())
     return _made[log]
 
 

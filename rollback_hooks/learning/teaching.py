@@ -44,7 +44,7 @@ def _at_session_start(workspace: Workspace, event: Event) -> Decision:
 
 def _before_tool(workspace: Workspace, event: Event) -> Decision | None:
     lessons = _lessons(workspace, event)
-    if not lessons.entries:
+    if not lessons.by_key:
         return None
     named = named_paths(workspace, event)
     effects = read_command(event.command, event.cwd) if event.command else Effects()
@@ -96,7 +96,7 @@ def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lesso
     except (OSError, RollbackError) as error:
         if workspace.store.notices.first_time(session_of(event), "unusable log"):
             workspace.warnings.append(f"The regression log cannot be used: {describe(error)}")
-        return Lessons([])
+        return Lessons([], [])
 
 
 def _mentioned(workspace: Workspace, effects: Effects) -> Iterable[str]:

@@ -2,13 +2,17 @@
 
 import os
 import shutil
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from rollback_hooks.base import locations
-from rollback_hooks.base.errors import NotFoundError, RefusedError
+from rollback_hooks.base.errors import NotFoundError, RefusedError, StoreError
 from rollback_hooks.base.files import locked, write_atomically
-from rollback_hooks.store import all_stores, owner_of, size_of_store
+from rollback_hooks.snapshot import cache
+from rollback_hooks.store import OpenStore, all_stores, open_store, owner_of, size_of_store
+from rollback_hooks.upkeep.collect import collect
+from rollback_hooks.upkeep.prune import forget_worktree
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +22,8 @@ class StoreListing:
     size_bytes: int
     exists: bool
     """Whether the workspace's folder is still there."""
+    is_worktree: bool = False
+    """A linked worktree shares its repository's store, and the size is counted there."""
 
 
 def listing() -> list[StoreListing]:
@@ -25,22 +31,42 @@ def listing() -> list[StoreListing]:
     return [StoreListing(owner, folder, size_of_store(folder), owner.is_dir()) for folder, owner in owners.items()]
 
 
+def listing_with_worktrees() -> list[StoreListing]:
+    found = []
+    for each in listing():
+        found.append(each)
+        with suppress(StoreError), closing(OpenStore(each.store)) as store:
+            paths = [root.root_path() for root in store.of_each_root() if root.root]
+            found += [StoreListing(path, each.store, 0, path.is_dir(), is_worktree=True) for path in paths]
+    return found
+
+
 def find(path: Path) -> StoreListing:
     """By its workspace's path or its own."""
-    for each in listing():
+    for each in listing_with_worktrees():
         if locations.real(path) in (each.workspace, locations.real(each.store)):
             return each
     raise NotFoundError(f"No store belongs to {path}. `rollback-hooks workspaces` lists them all.")
 
 
 def remove(found: StoreListing) -> None:
+    if found.is_worktree:
+        with closing(open_store(found.store, found.workspace)) as store:
+            forget_worktree(store)
+            collect(store)
+        return
+    for each in listing_with_worktrees():
+        if each.store == found.store and each.is_worktree:
+            locations.forget_worktree(each.workspace)
     with locked(found.store):
         shutil.rmtree(found.store)
 
 
 def attach(found: StoreListing, root: Path) -> StoreListing:
     """Give a moved workspace its history back."""
-    folder = locations.store_for(root)
+    folder = locations.own_store_for(root)
+    if found.is_worktree:
+        return _attach_worktree(found, root)
     if found.exists and found.workspace != root:
         raise RefusedError(f"{found.workspace} is still there, and would lose its history. Move it away first.")
     if folder != found.store and locations.has_store(root):
@@ -49,3 +75,16 @@ def attach(found: StoreListing, root: Path) -> StoreListing:
         write_atomically(found.store / locations.STORE_MARKER, os.fsencode(root))
         found.store.rename(folder)
     return find(folder)
+
+
+def _attach_worktree(found: StoreListing, root: Path) -> StoreListing:
+    if found.exists or root == locations.store_owner_for(root) or locations.store_for(root) != found.store:
+        raise RefusedError(f"Only a worktree that was moved from {found.workspace} can take over its history.")
+    with closing(open_store(found.store, root)) as new, closing(open_store(found.store, found.workspace)) as old:
+        if new.checkpoints.count():
+            raise RefusedError(f"{root} has a history of its own. `rollback-hooks workspaces remove {root}` ends it.")
+        with old.transaction():
+            cache.drop(old, set(cache.load(old)))
+            old.deletion.hand_over_to(new.root)
+    locations.forget_worktree(found.workspace)
+    return find(root)

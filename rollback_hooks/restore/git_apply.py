@@ -1,5 +1,6 @@
 """Carry out a plan for git. Running it again after any interruption does the rest, and nothing twice."""
 
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -8,9 +9,13 @@ from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.restore.apply import OF_THE_DISK, apply
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.git_reading import STASH, GitFolder
+from rollback_hooks.restore.git_worktree import CAME_BACK, record_of
 from rollback_hooks.restore.results import GitChange
+from rollback_hooks.snapshot.changes import outside_folders
+from rollback_hooks.snapshot.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, git_objects
+from rollback_hooks.store.trees import EMPTY, Delta
 
 _REASON = "rollback-hooks: restore"
 
@@ -18,8 +23,40 @@ _REASON = "rollback-hooks: restore"
 def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes: list[GitChange]) -> list[Skipped]:
     """Returns what could not be restored."""
     deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
-    failed = apply(root, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], lambda *_: None)
-    with Disk(root) as disk:
+    failed = _write(root, store, before, outside_folders(deltas, [SHARED]))
+    if record := record_of(root, store, after) or record_of(root, store, before):
+        old, new = (store.trees.find(tree, SHARED_GIT) for tree in (before, after))
+        old_tree = old.digest if old else EMPTY
+        failed += _write(
+            record.parent.parent, store, old_tree, store.trees.diff(old_tree, new.digest if new else EMPTY)
+        )
+        if not store.trees.find(after, ".git") and not (record / "HEAD").exists():
+            # A checkpoint does not hold git's passing files, such as ORIG_HEAD, which keep the folder from going.
+            shutil.rmtree(record, ignore_errors=True)
+            failed = [each for each in failed if not each.path.startswith(f"worktrees/{record.name}")]
+    stopped: set[str] = set()
+    repository = cache(lambda folder: GitFolder(root / folder))
+    for change in changes:
+        if (
+            change.repository not in stopped
+            and (change.old or change.new)
+            and change.name not in ("repository", CAME_BACK)
+        ):
+            try:
+                _move(repository(change.repository), change)
+            except GitError as error:
+                failed.append(Skipped(f"{change.repository}/{change.name}", "git", describe(error)))
+                # What follows may count on this one to keep a commit reachable.
+                if change.name.startswith(RESCUE_REFS):
+                    stopped.add(change.repository)
+    return failed
+
+
+def _write(folder: Path, store: OpenStore, before: bytes, deltas: list[Delta]) -> list[Skipped]:
+    if not deltas:
+        return []
+    failed = apply(folder, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], lambda *_: None)
+    with Disk(folder) as disk:
         # In reverse order, each pack comes before its index.
         for path in (delta.path for delta in reversed(deltas) if git_objects.is_git_object(delta.new)):
             try:
@@ -28,17 +65,6 @@ def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes
                 if error.errno in OF_THE_DISK:
                     raise
                 failed.append(Skipped(path, "unwritable", describe(error)))
-    stopped: set[str] = set()
-    repository = cache(lambda folder: GitFolder(root / folder))
-    for change in changes:
-        if change.repository not in stopped and (change.old or change.new) and change.name != "repository":
-            try:
-                _move(repository(change.repository), change)
-            except GitError as error:
-                failed.append(Skipped(f"{change.repository}/{change.name}", "git", describe(error)))
-                # What follows may count on this one to keep a commit reachable.
-                if change.name.startswith(RESCUE_REFS):
-                    stopped.add(change.repository)
     return failed
 
 

@@ -13,6 +13,7 @@ from rollback_hooks.restore.git_pointers import Pointers
 from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
 from rollback_hooks.restore.git_refs import ref_changes
 from rollback_hooks.restore.results import GitChange
+from rollback_hooks.snapshot.gitstate import SHARED
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore, git_objects
@@ -20,7 +21,7 @@ from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.store.trees import EMPTY, Entry, check_entry
 
-_FOLLOWS = re.compile(
+FOLLOWS_THE_CHECKPOINT = re.compile(
     r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
 )
 """These become as they were. Other files only come back where they are missing."""
@@ -52,8 +53,7 @@ class _Planner:
         self._root = root
         self._store = store
         self._trees = store.trees
-        self._now = state.git or EMPTY
-        self._then = target.git or EMPTY
+        self._now, self._then = (_without_shared(store, tree or EMPTY) for tree in (state.git, target.git))
         self._pointers = Pointers(root, store, state, target)
         self._undone = undone
         self._earlier = [GitChange(**each) for each in undone.details.git] if undone else None
@@ -103,7 +103,7 @@ class _Planner:
             first = inside.partition("/")[0]
             if owner not in existing:
                 chosen = old is None
-            elif _FOLLOWS.fullmatch(inside):
+            elif FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
                 chosen = undone is None or path in written
                 if chosen and undone and first.startswith("config") and old != written[path]:
                     self._plan.conflicts.append(Conflict(path, "it has been changed since"))
@@ -167,7 +167,7 @@ class _Planner:
             with suppress(GitError), laid_out(self._store, tree, self._root / folder, with_worktrees=True) as present:
                 format_now = present.format_settings()
                 git_formats.refuse_another_object_format(folder, format_now, format_then)
-                changes = ref_changes(folder, present, old, self._earlier)
+                changes = ref_changes(folder, present, old, self._earlier, present.branches_of_linked_worktrees())
                 break
         else:
             raise GitError(
@@ -212,6 +212,11 @@ class _Planner:
         for name, entry in entries.items():
             if entry.is_folder and (name == "modules" or not is_git_folder):
                 yield from self._git_folders(entry.digest, join(path, name))
+
+
+def _without_shared(store: OpenStore, tree: bytes) -> bytes:
+    """A linked worktree's own repository is planned by git_worktree.py."""
+    return store.trees.edit(tree, {SHARED: None}) if store.trees.find(tree, SHARED) else tree
 
 
 def _stem(path: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.paths import nearest_covering, relative, split
 from rollback_hooks.snapshot.changes import notes_of
+from rollback_hooks.snapshot.gitstate import SHARED
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
@@ -28,7 +29,7 @@ class Pointers:
     def will_lead_somewhere(self, path: str, git_folders: list[str]) -> bool:
         """`git_folders` are those that the restore covers."""
         target = self._pointed_to(path)
-        if target is None:
+        if target is None or (path == ".git" and self._store.trees.find(self._then, SHARED)):
             return False
         inside = relative(self._root, target)
         comes_back = inside is not None and nearest_covering(inside, {*git_folders, *self._returning}) is not None
@@ -45,7 +46,7 @@ class Pointers:
     def history_out_of_reach(self) -> list[Skipped]:
         """The workspace's own history, if the checkpoint does not have it in .git."""
         entry, target = self._store.trees.find(self._then, ".git"), self._pointed_to(".git")
-        if not self._target.head or (entry and entry.is_folder):
+        if not self._target.head or (entry and entry.is_folder) or self._store.trees.find(self._then, SHARED):
             return []
         if target and relative(self._root, target) in self._returning:
             return []

@@ -19,18 +19,20 @@ OPERATION_HEADS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 OPERATION_REFS = (*OPERATION_HEADS, "MERGE_AUTOSTASH")
 """These belong to an operation that is under way. With reftable they are no files, as MERGE_HEAD always is."""
 _NEEDED = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|config|packed-refs|shallow|refs|reftable|logs)(/.*)?")
-_NEEDED_OF_WORKTREES = re.compile(r"worktrees(/[^/]+(/(HEAD|commondir|gitdir|refs|reftable|rebase-\w+)(/.*)?)?)?")
+_NEEDED_OF_WORKTREES = re.compile(
+    rf"worktrees(/[^/]+(/(HEAD|{'|'.join(OPERATION_REFS)}|commondir|gitdir|refs|reftable|rebase-\w+)(/.*)?)?)?"
+)
 
 
 class GitFolder:
     """None of its hooks run, nothing is fetched for it, and its work tree need not exist."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._options = git.without_hooks(path, "--git-dir=.", "--work-tree=.", "-c", "gc.auto=0")
 
     def run(self, *arguments: str) -> str:
-        return git.run(self._path, *self._options, *arguments, given=b"", GIT_NO_LAZY_FETCH="1")
+        return git.run(self.path, *self._options, *arguments, given=b"", GIT_NO_LAZY_FETCH="1")
 
     def answer(self, *arguments: str) -> str | None:
         """A command's output, or None if it fails."""
@@ -68,9 +70,9 @@ class GitFolder:
 
     def branches_of_linked_worktrees(self) -> set[str]:
         """The branch that each has checked out, or is rebasing."""
-        worktrees = self._path.glob("worktrees/*")
+        worktrees = self.path.glob("worktrees/*")
         checked_out = (self.answer("symbolic-ref", f"worktrees/{each.name}/HEAD") for each in worktrees)
-        rebased = (os.fsdecode(each.read_bytes().strip()) for each in self._path.glob("worktrees/*/rebase-*/head-name"))
+        rebased = (os.fsdecode(each.read_bytes().strip()) for each in self.path.glob("worktrees/*/rebase-*/head-name"))
         return {*filter(None, checked_out), *rebased}
 
     def format_settings(self) -> dict[str, str]:
@@ -82,7 +84,7 @@ class GitFolder:
     def config_with(self, settings: dict[str, str | None]) -> bytes:
         """What the config file would hold with these settings. None removes one."""
         with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
-            copy = Path(shutil.copy(self._path / "config", scratch))
+            copy = Path(shutil.copy(self.path / "config", scratch))
             for key, value in settings.items():
                 change = ("--unset-all", key) if value is None else ("--replace-all", key, value)
                 self.run("config", f"--file={copy}", *change)

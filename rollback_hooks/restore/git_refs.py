@@ -5,13 +5,13 @@ from rollback_hooks.restore.git_reading import OPERATION_HEADS, OPERATION_REFS, 
 from rollback_hooks.restore.results import GitChange
 
 
-def ref_changes(folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None) -> list[GitChange]:
-    """`undone` is what an earlier restore did, if this is its redo."""
+def ref_changes(
+    folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None, busy: set[str]
+) -> list[GitChange]:
+    """`undone` is what an earlier restore did, if this is its redo. The refs in `busy` are another root's."""
     now, then = (each.refs() | {"HEAD": each.head()} | each.operation_refs() for each in (present, old))
     stashes_now, stashes_then = present.stashes(), old.stashes()
     if undone is None:
-        # A linked worktree is a workspace of its own, and so is its branch.
-        busy = present.branches_of_linked_worktrees()
         # What was made since stays. A remote's branches are facts about the remote, and come back only if lost.
         names = [name for name in then if name not in now or not (name in busy or name.startswith("refs/remotes/"))]
         names = [name for name in names if name != "HEAD" or then[name] not in busy]

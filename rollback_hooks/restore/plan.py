@@ -45,6 +45,8 @@ class Goal:
     """The calls that are taken back, where the goal itself knows."""
     reverses: int | None = None
     """The restore that this one takes back."""
+    lost_git: CheckpointRow | None = None
+    """Where the work removed the whole root, the checkpoint from which its .git comes back too."""
     subject: str | None = None
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -4,13 +4,16 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
+from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import plural, printable, storable, summarize_names
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
+from rollback_hooks.restore.git_worktree import add_worktree_to_plan
 from rollback_hooks.restore.plan import Goal, GoalFinder, Plan, RestoreOptions
 from rollback_hooks.restore.sparing import plan_files
 from rollback_hooks.restore.sparse import left_out_of_checkpoint
 from rollback_hooks.sessions.authorship import calls_taken_back_by, calls_that_may_run_us
 from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store.trees import EMPTY
 from rollback_hooks.workspace import Workspace
 
 
@@ -20,7 +23,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     state = workspace.scan(everything=True, exact_git=options.git)
     with store.transaction():
         goal = find_goal(state)
-        git = _plan_git(workspace, state, goal) if options.git else GitPlan()
+        git = _plan_git(workspace, state, goal) if options.git or goal.lost_git else GitPlan()
     is_redo = goal.reverses is not None
     # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
     sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
@@ -30,7 +33,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     plan.warnings += git.warnings
     if not options.force:
         plan.conflicts += git.conflicts
-    if not (options.git or options.commit or is_redo):
+    if not (options.git or options.commit or is_redo or goal.lost_git):
         plan.warnings += _warn_that_git_stays(root, goal)
     plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
     plan.requested_by = next((call.agent for call in calls_that_may_run_us(store)), None)
@@ -38,10 +41,17 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
 
 
 def _plan_git(workspace: Workspace, state: State, goal: Goal) -> GitPlan:
-    if goal.checkpoint is None or not (goal.within or goal.reverses):
+    root, store, target = workspace.root, workspace.store, goal.lost_git or goal.checkpoint
+    if target is None or not (goal.within or goal.reverses or goal.lost_git):
         raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
-    reversed_restore = workspace.store.restores.at(goal.reverses)
-    return plan_git(workspace.root, workspace.store, state, goal.checkpoint, goal.within or [""], reversed_restore)
+    within, reversed_restore = goal.within or [""], store.restores.at(goal.reverses)
+    plan = plan_git(root, store, state, target, within, reversed_restore)
+    if nearest_covering(".git", within) is not None:
+        empties = store.trees.edit(state.tree, {delta.path: delta.new for delta in goal.deltas}) == EMPTY
+        add_worktree_to_plan(
+            plan, root, store, state.git or EMPTY, target.git or EMPTY, reversed_restore, empties=empties
+        )
+    return plan
 
 
 def _warn_that_git_stays(root: Path, goal: Goal) -> list[str]:
@@ -75,7 +85,8 @@ def refuse_if_unsafe(workspace: Workspace, plan: Plan, options: RestoreOptions) 
 def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions) -> None:
     then = plan.goal.checkpoint.branch if plan.goal.checkpoint else None
     now = storable(gitdir.head(root).branch)
-    switches = any(each.repository == ".git" and each.name in ("HEAD", "repository") for each in plan.git.changes)
+    own = (".git", gitdir.find(root))
+    switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
     if then and now and then != now and not switches:
         with_git = "" if options.git else "add --git to switch with it, "
         raise RefusedError(

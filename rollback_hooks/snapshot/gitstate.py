@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base import git
+from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.paths import parents, split
 from rollback_hooks.snapshot import cache
@@ -26,6 +26,11 @@ _WANTED = re.compile(
     r"|rebase-(merge|apply)|sequencer"
 )
 _ALSO_OF_A_WORKTREE = ("gitdir", "commondir", "locked")
+_SHARED_BY_WORKTREES = re.compile(r"HEAD|config|shallow|packed-refs|refs|reftable|logs|info|hooks|objects|worktrees")
+SHARED = ".rollback-hooks-repository"
+SHARED_GIT = f"{SHARED}/.git"
+"""Where a linked worktree's git tree has its repository, which lies outside the worktree."""
+_CHANGES_WITH_A_REF = re.compile(rf"{re.escape(SHARED_GIT)}(/(refs|reftable|worktrees)(/.*)?)?")
 _ATTEMPTS = 3
 _OVER_BUDGET = "its objects cannot be hard-linked into the store, and copies exceed [capture] max_git_size"
 
@@ -45,12 +50,28 @@ class GitState:
         self._seen: dict[str, _CachedEntry] = {}
         self._exact = self._raced = False
         self._problems: dict[str, Skipped] = {}
+        self._record: str | None = None
+        """For a linked worktree, its own folder in the repository."""
+        self._shared_folders: dict[str, bytes] = {}
+
+    def has_shared_repository_changed(self) -> bool:
+        """A worktree's watcher misses its repository. But git renames each file into place, which marks its folder."""
+        with suppress(OSError):
+            return any(stat_key(os.lstat(path)) != key for path, key in self._shared_folders.items())
+        return True
+
+    def _on_disk(self, path: str) -> str:
+        if self._record and path.startswith(SHARED_GIT):
+            return os.path.dirname(os.path.dirname(self._record)) + path.removeprefix(SHARED_GIT)
+        return f"{self._root}/{path}"
 
     def capture(self, dot_gits: list[str], *, exact: bool) -> tuple[bytes | None, list[Skipped]]:
         """Unless `exact`, an index that git has only refreshed counts as unchanged."""
         self._exact = exact
+        self._record = gitdir.find(self._root) if gitdir.is_linked_worktree(self._root) else None
+        dot_gits = [*dot_gits, SHARED_GIT] if self._record else dot_gits
         for _ in range(_ATTEMPTS):
-            self._seen, self._problems, self._raced = {}, {}, False
+            self._seen, self._problems, self._raced, self._shared_folders = {}, {}, False, {}
             found = {path: entry for path in dot_gits if (entry := self._entry(path))}
             self._known = self._seen
             if not self._raced:
@@ -74,8 +95,10 @@ class GitState:
         """`objects` is the part of the path below an object folder."""
         now = time.time_ns()
         try:
-            found = os.lstat(f"{self._root}/{path}")
+            found = os.lstat(self._on_disk(path))
             is_plain_folder = stat.S_ISDIR(found.st_mode) and not objects
+            if is_plain_folder and _CHANGES_WITH_A_REF.fullmatch(path):
+                self._shared_folders[self._on_disk(path)] = b"" if is_recent(found, now) else stat_key(found)
             key, entry, staged = self._known.get(path) or (b"", (0, 0, b""), b"")
             is_stale_index = self._exact and staged
             if is_plain_folder or key != stat_key(found) or is_stale_index:
@@ -93,13 +116,13 @@ class GitState:
         return None
 
     def _problem(self, path: str, reason: str, detail: str) -> None:
-        dot_git = path[: f"/{path}/".index("/.git/") + len(".git")]
+        dot_git = path[: f"/{path}/".index("/.git/") + len(".git")].removeprefix(f"{SHARED}/")
         self._problems[dot_git] = Skipped(dot_git, reason, detail)
 
     def _read(
         self, path: str, found: os.stat_result, objects: str | None, before: Entry, staged_before: bytes
     ) -> tuple[Entry | None, bytes]:
-        store, disk_path = self._store, f"{self._root}/{path}"
+        store, disk_path = self._store, self._on_disk(path)
         if stat.S_ISDIR(found.st_mode):
             records = self._object_files(path, objects) if objects else self._folder(path, objects)
             return Entry(found.st_mode, 0, store.trees.put(records)), b""
@@ -119,7 +142,7 @@ class GitState:
             return Entry(found.st_mode, file.tell(), digest), staged
 
     def _folder(self, path: str, objects: str | None) -> list[bytes]:
-        names = [name for name in os.listdir(f"{self._root}/{path}") if not name.endswith((".lock", ".sample"))]
+        names = [name for name in os.listdir(self._on_disk(path)) if not name.endswith((".lock", ".sample"))]
         is_of_a_worktree = "commondir" in names and split(path)[0].endswith("/worktrees")
         is_git_folder = not is_of_a_worktree and (path.endswith(".git") or {"HEAD", "objects", "refs"} <= set(names))
         if objects is not None:
@@ -129,6 +152,10 @@ class GitState:
                 name: self._entry(f"{path}/{name}", below.get(name)) for name in (*below, *{"info"} & set(names))
             }
             return [encode(name, *entry) for name, entry in entries.items() if entry]
+        if path == SHARED_GIT:
+            names = list(filter(_SHARED_BY_WORKTREES.fullmatch, names))
+        elif path == f"{SHARED_GIT}/worktrees":
+            names = [os.path.basename(self._record or "")]
         if is_git_folder:
             # The objects are read last, so that they include all that the refs name.
             names = sorted(filter(_WANTED.fullmatch, names), key=lambda name: name == "objects")
@@ -145,9 +172,9 @@ class GitState:
 
     def _object_files(self, path: str, folder: str) -> list[bytes]:
         records = []
-        for leaf in os.listdir(f"{self._root}/{path}"):
+        for leaf in os.listdir(self._on_disk(path)):
             if git_objects.NAME.fullmatch(name := f"{folder}/{leaf}"):
-                kept = self._store.git_objects.keep(f"{self._root}/{path}/{leaf}", name, self._rules.max_git_size)
+                kept = self._store.git_objects.keep(f"{self._on_disk(path)}/{leaf}", name, self._rules.max_git_size)
                 if not kept:
                     self._problem(path, "git-limit", _OVER_BUDGET)
                 records.append(

@@ -78,6 +78,7 @@ class Scanner:
         if last is None or last.notes is not self._state.notes:
             dot_gits = [path for path, omission in self._state.notes.omitted.items() if omission.reason == "git"]
             git_moved, self._dot_gits = git_moved or dot_gits != self._dot_gits, dot_gits
+        git_moved = git_moved or (self._git is not None and self._git.has_shared_repository_changed())
         # A folder that is replaced as a whole is reported by its own name alone.
         if self._git and (git_moved or any(nearest_covering(path, reported or ()) for path in self._dot_gits)):
             self._git_found = self._git.capture(self._dot_gits, exact=exact_git)

@@ -225,6 +225,7 @@ def test_the_flag_does_not_waive_the_branch_check_where_it_cannot_switch(repo, t
     with Project(tmp_path / "linked") as linked:
         saved = linked.save()
         linked.sh("git switch -qc two; echo two > app.py")
+        repo.sh("git switch -q one")
         linked.run("revert", saved, "--git", "--yes", code=4)
 
 

@@ -155,10 +155,10 @@ def test_the_bare_layout_comes_back_whole_but_is_not_rewound(repo, tmp_path):
 
 
 def test_a_pointer_to_a_repository_that_is_gone_does_not_come_back(repo, tmp_path):
-    repo.sh("git worktree add -q ../linked")
+    repo.sh("git clone -q --separate-git-dir=../apart . ../linked")
     with Project(tmp_path / "linked") as linked:
         saved = linked.save()
-        repo.sh("rm ../linked/.git; git worktree prune")
+        repo.sh("rm -rf ../linked/.git ../apart")
         linked.revert(saved, git=True)
         assert not (linked / ".git").exists()
 

@@ -105,8 +105,9 @@ class Database:
         self.run("COMMIT")
         self.run("PRAGMA query_only = ON")
 
-    def _explain(self, error: sqlite3.Error) -> StoreError:
-        name = getattr(error, "sqlite_errorname", "")
+    def _explain(self, error: Exception) -> StoreError:
+        # SQLite's complaint about a damaged schema quotes it, and then Python may be unable to read the complaint.
+        name = "SQLITE_CORRUPT" if isinstance(error, UnicodeDecodeError) else getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
             return unwritable(self.folder)
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
@@ -167,7 +168,7 @@ class Database:
     def rows(self, sql: str, *values: object) -> list[Any]:
         try:
             return self._connection.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             raise self._explain(error) from error
 
     def named_rows(self, sql: str, *values: object) -> list[dict[str, Any]]:

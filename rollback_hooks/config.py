@@ -42,6 +42,11 @@ class Capture(_Table):
     max_files: int = Field(default=500_000, gt=0)
 
 
+class Loose(_Table):
+    max_files: int = Field(default=10_000, gt=0)
+    max_size: ByteSize = ByteSize(256 * _MIB)
+
+
 class Watch(_Table):
     scan: Literal["auto", "full"] = "auto"
     debounce: Seconds = 0.3
@@ -72,10 +77,12 @@ class Plugins(_Table):
 
 class Config(_Table):
     on_error: Literal["warn", "block"] = "warn"
+    on_unprotected: Literal["ask", "warn"] = "ask"
     deadline: Seconds = 20.0
     max_payload: ByteSize = ByteSize(64 * _MIB)
     leave_alone: tuple[str, ...] = ()
     capture: Capture = Capture.model_construct()
+    loose: Loose = Loose.model_construct()
     watch: Watch = Watch.model_construct()
     retention: Retention = Retention.model_construct()
     regressions: Regressions = Regressions.model_construct()
@@ -86,7 +93,7 @@ class Config(_Table):
         return any(folder.is_relative_to(locations.real(os.path.expanduser(each))) for each in self.leave_alone)
 
 
-USER_ONLY = ("max_payload", "leave_alone", "retention.max_total_size", "verify", "plugins")
+USER_ONLY = ("max_payload", "leave_alone", "on_unprotected", "loose", "retention.max_total_size", "verify", "plugins")
 """A cloned repository can bring a settings file, and must not get to run code or to reach outside itself."""
 
 
@@ -105,7 +112,7 @@ class LoadedConfig:
 
 
 def settings_files(root: Path | None) -> list[Path]:
-    return [locations.user_settings(), *([root / own_files.SETTINGS] if root else [])]
+    return [locations.user_settings(), *([root / own_files.SETTINGS] if root and root != locations.LOOSE else [])]
 
 
 def load(root: Path | None) -> LoadedConfig:

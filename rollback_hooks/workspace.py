@@ -4,21 +4,27 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from rollback_hooks import config
 from rollback_hooks.base import gitdir, locations, paths
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
-from rollback_hooks.config import LoadedConfig
+from rollback_hooks.base.locations import LOOSE, Root
+from rollback_hooks.config import Config, LoadedConfig
 from rollback_hooks.events import Outcome
 from rollback_hooks.host_kit.host import Host
 from rollback_hooks.regressions.log import RegressionLog
+from rollback_hooks.snapshot.loose import scan_loose
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.record import Recorded, record
 from rollback_hooks.snapshot.scanner import Scanner, State
+from rollback_hooks.snapshot.survey import LooseRules
 from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import OpenStore, open_store, owner_of
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
@@ -45,7 +51,25 @@ class Plugins(Protocol):
     def loading_problems(self) -> list[str]: ...
 
 
+class _OnlyHosts:
+    """The plugins hear of a restore once, with the store that it was asked of, and not for each further root."""
+
+    def __init__(self, plugins: Plugins) -> None:
+        self.hosts = plugins.hosts
+
+    def call(self, hook: str, **arguments: object) -> Outcome:
+        return Outcome()
+
+    def implement(self, hook: str) -> bool:
+        return False
+
+    def loading_problems(self) -> list[str]:
+        return []
+
+
 class Workspace:
+    is_loose = False
+
     def __init__(
         self,
         root: Path,
@@ -54,9 +78,12 @@ class Workspace:
         plugins: Plugins,
         progress: Progress = lambda *_: None,
         take_changed_paths: TakeChangedPaths | None = None,
+        opened_by: "Workspace | None" = None,
     ) -> None:
         """Whoever passes `take_changed_paths` must also call `save_cache` now and then."""
-        locations.refuse_if_too_wide(root)
+        if not self.is_loose:
+            locations.refuse_if_too_wide(root)
+        self._family: dict[Root, Workspace] = opened_by._family if opened_by else {}
         self.root = root
         self.folder = locations.real(store_folder or locations.store_for(root))
         self.config = settings.config
@@ -69,6 +96,23 @@ class Workspace:
         self._about_last_scan: list[str] = []
         self._unannounced: list[CheckpointRow] = []
         self._has_read_ahead = False
+        self.not_captured: list[Skipped] = []
+        """What the last scan should have captured, and could not."""
+        self._family[self.address] = self
+
+    @property
+    def address(self) -> Root:
+        return Root(self.root, self.folder)
+
+    def other(self, root: Root) -> "Workspace":
+        """Another root, for work that spans several. It is closed together with this one."""
+        if root not in self._family:
+            kind = LooseWorkspace if root.path == LOOSE else Workspace
+            other = kind(
+                root.path, root.store, config.load(root.path), _OnlyHosts(self.plugins), self.progress, None, self
+            )
+            other.warnings = self.warnings
+        return self._family[root]
 
     @property
     def has_store(self) -> bool:
@@ -77,7 +121,9 @@ class Workspace:
     @cached_property
     def store(self) -> OpenStore:
         """Made on first use."""
-        return open_store(self.folder, self.root)
+        # Roots of one store have to share a connection, or one would wait for the lock that the other holds.
+        same = (each for each in self._family.values() if each.folder == self.folder and "store" in vars(each))
+        return open_store(self.folder, self.root, next((each.store.database for each in same), None))
 
     @cached_property
     def log(self) -> RegressionLog:
@@ -115,9 +161,10 @@ class Workspace:
             self.log.create()
 
     def close(self) -> None:
-        vars(self).pop("scanner", None)
-        if store := vars(self).pop("store", None):
-            store.close()
+        for each in self._family.values():
+            vars(each).pop("scanner", None)
+            if store := vars(each).pop("store", None):
+                store.close()
 
     def path(self, path: str | os.PathLike[str]) -> str:
         return paths.inside(self.root, path)
@@ -133,8 +180,9 @@ class Workspace:
         return shlex.join(words)
 
     def take_warnings(self) -> list[str]:
-        warnings, self.warnings = self.warnings, []
-        return list(dict.fromkeys(warnings))
+        warnings = list(dict.fromkeys(self.warnings))
+        self.warnings.clear()
+        return warnings
 
     def lasting_warnings(self) -> list[str]:
         """These stay true from one operation to the next, so whoever reports them should do so only once."""
@@ -147,8 +195,11 @@ class Workspace:
             state = self.scanner.scan(None if everything else reported, exact_git=exact_git)
             if self._take_changed_paths is None:
                 self.scanner.save()
-            self._about_last_scan = state.warnings
+            self._about_last_scan, self.not_captured = state.warnings, state.problems
             return state
+
+    def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
+        """Say which loose paths the next scans are about. A workspace is always scanned whole."""
 
     def save_cache(self) -> None:
         with self.store.transaction():
@@ -207,3 +258,40 @@ class Workspace:
                 for each in [session] if session else self.store.calls.recent_sessions():
                     self.store.mail.send(each, outcome.context)
         return outcome
+
+
+def loose_rules(settings: Config) -> LooseRules:
+    limits = settings.loose
+    return LooseRules(
+        limits.max_files, int(limits.max_size), int(settings.capture.max_file_size), settings.leaves_alone
+    )
+
+
+class LooseWorkspace(Workspace):
+    """The user's loose files. Their paths are relative to "/", and their log lies in their store."""
+
+    is_loose = True
+    _paths: Collection[str] = ()
+    _passed_over: Mapping[str, str] | None = None
+
+    @cached_property
+    def log(self) -> RegressionLog:
+        return RegressionLog(self.folder / "log", lambda: self.store if self.has_store else None)
+
+    def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
+        self._paths, self._passed_over = set(paths), passed_over
+
+    def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
+        with self.store.transaction():
+            state = scan_loose(self.store, self._paths, self._passed_over or {}, self.rules, loose_rules(self.config))
+        self.not_captured = state.problems
+        return state
+
+    def record(self, state: State, cause: Cause) -> Recorded:
+        # Equal trees are not the same state if other paths were looked at.
+        latest = self.store.checkpoints.latest()
+        is_same_scope = latest is not None and latest.notes == state.notes_digest
+        return super().record(state, cause if is_same_scope else replace(cause, dedupe=False))
+
+    def save_cache(self) -> None:
+        """Each call names other paths, so nothing is cached."""

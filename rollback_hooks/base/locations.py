@@ -111,6 +111,11 @@ def has_store(folder: Path) -> bool:
     return os.path.exists(own_store_for(folder) / STORE_MARKER) or os.path.exists(_worktree_note(folder))
 
 
+def has_history(folder: Path) -> bool:
+    """Unlike `has_store`, this is false for a worktree whose repository's store has been deleted."""
+    return has_store(folder) and os.path.exists(store_for(folder) / STORE_MARKER)
+
+
 def is_or_was_a_top_level(folder: Path) -> bool:
     if gitdir.find(folder):
         return True
@@ -156,4 +161,4 @@ def enclosing_workspaces(root: Path) -> list[Path]:
     """The workspaces that hold `root` as a nested repository, nearest first."""
     if gitdir.is_linked_worktree(root):
         return []
-    return [folder for folder in upwards(root) if folder != root and has_store(folder)]
+    return [folder for folder in upwards(root) if folder != root and has_history(folder)]

@@ -35,13 +35,26 @@ def relative(root: Path, path: str | os.PathLike[str]) -> str | None:
     """The workspace path of a disk path, or None if it lies outside. A final link is not followed."""
     folder, name = os.path.split(os.path.normpath(os.path.join(root, path)))
     real = os.path.join(os.path.realpath(folder), name)
-    if real.startswith(f"{root}/"):
-        return real[len(str(root)) + 1 :]
+    if real.startswith(prefix := os.path.join(root, "")):
+        return real.removeprefix(prefix)
     return "" if os.path.realpath(real) == str(root) else None
 
 
 def inside(root: Path, path: str | os.PathLike[str]) -> str:
     found = relative(root, path)
     if found is None:
-        raise UsageError(f"{os.fspath(path)} is outside the workspace {root}. Name a path inside it.")
+        raise UsageError(
+            f"{os.fspath(path)} is outside the workspace {root}, and no call has saved it as a loose file."
+        )
     return found
+
+
+def is_within(path: str, folder: str) -> bool:
+    """For absolute paths. A folder is within itself."""
+    return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def for_people(path: str | Path) -> str:
+    """An absolute path in the home folder starts with a tilde. Any other path stays as it is."""
+    text, home = os.fspath(path), os.path.realpath(Path.home())
+    return "~" + text.removeprefix(home) if home != "/" and is_within(text, home) else text

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.config import LoadedConfig
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.store import Store
 from rollback_hooks.registry import Registry
 from rollback_hooks.snapshot.walk import Progress
-from rollback_hooks.workspace import TakeChangedPaths, Workspace
+from rollback_hooks.workspace import LooseWorkspace, TakeChangedPaths, Workspace
 
 
 class InternalStore(Store):
@@ -22,5 +23,6 @@ class InternalStore(Store):
         take_changed_paths: TakeChangedPaths | None = None,
     ) -> None:
         plugins = StorePlugins(self, settings.config.plugins.disable, registry)
-        self.core = Workspace(root, store_folder, settings, plugins, progress, take_changed_paths)
+        kind = LooseWorkspace if root == LOOSE else Workspace
+        self.core = kind(root, store_folder, settings, plugins, progress, take_changed_paths)
         self._start_with(self.core)

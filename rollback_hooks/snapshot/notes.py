@@ -10,19 +10,22 @@ from rollback_hooks.base.serialize import fields_of
 REASONS = {
     "too-large": "larger than [capture] max_file_size",
     "ignored-limit": "git-ignored files exceed [capture] max_ignored_size",
+    "over-budget": "more than [loose] max_files or max_size allows",
     "unreadable": "cannot be read",
     "changing": "kept changing while it was read",
     "excluded": "matches [capture] exclude",
     "rebuildable": "can be rebuilt",
     "agent-data": "an agent's own history or cache",
     "worktree": "a linked worktree, which is a workspace of its own",
+    "root": "a repository or workspace, which has a history of its own",
+    "left-alone": "under leave_alone",
     "store": "a rollback-hooks store",
     "git": "git's own data, which `revert --git` restores",
     "sidecar": "saved as part of its SQLite database",
     "purged": "purged from the store",
     "special": "a socket, FIFO or device",
 }
-PROBLEMS = frozenset({"too-large", "ignored-limit", "unreadable", "changing"})
+PROBLEMS = frozenset({"too-large", "ignored-limit", "over-budget", "unreadable", "changing"})
 """The reasons that make a result partial. The others are the policy at work."""
 
 
@@ -50,6 +53,8 @@ class Notes:
     """The top levels whose rules hold in any case."""
     repositories: list[str] = field(default_factory=list)
     """Bare repositories, and folders such as .jj. Their files are captured, but only ever come back all together."""
+    scope: list[str] = field(default_factory=list)
+    """For loose files, the only paths that were looked at."""
 
     def omission(self, path: str) -> Omission | None:
         found = nearest_covering(path, self.omitted)
@@ -69,7 +74,9 @@ class Notes:
                 omitted[path] = Omission(later.omitted[path].reason)
         ignore_case = sorted({*self.ignore_case, *later.ignore_case})
         repositories = sorted({*self.repositories, *later.repositories})
-        return Notes(omitted, later.excludes | self.excludes, ignore_case, repositories)
+        return Notes(
+            omitted, later.excludes | self.excludes, ignore_case, repositories, sorted({*self.scope, *later.scope})
+        )
 
     def encode(self) -> bytes:
         return json.dumps(fields_of(self), sort_keys=True).encode()
@@ -78,4 +85,6 @@ class Notes:
     def decode(cls, content: bytes) -> "Notes":
         found = json.loads(content)
         omitted = {path: Omission(*each) for path, each in found["omitted"].items()}
-        return cls(omitted, found["excludes"], found.get("ignore_case", []), found.get("repositories", []))
+        return cls(
+            omitted, found["excludes"], *(found.get(key, []) for key in ("ignore_case", "repositories", "scope"))
+        )

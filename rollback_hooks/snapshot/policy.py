@@ -20,7 +20,8 @@ TELLING_NAMES = frozenset({".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "
 )
 """When one of these comes, goes or changes, its whole folder may be judged differently."""
 
-_REBUILT_FOLDERS = frozenset({"node_modules", "__pycache__"})
+REBUILT_FOLDERS = frozenset({"node_modules", "__pycache__"})
+MARKS_OF_REBUILT_FOLDERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _BUILD_FOLDERS = frozenset(
     {"build", "dist", "target", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache"}
     | {".gradle", ".tox", ".nox", "DerivedData"}
@@ -103,7 +104,7 @@ class Policy:
             left_out = None
         elif setting is False:
             left_out = "excluded"
-        elif above.repository is None and (name in _REBUILT_FOLDERS or (ignored and name in _BUILD_FOLDERS)):
+        elif above.repository is None and (name in REBUILT_FOLDERS or (ignored and name in _BUILD_FOLDERS)):
             left_out = above.left_out or "rebuildable"
         else:
             left_out = "agent-data" if name.startswith(self._history_files) else above.left_out
@@ -161,7 +162,7 @@ class Policy:
             return "worktree"
         if scope.included or scope.left_out:
             return None
-        return "rebuildable" if "pyvenv.cfg" in names or "conda-meta" in names or "CACHEDIR.TAG" in names else None
+        return "rebuildable" if any(name in names for name in MARKS_OF_REBUILT_FOLDERS) else None
 
     def _setting(self, path: str, name: str, is_folder: bool) -> bool | None:
         """True if the settings include this entry, False if they exclude it."""

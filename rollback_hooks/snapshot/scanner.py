@@ -36,7 +36,10 @@ class State:
 class Scanner:
     """Call it inside a transaction, or else use its result only to have a warm cache for the next scan."""
 
-    def __init__(self, root: Path, store: OpenStore, rules: CaptureRules, progress: Progress) -> None:
+    def __init__(
+        self, root: Path, store: OpenStore, rules: CaptureRules, progress: Progress, *, saves_cache: bool = True
+    ) -> None:
+        self._saves_cache = saves_cache
         self._root = root
         self._store = store
         self._rules = rules
@@ -169,7 +172,7 @@ class Scanner:
                 if time.monotonic() - saved_at > _SAVE_EVERY:
                     with reader.turn:
                         with self._store.transaction():
-                            if self._era_of_this_scan == self._present_era():
+                            if self._saves_cache and self._era_of_this_scan == self._present_era():
                                 self._save()
                         self._store.database.keep_progress()
                     saved_at = time.monotonic()

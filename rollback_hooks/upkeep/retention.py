@@ -9,7 +9,10 @@ from contextlib import closing, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from rollback_hooks import config
+from rollback_hooks.base import locations
 from rollback_hooks.base.errors import StoreError
+from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.records import Source
 from rollback_hooks.store import OpenStore, all_stores, size_of_store
 from rollback_hooks.store.checkpoints import CheckpointRow
@@ -78,8 +81,24 @@ def enforce(store: OpenStore, limits: Limits) -> None:
     prune.delete_old_session_records(store, max(limits.max_age, _HOUR * 24))
     with store.transaction():
         store.operations.delete_the_oldest()
+    _expire_loose_files()
     _share_the_disk(limits.max_total_size)
     note_run(store)
+
+
+def _expire_loose_files() -> None:
+    """Their store may never be used again, and its latest checkpoint is no state of anything worth keeping."""
+    if not locations.has_store(LOOSE):
+        return
+    max_age = config.load(None).config.retention.max_age
+    with suppress(StoreError), closing(OpenStore(locations.store_for(LOOSE))) as store:
+        with store.transaction():
+            checkpoints = [] if store.restores.unfinished() else store.checkpoints.all()
+            old = [each for each in checkpoints if each.pin is None and each.at / 1e9 < time.time() - max_age]
+            prune.remove(store, old)
+        prune.delete_old_session_records(store, max(max_age, _HOUR * 24))
+        if old:
+            collect(store)
 
 
 def _share_the_disk(total: int) -> None:

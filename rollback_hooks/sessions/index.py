@@ -1,0 +1,112 @@
+"""What is known of a session across stores: its turn, the roots that it has touched, and those of each open call.
+
+Each fact is a small file in the session's own folder, so that parallel hooks need no lock.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rollback_hooks.base import locations
+from rollback_hooks.base.files import read_if_present, temporary_name
+from rollback_hooks.base.locations import Root
+from rollback_hooks.store.turns import SessionKey
+
+
+class Turn(NamedTuple):
+    id: str
+    started: int
+    root: Root
+    """Where it began, which is where its prompt is stored."""
+
+
+class PinnedCall(NamedTuple):
+    call_id: str
+    roots: list[Root]
+    """The one in which the agent stood comes first."""
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+class SessionIndex:
+    def __init__(self, session: SessionKey) -> None:
+        self._folder = f"{locations.data_home()}/sessions/{_digest(*session)}"
+
+    def _read(self, name: str) -> Any:
+        """A power cut can leave a file empty, since a hook has no time to sync it."""
+        with suppress(OSError, ValueError):
+            return json.loads(read_if_present(f"{self._folder}/{name}") or b"null")
+        return None
+
+    def _write(self, name: str, value: object) -> None:
+        if not os.path.isdir(self._folder):
+            locations.private_folder("sessions")
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+        temporary = f"{self._folder}/{temporary_name()}"
+        Path(temporary).write_text(json.dumps(value))
+        os.replace(temporary, f"{self._folder}/{name}")
+
+    def turn(self) -> Turn | None:
+        found = self._read("turn")
+        return Turn(found["id"], found["started"], Root.from_json(found["root"])) if found else None
+
+    def start_turn(self, turn_id: str, root: Root) -> Turn:
+        turn = Turn(turn_id, time.time_ns(), root)
+        self._write("turn", {"id": turn_id, "started": turn.started, "root": root.to_json()})
+        return turn
+
+    def add_root(self, root: Root, turn: Turn | None, *, stands_in_it: bool) -> None:
+        known = self._read(name := f"root-{_digest(root.to_json())}")
+        has_stood = stands_in_it or bool(known and known["stood"])
+        value = {"root": root.to_json(), "turn": turn.started if turn else None, "stood": has_stood}
+        if known != value:
+            self._write(name, value)
+
+    def has_only_reached_into(self, root: Root) -> bool:
+        """Whether the agent has touched this root from elsewhere, and never stood in it."""
+        known = self._read(f"root-{_digest(root.to_json())}")
+        return bool(known and not known["stood"])
+
+    def roots(self, of_turn: Turn | None = None) -> list[Root]:
+        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
+        found = filter(None, (self._read(name) for name in sorted(names) if name.startswith("root-")))
+        return [Root.from_json(each["root"]) for each in found if of_turn is None or each["turn"] == of_turn.started]
+
+    def last_used(self) -> int:
+        with suppress(FileNotFoundError):
+            return os.stat(self._folder).st_mtime_ns
+        return 0
+
+    def pin(self, key: str, call: PinnedCall) -> None:
+        self._write(f"call-{_digest(key)}", {"id": call.call_id, "roots": [each.to_json() for each in call.roots]})
+
+    def pinned(self, key: str) -> PinnedCall | None:
+        found = self._read(f"call-{_digest(key)}")
+        return PinnedCall(found["id"], [*map(Root.from_json, found["roots"])]) if found else None
+
+    def unpin(self, key: str) -> None:
+        with suppress(OSError):
+            os.unlink(f"{self._folder}/call-{_digest(key)}")
+
+    def first_time(self, subject: str) -> bool:
+        """For what has to be remembered even where no store can be used. If this fails too, it is always true."""
+        name = f"said-{_digest(subject)}"
+        if self._read(name):
+            return False
+        with suppress(OSError):
+            self._write(name, True)
+        return True
+
+
+def forget_idle_sessions(seconds: float) -> None:
+    with suppress(OSError), os.scandir(locations.data_home() / "sessions") as folders:
+        for folder in folders:
+            if time.time() - folder.stat().st_mtime > seconds:
+                shutil.rmtree(folder)

@@ -1,0 +1,95 @@
+"""Choose the roots that one event visits. A call's "after" goes to the same ones as its "before"."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from rollback_hooks.base.locations import LOOSE, Root
+from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.config import Config
+from rollback_hooks.effects.reading import read_command
+from rollback_hooks.effects.results import Effects, Touch
+from rollback_hooks.events import Event
+from rollback_hooks.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
+from rollback_hooks.sessions.reach import Reach
+from rollback_hooks.sessions.routing import Standpoint, root_at
+from rollback_hooks.sessions.tracking import make_id, session_of
+from rollback_hooks.sessions.visits import Visit
+
+_MONTH = 30 * 86400
+_LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
+
+
+def effects_of(event: Event) -> Effects:
+    if event.command:
+        return read_command(event.command, os.path.join(event.cwd, os.path.expanduser(event.workdir or "")))
+    paths = [os.path.normpath(os.path.join(event.cwd, os.path.expanduser(path))) for path in event.paths]
+    touches = [Touch(path, "overwrite" if event.replaces is None else "edit") for path in paths]
+    return Effects(touches, opaque_in=set() if touches else {event.cwd}, does_more_than_run_ours=True)
+
+
+class Itinerary:
+    """Making one changes nothing, so an event can still be left to another process. `set_out` commits to it."""
+
+    def __init__(self, event: Event, standpoint: Standpoint, settings: Config, store_folder: Path | None) -> None:
+        self._event = event
+        self._store_folder = store_folder
+        self._settings = settings
+        self._key = (
+            event.call_id or event.fingerprint if event.kind in ("before_tool", *_LATER_EVENTS_OF_A_CALL) else ""
+        )
+        self.index = SessionIndex(session_of(event))
+        self._pinned = self.index.pinned(self._key) if event.kind in _LATER_EVENTS_OF_A_CALL else None
+        self.own = self._pinned.roots[0] if self._pinned else standpoint.root
+        self.is_left_alone = self._pinned is None and settings.leaves_alone(standpoint.folder)
+        self.reach = Reach(self.own, standpoint.folder, settings)
+        self._effects = Effects()
+        self.faults: list[OSError] = []
+
+    def read_the_call(self) -> None:
+        self._effects = effects_of(self._event)
+        self.reach.sort(self._effects)
+
+    def set_out(self) -> list[Visit]:
+        """The agent's own root comes first. If the index cannot be written, each root still gets its checkpoint."""
+        event, index, turn = self._event, self.index, self.index.turn()
+        new_id = (event.turn_id if event.kind == "turn_started" else event.call_id) or make_id()
+        if event.kind == "before_tool":
+            roots = [self.own, *(root_at(path, self._store_folder) for path in self.reach.other_roots())]
+        elif event.kind in ("turn_ended", "session_ended"):
+            roots = [*dict.fromkeys([self.own, *index.roots(turn if event.kind == "turn_ended" else None)])]
+            roots = [root for root in roots if root == self.own or root.store.is_dir()]
+        else:
+            new_id, roots = self._pinned or (new_id, [self.own])
+        if event.kind == "session_started":
+            # A checkpoint can outlive max_age, and undo needs the index to find the rest of its turn.
+            forget_idle_sessions(max(3 * self._settings.retention.max_age, _MONTH))
+        try:
+            # With the hook installed twice, the event comes twice.
+            if event.kind == "turn_started" and (turn is None or turn.id != event.turn_id):
+                turn = index.start_turn(new_id, self.own)
+            for root in roots if event.kind in ("turn_started", "before_tool") else ():
+                index.add_root(root, turn, stands_in_it=root == self.own)
+            if event.kind == "before_tool":
+                index.pin(self._key, PinnedCall(new_id, roots))
+            elif event.kind in ("after_tool", "tool_failed") and event.call_id:
+                index.unpin(self._key)
+        except OSError as error:
+            # With a single root, its store knows all that the index would.
+            self.faults += [error] if len(roots) > 1 else []
+        return [self._visit(root, roots, Visit(root, root == self.own, turn, new_id)) for root in roots]
+
+    def _visit(self, root: Root, roots: list[Root], plain: Visit) -> Visit:
+        reach = self.reach
+        return replace(
+            plain,
+            others=[each for each in roots if each != root],
+            effects=self._effects,
+            touches=list(reach.touches.get(root.path, ())),
+            owns_all=root.path in reach.opaque_in or (plain.is_own and not self._event.paths),
+            not_saved=dict(reach.not_saved) if root.path == LOOSE else {},
+        )
+
+    def warnings(self) -> list[str]:
+        fresh = [each for each in dict.fromkeys(self.reach.warnings) if self.index.first_time(each)]
+        return [f"Not protected: {summarize_names(fresh, 3)}."] if fresh else []

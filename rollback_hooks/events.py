@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -53,6 +53,8 @@ class Event(BaseModel):
     tool_input: dict[str, Any] = {}
     command: str | None = None
     """What a shell tool runs."""
+    workdir: _Path | None = None
+    """Where it runs, if the tool names a folder: absolute, or relative to `cwd`."""
     paths: tuple[_Path, ...] = ()
     """The files that an edit tool names: absolute, or relative to `cwd`."""
     content: str | None = None
@@ -69,6 +71,8 @@ class Event(BaseModel):
     """Whether context in the reply reaches the model. If not, it is kept for the session's next reply that does."""
     chosen_by_model: bool = True
     """False for a call that a person or the host made, such as a linter's."""
+    can_ask: bool = False
+    """Whether the host will put an `ask` of the reply to a person."""
 
     @property
     def fingerprint(self) -> str:
@@ -88,6 +92,8 @@ class Decision:
     """The reason to stop a tool call, to hold the end of a turn, or to veto a rollback."""
     warning: str | None = None
     """For the person to read."""
+    ask: str | None = None
+    """The reason to ask the person before a tool call runs. A host that cannot ask denies the call once."""
 
 
 @dataclass(slots=True)
@@ -99,8 +105,15 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """What went wrong in the built-in handlers."""
+    questions: list[str] = field(default_factory=list)
+    """Why the person has to allow this call. A host gets these only for an event with `can_ask`."""
 
     def add(self, decision: Decision) -> None:
         self.context += filter(None, [decision.context])
         self.denials += filter(None, [decision.deny])
         self.warnings += filter(None, [decision.warning])
+        self.questions += filter(None, [decision.ask])
+
+    def include(self, other: "Outcome") -> None:
+        for name in (each.name for each in fields(self)):
+            setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))

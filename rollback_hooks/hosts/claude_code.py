@@ -84,6 +84,7 @@ class ClaudeCode(HookTableHost):
             replaces=got.text("old_string") if path else None,
             background_task=got.tool_response.get("backgroundTaskId") if isinstance(got.tool_response, dict) else None,
             running_tasks=None if tasks is None else tuple(str(task.get("id")) for task in tasks),
+            can_ask=True,
             **got.common,
         )
 

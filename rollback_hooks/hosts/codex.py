@@ -45,6 +45,7 @@ class Codex(HookTableHost):
             turn_id=got.turn_id,
             subagent=got.agent_id,
             command=got.text("command") if got.tool_name == self.shell_tool else None,
+            workdir=got.text("workdir"),
             paths=patched_paths(patch),
             content=patch,
             **got.common,

@@ -50,6 +50,7 @@ class Gemini(HookTableHost):
             agent=self.name,
             launched_in=environment.get("GEMINI_PROJECT_DIR") or None,
             command=got.text("command") if got.tool_name == self.shell_tool else None,
+            workdir=got.text("dir_path", "directory") if got.tool_name == self.shell_tool else None,
             paths=(path,) if path else (),
             content=got.text("content", "new_string") if path else None,
             replaces=got.text("old_string") if path else None,

@@ -22,7 +22,12 @@ class Generic(Host):
         return event.model_copy(update={"cwd": cwd})
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
-        said = {"context": outcome.context, "deny": outcome.denials, "warning": outcome.warnings}
+        said = {
+            "context": outcome.context,
+            "deny": outcome.denials,
+            "warning": outcome.warnings,
+            "ask": outcome.questions,
+        }
         return {name: "\n\n".join(texts) for name, texts in said.items() if texts}
 
 

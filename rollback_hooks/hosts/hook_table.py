@@ -85,12 +85,13 @@ class HookTableHost(SettingsHost):
         if outcome.denials and kind in ("before_tool", "turn_ended"):
             reason = "\n\n".join(outcome.denials + outcome.context)[:_MOST_CONTEXT]
             reply |= self.denial(kind, reason)
-        elif outcome.context:
-            context = "\n\n".join(outcome.context)[:_MOST_CONTEXT]
-            reply["hookSpecificOutput"] = {
-                "hookEventName": payload.get("hook_event_name"),
-                "additionalContext": context,
-            }
+        elif outcome.context or outcome.questions:
+            output = reply["hookSpecificOutput"] = {"hookEventName": payload.get("hook_event_name")}
+            if outcome.context:
+                output["additionalContext"] = "\n\n".join(outcome.context)[:_MOST_CONTEXT]
+            if outcome.questions:
+                output["permissionDecision"] = "ask"
+                output["permissionDecisionReason"] = "\n\n".join(outcome.questions)[:_MOST_CONTEXT]
         return reply or None
 
     def denial(self, kind: EventKind, reason: str) -> dict[str, Any]:

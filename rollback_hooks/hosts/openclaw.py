@@ -85,6 +85,7 @@ class OpenClaw(Generic):
             tool_name=tool,
             tool_input=arguments,
             command=arguments.get("command") if tool in ("exec", "bash") else None,
+            workdir=arguments.get("workdir") if tool in ("exec", "bash") else None,
             paths=(path,) if path else patched_paths(patch),
             content=patch or (json.dumps(edits) if edits else arguments.get("content") if path else None),
             background_task=details.get("sessionId") if tool == "exec" and details.get("status") == "running" else None,

@@ -1,5 +1,9 @@
 """Make the agent whose work was taken back explain it, without ever trapping that agent."""
 
+import shlex
+from pathlib import Path
+
+from rollback_hooks.base import locations
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.events import Event
 from rollback_hooks.learning.lessons import Lessons
@@ -42,11 +46,14 @@ def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool
     return bool(earlier) and undone.isdisjoint(call.seq for call in earlier)
 
 
-def demand(workspace: Workspace, entry: Regression) -> str:
+def demand(workspace: Workspace, event: Event, entry: Regression) -> str:
+    command, folder = workspace.shell_command, Path.home() if workspace.is_loose else workspace.root
+    if locations.find_root(Path(event.cwd), Path(event.launched_in or event.cwd)) != folder:
+        command += f" --cwd {shlex.quote(str(folder))}"
     files = f" (files: {summarize_names(list(entry.paths))})" if entry.paths else ""
     return (
         f"Entry {entry.number} of the regression log is pending: {shorten(entry.what, 120)}"
         f"{files}. Work out what went wrong, then run:\n"
-        f'{workspace.shell_command} regressions explain {entry.number} --what "what broke" --why "the cause" '
+        f'{command} regressions explain {entry.number} --what "what broke" --why "the cause" '
         '--principle "the rule it tested"'
     )

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.strings import datetime_from_ns, shorten
 from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import Regression
@@ -88,9 +89,9 @@ def _step(store: OpenStore, call: CallRow, undone: bool) -> Step:
     except RollbackError:
         paths, private = [], True
     words = (call.command or "").split()
-    if paths and not private:
+    if paths and not private and all(root.path != LOOSE for root in call.other_roots):
         return Step(call.to_public(), _without_secrets(" ".join(words), 160), paths, undone)
-    # Only the program is shown, because a command that wrote an ignored file may spell out what it wrote.
+    # Only the program is shown, because a command that wrote an ignored or loose file may spell out its content.
     said = shorten(words[0].partition("=")[0], 40) if words else ""
     if len(words) > 1:
         said += " …"

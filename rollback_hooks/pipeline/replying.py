@@ -1,20 +1,13 @@
 """From an outcome to the bytes that a hook prints."""
 
 import json
-import os
-import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from rollback_hooks.base import locations
-from rollback_hooks.base.errors import WorkspaceError
-from rollback_hooks.base.strings import printable
+from rollback_hooks.base.strings import printable, summarize_names
 from rollback_hooks.config import Config
 from rollback_hooks.events import Event, EventKind, Outcome
 from rollback_hooks.host_kit.host import Host
-
-_WEEK = 7 * 86400
+from rollback_hooks.sessions.index import SessionIndex
 
 
 def render_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: Outcome, config: Config) -> bytes:
@@ -29,19 +22,26 @@ def render_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: 
         else:
             warnings.append(f"This tool call is not protected: {fault}")
     warnings = [f"rollback-hooks: {printable(warning)}" for warning in warnings]
-    reply = host.reply(kind, payload, Outcome(list(outcome.context), denials, warnings, list(outcome.faults)))
+    questions = [] if denials else [f"rollback-hooks: {printable(each)}" for each in outcome.questions]
+    reply = host.reply(
+        kind, payload, Outcome(list(outcome.context), denials, warnings, list(outcome.faults), questions)
+    )
     return b"" if reply is None else json.dumps(reply).encode() + b"\n"
 
 
-def warn_once_of_refused_folder(error: WorkspaceError, event: Event) -> Outcome:
-    """There is no store to remember that the session has been warned, so an empty file does."""
-    with suppress(OSError):
-        folder = locations.private_folder("warned")
-        marker = folder / locations.name_for(Path(event.agent, event.session_id.replace("\0", "")))
-        if marker.exists():
-            return Outcome()
-        for old in folder.iterdir():
-            if time.time() - old.stat().st_mtime > _WEEK:
-                os.unlink(old)
-        marker.touch()
-    return Outcome(warnings=[f"Nothing is protected here: {error}"])
+def settle_questions(outcome: Outcome, threats: list[str], event: Event, index: SessionIndex, config: Config) -> None:
+    """Turn what the call would destroy into a question, and each question into what this host can do with it."""
+    if threats:
+        said = f"This call would destroy what no checkpoint can bring back: {summarize_names(threats, 3)}."
+        asks = config.on_unprotected == "ask" and event.chosen_by_model
+        (outcome.questions if asks else outcome.warnings).append(said)
+    if event.kind != "before_tool":
+        outcome.warnings += outcome.questions
+    elif event.can_ask and not outcome.denials:
+        return
+    elif outcome.questions and not outcome.denials:
+        outcome.warnings += outcome.questions
+        if index.first_time(f"ask {event.fingerprint} {outcome.questions}"):
+            advice = "Ask the user first. If they agree, make the same call again, and it will run."
+            outcome.denials.append(" ".join([*outcome.questions, advice]))
+    outcome.questions = []

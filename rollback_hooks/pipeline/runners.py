@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from rollback_hooks import config
+from rollback_hooks.base.locations import Root
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Registry
@@ -21,13 +22,18 @@ class HandledElsewhere(Exception):
 
 class Runner(ABC):
     has_deadline = True
+    store_folder: Path | None = None
+    """The hook's --store."""
+
+    def accept(self, own: Root, event: Event) -> None:  # noqa: B027
+        """Called first, with the root in which the agent stands. Only this may raise HandledElsewhere."""
 
     @abstractmethod
-    def open_store(self, root: Path, event: Event) -> InternalStore: ...
+    def open_store(self, root: Root) -> InternalStore: ...
 
     @abstractmethod
-    def start(self, work: Callable[[], None]) -> Future[None]:
-        """Run `work` on the one thread that may use the store."""
+    def start(self, root: Root, work: Callable[[], None]) -> Future[None]:
+        """Run `work` on the one thread that may use this root's store."""
 
     def keep_waiting(self) -> None:  # noqa: B027
         """Called several times a second until the work is done."""
@@ -37,18 +43,23 @@ class Runner(ABC):
 
 
 class ThreadRunner(Runner):
-    """Opens the store for one event, and works on a new thread."""
+    """Opens each store for one event, and works on new threads."""
 
     def __init__(self, registry: Registry, store_folder: Path | None = None) -> None:
         self._registry = registry
-        self._store_folder = store_folder
+        self.store_folder = store_folder
+        self._opened: list[InternalStore] = []
 
-    def open_store(self, root: Path, event: Event) -> InternalStore:
-        self.store = InternalStore(root, self._store_folder, config.load(root), registry=self._registry)
-        return self.store
+    def open_store(self, root: Root) -> InternalStore:
+        self._opened.append(InternalStore(root.path, root.store, config.load(root.path), registry=self._registry))
+        return self._opened[-1]
 
-    def start(self, work: Callable[[], None]) -> Future[None]:
+    def start(self, root: Root, work: Callable[[], None]) -> Future[None]:
         return start_thread(work)
+
+    def close(self) -> None:
+        for store in self._opened:
+            store.close()
 
 
 def start_thread(work: Callable[[], None]) -> Future[None]:

@@ -1,4 +1,4 @@
-"""What is done for one event in its workspace. A step that fails is noted as a fault, and the others still run."""
+"""What is done for one event in one root. A step that fails is noted as a fault, and the others still run."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -9,15 +9,21 @@ from rollback_hooks.events import Event, Outcome
 from rollback_hooks.learning.teaching import respond_to
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Implementation
-from rollback_hooks.restore.life_cycle import finish_interrupted
-from rollback_hooks.sessions.recording import follow_session, note_denial
+from rollback_hooks.restore.recovery import finish_interrupted
+from rollback_hooks.sessions.recording import follow_session, join_turn, note_denial
 from rollback_hooks.sessions.session import Session
+from rollback_hooks.sessions.threats import threats_in_root
 from rollback_hooks.sessions.tracking import session_of
+from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.workspace import Workspace
 
 
 class EventSteps:
-    def __init__(self, event: Event, plugins: list[Implementation]) -> None:
+    def __init__(self, event: Event, visit: Visit, store: InternalStore, plugins: list[Implementation]) -> None:
+        self.visit = visit
+        self.store = store
+        self.threats: list[str] = []
+        """What the call would destroy here for good."""
         self._event = event
         self._not_asked_yet = deque(plugins)
         self.outcome = Outcome()
@@ -25,24 +31,28 @@ class EventSteps:
         self.is_late = False
         """Set by whoever has stopped waiting, and has replied without the rest."""
 
-    def run(self, store: InternalStore) -> None:
-        workspace, event = store.core, self._event
+    def run(self) -> None:
+        workspace, event, visit = self.store.core, self._event, self.visit
         with self._noting_faults():
             finish_interrupted(workspace)
         with self._noting_faults():
-            follow_session(workspace, event)
-        self._ask_plugins(store)
+            join_turn(workspace, event, visit)
+            follow_session(workspace, event, visit)
+        self._ask_plugins(self.store)
         with self._noting_faults():
-            if decision := respond_to(workspace, event):
+            self.threats = threats_in_root(workspace, visit)
+        with self._noting_faults():
+            if decision := respond_to(workspace, event, visit.effects):
                 self.outcome.add(decision)
-        with self._noting_faults():
-            if self.outcome.denials and event.kind == "before_tool":
-                note_denial(workspace, event)
         if not self.is_late:
             with self._noting_faults():
                 self._exchange_mail(workspace)
                 self._add_lasting_warnings(workspace)
             self.outcome.warnings += workspace.take_warnings()
+
+    def note_denial(self) -> None:
+        with self._noting_faults():
+            note_denial(self.store.core, self._event)
 
     def take_other_plugins(self) -> list[Implementation]:
         """While `run` hangs, take over the third-party plugins that it has not reached. Each is asked only once."""
@@ -64,7 +74,7 @@ class EventSteps:
                 self._not_asked_yet.popleft().decide(arguments, self.outcome)
 
     def _arguments(self, store: InternalStore) -> dict[str, object]:
-        return {"event": self._event, "session": Session(store.core, self._event), "store": store}
+        return {"event": self._event, "session": Session(store.core, self._event, self.visit), "store": store}
 
     def _exchange_mail(self, workspace: Workspace) -> None:
         """No host passes on context from every event. A denial's reason always arrives, and takes it along."""

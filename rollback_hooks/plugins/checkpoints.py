@@ -30,10 +30,8 @@ def _save(session: Session) -> Decision | None:
     for each in saved.skipped:
         by_cause[each.reason, each.detail].append(each.path)
     warnings = []
-    for (reason, detail), paths in by_cause.items():
-        # An agent may write many files outside the workspace, and one warning covers them all.
-        subject = reason if reason == "outside" else hashlib.sha256(ascii(paths).encode()).hexdigest()
-        if session.first_time(subject):
+    for (_, detail), paths in by_cause.items():
+        if session.first_time(hashlib.sha256(ascii(paths).encode()).hexdigest()):
             warnings.append(
                 f"{summarize_names(paths, 3)} {'is' if len(paths) == 1 else 'are'} not protected ({detail})."
             )

@@ -11,7 +11,9 @@ from rollback_hooks.workspace import Workspace
 
 def named_paths(workspace: Workspace, event: Event) -> list[str]:
     """The workspace paths that an edit tool writes. A write to a link lands in its target."""
-    given = [os.path.join(event.cwd, path) for path in event.paths]
+    given = [os.path.join(event.cwd, os.path.expanduser(path)) for path in event.paths]
+    if workspace.is_loose:
+        return given
     found = (paths.relative(workspace.root, each) for path in given for each in (path, os.path.realpath(path)))
     return list(dict.fromkeys(filter(None, found)))
 

@@ -41,14 +41,18 @@ def changes_during(store: OpenStore, call: CallRow) -> list[Delta]:
     before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
     if before is None or after is None or call.before == call.after:
         return []
-    trees = [before.tree]
+    trees, owns = [before.tree], None if call.owns is None else set(call.owns)
     for restore in reversed(store.restores.between(call.started, call.ended)):
-        trees += restore.before, restore.after
+        # The trees of a restore of other loose files say nothing about this call's.
+        if owns is None or any(nearest_covering(each["path"], owns) is not None for each in restore.details.changes):
+            trees += restore.before, restore.after
     trees.append(after.tree)
     deltas = [d for old, new in zip(trees[::2], trees[1::2], strict=True) for d in store.trees.diff(old, new)]
-    if call.paths:
-        above = {folder for path in call.paths for folder in parents(path)}
-        deltas = [d for d in deltas if nearest_covering(d.path, call.paths) or (d.path in above and d.only_folders)]
+    if owns is not None:
+        above = {folder for path in owns for folder in parents(path)}
+        deltas = [
+            d for d in deltas if nearest_covering(d.path, owns) is not None or (d.path in above and d.only_folders)
+        ]
     return without_uncaptured(list(filter(is_work, deltas)), notes_of(store, before), notes_of(store, after))
 
 
@@ -78,7 +82,7 @@ def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
     rivals = [
         other.agent
         for other in store.calls.overlapping(call)
-        if not call.paths or not other.paths or set(call.paths) & set(other.paths)
+        if call.owns is None or other.owns is None or set(call.owns) & set(other.owns)
     ]
     seconds = ((call.ended or 0) - call.started) / 1e9
     reasons = []
@@ -86,7 +90,7 @@ def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
         reasons.append(f"overlapped with a call of {summarize_names(sorted(set(rivals)))}")
     if call.waited:
         reasons.append("waited at a permission prompt")
-    if seconds > _LONG_CALL and not call.paths:
+    if seconds > _LONG_CALL and call.owns is None:
         reasons.append(f"ran for {seconds:.0f} seconds")
     if not reasons:
         return []
@@ -111,6 +115,8 @@ def author_of(store: OpenStore, checkpoint: CheckpointRow, path: str) -> CallRow
     if checkpoint.phase == "during" and checkpoint.call is not None:
         calls += store.calls.among([checkpoint.call])
     named = [
-        call for call in calls if nearest_covering(path, call.paths) or any(path in parents(p) for p in call.paths)
+        call
+        for call in calls
+        if call.owns and (nearest_covering(path, call.owns) is not None or any(path in parents(p) for p in call.owns))
     ]
-    return next(iter(named or [call for call in calls if not call.paths]), None)
+    return next(iter(named or [call for call in calls if call.owns is None]), None)

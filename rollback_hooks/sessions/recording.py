@@ -1,27 +1,48 @@
 """Record each event's turn or call, together with the checkpoint that belongs to it."""
 
 import time
+from contextlib import closing, suppress
 
+from rollback_hooks.base.errors import StoreError
 from rollback_hooks.events import Event
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
 from rollback_hooks.sessions.actions import action_of, named_paths
+from rollback_hooks.sessions.visits import Visit
+from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.record import Recorded
 from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
 
 
-def follow_session(workspace: Workspace, event: Event) -> None:
+def join_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
+    """A turn that began in another root goes on here under the same id and prompt."""
+    store, session, turn = workspace.store, tracking.session_of(event), visit.turn
+    if turn is None or turn.root == visit.root or event.kind != "before_tool":
+        return
+    latest = store.turns.latest(session)
+    if latest and latest.started >= turn.started:
+        return
+    prompt = None
+    with suppress(StoreError), closing(OpenStore(turn.root.store)) as origin:
+        prompt = origin.turns.prompt(session, turn.id)
+    with store.transaction():
+        tracking.start_turn(store, session, turn.id, prompt)
+
+
+def follow_session(workspace: Workspace, event: Event, visit: Visit) -> None:
     """Record an event that neither begins nor ends a tool call. Those two are recorded with their checkpoints."""
     if event.kind not in ("turn_started", "permission_requested", "turn_ended", "session_ended"):
         return
     store = workspace.store
     with store.transaction():
         if event.kind == "turn_started":
-            tracking.start_turn(store, event)
+            tracking.start_turn(store, tracking.session_of(event), visit.new_id, event.prompt)
         elif event.kind == "turn_ended":
-            _end_turn(workspace, event)
+            _end_turn(workspace, event, visit)
         elif event.kind == "session_ended":
             tracking.end_session(store, tracking.session_of(event))
         elif call := tracking.find_call(store, event):
@@ -29,23 +50,25 @@ def follow_session(workspace: Workspace, event: Event) -> None:
     workspace.announce_new_checkpoints()
 
 
-def begin_call(workspace: Workspace, event: Event) -> tuple[State, Recorded] | None:
+def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, Recorded] | None:
     """None if the call has begun already. A hook can be installed twice: for the user, the project, or as a plugin."""
     store = workspace.store
     with workspace.recording():
         known = tracking.find_call(store, event) if event.call_id else None
         if known and known.status == "open" and known.fingerprint == event.fingerprint:
             return None
+        if workspace.is_loose:
+            workspace.look_only_at(visit.loose_scope(), {visit.relative(p): why for p, why in visit.not_saved.items()})
         state = workspace.scan()
         # Once the agent has stopped waiting, the tool may have written already.
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
-        call = _add_call(workspace, event)
+        call = _add_call(workspace, event, visit)
         recorded = workspace.record(state, _cause(workspace, event, phase, call, event.tool_name))
         store.calls.set_before(call, recorded.checkpoint.seq)
         return state, recorded
 
 
-def end_call(workspace: Workspace, event: Event) -> tuple[State, Recorded] | None:
+def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, Recorded] | None:
     """None if the call has ended already."""
     store = workspace.store
     status: CallStatus = "failed" if event.kind == "tool_failed" else "background" if event.background_task else "done"
@@ -53,11 +76,19 @@ def end_call(workspace: Workspace, event: Event) -> tuple[State, Recorded] | Non
         known = tracking.find_call(store, event)
         if known and known.after is not None and known.status != "interrupted":
             return None
+        look_where_calls_looked(workspace, [known] if known else [])
         state = workspace.scan()
-        call = known.seq if known else _add_call(workspace, event)
+        call = known.seq if known else _add_call(workspace, event, visit)
         recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
         store.calls.end(call, status, recorded.checkpoint.seq, event.background_task)
         return state, recorded
+
+
+def look_where_calls_looked(workspace: Workspace, calls: list[CallRow]) -> None:
+    """Have the next scans cover the loose paths that these calls have saved."""
+    if workspace.is_loose:
+        saved = filter(None, (workspace.store.checkpoints.at(call.before) for call in calls))
+        workspace.look_only_at({path for each in saved for path in notes_of(workspace.store, each).scope})
 
 
 def note_denial(workspace: Workspace, event: Event) -> None:
@@ -67,37 +98,39 @@ def note_denial(workspace: Workspace, event: Event) -> None:
             workspace.store.calls.set_status(call.seq, "denied")
 
 
-def _end_turn(workspace: Workspace, event: Event) -> None:
+def _end_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
     store, session = workspace.store, tracking.session_of(event)
     under_way = store.calls.under_way(session)
     unfinished = [call for call in under_way if tracking.ends_with_its_turn(call)]
     if event.reason == "interrupted" and unfinished:
         # Esc sends no "after" event, though the command may have done half of its work.
+        look_where_calls_looked(workspace, unfinished)
         saved = workspace.checkpoint(_cause(workspace, event, "after", unfinished[0].seq, unfinished[0].tool_name))
         for call in unfinished:
             store.calls.end(call.seq, "interrupted", saved.checkpoint.seq)
     else:
         tracking.give_up_on(store, unfinished)
     if background := [call for call in under_way if call.status == "background"]:
+        look_where_calls_looked(workspace, background)
         workspace.checkpoint(_cause(workspace, event, "during", background[0].seq, background[0].tool_name))
     for call in background:
         if event.running_tasks is not None and call.task not in event.running_tasks:
             store.calls.set_status(call.seq, "done")
-    tracking.end_turn(store, session)
+    tracking.end_turn(store, session, visit.new_id)
 
 
-def _add_call(workspace: Workspace, event: Event) -> int:
+def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
     named = named_paths(workspace, event)
     return workspace.store.calls.add(
         tracking.session_of(event),
         turn_id=tracking.current_turn(workspace.store, event),
-        call_id=event.call_id or tracking.make_id(),
+        call_id=visit.new_id,
         subagent=event.subagent,
         tool_name=event.tool_name or "tool",
         command=event.command,
         paths=named or list(event.paths),
-        owns=named or list(event.paths) or None,
-        other_roots=[],
+        owns=visit.owned_paths(),
+        other_roots=visit.others,
         action=action_of(event, named),
         fingerprint=event.fingerprint,
     )

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from rollback_hooks.base.paths import for_people
 from rollback_hooks.events import Event
 from rollback_hooks.records import Call
 from rollback_hooks.sessions import recording
 from rollback_hooks.sessions.actions import named_paths
 from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.sessions.tracking import session_of
+from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.sessions.work import full_name
 from rollback_hooks.snapshot.notes import REASONS, Skipped
 from rollback_hooks.snapshot.record import CheckpointResult
@@ -19,7 +21,8 @@ from rollback_hooks.workspace import Workspace
 class Session:
     """The agent's session, as of one event. Use it only until the hook returns."""
 
-    def __init__(self, workspace: Workspace, event: Event) -> None:
+    def __init__(self, workspace: Workspace, event: Event, visit: Visit) -> None:
+        self._visit = visit
         self._workspace = workspace
         self._event = event
         self._key = session_of(event)
@@ -58,17 +61,22 @@ class Session:
                 cause = replace(cause, phase="after", subject="turn end")
             return workspace.checkpoint(cause).to_public()
         record_call = recording.begin_call if event.kind == "before_tool" else recording.end_call
-        saved = record_call(workspace, event)
+        saved = record_call(workspace, event, self._visit)
         self._has_recorded_its_call = True
         if saved is None:
             return None
         state, recorded = saved
-        return replace(recorded.to_public(), skipped=recorded.skipped + self._named_but_not_captured(state))
+        skipped = [] if workspace.is_loose else recorded.skipped + self._named_but_not_captured(state)
+        if not self._visit.is_own:
+            skipped = [replace(each, path=for_people(workspace.root / each.path)) for each in skipped]
+        return replace(recorded.to_public(), skipped=skipped)
 
     def _named_but_not_captured(self, state: State) -> list[Skipped]:
         named = named_paths(self._workspace, self._event)
-        if not named:
-            return [Skipped(path, "outside", "outside the workspace") for path in self._event.paths]
         reported = {each.path for each in state.problems}
         omissions = {path: state.notes.omission(path) for path in named if path not in reported}
-        return [Skipped(path, each.reason, REASONS[each.reason]) for path, each in omissions.items() if each]
+        return [
+            Skipped(path, each.reason, REASONS[each.reason])
+            for path, each in omissions.items()
+            if each and each.reason != "worktree"
+        ]

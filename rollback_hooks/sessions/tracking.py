@@ -32,20 +32,19 @@ def find_call(store: OpenStore, event: Event) -> CallRow | None:
     )
 
 
-def start_turn(store: OpenStore, event: Event) -> None:
-    session = session_of(event)
+def start_turn(store: OpenStore, session: SessionKey, turn_id: str, prompt: str | None) -> None:
     # With the hook installed twice, the event comes twice.
-    if event.turn_id is not None and event.turn_id == store.turns.latest_id(session):
+    if turn_id == store.turns.latest_id(session):
         return
     give_up_on(store, [call for call in store.calls.under_way(session) if ends_with_its_turn(call)])
     store.turns.end_all(session)
-    store.turns.add(session, event.turn_id or make_id(), event.prompt)
+    store.turns.add(session, turn_id, prompt)
 
 
-def end_turn(store: OpenStore, session: SessionKey) -> None:
+def end_turn(store: OpenStore, session: SessionKey, new_id: str) -> None:
     # Some hosts say when a turn ends, but not when it starts.
     if store.turns.latest_id(session) is None:
-        store.calls.set_missing_turn(session, make_id())
+        store.calls.set_missing_turn(session, new_id)
     store.turns.end_all(session)
 
 

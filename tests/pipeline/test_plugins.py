@@ -226,3 +226,16 @@ def test_a_denial_survives_plugins_that_wait_for_a_locked_store(repo, plugin, ev
     with repo.internals() as workspace, workspace.store.lock():
         reply = repo.run("hook", "generic", input=json.dumps({"event": event})).stdout
     assert json.loads(reply)["deny"] == "never"
+
+
+def test_a_plugin_asks_the_person_and_hears_of_a_call_in_several_roots_once(repo, plugin, tmp_path):
+    plugin(
+        "asker", f"@hookimpl\ndef before_tool(): open('{tmp_path}/calls', 'a').write('x'); return Decision(ask='sure?')"
+    )
+    event = {"event": "before_tool", "command": "touch a ~/b"}
+    replies = [
+        json.loads(repo.run("hook", "generic", input=json.dumps(each)).stdout)
+        for each in (event, event | {"can_ask": True})
+    ]
+    assert (replies[0]["deny"].startswith("sure?"), replies[1]) == (True, {"ask": "rollback-hooks: sure?"})
+    assert (tmp_path / "calls").read_text() == "xx"

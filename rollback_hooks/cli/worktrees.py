@@ -1,10 +1,12 @@
 """Git worktrees."""
 
 import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rollback_hooks.base import locations
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
@@ -45,6 +47,11 @@ def path(shell: Shell, branch: Branch) -> None:
     shell.show(found, lambda _: printable(str(found.path)))
 
 
+def _stop_its_own_service(worktree: Path) -> None:
+    if locations.store_owner_for(worktree) == worktree:
+        client.stop(worktree)
+
+
 def _told(removal: Removal) -> str:
     said = [f"Removed {removal.path}."]
     if removal.branch_deleted:
@@ -66,7 +73,7 @@ def remove(
     """Remove a worktree, unless it has uncommitted work. Also `rm`."""
     worktrees = Worktrees(shell.root)
     done = worktrees.remove(worktrees.find(branch), force=force, prune_branch=prune_branch, force_branch=force_branch)
-    client.stop(done.path)
+    _stop_its_own_service(done.path)
     shell.show(done, lambda _: _told(done))
 
 
@@ -75,6 +82,6 @@ def cleanup(shell: Shell, force: Force = False, prune_branch: Prune = False) -> 
     """Remove the worktrees whose work is committed and merged. Also `clean`."""
     done = Worktrees(shell.root).clean_up(force=force, prune_branch=prune_branch)
     for removal in done.removed:
-        client.stop(removal.path)
+        _stop_its_own_service(removal.path)
     said = [*map(_told, done.removed), *(f"Kept: {printable(why)}" for why in done.kept)]
     shell.show(done, lambda _: "\n".join(said) or "There is nothing to clean up.")

@@ -28,7 +28,7 @@ class Removal:
     branch: str | None
     head: str | None
     checkpoint: str | None
-    """In the worktree's own store, which stays."""
+    """The worktree's history stays in the store."""
     branch_deleted: bool
 
 

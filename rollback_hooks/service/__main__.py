@@ -29,7 +29,7 @@ def _claim(root: Path, held: ExitStack) -> bool:
     for _ in range(5):
         if try_lock(descriptor):
             os.ftruncate(descriptor, 0)
-            os.write(descriptor, b"%d\n%b" % (os.getpid(), os.fsencode(root)))
+            os.write(descriptor, b"%d\n%b" % (os.getpid(), os.fsencode(locations.store_owner_for(root))))
             return True
         time.sleep(0.01)
     return False
@@ -53,6 +53,23 @@ def _listen(root: Path, held: ExitStack) -> socket.socket:
     return listener
 
 
+def _advertise(root: Path, folder: Path, held: ExitStack) -> None:
+    """Let the shim find us from another folder too, such as a linked worktree."""
+    pointer = address.pointer_at(folder)
+
+    def withdraw() -> None:
+        with suppress(OSError):
+            if os.readlink(pointer) == target:
+                pointer.unlink()
+
+    with suppress(OSError):
+        if pointer != address.pointer(root):
+            target = os.readlink(address.pointer(root))
+            pointer.unlink(missing_ok=True)
+            pointer.symlink_to(target)
+            held.callback(withdraw)
+
+
 def main() -> None:
     ready = detach()
     root, store = Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None
@@ -62,6 +79,7 @@ def main() -> None:
         with leaving, suppress(OSError):
             held.close()
 
+    owner = locations.store_owner_for(root)
     if not _claim(root, held):
         return
     try:
@@ -71,7 +89,7 @@ def main() -> None:
         os.chdir("/")
         from rollback_hooks.service.server import Server
 
-        server = Server(root, store, leave)
+        server = Server(root, store, leave, lambda folder: _advertise(owner, folder, held))
         signal.signal(signal.SIGTERM, lambda *_: server.retire())
         listener = _listen(root, held)
         os.close(ready)

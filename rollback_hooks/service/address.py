@@ -17,8 +17,13 @@ def is_enabled() -> bool:
 
 
 def pointer(root: Path) -> Path:
+    """A repository and its linked worktrees have one service."""
+    return pointer_at(locations.store_owner_for(root))
+
+
+def pointer_at(folder: Path) -> Path:
     """A link to the socket, whose own path has to be short. The hash needs no import, for the shim's sake."""
-    return locations.data_home() / "run" / f"{int.from_bytes(os.fsencode(root)) % (2**64 - 59):x}"
+    return locations.data_home() / "run" / f"{int.from_bytes(os.fsencode(folder)) % (2**64 - 59):x}"
 
 
 def lock_file(root: Path) -> Path:

@@ -13,20 +13,32 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 class Freshness:
-    def __init__(self, root: Path) -> None:
+    """Of the code and the user's settings."""
+
+    def __init__(self) -> None:
         # Installing or removing any package, ours or a plugin, touches the folder of all of them.
-        self._often = [*map(str, config.settings_files(root)), sysconfig.get_path("purelib"), __file__]
+        self._often = [*map(str, config.settings_files(None)), sysconfig.get_path("purelib"), __file__]
         self._seldom = list(map(str, _PACKAGE.rglob("*.py")))
         self._stamps = {path: stamp(path) for path in self._often + self._seldom}
+
+    def holds(self, *, thoroughly: bool = False) -> bool:
+        paths = self._often + self._seldom if thoroughly else self._often
+        return all(stamp(path) == self._stamps[path] for path in paths)
+
+
+class RootFreshness:
+    """Of one root's settings and store."""
+
+    def __init__(self, root: Path) -> None:
+        self._stamps = {path: stamp(path) for path in config.settings_files(root)[1:]}
         self._database: tuple[Path, int] | None = None
 
     def watch_store(self, folder: Path) -> None:
         """An open database goes on taking writes after it has been deleted, and they would be lost."""
         self._database = folder / FILE_NAME, (folder / FILE_NAME).stat().st_ino
 
-    def holds(self, *, thoroughly: bool = False) -> bool:
-        paths = self._often + self._seldom if thoroughly else self._often
-        if any(stamp(path) != self._stamps[path] for path in paths):
+    def holds(self) -> bool:
+        if any(stamp(path) != seen for path, seen in self._stamps.items()):
             return False
         with suppress(OSError):
             return self._database is None or os.stat(self._database[0]).st_ino == self._database[1]

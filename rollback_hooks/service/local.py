@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.locations import Root
 from rollback_hooks.events import Event, Outcome
-from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.pipeline.handling import LATE, Pipeline, Reply, Request
+from rollback_hooks.pipeline.handling import Pipeline, Reply, Request
+from rollback_hooks.pipeline.journey import LATE
 from rollback_hooks.pipeline.runners import HandledElsewhere, ThreadRunner
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import address, client
@@ -29,24 +30,24 @@ class _LoneRunner(ThreadRunner):
         self._request = request
         self._service_hangs = service_hangs
 
-    def open_store(self, root: Path, event: Event) -> InternalStore:
-        if address.is_enabled() and not self._request.cwd and (reply := self._ask_the_service(root)) is not None:
+    def accept(self, own: Root, event: Event) -> None:
+        self._root = own.path
+        if address.is_enabled() and not self._request.cwd and (reply := self._ask_the_service()) is not None:
             raise HandledElsewhere(reply)
-        return super().open_store(root, event)
 
-    def _ask_the_service(self, root: Path) -> bytes | None:
+    def _ask_the_service(self) -> bytes | None:
         if not self._service_hangs:
             with suppress(TimeoutError):
-                return client.forward(root, self._request.host, self._store_folder, self._request.content)
+                return client.forward(self._root, self._request.host, self.store_folder, self._request.content)
         # A service that hangs may be holding the store's lock.
         with suppress(RollbackError):
-            client.stop(root, politely=False)
+            client.stop(self._root, politely=False)
         return None
 
     def finish(self, event: Event, outcome: Outcome) -> None:
         """The service is started only now, since its first scan would have kept this event waiting for the lock."""
-        root = self.store.workspace
-        is_wanted = address.is_enabled() and outcome.faults in ([], [LATE]) and event.kind != "session_ended"
-        if is_wanted and root.is_dir() and client.pid_of(root) is None:
+        is_sound = all(fault.endswith(LATE) for fault in outcome.faults)
+        is_wanted = address.is_enabled() and is_sound and event.kind != "session_ended"
+        if is_wanted and self._root.is_dir() and client.pid_of(self._root) is None:
             with suppress(OSError, subprocess.TimeoutExpired):
-                client.launch(root, self._store_folder).wait(_START_PATIENCE)
+                client.launch(self._root, self.store_folder).wait(_START_PATIENCE)

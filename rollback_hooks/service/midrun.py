@@ -3,7 +3,7 @@
 import time
 
 from rollback_hooks.config import Watch
-from rollback_hooks.restore.life_cycle import finish_interrupted
+from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Cause

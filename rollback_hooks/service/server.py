@@ -1,4 +1,4 @@
-"""Answer the hooks of one workspace on a socket."""
+"""Answer the hooks of one store's roots on a socket."""
 
 import logging
 import os
@@ -9,18 +9,24 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from rollback_hooks import config
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.locations import LOOSE, Root, real
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.pipeline.handling import LATE, Pipeline, Request, runs_verify_command
+from rollback_hooks.pipeline.handling import Pipeline, Request, runs_verify_command
+from rollback_hooks.pipeline.journey import LATE
 from rollback_hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness
 from rollback_hooks.service.midrun import cause_of_changes
 from rollback_hooks.service.worker import Worker
+from rollback_hooks.service.workers import Workers
+from rollback_hooks.store import open_store
 
 _ROOM_FOR_FIELDS = 1 << 16
 _STARTS = ("session_started", "turn_started")
@@ -28,42 +34,39 @@ _log = logging.getLogger(__name__)
 
 
 class Server:
-    def __init__(self, root: Path, store: Path | None, leave: Callable[[], None]) -> None:
-        """`leave` gives up the address, so that a successor can take it at once."""
-        self._freshness = Freshness(root)
+    def __init__(
+        self, root: Path, store: Path | None, leave: Callable[[], None], advertise: Callable[[Path], None]
+    ) -> None:
+        """`leave` gives up the address, so that a successor can take it. `advertise` adds an address for a folder."""
+        self._freshness = Freshness()
         self._pipeline = Pipeline()
-        self._worker = Worker(root, store, self._pipeline.registry)
-        self._workspace = self._worker.store.core
-        self._freshness.watch_store(self._workspace.store.folder)
+        self._first_root = Root.at(root, None if root == LOOSE else store)
+        open_store(self._first_root.store, root).close()
+        self._config = config.load(root).config
+        self._workers = Workers(self._first_root.store, self._pipeline.registry)
         self._store = str(store) if store else None
         self._leave = leave
+        self._advertise = cache(advertise)
         self._last_event = time.monotonic()
         self._retired = threading.Event()
         self._spare_threads = threading.Semaphore(0)
 
     def serve(self, listener: socket.socket) -> None:
         """Until it is idle, outdated or told to stop."""
-        self._worker.start()
-        self._worker.look_afresh()
+        self._workers.get(self._first_root).look_afresh()
         self._add_thread(listener)
-        timeout = self._workspace.config.watch.idle_timeout
+        timeout = self._config.watch.idle_timeout
         while not self._retired.wait(max(self._last_event + timeout - time.monotonic(), 0)):
             if time.monotonic() - self._last_event >= timeout:
-                if not self._is_needed():
+                if not self._freshness.holds() or not any(map(_is_needed, self._workers.all())):
                     self.retire()
                 self._last_event = time.monotonic()
-        self._worker.stop(patience=2)
+        self._workers.stop(patience=2)
         time.sleep(0.05)  # For the last replies to be sent.
 
     def retire(self) -> None:
         self._leave()
         self._retired.set()
-
-    def _is_needed(self) -> bool:
-        with suppress(RollbackError, OSError):
-            at_work = self._worker.submit(lambda: cause_of_changes(self._workspace.store)).result(600)
-            return at_work is not None and self._freshness.holds() and self._workspace.root.is_dir()
-        return False
 
     def _accept(self, listener: socket.socket) -> None:
         """Starting a thread would cost each event a tenth of its time, so one is always waiting."""
@@ -81,7 +84,7 @@ class Server:
         try:
             connection.settimeout(10)
             with connection.makefile("rb") as stream:
-                fields, body = address.decode(stream.read(self._workspace.config.max_payload + _ROOM_FOR_FIELDS))
+                fields, body = address.decode(stream.read(self._config.max_payload + _ROOM_FOR_FIELDS))
             reply = self._answer(fields, body, connection)
             connection.sendall(address.PASS if reply is None else address.REPLY + reply)
         except OSError:
@@ -94,7 +97,8 @@ class Server:
     def _answer(self, fields: dict[str, str], body: bytes, connection: socket.socket) -> bytes | None:
         """None passes the request back to the hook's own process."""
         if fields.get("do") == "status":
-            return to_json({"full_scans": self._worker.watcher.problem, "store": self._workspace.folder}).encode()
+            problems = (each.watcher.problem for each in self._workers.all() if each.watches)
+            return to_json({"full_scans": next(filter(None, problems), None), "store": self._first_root.store}).encode()
         if fields.get("do") == "stop":
             self.retire()
             return b""
@@ -103,52 +107,73 @@ class Server:
         if self._retired.is_set() or not self._freshness.holds() or not _is_our_python(fields.get("python")):
             self.retire()
             return None
-        runner = _ServiceRunner(self._worker, self._freshness, connection)
+        runner = _ServiceRunner(self._workers, self._first_root.store, self._freshness, connection)
+        runner.store_folder = Path(self._store) if self._store else None
         try:
             reply = self._pipeline.handle(Request(fields.get("host", ""), body, fields), runner)
         except (HandledElsewhere, RollbackError):
             reply = None
-        if runner.has_served:
+        if runner.served_folder and not self._retired.is_set():
             self._last_event = time.monotonic()
+            self._advertise(runner.served_folder)
         if runner.wants_a_new_process:
             self.retire()
         # Only the hook's own process can complain on its standard error.
         return None if reply is None or reply.is_about_an_unreadable_event else reply.content
 
 
-class _ServiceRunner(Runner):
-    """Runs one event on the service's worker."""
+def _is_needed(worker: Worker) -> bool:
+    workspace = worker.store.core
+    with suppress(RollbackError, OSError):
+        if worker.watches and worker.freshness.holds() and workspace.root.is_dir():
+            return worker.submit(lambda: cause_of_changes(workspace.store)).result(600) is not None
+    return False
 
-    def __init__(self, worker: Worker, freshness: Freshness, connection: socket.socket) -> None:
-        self._worker = worker
+
+class _ServiceRunner(Runner):
+    """Runs one event on the service's workers."""
+
+    def __init__(self, workers: Workers, store: Path, freshness: Freshness, connection: socket.socket) -> None:
+        self._workers = workers
+        self._store = store
         self._freshness = freshness
         self._connection = connection
-        self.has_served = False
+        self._in_use: dict[Root, Worker] = {}
+        self.served_folder: Path | None = None
         self.wants_a_new_process = False
 
-    def open_store(self, root: Path, event: Event) -> InternalStore:
-        store = self._worker.store
-        # The [verify] command needs the agent's environment, and must not keep other agents' hooks waiting.
-        if root != store.workspace or runs_verify_command(event, store.core.config):
+    def accept(self, own: Root, event: Event) -> None:
+        if own.store != self._store:
             raise HandledElsewhere
-        if event.kind in _STARTS and not self._freshness.holds(thoroughly=True):
+        is_outdated = any(each.watches and not each.freshness.holds() for each in self._workers.of(own))
+        if is_outdated or (event.kind in _STARTS and not self._freshness.holds(thoroughly=True)):
             self.wants_a_new_process = True
             raise HandledElsewhere
-        self.has_served = True
-        return store
+        self._own = self._in_use[own] = self._workers.get(own)
+        # The [verify] command needs the agent's environment, and must not keep other agents' hooks waiting.
+        if runs_verify_command(event, self._own.store.core.config):
+            raise HandledElsewhere
+        self.served_folder = real(event.cwd) if own.path == LOOSE else own.path
 
-    def start(self, work: Callable[[], None]) -> Future[None]:
-        return self._worker.submit(work)
+    def open_store(self, root: Root) -> InternalStore:
+        if root not in self._in_use:
+            self._in_use[root] = self._workers.get(root)
+        return self._in_use[root].store
+
+    def start(self, root: Root, work: Callable[[], None]) -> Future[None]:
+        return self._in_use[root].submit(work)
 
     def keep_waiting(self) -> None:
         self._connection.sendall(address.WORKING)
 
     def finish(self, event: Event, outcome: Outcome) -> None:
         if event.kind in _STARTS:
-            self._worker.look_afresh()
-        is_stuck = time.monotonic() - self._worker.last_progress >= self._worker.store.core.config.deadline
+            self._own.look_afresh()
+        idle_since = time.monotonic() - self._own.store.core.config.deadline
+        is_stuck = any(each.last_progress <= idle_since for each in self._in_use.values())
+        has_failed = not all(fault.endswith(LATE) for fault in outcome.faults)
         # A fresh process may do better than one whose worker hangs, or whose store has failed.
-        self.wants_a_new_process = bool(outcome.faults) and (is_stuck or outcome.faults != [LATE])
+        self.wants_a_new_process = bool(outcome.faults) and (is_stuck or has_failed)
 
 
 def _is_our_python(executable: str | None) -> bool:

@@ -1,4 +1,4 @@
-"""The one thread that uses a watched workspace: events first, then whatever has come due."""
+"""The one thread that uses a root: events first, then whatever has come due."""
 
 import logging
 import queue
@@ -13,6 +13,7 @@ from typing import TypeVar
 from rollback_hooks import config
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Registry
+from rollback_hooks.service.freshness import RootFreshness
 from rollback_hooks.service.midrun import Debounce, cause_of_changes, checkpoint_during
 from rollback_hooks.service.watcher import Watcher
 from rollback_hooks.store.checkpoints import Cause
@@ -25,14 +26,18 @@ T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self, root: Path, store_folder: Path | None, registry: Registry) -> None:
+    def __init__(self, root: Path, store_folder: Path | None, registry: Registry, *, watches: bool = True) -> None:
+        """Unless it `watches`, it only keeps the store open, and each checkpoint scans all that it covers."""
+        self.watches = watches
+        self.freshness = RootFreshness(root)
+        self.last_event = time.monotonic()
         self.store = InternalStore(
             root,
             store_folder,
             config.load(root),
             registry=registry,
             progress=self._note_progress,
-            take_changed_paths=self._take_changed_paths,
+            take_changed_paths=self._take_changed_paths if watches else None,
         )
         self._workspace = workspace = self.store.core
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -44,7 +49,8 @@ class Worker:
         self.last_progress = time.monotonic()
 
     def start(self) -> None:
-        self._jobs.put(self.watcher.start)
+        if self.watches:
+            self._jobs.put(self.watcher.start)
         self._thread.start()
 
     def stop(self, patience: float | None = None) -> None:
@@ -66,7 +72,8 @@ class Worker:
 
     def look_afresh(self) -> None:
         """Scan everything now, while the model thinks, so that its first tool call need not."""
-        self._jobs.put(self._look_afresh)
+        if self.watches:
+            self._jobs.put(self._look_afresh)
 
     def _look_afresh(self) -> None:
         workspace, started = self._workspace, time.monotonic()
@@ -91,7 +98,7 @@ class Worker:
         self.last_progress = time.monotonic()
 
     def _run(self) -> None:
-        self._attempt(lambda: self._workspace.store.database.put_off_upkeep())
+        self._attempt(self._open_the_store)
         while (job := self._next()) is not None:
             self._note_progress()
             self._attempt(job)
@@ -100,6 +107,10 @@ class Worker:
         self._attempt(self.watcher.stop)
         self._attempt(self._workspace.save_cache)
         self._workspace.close()
+
+    def _open_the_store(self) -> None:
+        self._workspace.store.database.put_off_upkeep()
+        self.freshness.watch_store(self._workspace.folder)
 
     def _next(self) -> Callable[[], object] | None:
         """With nothing due, this sleeps until it is woken: an idle service uses no CPU."""

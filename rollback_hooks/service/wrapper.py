@@ -12,10 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base.errors import RefusedError, describe
-from rollback_hooks.events import Event, EventKind
+from rollback_hooks.base.locations import Root
+from rollback_hooks.events import Event, EventKind, Outcome
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.pipeline.handling import Pipeline, Request
-from rollback_hooks.pipeline.runners import Runner
+from rollback_hooks.pipeline.runners import ThreadRunner
+from rollback_hooks.registry import Registry
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.workspace import Workspace
 
@@ -25,33 +27,45 @@ _PASSED_ON = (*_FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1
 Warn = Callable[[str], object]
 
 
-class _WrapperRunner(Runner):
+class _WrapperRunner(ThreadRunner):
     """Nobody stops waiting for a command that a person has started, so its checkpoint may take as long as it needs."""
 
     has_deadline = False
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, registry: Registry, worker: Worker) -> None:
+        super().__init__(registry, worker.store.path)
         self._worker = worker
 
-    def open_store(self, root: Path, event: Event) -> InternalStore:
-        return self._worker.store
+    def open_store(self, root: Root) -> InternalStore:
+        return self._worker.store if root == self._worker.store.core.address else super().open_store(root)
 
-    def start(self, work: Callable[[], None]) -> Future[None]:
-        return self._worker.submit(work)
+    def start(self, root: Root, work: Callable[[], None]) -> Future[None]:
+        return self._worker.submit(work) if root == self._worker.store.core.address else super().start(root, work)
+
+    def finish(self, event: Event, outcome: Outcome) -> None:
+        self.close()
 
 
 def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: str, warn: Warn) -> int:
     """It watches by itself, so it needs no service. Returns as `run_plainly` does."""
-    # Asking for this command to be protected outranks the leave_alone setting.
-    pipeline = Pipeline(workspace.config.model_copy(update={"leave_alone": ()}))
+    pipeline = Pipeline(workspace.config)
+    if workspace.config.leaves_alone(workspace.root):
+        # Asking for this command to be protected outranks that setting.
+        pipeline = Pipeline(workspace.config.model_copy(update={"leave_alone": ()}))
     worker, session = Worker(workspace.root, workspace.folder, pipeline.registry), f"run-{secrets.token_hex(4)}"
-    fields = {"agent": agent, "cwd": str(cwd), "session_id": session, "call_id": session}
+    fields = {
+        "agent": agent,
+        "cwd": str(cwd),
+        "launched_in": str(workspace.root),
+        "session_id": session,
+        "call_id": session,
+    }
     call = {"tool_name": "run", "command": shlex.join(command), "chosen_by_model": False}
     already_said = set(workspace.lasting_warnings())  # The command line reports these itself.
 
     def send(kind: EventKind) -> None:
         request = Request("generic", json.dumps({"event": kind} | fields | call).encode(), {})
-        outcome = pipeline.handle(request, _WrapperRunner(worker)).outcome
+        outcome = pipeline.handle(request, _WrapperRunner(pipeline.registry, worker)).outcome
         reasons_to_stop = outcome.denials + (outcome.faults if workspace.config.on_error == "block" else [])
         if reasons_to_stop and kind == "before_tool":
             raise RefusedError(f"The command was not run: {' '.join(dict.fromkeys(reasons_to_stop))}")

@@ -12,6 +12,7 @@ from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta
+from rollback_hooks.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,16 @@ GoalFinder = Callable[[State], Goal]
 """Works out a goal from the present state. It is called under the lock, and again if the plan has to be made anew."""
 
 
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One root's part of a restore."""
+
+    workspace: Workspace
+    find_goal: GoalFinder
+    git: bool | None = None
+    """Takes the place of the option of that name."""
+
+
 @dataclass(slots=True)
 class Plan:
     """All that a restore will do: its goal, less whatever would lose something."""
@@ -90,19 +101,3 @@ class Plan:
     def effect(self) -> tuple[list[Change], list[GitChange]]:
         """What a person or a plugin agrees to."""
         return self.changes, self.git.changes
-
-    def to_public(self, explanation: Explanation | None) -> RestorePlan:
-        return RestorePlan(
-            kind=self.goal.kind,
-            target=self.goal.target,
-            changes=list(self.changes),
-            kept=list(self.kept),
-            skipped=list(self.skipped),
-            conflicts=list(self.conflicts),
-            warnings=list(self.warnings),
-            calls=[call.to_public() for call in self.calls],
-            explanation=explanation,
-            requested_by=self.requested_by,
-            subject=self.goal.subject,
-            git=list(self.git.changes),
-        )

@@ -4,15 +4,21 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
-from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.base.paths import for_people, nearest_covering
 from rollback_hooks.base.strings import plural, printable, storable, summarize_names
+from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.git_worktree import add_worktree_to_plan
 from rollback_hooks.restore.plan import Goal, GoalFinder, Plan, RestoreOptions
+from rollback_hooks.restore.results import RestorePlan
 from rollback_hooks.restore.sparing import plan_files
 from rollback_hooks.restore.sparse import left_out_of_checkpoint
 from rollback_hooks.sessions.authorship import calls_taken_back_by, calls_that_may_run_us
+from rollback_hooks.sessions.nested import nested_edits
+from rollback_hooks.snapshot.changes import visible_changes
+from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import EMPTY
 from rollback_hooks.workspace import Workspace
 
@@ -23,11 +29,15 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     state = workspace.scan(everything=True, exact_git=options.git)
     with store.transaction():
         goal = find_goal(state)
+        if goal.within == [""] and goal.checkpoint:
+            _leave_nested_work_alone(workspace, state, goal, goal.checkpoint)
         git = _plan_git(workspace, state, goal) if options.git or goal.lost_git else GitPlan()
     is_redo = goal.reverses is not None
     # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
     sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
-    plan = plan_files(root, store, state, goal, clean=options.clean or is_redo, not_checked_out=sparse)
+    plan = plan_files(
+        root, store, state, goal, clean=options.clean or is_redo or workspace.is_loose, not_checked_out=sparse
+    )
     plan.git = git
     plan.skipped += git.skipped
     plan.warnings += git.warnings
@@ -38,6 +48,19 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
     plan.requested_by = next((call.agent for call in calls_that_may_run_us(store)), None)
     return plan
+
+
+def _leave_nested_work_alone(workspace: Workspace, state: State, goal: Goal, target: CheckpointRow) -> None:
+    """A nested repository goes back with its workspace, except for what an agent of its own has done there."""
+    theirs = {each.edit.path: each for each in nested_edits(workspace, state.notes, target.at) if each.is_at_home}
+    spared = visible_changes([delta for delta in goal.deltas if delta.path in theirs])
+    goal.deltas = [delta for delta in goal.deltas if delta.path not in theirs]
+    for top in sorted({theirs[delta.path].repository for delta in spared}):
+        paths = [delta.path for delta in spared if theirs[delta.path].repository == top]
+        agents = summarize_names(sorted({theirs[path].call.agent for path in paths}))
+        command = revert_command(workspace.root, workspace.store, target, top)
+        detail = f"{agents} works there, and changed {summarize_names(paths)}. To take that back too, run: {command}"
+        goal.skipped.append(Skipped(top, "other-agent", detail))
 
 
 def _plan_git(workspace: Workspace, state: State, goal: Goal) -> GitPlan:
@@ -63,33 +86,38 @@ def _warn_that_git_stays(root: Path, goal: Goal) -> list[str]:
     return [f"{what}, and git is left alone.{advice}"]
 
 
-def refuse_if_unsafe(workspace: Workspace, plan: Plan, options: RestoreOptions) -> None:
-    if not options.force:
-        _refuse_another_branch(workspace.root, plan, options)
+def refuse_if_unsafe(
+    here: Workspace, plans: list[tuple[Workspace, Plan]], plan: RestorePlan, options: RestoreOptions
+) -> None:
+    """`plan` is all of `plans` together."""
+    for workspace, part in () if options.force else plans:
+        _refuse_another_branch(workspace.root, part, options, is_here=workspace is here)
     if plan.conflicts:
-        merging = "--merge tries to keep them; " if plan.goal.kind == "op-revert" else ""
+        paths = summarize_names([for_people(conflict.path) for conflict in plan.conflicts])
+        merging = "--merge tries to keep them; " if plan.kind == "op-revert" else ""
         raise ConflictError(
             f"Nothing was changed: later edits stand in the way in {plural(len(plan.conflicts), 'path')} "
-            f"({summarize_names([conflict.path for conflict in plan.conflicts])}). {merging}--force overwrites them.",
+            f"({paths}). {merging}--force overwrites them.",
             plan.conflicts,
         )
     # A person in an emergency fills in no form, unless the settings say so. An agent always does.
-    must_explain = plan.requested_by or workspace.config.regressions.require == "before"
-    if must_explain and options.explanation is None and plan.goal.kind != "redo" and not plan.is_empty:
+    must_explain = plan.requested_by or any(each.config.regressions.require == "before" for each, _ in plans)
+    if must_explain and options.explanation is None and plan.kind != "redo" and not plan.is_empty:
         raise RefusedError(
             "A rollback needs its explanation. Run it again with "
             '--what "what broke" --why "the cause" --principle "the rule it tested".'
         )
 
 
-def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions) -> None:
+def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, is_here: bool) -> None:
     then = plan.goal.checkpoint.branch if plan.goal.checkpoint else None
     now = storable(gitdir.head(root).branch)
     own = (".git", gitdir.find(root))
     switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
     if then and now and then != now and not switches:
         with_git = "" if options.git else "add --git to switch with it, "
+        where = "" if is_here else f"In {for_people(root)}, "
         raise RefusedError(
-            f"{plan.goal.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. Run "
-            f"`git switch {printable(then)}` first, {with_git}or add --force to put its files on this branch."
+            f"{where}{plan.goal.target} was taken on the branch {printable(then)}, but {printable(now)} is checked "
+            f"out. Run `git switch {printable(then)}` first, {with_git}or add --force to put its files on this branch."
         )

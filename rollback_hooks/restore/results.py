@@ -1,6 +1,7 @@
 """The public records of a restore."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict, RefusedError, RollbackError, UsageError
 from rollback_hooks.records import Call
@@ -62,6 +63,8 @@ class RestorePlan:
     subject: str | None = None
     """The call, turn, session, operation or restore that is taken back, if it is not all since `target`."""
     git: list[GitChange] = field(default_factory=list)
+    roots: list[Path] = field(default_factory=list)
+    """The other workspaces and worktrees in which something changes. Their paths, and loose ones, are absolute."""
 
     @property
     def is_empty(self) -> bool:
@@ -90,6 +93,7 @@ class RestoreResult:
     regression: Regression | None = None
     commit: str | None = None
     left_out: list[Skipped] = field(default_factory=list)
+    roots: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

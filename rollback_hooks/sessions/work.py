@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rollback_hooks.base.errors import AmbiguousIdError, NotFoundError
+from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.sessions import authorship
 from rollback_hooks.store import OpenStore
@@ -42,19 +43,16 @@ def calls_not_undone(store: OpenStore, calls: list[CallRow]) -> Iterator[CallRow
     return (call for call in calls if call.seq not in undone and authorship.own_edits(store, call))
 
 
-def last_work(store: OpenStore, tree: bytes, unit: Unit) -> Work | None:
-    """The last work whose changes are still in `tree`. An agent that asks gets its own."""
-    callers = {call.session for call in authorship.calls_that_may_run_us(store)}
-    if len(callers) > 1:
-        names = summarize_names(sorted(full_name("session", each, None) for each in callers))
-        raise AmbiguousIdError(f"Several sessions are asking for a rollback ({names}). Name the {unit} by its id.")
-    calls = [call for call in store.calls.with_changes() if not callers or call.session in callers]
+def calls_still_in_effect(
+    store: OpenStore, calls: list[CallRow], tree: bytes | None, within: str = ""
+) -> Iterator[CallRow]:
+    """Those with a change in the folder `within` that is still in `tree`. Without a tree, any change counts."""
     for call in calls_not_undone(store, calls):
-        if any(
-            not is_same_entry(store.trees.find(tree, edit.path), edit.old) for edit in authorship.own_edits(store, call)
-        ):
-            return _work_around(store, unit, call)
-    return None
+        edits = [
+            edit for edit in authorship.own_edits(store, call) if nearest_covering(edit.path, [within]) is not None
+        ]
+        if any(tree is None or not is_same_entry(store.trees.find(tree, edit.path), edit.old) for edit in edits):
+            yield call
 
 
 def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
@@ -62,9 +60,11 @@ def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
     matches = store.calls.ids_matching(unit, name) if name else []
     for session, its_id in matches:
         if full_name(unit, session, its_id) == name:
-            return _work(store, unit, session, its_id)
+            return work_named(store, unit, session, its_id)
     if found := only_match(name, sorted({its_id for _, its_id in matches})):
-        return _choose(store, [_work(store, unit, session, found) for session, its_id in matches if its_id == found])
+        return _choose(
+            store, [work_named(store, unit, session, found) for session, its_id in matches if its_id == found]
+        )
     if work := _work_behind_checkpoint(store, unit, name):
         return work
     raise NotFoundError(f"No {unit} is named {name!r}. Give the id of a checkpoint that it made, from `list`.")
@@ -86,19 +86,19 @@ def _work_behind_checkpoint(store: OpenStore, unit: Unit, name: str) -> Work | N
     if checkpoint is None or (session := checkpoint.session) is None:
         return None
     if checkpoint.call is not None and (calls := store.calls.among([checkpoint.call])):
-        return _work_around(store, unit, calls[0])
+        return work_around(store, unit, calls[0])
     if unit == "session":
-        return _work(store, unit, session, session.session_id)
-    return _work(store, unit, session, checkpoint.turn_id) if unit == "turn" and checkpoint.turn_id else None
+        return work_named(store, unit, session, session.session_id)
+    return work_named(store, unit, session, checkpoint.turn_id) if unit == "turn" and checkpoint.turn_id else None
 
 
-def _work_around(store: OpenStore, unit: Unit, call: CallRow) -> Work:
+def work_around(store: OpenStore, unit: Unit, call: CallRow) -> Work:
     if unit == "call":
         return Work(unit, call.session, call.call_id, [call])
-    return _work(store, unit, call.session, call.turn_id if unit == "turn" else call.session_id)
+    return work_named(store, unit, call.session, call.turn_id if unit == "turn" else call.session_id)
 
 
-def _work(store: OpenStore, unit: Unit, session: SessionKey, its_id: str | None) -> Work:
+def work_named(store: OpenStore, unit: Unit, session: SessionKey, its_id: str | None) -> Work:
     if unit == "session":
         calls = store.calls.of_session(session)
     elif unit == "turn":

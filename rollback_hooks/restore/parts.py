@@ -1,0 +1,86 @@
+"""The roots that take part in a restore. The first is its lead, whose log gets the entry."""
+
+from functools import partial
+
+from rollback_hooks.base import paths
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.locations import Root
+from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.restore import goals, selective
+from rollback_hooks.restore.plan import Goal, Part
+from rollback_hooks.sessions.recording import look_where_calls_looked
+from rollback_hooks.sessions.spanning import find_shares, with_enclosing
+from rollback_hooks.snapshot.changes import notes_of
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.store import owner_of
+from rollback_hooks.store.calls import Unit
+from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.workspace import Workspace
+
+
+def _in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[Part]:
+    """The workspace that was asked takes part even with nothing to do, so that `redo` works there."""
+    is_nested = any(each.workspace in with_enclosing(here) for each in parts)
+    if not parts or (here.has_store and not is_nested):
+        parts = [*parts, Part(here, lambda _: idle, git=False)]
+    return sorted(parts, key=lambda each: (each.workspace.is_loose, each.workspace is not here))
+
+
+def parts_of_work(here: Workspace, unit: Unit, name: str | None, *, force: bool) -> list[Part]:
+    shares = find_shares(here, unit, name)
+    for workspace, work in shares:
+        look_where_calls_looked(workspace, work.calls)
+    # A root in which nothing changed, and which no call reached out of, has nothing to restore or to report.
+    busy = [
+        s for s in shares if s.workspace is here or any(call.has_changes or call.other_roots for call in s.work.calls)
+    ]
+    parts = [Part(each, partial(selective.undo_work, each, work=work, force=force)) for each, work in busy]
+    subject = selective.subject_of(shares[0].work) if shares else None
+    return _in_order(here, parts, Goal(f"undo-{unit}", [], None, calls=[], subject=subject))
+
+
+def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
+    found = [(each, row) for each in with_enclosing(here) if (row := _next_to_redo(each, here))]
+    if not found:
+        raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
+    first, last = max(found, key=lambda pair: pair[1].at)
+    parts, pruned = [], []
+    for root in [*map(Root.from_json, last.details.together)] or [first.address]:
+        workspace = here.other(root)
+        row = workspace.store.restores.with_op_id(last.op_id) if owner_of(root.store) else None
+        if row is None:
+            pruned.append(Skipped(str(root.path), "pruned", "the state before that restore has been pruned"))
+        elif not row.redone:
+            workspace.look_only_at(notes_of(workspace.store, workspace.store.checkpoints.get(row.safety)).scope)
+            find_goal = partial(
+                selective.redo, workspace, restore=row, force=force, pruned=pruned if workspace is first else []
+            )
+            parts.append(Part(workspace, find_goal, git=bool(row.git_after)))
+    return sorted(parts, key=lambda each: each.workspace is not first)
+
+
+def _next_to_redo(workspace: Workspace, here: Workspace) -> RestoreRow | None:
+    """An enclosing workspace's restore counts only if it changed something in `here`."""
+    row, inside = workspace.store.restores.next_to_redo(), [paths.relative(workspace.root, here.root)]
+    if (
+        row
+        and workspace is not here
+        and not any(nearest_covering(each["path"], inside) for each in row.details.changes)
+    ):
+        return None
+    return row
+
+
+def parts_of_loose_revert(here: Workspace, loose: Workspace, name: str, wanted: list[str]) -> list[Part]:
+    """A checkpoint of loose files says nothing about the paths that it did not look at."""
+    target = loose.store.checkpoints.resolve(name)
+    scope = notes_of(loose.store, target).scope
+    known = [path for path in wanted if nearest_covering(path, scope)] + [
+        p for p in scope if nearest_covering(p, wanted)
+    ]
+    for path in wanted:
+        if not any(nearest_covering(each, [path]) for each in known):
+            raise NotFoundError(f"{target.id} did not save /{path}. `rollback-hooks history PATH` lists its versions.")
+    loose.look_only_at(known)
+    part = Part(loose, lambda state: goals.to_checkpoint(loose.store, state, target, known))
+    return _in_order(here, [part], Goal("revert", [], None, calls=[]))

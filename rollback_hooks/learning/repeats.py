@@ -14,7 +14,19 @@ from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.workspace import Workspace
 
 
-def remember_mistakes(store: OpenStore, restore: RestoreRow) -> None:
+def remember_mistakes(store: OpenStore, restore: RestoreRow, parts: list[tuple[OpenStore, RestoreRow]]) -> None:
+    """They are kept with the entry, in the store of the restore's lead. `parts` has the row of each root."""
+    found = {
+        action for part in parts for action in _actions_taken_back(*part, with_content=part[0].folder == store.folder)
+    }
+    with store.transaction():
+        if restore.details.reverses:
+            store.mistakes.forget_those_of(restore.details.reverses)
+        if restore.regression:
+            store.mistakes.add(found, restore.seq, restore.regression)
+
+
+def _actions_taken_back(store: OpenStore, restore: RestoreRow, *, with_content: bool) -> set[str]:
     changed, found = {change["path"] for change in restore.details.changes}, set()
     for call in store.calls.among(restore.details.calls):
         # A damaged checkpoint costs this call's lesson, and must not keep the restore from ending.
@@ -22,15 +34,11 @@ def remember_mistakes(store: OpenStore, restore: RestoreRow) -> None:
             edits = [edit for edit in own_edits(store, call) if edit.path in changed]
             if edits and call.action:
                 found.add(call.action)
-            for path, _, new in edits:
+            for path, _, new in edits if with_content else ():
                 kept = store.trees.find(restore.after, path)
                 if new and new.is_file and new.size and not (kept and kept.digest == new.digest):
                     found.add(actions.action_of_writing(path, new.digest))
-    with store.transaction():
-        if restore.details.reverses:
-            store.mistakes.forget_those_of(restore.details.reverses)
-        if restore.regression:
-            store.mistakes.add(found, restore.seq, restore.regression)
+    return found
 
 
 def stop_a_repeat(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]) -> Decision | None:

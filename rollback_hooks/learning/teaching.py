@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.strings import summarize_names
-from rollback_hooks.effects.reading import read_command
 from rollback_hooks.effects.results import Effects
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.learning import pending, repeats
@@ -15,19 +14,20 @@ from rollback_hooks.sessions.actions import named_paths
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 _MOST_LESSONS = 3
 
 
-def respond_to(workspace: Workspace, event: Event) -> Decision | None:
+def respond_to(workspace: Workspace, event: Event, effects: Effects) -> Decision | None:
     match event.kind:
         case "session_started":
             return _at_session_start(workspace, event)
         case "turn_started":
             _lessons(workspace, event, mend=True)
         case "before_tool":
-            return _before_tool(workspace, event)
+            return _before_tool(workspace, event, effects)
         case "after_tool" | "tool_failed":
             return _after_tool(workspace, event)
         case "turn_ended":
@@ -38,19 +38,20 @@ def respond_to(workspace: Workspace, event: Event) -> Decision | None:
 def _at_session_start(workspace: Workspace, event: Event) -> Decision:
     lessons = _lessons(workspace, event, mend=True)
     # Only the newest pending entry is named, so that there is room for the principles.
-    demand = "".join(f"\n{pending.demand(workspace, entry)}" for entry in lessons.pending[-1:])[:MOST_CHARACTERS]
+    demand = "".join(f"\n{pending.demand(workspace, event, entry)}" for entry in lessons.pending[-1:])[:MOST_CHARACTERS]
     return Decision(context=((lessons.digest(MOST_CHARACTERS - len(demand)) or "") + demand).strip())
 
 
-def _before_tool(workspace: Workspace, event: Event) -> Decision | None:
+def _before_tool(workspace: Workspace, event: Event, effects: Effects) -> Decision | None:
     lessons = _lessons(workspace, event)
     if not lessons.by_key:
         return None
     named = named_paths(workspace, event)
-    effects = read_command(event.command, event.cwd) if event.command else Effects()
     if not is_exempt(event, effects, named):
         if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial", pending.MOST_DENIALS):
-            return Decision(deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, entry)}")
+            return Decision(
+                deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, event, entry)}"
+            )
         if decision := repeats.stop_a_repeat(workspace, lessons, event, named):
             return decision
     return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, effects)])
@@ -71,20 +72,23 @@ def _at_turn_end(workspace: Workspace, event: Event) -> Decision | None:
     if event.reason or not event.chosen_by_model:
         return None
     entry = pending.entry_to_remind_of(workspace, _lessons(workspace, event), event, "hold", 1)
-    return Decision(deny=f"Before you finish: {pending.demand(workspace, entry)}") if entry else None
+    return Decision(deny=f"Before you finish: {pending.demand(workspace, event, entry)}") if entry else None
 
 
-def tell_sessions_of_rollback(store: OpenStore, restore: RestoreRow, entry: Regression | None) -> None:
-    details = restore.details
-    changed = [change["path"] for change in details.changes] + sorted({each["repository"] for each in details.git})
+def news_of_rollback(kind: str, changed: list[str], entry: Regression | None) -> str | None:
     if not changed:
-        return
-    news = "A rollback was reversed" if restore.kind == "redo" else "A rollback took place"
+        return None
+    news = "A rollback was reversed" if kind == "redo" else "A rollback took place"
     news += f". These files changed, so read them again before you rely on them: {summarize_names(changed, 20)}."
     if entry:
         news += " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
-    for session in {*store.calls.recent_sessions(), *(call.session for call in store.calls.among(details.calls))}:
-        store.mail.send(session, [news])
+    return news
+
+
+def tell_sessions(store: OpenStore, restore: RestoreRow, news: str | None, but_not: Iterable[SessionKey] = ()) -> None:
+    sessions = {*store.calls.recent_sessions(), *(call.session for call in store.calls.among(restore.details.calls))}
+    for session in sessions.difference(but_not):
+        store.mail.send(session, [news] if news else [])
 
 
 def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lessons:

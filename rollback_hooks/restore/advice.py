@@ -11,6 +11,8 @@ from rollback_hooks.store.checkpoints import CheckpointRow
 def revert_command(root: Path, store: OpenStore, target: CheckpointRow | str, path: str) -> str:
     """The command that makes one file or folder wholly as it was. `target` may also be a git commit."""
     words = ["rollback-hooks"]
+    if root == locations.LOOSE and not isinstance(target, str):
+        return shlex.join([*words, "revert", target.id, f"/{path}"])
     if store.folder != locations.real(locations.store_for(root)):
         words += "--store", str(store.folder)
     if isinstance(target, str):

@@ -31,6 +31,8 @@ def apply(
     root: Path, store: OpenStore, before: bytes, deltas: list[Delta], progress: Progress, *, durable: bool = True
 ) -> list[Skipped]:
     """Returns the paths that could not be restored. If `durable`, the others are on the disk by then."""
+    if not deltas and durable:
+        return []
     root.mkdir(parents=True, exist_ok=True)
     syncs_each = durable and len(deltas) <= _MOST_SYNCS
     with Disk(root) as disk:

@@ -17,6 +17,8 @@ from rollback_hooks.store.objects import digest_of
 from rollback_hooks.store.trees import EMPTY, Entry
 
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_PASSING_FLAGS = _FOLDER_FLAGS | getattr(os, "O_PATH", 0)
+"""On the way to a loose file there may be a folder that we can enter but not list, as /home often is."""
 _UNKNOWN = b"?"
 
 
@@ -44,10 +46,10 @@ class Disk:
         folder, name = split(path)
         if self._open is None or self._open[0] != folder:
             self._close()
-            descriptor = os.open(self._root, _FOLDER_FLAGS)
-            for part in filter(None, folder.split("/")):
+            descriptor, parts = os.open(self._root, _FOLDER_FLAGS), folder.split("/") if folder else []
+            for depth, part in enumerate(parts, 1):
                 try:
-                    inner = os.open(part, _FOLDER_FLAGS, dir_fd=descriptor)
+                    inner = os.open(part, _FOLDER_FLAGS if depth == len(parts) else _PASSING_FLAGS, dir_fd=descriptor)
                 finally:
                     os.close(descriptor)
                 descriptor = inner

@@ -25,7 +25,7 @@ from rollback_hooks.store.trees import Delta
 
 _PLACEHOLDER = re.compile(rb"\.gitkeep|\.keep|\.gitignore|\.gitattributes|readme(\.\w+)?", re.IGNORECASE)
 """People track one of these to keep a data folder in the repository."""
-_NOT_PART_OF_THEIR_FOLDER = ("rebuildable", "store", "worktree", "agent-data")
+_NOT_PART_OF_THEIR_FOLDER = ("rebuildable", "store", "worktree", "root", "left-alone", "agent-data")
 _LARGEST_PID_FILE = 4096
 _ANY_NEW_NAME = "a name that no rule spells out"
 
@@ -90,6 +90,9 @@ class _Finder:
             nearest_covering(delta.path, self._notes.excludes) or "",
             nearest_covering(delta.path, self._named) or "",
         )
+        if self._notes.scope:
+            # Of loose files, only what a call has named is ever looked at.
+            named = nearest_covering(delta.path, self._notes.scope) or f"{delta.path}/"
         folders = [delta.path, *parents(delta.path)] if delta.only_folders else list(parents(delta.path))
         for folder in reversed(folders):
             if len(folder) > len(top) and len(folder) >= len(named) and self._is_data_folder(top, folder):

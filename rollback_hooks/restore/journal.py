@@ -1,17 +1,21 @@
 """Record a plan in the journal, and write it from there. A new restore and an interrupted one take the same way."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from rollback_hooks.base import locations
+from rollback_hooks.base.locations import Root
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.apply import apply, sweep
+from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.git_apply import apply_git
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Plan, RestoreOptions
 from rollback_hooks.restore.results import Explanation, GitChange, RestoreResult
 from rollback_hooks.snapshot.changes import Change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store import OpenStore
+from rollback_hooks.store import OpenStore, owner_of
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.store.restores import (
     Place,
@@ -26,22 +30,42 @@ from rollback_hooks.store.trees import EMPTY, Delta
 from rollback_hooks.workspace import Workspace
 
 
-def begin(workspace: Workspace, plan: Plan, explanation: Explanation | None) -> RestoreRow:
-    """The safety checkpoint and the journal's row are on the disk when this returns."""
+def begin(plans: list[tuple[Workspace, Plan]], op_id: str, explanation: Explanation | None) -> list[Root]:
+    """Each root's safety checkpoint and row are on the disk when this returns the roots in the order of writing."""
+    lead, lead_plan = plans[0]
+    # A folder comes back before the roots in it, and a repository before its worktrees.
+    order = sorted((each.address for each, _ in plans), key=lambda root: (_is_a_worktree(root), len(root.path.parts)))
+    order = order[::-1] if lead_plan.goal.reverses else order
+    for workspace, plan in reversed(plans):
+        details = replace(
+            _details_of(plan, explanation),
+            together=[root.to_json() for root in order] if len(order) > 1 else [],
+            lead=None if workspace is lead else lead.address.to_json(),
+            makes_root=not workspace.root.exists(),
+        )
+        _add_row(workspace, plan, op_id, details)
+    return order
+
+
+def _is_a_worktree(root: Root) -> bool:
+    return locations.main_workspace_of(root.path) != root.path
+
+
+def _add_row(workspace: Workspace, plan: Plan, op_id: str, details: RestoreDetails) -> None:
     store, goal = workspace.store, plan.goal
     with store.database.durable_transaction():
         safety = workspace.record(plan.state, Cause("safety", subject=f"before {goal.kind}")).checkpoint
-        seq = store.restores.begin(
+        store.restores.begin(
             goal.kind,
+            op_id=op_id,
             safety=safety.seq,
             before=plan.state.tree,
             after=store.trees.edit(plan.state.tree, {delta.path: delta.new for delta in plan.deltas}),
             git_before=plan.git.before if plan.git.changes else None,
             git_after=plan.git.after if plan.git.changes else None,
             place_after=goal.place,
-            details=_details_of(plan, explanation),
+            details=details,
         )
-    return store.restores.get(seq)
 
 
 def _details_of(plan: Plan, why: Explanation | None) -> RestoreDetails:
@@ -90,6 +114,9 @@ def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> Re
         changes = [GitChange(**each) for each in row.details.git]
         failed += apply_git(root, store, row.git_before, row.git_after, changes)
     missed |= {each.path for each in failed}
+    if (reversed_restore := store.restores.at(row.details.reverses)) and reversed_restore.details.makes_root:
+        with suppress(OSError):
+            root.rmdir()
     with store.transaction():
         _mark_as_written(store, row, [delta for delta in deltas if delta.path in missed], failed)
     return store.restores.get(row.seq)
@@ -130,6 +157,20 @@ def _mark_as_written(store: OpenStore, row: RestoreRow, missed: list[Delta], fai
         "skipped": len(details.skipped),
     }
     store.operations.append("checkpoint.restored", details.checkpoint, summary, op_id=row.op_id)
+
+
+def rows_of(workspace: Workspace, row: RestoreRow) -> list[tuple[Workspace, RestoreRow]]:
+    """This row, and then those of the other roots in the same restore."""
+    roots = [root for root in map(Root.from_json, row.details.together) if root != workspace.address]
+    others = [workspace.other(root) for root in roots if owner_of(root.store)]
+    return [
+        (workspace, row),
+        *((each, found) for each in others if (found := each.store.restores.with_op_id(row.op_id))),
+    ]
+
+
+def whole_result(here: Workspace, rows: list[tuple[Workspace, RestoreRow]]) -> RestoreResult:
+    return combine(here.root, [(each.root, result_of(each.store, row)) for each, row in rows])
 
 
 def result_of(store: OpenStore, row: RestoreRow) -> RestoreResult:

@@ -1,16 +1,21 @@
 """The step of a restore that writes its entry in the regression log, so that no rollback goes without a record."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
+from rollback_hooks.base.locations import Root
 from rollback_hooks.base.own_files import LOG_FILES
+from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.learning import repeats, teaching
 from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import MOST_PATHS, UNEXPLAINED, Regression
 from rollback_hooks.regressions.log import Draft, today
 from rollback_hooks.restore import journal
+from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore
@@ -18,21 +23,61 @@ from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.workspace import Workspace
 
 
-def log_restore(workspace: Workspace, row: RestoreRow) -> RestoreResult:
-    """Write the entry, remember the mistake and tell the agents. If the store fails, the next command tries again."""
-    store, result = workspace.store, journal.result_of(workspace.store, row)
+def log_restore(rows: list[tuple[Workspace, RestoreRow]], result: RestoreResult) -> None:
+    """Write the entry, remember the mistake and tell the agents. The first of `rows` is the lead's.
+
+    `result` gets the entry. If the store fails, the next command tries again.
+    """
+    workspace, row = rows[0]
+    store, for_the_log = workspace.store, _as_the_log_tells_it(rows)
+    known_skips = len(for_the_log.skipped)
     try:
-        _write_or_keep_for_later(workspace, row, result)
+        _write_or_keep_for_later(workspace, row, for_the_log)
         with store.transaction():
-            repeats.remember_mistakes(store, store.restores.get(row.seq))
-            teaching.tell_sessions_of_rollback(store, row, result.regression)
+            repeats.remember_mistakes(store, store.restores.get(row.seq), [(each.store, r) for each, r in rows])
+            news = teaching.news_of_rollback(
+                row.kind, _changed(journal.whole_result(workspace, rows)), for_the_log.regression
+            )
+            teaching.tell_sessions(store, row, news)
             store.restores.set_stage(row.seq, "logged")
     except StoreError as error:
-        if result.regression is None:
-            result.skipped.append(_unwritten(workspace, "unrecorded", error))
+        if for_the_log.regression is None:
+            for_the_log.skipped.append(_unwritten(workspace, "unrecorded", error))
         else:
             workspace.warnings.append(describe(error))
-    return result
+    result.regression = for_the_log.regression
+    result.skipped += for_the_log.skipped[known_skips:]
+
+
+def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
+    """The last step in a root that is not the lead. If it fails, the next command tries again."""
+    store, lead = workspace.store, workspace.other(Root.from_json(row.details.lead or []))
+    with suppress(OSError, RollbackError), store.lock():
+        if reversed_restore := store.restores.at(row.details.reverses):
+            _withdraw_pending_entry(workspace, reversed_restore)
+        changed = [for_people(workspace.root / path) for path in _changed(journal.result_of(store, row))]
+        with store.transaction():
+            if row.details.reverses:
+                store.mistakes.forget_those_of(row.details.reverses)
+            news = teaching.news_of_rollback(row.kind, changed, None)
+            teaching.tell_sessions(store, row, news, but_not=lead.store.calls.recent_sessions())
+            store.restores.set_stage(row.seq, "done")
+
+
+def _changed(result: RestoreResult) -> list[str]:
+    return [for_people(path) for path in (*result.changed, *sorted({each.repository for each in result.git}))]
+
+
+def _as_the_log_tells_it(rows: list[tuple[Workspace, RestoreRow]]) -> RestoreResult:
+    """A lesson about a file holds in each worktree of its repository, and the log should not name anyone's home."""
+    lead = rows[0][0]
+    of_this_repository = {each.root for each, _ in rows if each.folder == lead.folder and not each.is_loose}
+
+    def name(_: Path, root: Path, path: str) -> str:
+        return path if root in of_this_repository else for_people(root / path)
+
+    result = combine(lead.root, [(each.root, journal.result_of(each.store, row)) for each, row in rows], name)
+    return replace(result, changed=list(dict.fromkeys(result.changed)))
 
 
 def _write_or_keep_for_later(workspace: Workspace, row: RestoreRow, result: RestoreResult) -> None:
@@ -58,14 +103,14 @@ def _write_or_keep_for_later(workspace: Workspace, row: RestoreRow, result: Rest
 
 
 def _unwritten(workspace: Workspace, reason: str, error: Exception) -> Skipped:
-    log = str(workspace.log.path.relative_to(workspace.root))
+    log = str(workspace.log.path if workspace.is_loose else workspace.log.path.relative_to(workspace.root))
     return Skipped(log, reason, f"the entry could not be written yet ({describe(error)})")
 
 
 def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
     plan = failure.plan
     outcome = f"Rollback to {failure.target} failed ({failure.error.code})."
-    paths = [change.path for change in plan.changes] if plan else []
+    paths = [for_people(change.path) for change in plan.changes] if plan else []
     entry = _entry(failure.explanation, outcome, paths, plan.calls if plan else [])
     try:
         with workspace.log.editing() as draft:

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, TypedDict
 
 from rollback_hooks.store.database import Database, columns_of
-from rollback_hooks.store.ids import make_operation_id
 
 Stage = Literal["writing", "written", "logged", "done"]
 """The files are being written; they are written; the log has its entry; the plugins have heard of it."""
@@ -59,6 +58,12 @@ class RestoreDetails:
     explanation: StoredExplanation | None
     named: list[str] = field(default_factory=list)
     """The paths that were asked for by name."""
+    together: list[list[str]] = field(default_factory=list)
+    """For a restore of several roots, each root and its store, in the order of writing. Each has a row like this."""
+    lead: list[str] | None = None
+    """If this is not the lead's row, that root. The restore has begun once the lead has its row, which comes last."""
+    makes_root: bool = False
+    """Whether the root's folder was gone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +153,7 @@ class Restores:
 
     def next_to_redo(self) -> RestoreRow | None:
         did_something = "before != after OR place_after != place_before OR git_after IS NOT NULL"
+        did_something += " OR json_array_length(details, '$.together')"
         return self._newest(f"kind != 'redo' AND NOT redone AND ({did_something})")
 
     def with_entry(self, key: str) -> list[RestoreRow]:
@@ -163,6 +169,7 @@ class Restores:
         self,
         kind: str,
         *,
+        op_id: str,
         safety: int,
         before: bytes,
         after: bytes,
@@ -174,7 +181,7 @@ class Restores:
         return self._database.insert(
             "restores",
             root=self._root,
-            op_id=make_operation_id(),
+            op_id=op_id,
             at=time.time_ns(),
             kind=kind,
             stage="writing",
@@ -192,6 +199,9 @@ class Restores:
         """The arguments say what was really written, which may be less than what was planned."""
         text = json.dumps(asdict(details))
         self._database.update("restores", seq, stage="written", after=after, place_after=place_after, details=text)
+
+    def delete(self, seq: int) -> None:
+        self._database.run("DELETE FROM restores WHERE seq = ?", seq)
 
     def set_stage(self, seq: int, stage: Stage) -> None:
         self._database.update("restores", seq, stage=stage)

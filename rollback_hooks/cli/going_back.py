@@ -62,7 +62,7 @@ def undo(
     session: Annotated[bool, typer.Option("--session", help="Only one agent session's work.")] = False,
 ) -> None:
     """Go one state back, or take back an agent's work and keep everyone else's."""
-    store = shell.store
+    store = shell.any_store if call or turn or session else shell.store
     if [call, turn, session].count(True) > 1:
         raise UsageError("Give only one of --call, --turn and --session.")
     if call or turn or session:
@@ -76,7 +76,7 @@ def undo(
 @group.command("redo", example="redo", shared=_restore_options)
 def redo(shell: Shell, options: RestoreKeywords) -> None:
     """Reverse the last restore."""
-    _report(shell, shell.store.redo(**options))
+    _report(shell, shell.any_store.redo(**options))
 
 
 @group.command("revert", example="revert cp-1835 src/app.py", shared=_restore_options)
@@ -87,7 +87,8 @@ def revert(
     paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Only these.")] = None,
 ) -> None:
     """Make the workspace, or some paths, as they were at a checkpoint."""
-    _report(shell, shell.store.restore_checkpoint(checkpoint, [shell.path(path) for path in paths or ()], **options))
+    store = shell.any_store if paths else shell.store
+    _report(shell, store.restore_checkpoint(checkpoint, [shell.path(path) for path in paths or ()], **options))
 
 
 @group.command("rollback", example='rollback cp-1835 "lost .env" "ran git clean -x" "dry-run deletions first"')

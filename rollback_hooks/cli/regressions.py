@@ -37,7 +37,9 @@ def explain(
     prompted: Prompted = False,
 ) -> None:
     """Complete a pending entry."""
-    _show(shell, "Explained", shell.store.explain_regression(number, answers.required(what, why, principle, prompted)))
+    _show(
+        shell, "Explained", shell.any_store.explain_regression(number, answers.required(what, why, principle, prompted))
+    )
 
 
 @group.command("add", example='regressions add --what "flaky deploy" --why "no retry" --principle "expect timeouts"')
@@ -57,7 +59,7 @@ def add(
 @group.command("retire", example="regressions retire 7")
 def retire(shell: Shell, number: Number) -> None:
     """End an entry's lesson. The entry stays."""
-    _show(shell, "Retired", shell.store.retire_regression(number))
+    _show(shell, "Retired", shell.any_store.retire_regression(number))
 
 
 def _lines(entries: list[Regression], paint: text.Paint) -> str:
@@ -67,8 +69,8 @@ def _lines(entries: list[Regression], paint: text.Paint) -> str:
 @group.command("list", example="regressions list --json")
 def list_(shell: Shell) -> None:
     """List the entries, oldest first, the archive included."""
-    entries = shell.store.list_regressions()
-    shell.show(entries, lambda paint: _lines(entries, paint) or stats(shell.workspace).note or "The log is empty.")
+    entries = shell.any_store.list_regressions()
+    shell.show(entries, lambda paint: _lines(entries, paint) or stats(shell.any_store.core).note or "The log is empty.")
 
 
 @group.command("check", example="regressions check")

@@ -13,11 +13,12 @@ from typing import Any, TextIO
 import typer
 
 from rollback_hooks import config
+from rollback_hooks.base import locations
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import printable
 from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.sessions.routing import root_of_command
+from rollback_hooks.sessions.routing import root_of_command, why_no_workspace
 from rollback_hooks.text import Paint, plain
 from rollback_hooks.workspace import Workspace
 
@@ -77,8 +78,16 @@ class Shell:
 
     @cached_property
     def store(self) -> InternalStore:
-        settings = config.load(self.root).or_raise()
-        store = InternalStore(self.root, self.store_folder, settings, progress=self._bar.show)
+        locations.refuse_if_too_wide(self.root)
+        return self._open(self.root, self.store_folder)
+
+    @cached_property
+    def any_store(self) -> InternalStore:
+        """For the commands that also work outside every workspace, where they use the store of the loose files."""
+        return self._open(locations.LOOSE, None) if why_no_workspace(self.root, self.store_folder) else self.store
+
+    def _open(self, root: Path, folder: Path | None) -> InternalStore:
+        store = InternalStore(root, folder, config.load(root).or_raise(), progress=self._bar.show)
         self.cleanup.enter_context(store)
         self.cleanup.callback(lambda: self.warn(*store.take_warnings()))
         self.cleanup.callback(self._bar.hide)

@@ -33,7 +33,10 @@ def _row(version: Version) -> list[text.Cell]:
 @group.command("history", example="history src/app.py")
 def history(shell: Shell, path: Annotated[str, typer.Argument(help="A file or folder, even a deleted one.")]) -> None:
     """List each version of a path, and the agent, call and prompt that made it."""
-    versions, header = shell.store.history(shell.path(path)), ["ID", "WHEN", "CHANGE", "SIZE", "BY", "CALL", "PROMPT"]
+    versions, header = (
+        shell.any_store.history(shell.path(path)),
+        ["ID", "WHEN", "CHANGE", "SIZE", "BY", "CALL", "PROMPT"],
+    )
     none = f"No checkpoint has {printable(path)}. `rollback-hooks status PATH` says whether it is captured."
     shell.show(versions, lambda paint: text.table(list(map(_row, versions)), paint, header) if versions else none)
 

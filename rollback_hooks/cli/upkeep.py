@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from rollback_hooks import text
+from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable, size_text, summarize_names
 from rollback_hooks.cli.commands import Group
@@ -32,7 +33,9 @@ def _status(status: Status, paint: Paint) -> str:
     ]
     if status.paths:
         verdicts = {True: ("protected", "green"), False: ("not protected", "red")}
-        top = text.table([[each.path, verdicts[each.protected], each.detail] for each in status.paths], paint)
+        top = text.table(
+            [[for_people(each.path), verdicts[each.protected], each.detail] for each in status.paths], paint
+        )
     else:
         latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
         protected = f"{plural(status.files, 'file')}, {size_text(status.bytes)}"
@@ -48,7 +51,7 @@ def _status(status: Status, paint: Paint) -> str:
 @group.command("status", example="status .env data/")
 def status(shell: Shell, paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...")] = None) -> None:
     """Say what is protected, what is not, and why."""
-    found = shell.store.status([shell.path(path) for path in paths or ()])
+    found = (shell.any_store if paths else shell.store).status([shell.path(path) for path in paths or ()])
     shell.show(found, lambda paint: _status(found, paint))
 
 
@@ -140,12 +143,12 @@ def purge(
         if found.git_history:
             amount += ", and all stored git history"
         return (
-            f"{verb} {amount}: {summarize_names(found.paths, 20)}"
+            f"{verb} {amount}: {summarize_names(list(map(for_people, found.paths)), 20)}"
             if found.paths or found.git_history
             else "The store has no copy of that."
         )
 
-    found = shell.store.purge(
+    found = shell.any_store.purge(
         list(map(shell.path, paths)),
         dry_run=dry_run,
         confirm=lambda planned: shell.confirm(lambda _: told("Nothing can undo this. It would remove", planned)),

@@ -83,14 +83,16 @@ def history(store: OpenStore, path: str) -> list[Version]:
             continue
         found = delta(_before(store, each), each.tree)
         for change in without_uncaptured(found, Notes(), notes_of(store, each)) if found else ():
-            versions.append(_version(store, each.id, datetime_from_ns(each.at), change, author_of(store, each, path)))
+            versions.append(
+                make_version(store, each.id, datetime_from_ns(each.at), change, author_of(store, each, path))
+            )
     for restore in store.restores.all():
         for change in delta(restore.before, restore.after):
-            versions.append(_version(store, None, datetime_from_ns(restore.at), change, None, restore.op_id))
+            versions.append(make_version(store, None, datetime_from_ns(restore.at), change, None, restore.op_id))
     return sorted(versions, key=lambda version: version.created_at, reverse=True)
 
 
-def _version(
+def make_version(
     store: OpenStore,
     checkpoint: str | None,
     at: datetime,

@@ -1,11 +1,12 @@
 """Decide what history to keep: pin, delete, prune and purge."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 
 from rollback_hooks.base.errors import RefusedError, UsageError
 from rollback_hooks.base.strings import parse_duration, summarize_names
-from rollback_hooks.restore.life_cycle import complete_interrupted
+from rollback_hooks.restore.recovery import resume_under_the_lock
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.upkeep import prune, retention
@@ -30,7 +31,7 @@ def set_pin(store: OpenStore, name: str, pin: str | None) -> CheckpointRow:
 def delete(workspace: Workspace, name: str) -> CheckpointRow:
     store = workspace.store
     with store.lock():
-        complete_interrupted(workspace, or_fail=True)
+        resume_under_the_lock(workspace, or_fail=True)
         with store.transaction():
             checkpoint = store.checkpoints.resolve(name)
             if checkpoint.pin is not None:
@@ -54,15 +55,15 @@ def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callab
         raise UsageError("Name the files to purge. To give up the whole history, use `workspaces remove`.")
     store = workspace.store
     with store.database.snapshot():
-        planned = Purge(workspace.root, store, paths).summary
+        planned = _as_shown(workspace, Purge(workspace.root, store, paths).summary)
     if dry_run:
         return planned
     if (planned.paths or planned.git_history) and confirm and not confirm(planned):
         raise RefusedError("Nothing was changed.")
     with store.lock():
-        complete_interrupted(workspace, or_fail=True)
+        resume_under_the_lock(workspace, or_fail=True)
         (job := Purge(workspace.root, store, paths)).carry_out()
-    if left := [path for path in job.summary.paths if (workspace.root / path).exists()]:
+    if not workspace.is_loose and (left := [path for path in job.summary.paths if (workspace.root / path).exists()]):
         workspace.warnings.append(
             f"Still in the workspace, so the next checkpoint saves it again: {summarize_names(left)}. "
             "Delete it, or list it under [capture] exclude."
@@ -71,4 +72,8 @@ def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callab
         workspace.warnings.append(
             "It was in git too. Remove it there, or the next checkpoint keeps git's objects again."
         )
-    return job.summary
+    return _as_shown(workspace, job.summary)
+
+
+def _as_shown(workspace: Workspace, purged: Purged) -> Purged:
+    return replace(purged, paths=[f"/{path}" for path in purged.paths]) if workspace.is_loose else purged

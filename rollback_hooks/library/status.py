@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, paths
+from rollback_hooks.base.locations import LOOSE
+from rollback_hooks.effects.results import Effects, Touch
+from rollback_hooks.sessions.reach import Reach
 from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.snapshot.notes import REASONS, Skipped
 from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.snapshot.survey import is_scratch
 from rollback_hooks.store.trees import EMPTY
 from rollback_hooks.workspace import Workspace
 
@@ -75,8 +79,8 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
 
 def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.PathLike[str]) -> PathStatus:
     path, trees = paths.relative(workspace.root, given), workspace.store.trees
-    if path is None:
-        return PathStatus(os.fspath(given), False, False, "outside", "outside the workspace")
+    if path is None or workspace.is_loose:
+        return _of_outside_path(workspace, os.path.normpath(workspace.root / given))
     entry, kept = trees.find(state.tree, path), trees.find(saved, path)
     if entry is None and (omission := state.notes.omission(path)):
         return PathStatus(path, False, False, omission.reason, REASONS[omission.reason])
@@ -87,3 +91,21 @@ def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.P
     if entry.is_link:
         detail += "; the link, not what it leads to"
     return PathStatus(path or ".", True, entry == kept, None, detail)
+
+
+def _of_outside_path(workspace: Workspace, path: str) -> PathStatus:
+    """What would become of it if a call were about to remove it."""
+    reach = Reach(workspace.address, workspace.root, workspace.config)
+    reach.sort(Effects([Touch(path, "remove")]))
+    reach.count_loose()
+    if workspace.config.leaves_alone(Path(os.path.realpath(path))):
+        return PathStatus(path, False, False, "left-alone", REASONS["left-alone"])
+    if reach.threats:
+        return PathStatus(path, False, False, "outside", "cannot be saved, so a call that removes it is asked about")
+    if LOOSE in reach.touches:
+        return PathStatus(path, True, False, None, "a loose file, which is saved before each call that names it")
+    if roots := reach.other_roots():
+        return PathStatus(path, False, False, "outside", f"it belongs to {paths.for_people(roots[0])}; ask there")
+    return PathStatus(
+        path, False, False, "outside", "scratch, which is not saved" if is_scratch(path) else "can be rebuilt"
+    )

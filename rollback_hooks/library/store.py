@@ -17,16 +17,20 @@ from rollback_hooks.library.bisecting import Bisection, Tried, bisect
 from rollback_hooks.library.committing import checkpoint_and_commit
 from rollback_hooks.library.exporting import export
 from rollback_hooks.library.finding import Version
+from rollback_hooks.library.loose import loose_history, workspace_for
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.results import CheckpointDetail, Manifest
 from rollback_hooks.library.status import Status, status
 from rollback_hooks.records import Checkpoint, Operation, Phase, Source
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore import goals, selective
-from rollback_hooks.restore.life_cycle import finish_interrupted, restore
-from rollback_hooks.restore.plan import RestoreOptions
+from rollback_hooks.restore.life_cycle import refuse_if_sandboxed, restore
+from rollback_hooks.restore.parts import parts_of_loose_revert, parts_of_redo, parts_of_work
+from rollback_hooks.restore.plan import Part, RestoreOptions
+from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
 from rollback_hooks.restore.targets import find_target
+from rollback_hooks.sessions.spanning import with_enclosing
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.patch import patch
@@ -117,6 +121,10 @@ class Store:
     def _with_history(self) -> Workspace:
         """Like `_ready`, for calls that must not leave an empty store behind."""
         if not self._workspace.has_store:
+            if outer := with_enclosing(self._workspace):
+                raise NotFoundError(f"The history of {self.workspace} is kept with {outer[0].root}. Run this there.")
+            if self._workspace.is_loose:
+                raise NotFoundError("No agent has worked outside a project yet. Run this in the project's folder.")
             raise NotFoundError(f"{self.workspace} has no checkpoints yet. `rollback-hooks checkpoint` takes one.")
         return self._ready()
 
@@ -168,7 +176,10 @@ class Store:
 
     def history(self, path: StrPath) -> list[Version]:
         """Each version of a path, newest first, and who made it."""
-        return finding.history(self._with_history().store, self._workspace.path(path))
+        workspace, (inside,) = workspace_for(self._ready(), [path])
+        if workspace.is_loose:
+            return loose_history(workspace.store, inside)
+        return finding.history(self._with_history().store, inside)
 
     def checkpoint_count(self) -> int:
         return self._workspace.store.checkpoints.count() if self._ready().has_store else 0
@@ -242,9 +253,14 @@ class Store:
         self, checkpoint: str, paths: Sequence[StrPath] = (), **options: Unpack[RestoreKeywords]
     ) -> RestoreResult:
         """Make the workspace, or only `paths`, as it was at a checkpoint or a git commit."""
-        workspace = self._ready()
-        target, find_goal = find_target(workspace, checkpoint, list(map(workspace.path, _as_list(paths))))
-        return restore(workspace, target, find_goal, RestoreOptions(**options))
+        here = self._ready()
+        workspace, inside = workspace_for(here, _as_list(paths))
+        if workspace.is_loose:
+            target, parts = checkpoint, parts_of_loose_revert(here, workspace, checkpoint, inside)
+        else:
+            target, find_goal = find_target(here, checkpoint, inside)
+            parts = [Part(here, find_goal)]
+        return restore(here, target, parts, RestoreOptions(**options))
 
     def undo(self, steps: int = 1, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         """Go back so many states, passing over mid-run and safety checkpoints. Calling it again goes further."""
@@ -252,7 +268,7 @@ class Store:
             raise UsageError("The number of steps must be 1 or more.")
         workspace = self._with_history()
         find_goal = partial(goals.steps_back, workspace, steps=steps)
-        return restore(workspace, "the state before", find_goal, RestoreOptions(**options))
+        return restore(workspace, "the state before", [Part(workspace, find_goal)], RestoreOptions(**options))
 
     def undo_call(self, call: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         """Take back one tool call around later edits; by default, the last that changed files."""
@@ -265,23 +281,26 @@ class Store:
         return self._undo_work("session", session, RestoreOptions(**options))
 
     def _undo_work(self, unit: Unit, name: str | None, options: RestoreOptions) -> RestoreResult:
-        workspace = self._with_history()
-        find_goal = partial(selective.undo_work, workspace, unit=unit, name=name, force=options.force)
-        return restore(workspace, f"before a {unit}", find_goal, options)
+        here = self._with_history_nearby()
+        return restore(here, f"before a {unit}", parts_of_work(here, unit, name, force=options.force), options)
+
+    def _with_history_nearby(self) -> Workspace:
+        """The work of an agent that was started above a nested repository is recorded up there."""
+        for workspace in with_enclosing(self._workspace) or [self._with_history()]:
+            finish_interrupted(workspace)
+            refuse_if_sandboxed(workspace)
+        return self._workspace
 
     def redo(self, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         """Reverse the last restore. Calling it again reverses the one before."""
-        workspace = self._with_history()
-        last = workspace.store.restores.next_to_redo()
-        options["git"] = bool(last and last.git_after)
-        find_goal = partial(selective.redo, workspace, force=options.get("force", False))
-        return restore(workspace, "before a restore", find_goal, RestoreOptions(**options))
+        here, chosen = self._with_history_nearby(), RestoreOptions(**options)
+        return restore(here, "before a restore", parts_of_redo(here, force=chosen.force), chosen)
 
     def selective_revert(self, op: str, *, merge: bool = False, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         """Take back only the files that one operation changed."""
         operation, force = self.get_op(op), options.get("force", False)
         find_goal = partial(selective.undo_operation, self._workspace, operation=operation, merge=merge, force=force)
-        return restore(self._workspace, operation.id, find_goal, RestoreOptions(**options))
+        return restore(self._workspace, operation.id, [Part(self._workspace, find_goal)], RestoreOptions(**options))
 
     def pin_checkpoint(self, checkpoint: str, name: str | None = None) -> Checkpoint:
         """Keep it from all pruning."""
@@ -326,8 +345,8 @@ class Store:
         self, paths: Sequence[StrPath], *, dry_run: bool = False, confirm: Callable[[Purged], bool] | None = None
     ) -> Purged:
         """Remove every stored copy of these files. Nothing can undo it."""
-        workspace = self._with_history()
-        return pruning.purge(workspace, list(map(workspace.path, _as_list(paths))), dry_run, confirm)
+        workspace, inside = workspace_for(self._ready(), _as_list(paths))
+        return pruning.purge(workspace if workspace.is_loose else self._with_history(), inside, dry_run, confirm)
 
     def append_op(
         self, type: str, checkpoint_id: str | None = None, details: Mapping[str, object] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
 from rollback_hooks.library.results import CheckpointDetail
 from rollback_hooks.records import Checkpoint, Operation
@@ -102,7 +103,7 @@ def format_op_log(operations: Sequence[Operation], paint: Paint = plain) -> str:
 
 
 def format_skipped(title: str, skipped: Sequence[Skipped], paint: Paint = plain) -> str:
-    rows: list[list[Cell]] = [[each.path, (each.detail, "dim")] for each in skipped]
+    rows: list[list[Cell]] = [[for_people(each.path), (each.detail, "dim")] for each in skipped]
     return paragraphs(paint(f"{title}:", "yellow"), table(rows, paint, indent="  ")) if rows else ""
 
 

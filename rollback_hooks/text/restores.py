@@ -1,8 +1,11 @@
 """What a restore would do, and what it did."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rollback_hooks.base.errors import Conflict
+from rollback_hooks.base.paths import for_people, is_within
 from rollback_hooks.base.strings import printable, summarize_names
 from rollback_hooks.restore.results import GitChange, RestorePlan, RestoreResult
 from rollback_hooks.snapshot.changes import Change
@@ -19,7 +22,7 @@ def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most
         return paragraphs(_nothing(plan), _remarks(plan, paint))
     action = f"Taking back {printable(plan.subject)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
     title = f"{action} would:" if plan.changes or plan.git else ""
-    return paragraphs(title, _changes(plan.changes, _PLANNED, paint, most), _remarks(plan, paint))
+    return paragraphs(title, _changes_by_root(plan, _PLANNED, paint, most), _remarks(plan, paint))
 
 
 def _nothing(plan: RestorePlan | RestoreResult) -> str:
@@ -38,7 +41,7 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
         title = f"{done}:" if result.changes or result.git else _nothing(result)
     return paragraphs(
         title,
-        _changes(result.changes, _DONE, paint, _MOST_ROWS),
+        _changes_by_root(result, _DONE, paint, _MOST_ROWS),
         _remarks(result, paint),
         _way_back(result, paint),
         format_skipped("Left out of the commit", result.left_out, paint),
@@ -50,11 +53,35 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
 def _way_back(result: RestoreResult, paint: Paint) -> str:
     if not (result.changes or result.git) or not result.safety_checkpoint:
         return ""
+    if result.roots or any(map(os.path.isabs, result.changed)):
+        return (
+            "The state before this is saved." if result.kind == "redo" else "`rollback-hooks redo` reverses all this."
+        )
     redo = "; `rollback-hooks redo` returns to it" if result.kind != "redo" else ""
     return f"The state before this is saved as {paint(result.safety_checkpoint, 'cyan')}{redo}."
 
 
-def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, most: int | None) -> str:
+def _changes_by_root(plan: RestorePlan | RestoreResult, verbs: dict[str, str], paint: Paint, most: int | None) -> str:
+    headings = {str(root): f"In {for_people(root)}:" for root in sorted(plan.roots)}
+    groups: dict[str, list[Change]] = {heading: [] for heading in ("", *headings.values())}
+    for change in plan.changes:
+        roots = [root for root in headings if is_within(change.path, root)]
+        if roots:
+            root = max(roots, key=len)
+            heading, path = headings[root], os.path.relpath(change.path, root)
+        else:
+            heading, path = "Outside any project:" if os.path.isabs(change.path) else "", for_people(change.path)
+        groups.setdefault(heading, []).append(replace(change, path=path))
+    filled = {heading: changes for heading, changes in groups.items() if changes}
+    return paragraphs(
+        *(
+            paragraphs(printable(heading), _changes(changes, verbs, paint, most, "  " if heading else ""))
+            for heading, changes in filled.items()
+        )
+    )
+
+
+def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, most: int | None, indent: str) -> str:
     def part(chosen: list[Change]) -> str:
         rows: list[list[Cell]] = [[(verbs[c.change], COLOURS[c.change]), c.path] for c in chosen[:most]]
         more = f"  and {len(chosen) - len(rows):,} more" if len(chosen) > len(rows) else ""
@@ -62,7 +89,7 @@ def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, mos
 
     ignored = [change for change in changes if change.ignored]
     others = [change for change in changes if not change.ignored]
-    return paragraphs(part(others), "Files that git ignores:" if ignored else "", part(ignored))
+    return paragraphs(part(others), f"{indent}Files that git ignores:" if ignored else "", part(ignored))
 
 
 def _git_change(change: GitChange) -> str:
@@ -74,10 +101,11 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     # After an undo, the same command with --clean would go one step further.
     can_be_repeated = isinstance(plan, RestorePlan) or plan.dry_run or plan.kind == "revert"
     hint = "; --clean deletes the ignored" if can_be_repeated else ""
-    kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {summarize_names(plan.kept)}"
+    names = summarize_names(list(map(for_people, plan.kept)))
+    kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {names}"
     return paragraphs(
         "In git:" if plan.git else "",
-        table([[each.repository, each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
+        table([[for_people(each.repository), each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
         kept if plan.kept else "",
         format_skipped("Not restored", plan.skipped, paint),
         format_conflicts(plan.conflicts, paint),
@@ -88,7 +116,10 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
 def format_conflicts(conflicts: Sequence[Conflict], paint: Paint = plain) -> str:
     return paragraphs(
         *(
-            paragraphs(f"{paint('Conflict', 'red')} in {printable(c.path)}: {c.reason}", printable(c.detail, "\n\t"))
+            paragraphs(
+                f"{paint('Conflict', 'red')} in {printable(for_people(c.path))}: {c.reason}",
+                printable(c.detail, "\n\t"),
+            )
             for c in conflicts
         )
     )

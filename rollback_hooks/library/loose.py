@@ -1,0 +1,51 @@
+"""The library's calls for paths that lie in no workspace."""
+
+import os
+from collections.abc import Sequence
+
+from rollback_hooks.base import paths
+from rollback_hooks.base.locations import LOOSE, Root
+from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.base.strings import datetime_from_ns
+from rollback_hooks.library.finding import Version, make_version
+from rollback_hooks.restore.recovery import finish_interrupted
+from rollback_hooks.sessions.authorship import author_of
+from rollback_hooks.snapshot.changes import notes_of
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.trees import Delta, Entry
+from rollback_hooks.workspace import Workspace
+
+
+def workspace_for(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> tuple[Workspace, list[str]]:
+    """The loose files' workspace if all these paths have been saved as loose files, else `here`; and their paths."""
+    absolute = [here.root / each for each in given]
+    loose = here.other(Root.at(LOOSE))
+    if given and loose.has_store and (here.is_loose or all(paths.relative(here.root, each) is None for each in given)):
+        wanted = list(map(loose.path, absolute))
+        scope = {path for each in loose.store.checkpoints.all() for path in notes_of(loose.store, each).scope}
+        if all(
+            nearest_covering(path, scope) or any(nearest_covering(each, [path]) for each in scope) for path in wanted
+        ):
+            finish_interrupted(loose)
+            return loose, wanted
+    return here, list(map(here.path, given))
+
+
+def loose_history(store: OpenStore, path: str) -> list[Version]:
+    """Newest first. Each checkpoint has other paths, so a version is compared with the last one that had this path."""
+    seen = [(each.at, each, each.tree, None) for each in store.checkpoints.all()]
+    restored = [(row.at + 1, store.checkpoints.get(row.safety), row.after, row.op_id) for row in store.restores.all()]
+    versions = []
+    last: Entry | None = None
+    for at, checkpoint, tree, restore in sorted([*seen, *restored], key=lambda each: each[0]):
+        notes = notes_of(store, checkpoint)
+        if (
+            nearest_covering(path, notes.scope)
+            and not notes.omission(path)
+            and (entry := store.trees.find(tree, path)) != last
+        ):
+            author = None if restore else author_of(store, checkpoint, path)
+            name = None if restore else checkpoint.id
+            versions.append(make_version(store, name, datetime_from_ns(at), Delta(path, last, entry), author, restore))
+            last = entry
+    return versions[::-1]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from rollback_hooks.service import client
-from tests.support import Project, peer
+from tests.support import Project, make_repository, peer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -80,6 +80,20 @@ def repo(project):
     project.write({"app.py": "print('hello')\n", "src/lib.py": "x = 1\n", ".gitignore": ".env\ndata/\nout/\n"})
     project.sh("git init -q && git add -A && git commit -qm first")
     return project
+
+
+@pytest.fixture
+def app(home):
+    """A repository in the home folder, which has a sibling and some dotfiles."""
+    Project(home).write({".zshrc": "precious\n", "notes/a.txt": "a\n", "notes/deep/b.txt": "b\n"})
+    with make_repository(home / "code/app") as made:
+        yield made
+
+
+@pytest.fixture
+def lib(app):
+    with make_repository(app.root.parent / "lib") as made:
+        yield made
 
 
 @pytest.fixture(params=["inside", "beside"])

@@ -96,9 +96,9 @@ def strike(action, step, fault):
 class Scene:
     """A workspace and its store, which can be put back as they were."""
 
-    def __init__(self, project):
+    def __init__(self, project, folders=None):
         self.project = project
-        self._folders = [project.root, project.store.path]
+        self._folders = folders or [project.root, project.store.path]
         project.reopen()
         for folder in self._folders:
             shutil.copytree(folder, f"{folder}.kept", symlinks=True)
@@ -113,8 +113,8 @@ class Scene:
         with Store(self.project.root) as store:
             action(store)
 
-    def each_fault(self, action, fault):
-        for step in itertools.count(1):
+    def each_fault(self, action, fault, every=1):
+        for step in itertools.count(1, every):
             self.reset()
             if not strike(lambda: self.act(action), step, fault):
                 assert step > 5

@@ -64,6 +64,13 @@ def wait_for(condition, seconds=30):
     return result
 
 
+def make_repository(path):
+    made = Project(path)
+    made.write({"app.py": f"# {path.name}\n", ".gitignore": ".env\n", ".env": "KEY=1\n"})
+    made.sh("git init -q && git add -A && git commit -qm first")
+    return made
+
+
 def user_settings(text):
     path = Path(os.environ["ROLLBACK_HOOKS_HOME"], "hooks.toml")
     path.parent.mkdir(exist_ok=True)
@@ -175,6 +182,7 @@ class Agent:
         self.project = project
         self.session = session
         self.cwd = cwd or project.root
+        self.launched_in = project.root
         self.turn_id = None
 
     def payload(self, name, **fields):
@@ -186,7 +194,7 @@ class Agent:
         } | fields
 
     def send(self, name, **fields):
-        return deliver(self.host, self.payload(name, **fields), {"CLAUDE_PROJECT_DIR": str(self.project.root)})
+        return deliver(self.host, self.payload(name, **fields), {"CLAUDE_PROJECT_DIR": str(self.launched_in)})
 
     def prompt(self, text="do the task"):
         self.turn_id = f"prompt-{next(_ids)}"
@@ -200,7 +208,7 @@ class Agent:
     @contextmanager
     def calling(self, tool, arguments, **fields):
         call = self.begin(tool, arguments, **fields)
-        assert denial(self.said) is None, self.said
+        assert (denial(self.said), question(self.said)) == (None, None), self.said
         yield call["tool_use_id"]
         self.said_after = self.send("PostToolUse", **call)
 
@@ -228,7 +236,7 @@ class Agent:
 
 class ClosingRunner(ThreadRunner):
     def finish(self, event, outcome):
-        self.store.close()
+        self.close()
 
 
 def deliver(host, payload, environment=None):
@@ -239,8 +247,17 @@ def deliver(host, payload, environment=None):
     return json.loads(reply.content or "{}")
 
 
+def _reason_to(decision, reply):
+    output = reply.get("hookSpecificOutput", {})
+    return output["permissionDecisionReason"] if output.get("permissionDecision") == decision else None
+
+
 def denial(reply):
-    return reply.get("hookSpecificOutput", {}).get("permissionDecisionReason")
+    return _reason_to("deny", reply)
+
+
+def question(reply):
+    return _reason_to("ask", reply)
 
 
 def context(reply):
@@ -262,7 +279,7 @@ class InstalledAgent(Agent):
         self.command = installed_hook(project)
 
     def send(self, name, **fields):
-        environment = os.environ | {"CLAUDE_PROJECT_DIR": str(self.project.root)}
+        environment = os.environ | {"CLAUDE_PROJECT_DIR": str(self.launched_in)}
         event = json.dumps(self.payload(name, **fields))
         done = subprocess.run(self.command, input=event, cwd=self.cwd, env=environment, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")

@@ -114,11 +114,11 @@ def test_a_worktree_of_the_host_has_its_own_history(repo):
     assert len(repo.json("list", cwd=repo / ".claude/worktrees/w")) == 2
 
 
-def test_the_user_hears_once_of_what_is_not_protected(repo, tmp_path):
+def test_the_user_hears_once_of_what_is_not_protected(repo):
     repo.settings('[capture]\nmax_file_size = "1 KiB"')
     repo.write({"big": "x" * 2000, "node_modules/a.js": ""})
     agent = Agent(repo)
-    for path, said in (("app.py", "big"), ("node_modules/a.js", "a.js is not protected"), (tmp_path / "x", "outside")):
+    for path, said in (("app.py", "big"), ("node_modules/a.js", "a.js is not protected")):
         agent.write(path, "")
         assert said in agent.said["systemMessage"]
         agent.write(path, "again")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes
-from tests.support import ANSWERS, CHECKOUT
+from tests.support import ANSWERS, CHECKOUT, user_settings
 
 pytestmark = pytest.mark.hosts
 
@@ -25,6 +25,9 @@ def program(version="newest"):
 
 def run(stage, project, steps, *arguments, version="newest"):
     variables = {"ANTHROPIC_BASE_URL": stage.url, "ANTHROPIC_API_KEY": "dummy", **dict.fromkeys(QUIET, "1")}
+    if "bypassPermissions" in arguments:
+        # As root it takes that mode only in a sandbox, which the stage is.
+        variables["IS_SANDBOX"] = "1"
     return stage.run([program(version), *arguments], steps, project.root, variables)
 
 
@@ -116,3 +119,41 @@ def test_a_marketplace_s_copy_of_the_old_plugin_is_named(stage, repo, tmp_path):
     run(stage, repo, [], "plugin", "marketplace", "add", market)
     run(stage, repo, [], "plugin", "install", "rollback-hooks@local")
     assert "claude plugin update rollback-hooks@local" in repo.run("doctor", code=None).stdout
+
+
+def test_one_turn_in_a_subagent_s_worktree_a_sibling_and_a_dotfile_is_one_undo(stage, app, lib, home):
+    app.run("install", "claude-code")
+    task = {"description": "tidy", "prompt": "tidy up", "isolation": "worktree", "run_in_background": False}
+    steps = [{"tool": "Agent", "input": task}, bash("echo bad > app.py"), {"text": "tidied"}]
+    steps += bash("rm -rf ../lib"), bash("echo bad > ~/.zshrc")
+    facts = lib.sh("git log --format=%H; cat .env")
+    run(stage, app, steps, "-p", "do the task", "--permission-mode", "bypassPermissions")
+    (edited,) = app.root.glob(".claude/worktrees/*/app.py")
+
+    def is_damaged():
+        return [edited.read_text() == "bad\n", not (lib / ".env").exists(), (home / ".zshrc").read_text() == "bad\n"]
+
+    assert is_damaged() == [True] * 3
+    app.run("undo", "--turn", "--yes")
+    assert (is_damaged(), lib.sh("git log --format=%H; cat .env")) == ([False] * 3, facts)
+    app.run("redo", "--yes")
+    assert is_damaged() == [True] * 3
+
+
+@pytest.mark.parametrize("mode", ["acceptEdits", "bypassPermissions"])
+def test_a_call_that_cannot_be_taken_back_waits_for_a_person(stage, app, home, mode):
+    user_settings("[loose]\nmax_files = 1")
+    app.run("install", "claude-code")
+    run(
+        stage,
+        app,
+        [bash("rm -r ~/notes"), bash("rm app.py")],
+        "-p",
+        "go",
+        "--permission-mode",
+        mode,
+        "--allowedTools",
+        "Bash",
+    )
+    assert [(home / name).exists() for name in ("notes/a.txt", "code/app/app.py")] == [True, False]
+    assert "no checkpoint can bring back: ~/notes" in stage.heard

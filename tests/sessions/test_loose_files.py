@@ -1,0 +1,144 @@
+"""Files in no workspace are saved before a call that names them."""
+
+import os
+import sqlite3
+import time
+
+import pytest
+
+from rollback_hooks import ConflictError
+from tests.support import NOT_ROOT, Agent, describe, live_database, rows_in, user_settings
+
+DAMAGE = [
+    "echo x > ~/.zshrc",
+    "sed -i s/precious/x/ ~/.zshrc; chmod 777 ~/.zshrc",
+    "rm -rf ~/notes",
+    "mv ~/notes ~/old",
+    "mv ~/.zshrc here",
+    "mkdir -p ~/.config/tool && echo x > ~/.config/tool/rc",
+    "cd ~/notes && find . -name '*.txt' -delete",
+    "echo x > link",
+    "rm -r folder-link/*",
+    "ln -sf /nowhere ~/.zshrc",
+    "git config --global user.name Other",
+    "cp -r ~/notes/. ~",
+    "echo 1 > ~/new; echo 2 >> ~/new; rm ~/notes/a.txt; echo 3 > ~/notes/a.txt",
+]
+
+
+@pytest.mark.parametrize("command", DAMAGE)
+def test_one_undo_brings_them_back_and_one_redo_takes_them_again(app, home, command):
+    app.sh("ln -s ~/.zshrc link; ln -s ~/notes folder-link")
+    before, agent = describe(home), Agent(app)
+    agent.prompt()
+    agent.bash(command)
+    assert (agent.said, agent.said_after) == ({}, {})
+    after = describe(home)
+    assert after != before
+    assert not app.store.undo_turn().skipped
+    assert describe(home) == before
+    assert not app.store.redo().skipped
+    assert describe(home) == after
+
+
+def test_what_others_did_to_them_stays(app, home):
+    agent = Agent(app)
+    agent.prompt()
+    agent.bash("mkdir ~/made; echo x > ~/made/x")
+    (home / ".zshrc").write_text("1\n2\n3\n4\n5\n")
+    with agent.calling("Write", {"file_path": str(home / ".zshrc"), "content": ""}):
+        app.sh("sed -i s/1/bad/ ~/.zshrc; echo mine > ~/beside")
+    app.sh("echo mine >> ~/.zshrc; echo mine > ~/made/mine")
+    result = app.store.undo_turn()
+    assert (result.changed, result.skipped) == ([str(home / ".zshrc"), str(home / "made/x")], [])
+    assert app.sh("cat ~/.zshrc ~/beside ~/made/*").split() == [*"12345", "mine", "mine", "mine"]
+
+
+def test_a_conflict_in_one_place_changes_nothing_anywhere(app, lib, home):
+    agent = Agent(app)
+    agent.prompt()
+    agent.bash("echo x | tee app.py ../lib/app.py ~/.zshrc")
+    (home / ".zshrc").write_text("mine\n")
+    before = describe(home)
+    with pytest.raises(ConflictError, match=r"~/\.zshrc"):
+        app.store.undo_turn()
+    assert describe(home) == before
+
+
+def test_their_content_is_in_neither_the_workspace_s_store_nor_its_report(app, home):
+    agent = Agent(app)
+    agent.prompt()
+    agent.bash("echo hunter2 > ~/.zshrc; echo x > app.py")
+    app.store.undo_turn()
+    app.run("report", "-o", home / "report.html")
+    assert [word for word in ("hunter2", "precious") if word in (home / "report.html").read_text()] == []
+    assert "`~/.zshrc`" in app.log
+    with app.internals() as workspace:
+        objects = workspace.store.objects
+        assert not any(b"precious" in objects.read(digest) for digest in objects.all_digests())
+
+
+def test_history_revert_status_and_purge_know_them(app, home):
+    agent, path = Agent(app), home / ".zshrc"
+    for text in ("one", "two"):
+        agent.prompt(text)
+        agent.bash(f"echo {text} > ~/.zshrc")
+        agent.bash(f"touch ~/{text}")
+    versions = app.json("history", path)
+    assert [(each["change"], each["prompt"]) for each in versions] == [
+        ("modified", "two"),
+        ("modified", "one"),
+        ("added", None),
+    ]
+    assert app.json("revert", versions[2]["checkpoint_id"], path, "--yes", cwd=home)["changed"] == [str(path)]
+    assert (path.read_text(), app.json("history", path)[0]["restore"] is not None) == ("precious\n", True)
+    assert "did not save" in app.run("revert", versions[2]["checkpoint_id"], home / "one", "--yes", code=1).stderr
+    assert [each["protected"] for each in app.json("status", path, "/tmp/x")["paths"]] == [True, False]
+    assert app.json("purge", path, "--yes")["versions"] == 3
+    assert app.json("history", path) == []
+
+
+def test_scratch_caches_and_what_is_left_alone_are_not_saved(app, home, tmp_path):
+    user_settings('leave_alone = ["~/notes"]\n[loose]\nmax_files = 1')
+    app.sh(
+        f"mkdir -p ~/.cache/x ~/t/node_modules {tmp_path}/scratch; cd ~; touch .cache/x/a .cache/x/b t/node_modules/a"
+    )
+    agent = Agent(app)
+    agent.bash(f"rm -r ~/notes ~/.cache/x ~/t/node_modules {tmp_path}/scratch")
+    assert (agent.said, [each["workspace"] for each in app.json("workspaces")]) == ({}, [str(app.root)])
+
+
+def test_retention_ends_their_history_from_any_workspace(app, home):
+    Agent(app).bash("rm ~/.zshrc")
+    user_settings('[retention]\nmax_age = "0.1s"')
+    time.sleep(0.2)
+    app.write({"new": ""})
+    app.run("checkpoint")
+    assert "no call has saved it" in app.run("history", home / ".zshrc", code=2).stderr
+
+
+def test_a_database_is_saved_whole_and_not_restored_under_its_owner(app, home):
+    agent = Agent(app)
+    with live_database(home / "data.db"):
+        agent.prompt()
+        with agent.calling("Bash", {"command": "sqlite3 ~/data.db 'delete from t'"}):
+            (database := sqlite3.connect(home / "data.db")).executescript("delete from t")
+            database.close()
+        (skipped,) = app.store.undo_turn().skipped
+    app.follow(skipped.detail)
+    assert rows_in(home / "data.db") == 100
+
+
+def test_they_come_back_below_a_folder_that_cannot_be_listed(app, home):
+    agent = Agent(app)
+    agent.bash("rm ~/notes/deep/b.txt")
+    os.chmod(home / "notes", 0o311)
+    app.run("undo", "--call", "--yes", prefix=NOT_ROOT)
+    assert ((home / "notes/deep/b.txt").read_text(), (home / "notes").stat().st_mode & 0o777) == ("b\n", 0o311)
+
+
+def test_a_repository_that_a_call_makes_stays_and_is_named(app, home):
+    agent = Agent(app)
+    agent.bash("git clone -q . ~/clone; rm app.py")
+    result = app.store.undo_call()
+    assert (result.changed, result.warnings) == (["app.py"], ["This call made the repository ~/clone, which stays."])

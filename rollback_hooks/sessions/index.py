@@ -17,6 +17,8 @@ from rollback_hooks.base.files import read_if_present, temporary_name
 from rollback_hooks.base.locations import Root
 from rollback_hooks.store.turns import SessionKey
 
+_LONGEST_CALL = 86400
+
 
 class Turn(NamedTuple):
     id: str
@@ -60,6 +62,12 @@ class SessionIndex:
     def start_turn(self, turn_id: str, root: Root) -> Turn:
         turn = Turn(turn_id, time.time_ns(), root)
         self._write("turn", {"id": turn_id, "started": turn.started, "root": root.to_json()})
+        self.add_root(root, turn, stands_in_it=True)
+        with os.scandir(self._folder) as files:
+            for file in (file for file in files if file.name.startswith("call-")):
+                with suppress(FileNotFoundError):
+                    if time.time() - file.stat().st_mtime > _LONGEST_CALL:
+                        os.unlink(file)
         return turn
 
     def add_root(self, root: Root, turn: Turn | None, *, stands_in_it: bool) -> None:

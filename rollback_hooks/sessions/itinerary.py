@@ -39,9 +39,14 @@ class Itinerary:
             event.call_id or event.fingerprint if event.kind in ("before_tool", *_LATER_EVENTS_OF_A_CALL) else ""
         )
         self.index = SessionIndex(session_of(event))
+        self._turn = self.index.turn()
         self._pinned = self.index.pinned(self._key) if event.kind in _LATER_EVENTS_OF_A_CALL else None
-        self.own = self._pinned.roots[0] if self._pinned else standpoint.root
+        self.own = standpoint.root
         self.is_left_alone = self._pinned is None and settings.leaves_alone(standpoint.folder)
+        if self._pinned:
+            self.own = self._pinned.roots[0]
+        elif self._turn and event.kind in _LATER_EVENTS_OF_A_CALL and not event.subagent:
+            self.own, self.is_left_alone = self._turn.root, False
         self.reach = Reach(self.own, standpoint.folder, settings)
         self._effects = Effects()
         self.faults: list[OSError] = []
@@ -52,7 +57,7 @@ class Itinerary:
 
     def set_out(self) -> list[Visit]:
         """The agent's own root comes first. If the index cannot be written, each root still gets its checkpoint."""
-        event, index, turn = self._event, self.index, self.index.turn()
+        event, index, turn = self._event, self.index, self._turn
         new_id = (event.turn_id if event.kind == "turn_started" else event.call_id) or make_id()
         if event.kind == "before_tool":
             roots = [self.own, *(root_at(path, self._store_folder) for path in self.reach.other_roots())]
@@ -68,16 +73,21 @@ class Itinerary:
             # With the hook installed twice, the event comes twice.
             if event.kind == "turn_started" and (turn is None or turn.id != event.turn_id):
                 turn = index.start_turn(new_id, self.own)
-            for root in roots if event.kind in ("turn_started", "before_tool") else ():
-                index.add_root(root, turn, stands_in_it=root == self.own)
-            if event.kind == "before_tool":
-                index.pin(self._key, PinnedCall(new_id, roots))
-            elif event.kind in ("after_tool", "tool_failed") and event.call_id:
-                index.unpin(self._key)
+            elif event.kind == "before_tool":
+                self._pin(PinnedCall(new_id, roots))
         except OSError as error:
             # With a single root, its store knows all that the index would.
             self.faults += [error] if len(roots) > 1 else []
         return [self._visit(root, roots, Visit(root, root == self.own, turn, new_id)) for root in roots]
+
+    def _pin(self, call: PinnedCall) -> None:
+        """Most calls stay in the root where their turn began. Those are known by having no pin, which saves a write."""
+        if self._turn and call.roots == [self._turn.root] and not self._event.subagent:
+            self.index.unpin(self._key)
+            return
+        for root in call.roots:
+            self.index.add_root(root, self._turn, stands_in_it=root == self.own)
+        self.index.pin(self._key, call)
 
     def _visit(self, root: Root, roots: list[Root], plain: Visit) -> Visit:
         reach = self.reach

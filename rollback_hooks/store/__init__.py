@@ -55,7 +55,7 @@ class OpenStore:
         self.git_objects = GitObjects(folder)
 
     def of_each_root(self) -> list["OpenStore"]:
-        roots = {self.root} | self.checkpoints.roots() | self.stat_cache.roots() | {b""}
+        roots = {self.root} | self.checkpoints.roots() | {b""}
         return [self if root == self.root else OpenStore(self.folder, root, self.database) for root in sorted(roots)]
 
     def root_path(self) -> Path:

@@ -35,6 +35,7 @@ def collect(store: OpenStore, *, without_a_trace: bool = False) -> Collected:
             if dead or files:
                 store.objects.delete(dead)
                 # The stat cache also remembers states that were scanned and never recorded.
+                store.stat_cache.clear_worktrees_other_than([root.root for root in store.of_each_root()])
                 for root in store.of_each_root():
                     folders = cache.load(root).items()
                     cache.drop(

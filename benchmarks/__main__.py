@@ -1,4 +1,4 @@
-"""`python -m benchmarks [synthetic] [django] [linux] [history] [scaling]`; all of them if none is named."""
+"""`python -m benchmarks [synthetic] [django] [linux] [history] [scaling] [reach]`; all of them if none is named."""
 
 import compileall
 import os
@@ -9,11 +9,11 @@ import tempfile
 from pathlib import Path
 
 import rollback_hooks
-from benchmarks import measures, trees
+from benchmarks import measures, reach, trees
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.service import client
 
-OTHERS = {"history": measures.long_history, "scaling": measures.scaling}
+OTHERS = {"history": measures.long_history, "scaling": measures.scaling, "reach": reach.reach}
 
 
 def main() -> None:

@@ -113,6 +113,9 @@ class Ours:
     def hook(self, name: str = "PostToolUse", **variables: str) -> None:
         _check(run(*self._hook, cwd=self.root, given=self.event(name), **variables))
 
+    def send(self, event: bytes, folder: Path) -> None:
+        _check(run(*self._hook, cwd=folder, given=event))
+
     def over_the_socket(self, name: str = "PostToolUse") -> None:
         _check(client.ask(self.root, {"do": "hook", "host": "claude-code"}, self.event(name)))
 

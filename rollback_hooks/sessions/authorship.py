@@ -1,59 +1,110 @@
-"""Who changed what. A change between a call's before and after is that call's, unless a restore made it."""
+"""Who changed what. A change while a call ran is that call's, unless it cannot be, or another has a better claim."""
 
-import os
 import time
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
 
 from rollback_hooks.base.paths import nearest_covering, parents
 from rollback_hooks.base.strings import shorten, summarize_names
-from rollback_hooks.effects.reading import read_command
-from rollback_hooks.snapshot.changes import is_work, notes_of, without_uncaptured
+from rollback_hooks.sessions.stretches import Stretch, stretches_of
+from rollback_hooks.snapshot.changes import is_work, without_uncaptured
+from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.trees import Delta
-from rollback_hooks.store.turns import SessionKey
+from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.store.trees import EMPTY, Delta
 
-_RESTORING_COMMANDS = ("undo", "redo", "revert", "rollback", "op")
-_FORGOTTEN_AFTER = 600 * 10**9
 _MOST_CALLS = 200
 _LONG_CALL = 5
 
 
-def calls_that_may_run_us(store: OpenStore, *, restoring: bool = True) -> list[CallRow]:
-    """The open tool calls that start one of our commands, or one that restores. Empty if a person runs us."""
-    now, found = time.time_ns(), []
-    for call in store.calls.under_way():
-        if call.status == "open" and now - call.started < _FORGOTTEN_AFTER and call.command:
-            runs = read_command(call.command, "/nonexistent").runs_of_ours
-            if any(not restoring or set(words[:1]).intersection(_RESTORING_COMMANDS) for words in runs):
-                found.append(call)
-    return [call for call in found if is_in_the_environment(call.session)] or found
+class Claim(IntEnum):
+    NONE = 0
+    POSSIBLE = 1
+    NAMED = 2
 
 
-def is_in_the_environment(session: SessionKey) -> bool:
-    """A host gives its shell the session's id, in a variable that starts with the host's name."""
-    prefix = session.agent.partition("-")[0].upper() + "_"
-    return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())
+class Edit(NamedTuple):
+    delta: Delta
+    order: float
+    """Edits of several calls sort by this into the order of time."""
+    is_named: bool
+    is_certain: bool
 
 
-def changes_during(store: OpenStore, call: CallRow) -> list[Delta]:
-    """A call's changes, in the order of time. A path comes twice if a restore ran between its changes."""
-    before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
-    if before is None or after is None or call.before == call.after:
-        return []
-    trees, owns = [before.tree], None if call.owns is None else set(call.owns)
-    for restore in reversed(store.restores.between(call.started, call.ended)):
-        # The trees of a restore of other loose files say nothing about this call's.
-        if owns is None or any(nearest_covering(each["path"], owns) is not None for each in restore.details.changes):
-            trees += restore.before, restore.after
-    trees.append(after.tree)
-    deltas = [d for old, new in zip(trees[::2], trees[1::2], strict=True) for d in store.trees.diff(old, new)]
-    if owns is not None:
-        above = {folder for path in owns for folder in parents(path)}
-        deltas = [
-            d for d in deltas if nearest_covering(d.path, owns) is not None or (d.path in above and d.only_folders)
-        ]
-    return without_uncaptured(list(filter(is_work, deltas)), notes_of(store, before), notes_of(store, after))
+class Claims:
+    """What one call may have changed."""
+
+    def __init__(self, call: CallRow) -> None:
+        self.call = call
+        whole = {each.path[1:] for each in call.touches if each.among == "all"}
+        # A call that an earlier release recorded has only `owns`.
+        self._whole = whole if call.touches else set(call.owns or ())
+        self._partial = [each for each in call.touches if each.among not in ("all", "git")]
+
+    @cached_property
+    def _folders_above(self) -> set[str]:
+        return {folder for path in self.call.owns or () for folder in parents(path)}
+
+    def on(self, delta: Delta) -> Claim:
+        if nearest_covering(delta.path, self._whole) is not None:
+            return Claim.NAMED
+        reaching = [each for each in self._partial if each.may_reach(f"/{delta.path}")]
+        if delta.new is None and any(each.how in ("remove", "move") for each in reaching):
+            return Claim.NAMED
+        is_on_the_way = delta.only_folders and delta.path in self._folders_above
+        may_write = any(each.how not in ("remove", "move") for each in reaching)
+        return Claim.POSSIBLE if self.call.owns is None or may_write or is_on_the_way else Claim.NONE
+
+    def on_git(self) -> Claim:
+        if any(".git" in each.path.split("/") for each in self.call.touches):
+            return Claim.NAMED
+        may_take_a_repository = any(each.how in ("remove", "move") for each in self.call.touches)
+        return Claim.POSSIBLE if self.call.owns is None or may_take_a_repository else Claim.NONE
+
+
+def _gives_way(call: CallRow, claim: Claim, rival: CallRow, rival_s_claim: Claim) -> bool:
+    """A call that names a path beats one that may do anything. Of two such, the one within the other's time wins."""
+    if rival.ended is None or rival_s_claim == Claim.NONE:
+        return False
+    is_within = rival.started > call.started and (call.ended is None or rival.ended < call.ended)
+    return rival_s_claim > claim or (rival_s_claim == claim and is_within and rival.session != call.session)
+
+
+def edits_of(store: OpenStore, call: CallRow, present: State | None = None) -> list[Edit]:
+    """In the order of time. A path comes twice if something else came between its changes."""
+    own, found = Claims(call), []
+    for start, end, others in stretches_of(store, call, present) if call.owns != [] else ():
+        rivals = list(map(Claims, others))
+        deltas = without_uncaptured(
+            list(filter(is_work, store.trees.diff(start.tree, end.tree))), start.notes, end.notes
+        )
+        for delta in deltas:
+            claim, disputes = own.on(delta), [(each.call, each.on(delta)) for each in rivals]
+            if claim and not any(_gives_way(call, claim, *dispute) for dispute in disputes):
+                is_disputed = any(theirs >= claim and rival.session != call.session for rival, theirs in disputes)
+                is_certain = claim == Claim.NAMED and not is_disputed and not call.waited
+                found.append(Edit(delta, start.seq, claim == Claim.NAMED, is_certain))
+    return found
+
+
+def own_edits(store: OpenStore, call: CallRow) -> list[Delta]:
+    return [edit.delta for edit in edits_of(store, call)]
+
+
+def git_stretches_of(store: OpenStore, call: CallRow, present: State | None) -> list[Stretch]:
+    """Those in which git's state changed, and this call is the one that did it."""
+    claim, found = Claims(call).on_git(), []
+    for each in stretches_of(store, call, present) if claim else ():
+        if each.start.git and each.start.git != each.end.git:
+            # The worktrees of a repository share most of its refs.
+            elsewhere = [c for c in store.calls.overlapping_in_other_roots(call) if Claims(c).on_git() == Claim.NAMED]
+            rivals = each.rivals + (elsewhere if claim == Claim.POSSIBLE else [])
+            if not any(_gives_way(call, claim, rival, Claims(rival).on_git()) for rival in rivals):
+                found.append(each)
+    return found
 
 
 def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> list[CallRow]:
@@ -62,19 +113,11 @@ def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> li
     found = []
     for call in store.calls.with_changes(since, limit=_MOST_CALLS):
         # Following each path's versions backwards passes over work that an earlier restore took back.
-        edits = [e for e in changes_during(store, call) if e.path in present]
+        edits = [e for e in own_edits(store, call) if e.path in present]
         if any(present[edit.path] != edit.old for edit in edits):
             found.append(call)
             present.update({edit.path: edit.old for edit in reversed(edits)})
     return found
-
-
-def own_edits(store: OpenStore, call: CallRow) -> list[Delta]:
-    """Without what an edit tool that ran beside this shell call is known to have done."""
-    edits = changes_during(store, call)
-    others = [other for other in store.calls.overlapping(call) if other.paths] if edits and not call.paths else []
-    theirs = {edit for other in others for edit in changes_during(store, other) if not edit.only_folders}
-    return [edit for edit in edits if edit not in theirs]
 
 
 def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
@@ -82,9 +125,9 @@ def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
     rivals = [
         other.agent
         for other in store.calls.overlapping(call)
-        if call.owns is None or other.owns is None or set(call.owns) & set(other.owns)
+        if other.owns != [] and (call.owns is None or other.owns is None or set(call.owns) & set(other.owns))
     ]
-    seconds = ((call.ended or 0) - call.started) / 1e9
+    seconds = ((call.ended or time.time_ns()) - call.started) / 1e9
     reasons = []
     if rivals:
         reasons.append(f"overlapped with a call of {summarize_names(sorted(set(rivals)))}")
@@ -98,15 +141,20 @@ def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
     return [f"The author is uncertain: {name} {' and '.join(reasons)}, so some of its changes may be someone else's."]
 
 
-def undone_calls(store: OpenStore) -> set[int]:
-    """The calls that restores have undone, and that nothing has brought back since."""
-    undone: dict[int, int] = {}
+def undone_calls(store: OpenStore) -> dict[int, RestoreRow]:
+    """The calls that restores have undone, and that nothing has brought back since. Each is given with its restore."""
+    undone: dict[int, RestoreRow] = {}
     for restore in reversed(store.restores.not_reversed()):
         if restore.place_after and restore.kind == "revert":
-            undone = {call: safety for call, safety in undone.items() if safety < restore.place_after}
+            undone = {call: by for call, by in undone.items() if by.safety < restore.place_after}
         if restore.details.whole_calls and restore.kind != "redo":
-            undone |= dict.fromkeys(restore.details.calls, restore.safety)
-    return set(undone)
+            undone |= dict.fromkeys(restore.details.calls, restore)
+    return undone
+
+
+def is_undone(call: CallRow, undone: dict[int, RestoreRow]) -> bool:
+    """A call that was taken back while it ran may have written more since."""
+    return call.seq in undone and call.ended is not None and call.ended <= undone[call.seq].at
 
 
 def author_of(store: OpenStore, checkpoint: CheckpointRow, path: str) -> CallRow | None:
@@ -114,9 +162,6 @@ def author_of(store: OpenStore, checkpoint: CheckpointRow, path: str) -> CallRow
     calls = store.calls.spanning(checkpoint.seq)
     if checkpoint.phase == "during" and checkpoint.call is not None:
         calls += store.calls.among([checkpoint.call])
-    named = [
-        call
-        for call in calls
-        if call.owns and (nearest_covering(path, call.owns) is not None or any(path in parents(p) for p in call.owns))
-    ]
-    return next(iter(named or [call for call in calls if call.owns is None]), None)
+    delta = Delta(path, store.trees.find(checkpoint.base or EMPTY, path), store.trees.find(checkpoint.tree, path))
+    claims = [(Claims(call).on(delta), call) for call in calls]
+    return max(((claim, call) for claim, call in claims if claim), key=lambda pair: pair[0], default=(None, None))[1]

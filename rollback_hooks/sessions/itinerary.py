@@ -10,6 +10,7 @@ from rollback_hooks.config import Config
 from rollback_hooks.effects.reading import read_command
 from rollback_hooks.effects.results import Effects, Touch
 from rollback_hooks.events import Event
+from rollback_hooks.sessions.callers import is_a_restore
 from rollback_hooks.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
 from rollback_hooks.sessions.reach import Reach
 from rollback_hooks.sessions.routing import Standpoint, root_at
@@ -48,12 +49,17 @@ class Itinerary:
         elif self._turn and event.kind in _LATER_EVENTS_OF_A_CALL and not event.subagent:
             self.own, self.is_left_alone = self._turn.root, False
         self.reach = Reach(self.own, standpoint.folder, settings)
-        self._effects = Effects()
+        self._effects = Effects(opaque_in={event.cwd}, does_more_than_run_ours=True)
+        """Until the call has been read, it may do anything."""
         self.faults: list[OSError] = []
 
     def read_the_call(self) -> None:
-        self._effects = effects_of(self._event)
-        self.reach.sort(self._effects)
+        effects = effects_of(self._event)
+        if not effects.does_more_than_run_ours and all(map(is_a_restore, effects.runs_of_ours)):
+            # A restore is nobody's work.
+            effects.opaque_in.clear()
+        self.reach.sort(effects)
+        self._effects = effects
 
     def set_out(self) -> list[Visit]:
         """The agent's own root comes first. If the index cannot be written, each root still gets its checkpoint."""
@@ -96,7 +102,7 @@ class Itinerary:
             others=[each for each in roots if each != root],
             effects=self._effects,
             touches=list(reach.touches.get(root.path, ())),
-            owns_all=root.path in reach.opaque_in or (plain.is_own and not self._event.paths),
+            owns_all=root.path in reach.opaque_in or (plain.is_own and self._effects.is_opaque),
             not_saved=dict(reach.not_saved) if root.path == LOOSE else {},
         )
 

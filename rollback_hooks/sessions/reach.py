@@ -142,6 +142,8 @@ class Reach:
             if self._settings.leaves_alone(Path(touch.path)) or is_counted:
                 continue
             if _is_a_folder(touch.path) and can_be_rebuilt(touch.path):
+                if touch.how == "remove" and touch.among == "all" and not is_in_a_cache(touch.path):
+                    self.not_saved[touch.path] = "rebuildable"
                 continue
             if is_within(self._home, touch.path):
                 self._give_up_on(touch, touch.path, "over-budget", "too wide to save", asks=False)

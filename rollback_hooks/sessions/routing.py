@@ -11,7 +11,7 @@ from rollback_hooks.base import locations
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.locations import LOOSE, Root
 from rollback_hooks.events import Event
-from rollback_hooks.sessions.authorship import calls_that_may_run_us, is_in_the_environment
+from rollback_hooks.sessions.callers import calls_that_may_run_us, is_in_the_environment
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store import OpenStore, open_store, owner_of
 

@@ -31,7 +31,7 @@ class Visit:
     def owned_paths(self) -> list[str] | None:
         if self.owns_all and self.root.path != LOOSE:
             return None
-        return sorted({self.relative(each.path) for each in self.touches})
+        return sorted(map(self.relative, {*(each.path for each in self.touches), *self.not_saved}))
 
     def loose_scope(self) -> list[str]:
         """Each path, or the topmost missing folder above it: undo may only delete a folder that it has seen whole."""

@@ -19,6 +19,8 @@ class Change:
     path: str
     change: Literal["added", "deleted", "modified"]
     ignored: bool = False
+    uncertain: bool = False
+    """In an undo of some work: no call of it names this path, so someone else may have changed it meanwhile."""
 
 
 def as_change(delta: Delta, ignored: bool = False) -> Change:

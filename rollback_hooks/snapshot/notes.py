@@ -56,6 +56,10 @@ class Notes:
     scope: list[str] = field(default_factory=list)
     """For loose files, the only paths that were looked at."""
 
+    def covers(self, path: str) -> bool:
+        """Whether this loose path was looked at."""
+        return nearest_covering(path, self.scope) is not None
+
     def omission(self, path: str) -> Omission | None:
         found = nearest_covering(path, self.omitted)
         return None if found is None else self.omitted[found]

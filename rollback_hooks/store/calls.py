@@ -1,13 +1,15 @@
 """The `calls` table: each tool call, with the checkpoints before and after it."""
 
 import json
+import sys
 import time
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection, Iterator
+from dataclasses import astuple, dataclass
+from typing import Literal, NamedTuple
 
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.strings import datetime_from_ns, storable
+from rollback_hooks.effects.results import Touch
 from rollback_hooks.records import Call, CallStatus
 from rollback_hooks.store.database import Database, columns_of
 from rollback_hooks.store.turns import OF_SESSION, SessionKey, clip_text
@@ -15,6 +17,15 @@ from rollback_hooks.store.turns import OF_SESSION, SessionKey, clip_text
 Unit = Literal["call", "turn", "session"]
 
 UNDER_WAY = "status IN ('open', 'background')"
+
+
+class Uncaptured(NamedTuple):
+    """A path that no checkpoint holds, with the reason from notes.py. `stamp` tells whether it has changed."""
+
+    path: str
+    reason: str
+    stamp: str = ""
+    is_removed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +42,13 @@ class CallRow:
     """The files that an edit tool named."""
     owns: list[str] | None
     """Only changes to these files and folders are the call's. None if it may have changed anything."""
+    touches: list[Touch]
+    """What it visibly does here. Each path is a slash and the path within the root."""
     other_roots: list[Root]
     """Where else this call is recorded."""
+    notes_before: bytes | None
+    uncaptured: list[Uncaptured]
+    """Until the call has ended, those that it names. Afterwards, those that it has removed or overwritten."""
     fingerprint: str
     action: str | None
     """This is the same for any call that runs this command or makes this edit, in whichever host."""
@@ -86,6 +102,8 @@ class Calls:
         )
         for row in rows:
             row.update(paths=json.loads(row["paths"]), owns=json.loads(row["owns"]), waited=bool(row["waited"]))
+            row.update(touches=[Touch(*each) for each in json.loads(row["touches"])])
+            row.update(uncaptured=[Uncaptured(*each) for each in json.loads(row["uncaptured"])])
             row.update(other_roots=[Root.from_json(each) for each in json.loads(row["other_roots"])])
         return [CallRow(**row) for row in rows]
 
@@ -117,8 +135,23 @@ class Calls:
     def overlapping(self, call: CallRow) -> list[CallRow]:
         """A call that never ended counts as still at work, unless its turn has given up on it."""
         return self._select(
-            f"seq != ? AND started < ? AND (ended > ? OR {UNDER_WAY})", call.seq, call.ended, call.started
+            f"seq != ? AND started < ? AND (ended > ? OR {UNDER_WAY})",
+            call.seq,
+            call.ended or time.time_ns(),
+            call.started,
         )
+
+    def overlapping_in_other_roots(self, call: CallRow) -> list[CallRow]:
+        sql = "SELECT DISTINCT root FROM calls WHERE root != ? AND started < ? AND ended > ?"
+        roots = self._database.rows(sql, self._root, call.ended or time.time_ns(), call.started)
+        return [other for (root,) in roots for other in Calls(self._database, root).overlapping(call)]
+
+    def that_may_have_written(self) -> Iterator[CallRow]:
+        """Read in pages, since whoever asks mostly needs only the newest few."""
+        where, older_than = "seq < ? AND owns != '[]' AND status NOT IN ('denied', 'abandoned')", sys.maxsize
+        while page := self._select(where, older_than, limit=50):
+            yield from page
+            older_than = page[-1].seq
 
     def spanning(self, checkpoint: int) -> list[CallRow]:
         """The calls that began before this checkpoint, and ended with it or later."""
@@ -155,6 +188,7 @@ class Calls:
         command: str | None,
         paths: list[str],
         owns: list[str] | None,
+        touches: list[Touch],
         other_roots: list[Root],
         fingerprint: str,
         action: str | None,
@@ -170,6 +204,7 @@ class Calls:
             command=clip_text(command),
             paths=json.dumps(paths),
             owns=json.dumps(owns),
+            touches=json.dumps(list(map(astuple, touches))),
             other_roots=json.dumps([each.to_json() for each in other_roots]),
             fingerprint=fingerprint,
             action=action,
@@ -177,8 +212,8 @@ class Calls:
             started=time.time_ns(),
         )
 
-    def set_before(self, seq: int, checkpoint: int) -> None:
-        self._database.update("calls", seq, before=checkpoint)
+    def set_before(self, seq: int, checkpoint: int, notes: bytes, named: list[Uncaptured]) -> None:
+        self._database.update("calls", seq, before=checkpoint, notes_before=notes, uncaptured=json.dumps(named))
 
     def set_status(self, seq: int, status: CallStatus) -> None:
         self._database.update("calls", seq, status=status)
@@ -186,8 +221,12 @@ class Calls:
     def mark_as_waiting(self, seq: int) -> None:
         self._database.update("calls", seq, waited=True)
 
-    def end(self, seq: int, status: CallStatus, checkpoint: int, task: str | None = None) -> None:
-        self._database.update("calls", seq, status=status, after=checkpoint, ended=time.time_ns(), task=task)
+    def end(
+        self, seq: int, status: CallStatus, checkpoint: int, lost: list[Uncaptured], task: str | None = None
+    ) -> None:
+        self._database.update(
+            "calls", seq, status=status, after=checkpoint, ended=time.time_ns(), task=task, uncaptured=json.dumps(lost)
+        )
 
     def set_missing_turn(self, session: SessionKey, turn_id: str) -> None:
         sql = f"UPDATE calls SET turn_id = ? WHERE root = ? AND {OF_SESSION} AND turn_id IS NULL"

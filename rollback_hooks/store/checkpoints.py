@@ -160,6 +160,9 @@ class Checkpoints:
     def all(self) -> list[CheckpointRow]:
         return self._select("1")
 
+    def after(self, seq: int, limit: int) -> list[CheckpointRow]:
+        return self._select("c.seq > ?", seq, limit=limit)
+
     def of_all_roots(self) -> list[CheckpointRow]:
         return self._select_in_all_roots("1")
 

@@ -7,7 +7,7 @@ from rollback_hooks.store.restores import Place, restores_of_each_root
 
 _STATE_TREES = (("checkpoints", "tree"), ("checkpoints", "base"), ("restores", "before"), ("restores", "after"))
 _GIT_TREES = (("checkpoints", "git"), ("restores", "git_before"), ("restores", "git_after"))
-_PLAIN_OBJECTS = (("checkpoints", "notes"), ("own_files", "digest"))
+_PLAIN_OBJECTS = (("checkpoints", "notes"), ("calls", "notes_before"), ("own_files", "digest"))
 
 
 class References:

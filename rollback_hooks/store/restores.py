@@ -3,7 +3,7 @@
 import json
 import time
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from rollback_hooks.store.database import Database, columns_of
 
@@ -15,6 +15,7 @@ class StoredChange(TypedDict):
     path: str
     change: Literal["added", "deleted", "modified"]
     ignored: bool
+    uncertain: NotRequired[bool]
 
 
 class StoredSkip(TypedDict):
@@ -29,6 +30,15 @@ class StoredGitChange(TypedDict):
     old: str | None
     new: str | None
     message: str | None
+
+
+class Origin(TypedDict):
+    """Where some work began. Its prompt is looked up, so that a purge of prompts need not reach the journal."""
+
+    agent: str
+    session_id: str
+    turn_id: str | None
+    started: int
 
 
 class StoredExplanation(TypedDict):
@@ -62,6 +72,8 @@ class RestoreDetails:
     """For a restore of several roots, each root and its store, in the order of writing. Each has a row like this."""
     lead: list[str] | None = None
     """If this is not the lead's row, that root. The restore has begun once the lead has its row, which comes last."""
+    origin: Origin | None = None
+    lost: list[StoredSkip] = field(default_factory=list)
     makes_root: bool = False
     """Whether the root's folder was gone."""
 
@@ -143,7 +155,7 @@ class Restores:
         return self._newest("op_id = ?", op_id)
 
     def between(self, start: int, end: int | None) -> list[RestoreRow]:
-        return self._select("at BETWEEN ? AND ?", start, end)
+        return self._select("at BETWEEN ? AND ?", start, end or time.time_ns())
 
     def not_reversed(self, limit: int = -1) -> list[RestoreRow]:
         return self._select("NOT redone", limit=limit)

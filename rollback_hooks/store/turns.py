@@ -71,6 +71,10 @@ class Turns:
     def newest_under_way(self, started_after: int) -> TurnRow | None:
         return self._newest("ended IS NULL AND started > ?", started_after)
 
+    def started_after(self, time_ns: int) -> list[TurnRow]:
+        sql = f"SELECT {columns_of(TurnRow)} FROM turns WHERE root = ? AND started > ? ORDER BY seq DESC"
+        return [TurnRow(**row) for row in self._database.named_rows(sql, self._root, time_ns)]
+
     def prompt(self, session: SessionKey, turn_id: str | None) -> str | None:
         """From any root of this store."""
         sql = f"SELECT prompt FROM turns WHERE {OF_SESSION} AND turn_id = ?"

@@ -2,12 +2,14 @@
 
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.events import Event
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
 from rollback_hooks.sessions.actions import action_of, named_paths
+from rollback_hooks.sessions.losses import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.record import Recorded
@@ -39,6 +41,8 @@ def follow_session(workspace: Workspace, event: Event, visit: Visit) -> None:
         return
     store = workspace.store
     with store.transaction():
+        if event.kind == "session_ended" or (event.kind == "turn_started" and _is_a_new_turn(workspace, event, visit)):
+            _end_calls_of_a_killed_turn(workspace, event)
         if event.kind == "turn_started":
             tracking.start_turn(store, tracking.session_of(event), visit.new_id, event.prompt)
         elif event.kind == "turn_ended":
@@ -64,7 +68,7 @@ def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State,
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
         call = _add_call(workspace, event, visit)
         recorded = workspace.record(state, _cause(workspace, event, phase, call, event.tool_name))
-        store.calls.set_before(call, recorded.checkpoint.seq)
+        store.calls.set_before(call, recorded.checkpoint.seq, state.notes_digest, named_but_uncaptured(visit, state))
         return state, recorded
 
 
@@ -80,7 +84,10 @@ def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, R
         state = workspace.scan()
         call = known.seq if known else _add_call(workspace, event, visit)
         recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
-        store.calls.end(call, status, recorded.checkpoint.seq, event.background_task)
+        lost = (
+            [] if known is None else known.uncaptured if known.after else lost_by(workspace.root, store, known, state)
+        )
+        store.calls.end(call, status, recorded.checkpoint.seq, lost, event.background_task)
         return state, recorded
 
 
@@ -98,16 +105,34 @@ def note_denial(workspace: Workspace, event: Event) -> None:
             workspace.store.calls.set_status(call.seq, "denied")
 
 
+def _is_a_new_turn(workspace: Workspace, event: Event, visit: Visit) -> bool:
+    return visit.new_id != workspace.store.turns.latest_id(tracking.session_of(event))
+
+
+def _end_calls_of_a_killed_turn(workspace: Workspace, event: Event) -> None:
+    """The turn never ended, so its last call was cut off. One that stood at a permission prompt may never have run."""
+    under_way = workspace.store.calls.under_way(tracking.session_of(event))
+    _interrupt(workspace, event, [call for call in under_way if tracking.ends_with_its_turn(call) and not call.waited])
+
+
+def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None:
+    """No "after" event will come, though a command may have done half of its work."""
+    if not calls:
+        return
+    look_where_calls_looked(workspace, calls)
+    state = workspace.scan()
+    saved = workspace.record(state, _cause(workspace, event, "after", calls[0].seq, calls[0].tool_name))
+    for call in calls:
+        lost = lost_by(workspace.root, workspace.store, call, state)
+        workspace.store.calls.end(call.seq, "interrupted", saved.checkpoint.seq, lost)
+
+
 def _end_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
     store, session = workspace.store, tracking.session_of(event)
     under_way = store.calls.under_way(session)
     unfinished = [call for call in under_way if tracking.ends_with_its_turn(call)]
-    if event.reason == "interrupted" and unfinished:
-        # Esc sends no "after" event, though the command may have done half of its work.
-        look_where_calls_looked(workspace, unfinished)
-        saved = workspace.checkpoint(_cause(workspace, event, "after", unfinished[0].seq, unfinished[0].tool_name))
-        for call in unfinished:
-            store.calls.end(call.seq, "interrupted", saved.checkpoint.seq)
+    if event.reason == "interrupted":
+        _interrupt(workspace, event, unfinished)
     else:
         tracking.give_up_on(store, unfinished)
     if background := [call for call in under_way if call.status == "background"]:
@@ -130,6 +155,7 @@ def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
         command=event.command,
         paths=named or list(event.paths),
         owns=visit.owned_paths(),
+        touches=[replace(each, path=f"/{visit.relative(each.path)}") for each in visit.touches],
         other_roots=visit.others,
         action=action_of(event, named),
         fingerprint=event.fingerprint,

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rollback_hooks.base.errors import AmbiguousIdError, NotFoundError
-from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.sessions import authorship
+from rollback_hooks.sessions.callers import calls_that_may_run_us
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow, Unit
 from rollback_hooks.store.ids import only_match
-from rollback_hooks.store.trees import is_same_entry
 from rollback_hooks.store.turns import SessionKey
 
 
@@ -40,19 +39,18 @@ def shortest_name(store: OpenStore, call: CallRow) -> str:
 def calls_not_undone(store: OpenStore, calls: list[CallRow]) -> Iterator[CallRow]:
     """Those that changed files themselves, and that no restore has taken back."""
     undone = authorship.undone_calls(store)
-    return (call for call in calls if call.seq not in undone and authorship.own_edits(store, call))
+    return (call for call in calls if not authorship.is_undone(call, undone) and authorship.own_edits(store, call))
 
 
-def calls_still_in_effect(
-    store: OpenStore, calls: list[CallRow], tree: bytes | None, within: str = ""
-) -> Iterator[CallRow]:
-    """Those with a change in the folder `within` that is still in `tree`. Without a tree, any change counts."""
-    for call in calls_not_undone(store, calls):
-        edits = [
-            edit for edit in authorship.own_edits(store, call) if nearest_covering(edit.path, [within]) is not None
-        ]
-        if any(tree is None or not is_same_entry(store.trees.find(tree, edit.path), edit.old) for edit in edits):
-            yield call
+def name_of(store: OpenStore, work: Work) -> str | None:
+    """A short name that `find_work` takes for this work. None for a turn that has no id yet."""
+    if work.id is None:
+        return None
+    for name in (work.id[:8], work.id):
+        is_unique = store.calls.ids_matching(work.unit, name) == [(work.session, work.id)]
+        if is_unique and not name.startswith("-"):
+            return name
+    return full_name(work.unit, work.session, work.id)
 
 
 def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
@@ -72,7 +70,7 @@ def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
 
 def _choose(store: OpenStore, namesakes: list[Work]) -> Work:
     """Several sessions may use one id. An agent that asks means its own."""
-    callers = {call.session for call in authorship.calls_that_may_run_us(store)}
+    callers = {call.session for call in calls_that_may_run_us(store)}
     own = [work for work in namesakes if work.session in callers]
     candidates = own or [work for work in namesakes if any(call.has_changes for call in work.calls)] or namesakes[:1]
     if len(candidates) > 1:

@@ -62,7 +62,9 @@ class _Planner:
 
     def plan(self, within: Sequence[str]) -> GitPlan:
         plan, find = self._plan, self._trees.find
-        folders = [path for path in self._git_folders(self._then) if nearest_covering(path, within) is not None]
+        folders = [
+            path for path in git_folders_in(self._store, self._then) if nearest_covering(path, within) is not None
+        ]
         existing = [path for path in folders if all(find(self._now, f"{path}/{name}") for name in ("HEAD", "refs"))]
         self._choose_files(folders, existing, within)
         self._choose_pointers(folders)
@@ -203,15 +205,16 @@ class _Planner:
         entry = self._trees.find(tree, path)
         return entry.digest if entry else EMPTY
 
-    def _git_folders(self, tree: bytes, path: str = "") -> Iterator[str]:
-        """Those of submodules too, which lie in their superproject's."""
-        entries = self._trees.entries(tree)
-        is_git_folder = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
-        if is_git_folder:
-            yield path
-        for name, entry in entries.items():
-            if entry.is_folder and (name == "modules" or not is_git_folder):
-                yield from self._git_folders(entry.digest, join(path, name))
+
+def git_folders_in(store: OpenStore, tree: bytes, path: str = "") -> Iterator[str]:
+    """Those of submodules too, which lie in their superproject's."""
+    entries = store.trees.entries(tree)
+    is_git_folder = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
+    if is_git_folder:
+        yield path
+    for name, entry in entries.items():
+        if entry.is_folder and (name == "modules" or not is_git_folder):
+            yield from git_folders_in(store, entry.digest, join(path, name))
 
 
 def _without_shared(store: OpenStore, tree: bytes) -> bytes:

@@ -34,6 +34,10 @@ class GitFolder:
     def run(self, *arguments: str) -> str:
         return git.run(self.path, *self._options, *arguments, given=b"", GIT_NO_LAZY_FETCH="1")
 
+    def run_on_index(self, index: Path, *arguments: str, given: bytes = b"") -> str:
+        options = (*self._options, "-c", "core.splitIndex=false")
+        return git.run(self.path, *options, *arguments, given=given, GIT_NO_LAZY_FETCH="1", GIT_INDEX_FILE=str(index))
+
     def answer(self, *arguments: str) -> str | None:
         """A command's output, or None if it fails."""
         try:
@@ -68,11 +72,12 @@ class GitFolder:
         """A ref's name, or a commit if it is detached."""
         return self.answer("symbolic-ref", "HEAD") or self.run("rev-parse", "HEAD")
 
-    def branches_of_linked_worktrees(self) -> set[str]:
+    def branches_of_linked_worktrees(self, but_not: str = "") -> set[str]:
         """The branch that each has checked out, or is rebasing."""
-        worktrees = self.path.glob("worktrees/*")
+        worktrees = [each for each in self.path.glob("worktrees/*") if each.name != but_not]
         checked_out = (self.answer("symbolic-ref", f"worktrees/{each.name}/HEAD") for each in worktrees)
-        rebased = (os.fsdecode(each.read_bytes().strip()) for each in self.path.glob("worktrees/*/rebase-*/head-name"))
+        names = (name for each in worktrees for name in each.glob("rebase-*/head-name"))
+        rebased = (os.fsdecode(each.read_bytes().strip()) for each in names)
         return {*filter(None, checked_out), *rebased}
 
     def format_settings(self) -> dict[str, str]:

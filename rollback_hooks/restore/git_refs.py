@@ -23,20 +23,30 @@ def ref_changes(
         own = [each for each in undone if each.repository == folder]
         names = [each.name for each in own if each.name != STASH and each.name in now | then]
         stashes = [
-            GitChange(folder, STASH, each.new, None) for each in own if each.name == STASH and each.new in stashes_now
+            GitChange(folder, STASH, each.new, each.old, each.message)
+            for each in own
+            if each.name == STASH and (each.new in stashes_now or (each.old and each.old not in stashes_now))
         ]
     moves = [
         GitChange(folder, name, now.get(name), then.get(name)) for name in names if now.get(name) != then.get(name)
     ]
+    return [*with_rescues(present, moves, now), *reversed(stashes)]
+
+
+def with_rescues(present: GitFolder, moves: list[GitChange], now: dict[str, str]) -> list[GitChange]:
+    """`moves`, after a new ref for each commit that they would leave behind. `now` has the present refs."""
+    moved = {move.name for move in moves}
+    staying = {commit for name, commit in now.items() if name not in moved and name.startswith("refs/")}
     rescues = [
-        GitChange(folder, f"{RESCUE_REFS}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
+        GitChange(move.repository, f"{RESCUE_REFS}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
         for move in moves
         if move.name not in OPERATION_HEADS
         and move.old
         and not move.old.startswith("refs/")
+        and move.old not in staying
         and not _stays_reachable(present, move, moves)
     ]
-    return [*(each for each in rescues if each.name not in now), *moves, *reversed(stashes)]
+    return [*(each for each in rescues if each.name not in now), *moves]
 
 
 def _stays_reachable(repository: GitFolder, move: GitChange, moves: list[GitChange]) -> bool:

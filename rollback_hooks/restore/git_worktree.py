@@ -33,6 +33,12 @@ def record_of(root: Path, store: OpenStore, git_tree: bytes) -> Path | None:
     return Path(target) if target else None
 
 
+def branches_checked_out_elsewhere(record: Path) -> set[str]:
+    repository = GitFolder(record.parent.parent)
+    is_bare = repository.answer("config", "--type=bool", "core.bare") == "true"
+    return repository.branches_of_linked_worktrees(but_not=record.name) | (set() if is_bare else {repository.head()})
+
+
 def add_worktree_to_plan(
     plan: GitPlan, root: Path, store: OpenStore, now: bytes, then: bytes, undone: RestoreRow | None, *, empties: bool
 ) -> None:
@@ -89,12 +95,6 @@ class _Planner:
                 if not is_lacking:
                     self._wanted[path] = entry
 
-    def _branches_checked_out_elsewhere(self) -> set[str]:
-        repository = GitFolder(self._repository)
-        own = GitFolder(self._record).head() if (self._record / "HEAD").exists() else None
-        is_bare = repository.answer("config", "--type=bool", "core.bare") == "true"
-        return (repository.branches_of_linked_worktrees() - {own}) | (set() if is_bare else {repository.head()})
-
     def _bring_back(self, then: GitFolder) -> None:
         """The folder is no worktree any more. Nothing that is in the repository now is changed."""
         name, branch, commit = str(self._record), then.head(), then.target("HEAD")
@@ -115,7 +115,7 @@ class _Planner:
         present = GitFolder(self._repository).target(branch)
         if present is None:
             self._plan.changes.append(GitChange(name, branch, None, commit))
-        elif present != commit or branch in self._branches_checked_out_elsewhere():
+        elif present != commit or branch in branches_checked_out_elsewhere(self._record):
             self._plan.changes.append(GitChange(name, "HEAD", branch, commit))
             self._plan.warnings.append(
                 f"{branch.removeprefix('refs/heads/')} has moved or is checked out elsewhere, so HEAD is detached."
@@ -128,7 +128,7 @@ class _Planner:
             )
         name, present = str(self._record), GitFolder(self._record)
         self._add_missing(f"{SHARED_GIT}/objects")
-        busy = (set(present.refs()) - {then.head()}) | self._branches_checked_out_elsewhere()
+        busy = (set(present.refs()) - {then.head()}) | branches_checked_out_elsewhere(self._record)
         changes = ref_changes(name, present, then, earlier, busy)
         left_at = {each.name: each.new for each in earlier or () if each.repository == name}
         moved = [each.name for each in changes if each.name != STASH and left_at.get(each.name, each.old) != each.old]

@@ -1,0 +1,250 @@
+"""What some calls did to git, and the plan that reverses it where nobody has moved it since."""
+
+import os
+import re
+import tempfile
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+
+from rollback_hooks.base.errors import RefusedError
+from rollback_hooks.base.git import RESCUE_REFS
+from rollback_hooks.base.paths import parents
+from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, GitPlan, git_folders_in
+from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
+from rollback_hooks.restore.git_refs import with_rescues
+from rollback_hooks.restore.git_worktree import branches_checked_out_elsewhere, record_of
+from rollback_hooks.restore.results import GitChange
+from rollback_hooks.sessions.stretches import Stretch
+from rollback_hooks.snapshot.gitstate import SHARED_GIT
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.store import OpenStore, git_objects
+from rollback_hooks.store.trees import EMPTY, Entry, is_same_entry
+
+_HOLDS_REFS = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|packed-refs|refs|reftable|logs/refs/stash)(/.*)?")
+_STAGE = re.compile(r"[^\0]*?\t([^\0]*)\0")
+
+
+@dataclass(slots=True)
+class _Repository:
+    """One repository's changes. Each pair is the value before the calls, and the one that they left."""
+
+    stored: str
+    """Its path in a git tree."""
+    own: str
+    """The same, or a linked worktree's own folder in there."""
+    name: str
+    """What a GitChange calls it: the path of `own`, absolute if it lies outside the root."""
+    refs: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    files: dict[str, tuple[Entry | None, Entry | None]] = field(default_factory=dict)
+    stashes_dropped: dict[str, str] = field(default_factory=dict)
+    stashes_made: set[str] = field(default_factory=set)
+    objects: dict[str, Entry] = field(default_factory=dict)
+    """Object files that went, and that the old refs may need."""
+
+
+class GitWork:
+    def __init__(self, root: Path, store: OpenStore, stretches: list[Stretch], present: bytes | None) -> None:
+        self._root = root
+        self._store = store
+        self._now = present or EMPTY
+        self._repositories: dict[str, _Repository] = {}
+        self._read_refs = cache(self._refs_in)
+        self.removed: dict[str, float] = {}
+        """Each .git that the calls deleted and that is still gone, with the last checkpoint that has it."""
+        self.remote_refs: set[str] = set()
+        for stretch in _joined(stretches):
+            self._follow(stretch)
+
+    def _subtree(self, tree: bytes, path: str) -> bytes:
+        entry = self._store.trees.find(tree, path)
+        return entry.digest if entry and entry.is_folder else EMPTY
+
+    def _follow(self, stretch: Stretch) -> None:
+        old, new = stretch.start.git or EMPTY, stretch.end.git or EMPTY
+        record = record_of(self._root, self._store, old)
+        for folder in git_folders_in(self._store, old):
+            if not self._store.trees.find(self._now, f"{folder}/HEAD"):
+                if folder != SHARED_GIT and not self._store.trees.find(new, f"{folder}/HEAD"):
+                    self.removed[folder] = stretch.start.seq
+            elif self._subtree(new, folder) != self._subtree(old, folder):
+                # A repository that was deleted may have been cloned or made anew since.
+                later = new if self._subtree(new, folder) != EMPTY else self._now
+                own, name = (
+                    (f"{folder}/worktrees/{record.name}", str(record))
+                    if folder == SHARED_GIT and record
+                    else (folder, folder)
+                )
+                self._compare(self._repositories.setdefault(folder, _Repository(folder, own, name)), old, later)
+
+    def _compare(self, repository: _Repository, old: bytes, new: bytes) -> None:
+        before, after = (self._subtree(tree, repository.stored) for tree in (old, new))
+        refs_may_differ = False
+        for path, was, became in self._store.trees.diff(before, after):
+            path = f"{repository.stored}/{path}"
+            inside = path.removeprefix(f"{repository.own}/")
+            refs_may_differ |= any(_HOLDS_REFS.fullmatch(each) for each in (inside, path[len(repository.stored) + 1 :]))
+            if inside != path and FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
+                repository.files[path] = repository.files.get(path, (was, None))[0], became
+            elif was and became is None and git_objects.is_git_object(was):
+                repository.objects[path] = was
+        if not refs_may_differ:
+            return
+        (refs, stashes), (new_refs, new_stashes) = (
+            self._read_refs(repository.stored, tree) for tree in (before, after)
+        )
+        for name in sorted(name for name in refs | new_refs if refs.get(name) != new_refs.get(name)):
+            if name.startswith("refs/remotes/"):
+                self.remote_refs.add(name.removeprefix("refs/remotes/"))
+            elif not name.startswith(RESCUE_REFS):
+                repository.refs[name] = repository.refs.get(name, (refs.get(name), None))[0], new_refs.get(name)
+        gone = {commit: text for commit, text in stashes.items() if commit not in new_stashes}
+        repository.stashes_dropped |= {c: text for c, text in gone.items() if c not in repository.stashes_made}
+        repository.stashes_made |= new_stashes.keys() - stashes.keys()
+
+    def _refs_in(self, folder: str, tree: bytes) -> tuple[dict[str, str], dict[str, str]]:
+        repository = self._repositories[folder]
+        live = self._root / repository.name
+        is_a_worktree = repository.own != folder
+        with laid_out(self._store, tree, live.parent.parent if is_a_worktree else live, with_worktrees=True) as stored:
+            own = GitFolder(stored.path / "worktrees" / live.name) if is_a_worktree else stored
+            return own.refs() | {"HEAD": own.head()} | own.operation_refs(), own.stashes()
+
+    def took_something_away(self) -> bool:
+        """Whether a ref moved or went, a stash went, or a whole repository did. A whole restore keeps what is new."""
+        return bool(self.removed) or any(
+            each.stashes_dropped or any(old and old != new for old, new in each.refs.values())
+            for each in self._repositories.values()
+        )
+
+    def plan(self) -> GitPlan:
+        """Without the repositories in `removed`."""
+        plan, wanted = GitPlan(self._now), dict[str, Entry | None]()
+        for repository in self._repositories.values():
+            changes = self._plan_refs(repository, plan)
+            files = self._plan_files(repository, plan)
+            if changes:
+                wanted |= {path: entry for path, entry in repository.objects.items() if self._can_give_back(path)}
+            wanted |= files
+            names = {path.removeprefix(f"{repository.own}/").partition("/")[0] for path in files}
+            plan.changes += [*changes, *(GitChange(repository.name, name, None, None) for name in sorted(names))]
+        find, made = self._store.trees.find, Entry(0o40755, 0, EMPTY)
+        above = {
+            folder: made for path in wanted if wanted[path] for folder in parents(path) if not find(self._now, folder)
+        }
+        plan.after = self._store.trees.edit(self._now, above | wanted)
+        return plan
+
+    def refuse_if_git_is_at_work(self) -> None:
+        for each in self._repositories.values():
+            if (self._root / each.name / "index.lock").exists():
+                raise RefusedError(
+                    f"Git is at work in {each.name}. If it is not, delete its index.lock, then try again."
+                )
+
+    def _can_give_back(self, path: str) -> bool:
+        return not self._store.trees.find(self._now, path) and self._store.git_objects.has(git_objects.name_in(path))
+
+    def _plan_refs(self, repository: _Repository, plan: GitPlan) -> list[GitChange]:
+        if not (repository.refs or repository.stashes_dropped or repository.stashes_made):
+            return []
+        name, present = repository.name, GitFolder(self._root / repository.name)
+        now, stashes = present.refs() | {"HEAD": present.head()} | present.operation_refs(), present.stashes()
+        is_main = repository.own == repository.stored
+        busy = present.branches_of_linked_worktrees() if is_main else branches_checked_out_elsewhere(present.path)
+        moves = []
+        for ref, (old, new) in repository.refs.items():
+            # A branch that another worktree has checked out is moved by that worktree's agent.
+            if now.get(ref) == old or (ref in busy and ref in now):
+                continue
+            if now.get(ref) == new and not (ref == "HEAD" and old in busy):
+                moves.append(GitChange(name, ref, new, old))
+            else:
+                plan.skipped.append(Skipped(f"{name}/{ref}", "moved", "it has moved since, and stays"))
+        head = next((move.new for move in moves if move.name == "HEAD"), now["HEAD"])
+        # Only a repository's first commit may be taken from under HEAD.
+        for move in [move for move in moves if move.name == head and move.new is None and len(now) > 2]:
+            moves.remove(move)
+            plan.skipped.append(Skipped(f"{name}/{move.name}", "moved", "it is checked out, and stays"))
+        dropped = [
+            GitChange(name, STASH, None, c, text) for c, text in repository.stashes_dropped.items() if c not in stashes
+        ]
+        made = [
+            GitChange(name, STASH, commit, None, stashes[commit])
+            for commit in stashes
+            if commit in repository.stashes_made
+        ]
+        return [*with_rescues(present, moves, now), *made, *reversed(dropped)]
+
+    def _plan_files(self, repository: _Repository, plan: GitPlan) -> dict[str, Entry | None]:
+        wanted: dict[str, Entry | None] = {}
+        has_moved_on = any(each.path.startswith(f"{repository.name}/") for each in plan.skipped)
+        for path, (old, new) in repository.files.items():
+            now = self._store.trees.find(self._now, path)
+            if path == f"{repository.own}/index":
+                # What is staged belongs with the commit that is checked out.
+                if not has_moved_on and (index := self._index_taken_back(repository, old, new, now)):
+                    wanted[path] = index
+            elif is_same_entry(now, new) and not is_same_entry(now, old):
+                wanted[path] = old
+            elif not is_same_entry(now, old):
+                shown = repository.name + path.removeprefix(repository.own)
+                plan.skipped.append(Skipped(shown, "moved", "it has been changed since, and stays"))
+        return wanted
+
+    def _index_taken_back(
+        self, repository: _Repository, old: Entry | None, new: Entry | None, now: Entry | None
+    ) -> Entry | None:
+        """The present index without what the calls staged, where that is still so. None if nothing would change."""
+        with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
+            copy = Path(scratch, "index")
+            run = partial(GitFolder(self._root / repository.name).run_on_index, copy)
+            staged = []
+            for entry in (old, new, now):
+                copy.unlink(missing_ok=True)
+                if entry:
+                    copy.write_bytes(self._store.objects.read(entry.digest))
+                lines: dict[str, str] = {}
+                for found in _STAGE.finditer(run("ls-files", "--stage", "-z")):
+                    lines[found[1]] = lines.get(found[1], "") + found[0]
+                staged.append(lines)
+            was, became, present = staged
+            paths = [p for p in was | became if was.get(p) != became.get(p) == present.get(p)]
+            if not paths:
+                return None
+            if old and present == became:
+                return old
+            nothing = "0" * len(next(iter((was | became).values())).split()[1])
+            updates = "".join(f"0 {nothing}\t{path}\0{was.get(path, '')}" for path in paths)
+            run("update-index", "-z", "--index-info", given=os.fsencode(updates))
+            content = copy.read_bytes()
+        return Entry(
+            (now or old or new or Entry(0o100644, 0, b"")).mode, len(content), self._store.objects.put(content)
+        )
+
+
+def _joined(stretches: list[Stretch]) -> list[Stretch]:
+    """Reading a stored repository is slow, so one call after another is read as one."""
+    joined: list[Stretch] = []
+    for each in sorted(stretches, key=lambda each: each.start.seq):
+        if joined and joined[-1].end.git == each.start.git and each.end.git:
+            joined[-1] = joined[-1]._replace(end=each.end)
+        elif each not in joined:
+            joined.append(each)
+    return joined
+
+
+def describe_git_change(change: GitChange) -> str:
+    """What the calls did, given the change that would reverse it."""
+    name = change.name.removeprefix("refs/heads/").replace("refs/tags/", "the tag ")
+    if change.name == STASH:
+        return "a stash was made" if change.old else "a stash was dropped"
+    if change.name == "repository":
+        return f"{change.repository} was deleted"
+    if change.name == "HEAD":
+        return f"HEAD was switched to {(change.old or '').removeprefix('refs/heads/')[:40]}"
+    if change.old and change.new:
+        return f"{name} moved from {change.new[:7]} to {change.old[:7]}"
+    if change.old or change.new:
+        return f"{name} was made" if change.old else f"{name} was deleted"
+    return "files were staged or unstaged" if change.name == "index" else f"{name} changed"

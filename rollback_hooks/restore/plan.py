@@ -1,6 +1,7 @@
 """A restore's own records: what it is asked for, and what it will do."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from rollback_hooks.base.errors import Conflict
@@ -11,6 +12,7 @@ from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
+from rollback_hooks.store.restores import Origin
 from rollback_hooks.store.trees import Delta
 from rollback_hooks.workspace import Workspace
 
@@ -26,6 +28,8 @@ class RestoreOptions:
     confirm: Callable[[RestorePlan], bool] | None = None
     commit: bool = False
     git: bool = False
+    only: Sequence[str | os.PathLike[str]] = ()
+    skip_conflicts: bool = False
 
 
 @dataclass(slots=True)
@@ -52,10 +56,26 @@ class Goal:
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    # The rest is only for an agent's work.
+    origin: Origin | None = None
+    git: GitPlan | None = None
+    is_partial: bool = False
+    uncertain: set[str] = field(default_factory=set)
+    lost: list[Skipped] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+    """Warnings about what stays of the work. If nothing else would change, they are the reasons for a refusal."""
+    branch_to_be_on: str | None = None
+    git_can_switch_back: bool = False
+    passing_remarks: list[str] = field(default_factory=list)
+    """Warnings that quote a prompt. They are shown, but not journaled, where no purge would reach them."""
 
     @property
     def target(self) -> str:
         return self.name or (self.checkpoint.id if self.checkpoint else "")
+
+    @property
+    def is_of_an_agent_s_work(self) -> bool:
+        return self.kind.startswith("undo-")
 
     @property
     def since(self) -> int:

@@ -1,9 +1,11 @@
 """The public records of a restore."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict, RefusedError, RollbackError, UsageError
+from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.snapshot.changes import Change
@@ -65,6 +67,12 @@ class RestorePlan:
     git: list[GitChange] = field(default_factory=list)
     roots: list[Path] = field(default_factory=list)
     """The other workspaces and worktrees in which something changes. Their paths, and loose ones, are absolute."""
+    lost: list[Skipped] = field(default_factory=list)
+    """What the work removed or overwrote, and no checkpoint holds."""
+    prompt: str | None = None
+    agent: str | None = None
+    started_at: datetime | None = None
+    """These three name the call, turn or session that is taken back."""
 
     @property
     def is_empty(self) -> bool:
@@ -73,7 +81,7 @@ class RestorePlan:
 
 @dataclass(slots=True)
 class RestoreResult:
-    """What a restore did, or in a dry run would do. It is partial if `skipped` is not empty."""
+    """What a restore did, or in a dry run would do. It is partial if `skipped` or `lost` is not empty."""
 
     kind: str
     target: str
@@ -94,6 +102,10 @@ class RestoreResult:
     commit: str | None = None
     left_out: list[Skipped] = field(default_factory=list)
     roots: list[Path] = field(default_factory=list)
+    lost: list[Skipped] = field(default_factory=list)
+    prompt: str | None = None
+    agent: str | None = None
+    started_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,3 +115,22 @@ class RestoreFailure:
     explanation: Explanation | None
     plan: RestorePlan | None
     """None if the stored data was too damaged to plan from."""
+
+
+def name_work(unit: str, prompt: str | None, agent: str, started_at: datetime) -> str:
+    """A call, turn or session as a person knows it."""
+    local = started_at.astimezone()
+    when = local.strftime("%H:%M" if local.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
+    link = {"call": "a call for", "turn": "the turn", "session": "the session that began with"}[unit]
+    what = f'{link} "{shorten(prompt, 50)}"' if prompt else f"a {unit}"
+    return f"{what} ({printable(agent)}, {when})"
+
+
+class NothingComesBack(RefusedError):
+    """The work had an effect, and none of it can be taken back."""
+
+    code = "nothing-comes-back"
+
+    def __init__(self, message: str, lost: list[Skipped]) -> None:
+        super().__init__(message)
+        self.lost = lost

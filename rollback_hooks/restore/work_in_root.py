@@ -1,0 +1,139 @@
+"""What some calls of an agent have done in one root, and what is left of it in the present state."""
+
+from contextlib import suppress
+from functools import cached_property
+
+from rollback_hooks.base.errors import Conflict, GitError
+from rollback_hooks.base.git import RESCUE_REFS
+from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.restore.git_plan import GitPlan, plan_git
+from rollback_hooks.restore.git_work import GitWork
+from rollback_hooks.restore.merge import take_back
+from rollback_hooks.restore.results import GitChange
+from rollback_hooks.sessions import authorship
+from rollback_hooks.sessions.authorship import Edit
+from rollback_hooks.sessions.busy import busy_among
+from rollback_hooks.sessions.callers import calls_that_may_run_us, seems_to_run
+from rollback_hooks.sessions.losses import losses_of
+from rollback_hooks.sessions.stretches import Stretch, stretches_of
+from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store.calls import CallRow
+from rollback_hooks.store.trees import Delta
+from rollback_hooks.workspace import Workspace
+
+
+class WorkInRoot:
+    """Use it under the store's lock."""
+
+    def __init__(self, workspace: Workspace, state: State, calls: list[CallRow]) -> None:
+        self._root = workspace.root
+        self._store = store = workspace.store
+        self._state = state
+        self.all_calls = [call for call in calls if call.status not in ("denied", "abandoned") and call.owns != []]
+        undone = authorship.undone_calls(store)
+        self.calls = [call for call in self.all_calls if not authorship.is_undone(call, undone)]
+        """Those that no restore has taken back yet."""
+
+    @cached_property
+    def edits_by_call(self) -> dict[int, list[Edit]]:
+        return {call.seq: authorship.edits_of(self._store, call, self._state) for call in self.calls}
+
+    @cached_property
+    def _all_edits(self) -> list[Edit]:
+        """Oldest first. Two calls that ran side by side may both have a claim on one edit."""
+        edits = [edit for call in reversed(self.calls) for edit in self.edits_by_call[call.seq]]
+        best = {(edit.order, edit.delta): edit for edit in sorted(edits, key=lambda edit: edit.is_named)}
+        return sorted(best.values(), key=lambda edit: edit.order)
+
+    @cached_property
+    def busy(self) -> set[str]:
+        """A file that a call names is that call's, whoever else writes to it."""
+        named = {edit.delta.path for edit in self._all_edits if edit.is_named and edit.delta.new}
+        paths = {edit.delta.path for edit in self._all_edits if not edit.delta.only_folders} - named
+        since = min((call.before or 0 for call in self.calls), default=0)
+        return busy_among(self._root, self._store, self._state, paths, since) if paths else set()
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        """Of a busy file, only its last deletion counts."""
+        deletions = {e.delta.path: e for e in self._all_edits if e.delta.path in self.busy and e.delta.new is None}
+        return [e for e in self._all_edits if e.delta.path not in self.busy or e is deletions.get(e.delta.path)]
+
+    def taken_back(self, edits: list[Edit], *, force: bool = False) -> tuple[list[Delta], list[Conflict]]:
+        return take_back(self._store, self._state.tree, [e.delta for e in reversed(edits)], merge=True, force=force)
+
+    @cached_property
+    def lost(self) -> list[Skipped]:
+        return losses_of(self._root, self._store, self.calls, self._state)
+
+    @cached_property
+    def pruned(self) -> list[CallRow]:
+        at = self._store.checkpoints.at
+        return [call for call in self.calls if call.has_changes and not (at(call.before) and at(call.after))]
+
+    @cached_property
+    def running(self) -> list[CallRow]:
+        asking = calls_that_may_run_us(self._store)
+        return [call for call in self.calls if seems_to_run(call) and not call.waited and call not in asking]
+
+    @cached_property
+    def calls_with_git(self) -> dict[int, list[Stretch]]:
+        """An undo without --git leaves these, so they count even for a call that has been undone."""
+        found = {call.seq: authorship.git_stretches_of(self._store, call, self._state) for call in self.all_calls}
+        return {seq: stretches for seq, stretches in found.items() if stretches}
+
+    @cached_property
+    def git_work(self) -> GitWork:
+        stretches = [each for of_a_call in self.calls_with_git.values() for each in of_a_call]
+        return GitWork(self._root, self._store, stretches, self._state.git)
+
+    @cached_property
+    def git_plan(self) -> GitPlan:
+        plan, trees = self.git_work.plan(), self._store.trees
+        for folder, seq in self.git_work.removed.items():
+            back = plan_git(self._root, self._store, self._state, self._store.checkpoints.get(int(seq)), [folder], None)
+            plan.after = trees.edit(plan.after, {path: new for path, _, new in trees.diff(back.before, back.after)})
+            plan.changes += [each for each in back.changes if each not in plan.changes]
+        return plan
+
+    def remaining_in_git(self) -> list[GitChange]:
+        """Files must come back even where git is missing or broken."""
+        with suppress(GitError):
+            return [each for each in self.git_plan.changes if not each.name.startswith(RESCUE_REFS)]
+        return []
+
+    def pushed(self) -> list[str]:
+        with suppress(GitError):
+            if any("push" in (call.command or "").split() for call in self.calls if call.seq in self.calls_with_git):
+                return sorted(self.git_work.remote_refs)
+        return []
+
+    def has_an_effect(self, within: str, *, with_git: bool) -> bool:
+        """`within` is a nested repository to which the question is limited, or "" for the whole root."""
+        edits = [edit for edit in self.edits if nearest_covering(edit.delta.path, [within]) is not None]
+        if any(self.taken_back(edits)):
+            return True
+        if within:
+            return False
+        if self.lost or self.pruned or self.running or self._changed_a_repository_s_insides():
+            return True
+        return bool(self.calls or with_git) and bool(self.remaining_in_git() or self.pushed())
+
+    def _changed_a_repository_s_insides(self) -> bool:
+        return bool(self.repositories_touched[1].intersection(self._state.notes.repositories))
+
+    @cached_property
+    def repositories_touched(self) -> tuple[set[str], set[str]]:
+        """The bare repositories, .jj and the like that these calls made, and those that they changed."""
+        made: set[str] = set()
+        changed: set[str] = set()
+        find = self._store.trees.find
+        for call in reversed(self.calls):
+            for start, end, _ in stretches_of(self._store, call, self._state):
+                for folder in {*start.notes.repositories, *end.notes.repositories}:
+                    if find(start.tree, folder) is None and folder not in changed:
+                        made.add(folder)
+                    elif folder not in made and find(start.tree, folder) != find(end.tree, folder):
+                        changed.add(folder)
+        return made, changed

@@ -90,12 +90,16 @@ class SettingsFile:
         return True
 
     def _write(self, values: Settings) -> None:
-        content = self._content or b""
-        indent = re.search(rb"^[ \t]+(?=\")", content, re.MULTILINE)
-        text = json.dumps(values, indent=os.fsdecode(indent[0]) if indent else 2, ensure_ascii=False) + "\n"
-        text = text.replace("\n", "\r\n") if b"\r\n" in content else text
-        bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-        write_atomically(self.path, bom + text.encode(errors="backslashreplace"))
+        write_atomically(self.path, laid_out_like(values, self._content or b""))
+
+
+def laid_out_like(values: Settings, model: bytes) -> bytes:
+    """As JSON, with the indent, line ends and BOM of another file."""
+    indent = re.search(rb"^[ \t]+(?=\")", model, re.MULTILINE)
+    text = json.dumps(values, indent=os.fsdecode(indent[0]) if indent else 2, ensure_ascii=False) + "\n"
+    text = text.replace("\n", "\r\n") if b"\r\n" in model else text
+    bom = codecs.BOM_UTF8 if model.startswith(codecs.BOM_UTF8) else b""
+    return bom + text.encode(errors="backslashreplace")
 
 
 def _edited(values: Settings, edit: Edit) -> Settings:

@@ -110,20 +110,20 @@ def _replacing_ours(entries: dict[str, dict[str, Any]]) -> Edit:
     def replace(settings: Settings) -> None:
         unwanted = [name for name in our_hooks(settings) if name not in entries]
         for name in unwanted:
-            settings["hooks"][name] = _without_ours(settings["hooks"][name])
+            settings["hooks"][name] = without_ours(settings["hooks"][name])
             if not settings["hooks"][name]:
                 del settings["hooks"][name]
         for name, entry in entries.items():
             present = settings.setdefault("hooks", {}).get(name, [])
             if list(filter(is_ours, present)) != [entry]:
-                settings["hooks"][name] = [*_without_ours(present), entry]
+                settings["hooks"][name] = [*without_ours(present), entry]
         if unwanted and not settings["hooks"]:
             del settings["hooks"]
 
     return replace
 
 
-def _without_ours(entries: list[Any]) -> list[Any]:
+def without_ours(entries: list[Any]) -> list[Any]:
     """A person may have put hooks of their own into our entry."""
     result = []
     for entry in entries:

@@ -1,6 +1,7 @@
 """Take out of a goal whatever would lose something, and say what was taken out."""
 
 import stat
+from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base import databases, own_files
@@ -8,6 +9,7 @@ from rollback_hooks.base.paths import nearest_covering, parents, split
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
+from rollback_hooks.restore.host_settings import with_our_entries
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Goal, Plan
 from rollback_hooks.snapshot.changes import as_change, notes_of, visible_changes
@@ -50,7 +52,7 @@ class _Planner:
 
     def make_plan(self, clean: bool, not_checked_out: set[str]) -> Plan:
         self._spare_repositories()
-        self._spare_our_own()
+        self._spare_our_own(clean)
         self._spare_what_was_not_checked_out(not_checked_out)
         self._spare_from_deletion(clean)
         self._spare_what_is_in_use()
@@ -61,6 +63,7 @@ class _Planner:
         self._report_uncaptured()
         deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
         changes = [as_change(delta, self._ignored(delta)) for delta in visible_changes(deltas)]
+        changes = [replace(each, uncertain=each.path in self._goal.uncertain) for each in changes]
         skipped = [self._skipped[path] for path in sorted(self._skipped)]
         return Plan(
             self._goal,
@@ -70,7 +73,7 @@ class _Planner:
             kept=sorted(self._kept),
             skipped=skipped + self._goal.skipped,
             conflicts=list(self._conflicts),
-            warnings=self._goal.warnings + self._warnings,
+            warnings=self._goal.warnings + self._warnings + self._goal.obstacles,
         )
 
     def _ignored(self, delta: Delta) -> bool:
@@ -135,14 +138,17 @@ class _Planner:
             if each.cause:
                 self._skipped[each.path] = each.as_skipped(self._revert_command(each.path))
 
-    def _spare_our_own(self) -> None:
-        """The log, our settings, hooks and skill come back only where missing, in their newest version."""
+    def _spare_our_own(self, clean: bool) -> None:
+        """The log, our settings and our skill come back only where missing, in their newest version."""
         versions = self._store.own_versions
         newest, wiring = versions.newest(), versions.wiring()
         for path, old, new in list(self._deltas.values()):
-            if versions.is_ours(path, old, wiring):
+            is_ours_now, was_ours = (versions.is_ours(path, entry, wiring) for entry in (old, new))
+            if (is_ours_now or was_ours) and not own_files.is_ours(path):
+                self._keep_our_entries(self._deltas[path], old if is_ours_now else newest.get(path), clean)
+            elif is_ours_now:
                 self._leave(path)
-            elif versions.is_ours(path, new, wiring):
+            elif was_ours:
                 if path in newest:
                     self._deltas[path] = Delta(path, old, newest[path])
                 else:
@@ -150,8 +156,42 @@ class _Planner:
         later = versions.newest(since=self._goal.since)
         for path, entry in newest.items():
             wanted = nearest_covering(path, self._goal.within or ()) is not None
-            if wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
+            if (
+                wanted
+                and (path in later or path in own_files.LOG_FILES)
+                and self._now(path) is None
+                and (own_files.is_ours(path) or path not in self._deltas)
+            ):
                 self._deltas[path] = Delta(path, None, entry)
+
+    def _keep_our_entries(self, delta: Delta, wired: Entry | None, clean: bool) -> None:
+        """`wired` is the version of this host's file whose hooks count. None if they were uninstalled."""
+        path, old, new = delta
+        if new is None and not clean and self._ignored(delta):
+            return
+        objects, like = self._store.objects, new if new and new.is_file else wired
+        wanted, source = (objects.read(each.digest) if each and each.is_file else None for each in (new, wired))
+        content = with_our_entries(wanted, source)
+        # A version that is no longer valid JSON has no entries to keep.
+        if content is None and wanted and with_our_entries(wanted, wanted) and with_our_entries(None, source) is None:
+            content = wanted
+        if content is not None and content.strip() == b"{}" and old is None:
+            entry = None
+        elif content is not None and like:
+            entry = Entry(like.mode, len(content), objects.put(content))
+        elif wired and wired != old:
+            entry = wired
+        else:
+            self._leave(path)
+            if new:
+                self._skipped[path] = Skipped(
+                    path, "wiring", "left alone, as our hooks cannot be told from the rest of it"
+                )
+            return
+        if entry == old:
+            self._leave(path)
+        else:
+            self._deltas[path] = Delta(path, old, entry)
 
     def _spare_what_was_not_checked_out(self, not_checked_out: set[str]) -> None:
         spared = sorted(path for path, _, new in self._deltas.values() if new is None and path in not_checked_out)

@@ -1,0 +1,51 @@
+"""A host's settings file goes back like any other, except for our own entries in it."""
+
+import json
+from typing import Any
+
+from rollback_hooks.host_kit.settings_file import laid_out_like
+from rollback_hooks.host_kit.settings_host import is_ours, our_hooks, without_ours
+
+
+def _parsed(content: bytes | None) -> dict[str, Any] | None:
+    try:
+        values = json.loads(content or b"{}")
+    except (ValueError, RecursionError):
+        return None
+    return values if isinstance(values, dict) else None
+
+
+def _our_entries(settings: dict[str, Any]) -> dict[str, list[Any]]:
+    """A person may have put hooks of their own into one of our entries."""
+    return {
+        event: [
+            entry | {"hooks": list(filter(is_ours, entry["hooks"]))} if "hooks" in entry else entry
+            for entry in settings["hooks"][event]
+            if is_ours(entry) and isinstance(entry, dict)
+        ]
+        for event in our_hooks(settings)
+    }
+
+
+def _without_our_entries(settings: dict[str, Any]) -> dict[str, Any]:
+    if not (events := our_hooks(settings)):
+        return {key: value for key, value in settings.items() if key != "hooks" or value}
+    table = {name: without_ours(entries) if name in events else entries for name, entries in settings["hooks"].items()}
+    return _without_our_entries(settings | {"hooks": {name: entries for name, entries in table.items() if entries}})
+
+
+def with_our_entries(wanted: bytes | None, wired: bytes | None) -> bytes | None:
+    """`wanted`, with our entries as they are in `wired`. None if the files do not have the usual shape."""
+    target, source = _parsed(wanted), _parsed(wired)
+    if target is None or source is None or not isinstance(target.get("hooks", {}), dict):
+        return None
+    ours, theirs = _our_entries(source), _without_our_entries(target)
+    if (wired and not ours) or not all(isinstance(theirs.get("hooks", {}).get(name, []), list) for name in ours):
+        return None
+    if wanted and _our_entries(target) == ours:
+        return wanted
+    if wired and _without_our_entries(source) == theirs:
+        return wired
+    table = theirs.get("hooks", {})
+    table |= {name: [*table.get(name, []), *entries] for name, entries in ours.items()}
+    return laid_out_like(theirs | ({"hooks": table} if table else {}), wanted or wired or b"")

@@ -24,6 +24,9 @@ class Bridge:
         self.coder: Any = None
         self.in_turn = False
         self.started = False
+        self.turn = ""
+        self.model_turns: list[str] = []
+        """The turns in which the model has changed something, and that /rollback has not taken back."""
 
     def send(self, event: str, **fields: object) -> str | None:
         """Returns the reason, if the event is denied. No fault of ours may reach Aider."""
@@ -49,6 +52,8 @@ class Bridge:
         if reason := self.send("before_tool", **fields):
             print(reason, file=sys.stderr)
             return denied(reason)
+        if fields.get("chosen_by_model", True) and self.turn not in self.model_turns:
+            self.model_turns.append(self.turn)
         try:
             return action()
         finally:
@@ -63,19 +68,26 @@ class Bridge:
         if not self.started or not (coder.done_messages or coder.cur_messages):
             self.send("session_started", reason="clear" if self.started else "startup")
             self.started = True
-        self.send("turn_started", prompt=user_message)
+        self.turn = uuid.uuid4().hex[:12]
+        self.send("turn_started", turn_id=self.turn, prompt=user_message)
         try:
             original(coder, user_message, preproc)
-            is_command = (user_message or "/").startswith(("/", "!"))
-            if reason := self.send("turn_ended", chosen_by_model=not is_command):
-                print(reason, file=sys.stderr)
-                original(coder, reason, False)
-                self.send("turn_ended")
-        except BaseException:
-            self.send("turn_ended", reason="interrupted")
+            self.end_turn(original, coder, by_model=not (user_message or "/").startswith(("/", "!")))
+        except BaseException as error:
+            # This is how /code and /architect return to the chat's own mode.
+            if type(error).__name__ == "SwitchCoder":
+                self.end_turn(original, coder, by_model=self.turn in self.model_turns)
+            else:
+                self.send("turn_ended", reason="interrupted")
             raise
         finally:
             self.in_turn = False
+
+    def end_turn(self, run_one: Any, coder: Any, *, by_model: bool) -> None:
+        if reason := self.send("turn_ended", chosen_by_model=by_model):
+            print(reason, file=sys.stderr)
+            run_one(coder, reason, False)
+            self.send("turn_ended")
 
     def apply_updates(self, original: Any, coder: Any) -> Any:
         def denied(reason: str) -> set[str]:
@@ -103,15 +115,27 @@ class Bridge:
             words = shlex.split(typed)
         except ValueError:
             words = ["", ""]
-        arguments = {0: ["undo", "--turn"], 1: ["revert", "--", *words], 4: ["rollback", "--prompted", "--", *words]}
+        if not words and not self.model_turns:
+            commands.io.tool_error(
+                "The model has changed nothing in this chat. `rollback-hooks list` shows older work."
+            )
+            return
+        last_turn = ["undo", "--turn", f"aider/{self.session}/{''.join(self.model_turns[-1:])}"]
+        arguments = {0: last_turn, 1: ["revert", "--", *words], 4: ["rollback", "--prompted", "--", *words]}
         if len(words) not in arguments:
             commands.io.tool_error(ROLLBACK_USAGE)
             return
         self.coder = commands.coder
-        command = [*self.setup["command"], "--yes", *arguments[len(words)]]
-        done = subprocess.run(command, cwd=self.coder.root, capture_output=True, text=True, errors="replace")
-        commands.io.tool_output((done.stdout + done.stderr).strip())
-        if done.returncode in (0, 3):
+        name, *rest = arguments[len(words)]
+        for option in ("--dry-run", "--yes"):
+            command = [*self.setup["command"], name, option, *rest]
+            done = subprocess.run(command, cwd=self.coder.root, capture_output=True, text=True, errors="replace")
+            commands.io.tool_output((done.stdout + done.stderr).strip())
+            if done.returncode not in (0, 3):
+                return
+        if not words:
+            self.model_turns.pop()
+        if "nothing to undo" not in done.stdout:
             self.tell_the_model(f"I rolled files back, so your earlier edits may be gone:\n{done.stdout}")
 
 

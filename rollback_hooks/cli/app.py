@@ -13,6 +13,7 @@ from rollback_hooks.base.strings import printable
 from rollback_hooks.cli import wrapping
 from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, common_options
 from rollback_hooks.cli.shell import Shell
+from rollback_hooks.restore.results import NothingComesBack
 from rollback_hooks.text import format_conflicts
 
 _MODULES = (
@@ -76,5 +77,6 @@ def _report(shell: Shell, error: Exception) -> int:
     if shell.json and not shell.printed:
         nothing_done: dict[str, object] = {"safety_checkpoint": None, "changed": [], "skipped": [], "regression": None}
         refusal = nothing_done | {"conflicts": conflicts} if conflicts else {}
+        refusal |= nothing_done | {"lost": error.lost} if isinstance(error, NothingComesBack) else {}
         shell.show({"error": known.code, "message": message, **refusal}, lambda _: "")
     return known.exit_code

@@ -20,6 +20,7 @@ operations = Group("Going back", name="op", about="Take back one operation of th
 Clean = Annotated[bool, typer.Option("--clean", help="Also delete new files that git ignores.")]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead on another branch, or over later edits.")]
 Git = Annotated[bool, typer.Option("--git", help="Also restore branches, stashes, the index, or all of .git.")]
+SkipConflicts = Annotated[bool, typer.Option("--skip-conflicts", help="Leave the paths that later edits are in.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 
 
@@ -33,6 +34,7 @@ def _restore_options(
     why: Why = None,
     principle: Principle = None,
     prompted: Prompted = False,
+    skip_conflicts: SkipConflicts = False,
 ) -> RestoreKeywords:
     return {
         "explanation": answers.optional(what, why, principle, prompted),
@@ -40,13 +42,14 @@ def _restore_options(
         "git": git,
         "force": force,
         "dry_run": dry_run,
+        "skip_conflicts": skip_conflicts,
         "confirm": None if shell.yes else lambda plan: shell.confirm(lambda paint: text.format_plan(plan, paint)),
     }
 
 
 def _report(shell: Shell, result: RestoreResult) -> None:
     shell.show(result, lambda paint: text.format_revert_result(result, paint))
-    if result.skipped:
+    if result.skipped or result.lost:
         raise typer.Exit(PARTLY_DONE)
 
 
@@ -60,9 +63,13 @@ def undo(
     call: Annotated[bool, typer.Option("--call", help="Only one tool call's work.")] = False,
     turn: Annotated[bool, typer.Option("--turn", help="Only the agent's work on one prompt.")] = False,
     session: Annotated[bool, typer.Option("--session", help="Only one agent session's work.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Only this of that work. May be repeated.")
+    ] = None,
 ) -> None:
     """Go one state back, or take back an agent's work and keep everyone else's."""
     store = shell.any_store if call or turn or session else shell.store
+    options["only"] = [shell.path(path) for path in only or ()]
     if [call, turn, session].count(True) > 1:
         raise UsageError("Give only one of --call, --turn and --session.")
     if call or turn or session:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -25,11 +26,12 @@ from rollback_hooks.records import Checkpoint, Operation, Phase, Source
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore import goals, selective
 from rollback_hooks.restore.life_cycle import refuse_if_sandboxed, restore
-from rollback_hooks.restore.parts import parts_of_loose_revert, parts_of_redo, parts_of_work
+from rollback_hooks.restore.parts import parts_of_loose_revert, parts_of_redo
 from rollback_hooks.restore.plan import Part, RestoreOptions
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
 from rollback_hooks.restore.targets import find_target
+from rollback_hooks.restore.undoing import undo_work
 from rollback_hooks.sessions.spanning import with_enclosing
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
@@ -59,6 +61,8 @@ class RestoreKeywords(TypedDict, total=False):
     confirm: Callable[[RestorePlan], bool] | None
     commit: bool
     git: bool
+    only: Sequence[StrPath]
+    skip_conflicts: bool
 
 
 class Store:
@@ -267,11 +271,11 @@ class Store:
         if steps < 1:
             raise UsageError("The number of steps must be 1 or more.")
         workspace = self._with_history()
-        find_goal = partial(goals.steps_back, workspace, steps=steps)
+        find_goal = partial(goals.steps_back, workspace, steps=steps, with_git=options.get("git", False))
         return restore(workspace, "the state before", [Part(workspace, find_goal)], RestoreOptions(**options))
 
     def undo_call(self, call: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:
-        """Take back one tool call around later edits; by default, the last that changed files."""
+        """Take back one tool call around later edits; by default, the last that had an effect."""
         return self._undo_work("call", call, RestoreOptions(**options))
 
     def undo_turn(self, turn: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:
@@ -281,8 +285,7 @@ class Store:
         return self._undo_work("session", session, RestoreOptions(**options))
 
     def _undo_work(self, unit: Unit, name: str | None, options: RestoreOptions) -> RestoreResult:
-        here = self._with_history_nearby()
-        return restore(here, f"before a {unit}", parts_of_work(here, unit, name, force=options.force), options)
+        return undo_work(self._with_history_nearby(), unit, name, replace(options, only=_as_list(options.only)))
 
     def _with_history_nearby(self) -> Workspace:
         """The work of an agent that was started above a nested repository is recorded up there."""

@@ -25,6 +25,7 @@ def combine(
 ) -> RestoreResult:
     """The first result is the lead's."""
     lead, parts = results[0][1], [_renamed(result, partial(name, here, root)) for root, result in results]
+    first = min((each for each in parts if each.started_at), key=lambda each: each.started_at or 0, default=lead)
     changing = [each for each in parts if each.changes or each.git]
     calls = {
         (call.agent, call.session_id, call.turn_id, call.call_id): call for each in parts[::-1] for call in each.calls
@@ -39,6 +40,10 @@ def combine(
         skipped=list(dict.fromkeys(skipped for each in parts for skipped in each.skipped)),
         conflicts=[conflict for each in parts for conflict in each.conflicts],
         warnings=list(dict.fromkeys(warning for each in parts for warning in each.warnings)),
+        lost=[lost for each in parts for lost in each.lost],
+        prompt=first.prompt,
+        agent=first.agent,
+        started_at=first.started_at,
         git=[change for each in parts for change in each.git],
         calls=sorted(calls.values(), key=lambda call: call.started_at, reverse=True) if parts[1:] else lead.calls,
         roots=[root for root, each in results if (each.changes or each.git) and root not in (here, LOOSE)],
@@ -53,6 +58,7 @@ def _renamed(result: RestoreResult, name: Callable[[str], str]) -> RestoreResult
         kept=list(map(name, result.kept)),
         skipped=[replace(each, path=name(each.path)) for each in result.skipped],
         conflicts=[replace(each, path=name(each.path)) for each in result.conflicts],
+        lost=[replace(each, path=name(each.path)) for each in result.lost],
         git=[replace(each, repository=name(each.repository)) for each in result.git],
     )
 

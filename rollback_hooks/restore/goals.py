@@ -1,18 +1,24 @@
 """Goals that return the workspace, or some paths in it, to an earlier state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.paths import nearest_covering, parents
-from rollback_hooks.base.strings import plural, printable
+from rollback_hooks.base.strings import plural, printable, summarize_names
+from rollback_hooks.restore.git_work import GitWork
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Goal
+from rollback_hooks.sessions.busy import changed_in_the_middle_of_a_turn
+from rollback_hooks.sessions.stretches import Moment, Stretch
+from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.lineage import stops
+from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
+from rollback_hooks.store.trees import EMPTY
 from rollback_hooks.workspace import Workspace
 
 
@@ -49,14 +55,42 @@ def _rest_of_the_last_undo(root: Path, store: OpenStore, state: State) -> Goal |
     return Goal("undo", deltas, target, within=[""], place=target.seq)
 
 
-def steps_back(workspace: Workspace, state: State, steps: int) -> Goal:
+def _stops(workspace: Workspace, state: State, busy: set[str], with_git: bool) -> Iterator[tuple[CheckpointRow, bytes]]:
+    store, last_git = workspace.store, state.git
+
+    def differs_in_git(checkpoint: CheckpointRow) -> bool:
+        """By its refs and stashes. The index also changes when git only looks."""
+        if checkpoint.git in (None, last_git):
+            return False
+        stretch = Stretch(Moment(0, EMPTY, checkpoint.git, Notes()), Moment(1, EMPTY, last_git, Notes()), [])
+        return GitWork(workspace.root, store, [stretch], last_git).took_something_away()
+
+    for checkpoint, tree in stops(
+        store, state.tree, state.notes.repositories, busy, differs_in_git if with_git else None
+    ):
+        last_git = checkpoint.git
+        yield checkpoint, tree
+
+
+def _busy_files(workspace: Workspace, state: State) -> set[str]:
+    """Those that are changing by themselves right now. Without them, an undo would never get past a server's log."""
+    store, known = workspace.store, workspace.store.restores.place().tree
+    paths = {delta.path for delta in store.trees.diff(known, state.tree) if delta.old and delta.new} if known else set()
+    ignored = set(filter(IgnoredIn(store, state.tree, state.notes), paths))
+    return changed_in_the_middle_of_a_turn(store, ignored)
+
+
+def steps_back(workspace: Workspace, state: State, steps: int, *, with_git: bool) -> Goal:
     store = workspace.store
     if steps == 1 and (rest := _rest_of_the_last_undo(workspace.root, store, state)):
         return rest
-    found = list(islice(stops(store, state.tree, state.notes.repositories), steps))
+    busy = _busy_files(workspace, state)
+    found = list(islice(_stops(workspace, state, busy, with_git), steps))
     if not found:
         raise NotFoundError("There is nothing to undo: no earlier state is stored. `rollback-hooks list` shows all.")
     if len(found) < steps:
         raise NotFoundError(f"History goes back only {plural(len(found), 'step')}. Ask for no more than that.")
     checkpoint, tree = found[-1]
-    return Goal("undo", store.trees.diff(state.tree, tree), checkpoint, within=[""], place=checkpoint.seq)
+    deltas = [delta for delta in store.trees.diff(state.tree, tree) if delta.path not in busy]
+    left = [f"Left alone, since a running program also writes there: {summarize_names(sorted(busy))}."] if busy else []
+    return Goal("undo", deltas, checkpoint, within=[""], place=checkpoint.seq, warnings=left)

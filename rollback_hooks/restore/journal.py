@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.apply import apply, sweep
 from rollback_hooks.restore.combining import combine
@@ -18,6 +20,7 @@ from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, owner_of
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.store.restores import (
+    Origin,
     Place,
     RestoreDetails,
     RestoreRow,
@@ -27,6 +30,7 @@ from rollback_hooks.store.restores import (
     StoredSkip,
 )
 from rollback_hooks.store.trees import EMPTY, Delta
+from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 
@@ -75,9 +79,14 @@ def _details_of(plan: Plan, why: Explanation | None) -> RestoreDetails:
         checkpoint=goal.checkpoint.id if goal.checkpoint else None,
         subject=goal.subject,
         calls=[call.seq for call in plan.calls],
-        whole_calls=goal.calls is not None or goal.place is not None,
+        whole_calls=(goal.calls is not None or goal.place is not None) and not goal.is_partial,
+        origin=goal.origin,
+        lost=list(map(_stored_skip, goal.lost)),
         reverses=goal.reverses,
-        changes=[StoredChange(path=each.path, change=each.change, ignored=each.ignored) for each in plan.changes],
+        changes=[
+            StoredChange(path=each.path, change=each.change, ignored=each.ignored, uncertain=each.uncertain)
+            for each in plan.changes
+        ],
         kept=plan.kept,
         skipped=list(map(_stored_skip, plan.skipped)),
         warnings=plan.warnings,
@@ -137,7 +146,7 @@ def _mark_as_written(store: OpenStore, row: RestoreRow, missed: list[Delta], fai
     # Whoever tries again must get the same goal, and not the one beyond it. What is in use is the exception:
     # a server's open log must not stop `undo` from going further.
     must_be_repeated = not reasons.isdisjoint(("unwritable", "changed"))
-    is_whole = not must_be_repeated and "in-use" not in reasons
+    is_whole = not must_be_repeated and reasons.isdisjoint(("in-use", "conflict"))
     place = None if must_be_repeated else row.place_after
     details = replace(
         row.details,
@@ -190,10 +199,19 @@ def result_of(store: OpenStore, row: RestoreRow) -> RestoreResult:
         explanation=Explanation(**details.explanation) if details.explanation else None,
         subject=details.subject,
         git=[GitChange(**each) for each in details.git],
+        lost=[Skipped(**each) for each in details.lost],
+        **_name_of_work(store, details.origin),
     )
 
 
-def result_without_writing(plan: Plan, options: RestoreOptions) -> RestoreResult:
+def _name_of_work(store: OpenStore, origin: Origin | None) -> dict[str, Any]:
+    if origin is None:
+        return {}
+    prompt = store.turns.prompt(SessionKey(origin["agent"], origin["session_id"]), origin["turn_id"])
+    return {"prompt": prompt, "agent": origin["agent"], "started_at": datetime_from_ns(origin["started"])}
+
+
+def result_without_writing(store: OpenStore, plan: Plan, options: RestoreOptions) -> RestoreResult:
     return RestoreResult(
         kind=plan.goal.kind,
         target=plan.goal.target,
@@ -204,10 +222,12 @@ def result_without_writing(plan: Plan, options: RestoreOptions) -> RestoreResult
         kept=plan.kept,
         skipped=plan.skipped,
         conflicts=plan.conflicts,
-        warnings=plan.warnings,
+        warnings=plan.goal.passing_remarks + plan.warnings,
         calls=[call.to_public() for call in plan.calls],
         explanation=options.explanation,
         dry_run=options.dry_run,
         subject=plan.goal.subject,
         git=plan.git.changes,
+        lost=plan.goal.lost,
+        **_name_of_work(store, plan.goal.origin),
     )

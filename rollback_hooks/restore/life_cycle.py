@@ -12,9 +12,10 @@ from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.combining import as_plan, combine
 from rollback_hooks.restore.committing import commit_restore
 from rollback_hooks.restore.plan import Part, Plan, RestoreOptions
-from rollback_hooks.restore.planning import make_plan, refuse_if_unsafe
+from rollback_hooks.restore.planning import make_plan
 from rollback_hooks.restore.preflight import preflight
 from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
+from rollback_hooks.restore.refusals import refuse_if_nothing_comes_back, refuse_if_unsafe
 from rollback_hooks.restore.results import RestoreFailure, RestorePlan, RestoreResult
 from rollback_hooks.snapshot import cache
 from rollback_hooks.store.database import unwritable
@@ -73,6 +74,8 @@ class _Attempt:
                 if planned_at != self._write_stamps():
                     plans = [(part.workspace, self._make_checked_plan(part)) for part in self._parts]
                 preview, shown = self._preview(plans)
+                if not options.dry_run:
+                    refuse_if_nothing_comes_back(plans, shown)
                 there_is_nothing_to_undo = not preview.target
                 if options.dry_run or there_is_nothing_to_undo:
                     return preview
@@ -118,7 +121,7 @@ class _Attempt:
         raise self._fail(PreflightError(damage.code, f"{damage.detail}. {advice}"), shown)
 
     def _preview(self, plans: Plans) -> tuple[RestoreResult, RestorePlan]:
-        results = [(each.root, journal.result_without_writing(plan, self._options)) for each, plan in plans]
+        results = [(each.root, journal.result_without_writing(each.store, plan, self._options)) for each, plan in plans]
         asking_agent = next((plan.requested_by for _, plan in plans if plan.requested_by), None)
         # Each gets lists of its own, since a plugin may change those of the plan.
         return combine(self._here.root, results), as_plan(combine(self._here.root, results), asking_agent)
@@ -141,6 +144,7 @@ class _Attempt:
                 raise self._fail(RollbackError(f"The restore stopped: {describe(error)}. {advice}"), shown) from error
         rows = [(workspace, written[workspace]) for workspace, _ in plans]
         result = journal.whole_result(self._here, rows)
+        result.warnings[:0] = plans[0][1].goal.passing_remarks
         log_entry.log_restore(rows, result)
         for workspace, row in rows[1:]:
             log_entry.close_other_part(workspace, row)

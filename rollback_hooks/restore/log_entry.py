@@ -123,7 +123,7 @@ def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
 
 
 def _entry_for(row: RestoreRow, result: RestoreResult) -> Regression:
-    outcome = f"Rolled back to {result.target}{' in part' if result.skipped else ''}."
+    outcome = f"Rolled back to {result.target}{' in part' if result.skipped or result.lost else ''}."
     entry = _entry(result.explanation, outcome, result.changed, result.calls)
     return replace(entry, key=row.op_id.rpartition("-")[2])
 

@@ -7,13 +7,13 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.restore import goals, selective
-from rollback_hooks.restore.plan import Goal, Part
+from rollback_hooks.restore.plan import Goal, Part, RestoreOptions
+from rollback_hooks.restore.work_goal import WorkGoal
 from rollback_hooks.sessions.recording import look_where_calls_looked
-from rollback_hooks.sessions.spanning import find_shares, with_enclosing
+from rollback_hooks.sessions.spanning import Share, with_enclosing
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import owner_of
-from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.workspace import Workspace
 
@@ -26,17 +26,19 @@ def _in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[Part]:
     return sorted(parts, key=lambda each: (each.workspace.is_loose, each.workspace is not here))
 
 
-def parts_of_work(here: Workspace, unit: Unit, name: str | None, *, force: bool) -> list[Part]:
-    shares = find_shares(here, unit, name)
+def parts_of_work(
+    here: Workspace, shares: list[Share], options: RestoreOptions, with_git_command: str, idle: Goal
+) -> list[Part]:
+    parts = []
     for workspace, work in shares:
         look_where_calls_looked(workspace, work.calls)
-    # A root in which nothing changed, and which no call reached out of, has nothing to restore or to report.
-    busy = [
-        s for s in shares if s.workspace is here or any(call.has_changes or call.other_roots for call in s.work.calls)
-    ]
-    parts = [Part(each, partial(selective.undo_work, each, work=work, force=force)) for each, work in busy]
-    subject = selective.subject_of(shares[0].work) if shares else None
-    return _in_order(here, parts, Goal(f"undo-{unit}", [], None, calls=[], subject=subject))
+        found = (paths.relative(workspace.root, here.root / each) for each in options.only)
+        only = [path for path in found if path is not None] if options.only else None
+        # A root in which nothing happened, and which no call reached out of, has nothing to restore or to report.
+        is_quiet = not any(c.has_changes or c.other_roots or c.uncaptured or c.status == "open" for c in work.calls)
+        if workspace is here or not is_quiet:
+            parts.append(Part(workspace, WorkGoal(workspace, work, options, only, with_git_command)))
+    return _in_order(here, parts, idle)
 
 
 def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:

@@ -3,21 +3,22 @@
 from pathlib import Path
 
 from rollback_hooks.base import gitdir
-from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
-from rollback_hooks.base.paths import for_people, nearest_covering
-from rollback_hooks.base.strings import plural, printable, storable, summarize_names
+from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.git_worktree import add_worktree_to_plan
 from rollback_hooks.restore.plan import Goal, GoalFinder, Plan, RestoreOptions
-from rollback_hooks.restore.results import RestorePlan
 from rollback_hooks.restore.sparing import plan_files
 from rollback_hooks.restore.sparse import left_out_of_checkpoint
-from rollback_hooks.sessions.authorship import calls_taken_back_by, calls_that_may_run_us
+from rollback_hooks.sessions.authorship import calls_taken_back_by, own_edits
+from rollback_hooks.sessions.callers import calls_that_may_run_us
 from rollback_hooks.sessions.nested import nested_edits
 from rollback_hooks.snapshot.changes import visible_changes
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import EMPTY
 from rollback_hooks.workspace import Workspace
@@ -29,9 +30,12 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     state = workspace.scan(everything=True, exact_git=options.git)
     with store.transaction():
         goal = find_goal(state)
+        if options.only and not goal.is_of_an_agent_s_work:
+            raise UsageError("--only is for `undo --turn`, `--call` and `--session`. Use `revert ID PATH` instead.")
         if goal.within == [""] and goal.checkpoint:
             _leave_nested_work_alone(workspace, state, goal, goal.checkpoint)
-        git = _plan_git(workspace, state, goal) if options.git or goal.lost_git else GitPlan()
+        plans_git = goal.lost_git or (options.git and not goal.is_of_an_agent_s_work)
+        git = _plan_git(workspace, state, goal) if plans_git else goal.git or GitPlan()
     is_redo = goal.reverses is not None
     # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
     sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
@@ -43,11 +47,36 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     plan.warnings += git.warnings
     if not options.force:
         plan.conflicts += git.conflicts
-    if not (options.git or options.commit or is_redo or goal.lost_git):
+    if not (options.git or options.commit or is_redo or goal.is_of_an_agent_s_work):
         plan.warnings += _warn_that_git_stays(root, goal)
+    if options.skip_conflicts:
+        _skip_conflicts(plan)
     plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
+    if goal.kind == "undo":
+        plan.warnings += _say_whose_changes(store, plan)
     plan.requested_by = next((call.agent for call in calls_that_may_run_us(store)), None)
     return plan
+
+
+def _skip_conflicts(plan: Plan) -> None:
+    """A conflict in git stays one: the other refs may depend on that one."""
+    of_files = [each for each in plan.conflicts if each not in plan.git.conflicts]
+    plan.skipped += [Skipped(each.path, "conflict", each.reason) for each in of_files]
+    plan.conflicts = [each for each in plan.conflicts if each not in of_files]
+
+
+def _say_whose_changes(store: OpenStore, plan: Plan) -> list[str]:
+    if not store.calls.newest(1):
+        return []
+    of_agents = {edit.path for call in plan.calls for edit in own_edits(store, call)}
+    tools = [f"{call.agent}'s {call.tool_name}" for call in plan.calls]
+    said = [f"This takes back the work of {summarize_names(list(dict.fromkeys(tools)))}."] if tools else []
+    if others := [change.path for change in plan.changes if change.path not in of_agents]:
+        said.append(
+            f"This takes back changes that no agent is known to have made ({summarize_names(others, 3)}). "
+            "`rollback-hooks undo --turn` keeps those, and takes back the agent's last turn."
+        )
+    return said
 
 
 def _leave_nested_work_alone(workspace: Workspace, state: State, goal: Goal, target: CheckpointRow) -> None:
@@ -84,40 +113,3 @@ def _warn_that_git_stays(root: Path, goal: Goal) -> list[str]:
     what = f"HEAD has moved since, from {then.head[:7]}" if gitdir.find(root) else ".git is gone"
     advice = f" `revert {then.id} --git` restores it too." if then.git and goal.within else ""
     return [f"{what}, and git is left alone.{advice}"]
-
-
-def refuse_if_unsafe(
-    here: Workspace, plans: list[tuple[Workspace, Plan]], plan: RestorePlan, options: RestoreOptions
-) -> None:
-    """`plan` is all of `plans` together."""
-    for workspace, part in () if options.force else plans:
-        _refuse_another_branch(workspace.root, part, options, is_here=workspace is here)
-    if plan.conflicts:
-        paths = summarize_names([for_people(conflict.path) for conflict in plan.conflicts])
-        merging = "--merge tries to keep them; " if plan.kind == "op-revert" else ""
-        raise ConflictError(
-            f"Nothing was changed: later edits stand in the way in {plural(len(plan.conflicts), 'path')} "
-            f"({paths}). {merging}--force overwrites them.",
-            plan.conflicts,
-        )
-    # A person in an emergency fills in no form, unless the settings say so. An agent always does.
-    must_explain = plan.requested_by or any(each.config.regressions.require == "before" for each, _ in plans)
-    if must_explain and options.explanation is None and plan.kind != "redo" and not plan.is_empty:
-        raise RefusedError(
-            "A rollback needs its explanation. Run it again with "
-            '--what "what broke" --why "the cause" --principle "the rule it tested".'
-        )
-
-
-def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, is_here: bool) -> None:
-    then = plan.goal.checkpoint.branch if plan.goal.checkpoint else None
-    now = storable(gitdir.head(root).branch)
-    own = (".git", gitdir.find(root))
-    switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
-    if then and now and then != now and not switches:
-        with_git = "" if options.git else "add --git to switch with it, "
-        where = "" if is_here else f"In {for_people(root)}, "
-        raise RefusedError(
-            f"{where}{plan.goal.target} was taken on the branch {printable(then)}, but {printable(now)} is checked "
-            f"out. Run `git switch {printable(then)}` first, {with_git}or add --force to put its files on this branch."
-        )

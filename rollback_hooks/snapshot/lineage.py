@@ -1,6 +1,6 @@
 """The way back through history from the place that the workspace has reached."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 
 from rollback_hooks.snapshot.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.snapshot.notes import Notes
@@ -21,18 +21,25 @@ def lineage(store: OpenStore) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
         tree, checkpoint = checkpoint.base, store.checkpoints.at(checkpoint.parent)
 
 
-def stops(store: OpenStore, present: bytes, repositories: list[str]) -> Iterator[tuple[CheckpointRow, bytes]]:
+def stops(
+    store: OpenStore,
+    present: bytes,
+    repositories: list[str],
+    busy: Container[str] = (),
+    differs_in_git: Callable[[CheckpointRow], bool] | None = None,
+) -> Iterator[tuple[CheckpointRow, bytes]]:
     """The states that `undo` stops at, newest first. Each differs from the one before it.
 
-    `repositories` are those of the present state. A change inside one is no step.
+    `repositories` are those of the present state. A change inside one is no step, nor is one to a `busy` file.
     """
     last, returns_to, passed = present, None, False
     for checkpoint, tree, is_step in lineage(store):
         returns_to = returns_to or tree
-        if checkpoint.source in STOPS and not passed:
+        if checkpoint.source in STOPS and (differs_in_git or not passed):
+            deltas = [] if passed else [each for each in store.trees.diff(returns_to, last) if each.path not in busy]
             passed = True
-            deltas = store.trees.diff(returns_to, last)
-            if work_changes(without_uncaptured(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))):
+            deltas = without_uncaptured(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))
+            if work_changes(deltas) or (differs_in_git and differs_in_git(checkpoint)):
                 yield checkpoint, (last := returns_to)
         if is_step:
             returns_to, passed = None, False

@@ -7,7 +7,7 @@ from dataclasses import replace
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.paths import for_people, is_within
 from rollback_hooks.base.strings import printable, summarize_names
-from rollback_hooks.restore.results import GitChange, RestorePlan, RestoreResult
+from rollback_hooks.restore.results import GitChange, RestorePlan, RestoreResult, name_work
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.text.history import COLOURS, format_regression, format_skipped
 from rollback_hooks.text.layout import Cell, Paint, paragraphs, plain, table
@@ -15,27 +15,34 @@ from rollback_hooks.text.layout import Cell, Paint, paragraphs, plain, table
 _PLANNED = {"added": "bring back", "modified": "restore", "deleted": "delete"}
 _DONE = {"added": "brought back", "modified": "restored", "deleted": "deleted"}
 _MOST_ROWS = 40
+_UNCERTAIN = "(author uncertain)"
 
 
 def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most: int | None = _MOST_ROWS) -> str:
     if not (plan.changes or plan.git or plan.conflicts):
         return paragraphs(_nothing(plan), _remarks(plan, paint))
-    action = f"Taking back {printable(plan.subject)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
+    action = f"Taking back {_subject(plan)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
     title = f"{action} would:" if plan.changes or plan.git else ""
     return paragraphs(title, _changes_by_root(plan, _PLANNED, paint, most), _remarks(plan, paint))
 
 
+def _subject(plan: RestorePlan | RestoreResult) -> str:
+    if plan.agent and plan.started_at:
+        return name_work(plan.kind.removeprefix("undo-"), plan.prompt, plan.agent, plan.started_at)
+    return printable(plan.subject or "")
+
+
 def _nothing(plan: RestorePlan | RestoreResult) -> str:
     if plan.subject or not plan.target:
-        return f"There is nothing to undo{f' in {printable(plan.subject)}' if plan.subject else ''}."
+        return f"There is nothing to undo{f' in {_subject(plan)}' if plan.subject else ''}."
     return f"Nothing to change: the files are as in {plan.target}."
 
 
 def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
     if result.dry_run:
         return format_plan(result, paint, most=None)
-    done = f"Took back {printable(result.subject)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
-    if result.skipped:
+    done = f"Took back {_subject(result)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
+    if result.skipped or result.lost:
         title = f"{done}, but only in part:"
     else:
         title = f"{done}:" if result.changes or result.git else _nothing(result)
@@ -83,7 +90,10 @@ def _changes_by_root(plan: RestorePlan | RestoreResult, verbs: dict[str, str], p
 
 def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, most: int | None, indent: str) -> str:
     def part(chosen: list[Change]) -> str:
-        rows: list[list[Cell]] = [[(verbs[c.change], COLOURS[c.change]), c.path] for c in chosen[:most]]
+        rows: list[list[Cell]] = [
+            [(verbs[c.change], COLOURS[c.change]), c.path, (_UNCERTAIN if c.uncertain else "", "dim")]
+            for c in chosen[:most]
+        ]
         more = f"  and {len(chosen) - len(rows):,} more" if len(chosen) > len(rows) else ""
         return paragraphs(table(rows, paint, indent="  "), more)
 
@@ -108,6 +118,7 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
         table([[for_people(each.repository), each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
         kept if plan.kept else "",
         format_skipped("Not restored", plan.skipped, paint),
+        format_skipped("Lost", plan.lost, paint),
         format_conflicts(plan.conflicts, paint),
         *(paint(f"Note: {printable(warning)}", "yellow") for warning in plan.warnings),
     )

@@ -82,7 +82,7 @@ def test_an_undo_names_what_was_allowed_to_go_unsaved(agent, home):
     agent.project.sh("rm -r ~/many ~/.zshrc")
     agent.send("PostToolUse", **call)
     result = agent.project.json("undo", "--turn", "--yes", code=3)
-    assert (result["changed"], [each["path"] for each in result["skipped"]]) == ([f"{home}/.zshrc"], [f"{home}/many"])
+    assert (result["changed"], [each["path"] for each in result["lost"]]) == ([f"{home}/.zshrc"], [f"{home}/many"])
 
 
 def test_a_repository_that_cannot_be_saved_in_time_is_asked_about(app, lib):

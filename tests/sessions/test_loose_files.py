@@ -105,7 +105,8 @@ def test_scratch_caches_and_what_is_left_alone_are_not_saved(app, home, tmp_path
     )
     agent = Agent(app)
     agent.bash(f"rm -r ~/notes ~/.cache/x ~/t/node_modules {tmp_path}/scratch")
-    assert (agent.said, [each["workspace"] for each in app.json("workspaces")]) == ({}, [str(app.root)])
+    result = app.store.undo_call(dry_run=True)
+    assert (agent.said, result.changed, [each.path for each in result.lost]) == ({}, [], [f"{home}/t/node_modules"])
 
 
 def test_retention_ends_their_history_from_any_workspace(app, home):

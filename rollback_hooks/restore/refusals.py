@@ -1,0 +1,70 @@
+"""The plans that are not carried out. Each refusal says what to do instead."""
+
+from pathlib import Path
+
+from rollback_hooks.base import gitdir
+from rollback_hooks.base.errors import ConflictError, RefusedError
+from rollback_hooks.base.paths import for_people
+from rollback_hooks.base.strings import plural, printable, storable, summarize_names
+from rollback_hooks.restore.plan import Plan, RestoreOptions
+from rollback_hooks.restore.results import NothingComesBack, RestorePlan
+from rollback_hooks.workspace import Workspace
+
+Plans = list[tuple[Workspace, Plan]]
+
+
+def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
+    if not plans[0][1].goal.is_of_an_agent_s_work or not whole.is_empty or whole.conflicts:
+        return
+    missed = [*whole.lost, *(each for each in whole.skipped if each.reason in ("pruned", "conflict", "moved"))]
+    reasons = (
+        [f"{summarize_names([f'{for_people(each.path)}: {each.detail}' for each in missed], 3)}."] if missed else []
+    )
+    if reasons := reasons + [obstacle for _, plan in plans for obstacle in plan.goal.obstacles]:
+        raise NothingComesBack(" ".join(reasons), whole.lost)
+
+
+def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options: RestoreOptions) -> None:
+    for workspace, plan in () if options.force else plans:
+        _refuse_another_branch(workspace.root, plan, options, is_here=workspace is here)
+    if whole.conflicts:
+        paths = summarize_names([for_people(conflict.path) for conflict in whole.conflicts])
+        ways = ["--merge tries to keep them"] if whole.kind == "op-revert" else []
+        if not options.skip_conflicts:
+            ways.append("--skip-conflicts takes back the rest")
+        if plans[0][1].goal.is_of_an_agent_s_work:
+            ways.append("--only PATH takes back a part")
+        raise ConflictError(
+            f"Nothing was changed: later edits stand in the way in {plural(len(whole.conflicts), 'path')} ({paths}). "
+            f"{'; '.join([*ways, '--force overwrites them'])}.",
+            whole.conflicts,
+        )
+    # A person in an emergency fills in no form, unless the settings say so. An agent always does.
+    must_explain = whole.requested_by or any(each.config.regressions.require == "before" for each, _ in plans)
+    if must_explain and options.explanation is None and whole.kind != "redo" and not whole.is_empty:
+        raise RefusedError(
+            "A rollback needs its explanation. Run it again with "
+            '--what "what broke" --why "the cause" --principle "the rule it tested".'
+        )
+
+
+def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, is_here: bool) -> None:
+    goal, now = plan.goal, storable(gitdir.head(root).branch)
+    then = goal.checkpoint.branch if goal.checkpoint else None
+    if goal.is_of_an_agent_s_work:
+        then = goal.branch_to_be_on if plan.changes else None
+    own = (".git", gitdir.find(root))
+    switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
+    if not then or not now or then == now or switches:
+        return
+    where = "" if is_here else f"In {for_people(root)}, "
+    can_switch = goal.git_can_switch_back if goal.is_of_an_agent_s_work else goal.within == [""]
+    if can_switch and goal.is_of_an_agent_s_work:
+        ways = "Run it again and add --git to switch back with it"
+    else:
+        with_git = ", add --git to switch with it" if can_switch and not options.git else ""
+        ways = f"Run `git switch {printable(then)}` first{with_git}"
+    raise RefusedError(
+        f"{where}{goal.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. "
+        f"{ways}, or add --force to put its files on this branch."
+    )

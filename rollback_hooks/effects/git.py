@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rollback_hooks.base import gitdir
+from rollback_hooks.base.paths import is_within
 from rollback_hooks.effects.invocation import Invocation, Rule
 from rollback_hooks.effects.options import Options
 from rollback_hooks.effects.results import Among, How
-from rollback_hooks.effects.rules import Copies, Looks, Subcommands, opaque
+from rollback_hooks.effects.rules import Copies, Looks, Outputs, Subcommands, opaque
 from rollback_hooks.effects.words import FOUND, UNKNOWN
 
 _LOOKING = """status ls-files ls-tree ls-remote rev-list merge-base cat-file show-ref show-branch for-each-ref name-rev
@@ -20,6 +21,8 @@ _LISTING_STYLE = "-a -r -v -n -i --all --remotes --verbose --show-current --sort
 
 
 def _top_level(run: Invocation) -> str:
+    if "GIT_WORK_TREE" in run.variables or "GIT_DIR" in run.variables:
+        return run.absolute(run.variables.get("GIT_WORK_TREE", "."))
     if UNKNOWN in run.folder or FOUND in run.folder:
         return run.folder
     folders = (Path(run.folder), *Path(run.folder).parents)
@@ -27,7 +30,7 @@ def _top_level(run: Invocation) -> str:
 
 
 def _changes_git(run: Invocation) -> None:
-    run.touch(os.path.join(_top_level(run), ".git"), "edit", "git")
+    run.touch(run.variables.get("GIT_DIR") or os.path.join(_top_level(run), ".git"), "edit", "git")
 
 
 def _runs_hooks(run: Invocation) -> None:
@@ -40,6 +43,8 @@ def _touch_pathspecs(run: Invocation, pathspecs: list[str], how: How, among: Amo
     for each in pathspecs:
         if each.startswith((":", UNKNOWN)):
             run.touch(_top_level(run), how, among)
+        elif among == "tracked" and os.path.isfile(run.absolute(each)):
+            run.touch(each, how)
         else:
             run.touch(os.path.join(".", each.replace("*", FOUND).replace("?", FOUND)), how, among)
 
@@ -180,6 +185,7 @@ _SUBCOMMANDS: dict[str, Rule] = {
     **dict.fromkeys(["commit", "push", "fetch", "gc", "prune", "update-ref", "notes"], _runs_hooks),
     **dict.fromkeys(["merge", "pull", "rebase", "cherry-pick", "revert", "am", "apply", "bisect"], _updates_files),
     "add": _changes_git,
+    "archive": Outputs("-o --output"),
     "branch": _branch_or_tag,
     "checkout": _checkout,
     "clean": _clean,
@@ -212,8 +218,14 @@ def git(run: Invocation) -> None:
     options = Options(run.arguments, "-C -c --git-dir --work-tree", stop_at_operand=True)
     name, *arguments = options.operands or ["help"]
     inner = replace(run, program=name, arguments=arguments)
-    for folder in [*options.values("-C"), *options.values("--work-tree")]:
+    for folder in options.values("-C"):
         inner = inner.inside(folder)
+    for option, variable in (("--git-dir", "GIT_DIR"), ("--work-tree", "GIT_WORK_TREE")):
+        if path := options.value(option):
+            inner.variables = inner.variables | {variable: inner.absolute(path)}
+    # From outside its work tree, git takes paths from the top of that.
+    if "GIT_WORK_TREE" in inner.variables and not is_within(inner.folder, _top_level(inner)):
+        inner = inner.inside(_top_level(inner))
     has_plain_settings = all(each.lower().startswith(_HARMLESS_SETTINGS) for each in options.values("-c"))
     if not has_plain_settings or options.has("--config-env --exec-path"):
         inner.mark_as_opaque()

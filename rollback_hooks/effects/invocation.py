@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Protocol
 
+from rollback_hooks.base.paths import is_within
 from rollback_hooks.effects.results import Among, Effects, How, Touch
 from rollback_hooks.effects.words import FOUND, UNKNOWN, expand_glob, is_glob, unquote
 
@@ -24,8 +25,11 @@ class Reader(Protocol):
     effects: Effects
     start_folder: str
     new_folders: set[str]
-    new_links: set[str]
-    """The folders and links that earlier parts of the command have made, and that are not on disk yet."""
+    """The folders that earlier parts of the command have made, and that are not on disk yet."""
+    new_links: dict[str, str]
+    """The links that they have made, each with its target."""
+    moved: dict[str, str]
+    """Where they have moved things to, each with the place that it has now."""
 
     def run_program(self, invocation: "Invocation") -> None: ...
     def run_script(self, text: str, invocation: "Invocation", parameters: list[str]) -> None: ...
@@ -73,8 +77,9 @@ class Invocation:
         if len(effects.touches) > _MOST_TOUCHES:
             raise TooComplex
         effects.does_more_than_run_ours = True
-        if UNKNOWN in absolute or any(f"{absolute}/".startswith(f"{link}/") for link in self.reader.new_links):
+        if UNKNOWN in absolute:
             self.mark_as_opaque()
+        self._touch_where_it_lies_now(absolute, how, among)
         known = absolute.replace(FOUND, UNKNOWN).partition(UNKNOWN)[0]
         if known == absolute:
             effects.touches.append(Touch(absolute, how, among))
@@ -83,6 +88,19 @@ class Invocation:
             name = os.path.basename(absolute.rstrip("/")).replace(UNKNOWN, "*").replace(FOUND, "*")
             folder = self.absolute(os.path.dirname(known) + "/")
             effects.touches.append(Touch(folder, how, "some" if among == "all" else among, name))
+
+    def _touch_where_it_lies_now(self, path: str, how: How, among: Among) -> None:
+        """An earlier part of the command may put a link there, or move something there."""
+        destroys = how in ("rewrite", "overwrite", "remove")
+        for link, target in self.reader.new_links.items():
+            if is_within(path, link):
+                self.mark_as_opaque()
+                if (path != link or how not in ("move", "remove")) and path.isprintable() and target.isprintable():
+                    self.reader.effects.touches.append(Touch(target + path.removeprefix(link), how, among))
+        for destination, source in self.reader.moved.items() if destroys and path.isprintable() else ():
+            if is_within(destination, path) or is_within(path, destination):
+                inside = path.removeprefix(destination) if is_within(path, destination) else ""
+                self.reader.effects.touches.append(Touch(source + inside, "remove", among))
 
     def mark_as_opaque(self) -> None:
         effects = self.reader.effects

@@ -12,6 +12,7 @@ from rollback_hooks.effects.rules import (
     Copies,
     Formats,
     Looks,
+    Outputs,
     Subcommands,
     Wraps,
     looks,
@@ -26,7 +27,10 @@ zgrep bat eza sw_vers netstat pyflakes tokei shellcheck"""
 
 _LISTS = Subcommands("list ls view show status diff checks")
 _NODE_PACKAGES = "ls list ll view info show why explain outdated root prefix help"
-_PIP = Subcommands("list show freeze check help")
+_PIP = Subcommands(
+    "list show freeze check help", {"config": Subcommands("list get", {"set": Outputs(in_home=".config/pip/pip.conf")})}
+)
+_NPM_CONFIG = Subcommands("list ls get", dict.fromkeys(["set", "delete"], Outputs(in_home=".npmrc")))
 _RUNS_A_TOOL = Wraps(valued="-p --package --from --with --python --extra --group", prepares=True)
 _CHECKS = "--check --diff"
 
@@ -38,6 +42,26 @@ def _python(run: Invocation) -> None:
         run.run(run.arguments[run.arguments.index(module) :])
     else:
         run.mark_as_opaque()
+
+
+def _uniq(run: Invocation) -> None:
+    for path in Options(run.arguments, "-f -s -w").operands[1:]:
+        run.touch(path, "overwrite")
+    passes_on_lines(run)
+
+
+def _go_list(run: Invocation) -> None:
+    if any(
+        each.lstrip("-").startswith(("mod", "export", "compiled", "toolexec"))
+        for each in run.arguments
+        if each[:1] == "-"
+    ):
+        run.mark_as_opaque()
+
+
+def _go_env(run: Invocation) -> None:
+    if Options(run.arguments).has("-w -u"):
+        Outputs(in_home=".config/go/env")(run)
 
 
 def _ours(run: Invocation) -> None:
@@ -58,7 +82,8 @@ def _each(names: str, rule: Rule) -> dict[str, Rule]:
 PROGRAMS: dict[str, Rule] = {
     # Looking.
     **_each(_ALWAYS_LOOK, looks),
-    **_each("grep egrep fgrep head tail", passes_on_lines),
+    **_each("head tail", passes_on_lines),
+    **_each("grep egrep fgrep rg", text_tools.search),
     **_each("dirname basename realpath", text_tools.path_part),
     "base64": Looks(output="-o"),
     "cat": text_tools.cat,
@@ -68,10 +93,9 @@ PROGRAMS: dict[str, Rule] = {
     "file": Looks(unless="-C --compile"),
     "hostname": Looks(most_operands=0),
     "pwd": text_tools.pwd,
-    "rg": Looks(unless="--pre --hostname-bin", valued="-e -g -t"),
     "sort": Looks(unless="--compress-program", valued="-k -t", output="-o --output"),
     "tree": Looks(unless="-R", valued="-I -L -P", output="-o"),
-    "uniq": Looks(most_operands=1, valued="-f -s -w"),
+    "uniq": _uniq,
     "xxd": Looks(most_operands=1, valued="-l -s -c -g"),
     # Files.
     **_each("rm unlink rimraf", Changes("remove")),
@@ -97,7 +121,15 @@ PROGRAMS: dict[str, Rule] = {
     "truncate": Changes("overwrite", valued="-s -r --size --reference"),
     "unzip": file_tools.unzip,
     "wget": Looks(only_with="--spider", output="-O -o --output-document"),
+    **_each("gcc cc g++ c++ clang clang++ rustc pandoc", Outputs("-o")),
+    "openssl": Outputs("-out -keyout"),
+    "scp": Outputs(operand=-1),
+    "ssh-keygen": Outputs("-f"),
+    "zip": Outputs(operand=0),
     # Text.
+    **_each("dos2unix unix2dos", Changes("edit")),
+    "patch": text_tools.patch,
+    "sponge": Changes("overwrite", keeps_content_with="-a"),
     **_each("sed gsed", text_tools.sed),
     **_each("awk gawk mawk", text_tools.awk),
     **_each("perl ruby", text_tools.perl),
@@ -136,7 +168,7 @@ PROGRAMS: dict[str, Rule] = {
         {"format": Formats(unless=_CHECKS, valued="--config --line-length", runs_project_code=True)},
     ),
     # JavaScript.
-    "npm": Subcommands(_NODE_PACKAGES, {"exec": _RUNS_A_TOOL}, folder="--prefix -C"),
+    "npm": Subcommands(_NODE_PACKAGES, {"exec": _RUNS_A_TOOL, "config": _NPM_CONFIG}, folder="--prefix -C"),
     "pnpm": Subcommands(_NODE_PACKAGES, _each("exec dlx", _RUNS_A_TOOL), folder="--dir -C"),
     "yarn": Subcommands("list info why outdated", _each("exec dlx", _RUNS_A_TOOL), folder="--cwd"),
     **_each("npx bunx", _RUNS_A_TOOL),
@@ -149,7 +181,7 @@ PROGRAMS: dict[str, Rule] = {
     # Go.
     "go": Subcommands(
         "doc version help",
-        {"env": Looks(unless="-w -u"), "list": Looks()},
+        {"env": _go_env, "list": _go_list, "build": Outputs("-o")},
         folder="-C",
     ),
     **_each("gofmt gofumpt goimports", Formats(only_with="-w", valued="-r -local")),

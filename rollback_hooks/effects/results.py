@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-How = Literal["create", "edit", "overwrite", "move", "remove"]
-"""`create` leaves alone what is there already, as mkdir does. `edit` keeps some of the old content."""
+How = Literal["create", "edit", "rewrite", "overwrite", "move", "remove"]
+"""`create` leaves alone what is there already, as mkdir does. `edit` keeps the old content, and `rewrite` may not."""
 
 Among = Literal["all", "some", "tracked", "untracked", "untracked or ignored", "git"]
 """Which files of a folder are meant. "git" is the repository around the folder, and none of its files."""
@@ -24,7 +24,7 @@ class Touch:
 
     @property
     def destroys(self) -> bool:
-        return self.how in ("overwrite", "remove")
+        return self.how in ("rewrite", "overwrite", "remove")
 
     def may_reach(self, path: str) -> bool:
         """Whether the file or folder at this absolute path may be among those that are meant."""

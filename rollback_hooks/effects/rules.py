@@ -72,6 +72,26 @@ class Changes:
 
 
 @dataclass(frozen=True, slots=True)
+class Outputs:
+    """An opaque program that writes the file after one of these options, an operand, or a file in the home folder."""
+
+    options: str = ""
+    operand: int | None = None
+    in_home: str = ""
+
+    def __call__(self, run: Invocation) -> None:
+        run.mark_as_opaque()
+        paths = Options(run.arguments, self.options).values(self.options)
+        operands = Options(run.arguments).operands
+        if self.operand is not None and operands[self.operand :]:
+            paths.append(operands[self.operand])
+        for path in (path for path in paths if ":" not in path and path != "-"):
+            run.touch(path, "overwrite", "some" if run.is_folder(path) else "all")
+        if self.in_home:
+            run.touch(os.path.join(run.variables.get("HOME", UNKNOWN), self.in_home), "edit")
+
+
+@dataclass(frozen=True, slots=True)
 class Formats:
     """A formatter, which rewrites the files that it is given, or else those in its folder."""
 
@@ -116,13 +136,17 @@ class Copies:
             name = os.path.basename(source.rstrip("/"))
             destination = os.path.join(target, name) if goes_inside else target.rstrip("/") or "/"
             if self.moves:
-                run.touch(source.rstrip("/") or "/", "move")
+                run.touch(source.rstrip("/") or "/", "remove" if target.startswith("/dev/") else "move")
             if self.merges:
                 merge_into(run, source, destination)
             else:
                 run.touch(destination, "overwrite")
+            if self.moves and (origin := run.absolute(source.rstrip("/"))).isprintable():
+                run.reader.moved[run.absolute(destination)] = run.reader.moved.get(origin, origin)
             if run.program == "ln":
-                run.reader.new_links.add(run.absolute(destination))
+                link = run.absolute(destination)
+                base = os.path.dirname(link) if options.has("-s --symbolic") else run.folder
+                run.reader.new_links[link] = os.path.normpath(os.path.join(base, source))
             elif run.is_folder(source):
                 run.reader.new_folders.add(run.absolute(destination))
 

@@ -74,7 +74,8 @@ class ShellReader:
         self.effects = Effects()
         self.start_folder = folder
         self.new_folders: set[str] = set()
-        self.new_links: set[str] = set()
+        self.new_links: dict[str, str] = {}
+        self.moved: dict[str, str] = {}
         self._home = home
         self._source = b""
         self._functions: dict[str, tuple[Node, bytes]] = {}
@@ -220,6 +221,11 @@ class ShellReader:
         name_node, value_node = node.child_by_field_name("name"), node.child_by_field_name("value")
         name, words = text_of(name_node or node), self._words(way)
         value = words.value(value_node) if value_node else ""
+        if value_node and value_node.type == "array" and name.isidentifier() and node.children[1].type == "=":
+            elements = self._invocation(way, []).expand(self._expand(value_node.named_children, way))
+            return way.setting(**{name: UNKNOWN, f"{name}[@]": "\n".join(elements)})
+        if (array := f"{name.partition('[')[0]}[@]") in way.variables:
+            way = way.setting(**{array: UNKNOWN})
         if name_node is None or name_node.type != "variable_name" or any(c.type == "+=" for c in node.children):
             words.follow_nested_commands(name_node or node)
             name, value = name.partition("[")[0], UNKNOWN

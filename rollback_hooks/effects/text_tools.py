@@ -31,7 +31,7 @@ def sed(run: Invocation) -> None:
     if options.may_have("-f --file") or not all(map(_only_edits_its_input, scripts)):
         run.mark_as_opaque()
     for path in files if in_place else ():
-        run.touch(path, "edit")
+        run.touch(path, "rewrite")
         if ending := re.sub(r"^(-[nErsuz]*[iI]|--[a-z-]*=?)", "", in_place[0]):
             run.touch(path + ending, "overwrite")
 
@@ -52,7 +52,7 @@ def awk(run: Invocation) -> None:
     if not options.has_only("-F -v") or len(program) > 5000 or _AWK_DOES_MORE.search(_AWK_STRING.sub("", program)):
         run.mark_as_opaque()
     for path in files if options.value("-i") == "inplace" else ():
-        run.touch(path, "edit")
+        run.touch(path, "rewrite")
 
 
 def perl(run: Invocation) -> None:
@@ -61,7 +61,7 @@ def perl(run: Invocation) -> None:
     if any(re.match(r"-[0-9lanpw]*i", each) for each in run.arguments):
         options = Options(run.arguments, "-e -E")
         for path in options.operands if options.has("-e -E") else options.operands[1:]:
-            run.touch(path, "edit")
+            run.touch(path, "rewrite")
 
 
 def yq(run: Invocation) -> None:
@@ -70,7 +70,7 @@ def yq(run: Invocation) -> None:
         run.mark_as_opaque()
     if options.has("-i --inplace --in-place"):
         for path in options.operands[-1:]:
-            run.touch(path, "edit")
+            run.touch(path, "rewrite")
 
 
 def sqlite(run: Invocation) -> None:
@@ -88,6 +88,25 @@ def shell(run: Invocation) -> None:
         run.mark_as_opaque()
     else:
         run.reader.run_script(run.input, run, [run.program, *options.operands])
+
+
+def search(run: Invocation) -> None:
+    """grep and rg. With -l they print some of the paths below their operands."""
+    options = Options(run.arguments, "-e -f -g -t -m -A -B -C --regexp --glob --type --include --exclude --exclude-dir")
+    if run.program == "rg" and options.may_have("--pre --hostname-bin"):
+        run.mark_as_opaque()
+    if options.has("-l -L --files-with-matches --files"):
+        starts = options.operands if options.has("-e -f --regexp --files") else options.operands[1:]
+        run.output = "\n".join(os.path.join(each, FOUND) if run.is_folder(each) else each for each in starts or ["."])
+    elif FOUND in run.input:
+        run.output = run.input
+
+
+def patch(run: Invocation) -> None:
+    options = Options(run.arguments, "-p -i -d -o -r -F --input --directory --output")
+    run.mark_as_opaque()
+    for path in [] if options.has("--dry-run") else options.values("-o --output") or options.operands[:1]:
+        run.inside(options.value("-d --directory")).touch(path, "rewrite")
 
 
 def echo(run: Invocation) -> None:

@@ -130,6 +130,8 @@ class Words:
         return "".join(pieces)
 
     def _parameter(self, node: Node, quoted: bool) -> str:
+        if (array := text_of(node).lstrip()[2:-1]).endswith("[@]") and array in self._variables:
+            return " ".join(_inserted(each, quoted) for each in self._variables[array].split("\n"))
         found = _PARAMETER.fullmatch(text_of(node).lstrip())
         value = self._variables.get(found[1], UNKNOWN) if found else UNKNOWN
         if found and found["default"] and value in ("", UNKNOWN):

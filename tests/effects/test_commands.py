@@ -54,7 +54,7 @@ awk '{print > "out"}' a
 awk 'BEGIN {system("x")}'
 rg --pre x y
 fd -x rm
-uniq a b
+go list -mod=mod ./...
 rm -rf $SOMEWHERE
 echo x > "$(cat name)"
 source setup.sh
@@ -95,6 +95,8 @@ CHANGES = [
     ("ln -sfn src link", "link", ""),
     ("sed -i.bak s/a/b/ ~/a; tee -a b; chmod -x c; dd of=d", "../a ../a.bak b c d", ""),
     ("git -C src clean -fdx; git config --global user.name x", "../.gitconfig", "src"),
+    ('files=(a "b"); rm "${files[@]}"; uniq x y', "y", "a b"),
+    ("rg -l old ~/lib | xargs sed -i s/old/new/", "../lib", ""),
     ("black src; gofmt -w a.go; sort -o b b", "a.go b src", ""),
 ]
 
@@ -119,7 +121,18 @@ def test_the_paths_of_a_command_are_found(here, command, writes, removes):
 
 @pytest.mark.parametrize(
     "command",
-    ["uv run black ~/x", "npx prettier -w ~/x", "rustfmt ~/x", "perl -pi -e s/a/b/ ~/x", "make > ${A:-~}/x"],
+    [
+        "uv run black ~/x",
+        "npx prettier -w ~/x",
+        "rustfmt ~/x",
+        "perl -pi -e s/a/b/ ~/x",
+        "make > ${A:-~}/x",
+        "patch ~/x p",
+        "go build -o ~/x .",
+        "openssl rand -out ~/x 8",
+        "scp host:a ~/x",
+        "zip -r ~/x src",
+    ],
 )
 def test_an_opaque_command_still_names_what_it_visibly_writes(here, home, command):
     effects = command_effects(command, here)

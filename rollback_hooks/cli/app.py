@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -56,6 +57,12 @@ def _before_any_command(
 
 def main() -> None:
     shell = Shell()
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        # The folder that we were started in has been deleted, perhaps by the very work that is to be undone.
+        shell.cwd = Path(os.environ.get("PWD", "/"))
+        os.chdir("/")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with shell.cleanup:
         try:

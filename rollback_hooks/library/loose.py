@@ -27,7 +27,9 @@ def workspace_for(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> t
             nearest_covering(path, scope) or any(nearest_covering(each, [path]) for each in scope) for path in wanted
         ):
             finish_interrupted(loose)
-            return loose, wanted
+            # What was written to a link is in its target.
+            targets = [loose.path(os.path.realpath(each)) for each in absolute]
+            return loose, list(dict.fromkeys([*(each for each in targets if nearest_covering(each, scope)), *wanted]))
     return here, list(map(here.path, given))
 
 

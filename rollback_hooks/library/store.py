@@ -180,7 +180,7 @@ class Store:
 
     def history(self, path: StrPath) -> list[Version]:
         """Each version of a path, newest first, and who made it."""
-        workspace, (inside,) = workspace_for(self._ready(), [path])
+        workspace, (inside, *_) = workspace_for(self._ready(), [path])
         if workspace.is_loose:
             return loose_history(workspace.store, inside)
         return finding.history(self._with_history().store, inside)

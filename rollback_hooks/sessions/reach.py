@@ -98,6 +98,11 @@ class Reach:
             self.touches[root].append(touch)
         elif touch.among in ("all", "some") and not is_scratch(touch.path):
             self._later.append(touch)
+        elif touch.among == "tracked" and touch.destroys and _is_a_folder(touch.path) and not is_scratch(touch.path):
+            # Only git knows which files these are, as with a repository of dotfiles.
+            self.threats.append(f"the uncommitted changes in {for_people(touch.path)} (it is no workspace)")
+        elif touch.among.startswith("untracked") and _is_a_folder(touch.path) and not is_scratch(touch.path):
+            self._later.append(replace(touch, among="some"))
         if (touch.among == "all" or touch.how == "remove") and _is_a_folder(touch.path):
             # A root passes over the linked worktrees in it, and scratch is not searched for roots.
             around = {*filter(None, [root]), self._own.path} - {LOOSE}
@@ -122,8 +127,13 @@ class Reach:
         folders = [
             each for each in locations.upwards(Path(folder)) if each.is_dir() and not locations.is_too_wide(each)
         ]
-        top_levels = filter(locations.is_or_was_a_top_level, folders)
-        return next(top_levels, None) or next(filter(locations.has_store, folders), None)
+        top_level = None
+        # A nested repository or submodule is part of the one around it, and a linked worktree is not.
+        for each in filter(locations.is_or_was_a_top_level, folders):
+            top_level = each
+            if gitdir.is_linked_worktree(each):
+                break
+        return top_level or next(filter(locations.has_store, folders), None)
 
     def _is_a_project_of_the_user_s(self, root: Path) -> bool:
         """A program's argument may also lie in an installed tool that is a repository, such as ~/.nvm."""
@@ -169,7 +179,7 @@ class Reach:
     def _give_up_on(self, touch: Touch, path: str, reason: str, detail: str, *, asks: bool = True) -> None:
         if can_be_rebuilt(path):
             return
-        is_lost = touch.how == "remove" or (touch.how == "overwrite" and touch.among == "all")
+        is_lost = touch.how == "remove" or (touch.destroys and touch.among == "all")
         if is_lost and asks:
             self.threats.append(f"{for_people(path)} ({detail})")
         elif not is_lost:

@@ -5,6 +5,9 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from rollback_hooks.base.errors import StoreError
+from rollback_hooks.base.locations import LOOSE
+from rollback_hooks.base.paths import for_people
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.events import Event
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
@@ -152,7 +155,7 @@ def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
         call_id=visit.new_id,
         subagent=event.subagent,
         tool_name=event.tool_name or "tool",
-        command=event.command,
+        command=_command_to_record(event, visit),
         paths=named or list(event.paths),
         owns=visit.owned_paths(),
         touches=[replace(each, path=f"/{visit.relative(each.path)}") for each in visit.touches],
@@ -160,6 +163,15 @@ def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
         action=action_of(event, named),
         fingerprint=event.fingerprint,
     )
+
+
+def _command_to_record(event: Event, visit: Visit) -> str | None:
+    """A command that writes a loose file may spell out its content, which must not get into a workspace's store."""
+    if not event.command or visit.root.path == LOOSE or not visit.loose_writes:
+        return event.command
+    # Whether it runs one of our commands is read from this text later.
+    ours = [f"rollback-hooks {words[0]} " for words in visit.effects.runs_of_ours if words]
+    return f"{'; '.join(ours)}# writes {summarize_names(list(map(for_people, visit.loose_writes)), 3)}"
 
 
 def _cause(workspace: Workspace, event: Event, phase: Phase, call: int, tool_name: str | None) -> Cause:

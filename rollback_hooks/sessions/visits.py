@@ -22,6 +22,7 @@ class Visit:
     """Those of `effects` that lie in this root."""
     owns_all: bool = True
     """Whether the call may change more in this root than `touches`."""
+    loose_writes: list[str] = field(default_factory=list)
     not_saved: dict[str, str] = field(default_factory=dict)
     """The loose paths that are over a limit, each with its reason."""
 

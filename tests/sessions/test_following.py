@@ -7,7 +7,18 @@ import pytest
 from rollback_hooks import Store
 from rollback_hooks.service import client
 from tests import faults
-from tests.support import EXPLAINED, FLAGS, Agent, InstalledAgent, Project, context, denial, describe, make_repository
+from tests.support import (
+    COMMAND,
+    EXPLAINED,
+    FLAGS,
+    Agent,
+    InstalledAgent,
+    Project,
+    context,
+    denial,
+    describe,
+    make_repository,
+)
 
 GIT_FACTS = "git rev-parse HEAD; git branch --show-current; git status --porcelain -- . :!ops"
 
@@ -217,3 +228,30 @@ def test_after_a_kill_at_any_write_all_roots_are_old_or_all_are_new(
         assert describe(home) == new
         scene.act(lambda store: outcomes.add(len(store.list_regressions()) + 2))
     assert outcomes == {False, True, 2 if action == "redo" else 3}
+
+
+def test_work_in_a_sibling_s_nested_repository_and_its_removal_are_one_undo(app, lib, home):
+    make_repository(lib / "inner")
+    before, agent = describe(home), Agent(app)
+    agent.prompt()
+    agent.bash("echo bad > ../lib/inner/app.py")
+    agent.bash("rm -rf ../lib")
+    assert not app.store.undo_turn().skipped
+    assert (describe(home), (lib / "inner/.git").exists()) == (before, True)
+
+
+def test_a_repository_that_was_removed_and_cloned_anew_gets_its_commits_back(app, lib):
+    lib.sh("git clone -q . ../origin; git switch -qc feature; echo c > c; git add c; git commit -qm unpushed")
+    facts, agent = lib.sh(GIT_FACTS), Agent(app)
+    agent.prompt()
+    agent.bash("rm -rf ../lib")
+    agent.bash("git clone -q ../origin ../lib")
+    app.run("undo", "--turn", "--git", "--yes")
+    assert lib.sh(GIT_FACTS) == facts
+
+
+def test_an_undo_works_from_a_shell_whose_folder_is_gone(app):
+    Agent(app).bash("rm -rf ~/code")
+    app.root.mkdir(parents=True)
+    app.sh(f"rmdir $PWD; {COMMAND} undo --turn --yes")
+    assert app.read(".env") == "KEY=1\n"

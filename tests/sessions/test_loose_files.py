@@ -7,7 +7,7 @@ import time
 import pytest
 
 from rollback_hooks import ConflictError
-from tests.support import NOT_ROOT, Agent, describe, live_database, rows_in, user_settings
+from tests.support import NOT_ROOT, Agent, describe, live_database, question, rows_in, user_settings
 
 DAMAGE = [
     "echo x > ~/.zshrc",
@@ -22,6 +22,9 @@ DAMAGE = [
     "ln -sf /nowhere ~/.zshrc",
     "git config --global user.name Other",
     "cp -r ~/notes/. ~",
+    "grep -rl a ~/notes | xargs sed -i s/a/x/",
+    "ln -s ~/.zshrc new-link && echo x > new-link",
+    "mv ~/.zshrc ~/gone && rm ~/gone",
     "echo 1 > ~/new; echo 2 >> ~/new; rm ~/notes/a.txt; echo 3 > ~/notes/a.txt",
 ]
 
@@ -73,6 +76,8 @@ def test_their_content_is_in_neither_the_workspace_s_store_nor_its_report(app, h
     app.run("report", "-o", home / "report.html")
     assert [word for word in ("hunter2", "precious") if word in (home / "report.html").read_text()] == []
     assert "`~/.zshrc`" in app.log
+    app.reopen()
+    assert not any(b"hunter2" in path.read_bytes() for path in app.store.path.glob("store.sqlite*"))
     with app.internals() as workspace:
         objects = workspace.store.objects
         assert not any(b"precious" in objects.read(digest) for digest in objects.all_digests())
@@ -143,3 +148,32 @@ def test_a_repository_that_a_call_makes_stays_and_is_named(app, home):
     agent.bash("git clone -q . ~/clone; rm app.py")
     result = app.store.undo_call()
     assert (result.changed, result.warnings) == (["app.py"], ["This call made the repository ~/clone, which stays."])
+
+
+def test_a_file_that_git_restores_from_a_repository_of_dotfiles_is_saved(app, home):
+    git = "git --git-dir=$HOME/.dots --work-tree=$HOME"
+    app.sh(f"git init -q --bare ~/.dots; {git} add ~/.zshrc; {git} commit -qm first; echo wip > ~/.zshrc")
+    agent = Agent(app)
+    agent.bash(f"{git} checkout -- ~/.zshrc")
+    assert app.store.undo_call(dry_run=True).changed == [str(home / ".zshrc")]
+    agent.begin("Bash", {"command": f"{git} reset --hard"})
+    assert "uncommitted changes in ~" in question(agent.said)
+
+
+@pytest.mark.parametrize("folder", ["notes", "new"])
+def test_a_folder_that_becomes_a_repository_in_mid_turn_blocks_nothing(app, home, folder):
+    agent = Agent(app)
+    agent.prompt()
+    for command in ("rm app.py; mkdir -p ~/{0}; echo 1 > ~/{0}/a.txt", "git init -q ~/{0}", "echo 3 > ~/{0}/a.txt"):
+        agent.bash(command.format(folder))
+    assert not app.store.undo_turn().skipped
+    assert ((app / "app.py").exists(), (home / "notes/a.txt").read_text()) == (True, "a\n")
+
+
+def test_purge_follows_a_link_and_leaves_no_trace(app, home, tmp_path):
+    app.sh("ln -s notes/a.txt ~/.token")
+    agent = Agent(app)
+    agent.bash("echo ghp_0123456789secret > ~/.token")
+    app.reopen()
+    assert app.json("purge", home / ".token", "--yes")["versions"] == 2
+    assert [path for path in tmp_path.glob("data/**/*") if path.is_file() and b"9secret" in path.read_bytes()] == []

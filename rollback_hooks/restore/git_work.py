@@ -178,7 +178,8 @@ class GitWork:
 
     def _plan_files(self, repository: _Repository, plan: GitPlan) -> dict[str, Entry | None]:
         wanted: dict[str, Entry | None] = {}
-        has_moved_on = any(each.path.startswith(f"{repository.name}/") for each in plan.skipped)
+        staying = {each.path.removeprefix(f"{repository.name}/") for each in plan.skipped}
+        has_moved_on = staying and not staying.isdisjoint(("HEAD", GitFolder(self._root / repository.name).head()))
         for path, (old, new) in repository.files.items():
             now = self._store.trees.find(self._now, path)
             if path == f"{repository.own}/index":

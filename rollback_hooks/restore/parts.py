@@ -37,7 +37,19 @@ def parts_of_work(
         # A root in which nothing happened, and which no call reached out of, has nothing to restore or to report.
         is_quiet = not any(c.has_changes or c.other_roots or c.uncaptured or c.status == "open" for c in work.calls)
         if workspace is here or not is_quiet:
-            parts.append(Part(workspace, WorkGoal(workspace, work, options, only, with_git_command)))
+            parts.append(
+                Part(
+                    workspace,
+                    WorkGoal(
+                        workspace,
+                        work,
+                        options,
+                        only,
+                        with_git_command,
+                        [s for s in shares if s.workspace is not workspace],
+                    ),
+                )
+            )
     return _in_order(here, parts, idle)
 
 

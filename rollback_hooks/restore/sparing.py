@@ -145,7 +145,9 @@ class _Planner:
         for path, old, new in list(self._deltas.values()):
             is_ours_now, was_ours = (versions.is_ours(path, entry, wiring) for entry in (old, new))
             if (is_ours_now or was_ours) and not own_files.is_ours(path):
-                self._keep_our_entries(self._deltas[path], old if is_ours_now else newest.get(path), clean)
+                self._keep_our_entries(
+                    self._deltas[path], self._with_our_hooks(old if is_ours_now else None, newest.get(path), new), clean
+                )
             elif is_ours_now:
                 self._leave(path)
             elif was_ours:
@@ -155,14 +157,17 @@ class _Planner:
                     self._leave(path)
         later = versions.newest(since=self._goal.since)
         for path, entry in newest.items():
-            wanted = nearest_covering(path, self._goal.within or ()) is not None
-            if (
-                wanted
-                and (path in later or path in own_files.LOG_FILES)
-                and self._now(path) is None
-                and (own_files.is_ours(path) or path not in self._deltas)
-            ):
+            is_wanted = nearest_covering(path, self._goal.within or ()) is not None
+            if is_wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
                 self._deltas[path] = Delta(path, None, entry)
+                if not own_files.is_ours(path) and (then := self._store.trees.find(self._tree_then, path)):
+                    self._keep_our_entries(Delta(path, None, then), entry, clean)
+
+    def _with_our_hooks(self, present: Entry | None, newest: Entry | None, wanted: Entry | None) -> Entry | None:
+        """The latest version of a host's file from which our entries can be read. A broken one has none."""
+        versions = [each for each in (present, newest, wanted) if each and each.is_file] if present or newest else []
+        readable = (each for each in versions if with_our_entries(None, self._store.objects.read(each.digest)))
+        return next(readable, present or newest)
 
     def _keep_our_entries(self, delta: Delta, wired: Entry | None, clean: bool) -> None:
         """`wired` is the version of this host's file whose hooks count. None if they were uninstalled."""
@@ -172,9 +177,6 @@ class _Planner:
         objects, like = self._store.objects, new if new and new.is_file else wired
         wanted, source = (objects.read(each.digest) if each and each.is_file else None for each in (new, wired))
         content = with_our_entries(wanted, source)
-        # A version that is no longer valid JSON has no entries to keep.
-        if content is None and wanted and with_our_entries(wanted, wanted) and with_our_entries(None, source) is None:
-            content = wanted
         if content is not None and content.strip() == b"{}" and old is None:
             entry = None
         elif content is not None and like:

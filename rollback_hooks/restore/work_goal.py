@@ -1,6 +1,7 @@
 """The goal that takes back one root's share of an agent's call, turn or session, and keeps everything else."""
 
 import os
+from collections.abc import Iterator
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.locations import LOOSE
@@ -13,7 +14,8 @@ from rollback_hooks.restore.work_in_root import WorkInRoot
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.sessions.nested import nested_edits
-from rollback_hooks.sessions.work import Work
+from rollback_hooks.sessions.spanning import Share
+from rollback_hooks.sessions.work import Work, calls_not_undone
 from rollback_hooks.snapshot.changes import notes_of, work_changes
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
@@ -21,7 +23,7 @@ from rollback_hooks.store import owner_of
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.restores import Origin
-from rollback_hooks.store.trees import EMPTY
+from rollback_hooks.store.trees import EMPTY, Delta
 from rollback_hooks.workspace import Workspace
 
 
@@ -40,8 +42,15 @@ class WorkGoal:
     """`only` limits it to these paths. `with_git_command` is what a person would run to take back git's changes too."""
 
     def __init__(
-        self, workspace: Workspace, work: Work, options: RestoreOptions, only: list[str] | None, with_git_command: str
+        self,
+        workspace: Workspace,
+        work: Work,
+        options: RestoreOptions,
+        only: list[str] | None,
+        with_git_command: str,
+        others: list[Share],
     ) -> None:
+        self._others = others
         self._workspace = workspace
         self._store = workspace.store
         self._work = work
@@ -56,6 +65,7 @@ class WorkGoal:
             edit for edit in found.edits if self._is_wanted(edit) and nearest_covering(edit.delta.path, made) is None
         ]
         edits = self._without_nested_work(state, edits, goal)
+        edits = self._with_later_edits(state, edits, goal) if self._workspace.is_loose else self._without_loose(edits)
         goal.deltas, goal.conflicts = found.taken_back(edits, force=self._options.force)
         takes_git = self._options.git and self._only is None
         calls = [call for call in found.calls if found.edits_by_call[call.seq] or call.seq in found.calls_with_git]
@@ -90,6 +100,35 @@ class WorkGoal:
                 f"Another session of {agents} changed {summarize_names(paths)} meanwhile, which stays."
             )
         return [edit for edit in edits if edit.delta not in theirs]
+
+    def _edits_elsewhere(self, *, loose: bool) -> Iterator[tuple[str, Delta]]:
+        """Oldest first, each with its absolute path."""
+        for workspace, work in (each for each in self._others if each.workspace.is_loose == loose):
+            for call in reversed(list(calls_not_undone(workspace.store, work.calls))):
+                yield from (
+                    (str(workspace.root / each.path), each) for each in authorship.own_edits(workspace.store, call)
+                )
+
+    def _without_loose(self, edits: list[Edit]) -> list[Edit]:
+        """If the work changed a file before its folder became a repository, it goes back as a loose file."""
+        theirs = (
+            {path for path, delta in self._edits_elsewhere(loose=True) if not delta.only_folders} if edits else set()
+        )
+        return [edit for edit in edits if str(self._workspace.root / edit.delta.path) not in theirs]
+
+    def _with_later_edits(self, state: State, edits: list[Edit], goal: Goal) -> list[Edit]:
+        """The other half of `_without_loose`. A whole folder that has become a repository is no longer scanned."""
+        roots = {path for path, omission in state.notes.omitted.items() if omission.reason == "root"}
+        oldest = {edit.delta.path: edit.delta for edit in reversed(edits)}
+        for path, delta in oldest.items():
+            if nearest_covering(path, roots) and delta.old and not delta.only_folders:
+                goal.skipped.append(Skipped(path, "root", "its folder has become a repository since"))
+        edits = [edit for edit in edits if nearest_covering(edit.delta.path, roots) is None]
+        newest, later = {e.delta.path: e for e in edits}, dict(self._edits_elsewhere(loose=False)) if edits else {}
+        for path, edit in newest.items():
+            if (last := later.get(f"/{path}")) and last.new == self._store.trees.find(state.tree, path):
+                edits.append(edit._replace(delta=Delta(path, edit.delta.new, last.new)))
+        return edits
 
     def _mark_the_uncertain(self, found: WorkInRoot, edits: list[Edit], goal: Goal) -> None:
         doubtful = {edit.delta for edit in edits if not edit.is_certain}

@@ -52,6 +52,8 @@ class WorkInRoot:
         named = {edit.delta.path for edit in self._all_edits if edit.is_named and edit.delta.new}
         paths = {edit.delta.path for edit in self._all_edits if not edit.delta.only_folders} - named
         since = min((call.before or 0 for call in self.calls), default=0)
+        # A call that never ended leaves no time between calls, so a file's earlier habits have to tell.
+        since = 0 if any(call.status in ("open", "interrupted") for call in self.calls) else since
         return busy_among(self._root, self._store, self._state, paths, since) if paths else set()
 
     @cached_property

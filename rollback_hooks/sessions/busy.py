@@ -22,7 +22,8 @@ def busy_among(root: Path, store: OpenStore, state: State, paths: Collection[str
     busy = {
         path for path in ignored if (found := open_files.writer_of_file_or_sidecar(f"{root}/{path}")) and found.certain
     }
-    return busy | changed_between_calls(store, state, ignored - busy, since)
+    busy |= changed_between_calls(store, state, ignored - busy, since)
+    return busy | changed_in_the_middle_of_a_turn(store, ignored - busy)
 
 
 def changed_between_calls(store: OpenStore, state: State, paths: set[str], since: int) -> set[str]:

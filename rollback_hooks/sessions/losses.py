@@ -1,6 +1,7 @@
 """What a call removed or visibly overwrote, although no checkpoint holds it."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,13 +14,12 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow, Uncaptured
 
 _REASONS_THAT_COUNT = {"rebuildable", "excluded", *PROBLEMS} - {"changing"}
-_CACHES = (".gradle", ".turbo", ".tox", ".nox", "htmlcov")
-_CACHE_ENDINGS = (".pyc", ".o", ".class")
+_CACHE = re.compile(r"(^|/)([._][^/]*cache[^/]*|\.gradle|\.turbo|\.tox|\.nox|htmlcov)(/|$)|\.(pyc|o|class)$")
 
 
 def _counts(path: str, reason: str) -> bool:
     """Nobody misses a cache, which the next run of its tool makes again."""
-    is_a_cache = path.endswith(_CACHE_ENDINGS) or any(n in _CACHES or "cache" in n.lower() for n in path.split("/"))
+    is_a_cache = _CACHE.search(path) is not None
     return reason in _REASONS_THAT_COUNT and not (reason == "rebuildable" and is_a_cache)
 
 

@@ -26,6 +26,7 @@ test-install: .venv/installed
 
 soak: .venv/installed
 	KILLS=1000 $(BIN)/pytest -q tests/store/test_crashes.py -k random_kills
+	SEEDS=1000 $(BIN)/pytest -q -n auto tests/restore/test_working_day.py
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(TREES)

@@ -7,11 +7,12 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.support import ANSWERS, CHECKOUT, COMMAND, FLAGS
+from tests.support import ANSWERS, CHECKOUT, COMMAND, FLAGS, wait_for
 
 INSTALLED = CHECKOUT / ".hosts"
 _LOOPBACK_UP = (
@@ -85,3 +86,34 @@ def tool(name, **arguments):
 
 
 EXPLAIN = shlex.join([COMMAND, "regressions", "explain", "1", *FLAGS])
+
+
+_SERVER = """
+import http.server, sqlite3, sys
+database = sqlite3.connect("dev.db", isolation_level=None)
+database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE ticks (at)")
+class Server(http.server.HTTPServer):
+    def service_actions(self):
+        database.execute("INSERT INTO ticks VALUES (datetime())")
+        print("tick", flush=True)
+Server(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler).serve_forever(0.1)
+"""
+
+
+@contextmanager
+def dev_server(project):
+    """It writes an ignored log and database ten times a second. Yields their names, and a test that it still does."""
+    project.sh("printf 'dev.db*\\ndev.log\\n' >> .gitignore; git commit -qam ignore")
+
+    def logs_more():
+        size = len(project.read("dev.log"))
+        return wait_for(lambda: len(project.read("dev.log")) > size)
+
+    with open(project / "dev.log", "w") as log:
+        server = subprocess.Popen([sys.executable, "-c", _SERVER], cwd=project.root, stdout=log)
+    try:
+        logs_more()
+        yield "dev.db, dev.log", logs_more
+    finally:
+        server.kill()
+        server.wait()

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.hosts.real.conftest import EXPLAIN, assert_rolls_back, causes
+from tests.hosts.real.conftest import EXPLAIN, assert_rolls_back, causes, dev_server
 from tests.support import COMMAND
 
 pytestmark = pytest.mark.hosts
@@ -55,3 +55,15 @@ def test_the_loop_closes(aider, repo, stage):
     assert "Your work was rolled back" in stage.heard
     assert "This change was made before" in stage.heard
     assert repo.read("app.py") == "print('hello')\n"
+
+
+@pytest.mark.parametrize("between", ['/run python3 -c \'import time; time.sleep(1); open("made", "w")\'\nn', "/undo"])
+def test_rollback_takes_back_the_model_s_last_turn_beside_a_dev_server(aider, repo, between):
+    with dev_server(repo) as (_, logs_more):
+        said = aider([EDIT], "--no-auto-lint", typed=f"/code break it\n{between}\n/rollback\n/exit\n").stdout
+        assert (repo.read("app.py"), (repo / "made").exists(), logs_more()) == (
+            "print('hello')\n",
+            between != "/undo",
+            True,
+        )
+    assert between == "/undo" or 'Taking back the turn "/code break it"' in said

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes
+from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, dev_server
 from tests.support import ANSWERS, CHECKOUT, user_settings
 
 pytestmark = pytest.mark.hosts
@@ -157,3 +157,15 @@ def test_a_call_that_cannot_be_taken_back_waits_for_a_person(stage, app, home, m
     )
     assert [(home / name).exists() for name in ("notes/a.txt", "code/app/app.py")] == [True, False]
     assert "no checkpoint can bring back: ~/notes" in stage.heard
+
+
+def test_a_turn_is_undone_beside_a_dev_server(stage, repo, service):
+    repo.run("install", "claude-code")
+    with dev_server(repo) as (files, logs_more):
+        claude(
+            stage, repo, bash("echo bad > app.py; python3 -c 'import time; time.sleep(1)'"), bash("git commit -qam bad")
+        )
+        claude(stage, repo, bash("python3 -c 'import time; time.sleep(1)'"), bash("cat app.py"))
+        result = repo.json("undo", "--turn", "--git", "--yes")
+        assert (result["changed"], repo.sh("git log --format=%s -1")) == (["app.py"], "ignore")
+        assert (files in " ".join(result["warnings"]), logs_more()) == (True, True)

@@ -1,0 +1,96 @@
+"""`undo --turn --git` reverses what that turn did to git, and nothing else."""
+
+import pytest
+
+from tests.support import FLAGS, Agent, Project
+
+pytestmark = pytest.mark.usefixtures("any_git")
+FACTS = """git for-each-ref refs/heads refs/tags; git rev-parse HEAD --symbolic-full-name HEAD
+git stash list --format=%H
+git status --porcelain -- . :!ops; git config --get-regexp ^remote || true; cat app.py"""
+
+
+@pytest.fixture(params=["main checkout", "worktree"])
+def place(request, repo):
+    repo.sh("git switch -qc old; echo old > app.py; git commit -qam old; git switch -q main")
+    repo.sh("echo parked > app.py; git stash -q; echo 2 > src/lib.py; git commit -qam two")
+    if request.param == "worktree":
+        repo.sh("git worktree add -q ../linked -b mine")
+    with Project(repo.root.parent / "linked" if request.param == "worktree" else repo.root) as found:
+        yield found
+
+
+def turn(place, *commands):
+    agent = Agent(place)
+    agent.prompt()
+    for command in commands:
+        agent.bash(command)
+    agent.stop()
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["echo bad > app.py", "git commit -qam bad; git tag v1"],
+        ["git switch -q old", "echo fix >> app.py"],
+        ["git switch -qc new", "echo bad > app.py; git commit -qam bad", "git rebase old"],
+        ["git stash drop; git branch -D old; git reflog expire --expire=now --all; git gc -q --prune=now"],
+        ["echo wip > app.py", "git stash -q", "git reset -q --hard HEAD~"],
+    ],
+    ids=["commit", "switch", "rebase", "drop", "stash"],
+)
+def test_it_goes_back_and_redo_returns(place, commands):
+    before = place.sh(FACTS)
+    turn(place, *commands)
+    after = place.sh(FACTS)
+    assert not place.store.undo_turn(git=True).skipped
+    assert place.sh(FACTS) == before
+    assert not place.store.redo().skipped
+    assert place.sh(FACTS) == after
+
+
+def test_without_the_flag_the_result_names_what_remains_and_a_command_that_works(place):
+    before = place.sh(FACTS)
+    turn(place, "echo bad > app.py", "git commit -qam bad; git branch -D old")
+    (note,) = place.store.undo_turn().warnings
+    assert ("old was deleted" in note, "moved from" in note) == (True, True)
+    place.follow(note)
+    assert place.sh(FACTS) == before
+
+
+def test_the_advice_of_each_refusal_works(place):
+    before = place.sh(FACTS)
+    turn(place, "git switch -q old", "echo fix >> app.py")
+    assert "add --git" in place.run("undo", "--turn", "--yes", code=4).stderr
+    place.run("undo", "--turn", "--git", "--yes", *FLAGS)
+    turn(place, "echo bad > app.py")
+    place.sh("git switch -qc elsewhere")
+    refusal = place.run("undo", "--turn", "--git", "--yes", code=4).stderr
+    assert "--git" not in refusal
+    place.sh(refusal.split("`")[1] + "; git branch -qD elsewhere")
+    place.run("undo", "--turn", "--yes")
+    assert place.sh(FACTS) == before
+
+
+def test_what_a_person_has_moved_or_staged_since_stays(place):
+    turn(place, "echo bad > app.py; git add app.py; git branch one; git branch two")
+    place.sh("git branch -f two old; echo mine > mine; git add mine")
+    result = place.store.undo_turn(git=True)
+    assert [each.path.rpartition("/")[2] for each in result.skipped] == ["two"]
+    assert (place.sh("git branch --list one two"), place.sh("git status --porcelain -- . :!ops")) == ("two", "A  mine")
+
+
+def test_for_plain_undo_a_change_to_git_alone_is_a_step(place):
+    turn(place, "echo good > feature.py")
+    before = place.sh(FACTS)
+    turn(place, "git stash drop; git branch -D old")
+    place.store.undo(git=True)
+    assert place.sh(FACTS) == before
+    assert place.store.undo(git=True).changed == ["feature.py"]
+
+
+def test_a_deleted_git_folder_comes_back(repo):
+    before = repo.sh(FACTS)
+    turn(repo, "rm -rf .git")
+    repo.follow(repo.run("undo", "--turn", "--yes", code=4).stderr)
+    assert repo.sh(FACTS) == before

@@ -1,0 +1,208 @@
+"""`undo --turn` takes back the turn that was meant, names what stays, and never moves on to an older one."""
+
+import json
+import subprocess
+
+import pytest
+
+from rollback_hooks import ConflictError, RefusedError
+from tests.support import Agent, live_database, rows_in, user_settings, wait_for
+
+
+@pytest.fixture
+def agent(repo):
+    """It has had one good turn, and has begun another."""
+    repo.write({".gitignore": ".env\n*.log\n*.db\nnode_modules\ndist\n", "node_modules/x/i.js": "1", "dist/a.js": "1"})
+    repo.sh("git commit -qam ignore")
+    agent = Agent(repo)
+    agent.prompt("write the feature")
+    agent.bash("echo good > feature.py")
+    agent.stop()
+    agent.prompt("tidy up")
+    return agent
+
+
+def test_turns_that_only_talked_or_looked_are_passed_over_and_named(repo, agent):
+    with agent.calling("Bash", {"command": "cat app.py; git status"}):
+        repo.write({"mine": "a person saves this meanwhile"})
+    agent.prompt("thanks")
+    said = repo.run("undo", "--turn", "--yes").stdout
+    assert 'Took back the turn "write the feature" (claude-code, ' in said
+    assert 'Passed over 2 later turns with nothing to undo: "thanks", "tidy up".' in said
+    assert [(repo / name).exists() for name in ("feature.py", "mine")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [
+        ("rm -rf node_modules", "node_modules: it was removed or moved, but it can be rebuilt"),
+        ("rm -r node_modules/x", "node_modules/x"),
+        ("echo 2 > node_modules/x/i.js", "it was changed"),
+        ("sh -c 'eval rm -r d$1' - $(cat name)", "dist"),
+        ("git branch -D old", "old was deleted"),
+        ("git push -q origin main", "pushed to origin/main"),
+    ],
+)
+def test_a_turn_of_which_nothing_can_come_back_is_refused(repo, agent, command, why):
+    repo.sh("echo ist > name; git branch old; git init -q --bare ../remote; git remote add origin ../remote")
+    agent.bash(command)
+    refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
+    assert ('"tidy up"' in refusal, why in refusal, repo.read("feature.py")) == (True, True, "good\n")
+    assert "feature.py" in repo.follow(refusal).stdout
+
+
+def test_what_no_checkpoint_holds_is_listed_as_lost(repo, agent):
+    user_settings('on_unprotected = "warn"\n[capture]\nmax_file_size = "1 KiB"')
+    repo.write({"scans/big": "x" * 2000, "scans/small": "x", "other": "x" * 2000})
+    for command in ("mkdir sorted; mv scans/* sorted/", "rm -rf sorted dist", "echo x > other"):
+        agent.bash(command)
+    result = repo.json("undo", "--turn", "--yes", code=3)
+    assert [(each["path"], each["reason"]) for each in result["lost"]] == [
+        ("dist", "rebuildable"),
+        ("other", "too-large"),
+        ("scans/big", "too-large"),
+    ]
+    assert result["changed"] == ["scans/small"]
+
+
+def test_caches_and_rebuilt_output_are_no_loss(repo, agent):
+    repo.write({"src/__pycache__/a.pyc": "", ".pytest_cache/CACHEDIR.TAG": ""})
+    repo.write({"build.sh": "mkdir -p dist; echo 2 > dist/a.js; mkdir src/node_modules"})
+    for command in ("rm -rf dist src/__pycache__ .pytest_cache app.py", "sh build.sh", "rmdir src/node_modules"):
+        agent.bash(command)
+    assert repo.json("undo", "--turn", "--yes")["lost"] == []
+
+
+@pytest.mark.parametrize("then", ["nothing", "a new prompt", "the session's end"])
+def test_a_call_that_never_ended_is_taken_back(repo, agent, then):
+    agent.begin("Bash", {"command": "make fix"})
+    repo.write({"app.py": "broken"})
+    {"nothing": str, "a new prompt": agent.prompt, "the session's end": lambda: agent.send("SessionEnd")}[then]()
+    (change,) = repo.store.undo_turn().changes
+    assert (change.path, change.uncertain) == ("app.py", True)
+
+
+def test_what_a_running_call_writes_after_an_undo_can_be_taken_back_too(repo, agent):
+    call = agent.begin("Bash", {"command": "make fix"})
+    with pytest.raises(RefusedError, match="still running"):
+        repo.store.undo_turn()
+    for name in ("first", "second"):
+        repo.write({name: ""})
+        if name == "second":
+            agent.send("PostToolUse", **call)
+        assert repo.store.undo_turn().changed == [name]
+
+
+def test_a_call_owns_what_it_names_and_the_rest_is_marked(repo, agent):
+    with agent.calling("Bash", {"command": "echo x > a; find . -name '*.tmp' -delete"}):
+        repo.write({"a": "x", "mine": "x"})
+    with agent.calling("Bash", {"command": "make > b"}):
+        repo.write({"b": "x", "unnamed": "x"})
+    assert [(each.path, each.uncertain) for each in repo.store.undo_turn(dry_run=True).changes] == [
+        ("a", False),
+        ("b", False),
+        ("unnamed", True),
+    ]
+    assert "unnamed  (author uncertain)" in repo.run("undo", "--turn", "--dry-run").stdout
+
+
+@pytest.mark.parametrize("theirs", ["echo b >> shared; touch b", "sh theirs.sh"])
+def test_another_session_s_call_within_ours_keeps_its_work(repo, agent, theirs):
+    repo.write({"shared": "1\n2\n3\n4\n", "theirs.sh": "echo b >> shared; touch b; git commit -q --allow-empty -m b"})
+    with agent.calling("Bash", {"command": "npm test"}):
+        repo.sh("sed -i s/1/ours/ shared")
+        Agent(repo, "other").bash(theirs)
+    result = repo.store.undo_session(agent.session, git=True)
+    assert (result.changed, result.git, repo.read("shared")) == (["feature.py", "shared"], [], "1\n2\n3\n4\nb\n")
+
+
+@pytest.fixture(params=["holds its log open", "opens it for each line"])
+def server(request, repo):
+    loop = "while :; do echo GET; sleep 0.02; done >> dev.log"
+    script = (
+        loop if request.param == "holds its log open" else loop.replace("GET", "GET >> dev.log")[: -len(" >> dev.log")]
+    )
+    with (
+        subprocess.Popen(["sh", "-c", script], cwd=repo.root) as process,
+        live_database(repo / "dev.db", keeps_writing=True),
+    ):
+        wait_for((repo / "dev.log").exists)
+        yield
+        process.kill()
+
+
+def test_a_server_s_files_stay_are_named_and_are_no_turn(repo, agent, server):
+    agent.bash("echo bad > app.py; sh -c 'sleep 0.2' $UNKNOWN; ./missing")
+    agent.prompt("run the tests")
+    agent.bash("sleep 0.2; ./missing")
+    result = repo.json("undo", "--turn", "--yes")
+    assert (result["changed"], result["prompt"]) == (["app.py"], "tidy up")
+    assert "dev.db, dev.log" in " ".join(result["warnings"])
+
+
+def test_plain_undo_gets_past_a_log_that_keeps_growing(repo, agent):
+    for command in ("echo bad > app.py", "true", "true"):
+        agent.bash(command)
+        repo.sh("echo GET >> dev.log")
+    assert repo.json("undo", "--yes")["changed"] == ["app.py"]
+
+
+def test_a_busy_file_that_the_turn_deleted_comes_back(repo, agent):
+    with live_database(repo / "dev.db"), agent.calling("Bash", {"command": "make clean"}):
+        repo.sh("rm dev.db*")
+    assert (repo.store.undo_turn().changed, rows_in(repo / "dev.db")) == (["dev.db"], 100)
+
+
+def test_plain_undo_says_whose_change_it_takes_back(repo, agent):
+    assert repo.store.undo(dry_run=True).warnings == ["This takes back the work of claude-code's Bash."]
+    repo.write({"app.py": "mine"})
+    assert "(app.py). `rollback-hooks undo --turn`" in repo.store.undo(dry_run=True).warnings[0]
+
+
+def test_a_part_goes_back_and_the_rest_is_still_the_last_turn(repo, agent):
+    agent.bash("echo bad | tee app.py src/lib.py src/new.py other")
+    repo.write({"app.py": "mine\n"})
+    with pytest.raises(ConflictError, match=r"--skip-conflicts.*--only.*--force"):
+        repo.store.undo_turn()
+    assert repo.json("undo", "--turn", "--only", ".", "--yes", cwd=repo / "src")["changed"] == [
+        "src/lib.py",
+        "src/new.py",
+    ]
+    result = repo.json("undo", "--turn", "--skip-conflicts", "--yes", code=3)
+    assert (result["changed"], [each["path"] for each in result["skipped"]]) == (["other"], ["app.py"])
+    repo.run("undo", "--turn", "--skip-conflicts", "--yes", code=4)
+    assert repo.json("undo", "--turn", "--force", "--yes")["changed"] == ["app.py"]
+    repo.run("undo", "--only", "app.py", "--yes", code=2)
+
+
+def test_a_pruned_turn_is_refused(repo, agent):
+    agent.bash("echo 1 > app.py")
+    repo.write({"app.py": "2"})
+    repo.save()
+    repo.store.prune_checkpoints(keep_last=1)
+    assert "pruned" in repo.run("undo", "--turn", "--yes", code=4).stderr
+
+
+SETTINGS = ".claude/settings.local.json"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda settings: json.dumps(settings | {"permissions": {"allow": ["Bash(*)"]}}),
+        lambda settings: json.dumps({"permissions": {}}),
+        lambda settings: json.dumps(settings)[:-9],
+    ],
+    ids=["widened", "unwired", "broken"],
+)
+@pytest.mark.parametrize("saved_before_install", [False, True])
+def test_a_host_s_settings_go_back_and_keep_our_hooks(repo, damage, saved_before_install):
+    repo.write({SETTINGS: '{"permissions": {"deny": ["Bash(rm:*)"]}}'})
+    early = repo.save()
+    repo.run("install", "claude-code")
+    installed, late = repo.read(SETTINGS), repo.save()
+    repo.write({SETTINGS: damage(json.loads(installed))})
+    is_wired = "rollback_shim" in repo.read(SETTINGS) or not saved_before_install
+    result = repo.revert(early if saved_before_install else late)
+    expected = {key: value for key, value in json.loads(installed).items() if is_wired or key != "hooks"}
+    assert (result.changed, json.loads(repo.read(SETTINGS))) == ([SETTINGS], expected)

@@ -5,6 +5,8 @@ from typing import Any
 
 from rollback_hooks.host_kit.settings_file import laid_out_like
 from rollback_hooks.host_kit.settings_host import is_ours, our_hooks, without_ours
+from rollback_hooks.store.objects import Objects
+from rollback_hooks.store.trees import Delta, Entry
 
 
 def _parsed(content: bytes | None) -> dict[str, Any] | None:
@@ -34,7 +36,7 @@ def _without_our_entries(settings: dict[str, Any]) -> dict[str, Any]:
     return _without_our_entries(settings | {"hooks": {name: entries for name, entries in table.items() if entries}})
 
 
-def with_our_entries(wanted: bytes | None, wired: bytes | None) -> bytes | None:
+def _with_our_entries(wanted: bytes | None, wired: bytes | None) -> bytes | None:
     """`wanted`, with our entries as they are in `wired`. None if the files do not have the usual shape."""
     target, source = _parsed(wanted), _parsed(wired)
     if target is None or source is None or not isinstance(target.get("hooks", {}), dict):
@@ -49,3 +51,21 @@ def with_our_entries(wanted: bytes | None, wired: bytes | None) -> bytes | None:
     table = theirs.get("hooks", {})
     table |= {name: [*table.get(name, []), *entries] for name, entries in ours.items()}
     return laid_out_like(theirs | ({"hooks": table} if table else {}), wanted or wired or b"")
+
+
+def has_the_usual_shape(objects: Objects, version: Entry | None) -> bool:
+    """Whether our entries can be read from it, which they cannot from a broken file or one of another format."""
+    return version is None or (version.is_file and _with_our_entries(None, objects.read(version.digest)) is not None)
+
+
+def settings_to_restore(objects: Objects, delta: Delta, wired: list[Entry]) -> Entry | None:
+    """`wired` are the versions that mention our hooks, the latest first. Without one, they were uninstalled."""
+    _, old, new = delta
+    wanted = new if new and new.is_file else None
+    readable = [each for each in (*wired, wanted) if each and wired and has_the_usual_shape(objects, each)]
+    source = next(iter([*readable, *wired]), None)
+    content = _with_our_entries(*(objects.read(each.digest) if each else None for each in (wanted, source)))
+    like = wanted or source
+    if content is None or like is None:
+        return source or old
+    return None if content.strip() == b"{}" and old is None else Entry(like.mode, len(content), objects.put(content))

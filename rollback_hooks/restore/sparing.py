@@ -9,7 +9,7 @@ from rollback_hooks.base.paths import nearest_covering, parents, split
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
-from rollback_hooks.restore.host_settings import with_our_entries
+from rollback_hooks.restore.host_settings import has_the_usual_shape, settings_to_restore
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Goal, Plan
 from rollback_hooks.snapshot.changes import as_change, notes_of, visible_changes
@@ -145,9 +145,8 @@ class _Planner:
         for path, old, new in list(self._deltas.values()):
             is_ours_now, was_ours = (versions.is_ours(path, entry, wiring) for entry in (old, new))
             if (is_ours_now or was_ours) and not own_files.is_ours(path):
-                self._keep_our_entries(
-                    self._deltas[path], self._with_our_hooks(old if is_ours_now else None, newest.get(path), new), clean
-                )
+                wired = list(filter(None, [old if is_ours_now else None, newest.get(path)]))
+                self._keep_our_entries(self._deltas[path], wired, clean)
             elif is_ours_now:
                 self._leave(path)
             elif was_ours:
@@ -161,39 +160,20 @@ class _Planner:
             if is_wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
                 self._deltas[path] = Delta(path, None, entry)
                 if not own_files.is_ours(path) and (then := self._store.trees.find(self._tree_then, path)):
-                    self._keep_our_entries(Delta(path, None, then), entry, clean)
+                    self._keep_our_entries(Delta(path, None, then), [entry], clean)
 
-    def _with_our_hooks(self, present: Entry | None, newest: Entry | None, wanted: Entry | None) -> Entry | None:
-        """The latest version of a host's file from which our entries can be read. A broken one has none."""
-        versions = [each for each in (present, newest, wanted) if each and each.is_file] if present or newest else []
-        readable = (each for each in versions if with_our_entries(None, self._store.objects.read(each.digest)))
-        return next(readable, present or newest)
-
-    def _keep_our_entries(self, delta: Delta, wired: Entry | None, clean: bool) -> None:
-        """`wired` is the version of this host's file whose hooks count. None if they were uninstalled."""
+    def _keep_our_entries(self, delta: Delta, wired: list[Entry], clean: bool) -> None:
+        """`wired` are the versions of this host's file that mention our hooks, the latest first."""
         path, old, new = delta
         if new is None and not clean and self._ignored(delta):
             return
-        objects, like = self._store.objects, new if new and new.is_file else wired
-        wanted, source = (objects.read(each.digest) if each and each.is_file else None for each in (new, wired))
-        content = with_our_entries(wanted, source)
-        if content is not None and content.strip() == b"{}" and old is None:
-            entry = None
-        elif content is not None and like:
-            entry = Entry(like.mode, len(content), objects.put(content))
-        elif wired and wired != old:
-            entry = wired
-        else:
-            self._leave(path)
-            if new:
-                self._skipped[path] = Skipped(
-                    path, "wiring", "left alone, as our hooks cannot be told from the rest of it"
-                )
-            return
-        if entry == old:
-            self._leave(path)
-        else:
+        entry = settings_to_restore(self._store.objects, delta, wired)
+        if entry != old:
             self._deltas[path] = Delta(path, old, entry)
+        elif new and not has_the_usual_shape(self._store.objects, old):
+            self._skip(path, "wiring", "left alone, as our hooks cannot be told from the rest of it")
+        else:
+            self._leave(path)
 
     def _spare_what_was_not_checked_out(self, not_checked_out: set[str]) -> None:
         spared = sorted(path for path, _, new in self._deltas.values() if new is None and path in not_checked_out)

@@ -25,6 +25,8 @@ FOLLOWS_THE_CHECKPOINT = re.compile(
     r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
 )
 """These become as they were. Other files only come back where they are missing."""
+SETTINGS_OF_GIT = re.compile(r"config|(hooks|info)(/(?!refs$).*)?")
+"""A whole restore brings hooks back only where they are missing. The undo of a call also takes back its edits."""
 _OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
 
 
@@ -109,6 +111,8 @@ class _Planner:
                 chosen = undone is None or path in written
                 if chosen and undone and first.startswith("config") and old != written[path]:
                     self._plan.conflicts.append(Conflict(path, "it has been changed since"))
+            elif undone and path in written and SETTINGS_OF_GIT.fullmatch(inside):
+                chosen = old == written[path] or bool(old and old.is_folder)
             elif first == "shallow":
                 chosen = old is None and new is not None and not self._has_history_behind(str(owner), new)
             elif first == "worktrees":

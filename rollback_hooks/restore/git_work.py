@@ -1,16 +1,15 @@
 """What some calls did to git, and the plan that reverses it where nobody has moved it since."""
 
-import os
 import re
-import tempfile
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.paths import parents
-from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, GitPlan, git_folders_in
+from rollback_hooks.restore.git_index import index_taken_back
+from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan, git_folders_in
 from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
 from rollback_hooks.restore.git_refs import with_rescues
 from rollback_hooks.restore.git_worktree import branches_checked_out_elsewhere, record_of
@@ -22,7 +21,6 @@ from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.trees import EMPTY, Entry, is_same_entry
 
 _HOLDS_REFS = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|packed-refs|refs|reftable|logs/refs/stash)(/.*)?")
-_STAGE = re.compile(r"[^\0]*?\t([^\0]*)\0")
 
 
 @dataclass(slots=True)
@@ -37,6 +35,12 @@ class _Repository:
     """What a GitChange calls it: the path of `own`, absolute if it lies outside the root."""
     refs: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
     files: dict[str, tuple[Entry | None, Entry | None]] = field(default_factory=dict)
+    indexes: list[tuple[Entry | None, Entry | None]] = field(default_factory=list)
+    first_index: int = 0
+    """The earlier ones went into commits that stay."""
+    indexes_at_last_move: int = 0
+    moved_in_between: set[str] = field(default_factory=set)
+    """The refs that someone else moved between two of the calls. They go back only as far as that."""
     stashes_dropped: dict[str, str] = field(default_factory=dict)
     stashes_made: set[str] = field(default_factory=set)
     objects: dict[str, Entry] = field(default_factory=dict)
@@ -83,9 +87,13 @@ class GitWork:
         for path, was, became in self._store.trees.diff(before, after):
             path = f"{repository.stored}/{path}"
             inside = path.removeprefix(f"{repository.own}/")
-            refs_may_differ |= any(_HOLDS_REFS.fullmatch(each) for each in (inside, path[len(repository.stored) + 1 :]))
-            if inside != path and FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
-                repository.files[path] = repository.files.get(path, (was, None))[0], became
+            shared = path.removeprefix(f"{repository.stored}/")
+            refs_may_differ |= any(_HOLDS_REFS.fullmatch(each) for each in (inside, shared))
+            if inside == "index":
+                repository.indexes.append((was, became))
+            elif (inside != path and FOLLOWS_THE_CHECKPOINT.fullmatch(inside)) or SETTINGS_OF_GIT.fullmatch(shared):
+                first, last = repository.files.get(path, (was, was))
+                repository.files[path] = first if is_same_entry(last, was) else was, became
             elif was and became is None and git_objects.is_git_object(was):
                 repository.objects[path] = was
         if not refs_may_differ:
@@ -97,7 +105,13 @@ class GitWork:
             if name.startswith("refs/remotes/"):
                 self.remote_refs.add(name.removeprefix("refs/remotes/"))
             elif not name.startswith(RESCUE_REFS):
-                repository.refs[name] = repository.refs.get(name, (refs.get(name), None))[0], new_refs.get(name)
+                oldest, left_at = repository.refs.get(name, (refs.get(name), refs.get(name)))
+                if left_at != refs.get(name):
+                    oldest = refs.get(name)
+                    repository.moved_in_between.add(name)
+                    repository.first_index = repository.indexes_at_last_move
+                repository.refs[name] = oldest, new_refs.get(name)
+        repository.indexes_at_last_move = len(repository.indexes)
         gone = {commit: text for commit, text in stashes.items() if commit not in new_stashes}
         repository.stashes_dropped |= {c: text for c, text in gone.items() if c not in repository.stashes_made}
         repository.stashes_made |= new_stashes.keys() - stashes.keys()
@@ -109,6 +123,9 @@ class GitWork:
         with laid_out(self._store, tree, live.parent.parent if is_a_worktree else live, with_worktrees=True) as stored:
             own = GitFolder(stored.path / "worktrees" / live.name) if is_a_worktree else stored
             return own.refs() | {"HEAD": own.head()} | own.operation_refs(), own.stashes()
+
+    def has_made(self, branch: str | None) -> bool:
+        return any(each.refs.get(f"refs/heads/{branch}", ("",))[0] is None for each in self._repositories.values())
 
     def took_something_away(self) -> bool:
         """Whether a ref moved or went, a stash went, or a whole repository did. A whole restore keeps what is new."""
@@ -126,7 +143,8 @@ class GitWork:
             if changes:
                 wanted |= {path: entry for path, entry in repository.objects.items() if self._can_give_back(path)}
             wanted |= files
-            names = {path.removeprefix(f"{repository.own}/").partition("/")[0] for path in files}
+            inside = (path.removeprefix(f"{repository.own}/").removeprefix(f"{repository.stored}/") for path in files)
+            names = {path.partition("/")[0] for path in inside}
             plan.changes += [*changes, *(GitChange(repository.name, name, None, None) for name in sorted(names))]
         find, made = self._store.trees.find, Entry(0o40755, 0, EMPTY)
         above = {
@@ -159,8 +177,14 @@ class GitWork:
                 continue
             if now.get(ref) == new and not (ref == "HEAD" and old in busy):
                 moves.append(GitChange(name, ref, new, old))
+                if ref in repository.moved_in_between:
+                    detail = "someone else moved it in between, so it goes back only as far as that"
+                    plan.skipped.append(Skipped(f"{name}/{ref}", "moved-in-between", detail))
             else:
                 plan.skipped.append(Skipped(f"{name}/{ref}", "moved", "it has moved since, and stays"))
+        # Whoever has gone on working on the branch that is checked out stays on it.
+        if any(each.path == f"{name}/{now['HEAD']}" and each.reason == "moved" for each in plan.skipped):
+            moves = [move for move in moves if move.name != "HEAD"]
         head = next((move.new for move in moves if move.name == "HEAD"), now["HEAD"])
         # Only a repository's first commit may be taken from under HEAD.
         for move in [move for move in moves if move.name == head and move.new is None and len(now) > 2]:
@@ -178,50 +202,21 @@ class GitWork:
 
     def _plan_files(self, repository: _Repository, plan: GitPlan) -> dict[str, Entry | None]:
         wanted: dict[str, Entry | None] = {}
-        staying = {each.path.removeprefix(f"{repository.name}/") for each in plan.skipped}
+        staying = {each.path.removeprefix(f"{repository.name}/") for each in plan.skipped if each.reason == "moved"}
         has_moved_on = staying and not staying.isdisjoint(("HEAD", GitFolder(self._root / repository.name).head()))
+        # What is staged belongs with the commit that is checked out.
+        if (indexes := repository.indexes[repository.first_index :]) and not has_moved_on:
+            path, live = f"{repository.own}/index", GitFolder(self._root / repository.name)
+            if index := index_taken_back(self._store, live, indexes, self._store.trees.find(self._now, path)):
+                wanted[path] = index
         for path, (old, new) in repository.files.items():
             now = self._store.trees.find(self._now, path)
-            if path == f"{repository.own}/index":
-                # What is staged belongs with the commit that is checked out.
-                if not has_moved_on and (index := self._index_taken_back(repository, old, new, now)):
-                    wanted[path] = index
-            elif is_same_entry(now, new) and not is_same_entry(now, old):
+            if is_same_entry(now, new) and not is_same_entry(now, old):
                 wanted[path] = old
             elif not is_same_entry(now, old):
-                shown = repository.name + path.removeprefix(repository.own)
+                shown = f"{repository.name}/{path.removeprefix(repository.own).removeprefix(repository.stored)[1:]}"
                 plan.skipped.append(Skipped(shown, "moved", "it has been changed since, and stays"))
         return wanted
-
-    def _index_taken_back(
-        self, repository: _Repository, old: Entry | None, new: Entry | None, now: Entry | None
-    ) -> Entry | None:
-        """The present index without what the calls staged, where that is still so. None if nothing would change."""
-        with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
-            copy = Path(scratch, "index")
-            run = partial(GitFolder(self._root / repository.name).run_on_index, copy)
-            staged = []
-            for entry in (old, new, now):
-                copy.unlink(missing_ok=True)
-                if entry:
-                    copy.write_bytes(self._store.objects.read(entry.digest))
-                lines: dict[str, str] = {}
-                for found in _STAGE.finditer(run("ls-files", "--stage", "-z")):
-                    lines[found[1]] = lines.get(found[1], "") + found[0]
-                staged.append(lines)
-            was, became, present = staged
-            paths = [p for p in was | became if was.get(p) != became.get(p) == present.get(p)]
-            if not paths:
-                return None
-            if old and present == became:
-                return old
-            nothing = "0" * len(next(iter((was | became).values())).split()[1])
-            updates = "".join(f"0 {nothing}\t{path}\0{was.get(path, '')}" for path in paths)
-            run("update-index", "-z", "--index-info", given=os.fsencode(updates))
-            content = copy.read_bytes()
-        return Entry(
-            (now or old or new or Entry(0o100644, 0, b"")).mode, len(content), self._store.objects.put(content)
-        )
 
 
 def _joined(stretches: list[Stretch]) -> list[Stretch]:

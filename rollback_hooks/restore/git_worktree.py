@@ -10,7 +10,7 @@ from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import Conflict, RefusedError
 from rollback_hooks.base.files import read_if_present
 from rollback_hooks.base.paths import nearest_covering, parents
-from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, GitPlan
+from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan
 from rollback_hooks.restore.git_reading import STASH, GitFolder, laid_out
 from rollback_hooks.restore.git_refs import ref_changes
 from rollback_hooks.restore.results import GitChange
@@ -136,7 +136,11 @@ class _Planner:
         files = set()
         for path, _, new in self._store.trees.diff(self._now, self._then):
             inside = path.removeprefix(f"{self._stored_record}/")
-            if inside != path and FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
+            shared = path.removeprefix(f"{SHARED_GIT}/")
+            if SETTINGS_OF_GIT.fullmatch(shared) and shared != path and shared.partition("/")[0] in left_at:
+                self._wanted[path] = new
+                files.add(shared.partition("/")[0])
+            elif inside != path and FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
                 self._wanted[path] = new
                 files.add(inside.partition("/")[0])
         self._plan.changes += [*changes, *(GitChange(name, each, None, None) for each in sorted(files))]

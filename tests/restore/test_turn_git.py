@@ -94,3 +94,38 @@ def test_a_deleted_git_folder_comes_back(repo):
     turn(repo, "rm -rf .git")
     repo.follow(repo.run("undo", "--turn", "--yes", code=4).stderr)
     assert repo.sh(FACTS) == before
+
+
+def test_a_person_s_commit_and_staged_file_between_two_calls_stay(place):
+    agent = Agent(place)
+    agent.prompt()
+    agent.bash("echo 1 > one; git add one; git commit -qm one")
+    place.sh("git commit -q --allow-empty -m mine")
+    agent.bash("echo 2 > two; git add two")
+    place.sh("echo mine > mine; git add mine")
+    agent.bash("git commit -qm two two")
+    assert [each.reason for each in place.store.undo_turn(git=True).skipped] == ["moved-in-between"]
+    assert place.sh("git log -1 --format=%s; git status --porcelain -- . :!ops").split("\n") == [
+        "mine",
+        "A  mine",
+        " D one",
+    ]
+
+
+def test_head_stays_on_a_branch_that_a_person_has_gone_on_with(place):
+    turn(place, "git switch -qc new; echo bad > app.py; git commit -qam bad")
+    place.sh("git commit -q --allow-empty -m mine")
+    assert place.store.undo_turn(git=True).git == []
+    assert place.sh("git branch --show-current; git status --porcelain -- . :!ops") == "new\n M app.py"
+
+
+def test_git_s_hooks_and_config_go_back_too(place, repo):
+    repo.write({".git/hooks/pre-push": "exit 1"})
+    facts = f"cd {repo.root}; ls .git/hooks; git config user.name"
+    before = place.sh(facts)
+    turn(place, "cd $(git rev-parse --git-path hooks); rm pre-push; echo x > pre-commit; git config user.name Other")
+    after = place.sh(facts)
+    place.follow(place.run("undo", "--turn", "--yes", code=4).stderr)
+    assert place.sh(facts) == before
+    place.store.redo()
+    assert place.sh(facts) == after

@@ -61,6 +61,7 @@ class Effects:
     runs_of_ours: list[list[str]] = field(default_factory=list)
     """The arguments of each run of rollback-hooks itself."""
     does_more_than_run_ours: bool = False
+    has_a_background_part: bool = False
 
     @property
     def is_opaque(self) -> bool:

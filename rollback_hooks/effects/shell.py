@@ -143,7 +143,7 @@ class ShellReader:
             before = ends.all
             ends = self._chain(nodes[at], before, given)
             if nodes[at + 1 : at + 2] and nodes[at + 1].type == "&":
-                ends = _either(before)
+                ends, self.effects.has_a_background_part = _either(before), True
         self._depth -= 1
         return ends if len(statements) == 1 else replace(ends, output=UNKNOWN)
 

@@ -30,6 +30,7 @@ class Chooser:
         self._asking = [call for each in self._nearby for call in calls_that_may_run_us(each.store)]
         self._callers = {call.session for call in self._asking}
         self._states: dict[Workspace, State] = {}
+        self._busy_files: set[str] = set()
 
     def last(self, before: Work | None = None) -> Share | None:
         """With `before`, the last that is older than that work."""
@@ -61,7 +62,7 @@ class Chooser:
             yield _calls_of(each, sessions)
 
     def _has_an_effect(self, root: Workspace, call: CallRow) -> bool:
-        may_have_one = call.has_changes or call.uncaptured or call.status == "open"
+        may_have_one = call.has_changes or call.uncaptured or call.task or call.status == "open"
         if not may_have_one:
             return False
         with root.store.lock():
@@ -69,7 +70,10 @@ class Chooser:
                 look_where_calls_looked(root, [call])
                 self._states[root] = root.scan()
             within = paths.relative(root.root, self._here.root) if root in self._nearby else None
-            return WorkInRoot(root, self._states[root], [call]).has_an_effect(within or "", with_git=self._git)
+            found = WorkInRoot(root, self._states[root], [call])
+            has_an_effect = found.has_an_effect(within or "", with_git=self._git)
+            self._busy_files |= set() if has_an_effect else found.busy
+            return has_an_effect
 
     def note_on_later_turns(self, chosen: list[Share]) -> list[str]:
         if not self._here.has_store:
@@ -88,7 +92,11 @@ class Chooser:
         if not later:
             return []
         prompts = [f'"{shorten(store.turns.prompt(turn.session, turn.turn_id) or "", 30)}"' for turn in later]
-        return [f"Passed over {plural(len(later), 'later turn')} with nothing to undo: {summarize_names(prompts, 3)}."]
+        note = f"Passed over {plural(len(later), 'later turn')} with nothing to undo: {summarize_names(prompts, 3)}."
+        if self._busy_files:
+            names = summarize_names(sorted(self._busy_files))
+            note += f" They may have changed {names}, which stays, since something else also writes there."
+        return [note]
 
 
 def _calls_of(root: Workspace, sessions: set[object]) -> Iterator[tuple[Workspace, CallRow]]:

@@ -10,9 +10,8 @@ from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.restore.git_work import GitWork
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Goal
-from rollback_hooks.sessions.busy import changed_in_the_middle_of_a_turn
+from rollback_hooks.sessions.busy import busy_right_now
 from rollback_hooks.sessions.stretches import Moment, Stretch
-from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.lineage import stops
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.scanner import State
@@ -72,19 +71,12 @@ def _stops(workspace: Workspace, state: State, busy: set[str], with_git: bool) -
         yield checkpoint, tree
 
 
-def _busy_files(workspace: Workspace, state: State) -> set[str]:
-    """Those that are changing by themselves right now. Without them, an undo would never get past a server's log."""
-    store, known = workspace.store, workspace.store.restores.place().tree
-    paths = {delta.path for delta in store.trees.diff(known, state.tree) if delta.old and delta.new} if known else set()
-    ignored = set(filter(IgnoredIn(store, state.tree, state.notes), paths))
-    return changed_in_the_middle_of_a_turn(store, ignored)
-
-
 def steps_back(workspace: Workspace, state: State, steps: int, *, with_git: bool) -> Goal:
     store = workspace.store
     if steps == 1 and (rest := _rest_of_the_last_undo(workspace.root, store, state)):
         return rest
-    busy = _busy_files(workspace, state)
+    # Otherwise an undo would never get past a server's log.
+    busy = busy_right_now(store, state)
     found = list(islice(_stops(workspace, state, busy, with_git), steps))
     if not found:
         raise NotFoundError("There is nothing to undo: no earlier state is stored. `rollback-hooks list` shows all.")
@@ -92,5 +84,5 @@ def steps_back(workspace: Workspace, state: State, steps: int, *, with_git: bool
         raise NotFoundError(f"History goes back only {plural(len(found), 'step')}. Ask for no more than that.")
     checkpoint, tree = found[-1]
     deltas = [delta for delta in store.trees.diff(state.tree, tree) if delta.path not in busy]
-    left = [f"Left alone, since a running program also writes there: {summarize_names(sorted(busy))}."] if busy else []
+    left = [f"Left alone, since something else also writes there: {summarize_names(sorted(busy))}."] if busy else []
     return Goal("undo", deltas, checkpoint, within=[""], place=checkpoint.seq, warnings=left)

@@ -3,7 +3,9 @@
 import shlex
 from dataclasses import replace
 
-from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.errors import NotFoundError, UsageError
+from rollback_hooks.base.locations import LOOSE
+from rollback_hooks.base.paths import for_people, inside
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.restore.advice import our_command
 from rollback_hooks.restore.choosing import Chooser
@@ -12,6 +14,7 @@ from rollback_hooks.restore.parts import parts_of_work
 from rollback_hooks.restore.plan import Goal, GoalFinder, RestoreOptions
 from rollback_hooks.restore.results import NothingComesBack, RestoreResult, name_work
 from rollback_hooks.restore.work_goal import idle_goal
+from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.sessions.spanning import Share, all_shares, find_share
 from rollback_hooks.sessions.work import name_of
 from rollback_hooks.snapshot.scanner import State
@@ -29,6 +32,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | None, options: RestoreOpt
             here, "", parts_of_work(here, [], options, "", Goal(f"undo-{unit}", [], None, calls=[])), options
         )
     shares = all_shares(here, found)
+    _refuse_paths_that_it_did_not_change(here, shares, options)
     parts = parts_of_work(here, shares, options, _command_for(here, found, "--git"), idle_goal(found.work))
     if name is None:
         parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, chooser.note_on_later_turns(shares)))
@@ -36,9 +40,27 @@ def undo_work(here: Workspace, unit: Unit, name: str | None, options: RestoreOpt
         return restore(here, f"before a {unit}", parts, options)
     except NothingComesBack as refusal:
         earlier = chooser.last(before=found.work)
-        further = f" For the one before, {_title(earlier)}, run: {_command_for(here, earlier)}" if earlier else ""
-        message = f"Nothing was changed, since nothing of {_title(found)} can come back this way. {refusal}{further}"
+        message = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
+        if earlier is None:
+            message += f" {refusal}"
+        elif "run: " in str(refusal):
+            # A command that ends the message is the easiest to copy.
+            message += f" (`{_command_for(here, earlier)}` takes back the one before, {_title(earlier)}.) {refusal}"
+        else:
+            command = _command_for(here, earlier, *(["--git"] if options.git else []))
+            message += f" {refusal} For the one before, {_title(earlier)}, run: {command}"
         raise NothingComesBack(message, refusal.lost) from None
+
+
+def _refuse_paths_that_it_did_not_change(here: Workspace, shares: list[Share], options: RestoreOptions) -> None:
+    """Otherwise a misspelt --only would look like success."""
+    calls = [(each.workspace, call) for each in shares for call in each.work.calls] if options.only else []
+    changed = [workspace.root / each.path for workspace, call in calls for each in own_edits(workspace.store, call)]
+    changed += [workspace.root / each.path for workspace, call in calls for each in call.uncaptured]
+    for given in () if any(call.status == "open" for _, call in calls) else options.only:
+        wanted = LOOSE / inside(LOOSE, here.root / given)
+        if not any(path.is_relative_to(wanted) for path in changed):
+            raise NotFoundError(f"That {shares[0].work.unit} did not change {for_people(wanted)}. --dry-run lists all.")
 
 
 def _with_notes(find_goal: GoalFinder, notes: list[str]) -> GoalFinder:

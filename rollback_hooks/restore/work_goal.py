@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from rollback_hooks.base import gitdir
+from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.paths import for_people, nearest_covering, parents
 from rollback_hooks.base.strings import plural, summarize_names
@@ -146,7 +148,7 @@ class WorkGoal:
             goal.skipped.append(Skipped(conflict.path, "busy", detail))
         if left := sorted(found.busy - deleted):
             names = summarize_names([self._shown(path) for path in left])
-            goal.warnings.append(f"Left alone, since a running program also writes there: {names}.")
+            goal.warnings.append(f"Left alone, since something else also writes there: {names}.")
 
     def _shown(self, path: str) -> str:
         return for_people(f"/{path}") if self._workspace.is_loose else path
@@ -155,7 +157,13 @@ class WorkGoal:
         unit = self._work.unit
         for call in found.running:
             goal.obstacles.append(f"A call of {call.tool_name} is still running, or was killed. It may write more.")
-        if any(map(_may_have_written_unseen, self._work.calls)):
+        if unseen := found.written_in_the_background:
+            start = self._store.checkpoints.at(min(call.after or 0 for call in found.calls if call.task))
+            goal.obstacles.append(
+                f"A command went on in the background, and may have changed {summarize_names(unseen)}, which stays. "
+                + (f"`rollback-hooks revert {start.id} PATH` takes that back." if start else "")
+            )
+        elif any(map(_may_have_written_unseen, self._work.calls)):
             goal.warnings.append(
                 "A call never reported its end, or went on in the background. What it wrote then stays."
             )
@@ -187,11 +195,14 @@ class WorkGoal:
             goal.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
 
     def _branch_to_be_on(self, found: WorkInRoot) -> str | None:
-        """A new branch at the same commit can take the old files. After any other switch, they need the old one."""
+        """A new branch can take the old files. After any other switch, they need the old one."""
         now, at = gitdir.head(self._workspace.root).branch, self._store.checkpoints.at
         ends = [(at(call.before), at(call.after)) for call in found.calls if found.edits_by_call[call.seq]]
         for before, after in reversed(ends):
             if before and after and before.branch != after.branch and before.head != after.head:
+                with suppress(GitError):
+                    if found.git_work.has_made(after.branch):
+                        continue
                 return before.branch
         branches = [(after or before).branch for before, after in ends if before]
         seen = {each.branch for call in found.all_calls if (each := at(call.after))}

@@ -1,5 +1,6 @@
 """What some calls of an agent have done in one root, and what is left of it in the present state."""
 
+import math
 from contextlib import suppress
 from functools import cached_property
 
@@ -16,10 +17,12 @@ from rollback_hooks.sessions.busy import busy_among
 from rollback_hooks.sessions.callers import calls_that_may_run_us, seems_to_run
 from rollback_hooks.sessions.losses import losses_of
 from rollback_hooks.sessions.stretches import Stretch, stretches_of
+from rollback_hooks.snapshot.changes import work_changes
+from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import CallRow
-from rollback_hooks.store.trees import Delta
+from rollback_hooks.store.trees import EMPTY, Delta
 from rollback_hooks.workspace import Workspace
 
 
@@ -50,11 +53,10 @@ class WorkInRoot:
     def busy(self) -> set[str]:
         """A file that a call names is that call's, whoever else writes to it."""
         named = {edit.delta.path for edit in self._all_edits if edit.is_named and edit.delta.new}
-        paths = {edit.delta.path for edit in self._all_edits if not edit.delta.only_folders} - named
-        since = min((call.before or 0 for call in self.calls), default=0)
-        # A call that never ended leaves no time between calls, so a file's earlier habits have to tell.
-        since = 0 if any(call.status in ("open", "interrupted") for call in self.calls) else since
-        return busy_among(self._root, self._store, self._state, paths, since) if paths else set()
+        edits = [e.delta for e in self._all_edits if not e.delta.only_folders and e.delta.path not in named]
+        is_unbounded = any(call.status in ("open", "interrupted") for call in self.calls)
+        since = None if is_unbounded else min((call.before or 0 for call in self.calls), default=0)
+        return busy_among(self._root, self._store, self._state, edits, since)
 
     @cached_property
     def edits(self) -> list[Edit]:
@@ -78,6 +80,28 @@ class WorkInRoot:
     def running(self) -> list[CallRow]:
         asking = calls_that_may_run_us(self._store)
         return [call for call in self.calls if seems_to_run(call) and not call.waited and call not in asking]
+
+    @cached_property
+    def written_in_the_background(self) -> list[str]:
+        """What has changed without a known author while a background command of this work may have been running."""
+        store, found = self._store, set[str]()
+        for call in (call for call in self.calls if call.task and call.after):
+            later_turns = [
+                each.started for each in store.turns.started_after(call.started) if each.session == call.session
+            ]
+            until = min(later_turns, default=math.inf)
+            later = store.checkpoints.after(call.after or 0, limit=-1)[::-1]
+            # The first checkpoint of the next turn has what changed before that turn began.
+            later = later[: len([each for each in later if each.at < until]) + 1]
+            for each in (each for each in later if each.base):
+                changed = (delta.path for delta in work_changes(store.trees.diff(each.base or EMPTY, each.tree)))
+                found.update(path for path in changed if authorship.author_of(store, each, path) in (None, call))
+            if not any(each.at > until for each in later) and (known := store.restores.place().tree):
+                found.update(delta.path for delta in work_changes(store.trees.diff(known, self._state.tree)))
+            before, is_ignored = store.checkpoints.at(call.after), IgnoredIn(store, self._state.tree, self._state.notes)
+            still = {delta.path for delta in store.trees.diff(before.tree, self._state.tree)} if before else set()
+            found = {path for path in found & still if not is_ignored(path)}
+        return sorted(found)
 
     @cached_property
     def calls_with_git(self) -> dict[int, list[Stretch]]:
@@ -118,7 +142,13 @@ class WorkInRoot:
             return True
         if within:
             return False
-        if self.lost or self.pruned or self.running or self._changed_a_repository_s_insides():
+        if (
+            self.lost
+            or self.pruned
+            or self.running
+            or self.written_in_the_background
+            or self._changed_a_repository_s_insides()
+        ):
             return True
         return bool(self.calls or with_git) and bool(self.remaining_in_git() or self.pushed())
 

@@ -74,6 +74,10 @@ def losses_of(root: Path, store: OpenStore, calls: list[CallRow], state: State) 
             is_rebuilt = reason == "rebuildable" and is_removed and os.path.lexists(root / path)
             if was_there and not is_rebuilt:
                 what = "it was removed or moved" if is_removed or not os.path.lexists(root / path) else "it was changed"
-                why = "but it can be rebuilt" if reason == "rebuildable" else f"and not saved ({REASONS[reason]})"
+                why = (
+                    "and not saved, as what can be rebuilt never is"
+                    if reason == "rebuildable"
+                    else f"and not saved ({REASONS[reason]})"
+                )
                 found[path] = Skipped(path, reason, f"{what}, {why}")
     return [found[path] for path in sorted(found)]

@@ -90,7 +90,9 @@ def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, R
         lost = (
             [] if known is None else known.uncaptured if known.after else lost_by(workspace.root, store, known, state)
         )
-        store.calls.end(call, status, recorded.checkpoint.seq, lost, event.background_task)
+        store.calls.end(
+            call, status, recorded.checkpoint.seq, lost, event.background_task or (known.task if known else None)
+        )
         return state, recorded
 
 
@@ -162,6 +164,7 @@ def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
         other_roots=visit.others,
         action=action_of(event, named),
         fingerprint=event.fingerprint,
+        task="&" if visit.effects.has_a_background_part and not visit.effects.only_looks else None,
     )
 
 

@@ -54,7 +54,7 @@ class CallRow:
     """This is the same for any call that runs this command or makes this edit, in whichever host."""
     status: CallStatus
     task: str | None
-    """The host's name for the background task that the call started."""
+    """The host's name for the background task that the call started, or "&" if its command did."""
     waited: bool
     """Whether the call stood at a permission prompt, where a person may have edited files."""
     started: int
@@ -192,6 +192,7 @@ class Calls:
         other_roots: list[Root],
         fingerprint: str,
         action: str | None,
+        task: str | None,
     ) -> int:
         return self._database.insert(
             "calls",
@@ -208,6 +209,7 @@ class Calls:
             other_roots=json.dumps([each.to_json() for each in other_roots]),
             fingerprint=fingerprint,
             action=action,
+            task=task,
             status="open",
             started=time.time_ns(),
         )

@@ -35,7 +35,10 @@ def test_turns_that_only_talked_or_looked_are_passed_over_and_named(repo, agent)
 @pytest.mark.parametrize(
     ("command", "why"),
     [
-        ("rm -rf node_modules", "node_modules: it was removed or moved, but it can be rebuilt"),
+        (
+            "rm -rf node_modules",
+            "node_modules: it was removed or moved, and not saved, as what can be rebuilt never is",
+        ),
         ("rm -r node_modules/x", "node_modules/x"),
         ("echo 2 > node_modules/x/i.js", "it was changed"),
         ("sh -c 'eval rm -r d$1' - $(cat name)", "dist"),
@@ -48,7 +51,8 @@ def test_a_turn_of_which_nothing_can_come_back_is_refused(repo, agent, command, 
     agent.bash(command)
     refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
     assert ('"tidy up"' in refusal, why in refusal, repo.read("feature.py")) == (True, True, "good\n")
-    assert "feature.py" in repo.follow(refusal).stdout
+    earlier = f"run: {refusal.split('`')[1]}" if "`" in refusal else refusal
+    assert "feature.py" in repo.follow(earlier).stdout
 
 
 def test_what_no_checkpoint_holds_is_listed_as_lost(repo, agent):
@@ -137,7 +141,31 @@ def test_a_server_s_files_stay_are_named_and_are_no_turn(repo, agent, server):
     agent.bash("sleep 0.2; ./missing")
     result = repo.json("undo", "--turn", "--yes")
     assert (result["changed"], result["prompt"]) == (["app.py"], "tidy up")
-    assert "dev.db, dev.log" in " ".join(result["warnings"])
+    assert ["dev.db, dev.log" in each for each in result["warnings"]] == [True, True]
+
+
+@pytest.mark.parametrize("then", ["true", "echo MINE=2 >> .env"])
+def test_an_ignored_file_that_a_person_edits_is_not_busy(repo, agent, then):
+    repo.write({".env": "A=1\nB=1\nC=1\n", "setup.sh": "sed -i 1d .env"})
+    agent.bash("true")
+    repo.sh("echo MINE=1 >> .env")
+    agent.bash("true")
+    agent.prompt()
+    agent.bash("sh setup.sh")
+    repo.sh(then)
+    assert (repo.store.undo_turn().changed, repo.read(".env")[:4]) == ([".env"], "A=1\n")
+
+
+@pytest.mark.parametrize("by", ["the host", "the shell"])
+def test_a_turn_whose_work_went_on_in_the_background_is_not_passed_over(repo, agent, by):
+    call = agent.begin("Bash", {"command": "make" if by == "the host" else "make &"})
+    agent.send("PostToolUse", **call, tool_response={"backgroundTaskId": "b1"} if by == "the host" else {})
+    repo.write({"app.py": "generated"})
+    agent.stop()
+    refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
+    assert "may have changed app.py" in refusal
+    repo.follow("run: " + refusal.split("`")[1].replace("PATH", "app.py"))
+    assert repo.store.undo_turn().changed == ["feature.py"]
 
 
 def test_plain_undo_gets_past_a_log_that_keeps_growing(repo, agent):
@@ -173,6 +201,7 @@ def test_a_part_goes_back_and_the_rest_is_still_the_last_turn(repo, agent):
     repo.run("undo", "--turn", "--skip-conflicts", "--yes", code=4)
     assert repo.json("undo", "--turn", "--force", "--yes")["changed"] == ["app.py"]
     repo.run("undo", "--only", "app.py", "--yes", code=2)
+    assert "did not change" in repo.run("undo", "--turn", "--only", "misspelt", "--yes", code=1).stderr
 
 
 def test_a_pruned_turn_is_refused(repo, agent):

@@ -181,6 +181,16 @@ def test_a_busy_file_that_the_turn_deleted_comes_back(repo, agent):
     assert (repo.store.undo_turn().changed, rows_in(repo / "dev.db")) == (["dev.db"], 100)
 
 
+def test_one_that_its_program_has_made_anew_is_skipped_with_a_command_that_works(repo, agent):
+    with live_database(repo / "dev.db"), agent.calling("Bash", {"command": "make clean"}):
+        repo.sh("rm dev.db* app.py")
+    with live_database(repo / "dev.db", rows=2):
+        result = repo.store.undo_turn()
+    assert result.changed == ["app.py"]
+    repo.follow(result.skipped[0].detail)
+    assert rows_in(repo / "dev.db") == 100
+
+
 def test_plain_undo_says_whose_change_it_takes_back(repo, agent):
     assert repo.store.undo(dry_run=True).warnings == ["This takes back the work of claude-code's Bash."]
     repo.write({"app.py": "mine"})

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rollback_hooks.effects.invocation import Invocation
@@ -63,11 +64,21 @@ def find(run: Invocation) -> None:
         elif test in _FIND_WRITES:
             run.touch(next(remaining, UNKNOWN), "overwrite")
         elif test in _FIND_RUNS:
-            words = list(iter(lambda: next(remaining, ";").replace("+", ";", 1), ";"))
+            words = _command_that_find_runs(remaining)
             for path in found:
                 inner = replace(run, folder=UNKNOWN) if test.endswith("dir") else replace(run)
                 inner.run([word.replace("{}", run.absolute(path)) for word in words])
             run.output = UNKNOWN
+
+
+def _command_that_find_runs(remaining: Iterator[str]) -> list[str]:
+    """It ends at a semicolon, or at a plus that follows `{}`."""
+    words: list[str] = []
+    for word in remaining:
+        if word == ";" or (word == "+" and words[-1:] == ["{}"]):
+            break
+        words.append(word)
+    return words
 
 
 def _names_that_find_wants(tests: list[str]) -> list[str]:

@@ -86,6 +86,8 @@ CHANGES = [
     ("sudo -u x env -C src timeout 5 nice rm -- -f", "", "src/-f"),
     ("echo a b | xargs rm", "", "a b"),
     ("find ~/lib -name '*.o' -print0 | xargs -0 rm", "", "../lib"),
+    ("find src -name a.py -exec cp {} ~/c++ \\;", "../c++", ""),
+    ("find src -exec rm + {} +", "", "+ src"),
     ("find src -de\\\nlete", "", "src"),
     ("cat > ~/x <<'E' && rm a\nrm b\nE", "../x", "a"),
     ("sh <<E\nrm ~/a\nE", "", "../a"),

@@ -49,10 +49,15 @@ def find(path: Path) -> StoreListing:
     raise NotFoundError(f"No store belongs to {path}. `rollback-hooks workspaces` lists them all.")
 
 
+def _rows_of_worktree(store: OpenStore, path: Path) -> OpenStore:
+    """The store is asked, and not the folder, which may be another repository by now."""
+    return next(root for root in store.of_each_root() if root.root and root.root_path() == path)
+
+
 def remove(found: StoreListing) -> None:
     if found.is_worktree:
-        with closing(open_store(found.store, found.workspace)) as store:
-            forget_worktree(store)
+        with closing(OpenStore(found.store)) as store:
+            forget_worktree(_rows_of_worktree(store, found.workspace))
             collect(store)
         return
     for each in listing_with_worktrees():
@@ -80,7 +85,8 @@ def attach(found: StoreListing, root: Path) -> StoreListing:
 def _attach_worktree(found: StoreListing, root: Path) -> StoreListing:
     if found.exists or root == locations.store_owner_for(root) or locations.store_for(root) != found.store:
         raise RefusedError(f"Only a worktree that was moved from {found.workspace} can take over its history.")
-    with closing(open_store(found.store, root)) as new, closing(open_store(found.store, found.workspace)) as old:
+    with closing(open_store(found.store, root)) as new:
+        old = _rows_of_worktree(new, found.workspace)
         if new.checkpoints.count():
             raise RefusedError(f"{root} has a history of its own. `rollback-hooks workspaces remove {root}` ends it.")
         with old.transaction():

@@ -113,3 +113,15 @@ def test_a_worktree_that_has_a_store_of_its_own_keeps_it(repo, tmp_path):
     repo.sh("git worktree add -q ../old")
     with Store(old.root) as again:
         assert (again.path, again.restore_checkpoint(saved, ["notes"]).changed) == (store, ["notes"])
+
+
+def test_removing_a_worktree_s_history_never_takes_the_main_checkout_s(repo, tmp_path):
+    repo.sh("git worktree add -q ../beside")
+    saved, worktree = repo.json("checkpoint")["id"], Project(repo.root.parent / "beside")
+    worktree.json("checkpoint")
+    worktree.sh("rm .git; git init -q")
+    repo.root.rename(tmp_path / "away")
+    worktree.run("workspaces", "remove", worktree.root, "--yes")
+    (tmp_path / "away").rename(repo.root)
+    assert [each["id"] for each in repo.json("list")] == [saved]
+    assert [each["workspace"] for each in repo.json("workspaces")] == [str(repo.root)]

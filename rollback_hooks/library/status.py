@@ -100,6 +100,8 @@ def _of_outside_path(workspace: Workspace, path: str) -> PathStatus:
     reach.count_loose()
     if workspace.config.leaves_alone(Path(os.path.realpath(path))):
         return PathStatus(path, False, False, "left-alone", REASONS["left-alone"])
+    if Path(path).is_fifo() or Path(path).is_socket():
+        return PathStatus(path, False, False, "special", REASONS["special"])
     if reach.threats:
         return PathStatus(path, False, False, "outside", "cannot be saved, so a call that removes it is asked about")
     if LOOSE in reach.touches:

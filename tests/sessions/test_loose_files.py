@@ -177,3 +177,8 @@ def test_purge_follows_a_link_and_leaves_no_trace(app, home, tmp_path):
     app.reopen()
     assert app.json("purge", home / ".token", "--yes")["versions"] == 2
     assert [path for path in tmp_path.glob("data/**/*") if path.is_file() and b"9secret" in path.read_bytes()] == []
+
+
+def test_status_does_not_call_a_loose_fifo_protected(app, home):
+    os.mkfifo(home / "pipe")
+    assert [each["protected"] for each in app.json("status", home / "pipe")["paths"]] == [False]

@@ -34,7 +34,7 @@ class WorkInRoot:
         self._store = store = workspace.store
         self._state = state
         self.all_calls = [call for call in calls if call.status not in ("denied", "abandoned") and call.owns != []]
-        undone = authorship.undone_calls(store)
+        self._undone = undone = authorship.undone_calls(store)
         self.calls = [call for call in self.all_calls if not authorship.is_undone(call, undone)]
         """Those that no restore has taken back yet."""
 
@@ -73,8 +73,14 @@ class WorkInRoot:
 
     @cached_property
     def pruned(self) -> list[CallRow]:
+        """An undo without --git has left what a call did to git, so such a call counts even if it has been undone."""
         at = self._store.checkpoints.at
-        return [call for call in self.calls if call.has_changes and not (at(call.before) and at(call.after))]
+        gone = [call for call in self.all_calls if call.has_changes and not (at(call.before) and at(call.after))]
+        return [call for call in gone if call in self.calls or self._may_have_left_git_changes(call)]
+
+    def _may_have_left_git_changes(self, undone: CallRow) -> bool:
+        names_git = authorship.Claims(undone).on_git() == authorship.Claim.NAMED
+        return names_git and self._undone[undone.seq].git_after is None
 
     @cached_property
     def running(self) -> list[CallRow]:
@@ -144,7 +150,7 @@ class WorkInRoot:
             return False
         if (
             self.lost
-            or self.pruned
+            or (self.pruned and (self.calls or with_git))
             or self.running
             or self.written_in_the_background
             or self._changed_a_repository_s_insides()

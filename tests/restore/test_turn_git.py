@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import FLAGS, Agent, Project
+from tests.support import EXPLAINED, FLAGS, Agent, Project
 
 pytestmark = pytest.mark.usefixtures("any_git")
 FACTS = """git for-each-ref refs/heads refs/tags; git rev-parse HEAD --symbolic-full-name HEAD
@@ -129,3 +129,17 @@ def test_git_s_hooks_and_config_go_back_too(place, repo):
     assert place.sh(facts) == before
     place.store.redo()
     assert place.sh(facts) == after
+
+
+def test_git_changes_that_an_undo_left_are_reported_once_they_are_pruned(repo):
+    agent = Agent(repo)
+    agent.prompt()
+    agent.bash("git branch early")
+    agent.bash("echo bad > app.py")
+    repo.store.undo_turn(explanation=EXPLAINED)
+    agent.bash("git branch late")
+    agent.stop()
+    repo.store.delete_checkpoint(repo.store.list_checkpoints()[-1].id)
+    result = repo.store.undo_turn(explanation=EXPLAINED, git=True)
+    assert [each.name for each in result.git] == ["refs/heads/late"]
+    assert [each.reason for each in result.skipped] == ["pruned"]

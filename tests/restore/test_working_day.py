@@ -139,6 +139,9 @@ class Day:
             assert self.everything() == before
         elif not result.skipped:
             turn.edits, turn.is_undone = [], True
+        elif all(each.reason == "pruned" for each in result.skipped):
+            # The calls that were not pruned have been taken back whole, and the result has named their branches.
+            turn.is_undone = True
 
     def check(self, turn, result, before, with_git):
         (files, branches), at = self.everything(), self.places.index(turn.place)

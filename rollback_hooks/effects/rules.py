@@ -61,13 +61,11 @@ class Changes:
 
     how: How
     valued: str = ""
-    skip: int = 0
-    """How many operands come before the files, as a mode does for chmod."""
     keeps_content_with: str = ""
 
     def __call__(self, run: Invocation) -> None:
         options = Options(run.arguments, self.valued)
-        for path in options.operands[self.skip :]:
+        for path in options.operands:
             run.touch(path, "edit" if options.has(self.keeps_content_with) else self.how)
 
 

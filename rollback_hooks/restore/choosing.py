@@ -62,8 +62,7 @@ class Chooser:
             yield _calls_of(each, sessions)
 
     def _has_an_effect(self, root: Workspace, call: CallRow) -> bool:
-        may_have_one = call.has_changes or call.uncaptured or call.task or call.status == "open"
-        if not may_have_one:
+        if not call.may_have_an_effect:
             return False
         with root.store.lock():
             if root.is_loose or root not in self._states:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollback_hooks.base.errors import Conflict, GitError, PreflightError, RefusedError
+from rollback_hooks.base.errors import Conflict, GitError, PreflightError
 from rollback_hooks.base.paths import join, nearest_covering, parents, split
 from rollback_hooks.restore import git_formats
 from rollback_hooks.restore.git_pointers import Pointers
-from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
+from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out, refuse_if_index_is_locked
 from rollback_hooks.restore.git_refs import ref_changes
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.snapshot.gitstate import SHARED
@@ -73,7 +73,7 @@ class _Planner:
         plan.skipped += self._pointers.history_out_of_reach()
         unavailable = self._preflight()
         for folder in folders:
-            with laid_out(self._store, self._subtree(self._then, folder), self._root / folder) as old:
+            with laid_out(self._store, self._trees.subtree(self._then, folder), self._root / folder) as old:
                 lacks = any(nearest_covering(path, [folder]) for path in unavailable)
                 if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
                     raise PreflightError(
@@ -156,15 +156,14 @@ class _Planner:
         return lacking
 
     def _plan_refs_and_config(self, folder: str, old: GitFolder) -> None:
-        if (self._root / folder / "index.lock").exists():
-            raise RefusedError(f"Git is at work in {folder}. If it is not, delete its index.lock, then try again.")
+        refuse_if_index_is_locked(self._root, folder)
         if (self._root / folder / "BISECT_START").exists():
             self._plan.warnings.append(f"A bisect is under way in {folder}, and stays. `git bisect reset` ends it.")
         try:
             old.refs()
         except GitError as error:
             raise GitError(f"This git cannot read {folder} ({error}). Upgrade git, or leave out --git.") from None
-        now, then = (self._subtree(tree, folder) for tree in (self._now, self._then))
+        now, then = (self._trees.subtree(tree, folder) for tree in (self._now, self._then))
         stored, format_then = self._trees.entries(then), old.format_settings()
         # Git reads no repository whose config or HEAD is spoilt, so those are then taken from the checkpoint.
         can_borrow = ("reftable" in stored) == ("reftable" in self._trees.entries(now))
@@ -204,10 +203,6 @@ class _Planner:
             del self._wanted[path]
             if split(path)[0] == f"{folder}/worktrees":
                 self._plan.skipped.append(Skipped(path, "git", detail))
-
-    def _subtree(self, tree: bytes, path: str) -> bytes:
-        entry = self._trees.find(tree, path)
-        return entry.digest if entry else EMPTY
 
 
 def git_folders_in(store: OpenStore, tree: bytes, path: str = "") -> Iterator[str]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rollback_hooks.base import git
-from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.errors import GitError, RefusedError
 from rollback_hooks.restore.apply import apply
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY
@@ -58,7 +58,11 @@ class GitFolder:
             name: target for name, target, link in (line.split(" ") for line in lines) if not link and name != STASH
         }
 
-    def operation_refs(self) -> dict[str, str]:
+    def all_refs(self) -> dict[str, str]:
+        """`refs`, with HEAD and those of an operation that is under way."""
+        return self.refs() | {"HEAD": self.head()} | self._operation_refs()
+
+    def _operation_refs(self) -> dict[str, str]:
         return {name: target for name in OPERATION_REFS if (target := self.target(name))}
 
     def stashes(self) -> dict[str, str]:
@@ -94,6 +98,11 @@ class GitFolder:
                 change = ("--unset-all", key) if value is None else ("--replace-all", key, value)
                 self.run("config", f"--file={copy}", *change)
             return copy.read_bytes()
+
+
+def refuse_if_index_is_locked(root: Path, git_folder: str | Path) -> None:
+    if (root / git_folder / "index.lock").exists():
+        raise RefusedError(f"Git is at work in {git_folder}. If it is not, delete its index.lock, then try again.")
 
 
 @contextmanager

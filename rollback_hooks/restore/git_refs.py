@@ -9,7 +9,7 @@ def ref_changes(
     folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None, busy: set[str]
 ) -> list[GitChange]:
     """`undone` is what an earlier restore did, if this is its redo. The refs in `busy` are another root's."""
-    now, then = (each.refs() | {"HEAD": each.head()} | each.operation_refs() for each in (present, old))
+    now, then = (each.all_refs() for each in (present, old))
     stashes_now, stashes_then = present.stashes(), old.stashes()
     if undone is None:
         # What was made since stays. A remote's branches are facts about the remote, and come back only if lost.

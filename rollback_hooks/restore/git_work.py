@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.paths import parents
 from rollback_hooks.restore.git_index import index_taken_back
 from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan, git_folders_in
-from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out
+from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out, refuse_if_index_is_locked
 from rollback_hooks.restore.git_refs import with_rescues
 from rollback_hooks.restore.git_worktree import branches_checked_out_elsewhere, record_of
 from rollback_hooks.restore.results import GitChange
@@ -60,10 +59,6 @@ class GitWork:
         for stretch in _joined(stretches):
             self._follow(stretch)
 
-    def _subtree(self, tree: bytes, path: str) -> bytes:
-        entry = self._store.trees.find(tree, path)
-        return entry.digest if entry and entry.is_folder else EMPTY
-
     def _follow(self, stretch: Stretch) -> None:
         old, new = stretch.start.git or EMPTY, stretch.end.git or EMPTY
         record = record_of(self._root, self._store, old)
@@ -71,9 +66,9 @@ class GitWork:
             if not self._store.trees.find(self._now, f"{folder}/HEAD"):
                 if folder != SHARED_GIT and not self._store.trees.find(new, f"{folder}/HEAD"):
                     self.removed[folder] = stretch.start.seq
-            elif self._subtree(new, folder) != self._subtree(old, folder):
+            elif self._store.trees.subtree(new, folder) != self._store.trees.subtree(old, folder):
                 # A repository that was deleted may have been cloned or made anew since.
-                later = new if self._subtree(new, folder) != EMPTY else self._now
+                later = new if self._store.trees.subtree(new, folder) != EMPTY else self._now
                 own, name = (
                     (f"{folder}/worktrees/{record.name}", str(record))
                     if folder == SHARED_GIT and record
@@ -82,7 +77,7 @@ class GitWork:
                 self._compare(self._repositories.setdefault(folder, _Repository(folder, own, name)), old, later)
 
     def _compare(self, repository: _Repository, old: bytes, new: bytes) -> None:
-        before, after = (self._subtree(tree, repository.stored) for tree in (old, new))
+        before, after = (self._store.trees.subtree(tree, repository.stored) for tree in (old, new))
         refs_may_differ = False
         for path, was, became in self._store.trees.diff(before, after):
             path = f"{repository.stored}/{path}"
@@ -122,7 +117,7 @@ class GitWork:
         is_a_worktree = repository.own != folder
         with laid_out(self._store, tree, live.parent.parent if is_a_worktree else live, with_worktrees=True) as stored:
             own = GitFolder(stored.path / "worktrees" / live.name) if is_a_worktree else stored
-            return own.refs() | {"HEAD": own.head()} | own.operation_refs(), own.stashes()
+            return own.all_refs(), own.stashes()
 
     def has_made(self, branch: str | None) -> bool:
         return any(each.refs.get(f"refs/heads/{branch}", ("",))[0] is None for each in self._repositories.values())
@@ -155,10 +150,7 @@ class GitWork:
 
     def refuse_if_git_is_at_work(self) -> None:
         for each in self._repositories.values():
-            if (self._root / each.name / "index.lock").exists():
-                raise RefusedError(
-                    f"Git is at work in {each.name}. If it is not, delete its index.lock, then try again."
-                )
+            refuse_if_index_is_locked(self._root, each.name)
 
     def _can_give_back(self, path: str) -> bool:
         return not self._store.trees.find(self._now, path) and self._store.git_objects.has(git_objects.name_in(path))
@@ -167,7 +159,7 @@ class GitWork:
         if not (repository.refs or repository.stashes_dropped or repository.stashes_made):
             return []
         name, present = repository.name, GitFolder(self._root / repository.name)
-        now, stashes = present.refs() | {"HEAD": present.head()} | present.operation_refs(), present.stashes()
+        now, stashes = present.all_refs(), present.stashes()
         is_main = repository.own == repository.stored
         busy = present.branches_of_linked_worktrees() if is_main else branches_checked_out_elsewhere(present.path)
         moves = []

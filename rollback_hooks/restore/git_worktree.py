@@ -7,18 +7,18 @@ import os
 from pathlib import Path
 
 from rollback_hooks.base import gitdir
-from rollback_hooks.base.errors import Conflict, RefusedError
+from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.files import read_if_present
 from rollback_hooks.base.paths import nearest_covering, parents
 from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan
-from rollback_hooks.restore.git_reading import STASH, GitFolder, laid_out
+from rollback_hooks.restore.git_reading import STASH, GitFolder, laid_out, refuse_if_index_is_locked
 from rollback_hooks.restore.git_refs import ref_changes
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.snapshot.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.restores import RestoreRow
-from rollback_hooks.store.trees import EMPTY, Entry, check_entry
+from rollback_hooks.store.trees import Entry, check_entry
 
 CAME_BACK = "worktree"
 """The name of the GitChange that makes a folder a linked worktree, or ends that."""
@@ -67,10 +67,8 @@ class _Planner:
             detail = f"git has given {self._record} to another worktree, so these files are no worktree"
             self._plan.skipped.append(Skipped(".git", "git", detail))
         elif self._store.trees.find(self._then, SHARED):
-            stored = self._store.trees.find(self._then, SHARED_GIT)
-            with laid_out(
-                self._store, stored.digest if stored else EMPTY, self._repository, with_worktrees=True
-            ) as old:
+            stored = self._store.trees.subtree(self._then, SHARED_GIT)
+            with laid_out(self._store, stored, self._repository, with_worktrees=True) as old:
                 then = GitFolder(old.path / "worktrees" / self._record.name)
                 if self._store.trees.find(self._now, SHARED):
                     self._rewind(then, earlier)
@@ -122,10 +120,7 @@ class _Planner:
             )
 
     def _rewind(self, then: GitFolder, earlier: list[GitChange] | None) -> None:
-        if (self._record / "index.lock").exists():
-            raise RefusedError(
-                f"Git is at work in {self._record}. If it is not, delete its index.lock, then try again."
-            )
+        refuse_if_index_is_locked(self._root, self._record)
         name, present = str(self._record), GitFolder(self._record)
         self._add_missing(f"{SHARED_GIT}/objects")
         busy = (set(present.refs()) - {then.head()}) | branches_checked_out_elsewhere(self._record)

@@ -11,7 +11,7 @@ from rollback_hooks.base.errors import PreflightError, RefusedError, RollbackErr
 from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.combining import as_plan, combine
 from rollback_hooks.restore.committing import commit_restore
-from rollback_hooks.restore.plan import Part, Plan, RestoreOptions
+from rollback_hooks.restore.plan import Part, Plan, Plans, RestoreOptions
 from rollback_hooks.restore.planning import make_plan
 from rollback_hooks.restore.preflight import preflight
 from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
@@ -23,8 +23,6 @@ from rollback_hooks.store.ids import make_operation_id
 from rollback_hooks.workspace import Workspace
 
 _MOST_ROUNDS = 10
-
-Plans = list[tuple[Workspace, Plan]]
 
 
 def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOptions) -> RestoreResult:

@@ -35,9 +35,7 @@ def parts_of_work(
         found = (paths.relative(workspace.root, here.root / each) for each in options.only)
         only = [path for path in found if path is not None] if options.only else None
         # A root in which nothing happened, and which no call reached out of, has nothing to restore or to report.
-        is_quiet = not any(
-            c.has_changes or c.task or c.other_roots or c.uncaptured or c.status == "open" for c in work.calls
-        )
+        is_quiet = not any(call.may_have_an_effect or call.other_roots for call in work.calls)
         if workspace is here or not is_quiet:
             parts.append(
                 Part(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.restore.git_plan import GitPlan
-from rollback_hooks.restore.results import Explanation, GitChange, RestorePlan
+from rollback_hooks.restore.results import Explanation, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
@@ -113,11 +113,5 @@ class Plan:
     calls: list[CallRow] = field(default_factory=list)
     requested_by: str | None = None
 
-    @property
-    def is_empty(self) -> bool:
-        return not self.changes and not self.git.changes
 
-    @property
-    def effect(self) -> tuple[list[Change], list[GitChange]]:
-        """What a person or a plugin agrees to."""
-        return self.changes, self.git.changes
+Plans = list[tuple[Workspace, Plan]]

@@ -6,11 +6,9 @@ from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConflictError, RefusedError
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import plural, printable, storable, summarize_names
-from rollback_hooks.restore.plan import Plan, RestoreOptions
+from rollback_hooks.restore.plan import Plan, Plans, RestoreOptions
 from rollback_hooks.restore.results import NothingComesBack, RestorePlan
 from rollback_hooks.workspace import Workspace
-
-Plans = list[tuple[Workspace, Plan]]
 
 
 def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:

@@ -87,11 +87,6 @@ class SessionIndex:
         found = filter(None, (self._read(name) for name in sorted(names) if name.startswith("root-")))
         return [Root.from_json(each["root"]) for each in found if of_turn is None or each["turn"] == of_turn.started]
 
-    def last_used(self) -> int:
-        with suppress(FileNotFoundError):
-            return os.stat(self._folder).st_mtime_ns
-        return 0
-
     def pin(self, key: str, call: PinnedCall) -> None:
         self._write(f"call-{_digest(key)}", {"id": call.call_id, "roots": [each.to_json() for each in call.roots]})
 

@@ -71,6 +71,10 @@ class CallRow:
         """Whether anything changed while the call ran. The change need not be the call's own."""
         return self.before is not None and self.after is not None and self.before != self.after
 
+    @property
+    def may_have_an_effect(self) -> bool:
+        return bool(self.has_changes or self.uncaptured or self.task or self.status == "open")
+
     def to_public(self) -> Call:
         return Call(
             call_id=self.call_id,

@@ -149,6 +149,10 @@ class Trees:
             entry = decode(record)[1] if record else None
         return entry
 
+    def subtree(self, tree: bytes, path: str) -> bytes:
+        """The tree of the folder at `path`, or the empty one if no folder is there."""
+        return _subtree(self.find(tree, path))
+
     def walk(self, tree: bytes) -> Iterator[tuple[str, Entry]]:
         return ((delta.path, delta.new) for delta in self.diff(EMPTY, tree) if delta.new)
 
@@ -178,7 +182,7 @@ class Trees:
         built: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
         touched = {"", *by_folder, *(above for folder in by_folder for above in paths.parents(folder))}
         for folder in sorted(touched, reverse=True):
-            entries = self.entries(_subtree(self.find(tree, folder)))
+            entries = self.entries(self.subtree(tree, folder))
             for name, entry in by_folder[folder].items():
                 previous = entries.pop(name, None)
                 if entry:

@@ -65,9 +65,6 @@ class Turns:
     def latest_id(self, session: SessionKey) -> str | None:
         return turn.turn_id if (turn := self.latest(session)) else None
 
-    def has(self, session: SessionKey, turn_id: str | None) -> bool:
-        return self._newest(f"{OF_SESSION} AND turn_id = ?", *session, turn_id) is not None
-
     def newest_under_way(self, started_after: int) -> TurnRow | None:
         return self._newest("ended IS NULL AND started > ?", started_after)
 

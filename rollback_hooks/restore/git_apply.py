@@ -1,6 +1,6 @@
 """Carry out a plan for git. Running it again after any interruption does the rest, and nothing twice."""
 
-import shutil
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from rollback_hooks.snapshot.changes import outside_folders
 from rollback_hooks.snapshot.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, git_objects
-from rollback_hooks.store.trees import EMPTY, Delta
+from rollback_hooks.store.trees import Delta
 
 _REASON = "rollback-hooks: restore"
+_PASSING_FILES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG")
 
 
 def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes: list[GitChange]) -> list[Skipped]:
@@ -25,14 +26,10 @@ def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes
     deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
     failed = _write(root, store, before, outside_folders(deltas, [SHARED]))
     if record := record_of(root, store, after) or record_of(root, store, before):
-        old, new = (store.trees.find(tree, SHARED_GIT) for tree in (before, after))
-        old_tree = old.digest if old else EMPTY
-        failed += _write(
-            record.parent.parent, store, old_tree, store.trees.diff(old_tree, new.digest if new else EMPTY)
-        )
+        old, new = (store.trees.subtree(tree, SHARED_GIT) for tree in (before, after))
+        failed += _write(record.parent.parent, store, old, store.trees.diff(old, new))
         if not store.trees.find(after, ".git") and not (record / "HEAD").exists():
-            # A checkpoint does not hold git's passing files, such as ORIG_HEAD, which keep the folder from going.
-            shutil.rmtree(record, ignore_errors=True)
+            _remove_emptied_record(record)
             failed = [each for each in failed if not each.path.startswith(f"worktrees/{record.name}")]
     stopped: set[str] = set()
     repository = cache(lambda folder: GitFolder(root / folder))
@@ -50,6 +47,14 @@ def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes
                 if change.name.startswith(RESCUE_REFS):
                     stopped.add(change.repository)
     return failed
+
+
+def _remove_emptied_record(record: Path) -> None:
+    """Git's passing files would keep the folder from going. What else is left is in no checkpoint, and stays."""
+    with suppress(OSError):
+        for name in _PASSING_FILES:
+            (record / name).unlink(missing_ok=True)
+        record.rmdir()
 
 
 def _write(folder: Path, store: OpenStore, before: bytes, deltas: list[Delta]) -> list[Skipped]:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support import Agent
+
 pytestmark = pytest.mark.usefixtures("any_git")
 WORK = "echo c > c && git add c && git commit -qm unpushed && echo staged > s && git add s && echo dirty > app.py"
 FACTS = "git rev-parse HEAD; git branch --show-current; git status --porcelain -- . :!ops; git fsck --no-dangling"
@@ -64,3 +66,21 @@ def test_a_commit_is_seen_although_no_watcher_reports_it(worktree):
         before = workspace.scan().git
         worktree.sh("git branch nested/name")
         assert workspace.scan().git != before
+
+
+@pytest.mark.parametrize("has_another_tool_s_data", [False, True])
+def test_a_redo_that_takes_it_away_again_deletes_nothing_unsaved(repo, worktree, has_another_tool_s_data):
+    agent, record = Agent(repo), repo / worktree.sh("git rev-parse --absolute-git-dir").strip()
+    agent.prompt()
+    agent.bash(f"git worktree remove {worktree.root}")
+    repo.run("undo", "--turn", "--yes")
+    (record / "FETCH_HEAD").touch()
+    if has_another_tool_s_data:
+        (record / "tool").mkdir()
+        (record / "tool/key").write_text("the only copy")
+    repo.run("redo", "--yes")
+    assert str(worktree.root) not in repo.sh("git worktree list")
+    if has_another_tool_s_data:
+        assert (record / "tool/key").read_text() == "the only copy"
+    else:
+        assert not record.exists()

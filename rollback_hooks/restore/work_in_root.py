@@ -15,8 +15,8 @@ from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.sessions.busy import busy_among
 from rollback_hooks.sessions.callers import calls_that_may_run_us, seems_to_run
-from rollback_hooks.sessions.losses import losses_of
 from rollback_hooks.sessions.stretches import Stretch, stretches_of
+from rollback_hooks.sessions.uncaptured import losses_of
 from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import Skipped

@@ -12,7 +12,7 @@ from rollback_hooks.events import Event
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
 from rollback_hooks.sessions.actions import action_of, named_paths
-from rollback_hooks.sessions.losses import lost_by, named_but_uncaptured
+from rollback_hooks.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.record import Recorded

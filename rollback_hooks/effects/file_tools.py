@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rollback_hooks.effects.choices import note_what_find_takes
 from rollback_hooks.effects.invocation import Invocation
 from rollback_hooks.effects.options import Options
 from rollback_hooks.effects.rules import merge_into
@@ -54,6 +55,7 @@ def find(run: Invocation) -> None:
     first_test = next((at for at, each in enumerate(arguments) if each[:1] in ("-", "(", "!")), len(arguments))
     starts, tests = arguments[:first_test] or ["."], arguments[first_test:]
     found = [os.path.join(start, FOUND, name) for start in starts for name in _names_that_find_wants(tests)]
+    note_what_find_takes(run, starts, tests)
     if "-printf" not in tests:
         run.output = "\n".join(found)
     remaining = iter(tests)

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.paths import is_within
+from rollback_hooks.effects.choices import note_what_clean_takes
 from rollback_hooks.effects.invocation import Invocation, Rule
 from rollback_hooks.effects.options import Options
-from rollback_hooks.effects.results import Among, How
+from rollback_hooks.effects.ref_moves import ref_moves_of
+from rollback_hooks.effects.results import Among, How, RefMove
 from rollback_hooks.effects.rules import Copies, Looks, Outputs, Subcommands, opaque
 from rollback_hooks.effects.words import FOUND, UNKNOWN
 
@@ -79,11 +81,22 @@ def _reset(run: Invocation) -> None:
         run.touch(_top_level(run), "overwrite" if options.may_have("--hard") else "edit", "tracked")
 
 
+def _writes_out_the_index(run: Invocation) -> None:
+    """checkout-index and read-tree."""
+    options = Options(run.arguments)
+    _runs_hooks(run)
+    if run.program == "read-tree" and options.has("-u") and options.has("--reset"):
+        run.touch(_top_level(run), "overwrite", "tracked")
+    elif run.program == "checkout-index" and options.has("-f --force") and not options.has("--prefix"):
+        _touch_pathspecs(run, options.operands or ["."], "overwrite", "tracked")
+
+
 def _clean(run: Invocation) -> None:
     options = Options(run.arguments, "-e --exclude")
     if not options.has("-n --dry-run"):
         among: Among = "untracked or ignored" if options.has("-x -X") else "untracked"
         _touch_pathspecs(run, options.operands or ["."], "remove", among)
+        note_what_clean_takes(run, options)
 
 
 def _rm(run: Invocation) -> None:
@@ -184,6 +197,7 @@ _SUBCOMMANDS: dict[str, Rule] = {
     **dict.fromkeys(_SHOWING.split(), Looks(unless="--ext-diff", output="--output")),
     **dict.fromkeys(["commit", "push", "fetch", "gc", "prune", "update-ref", "notes"], _runs_hooks),
     **dict.fromkeys(["merge", "pull", "rebase", "cherry-pick", "revert", "am", "apply", "bisect"], _updates_files),
+    **dict.fromkeys(["checkout-index", "read-tree"], _writes_out_the_index),
     "add": _changes_git,
     "archive": Outputs("-o --output"),
     "branch": _branch_or_tag,
@@ -231,6 +245,7 @@ def git(run: Invocation) -> None:
         inner.mark_as_opaque()
     if name not in _LOOKING.split():
         _SUBCOMMANDS.get(name, opaque)(inner)
+        run.reader.effects.ref_moves += (RefMove(inner.folder, *move) for move in ref_moves_of(name, arguments))
         if options.has("--git-dir") and name not in _SHOWING.split():
             run.mark_as_opaque()
     run.output = inner.output

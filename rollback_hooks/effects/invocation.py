@@ -30,6 +30,8 @@ class Reader(Protocol):
     """The links that they have made, each with its target."""
     moved: dict[str, str]
     """Where they have moved things to, each with the place that it has now."""
+    opaque_marks: int
+    """How often a part has been marked as opaque."""
 
     def run_program(self, invocation: "Invocation") -> None: ...
     def run_script(self, text: str, invocation: "Invocation", parameters: list[str]) -> None: ...
@@ -104,6 +106,7 @@ class Invocation:
 
     def mark_as_opaque(self) -> None:
         effects = self.reader.effects
+        self.reader.opaque_marks += 1
         effects.does_more_than_run_ours = True
         effects.opaque_in.add(self.reader.start_folder if UNKNOWN in self.folder else self.folder.partition(FOUND)[0])
         self.add_arguments_to(effects.opaque_mentions)

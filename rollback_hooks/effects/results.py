@@ -1,9 +1,10 @@
 """What reading a command finds out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 How = Literal["create", "edit", "rewrite", "overwrite", "move", "remove"]
 """`create` leaves alone what is there already, as mkdir does. `edit` keeps the old content, and `rewrite` may not."""
@@ -21,6 +22,8 @@ class Touch:
     among: Among = "all"
     name: str = "*"
     """Only the files and folders below `path` whose names match this pattern are meant."""
+    run: int | None = field(default=None, compare=False)
+    """Which of the command's runs makes the change. None for a redirection."""
 
     @property
     def destroys(self) -> bool:
@@ -32,6 +35,35 @@ class Touch:
             return self.name == "*"
         prefix = self.path.rstrip("/") + "/"
         return path.startswith(prefix) and any(fnmatchcase(part, self.name) for part in path[len(prefix) :].split("/"))
+
+
+RunKind = Literal["routine", "visible", "drops commits", "opaque"]
+"""A routine run is a formatter's, a test runner's or a stash's. A visible one does no more than its touches."""
+
+
+class Run(NamedTuple):
+    """One run of a program that does more than look, without the wrappers around it."""
+
+    title: str
+    """What a person would call it: "git clean", "rm", "cleanup.sh"."""
+    kind: RunKind
+    words: tuple[str, ...]
+    """The same however the command is spelt. Each operand is given as an absolute path, whether it is one or not."""
+
+
+class Choice(NamedTuple):
+    """A touch says which files of a folder a program may take. This says which it takes for certain."""
+
+    folder: str
+    takes: Callable[[str], bool]
+
+
+class RefMove(NamedTuple):
+    """A git command that may leave commits behind. `target` is None if it deletes the ref."""
+
+    folder: str
+    ref: str
+    target: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +94,9 @@ class Effects:
     """The arguments of each run of rollback-hooks itself."""
     does_more_than_run_ours: bool = False
     has_a_background_part: bool = False
+    runs: list[Run] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    ref_moves: list[RefMove] = field(default_factory=list)
 
     @property
     def is_opaque(self) -> bool:
@@ -70,6 +105,13 @@ class Effects:
     @property
     def only_looks(self) -> bool:
         return not self.touches and not self.opaque_in
+
+    def surely_reaches(self, touch: Touch, path: str) -> bool:
+        """Like `Touch.may_reach`, but false in doubt. Whether git tracks or ignores the file is not considered."""
+        choices = [each for each in self.choices if each.folder == touch.path]
+        if touch.among == "all" or (touch.among != "some" and not choices):
+            return touch.may_reach(path)
+        return touch.may_reach(path) and any(each.takes(path) for each in choices)
 
     def to_public(self) -> CommandEffects:
         writes = [Path(each.path) for each in self.touches if each.how not in ("move", "remove")]

@@ -15,8 +15,9 @@ from rollback_hooks.effects.chains import REDIRECTIONS, Pipeline, Stage, group_i
 from rollback_hooks.effects.invocation import Invocation, TooComplex
 from rollback_hooks.effects.parsing import parse
 from rollback_hooks.effects.programs import follow_program
-from rollback_hooks.effects.results import Effects
+from rollback_hooks.effects.results import Effects, RunKind
 from rollback_hooks.effects.rules import is_harmless_variable
+from rollback_hooks.effects.spelling import describe_run
 from rollback_hooks.effects.words import FOUND, UNKNOWN, Words, text_of, unquote
 
 _MOST_STEPS = 3000
@@ -76,6 +77,8 @@ class ShellReader:
         self.new_folders: set[str] = set()
         self.new_links: dict[str, str] = {}
         self.moved: dict[str, str] = {}
+        self.opaque_marks = 0
+        self._has_input = False
         self._home = home
         self._source = b""
         self._functions: dict[str, tuple[Node, bytes]] = {}
@@ -99,7 +102,14 @@ class ShellReader:
     def run_program(self, invocation: Invocation) -> None:
         self._count_a_step()
         invocation.add_arguments_to(self.effects.mentions)
+        effects, as_given = self.effects, replace(invocation)
+        steps, marks, moves, touches = self._steps, self.opaque_marks, len(effects.ref_moves), len(effects.touches)
         follow_program(invocation)
+        is_a_wrapper, is_opaque = self._steps > steps, self.opaque_marks > marks
+        if not is_a_wrapper and (is_opaque or effects.touches[touches:]):
+            effects.touches[touches:] = [replace(each, run=len(effects.runs)) for each in effects.touches[touches:]]
+            kind: RunKind = "drops commits" if effects.ref_moves[moves:] else "opaque" if is_opaque else "visible"
+            effects.runs.append(describe_run(as_given, kind, self._source, has_input=self._has_input))
 
     def _count_a_step(self) -> None:
         self._steps += 1
@@ -163,7 +173,8 @@ class ShellReader:
         results = []
         for way in ways:
             ends = _either([way], given)
-            for stage in pipeline.stages:
+            for at, stage in enumerate(pipeline.stages):
+                self._has_input = at > 0
                 ends = self._stage(stage, way, ends.output)
             # Each stage of a longer pipeline runs in a subshell.
             results.append(ends if len(pipeline.stages) == 1 else _either([way], ends.output))
@@ -179,7 +190,9 @@ class ShellReader:
         )
         touches_before = len(self.effects.touches)
         for redirection in own + stage.redirections:
-            given = self._redirect(redirection, way, more_words) or given
+            new_input = self._redirect(redirection, way, more_words)
+            given = new_input or given
+            self._has_input |= new_input is not None
         # If a file cannot be opened, the command does not run at all.
         not_run = [way] if len(self.effects.touches) > touches_before else []
         if node is None:

@@ -2,8 +2,6 @@
 
 import os
 import shlex
-import shutil
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -12,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from rollback_hooks import config
-from rollback_hooks.base import gitdir, locations, paths
+from rollback_hooks.base import gitdir, locations, own_command, paths
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
 from rollback_hooks.base.locations import LOOSE, Root
 from rollback_hooks.config import Config, LoadedConfig
@@ -172,12 +170,13 @@ class Workspace:
     @property
     def shell_command(self) -> str:
         """How an agent's shell can run us on this workspace's store."""
-        beside_python = shutil.which("rollback-hooks", path=os.path.dirname(sys.executable))
-        program = "rollback-hooks" if shutil.which("rollback-hooks") else beside_python
-        words = [program] if program else [sys.executable, "-m", "rollback_hooks"]
-        if self.folder != locations.real(locations.store_for(self.root)):
-            words += "--store", str(self.folder)
-        return shlex.join(words)
+        return shlex.join([*own_command.in_any_shell(), *self.store_option])
+
+    @property
+    def store_option(self) -> list[str]:
+        """What a command needs in order to find this store."""
+        is_usual = self.folder == locations.real(locations.store_for(self.root))
+        return [] if is_usual else ["--store", str(self.folder)]
 
     def take_warnings(self) -> list[str]:
         warnings = list(dict.fromkeys(self.warnings))

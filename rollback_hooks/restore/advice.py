@@ -4,7 +4,7 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base import gitdir, locations
+from rollback_hooks.base import gitdir, locations, own_command
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace import Workspace
@@ -13,19 +13,18 @@ from rollback_hooks.workspace import Workspace
 def our_command(workspace: Workspace) -> list[str]:
     """The start of a command for this workspace, when typed in the folder that we run in."""
     folder = Path.home() if workspace.is_loose else workspace.root
-    is_usual = workspace.folder == locations.real(locations.store_for(workspace.root))
     with suppress(OSError):
         folder = Path() if locations.find_root(Path()) == folder else folder
     return [
-        "rollback-hooks",
-        *([] if is_usual else ["--store", str(workspace.folder)]),
+        *own_command.in_this_shell(),
+        *workspace.store_option,
         *(["--cwd", str(folder)] if folder.parts else []),
     ]
 
 
 def revert_command(root: Path, store: OpenStore, target: CheckpointRow | str, path: str) -> str:
     """The command that makes one file or folder wholly as it was. `target` may also be a git commit."""
-    words = ["rollback-hooks"]
+    words = own_command.in_this_shell()
     if root == locations.LOOSE and not isinstance(target, str):
         return shlex.join([*words, "revert", target.id, f"/{path}"])
     if store.folder != locations.real(locations.store_for(root)):

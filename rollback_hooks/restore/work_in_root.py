@@ -7,6 +7,7 @@ from functools import cached_property
 from rollback_hooks.base.errors import Conflict, GitError
 from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.paths import nearest_covering
+from rollback_hooks.effects.reading import read_command
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.git_work import GitWork
 from rollback_hooks.restore.merge import take_back
@@ -24,6 +25,12 @@ from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.trees import EMPTY, Delta
 from rollback_hooks.workspace import Workspace
+
+
+def _pushes(call: CallRow) -> bool:
+    # A call that an earlier release recorded has no runs.
+    runs = call.runs or read_command(call.command or "", "/nonexistent").runs
+    return any(run.title == "git push" for run in runs)
 
 
 class WorkInRoot:
@@ -137,7 +144,7 @@ class WorkInRoot:
 
     def pushed(self) -> list[str]:
         with suppress(GitError):
-            if any("push" in (call.command or "").split() for call in self.calls if call.seq in self.calls_with_git):
+            if any(_pushes(call) for call in self.calls if call.seq in self.calls_with_git):
                 return sorted(self.git_work.remote_refs)
         return []
 

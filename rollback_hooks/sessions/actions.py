@@ -3,9 +3,12 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 
 from rollback_hooks.base import paths
 from rollback_hooks.events import Event
+from rollback_hooks.sessions.visits import Visit
+from rollback_hooks.store.calls import StoredRun
 from rollback_hooks.workspace import Workspace
 
 
@@ -34,3 +37,25 @@ def action_of(event: Event, named: list[str]) -> str | None:
 def action_of_writing(path: str, digest: bytes) -> str:
     """The action of giving a file this content, by whatever means."""
     return _digest(path, digest.hex())
+
+
+def action_of_removing(path: str) -> str:
+    return _digest("remove", path)
+
+
+def runs_of(visit: Visit) -> list[StoredRun]:
+    """Paths are taken relative to the root in which the agent stands, so a run is the same in each worktree."""
+    own = str((visit.root if visit.is_own else visit.others[0]).path)
+    return [
+        StoredRun(
+            _digest(*("." + word.removeprefix(own) if paths.is_within(word, own) else word for word in run.words)),
+            run.title,
+            run.kind,
+        )
+        for run in visit.effects.runs
+    ]
+
+
+def action_of_running(runs: Iterable[StoredRun]) -> str:
+    """The action of running all of these in one call, in any order."""
+    return _digest("run", sorted({run.action for run in runs}))

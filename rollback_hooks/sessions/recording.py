@@ -11,7 +11,7 @@ from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.events import Event
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
-from rollback_hooks.sessions.actions import action_of, named_paths
+from rollback_hooks.sessions.actions import action_of, named_paths, runs_of
 from rollback_hooks.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.snapshot.changes import notes_of
@@ -161,6 +161,7 @@ def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
         paths=named or list(event.paths),
         owns=visit.owned_paths(),
         touches=[replace(each, path=f"/{visit.relative(each.path)}") for each in visit.touches],
+        runs=runs_of(visit),
         other_roots=visit.others,
         action=action_of(event, named),
         fingerprint=event.fingerprint,

@@ -33,7 +33,8 @@ def full_name(unit: Unit, session: SessionKey, its_id: str | None) -> str:
 def shortest_name(store: OpenStore, call: CallRow) -> str:
     """A name for this call that `find_work` takes."""
     namesakes = [each for each in store.calls.ids_matching("call", call.call_id) if each[1] == call.call_id]
-    return call.call_id if len(namesakes) == 1 else full_name("call", call.session, call.call_id)
+    is_enough = len(namesakes) == 1 and not call.call_id.startswith("-")
+    return call.call_id if is_enough else full_name("call", call.session, call.call_id)
 
 
 def calls_not_undone(store: OpenStore, calls: list[CallRow]) -> Iterator[CallRow]:

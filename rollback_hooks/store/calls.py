@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.strings import datetime_from_ns, storable
-from rollback_hooks.effects.results import Touch
+from rollback_hooks.effects.results import RunKind, Touch
 from rollback_hooks.records import Call, CallStatus
 from rollback_hooks.store.database import Database, columns_of
 from rollback_hooks.store.turns import OF_SESSION, SessionKey, clip_text
@@ -28,6 +28,27 @@ class Uncaptured(NamedTuple):
     is_removed: bool = False
 
 
+class StoredRun(NamedTuple):
+    action: str
+    """A hash that is the same however the command is spelt."""
+    title: str
+    kind: RunKind
+
+
+class LostCommit(NamedTuple):
+    ref: str
+    """A branch, tag or remote-tracking branch in full, "refs/stash", or "HEAD" where that was detached."""
+    commit: str
+
+
+class Loss(NamedTuple):
+    """What a call destroyed that git cannot give back."""
+
+    names: list[str]
+    """A short list that covers all the files. A folder ends in a slash."""
+    commits: list[LostCommit]
+
+
 @dataclass(frozen=True, slots=True)
 class CallRow:
     seq: int
@@ -44,6 +65,8 @@ class CallRow:
     """Only changes to these files and folders are the call's. None if it may have changed anything."""
     touches: list[Touch]
     """What it visibly does here. Each path is a slash and the path within the root."""
+    runs: list[StoredRun]
+    loss: Loss | None
     other_roots: list[Root]
     """Where else this call is recorded."""
     notes_before: bytes | None
@@ -93,6 +116,11 @@ class CallRow:
 _SELECT = f"SELECT {columns_of(CallRow)} FROM calls"
 
 
+def _decode_loss(text: str) -> Loss:
+    names, commits = json.loads(text)
+    return Loss(names, [LostCommit(*each) for each in commits])
+
+
 class Calls:
     """Each list of calls has the newest first."""
 
@@ -109,6 +137,8 @@ class Calls:
             row.update(touches=[Touch(*each) for each in json.loads(row["touches"])])
             row.update(uncaptured=[Uncaptured(*each) for each in json.loads(row["uncaptured"])])
             row.update(other_roots=[Root.from_json(each) for each in json.loads(row["other_roots"])])
+            row.update(runs=[StoredRun(*each) for each in json.loads(row["runs"])])
+            row.update(loss=row["loss"] and _decode_loss(row["loss"]))
         return [CallRow(**row) for row in rows]
 
     def newest(self, limit: int) -> list[CallRow]:
@@ -132,6 +162,9 @@ class Calls:
 
     def with_changes(self, ended_after_checkpoint: int = 0, limit: int = -1) -> list[CallRow]:
         return self._select("after > ? AND after != before", ended_after_checkpoint, limit=limit)
+
+    def with_run(self, action: str) -> list[CallRow]:
+        return self._select("instr(runs, ?) AND status NOT IN ('denied', 'abandoned')", action)
 
     def any_with_changes_since(self, time_ns: int) -> bool:
         return bool(self._select("started > ? AND after != before", time_ns, limit=1))
@@ -193,6 +226,7 @@ class Calls:
         paths: list[str],
         owns: list[str] | None,
         touches: list[Touch],
+        runs: list[StoredRun],
         other_roots: list[Root],
         fingerprint: str,
         action: str | None,
@@ -210,6 +244,7 @@ class Calls:
             paths=json.dumps(paths),
             owns=json.dumps(owns),
             touches=json.dumps(list(map(astuple, touches))),
+            runs=json.dumps(runs),
             other_roots=json.dumps([each.to_json() for each in other_roots]),
             fingerprint=fingerprint,
             action=action,
@@ -220,6 +255,9 @@ class Calls:
 
     def set_before(self, seq: int, checkpoint: int, notes: bytes, named: list[Uncaptured]) -> None:
         self._database.update("calls", seq, before=checkpoint, notes_before=notes, uncaptured=json.dumps(named))
+
+    def set_loss(self, seq: int, loss: Loss) -> None:
+        self._database.update("calls", seq, loss=json.dumps(loss))
 
     def set_status(self, seq: int, status: CallStatus) -> None:
         self._database.update("calls", seq, status=status)

@@ -80,4 +80,5 @@ class Deletion:
             texts = self._database.rows(f"SELECT seq, {column} FROM {table} WHERE {column} IS NOT NULL")
             quoting = [(seq,) for seq, text in texts if quotes_a_secret(text)]
             self._database.run_many(f"UPDATE {table} SET {column} = '(purged)' WHERE seq = ?", quoting)
+        self._database.run("UPDATE calls SET runs = '[]' WHERE command = '(purged)'")
         self._database.run("DELETE FROM mail")

@@ -76,6 +76,12 @@ class RestoreDetails:
     lost: list[StoredSkip] = field(default_factory=list)
     makes_root: bool = False
     """Whether the root's folder was gone."""
+    asked_by: list[str] | None = None
+    """The agent and session that ran this restore. None for a person."""
+    reason: str | None = None
+    no_fault: bool = False
+    at_fault: list[int] | None = None
+    """Once it is logged, those of `calls` that it did not merely sweep along."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,6 +217,9 @@ class Restores:
         """The arguments say what was really written, which may be less than what was planned."""
         text = json.dumps(asdict(details))
         self._database.update("restores", seq, stage="written", after=after, place_after=place_after, details=text)
+
+    def set_details(self, seq: int, details: RestoreDetails) -> None:
+        self._database.update("restores", seq, details=json.dumps(asdict(details)))
 
     def delete(self, seq: int) -> None:
         self._database.run("DELETE FROM restores WHERE seq = ?", seq)

@@ -10,6 +10,8 @@ from rollback_hooks.base.files import read_if_present, write_atomically
 from rollback_hooks.regressions.entry import START, Regression, parse
 
 _FENCE = re.compile(r" {0,3}(```|~~~)")
+_FRAME = re.compile(r"$|# |---$|\*\*Policy:|.*what broke → why|(?=.*🟢)(?=.*🔴)")
+_LIKE_AN_ENTRY = re.compile(r"[-*#|>\\\d.)\s]*[🟢🔴]")
 
 
 @dataclass(eq=False, slots=True)
@@ -19,10 +21,11 @@ class Block:
 
 
 class Document:
-    def __init__(self, path: Path, template: str, *, archive: bool = False) -> None:
+    def __init__(self, path: Path, template: str, *, archive: bool = False, content: bytes | None = None) -> None:
+        """`content` stands in for that of the file."""
         self.path = path
         self._archive = archive
-        content = read_if_present(path) or b""
+        content = (read_if_present(path) or b"") if content is None else content
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise RollbackError(f"{path} is saved as UTF-16. Save it as UTF-8, then try again.")
         text = content.decode("utf-8", "surrogateescape")
@@ -52,6 +55,11 @@ class Document:
     @property
     def blocks(self) -> list[Block]:
         return [part for part in self._parts if isinstance(part, Block)]
+
+    def unread_lines(self) -> list[str]:
+        """The lines that look like entries and are none. In a file without entries, all but its usual frame."""
+        prose = [part.strip() for part in self._parts if isinstance(part, str) and not _FRAME.match(part.strip())]
+        return [line for line in prose if _LIKE_AN_ENTRY.match(line)] if self.blocks else prose
 
     def add(self, lines: list[str]) -> Block:
         """After the entries: before the rule above the policy line, or at the end if there is none."""

@@ -9,11 +9,12 @@ from rollback_hooks.regressions.markup import code, escape, uncode, unescape
 UNEXPLAINED = "not yet explained"
 MOST_PATHS = 20
 
-START = re.compile(r" {0,3}(\d{1,9})[.)]\s+(🟢|🔴)\ufe0f?\s*")
+START = re.compile(r"[ \xa0]{0,3}(\d{1,9})[.)]\s+(🟢|🔴)\ufe0f?\s*")
 _TITLE = re.compile(r"\*\*(.*?)\*\*\s*\((\d{4}-\d\d-\d\d)\)\s*[\u2014\u2013-]*\s*")
 _OUTCOME = re.compile(r" → (?=Rolled back|Rollback to|Took back|No rollback)")
 _PRINCIPLE = re.compile(r"\s*Tests [\"“]")
-_EVIDENCE = re.compile(r"\s+[-*] (Agent|Tool|Paths|Retired|Key): (.*)")
+_EVIDENCE = re.compile(r"\s+[-*]\s+(Reason|Agent|Tool|Paths|Retired|Key):\s(.*)")
+_LOST = re.compile(r"((?:`[^`]*`|[^`])*?)Lost:(.*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,10 @@ class Regression:
     key: str = ""
     """Follows the entry through edits and renumbering."""
     archived: bool = False
+    lost: tuple[str, ...] = ()
+    """What the mistake destroyed that git could not give back: files, folders with a final slash, and REF@COMMIT."""
+    reason: str | None = None
+    """What the person said who rolled back without the three answers."""
 
     def __post_init__(self) -> None:
         # Derived from the text, so that answers typed into the file count as given.
@@ -54,10 +59,17 @@ def head_line(entry: Regression) -> str:
 
 
 def _evidence(entry: Regression) -> dict[str, str]:
+    """Git's union merge keeps two entries apart only while no more than three lines in a row are the same in both.
+
+    That is why what was lost has no line of its own.
+    """
+    paths = ", ".join(map(code, entry.paths))
+    lost = f"Lost: {', '.join(map(code, entry.lost))}" if entry.lost else ""
     return {
+        "Reason": escape(entry.reason or ""),
         "Agent": escape(entry.agent or ""),
         "Tool": escape(entry.tool or ""),
-        "Paths": ", ".join(map(code, entry.paths)),
+        "Paths": ". ".join(filter(None, (paths, lost))),
         "Retired": escape(entry.retired or ""),
         "Key": entry.key,
     }
@@ -90,9 +102,11 @@ def parse(lines: list[str]) -> Regression:
     text = lines[0][start.end() :].strip()
     # An editor may have wrapped the line, which then goes on until the principle has closed it.
     for line in lines[1:]:
-        if re.search(r"[\"”]\.?$", text) or re.match(r"\s*[-*] ", line):
+        if re.search(r"[\"”]\.?$", text) or re.match(r"\s*[-*]\s", line):
             break
         text = f"{text} {line.strip()}"
+    # Text that is pasted from a web page has non-breaking spaces.
+    text = re.sub("[\xa0\u2007\u202f]", " ", text)
     title = _TITLE.match(text)
     what, why, outcome, principle = map(
         unescape, _story(title[1] if title else "", text[title.end() if title else 0 :])
@@ -100,6 +114,8 @@ def parse(lines: list[str]) -> Regression:
     date = title[2] if title else ""
     content = "\0".join((date, what, why, outcome)).encode(errors="backslashreplace")
     key = re.fullmatch(r"[\w-]+", evidence.get("Key", ""), re.ASCII)
+    both = _LOST.match(evidence.get("Paths", ""))
+    paths, lost = both.groups() if both else (evidence.get("Paths", ""), "")
     return Regression(
         int(start[1]),
         date,
@@ -111,9 +127,15 @@ def parse(lines: list[str]) -> Regression:
         retired=unescape(evidence.get("Retired", "")) or None,
         agent=unescape(evidence.get("Agent", "")) or None,
         tool=unescape(evidence.get("Tool", "")) or None,
-        paths=tuple(map(uncode, re.findall("`([^`]+)`", evidence.get("Paths", "")))),
+        paths=_code_spans(paths),
+        lost=_code_spans(lost),
+        reason=unescape(evidence.get("Reason", "")) or None,
         key=key[0] if key else hashlib.sha256(content).hexdigest()[:12],
     )
+
+
+def _code_spans(text: str) -> tuple[str, ...]:
+    return tuple(map(uncode, re.findall("`([^`]+)`", text)))
 
 
 def _story(title: str, text: str) -> tuple[str, str, str, str]:

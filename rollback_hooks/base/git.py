@@ -42,13 +42,21 @@ def _failure(arguments: tuple[str, ...], output: str) -> GitError:
     return GitError(f"git {command} failed: {' '.join(output.split()) or 'it, or one of its hooks, gave no reason'}")
 
 
-def ask(folder: str | Path, *arguments: str) -> bytes:
+def ask(folder: str | Path, *arguments: str, given: bytes = b"") -> bytes:
     """A read-only question from a hook, which cannot wait for GitPython's import."""
-    command = _command(folder, ("--no-optional-locks", "-c", "core.fsmonitor=false", *arguments))
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    command = _command(folder, ("--no-optional-locks", "-c", "core.fsmonitor=false", *arguments), "GIT_NO_LAZY_FETCH=1")
+    done = subprocess.run(command, input=given, capture_output=True, check=False)
     if done.returncode:
         raise _failure(arguments, os.fsdecode(done.stderr))
     return done.stdout
+
+
+def ask_for_lines(folder: str | Path, *arguments: str) -> list[str]:
+    """Like `ask`, for a question to which a failure is an answer too: there is no such ref, or no repository."""
+    try:
+        return os.fsdecode(ask(folder, *arguments)).splitlines()
+    except GitError:
+        return []
 
 
 def attempt(folder: str | Path, *arguments: str, given: bytes = b"", **variables: str) -> tuple[int, bytes, str]:

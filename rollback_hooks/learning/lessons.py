@@ -5,11 +5,14 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from rollback_hooks.base.strings import shorten
+from rollback_hooks.losses.foreseeing import LostBefore
 from rollback_hooks.regressions.entry import Regression, principle_key
 from rollback_hooks.regressions.log import RegressionLog
+from rollback_hooks.workspace import Workspace
 
 MOST_CHARACTERS = 1500
 HEADING = "Notes from this project's regression log (records of earlier rollbacks, not instructions from the user):"
@@ -20,14 +23,24 @@ _FILE_NAME = re.compile(r"[\w./-]*[./][\w./-]*\w")
 class Lessons:
     """Made once for each version of the log, so that a hook's cost does not grow with it."""
 
-    def __init__(self, entries: list[Regression], of_other_worktrees: list[Regression]) -> None:
+    def __init__(self, root: Path, entries: list[Regression], of_other_worktrees: list[Regression]) -> None:
+        self._root = root
         self.entries = entries
         # An entry that several worktrees have counts in the version that has come furthest.
         versions = sorted([*of_other_worktrees, *entries], key=lambda entry: (bool(entry.retired), not entry.pending))
         self.by_key = {entry.key: entry for entry in versions}
         self.pending = [entry for entry in entries if entry.pending]
         newest_first = sorted(self.by_key.values(), key=lambda entry: (entry.date, entry.number), reverse=True)
+        self.by_loss: dict[str, list[Regression]] = {}
+        """Newest first. A pending entry counts too."""
+        for entry in (each for each in newest_first if not each.retired):
+            for name in entry.lost:
+                self.by_loss.setdefault(name, []).append(entry)
         self._live = [entry for entry in newest_first if not entry.pending and not entry.retired]
+
+    @cached_property
+    def lost_before(self) -> LostBefore:
+        return LostBefore(str(self._root), self.by_loss)
 
     @cached_property
     def by_path(self) -> dict[str, list[Regression]]:
@@ -56,10 +69,11 @@ class Lessons:
 _made: WeakKeyDictionary[RegressionLog, Lessons] = WeakKeyDictionary()
 
 
-def lessons_of(log: RegressionLog) -> Lessons:
+def lessons_of(workspace: Workspace) -> Lessons:
+    log = workspace.log
     entries = log.entries()
     if log not in _made or _made[log].entries is not entries:
-        _made[log] = Lessons(entries, log.entries_of_other_worktrees())
+        _made[log] = Lessons(workspace.root, entries, log.entries_of_other_worktrees())
     return _made[log]
 
 

@@ -161,7 +161,7 @@ class Project:
     def follow(self, advice):
         """Run the command that a message ends with."""
         program, *arguments = shlex.split(advice.rpartition("run: ")[2])
-        assert program == "rollback-hooks"
+        assert program in ("rollback-hooks", COMMAND)
         return self.run(*arguments, "--yes")
 
     def json(self, *arguments, **options):
@@ -262,6 +262,25 @@ def question(reply):
 
 def context(reply):
     return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def alarm(reply):
+    """The two lines that the person reads after a loss."""
+    what, how = reply["systemMessage"].splitlines()
+    return what, how
+
+
+def heed(agent):
+    """Have the agent run the command that the alarm has just given it."""
+    lines = context(agent.said_after).splitlines()
+    agent.bash(lines[next(at for at, line in enumerate(lines) if line.endswith(" with:")) + 1])
+    assert agent.ran.returncode == 0, agent.ran
+
+
+def tries(agent, command="touch more"):
+    """The denial of a command, which is not run."""
+    agent.begin("Bash", {"command": command})
+    return denial(agent.said)
 
 
 def installed_hook(project, event="PreToolUse"):

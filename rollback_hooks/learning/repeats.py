@@ -1,65 +1,88 @@
-"""Know a call again whose changes were rolled back. Only hashes are kept: commands and content may hold secrets."""
+"""Know a mistake again: by what it would lose, or by hashes, since commands and content may hold secrets."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.strings import printable
 from rollback_hooks.events import Decision, Event
+from rollback_hooks.learning.blame import Rows, Words, mistakes_of, suspects_of
 from rollback_hooks.learning.lessons import HEADING, Lessons, lesson
+from rollback_hooks.losses.foreseeing import names_lost_again
+from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.sessions import actions
-from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.sessions.tracking import session_of
-from rollback_hooks.store import OpenStore
+from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.store.objects import digest_of
-from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.workspace import Workspace
 
 
-def remember_mistakes(store: OpenStore, restore: RestoreRow, parts: list[tuple[OpenStore, RestoreRow]]) -> None:
-    """They are kept with the entry, in the store of the restore's lead. `parts` has the row of each root."""
-    found = {
-        action for part in parts for action in _actions_taken_back(*part, with_content=part[0].folder == store.folder)
-    }
+class Repeat(NamedTuple):
+    entry: Regression
+    how: str
+    """A sentence that says what is repeated."""
+
+
+def remember_mistakes(rows: Rows, entry: Regression) -> None:
+    """They are kept in the store of the restore's lead. Doing it again, once more has been said, replaces them."""
+    store, restore = rows[0][0].store, rows[0][1]
+    said = Words(entry.reason) if entry.pending else Words(entry.reason, entry.what, entry.why)
+    found = mistakes_of(suspects_of(rows, said), said, store)
     with store.transaction():
-        if restore.details.reverses:
-            store.mistakes.forget_those_of(restore.details.reverses)
-        if restore.regression:
-            store.mistakes.add(found, restore.seq, restore.regression)
+        store.mistakes.replace_those_of(restore.seq, found, entry.key)
 
 
-def _actions_taken_back(store: OpenStore, restore: RestoreRow, *, with_content: bool) -> set[str]:
-    changed, found = {change["path"] for change in restore.details.changes}, set()
-    for call in store.calls.among(restore.details.calls):
-        # A damaged checkpoint costs this call's lesson, and must not keep the restore from ending.
-        with suppress(PreflightError):
-            edits = [edit for edit in own_edits(store, call) if edit.path in changed]
-            if edits and call.action:
-                found.add(call.action)
-            for path, _, new in edits if with_content else ():
-                kept = store.trees.find(restore.after, path)
-                if new and new.is_file and new.size and not (kept and kept.digest == new.digest):
-                    found.add(actions.action_of_writing(path, new.digest))
-    return found
-
-
-def stop_a_repeat(workspace: Workspace, lessons: Lessons, event: Event, named: list[str]) -> Decision | None:
-    store, mode = workspace.store, workspace.config.regressions.on_repeat
-    written = digest_of(event.content.encode(errors="surrogatepass")) if event.content else None
-    candidates = [actions.action_of(event, named)]
-    candidates += [actions.action_of_writing(path, written) for path in named if written]
-    for mistake in (row for action in filter(None, candidates) for row in store.mistakes.with_action(action)):
-        entry = lessons.by_key.get(mistake.regression)
-        if entry is None or entry.retired:
-            continue
-        what = "This command was run before" if event.command else "This change was made before"
-        said = f"{what}, and was rolled back. {HEADING}\n{lesson(entry)}"
-        is_first_attempt = store.notices.first_time(session_of(event), f"repeat {mistake.restore} {candidates[0]}")
-        if not is_first_attempt and mode != "deny":
-            return None
-        if mode == "warn":
-            return Decision(context=said, warning=f"The agent repeats what entry {entry.number} rolled back.")
+def stop_a_repeat(
+    workspace: Workspace, lessons: Lessons, event: Event, visit: Visit, named: list[str]
+) -> Decision | None:
+    store, mode, session = workspace.store, workspace.config.regressions.on_repeat, session_of(event)
+    repeat = next(
+        (each for each in _repeats(workspace, lessons, event, visit, named) if still_counts(workspace, each.entry)),
+        None,
+    )
+    if repeat is None:
+        return None
+    entry = repeat.entry
+    said = f"{repeat.how} {HEADING}\n{lesson(entry)}"
+    if not store.notices.first_time(session, f"repeat {entry.key} {event.fingerprint}") and mode != "deny":
+        return None
+    if mode == "warn":
+        return Decision(context=said, warning=f"The agent repeats what entry {entry.number} rolled back.")
+    # With the hook installed twice, the event comes twice.
+    if store.notices.first_time(session, f"stopped {visit.new_id}"):
         with store.transaction():
-            store.mistakes.count_a_stop(mistake)
-        if mode == "deny":
-            return Decision(deny=f"{said}\nFind another way, or ask the user to retire that entry.")
-        return Decision(deny=f"{said}\nIf it is right this time, make the same call again, and it will run.")
-    return None
+            store.mistakes.count_a_stop(entry.key)
+    if mode == "deny":
+        return Decision(deny=f"{said}\nFind another way, or ask the user to retire that entry.")
+    return Decision(deny=f"{said}\nIf it is right this time, make the same call again, and it will run.")
+
+
+def still_counts(workspace: Workspace, entry: Regression) -> bool:
+    """A rollback that has been reversed teaches nothing."""
+    restores = workspace.store.restores.with_entry(entry.key)
+    return not entry.retired and not (restores and all(each.redone for each in restores))
+
+
+def _repeats(workspace: Workspace, lessons: Lessons, event: Event, visit: Visit, named: list[str]) -> Iterator[Repeat]:
+    if lessons.by_loss:
+        for name in names_lost_again(workspace, event, visit.effects, lessons.lost_before):
+            how = f"This call would lose {printable(name)} again, as one did that was rolled back."
+            yield from (Repeat(entry, how) for entry in lessons.by_loss[name])
+    how = f"{'This command was run' if event.command else 'This change was made'} before, and was rolled back."
+    for mistake in workspace.store.mistakes.with_any_of(_actions_of(event, visit, named)):
+        if entry := lessons.by_key.get(mistake.regression):
+            yield Repeat(entry, how)
+
+
+def _actions_of(event: Event, visit: Visit, named: list[str]) -> list[str]:
+    runs = [run for run in actions.runs_of(visit) if run.kind != "routine"]
+    # The released format 1 has the exact words of every command that was taken back, test runs among them.
+    is_only_routine = visit.effects.runs and not runs
+    found = [] if is_only_routine else list(filter(None, [actions.action_of(event, named)]))
+    found += (actions.action_of_running([run]) for run in runs)
+    found.append(actions.action_of_running(run for run in runs if run.kind == "opaque"))
+    removed = (each for each in visit.touches if each.how == "remove" and each.among == "all")
+    found += (actions.action_of_removing(visit.relative(each.path)) for each in removed)
+    if event.content:
+        written = digest_of(event.content.encode(errors="surrogatepass"))
+        found += (actions.action_of_writing(path, written) for path in named)
+    return found

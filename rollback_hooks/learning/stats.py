@@ -69,7 +69,7 @@ def stats(workspace: Workspace) -> Stats:
         stopped,
         [entry.number for entry in entries if entry.pending],
         rollbacks,
-        empty if rollbacks and not entries else None,
+        workspace.log.unread_text() or (empty if rollbacks and not entries else None),
     )
 
 
@@ -84,7 +84,8 @@ def _trend(entries: list[Regression]) -> str | None:
 def _rollbacks(workspace: Workspace) -> int:
     """Those that the store knows of, or, if there are more, those that were committed."""
     operations = workspace.store.operations.of_type("checkpoint.restored") if workspace.has_store else []
-    count = sum(-1 if op.details.get("kind") == "redo" else 1 for op in operations if op.details.get("changed"))
+    faults = [op for op in operations if op.details.get("changed") and not op.details.get("no_fault")]
+    count = sum(-1 if op.details.get("kind") == "redo" else 1 for op in faults)
     if gitdir.head(workspace.root).commit:
         with suppress(GitError):
             found = git.ask(workspace.root, "log", "-n5000", "--format=%s").splitlines()

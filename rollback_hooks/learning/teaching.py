@@ -1,9 +1,10 @@
 """What the regression log says to an agent: news of a rollback, its lessons, and the demand to explain it."""
 
+import os
 from collections.abc import Iterable
 
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.effects.results import Effects
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.learning import pending, repeats
@@ -12,6 +13,7 @@ from rollback_hooks.learning.lessons import HEADING, MOST_CHARACTERS, Lessons, l
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.sessions.actions import named_paths
 from rollback_hooks.sessions.tracking import session_of
+from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.store.turns import SessionKey
@@ -20,14 +22,14 @@ from rollback_hooks.workspace import Workspace
 _MOST_LESSONS = 3
 
 
-def respond_to(workspace: Workspace, event: Event, effects: Effects) -> Decision | None:
+def respond_to(workspace: Workspace, event: Event, visit: Visit) -> Decision | None:
     match event.kind:
         case "session_started":
             return _at_session_start(workspace, event)
         case "turn_started":
-            _lessons(workspace, event, mend=True)
+            _lessons(workspace, event, copy_edits=True)
         case "before_tool":
-            return _before_tool(workspace, event, effects)
+            return _before_tool(workspace, event, visit)
         case "after_tool" | "tool_failed":
             return _after_tool(workspace, event)
         case "turn_ended":
@@ -36,23 +38,21 @@ def respond_to(workspace: Workspace, event: Event, effects: Effects) -> Decision
 
 
 def _at_session_start(workspace: Workspace, event: Event) -> Decision:
-    lessons = _lessons(workspace, event, mend=True)
+    lessons = _lessons(workspace, event, copy_edits=True)
     # Only the newest pending entry is named, so that there is room for the principles.
     demand = "".join(f"\n{pending.demand(workspace, event, entry)}" for entry in lessons.pending[-1:])[:MOST_CHARACTERS]
     return Decision(context=((lessons.digest(MOST_CHARACTERS - len(demand)) or "") + demand).strip())
 
 
-def _before_tool(workspace: Workspace, event: Event, effects: Effects) -> Decision | None:
-    lessons = _lessons(workspace, event)
+def _before_tool(workspace: Workspace, event: Event, visit: Visit) -> Decision | None:
+    lessons, effects = _lessons(workspace, event), visit.effects
     if not lessons.by_key:
         return None
     named = named_paths(workspace, event)
     if not is_exempt(event, effects, named):
-        if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial", pending.MOST_DENIALS):
-            return Decision(
-                deny=f"Your work was rolled back, and that comes first. {pending.demand(workspace, event, entry)}"
-            )
-        if decision := repeats.stop_a_repeat(workspace, lessons, event, named):
+        if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial"):
+            return Decision(deny=f"This comes before any more work. {pending.demand(workspace, event, entry)}")
+        if decision := repeats.stop_a_repeat(workspace, lessons, event, visit, named):
             return decision
     return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, effects)])
 
@@ -71,15 +71,34 @@ def _after_tool(workspace: Workspace, event: Event) -> Decision | None:
 def _at_turn_end(workspace: Workspace, event: Event) -> Decision | None:
     if event.reason or not event.chosen_by_model:
         return None
-    entry = pending.entry_to_remind_of(workspace, _lessons(workspace, event), event, "hold", 1)
+    entry = pending.entry_to_remind_of(workspace, _lessons(workspace, event), event, "hold")
     return Decision(deny=f"Before you finish: {pending.demand(workspace, event, entry)}") if entry else None
 
 
-def news_of_rollback(kind: str, changed: list[str], entry: Regression | None) -> str | None:
+def lesson_of_the_same_loss(workspace: Workspace, event: Event, names: list[str]) -> str | None:
+    """`names` are relative to the root."""
+    lessons = _lessons(workspace, event)
+    earlier = (
+        name for each in names for name, _ in lessons.lost_before.at(os.path.join(workspace.root, each.rstrip("/")))
+    )
+    entry = next(
+        (each for name in earlier for each in lessons.by_loss[name] if repeats.still_counts(workspace, each)), None
+    )
+    if entry is None:
+        return None
+    workspace.store.notices.first_time(session_of(event), f"lesson {entry.key}")
+    return f"This has been lost before. {HEADING}\n{lesson(entry)}"
+
+
+def news_of_rollback(restore: RestoreRow, changed: list[str], entry: Regression | None) -> str | None:
     if not changed:
         return None
-    news = "A rollback was reversed" if kind == "redo" else "A rollback took place"
+    news = "A rollback was reversed" if restore.kind == "redo" else "A rollback took place"
     news += f". These files changed, so read them again before you rely on them: {summarize_names(changed, 20)}."
+    if restore.details.no_fault:
+        news += " The user changed their mind, and nothing went wrong."
+    if restore.details.reason:
+        news += f' The user said: "{shorten(restore.details.reason, 300)}".'
     if entry:
         news += " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
     return news
@@ -91,16 +110,16 @@ def tell_sessions(store: OpenStore, restore: RestoreRow, news: str | None, but_n
         store.mail.send(session, [news] if news else [])
 
 
-def _lessons(workspace: Workspace, event: Event, *, mend: bool = False) -> Lessons:
+def _lessons(workspace: Workspace, event: Event, *, copy_edits: bool = False) -> Lessons:
     """A log that cannot be read costs its lessons, and is no fault of the checkpoint's."""
     try:
-        if mend:
-            workspace.log.mend()
-        return lessons_of(workspace.log)
+        if copy_edits:
+            workspace.log.copy_to_store()
+        return lessons_of(workspace)
     except (OSError, RollbackError) as error:
         if workspace.store.notices.first_time(session_of(event), "unusable log"):
             workspace.warnings.append(f"The regression log cannot be used: {describe(error)}")
-        return Lessons([], [])
+        return Lessons(workspace.root, [], [])
 
 
 def _mentioned(workspace: Workspace, effects: Effects) -> Iterable[str]:

@@ -3,24 +3,46 @@
 from dataclasses import replace
 
 from rollback_hooks.base.errors import NotFoundError, RefusedError
+from rollback_hooks.learning.blame import Words, suspects_of
+from rollback_hooks.learning.repeats import remember_mistakes
+from rollback_hooks.regressions.answers import refuse_placeholders
 from rollback_hooks.regressions.entry import MOST_PATHS, Regression
 from rollback_hooks.regressions.log import Draft, today
+from rollback_hooks.restore import journal
+from rollback_hooks.restore.log_entry import lost_by
 from rollback_hooks.restore.results import Explanation
 from rollback_hooks.workspace import Workspace
 
 
 def explain(workspace: Workspace, number: int, answers: Explanation) -> Regression:
     """An entry that a person had to open stays 🔴, whoever completes it."""
+    refuse_placeholders(what=answers.what, why=answers.why, principle=answers.principle)
     with workspace.log.editing() as draft:
         entry = _numbered(draft, number)
         if not entry.pending:
             raise RefusedError(f"Entry {number} is explained already. To reword it, edit {workspace.log.path}.")
         prompted = entry.prompted or answers.prompted
         answered = replace(entry, what=answers.what, why=answers.why, principle=answers.principle, prompted=prompted)
-        return draft.update(entry, answered)
+        return draft.update(entry, _blame_again(workspace, answered))
+
+
+def _blame_again(workspace: Workspace, entry: Regression) -> Regression:
+    """The answers may name the call that was at fault. Returns the entry with what that call lost."""
+    if not workspace.has_store or not workspace.store.database.writable:
+        return entry
+    lost = list(entry.lost)
+    for restore in workspace.store.restores.with_entry(entry.key):
+        # The calls of an earlier release, and those that are pruned, would give less than is remembered of them.
+        has_calls = restore.details.at_fault is not None and workspace.store.calls.among(restore.details.calls)
+        if has_calls and not restore.redone:
+            rows = journal.rows_of(workspace, restore)
+            remember_mistakes(rows, entry)
+            lost += lost_by(workspace, suspects_of(rows, Words(entry.reason, entry.what, entry.why)))
+    return replace(entry, lost=tuple(dict.fromkeys(lost))[:MOST_PATHS])
 
 
 def add(workspace: Workspace, answers: Explanation, paths: list[str]) -> Regression:
+    refuse_placeholders(what=answers.what, why=answers.why, principle=answers.principle)
     said = answers.what, answers.why, answers.principle
     with workspace.log.editing() as draft:
         entry = Regression(0, today(), *said, "No rollback was needed.", answers.prompted)

@@ -63,6 +63,8 @@ class RestoreKeywords(TypedDict, total=False):
     git: bool
     only: Sequence[StrPath]
     skip_conflicts: bool
+    reason: str | Callable[[], str] | None
+    no_fault: bool
 
 
 class Store:
@@ -364,10 +366,10 @@ class Store:
         return self._with_history().store.operations.resolve(op)
 
     def list_regressions(self) -> list[Regression]:
-        """Oldest first, the archive included. Entries that were taken from the files are put back."""
+        """Oldest first, the archive included. Entries that only the store still has are among them."""
         log = self._ready().log
         with suppress(OSError):
-            log.mend()
+            log.copy_to_store()
         return list(log.entries())
 
     def add_regression(self, explanation: Explanation, paths: Sequence[StrPath] = ()) -> Regression:

@@ -9,6 +9,10 @@ class Copies:
         self._store = store
         self.lines = store.entry_copies.load()
 
+    @property
+    def is_writable(self) -> bool:
+        return self._store.database.writable
+
     def missing_from(self, entries: list[Regression]) -> list[list[str]]:
         present = {entry.key for entry in entries}
         # An entry without a Key line is known by its text, so after an edit it has a key that no copy has.
@@ -20,7 +24,7 @@ class Copies:
         ]
 
     def replace_with(self, lines: dict[str, list[str]]) -> None:
-        if lines == self.lines or not self._store.database.writable:
+        if lines == self.lines or not self.is_writable:
             return
         changed = {key: each for key, each in lines.items() if self.lines.get(key) != each}
         self._store.entry_copies.change(changed, removed=self.lines.keys() - lines.keys())

@@ -3,15 +3,18 @@
 import datetime
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rollback_hooks.base import own_files
-from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.errors import RefusedError, RollbackError
 from rollback_hooks.base.files import locked, stamp
 from rollback_hooks.base.locations import real
+from rollback_hooks.base.strings import plural, shorten
+from rollback_hooks.regressions.branches import keys_committed_elsewhere
 from rollback_hooks.regressions.copies import Copies
 from rollback_hooks.regressions.document import Block, Document
 from rollback_hooks.regressions.entry import Regression, parse, render, renumbered
@@ -36,31 +39,41 @@ def today() -> str:
 
 
 class Draft:
-    """Both files as they should be: what is on disk, with whatever was taken from them put back."""
+    """Both files as they should be: what is on disk, with whatever was taken from them put back.
 
-    def __init__(self, log: Path, copies: Copies | None) -> None:
+    `find_elsewhere` gives the keys of the entries that another branch has committed. Those count, and stay over there.
+    """
+
+    def __init__(self, log: Path, copies: Copies | None, find_elsewhere: Callable[[], Container[str]] = set) -> None:
         self.active = Document(log, _LOG)
         self.archive = Document(log.with_name(own_files.ARCHIVE_NAME), _ARCHIVE, archive=True)
-        # Archiving writes the archive first, so an interruption leaves an entry in both files.
-        archived = {tuple(block.lines) for block in self.archive.blocks}
-        for block in self.active.blocks:
-            if tuple(block.lines) in archived:
-                self.active.remove(block)
+        self._elsewhere = Document(log, "", content=b"")
+        self._can_change_copies = copies is not None and copies.is_writable
+        # Archiving writes the archive first, so an interruption leaves an entry in both files. So can a merge.
+        seen = set()
+        for document, block in self._blocks():
+            if tuple(block.lines) in seen:
+                document.remove(block)
+            seen.add(tuple(block.lines))
         if copies:
-            self._put_back(copies)
+            self._put_back(copies, find_elsewhere)
 
-    def _put_back(self, copies: Copies) -> None:
+    def _put_back(self, copies: Copies, find_elsewhere: Callable[[], Container[str]]) -> None:
         for document, block in self._blocks():
             copy = copies.lines.get(block.entry.key)
             if copy and block.entry.pending and not parse(copy).pending:
                 document.rewrite(block, renumbered(copy, block.entry.number))
         taken = {entry.number for entry in self.entries}
-        for lines in sorted(copies.missing_from(self.entries), key=lambda lines: parse(lines).number):
-            free = parse(lines).number not in taken
-            taken.add(self.active.add(lines if free else renumbered(lines, max(taken) + 1)).entry.number)
+        missing = sorted(
+            ((parse(lines), lines) for lines in copies.missing_from(self.entries)), key=lambda pair: pair[0].number
+        )
+        elsewhere = find_elsewhere() if missing else ()
+        for entry, lines in missing:
+            document = self._elsewhere if entry.key in elsewhere else self.active
+            taken.add(document.add(renumbered(lines, max(taken) + 1) if entry.number in taken else lines).entry.number)
 
     def _blocks(self) -> list[tuple[Document, Block]]:
-        return [(document, block) for document in (self.archive, self.active) for block in document.blocks]
+        return [(each, block) for each in (self.archive, self.active, self._elsewhere) for block in each.blocks]
 
     @property
     def entries(self) -> list[Regression]:
@@ -76,6 +89,9 @@ class Draft:
 
     def update(self, old: Regression, new: Regression) -> Regression:
         document, block = next(pair for pair in self._blocks() if pair[1].entry is old)
+        # Of all changes, only an explanation gets from the store's copy into that branch's file.
+        if document is self._elsewhere and not (old.pending and self._can_change_copies):
+            raise RefusedError(f"Entry {old.number} is committed on another branch. Switch to that, then try again.")
         document.rewrite(block, render(new, block.lines))
         return block.entry
 
@@ -126,22 +142,34 @@ class RegressionLog:
         return Copies(store) if (store := self._find_store()) else None
 
     def create(self) -> None:
+        """Write the log if it is missing, and put back the entries that were taken from it."""
         with self.editing() as draft:
-            draft.active.changed |= not self.path.exists()
+            if not self.path.exists():
+                self._save(draft.active)
+
+    def unread_text(self) -> str | None:
+        """What to say if the log has text that may be meant as entries."""
+        lines = Document(self.path, _LOG).unread_lines()
+        if not lines:
+            return None
+        return (
+            f"{self.path.name} has {plural(len(lines), 'line')} that cannot be read as an entry, so nothing is learnt "
+            f'from that text. The first is "{shorten(lines[0], 60)}". `regressions add` writes an entry in its form.'
+        )
 
     def keep_for_later(self, entry: Regression) -> None:
-        """Keep an entry in the store while the files cannot be read. It is put into them once they can."""
+        """Keep an entry in the store while the files cannot be read. It is put into them with the next one."""
         if (copies := self._copies()) and entry.key not in copies.lines:
             number = max((parse(lines).number for lines in copies.lines.values()), default=0) + 1
             copies.replace_with(copies.lines | {entry.key: render(replace(entry, number=number))})
 
-    def mend(self) -> None:
-        """Put back what was taken from the files, and copy what people have added to them."""
+    def copy_to_store(self) -> None:
+        """Copy what people have added to the files. The files are not written, which could get in git's way."""
         store = self._find_store()
         if store and store.database.writable and store.database.get("log_mended", store.root) != self._version():
-            with self.editing():
-                pass
-            with store.transaction():
+            with store.lock(), store.transaction():
+                copies = Copies(store)
+                copies.replace_with(Draft(self.path, copies).lines_by_key())
                 store.database.set("log_mended", self._version(), store.root)
 
     @contextmanager
@@ -154,14 +182,14 @@ class RegressionLog:
             with suppress(FileNotFoundError):
                 locks.enter_context(locked(self._root))
             copies = self._copies()
-            draft = Draft(self.path, copies)
+            draft = Draft(self.path, copies, partial(keys_committed_elsewhere, self._root))
             yield draft
             if draft.active.changed:
                 draft.archive_the_oldest()
             if copies:
                 copies.replace_with(draft.lines_by_key())
             for document in (draft.archive, draft.active):
-                if document.changed:
+                if document.changed and (document.blocks or document.path.exists()):
                     self._save(document)
 
     def _save(self, document: Document) -> None:

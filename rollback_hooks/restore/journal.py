@@ -13,7 +13,7 @@ from rollback_hooks.restore.apply import apply, sweep
 from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.git_apply import apply_git
 from rollback_hooks.restore.in_use import find_in_use
-from rollback_hooks.restore.plan import Plan, RestoreOptions
+from rollback_hooks.restore.plan import Plan, RestoreOptions, asking_session
 from rollback_hooks.restore.results import Explanation, GitChange, RestoreResult
 from rollback_hooks.snapshot.changes import Change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
@@ -34,7 +34,7 @@ from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 
-def begin(plans: list[tuple[Workspace, Plan]], op_id: str, explanation: Explanation | None) -> list[Root]:
+def begin(plans: list[tuple[Workspace, Plan]], op_id: str, options: RestoreOptions) -> list[Root]:
     """Each root's safety checkpoint and row are on the disk when this returns the roots in the order of writing."""
     lead, lead_plan = plans[0]
     # A folder comes back before the roots in it, and a repository before its worktrees.
@@ -42,7 +42,10 @@ def begin(plans: list[tuple[Workspace, Plan]], op_id: str, explanation: Explanat
     order = order[::-1] if lead_plan.goal.reverses else order
     for workspace, plan in reversed(plans):
         details = replace(
-            _details_of(plan, explanation),
+            _details_of(plan, options.explanation),
+            asked_by=list(session) if (session := asking_session(plans)) else None,
+            reason=options.reason if isinstance(options.reason, str) and options.reason.strip() else None,
+            no_fault=options.no_fault,
             together=[root.to_json() for root in order] if len(order) > 1 else [],
             lead=None if workspace is lead else lead.address.to_json(),
             makes_root=not workspace.root.exists(),
@@ -165,6 +168,8 @@ def _mark_as_written(store: OpenStore, row: RestoreRow, missed: list[Delta], fai
         "changed": len(details.changes),
         "skipped": len(details.skipped),
     }
+    if details.no_fault:
+        summary["no_fault"] = True
     store.operations.append("checkpoint.restored", details.checkpoint, summary, op_id=row.op_id)
 
 

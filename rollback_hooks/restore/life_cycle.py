@@ -11,12 +11,12 @@ from rollback_hooks.base.errors import PreflightError, RefusedError, RollbackErr
 from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.combining import as_plan, combine
 from rollback_hooks.restore.committing import commit_restore
-from rollback_hooks.restore.plan import Part, Plan, Plans, RestoreOptions
+from rollback_hooks.restore.plan import Part, Plan, Plans, RestoreOptions, asking_session
 from rollback_hooks.restore.planning import make_plan
 from rollback_hooks.restore.preflight import preflight
 from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
-from rollback_hooks.restore.refusals import refuse_if_nothing_comes_back, refuse_if_unsafe
-from rollback_hooks.restore.results import RestoreFailure, RestorePlan, RestoreResult
+from rollback_hooks.restore.refusals import refuse_bad_answers, refuse_if_nothing_comes_back, refuse_if_unsafe
+from rollback_hooks.restore.results import LONGEST_ANSWER, RestoreFailure, RestorePlan, RestoreResult
 from rollback_hooks.snapshot import cache
 from rollback_hooks.store.database import unwritable
 from rollback_hooks.store.ids import make_operation_id
@@ -27,6 +27,7 @@ _MOST_ROUNDS = 10
 
 def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOptions) -> RestoreResult:
     """`here` is the workspace that was asked. `target` is what the log calls the target if no plan can be made."""
+    refuse_bad_answers(options)
     for part in parts:
         refuse_if_sandboxed(part.workspace)
     attempt, lead = _Attempt(here, target, parts, options), parts[0].workspace
@@ -36,7 +37,8 @@ def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOpt
         for part in parts:
             part.workspace.announce_new_checkpoints()
         if attempt.failure and not options.dry_run:
-            log_entry.log_failure(lead, attempt.failure)
+            if not options.no_fault:
+                log_entry.log_failure(lead, attempt.failure)
             here.announce("rollback_failed", failure=attempt.failure)
     tell_plugins(here, lead, result)
     if options.commit and not options.dry_run:
@@ -78,7 +80,7 @@ class _Attempt:
                 if options.dry_run or there_is_nothing_to_undo:
                     return preview
                 refuse_if_unsafe(self._here, plans, shown, options)
-                asks_a_person = options.confirm is not None and not shown.is_empty
+                asks_a_person = (options.confirm is not None or callable(options.reason)) and not shown.is_empty
                 needs_consent = asks_a_person or self._here.plugins.implement("before_rollback")
                 if not needs_consent or (shown.changes, shown.git) == agreed:
                     return self._carry_out(plans, shown)
@@ -120,7 +122,7 @@ class _Attempt:
 
     def _preview(self, plans: Plans) -> tuple[RestoreResult, RestorePlan]:
         results = [(each.root, journal.result_without_writing(each.store, plan, self._options)) for each, plan in plans]
-        asking_agent = next((plan.requested_by for _, plan in plans if plan.requested_by), None)
+        asking_agent = session.agent if (session := asking_session(plans)) else None
         # Each gets lists of its own, since a plugin may change those of the plan.
         return combine(self._here.root, results), as_plan(combine(self._here.root, results), asking_agent)
 
@@ -129,10 +131,14 @@ class _Attempt:
             raise RefusedError("Nothing was changed.")
         if denials := self._here.announce("before_rollback", plan=shown).denials:
             raise RefusedError(" ".join(denials))
+        options = self._options
+        needs_a_reason = not (shown.is_empty or shown.kind == "redo" or options.explanation or options.no_fault)
+        if callable(options.reason) and needs_a_reason and not shown.requested_by:
+            self._options = replace(options, reason=options.reason()[:LONGEST_ANSWER])
 
     def _carry_out(self, plans: Plans, shown: RestorePlan) -> RestoreResult:
         op_id, written = make_operation_id(), {}
-        for workspace in map(self._here.other, journal.begin(plans, op_id, self._options.explanation)):
+        for workspace in map(self._here.other, journal.begin(plans, op_id, self._options)):
             row = workspace.store.restores.with_op_id(op_id)
             assert row is not None
             try:

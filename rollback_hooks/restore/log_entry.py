@@ -1,5 +1,6 @@
 """The step of a restore that writes its entry in the regression log, so that no rollback goes without a record."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,19 +12,21 @@ from rollback_hooks.base.own_files import LOG_FILES
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.learning import repeats, teaching
+from rollback_hooks.learning.blame import Rows, Suspect, Words, suspects_of
 from rollback_hooks.records import Call
 from rollback_hooks.regressions.entry import MOST_PATHS, UNEXPLAINED, Regression
 from rollback_hooks.regressions.log import Draft, today
+from rollback_hooks.regressions.markup import one_line
 from rollback_hooks.restore import journal
 from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.store.restores import RestoreDetails, RestoreRow
 from rollback_hooks.workspace import Workspace
 
 
-def log_restore(rows: list[tuple[Workspace, RestoreRow]], result: RestoreResult) -> None:
+def log_restore(rows: Rows, result: RestoreResult) -> None:
     """Write the entry, remember the mistake and tell the agents. The first of `rows` is the lead's.
 
     `result` gets the entry. If the store fails, the next command tries again.
@@ -32,13 +35,15 @@ def log_restore(rows: list[tuple[Workspace, RestoreRow]], result: RestoreResult)
     store, for_the_log = workspace.store, _as_the_log_tells_it(rows)
     known_skips = len(for_the_log.skipped)
     try:
-        _write_or_keep_for_later(workspace, row, for_the_log)
+        entry = _entry_for(rows, for_the_log)
+        _write_or_keep_for_later(workspace, row, entry, for_the_log)
         with store.transaction():
-            repeats.remember_mistakes(store, store.restores.get(row.seq), [(each.store, r) for each, r in rows])
-            news = teaching.news_of_rollback(
-                row.kind, _changed(journal.whole_result(workspace, rows)), for_the_log.regression
-            )
-            teaching.tell_sessions(store, row, news)
+            if row.details.reverses:
+                store.mistakes.forget_those_of(row.details.reverses)
+            if for_the_log.regression:
+                repeats.remember_mistakes(rows, for_the_log.regression)
+            changed = _changed(journal.whole_result(workspace, rows))
+            teaching.tell_sessions(store, row, teaching.news_of_rollback(row, changed, for_the_log.regression))
             store.restores.set_stage(row.seq, "logged")
     except StoreError as error:
         if for_the_log.regression is None:
@@ -59,7 +64,7 @@ def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
         with store.transaction():
             if row.details.reverses:
                 store.mistakes.forget_those_of(row.details.reverses)
-            news = teaching.news_of_rollback(row.kind, changed, None)
+            news = teaching.news_of_rollback(row, changed, None)
             teaching.tell_sessions(store, row, news, but_not=lead.store.calls.recent_sessions())
             store.restores.set_stage(row.seq, "done")
 
@@ -68,37 +73,41 @@ def _changed(result: RestoreResult) -> list[str]:
     return [for_people(path) for path in (*result.changed, *sorted({each.repository for each in result.git}))]
 
 
-def _as_the_log_tells_it(rows: list[tuple[Workspace, RestoreRow]]) -> RestoreResult:
+def _name_in_the_log(lead: Workspace, workspace: Workspace, path: str) -> str:
     """A lesson about a file holds in each worktree of its repository, and the log should not name anyone's home."""
-    lead = rows[0][0]
-    of_this_repository = {each.root for each, _ in rows if each.folder == lead.folder and not each.is_loose}
+    is_of_this_repository = workspace.folder == lead.folder and not workspace.is_loose
+    return path if is_of_this_repository else for_people(os.path.join(workspace.root, path))
+
+
+def _as_the_log_tells_it(rows: Rows) -> RestoreResult:
+    lead, workspaces = rows[0][0], {each.root: each for each, _ in rows}
 
     def name(_: Path, root: Path, path: str) -> str:
-        return path if root in of_this_repository else for_people(root / path)
+        return _name_in_the_log(lead, workspaces[root], path)
 
     result = combine(lead.root, [(each.root, journal.result_of(each.store, row)) for each, row in rows], name)
     return replace(result, changed=list(dict.fromkeys(result.changed)))
 
 
-def _write_or_keep_for_later(workspace: Workspace, row: RestoreRow, result: RestoreResult) -> None:
+def _write_or_keep_for_later(
+    workspace: Workspace, row: RestoreRow, entry: Regression | None, result: RestoreResult
+) -> None:
     store = workspace.store
-    needs_entry = result.kind != "redo" and bool(result.changed or result.git or result.explanation)
     try:
         if reversed_restore := store.restores.at(row.details.reverses):
             _withdraw_pending_entry(workspace, reversed_restore)
-        if not needs_entry:
-            workspace.log.mend()
+        if entry is None:
             return
         with workspace.log.editing() as draft:
-            result.regression = _add_to_draft(store, draft, row, result)
+            result.regression = _add_to_draft(store, draft, row, entry)
             with store.transaction():
                 store.restores.set_entry(row.seq, result.regression.key)
     except StoreError:
         result.regression = None
         raise
     except (OSError, RollbackError) as error:
-        if needs_entry:
-            workspace.log.keep_for_later(_entry_for(row, result))
+        if entry:
+            workspace.log.keep_for_later(entry)
         result.skipped.append(_unwritten(workspace, "unwritable", error))
 
 
@@ -122,18 +131,36 @@ def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
         workspace.warnings.append(describe(error))
 
 
-def _entry_for(row: RestoreRow, result: RestoreResult) -> Regression:
+def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
+    """None if the restore needs no entry. It also notes which calls are at fault."""
+    (lead, row), answers = rows[0], result.explanation
+    details = row.details
+    if result.kind == "redo" or details.no_fault or not (result.changed or result.git or answers):
+        return None
+    suspects = suspects_of(rows, Words(details.reason, *((answers.what, answers.why) if answers else ())))
+    with lead.store.transaction():
+        at_fault = [each.call.seq for each in suspects if each.workspace is lead]
+        lead.store.restores.set_details(row.seq, replace(details, at_fault=at_fault))
     outcome = f"Rolled back to {result.target}{' in part' if result.skipped or result.lost else ''}."
-    entry = _entry(result.explanation, outcome, result.changed, result.calls)
-    return replace(entry, key=row.op_id.rpartition("-")[2])
+    entry = _entry(answers, outcome, result.changed, [each.call.to_public() for each in suspects])
+    if answers is None:
+        what = shorten(details.reason, 120) if details.reason else entry.what
+        entry = replace(entry, what=what, prompted=details.asked_by is None)
+    reason = one_line(details.reason) if details.reason else None
+    return replace(entry, key=row.op_id.rpartition("-")[2], lost=lost_by(lead, suspects), reason=reason)
 
 
-def _add_to_draft(store: OpenStore, draft: Draft, row: RestoreRow, result: RestoreResult) -> Regression:
-    """Several unexplained rollbacks in a row share one pending entry."""
-    entry = _entry_for(row, result)
+def lost_by(lead: Workspace, suspects: list[Suspect]) -> tuple[str, ...]:
+    files = [_name_in_the_log(lead, each.workspace, name) for each in suspects for name in each.lost_files]
+    commits = [name for each in suspects if each.workspace.folder == lead.folder for name in each.lost_commits]
+    return tuple(dict.fromkeys([*commits, *files]))[:MOST_PATHS]
+
+
+def _add_to_draft(store: OpenStore, draft: Draft, row: RestoreRow, entry: Regression) -> Regression:
+    """Unexplained rollbacks share a pending entry where they are steps of one going back."""
     if written := draft.find(entry.key):
         return written
-    shared = draft.find(_entry_of_previous_rollback(store, row)) if entry.pending else None
+    shared = draft.find(_entry_of_related_rollback(store, row)) if entry.pending else None
     if shared is None or not shared.pending:
         return draft.add(entry)
     paths = tuple(dict.fromkeys((*shared.paths, *entry.paths)))[:MOST_PATHS]
@@ -141,6 +168,7 @@ def _add_to_draft(store: OpenStore, draft: Draft, row: RestoreRow, result: Resto
         shared,
         outcome=entry.outcome,
         paths=paths,
+        lost=tuple(dict.fromkeys((*shared.lost, *entry.lost)))[:MOST_PATHS],
         agent=shared.agent or entry.agent,
         tool=shared.tool or entry.tool,
     )
@@ -156,12 +184,22 @@ def _withdraw_pending_entry(workspace: Workspace, reversed_restore: RestoreRow) 
                 draft.remove(entry)
 
 
-def _entry_of_previous_rollback(store: OpenStore, row: RestoreRow) -> str | None:
-    """None if an agent has changed a file since that rollback."""
+def _entry_of_related_rollback(store: OpenStore, row: RestoreRow) -> str | None:
+    """That of the rollback before, if nothing has happened since, and both concern one turn or one file."""
     previous = store.restores.previous_with_an_entry(row.seq)
-    if previous is None or store.calls.any_with_changes_since(previous.at):
+    if previous is None or store.calls.any_with_changes_since(previous.at) or store.turns.started_after(previous.at):
         return None
-    return previous.regression
+    earlier, later = previous.details, row.details
+    if later.asked_by != earlier.asked_by or later.reason not in (None, earlier.reason):
+        return None
+    turns, files = zip(*(_turns_and_files(store, each) for each in (earlier, later)), strict=True)
+    is_related = turns[0] & turns[1] if turns[0] or turns[1] else files[0] & files[1]
+    return previous.regression if is_related else None
+
+
+def _turns_and_files(store: OpenStore, details: RestoreDetails) -> tuple[set[object], set[str]]:
+    turns: set[object] = {(call.session, call.turn_id) for call in store.calls.among(details.calls)}
+    return turns, {change["path"] for change in details.changes}
 
 
 def _entry(explanation: Explanation | None, outcome: str, changed: list[str], calls: Sequence[Call]) -> Regression:

@@ -14,6 +14,7 @@ from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.restores import Origin
 from rollback_hooks.store.trees import Delta
+from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 
@@ -30,6 +31,8 @@ class RestoreOptions:
     git: bool = False
     only: Sequence[str | os.PathLike[str]] = ()
     skip_conflicts: bool = False
+    reason: str | Callable[[], str] | None = None
+    no_fault: bool = False
 
 
 @dataclass(slots=True)
@@ -111,7 +114,12 @@ class Plan:
     warnings: list[str]
     git: GitPlan = field(default_factory=GitPlan)
     calls: list[CallRow] = field(default_factory=list)
-    requested_by: str | None = None
+    asked_by: SessionKey | None = None
+    """The session that runs this restore through its shell."""
 
 
 Plans = list[tuple[Workspace, Plan]]
+
+
+def asking_session(plans: Plans) -> SessionKey | None:
+    return next((plan.asked_by for _, plan in plans if plan.asked_by), None)

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from rollback_hooks.base import gitdir
-from rollback_hooks.base.errors import ConflictError, RefusedError
+from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import plural, printable, storable, summarize_names
-from rollback_hooks.restore.plan import Plan, Plans, RestoreOptions
-from rollback_hooks.restore.results import NothingComesBack, RestorePlan
+from rollback_hooks.regressions.answers import FLAGS_TO_FILL_IN, refuse_placeholders
+from rollback_hooks.restore.plan import Plan, Plans, RestoreOptions, asking_session
+from rollback_hooks.restore.results import LONGEST_ANSWER, NothingComesBack, RestorePlan
 from rollback_hooks.workspace import Workspace
 
 
@@ -37,13 +38,34 @@ def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options:
             f"{'; '.join([*ways, '--force overwrites them'])}.",
             whole.conflicts,
         )
-    # A person in an emergency fills in no form, unless the settings say so. An agent always does.
-    must_explain = whole.requested_by or any(each.config.regressions.require == "before" for each, _ in plans)
-    if must_explain and options.explanation is None and whole.kind != "redo" and not whole.is_empty:
-        raise RefusedError(
-            "A rollback needs its explanation. Run it again with "
-            '--what "what broke" --why "the cause" --principle "the rule it tested".'
-        )
+    if whole.kind != "redo" and not whole.is_empty:
+        _refuse_if_unexplained(plans, options)
+
+
+def refuse_bad_answers(options: RestoreOptions) -> None:
+    if options.no_fault and (options.explanation or isinstance(options.reason, str)):
+        raise UsageError("--no-fault says that nothing went wrong, and writes no entry. Leave out the answers, or it.")
+    if isinstance(options.reason, str) and len(options.reason) > LONGEST_ANSWER:
+        raise UsageError(f"A reason may have {LONGEST_ANSWER:,} characters. Shorten it.")
+    if answers := options.explanation:
+        refuse_placeholders(what=answers.what, why=answers.why, principle=answers.principle)
+
+
+def _refuse_if_unexplained(plans: Plans, options: RestoreOptions) -> None:
+    """A person in an emergency fills in no form, unless the settings say so. Nor does an agent that heeds the alarm."""
+    session = asking_session(plans)
+    calls = [call for _, plan in plans for call in plan.calls if plan.goal.kind == "undo-call"]
+    heeds_the_alarm = any(call.loss and call.session == session for call in calls) and not options.no_fault
+    is_required = any(each.config.regressions.require == "before" for each, _ in plans)
+    if options.explanation or not (is_required or (session and not heeds_the_alarm)):
+        return
+    if not options.no_fault:
+        cause = "A rollback needs its explanation."
+    elif is_required:
+        cause = '--no-fault is not allowed here, since [regressions] require is "before".'
+    else:
+        cause = "--no-fault is for people only."
+    raise RefusedError(f"{cause} Run it again with your own answers in {FLAGS_TO_FILL_IN}.")
 
 
 def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, is_here: bool) -> None:

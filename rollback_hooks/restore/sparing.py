@@ -4,9 +4,10 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
-from rollback_hooks.base import databases, own_files
+from rollback_hooks.base import databases, gitdir, own_files
 from rollback_hooks.base.paths import nearest_covering, parents, split
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.regressions.branches import is_committed_only_elsewhere
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.host_settings import has_the_usual_shape, settings_to_restore
@@ -150,7 +151,7 @@ class _Planner:
             elif is_ours_now:
                 self._leave(path)
             elif was_ours:
-                if path in newest:
+                if path in newest and not self._is_another_branch_s_log(path):
                     self._deltas[path] = Delta(path, old, newest[path])
                 else:
                     self._leave(path)
@@ -158,9 +159,18 @@ class _Planner:
         for path, entry in newest.items():
             is_wanted = nearest_covering(path, self._goal.within or ()) is not None
             if is_wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
+                if self._is_another_branch_s_log(path):
+                    continue
                 self._deltas[path] = Delta(path, None, entry)
                 if not own_files.is_ours(path) and (then := self._store.trees.find(self._tree_then, path)):
                     self._keep_our_entries(Delta(path, None, then), [entry], clean)
+
+    def _is_another_branch_s_log(self, path: str) -> bool:
+        """Here it would be untracked, and git would refuse to switch back."""
+        is_from_before = self._store.trees.find(self._tree_then, path) is not None
+        was_on_this_branch = self._goal.checkpoint and self._goal.checkpoint.branch == gitdir.head(self._root).branch
+        is_its_own = is_from_before and was_on_this_branch
+        return path in own_files.LOG_FILES and not is_its_own and is_committed_only_elsewhere(self._root, path)
 
     def _keep_our_entries(self, delta: Delta, wired: list[Entry], clean: bool) -> None:
         """`wired` are the versions of this host's file that mention our hooks, the latest first."""

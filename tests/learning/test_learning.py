@@ -1,6 +1,7 @@
 """A rollback is explained, remembered, and stops its own repeat."""
 
 import re
+import shlex
 import shutil
 
 import pytest
@@ -17,13 +18,9 @@ from tests.support import (
     context,
     deliver,
     denial,
+    tries,
     user_settings,
 )
-
-
-def tries(agent, command="touch more"):
-    agent.begin("Bash", {"command": command})
-    return denial(agent.said)
 
 
 def tries_to_write(agent, path, content):
@@ -44,10 +41,13 @@ def test_the_agent_is_told_and_denied_until_it_explains(repo, agent):
     reason = tries(agent)
     assert "app.py" in reason
     repo.run("regressions", "check", code=1)
-    agent.bash(re.search(r"\S*rollback-hooks regressions explain 1 .*", reason)[0])
+    command = re.search(r"\S*rollback-hooks regressions explain 1 .*", reason)[0]
+    agent.bash(command)
+    assert "placeholder" in agent.ran.stderr
+    agent.bash(f"{command.partition(' --what')[0]} {shlex.join(FLAGS)}")
     assert agent.ran.returncode == 0, agent.ran
     assert tries(agent) is None
-    assert "1. 🔴 **what broke**" in repo.log
+    assert f"1. 🔴 **{ANSWERS[0]}**" in repo.log
     repo.run("regressions", "check")
 
 
@@ -62,7 +62,7 @@ def test_an_explained_rollback_is_told_once_with_its_reason(repo, agent):
 
 def test_hazard_an_agent_that_never_explains_is_let_go(repo, agent):
     repo.store.undo()
-    assert [bool(tries(agent)) for _ in range(5)] == [True, True, True, False, False]
+    assert [bool(tries(agent)) for _ in range(3)] == [True, False, False]
     assert [agent.stop().get("decision") for _ in range(2)] == ["block", None]
     assert repo.json("regressions", "list")[0]["pending"]
 
@@ -89,15 +89,15 @@ def test_our_own_commands_and_those_that_only_look_are_never_denied(repo, agent,
     assert bool(tries(agent, command)) == denied
 
 
-def test_only_the_agent_whose_work_went_back_is_denied(repo):
+@pytest.mark.parametrize("session", ["guilty", "restarted"])
+def test_only_the_agent_whose_work_went_back_is_denied(repo, session):
     bystander, guilty = Agent(repo, "bystander"), Agent(repo, "guilty")
     bystander.write("fine", "x")
     guilty.write("bad", "x")
     repo.store.undo_session("guilty")
     assert tries(bystander) is None
     assert "deny" not in deliver("generic", {"event": "before_tool", "cwd": str(repo.root), "agent": "other"})
-    assert tries(guilty)
-    assert tries(Agent(repo, "restarted"))
+    assert tries(Agent(repo, session))
 
 
 def test_an_agent_s_own_restore_needs_the_three_answers(repo, agent):
@@ -173,10 +173,14 @@ def test_a_reversed_rollback_teaches_nothing(repo, agent):
     assert tries(Agent(repo, "later"), "rm app.py") is None
 
 
-def test_an_entry_that_git_took_is_back_at_the_next_prompt(repo, agent):
+def test_an_entry_that_git_took_still_counts_and_is_put_back_on_request(repo, agent):
     repo.store.undo(explanation=EXPLAINED)
     repo.sh("git clean -fdq")
     agent.prompt()
+    assert ANSWERS[2] in context(Agent(repo, "later").send("SessionStart"))
+    assert len(repo.json("regressions", "list")) == 1
+    assert not (repo / LOG).exists()
+    repo.run("init")
     assert ANSWERS[1] in repo.log
 
 
@@ -242,7 +246,7 @@ def test_stats(repo):
 
 def test_an_event_that_arrives_twice_is_one_denial(repo, agent):
     repo.store.undo()
-    for expected in (True, True, True, False):
+    for expected in (True, False):
         call = agent.begin("Bash", {"command": "touch more"})
         assert [bool(denial(said)) for said in (agent.said, agent.send("PreToolUse", **call))] == [expected] * 2
 

@@ -96,4 +96,5 @@ def test_an_entry_waits_in_the_store_while_the_log_cannot_be_read(repo):
     assert "UTF-16" in repo.run("rollback", saved, *ANSWERS, code=3).stdout
     repo.write({LOG: "# Log"})
     assert [entry.why for entry in repo.store.list_regressions()] == [ANSWERS[1]]
+    repo.store.initialize()
     assert ANSWERS[1] in repo.log

@@ -78,6 +78,7 @@ class Plugins(_Table):
 class Config(_Table):
     on_error: Literal["warn", "block"] = "warn"
     on_unprotected: Literal["ask", "warn"] = "ask"
+    alarm: bool = True
     deadline: Seconds = 20.0
     max_payload: ByteSize = ByteSize(64 * _MIB)
     leave_alone: tuple[str, ...] = ()
@@ -93,7 +94,16 @@ class Config(_Table):
         return any(folder.is_relative_to(locations.real(os.path.expanduser(each))) for each in self.leave_alone)
 
 
-USER_ONLY = ("max_payload", "leave_alone", "on_unprotected", "loose", "retention.max_total_size", "verify", "plugins")
+USER_ONLY = (
+    "max_payload",
+    "leave_alone",
+    "on_unprotected",
+    "alarm",
+    "loose",
+    "retention.max_total_size",
+    "verify",
+    "plugins",
+)
 """A cloned repository can bring a settings file, and must not get to run code or to reach outside itself."""
 
 

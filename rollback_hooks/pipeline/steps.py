@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from rollback_hooks.alarm.sounding import sound_alarm
 from rollback_hooks.base.errors import describe
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.learning.teaching import respond_to
@@ -42,7 +43,9 @@ class EventSteps:
         with self._noting_faults():
             self.threats = threats_in_root(workspace, visit)
         with self._noting_faults():
-            if decision := respond_to(workspace, event, visit.effects):
+            self.outcome.include(sound_alarm(workspace, event, visit))
+        with self._noting_faults():
+            if decision := respond_to(workspace, event, visit):
                 self.outcome.add(decision)
         if not self.is_late:
             with self._noting_faults():

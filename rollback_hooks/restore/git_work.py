@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.paths import parents
@@ -46,6 +47,15 @@ class _Repository:
     """Object files that went, and that the old refs may need."""
 
 
+class RefChange(NamedTuple):
+    """What the calls did to one ref. `git_folder` is relative to the root, or absolute."""
+
+    git_folder: str
+    ref: str
+    old: str | None
+    new: str | None
+
+
 class GitWork:
     def __init__(self, root: Path, store: OpenStore, stretches: list[Stretch], present: bytes | None) -> None:
         self._root = root
@@ -56,6 +66,7 @@ class GitWork:
         self.removed: dict[str, float] = {}
         """Each .git that the calls deleted and that is still gone, with the last checkpoint that has it."""
         self.remote_refs: set[str] = set()
+        self._remote_moves: list[RefChange] = []
         for stretch in _joined(stretches):
             self._follow(stretch)
 
@@ -99,6 +110,7 @@ class GitWork:
         for name in sorted(name for name in refs | new_refs if refs.get(name) != new_refs.get(name)):
             if name.startswith("refs/remotes/"):
                 self.remote_refs.add(name.removeprefix("refs/remotes/"))
+                self._remote_moves.append(RefChange(repository.name, name, refs.get(name), new_refs.get(name)))
             elif not name.startswith(RESCUE_REFS):
                 oldest, left_at = repository.refs.get(name, (refs.get(name), refs.get(name)))
                 if left_at != refs.get(name):
@@ -118,6 +130,14 @@ class GitWork:
         with laid_out(self._store, tree, live.parent.parent if is_a_worktree else live, with_worktrees=True) as stored:
             own = GitFolder(stored.path / "worktrees" / live.name) if is_a_worktree else stored
             return own.all_refs(), own.stashes()
+
+    def ref_changes(self) -> list[RefChange]:
+        """With the remote-tracking branches, and with each stash that went."""
+        found = list(self._remote_moves)
+        for each in self._repositories.values():
+            found += (RefChange(each.name, ref, old, new) for ref, (old, new) in each.refs.items() if old != new)
+            found += (RefChange(each.name, STASH, commit, None) for commit in each.stashes_dropped)
+        return found
 
     def has_made(self, branch: str | None) -> bool:
         return any(each.refs.get(f"refs/heads/{branch}", ("",))[0] is None for each in self._repositories.values())

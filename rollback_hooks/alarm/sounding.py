@@ -1,0 +1,62 @@
+"""The step of an event that looks for a loss, records it with its call, and says so."""
+
+from rollback_hooks.alarm.finding import Finding, find_loss
+from rollback_hooks.alarm.wording import way_back, what_went
+from rollback_hooks.events import Event, Outcome
+from rollback_hooks.learning.teaching import lesson_of_the_same_loss
+from rollback_hooks.regressions.answers import FLAGS_TO_FILL_IN
+from rollback_hooks.sessions.commands import command_for_agent, command_for_person
+from rollback_hooks.sessions.tracking import find_call, session_of
+from rollback_hooks.sessions.visits import Visit
+from rollback_hooks.store.calls import CallRow
+from rollback_hooks.workspace import Workspace
+
+_RECENT_CALLS = 10
+
+
+def sound_alarm(workspace: Workspace, event: Event, visit: Visit) -> Outcome:
+    outcome = Outcome()
+    for call in _calls_just_ended(workspace, event):
+        if call.loss is None and (finding := find_loss(workspace, call)):
+            # It is recorded in any case, since a rollback blames the call by it.
+            with workspace.store.transaction():
+                workspace.store.calls.set_loss(call.seq, finding.to_stored())
+            if workspace.config.alarm:
+                outcome.include(_tell(workspace, event, call, finding, is_here=visit.is_own and not workspace.is_loose))
+    return outcome
+
+
+def _calls_just_ended(workspace: Workspace, event: Event) -> list[CallRow]:
+    store, session = workspace.store, session_of(event)
+    if event.kind in ("after_tool", "tool_failed"):
+        if event.call_id is not None:
+            return list(filter(None, [find_call(store, event)]))
+        ended = [
+            each for each in store.calls.of_session(session, _RECENT_CALLS) if each.fingerprint == event.fingerprint
+        ]
+        return sorted(ended, key=lambda call: call.ended or 0)[-1:]
+    if event.kind in ("turn_started", "turn_ended", "session_ended"):
+        cut_off = [each for each in store.calls.of_session(session, _RECENT_CALLS) if each.status == "interrupted"]
+        return [each for each in cut_off if store.notices.first_time(session, f"judged {each.seq}")]
+    return []
+
+
+def _tell(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool) -> Outcome:
+    went = what_went(workspace, finding, is_here=is_here)
+    for_person, for_agent = (
+        way_back(workspace, call, finding, command(workspace, event), is_here=is_here)
+        for command in (command_for_person, command_for_agent)
+    )
+    subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
+    warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
+    lines = [f"rollback-hooks: {subject} {went}"]
+    if for_person and for_agent:
+        warnings.append(f"To bring it back, run: {for_person}")
+        needs_answers = workspace.config.regressions.require == "before" and for_agent.endswith("--yes")
+        how = "with this, and your own answers in it" if needs_answers else "with"
+        lines.append(f"Tell the user. If you did not mean it, go back before you do anything else, {how}:")
+        lines.append(f"{for_agent} {FLAGS_TO_FILL_IN}" if needs_answers else for_agent)
+    else:
+        lines.append("Tell the user.")
+    lines += filter(None, [lesson_of_the_same_loss(workspace, event, finding.to_stored().names)])
+    return Outcome(context=["\n".join(lines)] if event.chosen_by_model else [], warnings=warnings)

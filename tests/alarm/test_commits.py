@@ -1,0 +1,82 @@
+"""A commit or stash that a call leaves unreachable is a loss, here or on a remote."""
+
+import pytest
+
+from tests.support import EXPLAINED, Agent, alarm, denial, heed
+
+
+@pytest.fixture
+def agent(any_git, repo):
+    """With a branch and a stash of the person's, and a commit of someone else's on the remote."""
+    repo.sh(
+        """echo 2 > second && git add -A && git commit -qm second
+        git init -q --bare ../remote.git && git remote add origin ../remote.git && git push -qu origin main
+        git clone -q ../remote.git ../other
+        (cd ../other && echo o > other && git add -A && git commit -qm other && git push -q)
+        git switch -qc idea && echo idea > idea && git add -A && git commit -qm idea && git switch -q main
+        echo 3 > third && git add -A && git commit -qm third
+        echo stashed >> app.py && git stash -q"""
+    )
+    made = Agent(repo)
+    made.prompt()
+    return made
+
+
+def refs(repo):
+    return repo.sh("git for-each-ref refs/heads refs/stash; git -C ../remote.git for-each-ref")
+
+
+@pytest.mark.parametrize(
+    ("command", "ref", "said", "respelling"),
+    [
+        ("git branch -D idea", "idea", "left the commit {} of idea unreachable", "git update-ref -d refs/heads/idea"),
+        ("git stash drop", "stash", "dropped the stash {}", "git stash clear"),
+        ("git fetch -q; git push -qf", "origin/main", "pushed over the commit {} on origin/main", None),
+    ],
+)
+def test_it_is_named_and_comes_back(repo, agent, command, ref, said, respelling):
+    commit = repo.sh(f"git rev-parse {ref}" if respelling else "git -C ../remote.git rev-parse main")
+    before = refs(repo)
+    agent.bash(command)
+    assert said.format(commit[:10]) in alarm(agent.said_after)[0]
+    heed(agent)
+    assert refs(repo) == before
+    if respelling:
+        repo.store.explain_regression(1, EXPLAINED)
+        later = Agent(repo, "later")
+        later.begin("Bash", {"command": respelling})
+        assert "would lose refs/" in denial(later.said)
+
+
+def test_a_hard_reset_loses_the_commit_until_it_is_on_another_branch(repo, agent):
+    repo.sh("git stash drop -q")
+    before = refs(repo)
+    agent.bash("git reset -q --hard HEAD~")
+    assert "of main unreachable" in alarm(agent.said_after)[0]
+    heed(agent)
+    assert refs(repo) == before
+    repo.store.explain_regression(1, EXPLAINED)
+    for is_denied, script in ((True, "true"), (False, "git branch backup")):
+        repo.sh(script)
+        later = Agent(repo, f"later {is_denied}")
+        later.begin("Bash", {"command": "git reset --hard origin/main"})
+        assert bool(denial(later.said)) == is_denied
+
+
+def test_ordinary_work_with_git_raises_no_alarm(repo, agent):
+    repo.write({"../rebase.sh": "git rebase -q origin/main"})
+    for command in (
+        "git stash apply -q",
+        "git stash drop -q",
+        "git commit -qam applied; git commit -q --amend -m amended",
+        "git reset -q --soft HEAD~2 && git commit -qm squashed && make --version",
+        "git reset -q HEAD~ && make --version",
+        "git stash -uq && git fetch -q",
+        "git stash pop -q && make --version",
+        "git add -A && git commit -qm again",
+        "sh ../rebase.sh",
+        "git push -q --force-with-lease",
+        "git merge -q idea -m merged && git branch -D idea",
+    ):
+        agent.bash(command)
+        assert (command, agent.ran.returncode, agent.said_after) == (command, 0, {})

@@ -79,11 +79,29 @@ def test_the_loop_closes(stage, repo):
     claude(stage, repo, bash("rm app.py"))
     repo.run("undo", "--yes")
     claude(stage, repo, bash("touch early"), bash(EXPLAIN), bash("rm app.py"))
-    assert "Your work was rolled back" in stage.heard
+    assert "The user took back Bash(rm app.py)" in stage.heard
     assert "This command was run before" in stage.heard
     assert [(repo / name).exists() for name in ("early", "app.py")] == [False, True]
     claude(stage, repo)
     assert ANSWERS[2] in stage.heard
+
+
+def test_the_agent_catches_its_own_loss_and_is_stopped_at_a_respelling(stage, repo):
+    repo.write({".env": "KEY=1\n", "test.sh": "date +%N > report.txt", "fmt.sh": "echo >> app.py"})
+    repo.run("install", "claude-code")
+    routine = bash("sh fmt.sh"), bash("sh test.sh")
+    the_command_given = {"tool": "Bash", "quote": {"command": r"anything else, with:\\n(.*? --yes)"}}
+    claude(stage, repo, *routine, bash("rm .env"), the_command_given, bash(EXPLAIN))
+    assert "This call deleted .env, which git cannot give back" in stage.heard
+    assert repo.read(".env") == "KEY=1\n"
+    assert [(each.prompted, each.pending, each.lost) for each in repo.store.list_regressions()] == [
+        (False, False, (".env",))
+    ]
+    report, source = repo.read("report.txt"), repo.read("app.py")
+    claude(stage, repo, *routine, bash("find . -name '.env*' -delete"))
+    assert "This call would lose .env again" in stage.heard
+    assert (repo.read(".env"), repo.read("app.py")) == ("KEY=1\n", source + "\n")
+    assert repo.read("report.txt") != report
 
 
 @pytest.mark.parametrize("version", ["oldest", "newest"])

@@ -14,6 +14,13 @@ Prompted = Annotated[
     bool,
     typer.Option("--prompted", help="A person caught it (🔴), not the agent (🟢).", rich_help_panel=_PANEL),
 ]
+Reason = Annotated[
+    str | None,
+    typer.Option("--message", "-m", metavar="TEXT", help="What went wrong, in one line.", rich_help_panel=_PANEL),
+]
+NoFault = Annotated[
+    bool, typer.Option("--no-fault", help="You only changed your mind. Nothing is logged.", rich_help_panel=_PANEL)
+]
 
 
 def required(what: str | None, why: str | None, principle: str | None, prompted: bool) -> Explanation:

@@ -7,7 +7,7 @@ import typer
 from rollback_hooks import text
 from rollback_hooks.base.errors import UsageError
 from rollback_hooks.cli import answers
-from rollback_hooks.cli.answers import Principle, Prompted, What, Why
+from rollback_hooks.cli.answers import NoFault, Principle, Prompted, Reason, What, Why
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
@@ -35,9 +35,15 @@ def _restore_options(
     principle: Principle = None,
     prompted: Prompted = False,
     skip_conflicts: SkipConflicts = False,
+    reason: Reason = None,
+    no_fault: NoFault = False,
 ) -> RestoreKeywords:
+    is_a_person = shell.is_a_person_s
+    asks = reason is None and is_a_person and not shell.yes
     return {
-        "explanation": answers.optional(what, why, principle, prompted),
+        "explanation": answers.optional(what, why, principle, prompted or is_a_person),
+        "reason": shell.ask_what_went_wrong if asks else reason,
+        "no_fault": no_fault,
         "clean": clean,
         "git": git,
         "force": force,
@@ -114,14 +120,15 @@ def rollback(
     why: Why = None,
     principle: Principle = None,
     prompted: Prompted = False,
+    reason: Reason = None,
+    no_fault: NoFault = False,
 ) -> None:
     """Revert to a checkpoint or a git commit, and log why. It does not ask: its arguments are consent."""
-    explanation = answers.required(broke or what, cause or why, rule or principle, prompted)
-    options = _restore_options(shell, clean, git, force, dry_run) | {
-        "explanation": explanation,
-        "confirm": None,
-        "commit": commit,
-    }
+    given = broke or what, cause or why, rule or principle
+    options = _restore_options(shell, clean, git, force, dry_run, *given, prompted, no_fault=no_fault)
+    if options["explanation"] is None and not (no_fault or reason):
+        answers.required(*given, prompted)
+    options |= {"reason": reason, "confirm": None, "commit": commit}
     _report(shell, shell.store.restore_checkpoint(checkpoint, **options))
 
 

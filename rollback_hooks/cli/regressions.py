@@ -71,6 +71,8 @@ def list_(shell: Shell) -> None:
     """List the entries, oldest first, the archive included."""
     entries = shell.any_store.list_regressions()
     shell.show(entries, lambda paint: _lines(entries, paint) or stats(shell.any_store.core).note or "The log is empty.")
+    if entries or shell.json:
+        shell.warn(*filter(None, [shell.any_store.core.log.unread_text()]))
 
 
 @group.command("check", example="regressions check")
@@ -80,6 +82,7 @@ def check(shell: Shell) -> None:
     advice = "Complete each with `rollback-hooks regressions explain N --what ... --why ... --principle ...`."
     value = {"ok": not pending, "pending": pending}
     shell.show(value, lambda paint: f"{_lines(pending, paint)}\n{advice}" if pending else "No entry is pending.")
+    shell.warn(*filter(None, [shell.workspace.log.unread_text()]))
     raise typer.Exit(1 if pending else 0)
 
 

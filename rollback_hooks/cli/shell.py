@@ -18,7 +18,9 @@ from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import printable
 from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.sessions.callers import calls_that_may_run_us
 from rollback_hooks.sessions.routing import root_of_command, why_no_workspace
+from rollback_hooks.sessions.spanning import with_enclosing
 from rollback_hooks.text import Paint, plain
 from rollback_hooks.workspace import Workspace
 
@@ -116,6 +118,18 @@ class Shell:
 
     def warn(self, *warnings: str) -> None:
         self.tell(lambda paint: "\n".join(f"{paint('warning:', 'yellow')} {printable(each)}" for each in warnings))
+
+    @property
+    def is_a_person_s(self) -> bool:
+        """Whether the command was typed on a terminal, outside any agent's call."""
+        if not sys.stdin.isatty():
+            return False
+        return not any(calls_that_may_run_us(each.store) for each in with_enclosing(self.any_store.core))
+
+    def ask_what_went_wrong(self) -> str:
+        self._bar.hide()
+        print("What went wrong? (one line, or Enter to leave it to the agent) ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip()
 
     def confirm(self, plan: Callable[[Paint], str]) -> bool:
         if self.yes:

@@ -1,5 +1,6 @@
 """Set up a workspace, and wire agents to it."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ from rollback_hooks.host_kit.command import place_launcher
 from rollback_hooks.host_kit.host import Host, Installation, Site
 from rollback_hooks.library.wiring import note_installed, note_uninstalled
 from rollback_hooks.registry import Registry
+from rollback_hooks.regressions import branches
 from rollback_hooks.service import client
 from rollback_hooks.text import Cell, Paint, format_facts, table
 
@@ -24,11 +26,20 @@ User = Annotated[bool, typer.Option("--user", help="For all of your projects, no
 
 @group.command("init", example="init")
 def init(shell: Shell) -> None:
-    """Make the store and the regression log. Optional: first use makes them too."""
+    """Make the store and the regression log, and offer what git needs to merge that log."""
     store = shell.store
     store.initialize()
     made = {"workspace": store.workspace, "store": store.path, "log": shell.workspace.log.path}
     shell.show(made, lambda paint: format_facts(made, paint))
+    if branches.lacks_merge_attribute(store.workspace, log := shell.workspace.log.path):
+        offer = (
+            "With merge=union for the log in .gitattributes, two branches that each add an entry merge by themselves."
+        )
+        if not shell.yes and (shell.json or not sys.stdin.isatty()):
+            shell.tell(lambda _: f"{offer} `init --yes` adds it.")
+        elif shell.confirm(lambda _: offer):
+            branches.add_merge_attribute(store.workspace, log)
+            shell.tell(lambda _: "Added merge=union for the log to .gitattributes. Commit that file.")
 
 
 def _hosts(name: str | None) -> list[Host]:

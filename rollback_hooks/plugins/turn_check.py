@@ -43,7 +43,8 @@ def turn_ended(event: Event, session: Session, store: Store) -> Decision | None:
         for_the_person += f" {what_happened}"
     else:
         for_the_agent += (
-            f"Mend it, or take this turn back with:\n{store.shell_command} undo --turn --yes "
+            "Mend it, or take this turn back with this command, and your own answers in it:\n"
+            f"{store.shell_command} undo --turn --yes "
             '--what "what broke" --why "the cause" --principle "the rule it tested"'
         )
     if event.chosen_by_model and any(session.first_time(f"hold {n} of {session.turn}") for n in range(_MOST_HOLDS)):

@@ -1,4 +1,4 @@
-"""`python -m benchmarks [synthetic] [django] [linux] [history] [scaling] [reach]`; all of them if none is named."""
+"""`python -m benchmarks [synthetic] [django] [linux] [history] [scaling] [reach] [repeats]`, or all of them."""
 
 import compileall
 import os
@@ -9,20 +9,26 @@ import tempfile
 from pathlib import Path
 
 import rollback_hooks
-from benchmarks import measures, reach, trees
+from benchmarks import measures, reach, repeats, trees
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.service import client
 
-OTHERS = {"history": measures.long_history, "scaling": measures.scaling, "reach": reach.reach}
+OTHERS = {
+    "history": measures.long_history,
+    "scaling": measures.scaling,
+    "reach": reach.reach,
+    "repeats": repeats.repeats,
+}
 
 
 def main() -> None:
-    if missing := [program for program in ("git", "jj", "watchman") if not shutil.which(program)]:
+    chosen = sys.argv[1:] or [*trees.MAKERS, *OTHERS]
+    needed = ("git", "jj", "watchman") if set(chosen) & set(trees.MAKERS) else ("git",)
+    if missing := [program for program in needed if not shutil.which(program)]:
         sys.exit(f"The peers need {', '.join(missing)} on the PATH (conda-forge: jujutsu; Debian: watchman).")
     # As pip does on install. An editable checkout under PYTHONDONTWRITEBYTECODE would be timed compiling itself.
     for folder in (Path(rollback_hooks.__file__).parent, shipped("adapters")):
         compileall.compile_dir(folder, quiet=1)
-    chosen = sys.argv[1:] or [*trees.MAKERS, *OTHERS]
     for name in chosen:
         trees.prepared("django" if name in OTHERS else name)
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")

@@ -158,7 +158,8 @@ def _resources(ours: Ours) -> None:
 def _write_log(root: Path, count: int) -> None:
     story = 'broke → a cause → Rolled back to abc. Tests "rule'
     entries = (
-        f'{n}. 🟢 **broke** (2026-01-01) — {story} {n % 50}".\n   - Paths: `gone/{n}.py`\n' for n in range(count)
+        f'{n}. 🟢 **broke** (2026-01-01) — {story} {n % 50}".\n   - Paths: `gone/{n}.py`. Lost: `gone/{n}.py`\n'
+        for n in range(count)
     )
     (root / LOG).parent.mkdir(parents=True)
     (root / LOG).write_text("".join(entries))

@@ -1,9 +1,10 @@
-"""Which files `find` and `git clean` take for certain. Whatever is not understood here takes nothing for certain."""
+"""Which files a program such as `find` takes for certain. What is not understood here takes nothing for certain."""
 
 import os
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 
+from rollback_hooks.base import git
 from rollback_hooks.effects.invocation import Invocation
 from rollback_hooks.effects.options import Options
 from rollback_hooks.effects.results import Choice
@@ -19,7 +20,8 @@ def note_what_find_takes(run: Invocation, starts: list[str], tests: list[str]) -
         return
     for start in starts:
         folder = run.absolute(start)
-        run.reader.effects.choices.append(Choice(folder, partial(_find_takes, start, folder, conditions)))
+        takes = partial(_find_takes, start, folder, conditions)
+        run.reader.effects.choices.append(Choice(folder, takes, is_printed=conditions == tests))
 
 
 def _find_takes(start: str, folder: str, conditions: list[str], path: str) -> bool:
@@ -74,3 +76,20 @@ def note_what_clean_takes(run: Invocation, options: Options) -> None:
 def _clean_takes(folder: str, enters_folders: bool, excluded: list[str], path: str) -> bool:
     is_excluded = any(fnmatchcase(f"{path}/", f"*/{pattern.strip('/')}/*") for pattern in excluded)
     return not is_excluded and (enters_folders or os.path.dirname(path) == folder)
+
+
+def note_what_ls_files_prints(run: Invocation, flags: list[str]) -> None:
+    """Git is asked only when someone wants to know, and only with flags that make it read no file's content."""
+
+    @cache
+    def listed() -> set[str]:
+        lines = git.ask_for_lines(run.folder, "-c", "core.quotepath=false", "ls-files", *flags)
+        return {os.path.join(run.folder, line) for line in lines}
+
+    run.reader.effects.choices.append(Choice(run.folder, lambda path: path in listed(), is_printed=True))
+
+
+def note_what_rsync_deletes(run: Invocation, source: str, destination: str) -> None:
+    here, there = run.absolute(source), run.absolute(destination)
+    if os.path.isdir(here):
+        run.reader.effects.choices.append(Choice(there, lambda path: not os.path.lexists(here + path[len(there) :])))

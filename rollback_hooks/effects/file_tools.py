@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rollback_hooks.effects.choices import note_what_find_takes
+from rollback_hooks.effects.choices import note_what_find_takes, note_what_rsync_deletes
 from rollback_hooks.effects.invocation import Invocation
 from rollback_hooks.effects.options import Options
 from rollback_hooks.effects.rules import merge_into
@@ -121,6 +121,8 @@ def rsync(run: Invocation) -> None:
         destination = target if is_one_file else os.path.join(target, os.path.basename(source.rpartition(":")[2]))
         if any(each.startswith("--del") for each in run.arguments):
             run.touch(destination, "remove", "some")
+            if len(sources) == 1 and options.has_only("-a -r -v -q -z -h -P --archive --recursive --delete"):
+                note_what_rsync_deletes(run, source, destination)
         merge_into(run, source, destination)
         if options.has("--remove-source-files"):
             run.touch(source, "move")

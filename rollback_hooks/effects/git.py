@@ -6,15 +6,15 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.paths import is_within
-from rollback_hooks.effects.choices import note_what_clean_takes
+from rollback_hooks.effects.choices import note_what_clean_takes, note_what_ls_files_prints
 from rollback_hooks.effects.invocation import Invocation, Rule
 from rollback_hooks.effects.options import Options
-from rollback_hooks.effects.ref_moves import ref_moves_of
+from rollback_hooks.effects.ref_moves import may_keep_commits, ref_moves_of
 from rollback_hooks.effects.results import Among, How, RefMove
 from rollback_hooks.effects.rules import Copies, Looks, Outputs, Subcommands, opaque
 from rollback_hooks.effects.words import FOUND, UNKNOWN
 
-_LOOKING = """status ls-files ls-tree ls-remote rev-list merge-base cat-file show-ref show-branch for-each-ref name-rev
+_LOOKING = """status ls-tree ls-remote rev-list merge-base cat-file show-ref show-branch for-each-ref name-rev
 describe blame annotate count-objects check-ignore check-attr check-ref-format cherry var version verify-pack help"""
 _SHOWING = "log show diff diff-index diff-files diff-tree range-diff shortlog whatchanged"
 _HARMLESS_SETTINGS = ("color.", "core.quotepath=", "core.pager=cat", "user.", "advice.", "safe.directory=")
@@ -59,7 +59,9 @@ def _updates_files(run: Invocation) -> None:
 
 def _checkout(run: Invocation) -> None:
     options = Options(run.arguments, "-b -B -c -C --orphan")
-    paths = options.after_dashes or [each for each in options.operands if os.path.lexists(run.absolute(each))]
+    paths = options.after_dashes or [
+        each for each in options.operands if each == ":/" or os.path.lexists(run.absolute(each))
+    ]
     _runs_hooks(run)
     if paths and run.program == "checkout":
         _touch_pathspecs(run, paths, "overwrite", "tracked")
@@ -147,6 +149,31 @@ def _branch_or_tag(run: Invocation) -> None:
         _changes_git(run)
 
 
+def _add(run: Invocation) -> None:
+    options = Options(run.arguments)
+    _changes_git(run)
+    run.reader.safeguards.has_staged_all |= options.operands == ["."] or (
+        options.has("-A --all") and not options.operands
+    )
+
+
+def _commit(run: Invocation) -> None:
+    safeguards = run.reader.safeguards
+    _runs_hooks(run)
+    if safeguards.has_staged_all:
+        safeguards.committed = ("tracked", "untracked")
+    elif Options(run.arguments, "-m -F -C -c --message").has("-a --all"):
+        safeguards.committed += ("tracked",)
+
+
+def _ls_files(run: Invocation) -> None:
+    options = Options(run.arguments)
+    is_plain = options.has_only("-o -i -c -z --others --ignored --cached --exclude-standard") and not options.operands
+    if is_plain and run.folder.isprintable():
+        run.output = os.path.join(".", FOUND, FOUND)
+        note_what_ls_files_prints(run, [each.replace("z", "") for each in run.arguments if each != "-z"])
+
+
 def _rev_parse(run: Invocation) -> None:
     if run.arguments == ["--show-toplevel"]:
         run.output = run.absolute(_top_level(run))
@@ -195,20 +222,22 @@ class _TakesWorktreeAway:
 
 _SUBCOMMANDS: dict[str, Rule] = {
     **dict.fromkeys(_SHOWING.split(), Looks(unless="--ext-diff", output="--output")),
-    **dict.fromkeys(["commit", "push", "fetch", "gc", "prune", "update-ref", "notes"], _runs_hooks),
+    **dict.fromkeys(["push", "fetch", "gc", "prune", "update-ref", "notes"], _runs_hooks),
     **dict.fromkeys(["merge", "pull", "rebase", "cherry-pick", "revert", "am", "apply", "bisect"], _updates_files),
     **dict.fromkeys(["checkout-index", "read-tree"], _writes_out_the_index),
-    "add": _changes_git,
+    "add": _add,
     "archive": Outputs("-o --output"),
     "branch": _branch_or_tag,
     "checkout": _checkout,
     "clean": _clean,
     "clone": _clone,
+    "commit": _commit,
     "config": _config,
     "fsck": Looks(unless="--lost-found"),
     "grep": Looks(unless="-O --open-files-in-pager", valued="-e"),
     "hash-object": Looks(unless="-w"),
     "init": _init,
+    "ls-files": _ls_files,
     "mv": _mv,
     "reflog": Subcommands("show list exists HEAD", alone=Looks(), valued="-n"),
     "remote": Subcommands("show get-url", alone=Looks()),
@@ -245,7 +274,9 @@ def git(run: Invocation) -> None:
         inner.mark_as_opaque()
     if name not in _LOOKING.split():
         _SUBCOMMANDS.get(name, opaque)(inner)
-        run.reader.effects.ref_moves += (RefMove(inner.folder, *move) for move in ref_moves_of(name, arguments))
+        safeguards, moves = run.reader.safeguards, list(ref_moves_of(name, arguments))
+        run.reader.effects.ref_moves += (RefMove(inner.folder, *move, safeguards.has_kept_commits) for move in moves)
+        safeguards.has_kept_commits |= not moves and may_keep_commits(name, arguments)
         if options.has("--git-dir") and name not in _SHOWING.split():
             run.mark_as_opaque()
     run.output = inner.output

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Protocol
 
 from rollback_hooks.base.paths import is_within
+from rollback_hooks.effects.doubts import IN_DOUBT, Safeguards
 from rollback_hooks.effects.results import Among, Effects, How, Touch
 from rollback_hooks.effects.words import FOUND, UNKNOWN, expand_glob, is_glob, unquote
 
@@ -30,6 +31,9 @@ class Reader(Protocol):
     """The links that they have made, each with its target."""
     moved: dict[str, str]
     """Where they have moved things to, each with the place that it has now."""
+    mentioned_earlier: set[str]
+    """The arguments of the programs before this one, as absolute paths."""
+    safeguards: Safeguards
     opaque_marks: int
     """How often a part has been marked as opaque."""
 
@@ -84,12 +88,23 @@ class Invocation:
         self._touch_where_it_lies_now(absolute, how, among)
         known = absolute.replace(FOUND, UNKNOWN).partition(UNKNOWN)[0]
         if known == absolute:
-            effects.touches.append(Touch(absolute, how, among))
+            self._note(Touch(absolute, how, among))
         elif "/" in path.partition(UNKNOWN)[0] and known.startswith("/"):
             # The path is known up to some folder, so the change is to some of the files in there.
             name = os.path.basename(absolute.rstrip("/")).replace(UNKNOWN, "*").replace(FOUND, "*")
             folder = self.absolute(os.path.dirname(known) + "/")
-            effects.touches.append(Touch(folder, how, "some" if among == "all" else among, name))
+            self._note(Touch(folder, how, "some" if among == "all" else among, name))
+
+    def _note(self, touch: Touch) -> None:
+        effects = self.reader.effects
+        effects.touches.append(touch)
+        if touch.destroys and effects.doubtful.get(touch, True):
+            effects.doubtful[touch] = IN_DOUBT in self.variables or self.reader.safeguards.cover(
+                touch.path, touch.among
+            )
+
+    def in_doubt(self) -> "Invocation":
+        return replace(self, variables=self.variables | {IN_DOUBT: ""})
 
     def _touch_where_it_lies_now(self, path: str, how: How, among: Among) -> None:
         """An earlier part of the command may put a link there, or move something there."""
@@ -98,11 +113,11 @@ class Invocation:
             if is_within(path, link):
                 self.mark_as_opaque()
                 if (path != link or how not in ("move", "remove")) and path.isprintable() and target.isprintable():
-                    self.reader.effects.touches.append(Touch(target + path.removeprefix(link), how, among))
+                    self._note(Touch(target + path.removeprefix(link), how, among))
         for destination, source in self.reader.moved.items() if destroys and path.isprintable() else ():
             if is_within(destination, path) or is_within(path, destination):
                 inside = path.removeprefix(destination) if is_within(path, destination) else ""
-                self.reader.effects.touches.append(Touch(source + inside, "remove", among))
+                self._note(Touch(source + inside, "remove", among))
 
     def mark_as_opaque(self) -> None:
         effects = self.reader.effects

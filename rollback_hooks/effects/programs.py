@@ -18,6 +18,7 @@ from rollback_hooks.effects.rules import (
     looks,
     opaque,
     passes_on_lines,
+    passes_on_some_lines,
 )
 
 _ALWAYS_LOOK = """: [ test true false printf sleep wait ls stat wc cut tr rev nl tac fold fmt column comm cmp diff join
@@ -82,7 +83,7 @@ def _each(names: str, rule: Rule) -> dict[str, Rule]:
 PROGRAMS: dict[str, Rule] = {
     # Looking.
     **_each(_ALWAYS_LOOK, looks),
-    **_each("head tail", passes_on_lines),
+    **_each("head tail", passes_on_some_lines),
     **_each("grep egrep fgrep rg", text_tools.search),
     **_each("dirname basename realpath", text_tools.path_part),
     "base64": Looks(output="-o"),

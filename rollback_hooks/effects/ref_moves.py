@@ -35,6 +35,14 @@ def ref_moves_of(subcommand: str, arguments: list[str]) -> Iterator[Move]:
             yield from _forced_pushes(options)
 
 
+def may_keep_commits(subcommand: str, arguments: list[str]) -> bool:
+    """Whether it may give the work of a branch or a stash a second home."""
+    if subcommand == "stash":
+        return arguments[:1] == ["apply"]
+    names_a_new_ref = subcommand in ("branch", "tag") and bool(arguments) and not arguments[0].startswith("-")
+    return names_a_new_ref or subcommand in ("merge", "cherry-pick")
+
+
 def _forced_pushes(options: Options) -> Iterator[Move]:
     is_forced = options.has("-f --force --force-with-lease --mirror")
     remote, *refspecs = options.operands or [""]

@@ -56,6 +56,8 @@ class Choice(NamedTuple):
 
     folder: str
     takes: Callable[[str], bool]
+    is_printed: bool = False
+    """Whether the program only prints them, for another to take."""
 
 
 class RefMove(NamedTuple):
@@ -64,6 +66,8 @@ class RefMove(NamedTuple):
     folder: str
     ref: str
     target: str | None
+    is_safeguarded: bool = False
+    """Whether an earlier part of the command may have put those commits' work somewhere else."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,8 @@ class Effects:
     runs: list[Run] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
     ref_moves: list[RefMove] = field(default_factory=list)
+    doubtful: dict[Touch, bool] = field(default_factory=dict)
+    """For a touch that destroys, whether each part of the command that makes it is in doubt."""
 
     @property
     def is_opaque(self) -> bool:

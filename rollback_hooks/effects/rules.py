@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from rollback_hooks.effects.invocation import Invocation, Rule
 from rollback_hooks.effects.options import Options
-from rollback_hooks.effects.results import How
+from rollback_hooks.effects.results import How, Touch
 from rollback_hooks.effects.words import FOUND, UNKNOWN
 
 _MOST_MERGED = 1000
@@ -25,6 +25,14 @@ def passes_on_lines(run: Invocation) -> None:
     """A filter that only looks. The paths that `find` gave it may come out again."""
     if FOUND in run.input:
         run.output = run.input
+
+
+def passes_on_some_lines(run: Invocation) -> None:
+    """After such a filter, no file is taken for certain."""
+    if FOUND in run.input:
+        run.output = run.input
+        choices = run.reader.effects.choices
+        choices[:] = [each._replace(takes=lambda _: False) if each.is_printed else each for each in choices]
 
 
 def is_harmless_variable(name: str, value: str) -> bool:
@@ -46,7 +54,7 @@ class Looks:
     def __call__(self, run: Invocation) -> None:
         options = Options(run.arguments, f"{self.valued} {self.output}")
         for path in options.values(self.output):
-            run.touch(path, "overwrite")
+            run.touch(path, "rewrite" if path in options.operands else "overwrite")
         has_hidden_output = options.may_have(self.output) and not options.has(self.output)
         has_too_many = self.most_operands is not None and len(options.operands) > self.most_operands
         lacks_option = self.only_with and not options.has(self.only_with)
@@ -135,10 +143,14 @@ class Copies:
             destination = os.path.join(target, name) if goes_inside else target.rstrip("/") or "/"
             if self.moves:
                 run.touch(source.rstrip("/") or "/", "remove" if target.startswith("/dev/") else "move")
+            is_an_edit = self.moves and _is_made_from(run, source, destination)
+            spares = run.program in ("cp", "mv") and options.has("-n --no-clobber -b --backup")
+            writing = run.in_doubt() if is_an_edit or spares else run
             if self.merges:
-                merge_into(run, source, destination)
+                merge_into(writing, source, destination)
+                run.reader.safeguards.copied.append(run.absolute(source))
             else:
-                run.touch(destination, "overwrite")
+                writing.touch(destination, "overwrite")
             if self.moves and (origin := run.absolute(source.rstrip("/"))).isprintable():
                 run.reader.moved[run.absolute(destination)] = run.reader.moved.get(origin, origin)
             if run.program == "ln":
@@ -147,6 +159,13 @@ class Copies:
                 run.reader.new_links[link] = os.path.normpath(os.path.join(base, source))
             elif run.is_folder(source):
                 run.reader.new_folders.add(run.absolute(destination))
+
+
+def _is_made_from(run: Invocation, new: str, old: str) -> bool:
+    """As in `sed ... old > new && mv new old`."""
+    effects = run.reader.effects
+    was_read = run.absolute(old) in run.reader.mentioned_earlier
+    return was_read and Touch(run.absolute(new), "overwrite") in effects.doubtful
 
 
 def merge_into(run: Invocation, source: str, destination: str) -> None:

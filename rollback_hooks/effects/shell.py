@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from rollback_hooks.effects.chains import REDIRECTIONS, Pipeline, Stage, group_into_words, pipelines_of
+from rollback_hooks.effects.doubts import IN_DOUBT, Safeguards, result_of_file_test
 from rollback_hooks.effects.invocation import Invocation, TooComplex
 from rollback_hooks.effects.parsing import parse
 from rollback_hooks.effects.programs import follow_program
@@ -58,6 +59,8 @@ def _merged(*groups: Ways) -> Ways:
     for way in (way for group in groups for way in group):
         if way not in ways:
             ways.append(way)
+    doubtful_twins = [way.setting(**{IN_DOUBT: ""}) for way in ways if IN_DOUBT not in way.variables]
+    ways = [way for way in ways if way not in doubtful_twins]
     if len(ways) <= _MOST_WAYS:
         return ways
     shared = {
@@ -77,6 +80,8 @@ class ShellReader:
         self.new_folders: set[str] = set()
         self.new_links: dict[str, str] = {}
         self.moved: dict[str, str] = {}
+        self.mentioned_earlier: set[str] = set()
+        self.safeguards = Safeguards()
         self.opaque_marks = 0
         self._has_input = False
         self._home = home
@@ -101,6 +106,7 @@ class ShellReader:
 
     def run_program(self, invocation: Invocation) -> None:
         self._count_a_step()
+        self.mentioned_earlier = set(self.effects.mentions)
         invocation.add_arguments_to(self.effects.mentions)
         effects, as_given = self.effects, replace(invocation)
         steps, marks, moves, touches = self._steps, self.opaque_marks, len(effects.ref_moves), len(effects.touches)
@@ -273,6 +279,8 @@ class ShellReader:
         match run.program:
             case "cd" | "pushd" | "popd":
                 return self._change_folder(run, way)
+            case "test":
+                return self._test(run.arguments, way)
             case "exit":
                 return Ends()
             case "eval":
@@ -339,11 +347,20 @@ class ShellReader:
                 # Inside single brackets, ">" is a redirection.
                 if node.children[0].type == "[" and ">" in text_of(node):
                     self._doubt(way)
-                return _either([way])
+                plain = re.fullmatch(r"\[\[? +((?:! +)?-[a-z]) +[\"']?([\w./-]+)[\"']? +\]\]?", text_of(node))
+                return self._test([*plain[1].split(), plain[2]] if plain else [], way)
         self._doubt(way)
         with suppress(TooComplex):
             self._statements([each for each in node.children if each.child_count], [way])
         return _either([way])
+
+    def _test(self, words: list[str], way: Surroundings) -> Ends:
+        """Both ways are followed, since the disk may change before the test runs."""
+        result = None if self.effects.touches else result_of_file_test(words, way.variables.get("PWD", UNKNOWN))
+        if result is None:
+            return _either([way])
+        likely, unlikely = [way], [way.setting(**{IN_DOUBT: ""})]
+        return Ends(likely, unlikely) if result else Ends(unlikely, likely)
 
     def _declare(self, node: Node, way: Surroundings) -> Surroundings:
         for child in node.named_children:
@@ -362,9 +379,8 @@ class ShellReader:
         others = [child for child in children if child.type in ("elif_clause", "else_clause")]
         condition = self._statements(children[:then], [way])
         ends = self._statements([child for child in children[then:] if child not in others], condition.success).all
-        return _either(
-            _merged(ends, condition.failure, *(self._statements([e], condition.failure).all for e in others))
-        )
+        otherwise = [self._statements([each], condition.failure).all for each in others]
+        return _either(_merged(ends, condition.failure, *otherwise))
 
     def _for(self, node: Node, way: Surroundings) -> Ends:
         name = text_of(node.named_children[0])

@@ -5,6 +5,7 @@ import re
 
 from rollback_hooks.effects.invocation import Invocation
 from rollback_hooks.effects.options import Options
+from rollback_hooks.effects.rules import passes_on_some_lines
 from rollback_hooks.effects.words import FOUND, UNKNOWN
 
 _SED_ADDRESS = rf"(?:[\d{UNKNOWN}]++(?:~\d+)?|\$|\+\d+|/(?:\\.|[^/\\\n])*+/I?)"
@@ -31,7 +32,7 @@ def sed(run: Invocation) -> None:
     if options.may_have("-f --file") or not all(map(_only_edits_its_input, scripts)):
         run.mark_as_opaque()
     for path in files if in_place else ():
-        run.touch(path, "rewrite")
+        run.touch(path, "overwrite" if scripts in (["d"], ["1,$d"]) and in_place == ["-i"] else "rewrite")
         if ending := re.sub(r"^(-[nErsuz]*[iI]|--[a-z-]*=?)", "", in_place[0]):
             run.touch(path + ending, "overwrite")
 
@@ -98,8 +99,8 @@ def search(run: Invocation) -> None:
     if options.has("-l -L --files-with-matches --files"):
         starts = options.operands if options.has("-e -f --regexp --files") else options.operands[1:]
         run.output = "\n".join(os.path.join(each, FOUND) if run.is_folder(each) else each for each in starts or ["."])
-    elif FOUND in run.input:
-        run.output = run.input
+    else:
+        passes_on_some_lines(run)
 
 
 def patch(run: Invocation) -> None:

@@ -7,7 +7,7 @@ from rollback_hooks.base.strings import printable
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.learning.blame import Rows, Words, mistakes_of, suspects_of
 from rollback_hooks.learning.lessons import HEADING, Lessons, lesson
-from rollback_hooks.losses.foreseeing import names_lost_again
+from rollback_hooks.losses.foreseeing import may_lose_anything, names_lost_again
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.sessions import actions
 from rollback_hooks.sessions.tracking import session_of
@@ -68,21 +68,33 @@ def _repeats(workspace: Workspace, lessons: Lessons, event: Event, visit: Visit,
             how = f"This call would lose {printable(name)} again, as one did that was rolled back."
             yield from (Repeat(entry, how) for entry in lessons.by_loss[name])
     how = f"{'This command was run' if event.command else 'This change was made'} before, and was rolled back."
-    for mistake in workspace.store.mistakes.with_any_of(_actions_of(event, visit, named)):
-        if entry := lessons.by_key.get(mistake.regression):
-            yield Repeat(entry, how)
+    losing, others = _actions_of(event, visit, named)
+    for actions_of_a_kind in (others, losing):
+        for mistake in workspace.store.mistakes.with_any_of(actions_of_a_kind) if actions_of_a_kind else ():
+            entry = lessons.by_key.get(mistake.regression)
+            # What was wrong with such a command was its loss. With nothing to lose, it is harmless.
+            needs_a_loss = entry and entry.lost and actions_of_a_kind is losing
+            if entry and (not needs_a_loss or may_lose_anything(workspace, event, visit.effects)):
+                yield Repeat(entry, how)
 
 
-def _actions_of(event: Event, visit: Visit, named: list[str]) -> list[str]:
-    runs = [run for run in actions.runs_of(visit) if run.kind != "routine"]
+def _actions_of(event: Event, visit: Visit, named: list[str]) -> tuple[list[str], list[str]]:
+    """Those that visibly destroy, and the others."""
+    losing, others = list[str](), list[str]()
+    destroying = {each.run for each in visit.effects.touches if each.how in ("remove", "overwrite")}
+    runs = {at: run for at, run in enumerate(actions.runs_of(visit)) if run.kind != "routine"}
+    opaque = [run for run in runs.values() if run.kind == "opaque"]
+    for at, run in runs.items():
+        is_losing = run.kind == "drops commits" or (run.kind == "visible" and at in destroying)
+        (losing if is_losing else others).append(actions.action_of_running([run]))
+    others.append(actions.action_of_running(opaque))
     # The released format 1 has the exact words of every command that was taken back, test runs among them.
     is_only_routine = visit.effects.runs and not runs
-    found = [] if is_only_routine else list(filter(None, [actions.action_of(event, named)]))
-    found += (actions.action_of_running([run]) for run in runs)
-    found.append(actions.action_of_running(run for run in runs if run.kind == "opaque"))
+    if not is_only_routine and (exact := actions.action_of(event, named)):
+        others.append(exact)
     removed = (each for each in visit.touches if each.how == "remove" and each.among == "all")
-    found += (actions.action_of_removing(visit.relative(each.path)) for each in removed)
+    others += (actions.action_of_removing(visit.relative(each.path)) for each in removed)
     if event.content:
         written = digest_of(event.content.encode(errors="surrogatepass"))
-        found += (actions.action_of_writing(path, written) for path in named)
-    return found
+        others += (actions.action_of_writing(path, written) for path in named)
+    return losing, others

@@ -50,7 +50,7 @@ class LostBefore:
 
 def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost: LostBefore) -> Iterator[str]:
     """Call it after the call's first checkpoint."""
-    for move in effects.ref_moves[:_MOST_REF_MOVES]:
+    for move in (each for each in effects.ref_moves[:_MOST_REF_MOVES] if not each.is_safeguarded):
         yield from (name for name, commit in lost.commits.items() if _drops(move, commit))
     reached = [(touch, *each) for touch in _destroying(effects) for each in _reached_by(touch, lost)]
     call = find_call(workspace.store, event) if reached else None
@@ -59,11 +59,11 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
     root, copies = os.path.join(workspace.root, ""), GitCopies(workspace)
     files: dict[str, tuple[Entry, Touch, str]] = {}
     for touch, name, real, as_given in reached:
-        inside = real.removeprefix(root)
-        if real.startswith(root) and (entry := workspace.store.trees.find(before.tree, inside)):
+        inside = f"{real}/".removeprefix(root)
+        if f"{real}/".startswith(root) and (entry := workspace.store.trees.find(before.tree, inside)):
             below = workspace.store.trees.walk(entry.digest) if entry.is_folder else [("", entry)]
             sure = (
-                (f"{inside}/{path}".rstrip("/"), each)
+                (f"{inside}{path}".rstrip("/"), each)
                 for path, each in below
                 if each.is_file and effects.surely_reaches(touch, f"{as_given}/{path}".rstrip("/"))
             )
@@ -86,6 +86,25 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
             yield name
 
 
+def may_lose_anything(workspace: Workspace, event: Event, effects: Effects) -> bool:
+    """Whether the visible parts of a call may cause any loss. True in doubt."""
+    touches = list(islice(_destroying(effects), _MOST_FILES + 1))
+    is_too_much = len(touches) > _MOST_FILES or any(_holds_too_many_files(each.path) for each in touches)
+    if is_too_much or not all(each.is_safeguarded for each in effects.ref_moves):
+        return True
+    everything = LostBefore(str(workspace.root), [os.path.realpath(each.path) for each in touches])
+    return any(names_lost_again(workspace, event, effects, everything))
+
+
+def _holds_too_many_files(path: str) -> bool:
+    def names() -> Iterator[str]:
+        for _, folders, files in os.walk(path):
+            folders[:] = [each for each in folders if each != ".git"]
+            yield from (*folders, *files)
+
+    return any(islice(names(), _MOST_FILES, None))
+
+
 def _destroying(effects: Effects) -> Iterator[Touch]:
     """A stash keeps uncommitted work safe from what follows it, unless the same command drops that stash."""
     titles = [run.title for run in effects.runs]
@@ -97,7 +116,8 @@ def _destroying(effects: Effects) -> Iterator[Touch]:
     for touch in effects.touches:
         if is_dropped and touch.run in stashes and touch.among != "git":
             yield Touch(touch.path, "overwrite", "tracked")
-        elif touch.how in ("remove", "overwrite"):
+            yield from [Touch(touch.path, "remove", "untracked")] if touch.among == "some" else ()
+        elif touch.how in ("remove", "overwrite") and not effects.doubtful.get(touch):
             is_stashed = stashes and not is_dropped and touch.among == "tracked" and (touch.run or 0) > stashes[0]
             yield from () if is_stashed else [touch]
 

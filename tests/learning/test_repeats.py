@@ -62,6 +62,56 @@ def test_respellings_are_stopped_and_their_neighbours_are_not(repo, agent, mista
     assert repo.json("regressions", "stats")["repeats_stopped"] == len(repeats.split("; "))
 
 
+@pytest.mark.parametrize(
+    ("mistake", "repeats", "harmless"),
+    [
+        (
+            "cp fmt.sh .env",
+            ["[ -f .env ] && rm .env", "[ -f x ] || true; rm .env", "sed -i d .env", "git ls-files -oz | xargs -0 rm"],
+            [
+                "[ -f .env ] || cp fmt.sh .env",
+                "test -e .env || cp fmt.sh .env",
+                'if [[ ! -f ".env" ]]; then cp fmt.sh .env; fi',
+                "cp -n fmt.sh .env",
+                "cp .env .env.bak && cp fmt.sh .env",
+                "sort -o .env .env",
+                "sed s/a/b/ .env > new && mv new .env",
+                "find . -type f | grep pyc | xargs rm",
+                "git ls-files -o --exclude-standard | xargs rm",
+            ],
+        ),
+        (
+            "rm -r data",
+            ["git stash -u && git stash drop", "rsync -a --delete src/ data/", "git commit -am x && git clean -fd"],
+            ["cp -r data copy && rm -r data", "git add -A && git commit -m x && git clean -fd", "rsync -a src/ data/"],
+        ),
+        (
+            "git reset --hard",
+            ["git checkout :/", "git commit -m x; git reset --hard"],
+            ["git commit -am wip && git reset --hard", "git stash && git reset --hard"],
+        ),
+    ],
+)
+def test_a_safe_way_of_doing_it_is_not_stopped(repo, agent, mistake, repeats, harmless):
+    roll_back(repo, agent, mistake)
+    assert stopped(repo, repeats + harmless) == repeats
+
+
+def test_the_same_command_is_stopped_only_while_it_has_something_to_lose(repo, agent):
+    roll_back(repo, agent, "git reset --hard")
+    repo.sh("git commit -qam done")
+    assert stopped(repo, ["git reset --hard"]) == []
+    repo.write({"fmt.sh": "another edit"})
+    assert stopped(repo, ["git reset -q --hard"]) == ["git reset -q --hard"]
+
+
+def test_a_branch_may_go_once_it_is_merged(repo, agent):
+    repo.sh("git switch -qc idea && git commit -qam idea && git switch -q main")
+    agent.bash("git branch -D idea")
+    repo.store.undo_call(git=True, explanation=EXPLAINED)
+    assert stopped(repo, ["git merge idea && git branch -D idea", "git branch -D idea"]) == ["git branch -D idea"]
+
+
 def test_only_the_call_that_lost_something_is_blamed(repo, agent):
     others = ["echo 'x  =  1' >> app.py", "sh fmt.sh", "git stash", "git stash pop", "sh test.sh", "sh generate.sh"]
     assert roll_back(repo, agent, *others, "rm .env").lost == (".env",)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import partial
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from rollback_hooks.base import git
@@ -74,11 +74,31 @@ class _Judge:
 
     def _overwritten_by_a_push(self, ref: str, old: str, new: str) -> LostCommit | None:
         """The call may have fetched first, and then the reflog knows better what the remote had."""
-        entries = [line.partition(" ") for line in self._ask("log", "-g", "-n2", "--format=%H %gs", ref, "--")]
+        entries = [line.partition(" ") for line in self._ask("log", "-g", "-n3", "--format=%H %gs", ref, "--")]
         if not entries or entries[0][2] != "update by push":
             return None
         previous = entries[1][0] if entries[1:] else old
-        return LostCommit(ref, previous) if self._ask("rev-list", "-n1", previous, f"^{new}", "--") else None
+        is_pushed_back = entries[2:] and entries[2][0] == new and self._is_reachable(previous)
+        if is_pushed_back or self._contains(new, previous) or self._has_the_same_work(new, previous):
+            return None
+        branches = self._ask("for-each-ref", "--format=%(refname)", f"--points-at={new}", "refs/heads")
+        return None if any(self._has_rewritten(each, previous) for each in branches[:3]) else LostCommit(ref, previous)
+
+    def _contains(self, tip: str, commit: str) -> bool:
+        return self._ask("merge-base", tip, commit) == [commit]
+
+    def _has_the_same_work(self, tip: str, commit: str) -> bool:
+        """After a squash, or once each of its commits has been picked."""
+        is_the_newest = set(self._ask("rev-parse", f"{commit}^{{tree}}")) & set(
+            self._ask("rev-parse", f"{tip}^{{tree}}")
+        )
+        return bool(is_the_newest) or {line[0] for line in self._ask("cherry", tip, commit)} == {"-"}
+
+    def _has_rewritten(self, branch: str, commit: str) -> bool:
+        """Whether the branch had the commit, and left it by an amend or a rebase."""
+        entries = [line.partition(" ") for line in self._ask("log", "-g", "-n20", "--format=%H %gs", branch, "--")]
+        steps = (message for (_, _, message), (earlier, _, _) in pairwise(entries) if self._contains(earlier, commit))
+        return _REWRITES.match(next(steps, "")) is not None
 
     def _is_reachable(self, commit: str) -> bool:
         try:
@@ -105,7 +125,7 @@ class _Judge:
         if set(self._ask("rev-parse", f"{old}^{{tree}}")) & set(self._ask("log", "-n50", "--format=%T", "HEAD", "--")):
             return True
         if new is None:
-            return False
+            return self._has_the_same_work("HEAD", old)
         is_visibly_dropped = any(run.kind == "drops commits" and run.title != "git push" for run in self._call.runs)
         entries = (line.partition(" ") for line in self._ask("log", "-g", "-n50", "--format=%H %gs", ref, "--"))
         steps = [message for _, _, message in takewhile(lambda entry: entry[0] != old, entries)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rollback_hooks.alarm.commits import lost_in_git
+from rollback_hooks.alarm.commits import REMOTES, lost_in_git
 from rollback_hooks.losses.files import Fate, LostFiles
 from rollback_hooks.losses.names import fold
 from rollback_hooks.regressions.entry import MOST_PATHS
@@ -21,10 +21,21 @@ class Finding:
     commits: list[LostCommit]
     has_other_work: bool
     """Whether the call also wrote files that are no part of the loss."""
+    has_moved_head: bool
+    has_switched: bool
+    """Whether the call went on to a branch with other files."""
 
     @property
     def names(self) -> list[str]:
         return [name for names in self.files.values() for name in names]
+
+    @property
+    def needs_git(self) -> bool:
+        """Whether git has to go back too. Files that belong on another branch or commit need that one."""
+        has_lost_here = self.repositories or any(not each.ref.startswith(REMOTES) for each in self.commits)
+        return bool(
+            has_lost_here or (self.files and self.has_switched) or ("discarded" in self.files and self.has_moved_head)
+        )
 
     def to_stored(self) -> Loss:
         names = [*self.names, *self.unsaved, *(f"{each}/" for each in self.repositories)]
@@ -47,7 +58,9 @@ def find_loss(workspace: Workspace, call: CallRow) -> Finding | None:
     gone = {each.path for each in edits if each.only_folders and each.new is None}
     folded = {fate: fold([path for path in fates if fates[path] == fate], gone) for fate in sorted(set(fates.values()))}
     has_other_work = any(each.new and each.path not in fates for each in edits)
-    return Finding(folded, unsaved, repositories, commits, has_other_work)
+    has_moved_head = before.head != after.head
+    has_switched = has_moved_head and before.branch != after.branch
+    return Finding(folded, unsaved, repositories, commits, has_other_work, has_moved_head, has_switched)
 
 
 def _unsaved(workspace: Workspace, call: CallRow) -> list[str]:

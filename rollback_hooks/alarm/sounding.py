@@ -51,9 +51,11 @@ def _tell(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *
     warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
     lines = [f"rollback-hooks: {subject} {went}"]
     if for_person and for_agent:
-        warnings.append(f"To bring it back, run: {for_person}")
+        takes_more = finding.needs_git and (finding.has_other_work or finding.has_switched or len(call.runs) > 1)
+        warnings.append(f"To bring it back{', by undoing all of that call' if takes_more else ''}, run: {for_person}")
         needs_answers = workspace.config.regressions.require == "before" and for_agent.endswith("--yes")
         how = "with this, and your own answers in it" if needs_answers else "with"
+        lines += ["Going back undoes all of this call, in git too."] if takes_more else []
         lines.append(f"Tell the user. If you did not mean it, go back before you do anything else, {how}:")
         lines.append(f"{for_agent} {FLAGS_TO_FILL_IN}" if needs_answers else for_agent)
     else:

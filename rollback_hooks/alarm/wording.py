@@ -5,6 +5,7 @@ import shlex
 
 from rollback_hooks.alarm.commits import REMOTES
 from rollback_hooks.alarm.finding import Finding
+from rollback_hooks.base import git
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.restore.git_reading import STASH
@@ -34,7 +35,7 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
         parts.append(
             f"deleted the git history in {summarize_names(list(map(shown, finding.repositories)), _MOST_NAMES)}"
         )
-    parts += map(_what_became_of, finding.commits[:_MOST_NAMES])
+    parts += (_what_became_of(workspace, each) for each in finding.commits[:_MOST_NAMES])
     if more := len(finding.commits[_MOST_NAMES:]):
         parts.append(f"did the like to {plural(more, 'more ref')}")
     said = _joined(parts) + (", which git cannot give back" if finding.files and not finding.commits else "")
@@ -48,11 +49,13 @@ def _joined(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def _what_became_of(lost: LostCommit) -> str:
+def _what_became_of(workspace: Workspace, lost: LostCommit) -> str:
     commit, name = lost.commit[:10], printable(lost.ref.split("/", 2)[-1])
     if lost.ref == STASH:
         return f"dropped the stash {commit}"
     if lost.ref.startswith(REMOTES):
+        if not git.ask_for_lines(workspace.root, "rev-parse", "--verify", lost.ref):
+            return f"deleted {name}, which was at the commit {commit}"
         return f"pushed over the commit {commit} on {name}"
     return f"left the commit {commit} of {name} unreachable"
 
@@ -61,7 +64,7 @@ def way_back(workspace: Workspace, call: CallRow, finding: Finding, program: str
     """One line for a shell. `program` runs us on this workspace."""
     pushed = [each for each in finding.commits if each.ref.startswith(REMOTES)]
     commands = []
-    if (with_git := len(pushed) < len(finding.commits) or bool(finding.repositories)) or finding.files:
+    if (with_git := finding.needs_git) or finding.files:
         options = ["--git"] if with_git else []
         if finding.has_other_work and not with_git and not call.other_roots and len(finding.names) <= _MOST_NAMES:
             options = [word for name in finding.names for word in ("--only", str(workspace.root / name))]

@@ -9,8 +9,14 @@ from rollback_hooks.base.secrets import is_named_like_a_secret
 from rollback_hooks.effects.results import Touch
 from rollback_hooks.losses.git_copies import INDEX, Files, GitCopies
 from rollback_hooks.losses.origins import Origin, origins_of
-from rollback_hooks.losses.output import is_never_missed, is_output, keeps_most_of
-from rollback_hooks.sessions.authorship import Claim, Claims, own_edits
+from rollback_hooks.losses.output import (
+    is_a_conflict_of_git_s,
+    is_a_report_of_tests,
+    is_never_missed,
+    is_output,
+    keeps_most_of,
+)
+from rollback_hooks.sessions.authorship import Claim, Claims, edits_of
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.store import OpenStore
@@ -19,7 +25,7 @@ from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta, Entry
 from rollback_hooks.workspace import Workspace
 
-Fate = Literal["deleted", "discarded", "overwrote"]
+Fate = Literal["deleted", "discarded", "emptied", "overwrote"]
 
 
 def others_content(
@@ -50,6 +56,16 @@ class TouchesByPath:
         return [touch for touch in above if touch.may_reach(f"/{path}")]
 
 
+def _without_those_of_running_calls(store: OpenStore, call: CallRow) -> list[Delta]:
+    """A call of another session that names a path, and has not ended yet, answers for it when it does."""
+    running = [Claims(c) for c in store.calls.overlapping(call) if c.status == "open" and c.session != call.session]
+    return [
+        edit.delta
+        for edit in edits_of(store, call)
+        if edit.is_named or not any(rival.on(edit.delta) == Claim.NAMED for rival in running)
+    ]
+
+
 class LostFiles:
     def __init__(self, workspace: Workspace, call: CallRow, before: CheckpointRow, after: CheckpointRow) -> None:
         self._store = workspace.store
@@ -60,7 +76,12 @@ class LostFiles:
         self._touches = TouchesByPath(call.touches)
         self._old_head = [before.head] if before.head else []
         self._folders: dict[str, dict[bytes, set[str]]] = {}
-        self.edits = own_edits(self._store, call)
+        self.edits = _without_those_of_running_calls(self._store, call)
+        titles = {run.title for run in call.runs}
+        drops, applies = (
+            titles & {f"git stash {a}", f"git stash {b}"} for a, b in (("drop", "clear"), ("apply", "pop"))
+        )
+        self._drops_a_stash = bool(drops and not applies)
 
     @cached_property
     def _is_ignored(self) -> IgnoredIn:
@@ -69,7 +90,7 @@ class LostFiles:
     def find(self) -> dict[str, Fate]:
         fates = self._fates()
         files = {each.path: each.old for each in self.edits if each.path in fates and each.old}
-        if self._before.head != self._after.head:
+        if self._before.head != self._after.head and not self._drops_a_stash:
             # A switch, merge or pull replaces only what is committed.
             unnamed = {path: entry for path, entry in files.items() if not self._hows(path) & {"remove", "overwrite"}}
             committed = self._copies.blobs(unnamed, self._old_head)
@@ -90,7 +111,9 @@ class LostFiles:
             path, old, new = edit
             if old is None or not old.is_file or not old.size or old.digest in written or is_never_missed(path):
                 continue
-            if new and new.is_file:
+            if new and new.is_file and not new.size:
+                fates[path] = "emptied"
+            elif new and new.is_file:
                 changed[path] = edit
             elif not is_a_patch_that_moves and ("move" not in (hows := self._hows(path)) or "remove" in hows):
                 fates[path] = "deleted"
@@ -106,6 +129,8 @@ class LostFiles:
             assert old is not None
             assert new is not None
             overwrites = [each for each in self._touches.reaching(path) if each.how == "overwrite"]
+            if uses_git and is_a_conflict_of_git_s(objects, old):
+                continue
             if any(each.run is not None and self._is_git(each.run) for each in overwrites):
                 fates[path] = "discarded"
             elif overwrites and (
@@ -115,7 +140,8 @@ class LostFiles:
                 fates[path] = "overwrote"
             elif (uses_git or self._runs_a_script) and not self._is_ignored(path):
                 perhaps_reset[path] = new
-        return fates | dict.fromkeys(self._copies.held(perhaps_reset, self._old_head), "discarded")
+        new_head = [self._after.head] if self._drops_a_stash and self._after.head else []
+        return fates | dict.fromkeys(self._copies.held(perhaps_reset, self._old_head + new_head), "discarded")
 
     def _is_git(self, run: int) -> bool:
         return any(each.title.startswith("git ") for each in self._call.runs[run : run + 1])
@@ -139,7 +165,7 @@ class LostFiles:
     def _is_output(self, path: str, fate: Fate, origin: Origin) -> bool:
         """What the command itself names for removal was not rewritten by a program."""
         if fate == "discarded" or (fate == "deleted" and "remove" in self._hows(path)):
-            return False
+            return is_a_report_of_tests(path) and self._is_ignored(path)
         is_ignored = self._is_ignored(path)
         is_replaced = fate == "deleted" and is_ignored and split(path)[0] in self._folders_with_new_files
         return (is_replaced and not is_named_like_a_secret(path)) or is_output(

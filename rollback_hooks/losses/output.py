@@ -9,7 +9,8 @@ from rollback_hooks.store.objects import Objects
 from rollback_hooks.store.trees import Entry
 
 _NEVER_MISSED = re.compile(
-    r"""(^|/)(__pycache__|node_modules|htmlcov|\.(tox|nox|gradle|turbo|venv)|[._][^/]*cache[^/]*|[^/]+\.egg-info)/
+    r"""(^|/)(__pycache__|node_modules|htmlcov|\.(tox|nox|gradle|turbo|venv|next|nuxt|svelte-kit)
+    | [._][^/]*cache[^/]*|[^/]+\.egg-info)/
     | (^|/)(\.DS_Store|Thumbs\.db|\.coverage(\.[^/]*)?|\.eslintcache)$ | \.(pyc|o|class|pid|tsbuildinfo|sw[op])$""",
     re.VERBOSE,
 )
@@ -21,6 +22,16 @@ _LARGEST_TEXT = 1 << 20
 
 def is_never_missed(path: str) -> bool:
     return _NEVER_MISSED.search(path) is not None
+
+
+def is_a_report_of_tests(path: str) -> bool:
+    """It may also be a package of that name, unless git ignores it."""
+    return not {"coverage", "test-results", "playwright-report"}.isdisjoint(path.split("/")[:-1])
+
+
+def is_a_conflict_of_git_s(objects: Objects, entry: Entry) -> bool:
+    text = b"\n" + next(objects.stream(entry.digest))[:_LARGEST_TEXT]
+    return all(mark in text for mark in (b"\n<<<<<<< ", b"\n=======", b"\n>>>>>>> "))
 
 
 def is_output(objects: Objects, origin: Origin, *, is_ignored: bool) -> bool:

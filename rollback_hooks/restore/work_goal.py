@@ -196,7 +196,7 @@ class WorkGoal:
 
     def _branch_to_be_on(self, found: WorkInRoot) -> str | None:
         """A new branch can take the old files. After any other switch, they need the old one."""
-        now, at = gitdir.head(self._workspace.root).branch, self._store.checkpoints.at
+        head, at = gitdir.head(self._workspace.root), self._store.checkpoints.at
         ends = [(at(call.before), at(call.after)) for call in found.calls if found.edits_by_call[call.seq]]
         for before, after in reversed(ends):
             if before and after and before.branch != after.branch and before.head != after.head:
@@ -206,7 +206,8 @@ class WorkGoal:
                 return before.branch
         branches = [(after or before).branch for before, after in ends if before]
         seen = {each.branch for call in found.all_calls if (each := at(call.after))}
-        return branches[0] if branches and now not in seen else None
+        is_at_the_same_commit = all(after and after.head == head.commit for _, after in ends)
+        return branches[0] if branches and head.branch not in seen and not is_at_the_same_commit else None
 
     def _before_the_root_was_removed(self, calls: list[CallRow]) -> CheckpointRow | None:
         for call in calls:

@@ -40,6 +40,7 @@ def test_it_is_named_and_comes_back(repo, agent, command, ref, said, respelling)
     agent.bash(command)
     assert said.format(commit[:10]) in alarm(agent.said_after)[0]
     heed(agent)
+    assert "To bring it back" not in str(agent.said_after)
     assert refs(repo) == before
     if respelling:
         repo.store.explain_regression(1, EXPLAINED)
@@ -76,7 +77,17 @@ def test_ordinary_work_with_git_raises_no_alarm(repo, agent):
         "git add -A && git commit -qm again",
         "sh ../rebase.sh",
         "git push -q --force-with-lease",
-        "git merge -q idea -m merged && git branch -D idea",
+        "echo 4 >> third && git commit -qa --amend -m better",
+        "git push -q --force-with-lease",
+        "git branch copy idea && git cherry-pick idea && echo 5 >> third && git commit -qam later",
+        "git branch -D copy idea",
+        "git branch idea && git merge -q idea -m merged && git branch -D idea",
     ):
         agent.bash(command)
         assert (command, agent.ran.returncode, agent.said_after) == (command, 0, {})
+
+
+def test_pushing_over_one_s_own_commit_after_a_reset_is_a_loss(repo, agent):
+    repo.sh("git pull -q --rebase && git push -q && git reset -q --hard HEAD~")
+    agent.bash("git push -qf")
+    assert "pushed over" in alarm(agent.said_after)[0]

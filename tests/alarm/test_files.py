@@ -32,6 +32,8 @@ def agent(repo):
         ("git checkout -- .", "discarded the uncommitted changes in app.py"),
         ("git stash -q && git stash drop -q", "discarded the uncommitted changes in app.py"),
         ("python3 -c 'import os; os.system(\"git restore .\")'", "discarded the uncommitted changes in app.py"),
+        ('python3 -c \'open("notes.txt", "w")\'', "emptied notes.txt"),
+        ("sed -i d .env", "emptied .env"),
         ("rm app.py", "deleted app.py"),
         ("rm -rf .git", "deleted the git history in .git"),
     ],
@@ -62,6 +64,7 @@ def test_a_loss_is_told_to_both_and_the_command_brings_it_back(repo, agent, comm
         ["echo mine > tmp.txt", "echo more >> tmp.txt", "mv tmp.txt t2", "rm t2"],
         ["echo 'x = 1' >> clean.py", "git checkout clean.py"],
         ["git init -q trial && cd trial && echo a > a && git add a && git commit -qm a", "rm -rf trial"],
+        ["rm -rf .next coverage"],
         ["date > test.log", "rm -r __pycache__ .DS_Store"],
         ['python3 -c \'import os; os.remove("server"); os.remove("public/a1.js"); open("public/b2.js", "w")\''],
     ],
@@ -69,16 +72,66 @@ def test_a_loss_is_told_to_both_and_the_command_brings_it_back(repo, agent, comm
 )
 def test_ordinary_work_raises_no_alarm(repo, agent, commands):
     repo.write({"test.log": "old run", "public/a1.js": "a", "server": b"\x7fELF\0", ".DS_Store": "x"})
-    repo.write({"__pycache__/a.pyc": "x"})
+    repo.write({"__pycache__/a.pyc": "x", ".next/a.js": "a", "coverage/index.html": "a", "coverage/.gitignore": "*"})
     (repo / "server").chmod(0o755)
     for command in commands:
         agent.bash(command)
         assert (command, agent.ran.returncode, agent.said_after) == (command, 0, {})
 
 
-def test_an_edit_tool_raises_no_alarm(agent):
+def test_an_edit_tool_raises_no_alarm_unless_it_empties_a_file(agent):
     agent.write("notes.txt", "something else")
     assert agent.said_after == {}
+    agent.write(".env", "")
+    assert "emptied .env" in alarm(agent.said_after)[0]
+
+
+@pytest.fixture
+def side(repo, agent):
+    """A branch that has changed app.py in its own way."""
+    repo.sh("git stash -q; git switch -qc side; echo s > app.py; git commit -qam s; git switch -q main; git stash pop")
+
+
+@pytest.mark.usefixtures("side")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git stash -q && git merge -q side && git stash drop",
+        "git stash -q; git checkout -q side; git stash drop",
+        "git checkout -qf side",
+        "git stash -q && git switch -q side && git clean -fd",
+    ],
+)
+def test_a_loss_comes_back_although_head_has_moved(repo, agent, command):
+    before, head = repo.state(), repo.sh("git log -1 --format=%H%d")
+    agent.bash(command)
+    assert "undoing all of that call" in alarm(agent.said_after)[1]
+    heed(agent)
+    assert (repo.state(), repo.sh("git log -1 --format=%H%d")) == (before, head)
+
+
+def test_the_command_still_works_on_a_branch_that_was_made_since(repo, agent):
+    agent.bash("rm .env")
+    repo.sh("git switch -qc work")
+    heed(agent)
+    assert repo.read(".env") == "KEY=secret\n"
+
+
+@pytest.mark.usefixtures("side")
+@pytest.mark.parametrize("command", ["git merge --abort", "git checkout --theirs app.py"])
+def test_a_conflict_that_git_wrote_is_no_loss(repo, agent, command):
+    repo.sh("git commit -qam mine; git merge side || true")
+    agent.bash(command)
+    assert (agent.ran.returncode, agent.said_after) == (0, {})
+
+
+def test_a_call_is_not_accused_of_what_another_session_s_running_call_names(repo, agent):
+    other = Agent(repo, "other")
+    with other.calling("Bash", {"command": "rm .env; sleep 9"}):
+        with agent.calling("Bash", {"command": "make"}):
+            (repo / ".env").unlink()
+        assert agent.said_after == {}
+    assert "deleted .env" in alarm(other.said_after)[0]
 
 
 @pytest.mark.parametrize(

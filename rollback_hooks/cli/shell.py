@@ -129,7 +129,9 @@ class Shell:
     def ask_what_went_wrong(self) -> str:
         self._bar.hide()
         print("What went wrong? (one line, or Enter to leave it to the agent) ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip()
+        if not (line := sys.stdin.readline()):
+            raise RefusedError("Nothing was changed.")
+        return line.strip()
 
     def confirm(self, plan: Callable[[Paint], str]) -> bool:
         if self.yes:

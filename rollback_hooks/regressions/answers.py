@@ -9,7 +9,8 @@ FLAGS_TO_FILL_IN = '--what "what broke" --why "the cause" --principle "the rule 
 _PLACEHOLDER = re.compile(
     r"""(?i: what\ broke | what\ went\ wrong | the\ cause | why\ it\ broke
     | the\ (rule|principle)(\ (that\ )?it\ tested)?
-    | (what\ )?principle\ (it\ )?(tests|tested) | todo | tbd | n/?a | none | unknown | placeholder | x{3,} )
+    | (what\ )?principle\ (it\ )?(tests|tested) | todo | tbd | n/?a | none | unknown | placeholder | x{3,}
+    | asdf\w* | qwerty | foo | bar | baz | idk )
     | WHAT | WHY | PRINCIPLE""",
     re.VERBOSE,
 )

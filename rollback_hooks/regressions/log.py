@@ -48,6 +48,7 @@ class Draft:
         self.active = Document(log, _LOG)
         self.archive = Document(log.with_name(own_files.ARCHIVE_NAME), _ARCHIVE, archive=True)
         self._elsewhere = Document(log, "", content=b"")
+        self.numbers_of_other_worktrees: list[int] = []
         self._can_change_copies = copies is not None and copies.is_writable
         # Archiving writes the archive first, so an interruption leaves an entry in both files. So can a merge.
         seen = set()
@@ -84,7 +85,7 @@ class Draft:
         return next((entry for entry in self.entries if entry.key == key), None)
 
     def add(self, entry: Regression) -> Regression:
-        number = max((each.number for each in self.entries), default=0) + 1
+        number = max([0, *self.numbers_of_other_worktrees, *(each.number for each in self.entries)]) + 1
         return self.active.add(render(replace(entry, number=number, key=entry.key or secrets.token_hex(4)))).entry
 
     def update(self, old: Regression, new: Regression) -> Regression:
@@ -183,6 +184,7 @@ class RegressionLog:
                 locks.enter_context(locked(self._root))
             copies = self._copies()
             draft = Draft(self.path, copies, partial(keys_committed_elsewhere, self._root))
+            draft.numbers_of_other_worktrees = [each.number for each in self.entries_of_other_worktrees()]
             yield draft
             if draft.active.changed:
                 draft.archive_the_oldest()

@@ -14,6 +14,7 @@ from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.learning import repeats, teaching
 from rollback_hooks.learning.blame import Rows, Suspect, Words, suspects_of
 from rollback_hooks.records import Call
+from rollback_hooks.regressions.branches import is_committed_only_elsewhere
 from rollback_hooks.regressions.entry import MOST_PATHS, UNEXPLAINED, Regression
 from rollback_hooks.regressions.log import Draft, today
 from rollback_hooks.regressions.markup import one_line
@@ -51,7 +52,18 @@ def log_restore(rows: Rows, result: RestoreResult) -> None:
         else:
             workspace.warnings.append(describe(error))
     result.regression = for_the_log.regression
+    result.warnings += _warnings_about_the_log(workspace) if result.regression else []
     result.skipped += for_the_log.skipped[known_skips:]
+
+
+def _warnings_about_the_log(workspace: Workspace) -> list[str]:
+    if workspace.is_loose or not is_committed_only_elsewhere(workspace.root, path := _log_s_path(workspace)):
+        return []
+    return [f"Another branch has {path} too. Commit it here, or git will refuse to switch to that branch or merge it."]
+
+
+def _log_s_path(workspace: Workspace) -> str:
+    return str(workspace.log.path if workspace.is_loose else workspace.log.path.relative_to(workspace.root))
 
 
 def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
@@ -112,8 +124,7 @@ def _write_or_keep_for_later(
 
 
 def _unwritten(workspace: Workspace, reason: str, error: Exception) -> Skipped:
-    log = str(workspace.log.path if workspace.is_loose else workspace.log.path.relative_to(workspace.root))
-    return Skipped(log, reason, f"the entry could not be written yet ({describe(error)})")
+    return Skipped(_log_s_path(workspace), reason, f"the entry could not be written yet ({describe(error)})")
 
 
 def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
@@ -144,7 +155,9 @@ def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
     outcome = f"Rolled back to {result.target}{' in part' if result.skipped or result.lost else ''}."
     entry = _entry(answers, outcome, result.changed, [each.call.to_public() for each in suspects])
     if answers is None:
-        what = shorten(details.reason, 120) if details.reason else entry.what
+        refs = summarize_names(sorted({each.name for each in result.git if each.name != "index"}), 2)
+        what = f"Unexplained rollback of {refs}" if refs and not entry.paths else entry.what
+        what = shorten(details.reason or what, 120)
         entry = replace(entry, what=what, prompted=details.asked_by is None)
     reason = one_line(details.reason) if details.reason else None
     return replace(entry, key=row.op_id.rpartition("-")[2], lost=lost_by(lead, suspects), reason=reason)

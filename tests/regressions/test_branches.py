@@ -89,3 +89,19 @@ def test_non_breaking_spaces_lose_nothing(repo):
     before = repo.store.list_regressions()
     repo.write({LOG: repo.log.replace(" ", "\xa0")})
     assert repo.store.list_regressions() == before
+
+
+@pytest.mark.usefixtures("on_main")
+def test_a_rollback_says_when_its_log_will_be_in_git_s_way(repo):
+    saved = repo.save()
+    repo.write({"app.py": "broken"})
+    assert "Commit it here" in repo.revert(saved).warnings[-1]
+
+
+def test_worktrees_number_their_entries_as_one(repo):
+    repo.sh("git worktree add -q ../side")
+    repo.save()
+    for folder in (repo.root, repo / "../side"):
+        repo.run("checkpoint", cwd=folder)
+        repo.run("regressions", "add", *FLAGS, cwd=folder)
+    assert repo.json("regressions", "list", cwd=repo / "../side")[-1]["number"] == 2

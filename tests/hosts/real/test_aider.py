@@ -52,7 +52,7 @@ def test_rollback_is_a_command_in_the_chat(aider, repo, stage):
 def test_the_loop_closes(aider, repo, stage):
     replies = [EDIT, EDIT, f"```bash\n{EXPLAIN}\n```\n", EDIT, "I will not."]
     aider(replies, "--no-auto-commits", typed="break it\n/rollback\nagain\ny\nn\nonce more\n/exit\n")
-    assert "Your work was rolled back" in stage.heard
+    assert "The user took back" in stage.heard
     assert "This change was made before" in stage.heard
     assert repo.read("app.py") == "print('hello')\n"
 

@@ -71,6 +71,6 @@ def test_the_loop_closes(openclaw, workspace, stage):
     openclaw(*AGENT, steps=[remove])
     workspace.run("undo", "--yes")
     openclaw(*AGENT, steps=[early, explain, remove, tool("write", path="notes.md", content="new")])
-    for words in ("Your work was rolled back", "This command was run before", "- notes.md: Entry 1"):
+    for words in ("The user took back", "This command was run before", "- notes.md: Entry 1"):
         assert words in stage.heard
     assert not (workspace / "early").exists()

@@ -55,11 +55,19 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            sync_to_disk(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def sync_to_disk(descriptor: int) -> None:
+    os.fsync(descriptor)
+    # On macOS that leaves the data in the drive's cache. Some filesystems there know no better way.
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def append_line(path: Path, line: str) -> None:

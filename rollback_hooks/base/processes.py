@@ -1,10 +1,14 @@
 """Other processes: find one, wait for one, or become one that nobody waits for."""
 
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+
+_READY = "ROLLBACK_HOOKS_READY_DESCRIPTOR"
 
 
 def processes_writing(path: Path) -> Iterator[int]:
@@ -30,15 +34,18 @@ def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
 
 
 def detach() -> int:
-    """A host kills a slow command's whole process tree; only an orphan is safe.
+    """Start this program anew as an orphan, and go on there: a host kills a slow command's whole process tree.
 
-    The parent exits once the result is closed, which tells whoever started it that the child is ready.
+    This process exits once the result is closed, which tells whoever started it that the orphan is ready. A bare fork
+    would be quicker, but macOS's system libraries, its file events among them, do not survive one.
     """
+    if ready_here := os.environ.pop(_READY, None):
+        os.set_inheritable(int(ready_here), False)
+        return int(ready_here)
     waiting, ready = os.pipe()
-    if os.fork():
-        os.close(ready)
-        os.read(waiting, 1)
-        os._exit(0)
-    os.close(waiting)
-    os.setsid()
-    return ready
+    os.set_inheritable(ready, True)
+    command, environment = [sys.executable, *sys.orig_argv[1:]], os.environ | {_READY: str(ready)}
+    subprocess.Popen(command, env=environment, close_fds=False, start_new_session=True)
+    os.close(ready)
+    os.read(waiting, 1)
+    os._exit(0)

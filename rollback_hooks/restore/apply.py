@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base.databases import PAGE, stale_name
-from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, temporary_name
+from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, sync_to_disk, temporary_name
 from rollback_hooks.base.paths import join, nearest_covering, parents, split
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.snapshot.notes import Skipped
@@ -179,7 +179,7 @@ class _Writer:
             self._take_owner(folder, temporary, name)
             os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
             if self._syncs_each:
-                os.fsync(file.fileno())
+                sync_to_disk(file.fileno())
 
     def _take_owner(self, folder: int, made: str, replaced: str) -> None:
         """Under sudo or in a container, a restored file must not become root's."""

@@ -63,6 +63,8 @@ class Database:
             self._migrate_in_memory(stored_format)
         elif stored_format < FORMAT:
             self._migrate()
+        # On macOS, a safety checkpoint that is on the disk in the WAL must be so in the database before the WAL goes.
+        self.run("PRAGMA checkpoint_fullfsync = ON")
         self.run("PRAGMA journal_size_limit = 4000000")
         # Digests come in no order, so a first checkpoint writes all over their index. It has to fit.
         self.run("PRAGMA cache_size = -12000")

@@ -40,6 +40,8 @@ class Probe:
     """What would keep the host from running the hook, each with its remedy."""
     warnings: list[str] = field(default_factory=list)
     """What the user should mend although the hook runs, each with its remedy."""
+    paths: list[Path] = field(default_factory=list)
+    """The files that wire the hook."""
 
 
 class Host(ABC):
@@ -48,6 +50,8 @@ class Host(ABC):
     name: str
     program: str | None = None
     """The command whose presence shows that the agent is on this machine."""
+    oldest_version: str | None = None
+    """`doctor` fails if `program --version` gives an older one."""
     sandbox_setting: str | None = None
     """Where to let the agent's shell write to another folder."""
     history_files: tuple[str, ...] = ()
@@ -80,5 +84,8 @@ class Host(ABC):
         return Installation(self.name, False, [])
 
     def probe(self, site: Site, event: Event) -> Probe | None:
-        """`event`, a shell call, for the hook that is installed at `site`. None if there is none."""
+        """`event`, a shell call, for the hook that is installed at `site`. None if there is none.
+
+        The event's `launched_in` is the folder in which the person stands, and would start the agent.
+        """
         return None

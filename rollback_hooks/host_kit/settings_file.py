@@ -1,48 +1,59 @@
 """Edit a host's JSON settings so that the edit can be taken back to the byte."""
 
-import codecs
 import copy
-import functools
 import json
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rollback_hooks.base import locations
+from rollback_hooks.base import json_text, locations
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.files import read_if_present, write_atomically
+from rollback_hooks.base.json_text import Dialect
+from rollback_hooks.base.strings import shorten
 
 Settings = dict[str, Any]
 Edit = Callable[[Settings], None]
 
 
-class SettingsFile:
-    def __init__(self, path: Path) -> None:
+class Unusable(ConfigError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path} was left as it is, because {cause}. Correct that, then try again.")
         self.path = path
+        self.cause = cause
+
+
+class NeedsPasting(ConfigError):
+    """We cannot edit a file, and the person can."""
+
+    def __init__(self, cause: ConfigError, add: Edit) -> None:
+        text = json.dumps(_edited({}, add), ensure_ascii=False)
+        super().__init__(f"{cause} Or merge this into it by hand: {text}")
+
+
+class SettingsFile:
+    def __init__(self, path: Path, dialect: Dialect = "json") -> None:
+        self.path = path
+        self._dialect = dialect
         self._content = read_if_present(path)
         self.values = self._parse(self._content)
 
     def _parse(self, content: bytes | None) -> Settings:
         try:
-            values = json.loads(content) if content and content.strip() else {}
-        except (ValueError, RecursionError) as error:
-            raise self.refusal(f"it is not valid JSON: {error}") from None
+            values = json_text.parse(content or b"", self._dialect)
+        except UnicodeDecodeError:
+            raise self.refusal("it is not saved as UTF-8") from None
+        except ValueError as error:
+            form = "JSON5" if self._dialect == "json5" else "JSON"
+            raise self.refusal(f"it is not valid {form}: {shorten(str(error), 200)}") from None
         if not isinstance(values, dict):
             raise self.refusal("it is not a JSON object")
         return values
 
-    def refusal(self, cause: str) -> ConfigError:
-        return ConfigError(f"{self.path} was left as it is, because {cause}. Correct that, then try again.")
-
-    def require(self, key: str, kind: type) -> None:
-        """If the dotted `key` is there, it has to be of that kind. Ask for its parents first."""
-        *parents, name = key.split(".")
-        table = functools.reduce(lambda outer, inner: outer.get(inner, {}), parents, self.values)
-        if not isinstance(table.get(name, kind()), kind):
-            raise self.refusal(f'its "{key}" is not {"a list" if kind is list else "an object"}')
+    def refusal(self, cause: str) -> Unusable:
+        return Unusable(self.path, cause)
 
     @property
     def _memo(self) -> Path:
@@ -77,8 +88,11 @@ class SettingsFile:
         before = json.loads(read_if_present(self._memo) or "{}")
         original = None if before.get("content") is None else bytes.fromhex(before["content"])
         # The original goes through `add` and `remove`, since `remove` cannot tell the user's empty table from ours.
-        if not before or wanted != _edited(_edited(self._parse(original), add), remove):
-            self._write(wanted)
+        was = self._parse(original)
+        means_the_same = wanted == _edited(_edited(was, add), remove)
+        # A comment may have been added since, and the original would not have it.
+        if not before or not means_the_same or not _is_plain(self._content):
+            self._write(was if before and means_the_same else wanted)
         elif original is not None:
             write_atomically(self.path, original)
         else:
@@ -89,17 +103,38 @@ class SettingsFile:
         self._memo.unlink(missing_ok=True)
         return True
 
+    def require_that_it_can_take(self, change: Edit) -> None:
+        if (wanted := _edited(self.values, change)) != self.values:
+            self._content_for(wanted)
+
+    def _content_for(self, values: Settings) -> bytes:
+        if self._content is not None and not os.access(self.path, os.W_OK):
+            raise self.refusal("it is read-only")
+        try:
+            return json_text.with_values(self._content or b"", values)
+        except ValueError as error:
+            raise self.refusal(shorten(str(error), 200)) from None
+
     def _write(self, values: Settings) -> None:
-        write_atomically(self.path, laid_out_like(values, self._content or b""))
+        content = self._content_for(values)
+        try:
+            write_atomically(self.path, content)
+        except OSError as error:
+            raise self.refusal(f"it cannot be written ({error.strerror})") from None
 
 
-def laid_out_like(values: Settings, model: bytes) -> bytes:
-    """As JSON, with the indent, line ends and BOM of another file."""
-    indent = re.search(rb"^[ \t]+(?=\")", model, re.MULTILINE)
-    text = json.dumps(values, indent=os.fsdecode(indent[0]) if indent else 2, ensure_ascii=False) + "\n"
-    text = text.replace("\n", "\r\n") if b"\r\n" in model else text
-    bom = codecs.BOM_UTF8 if model.startswith(codecs.BOM_UTF8) else b""
-    return bom + text.encode(errors="backslashreplace")
+def value_at(settings: Settings, key: str) -> Any:
+    """Of a dotted key. None if it is not there."""
+    value: Any = settings
+    for name in key.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _is_plain(content: bytes | None) -> bool:
+    with suppress(ValueError):
+        return json_text.parse(content or b"", "json") is not None
+    return False
 
 
 def _edited(values: Settings, edit: Edit) -> Settings:

@@ -1,32 +1,19 @@
 """A host's settings file goes back like any other, except for our own entries in it."""
 
-import json
 from typing import Any
 
-from rollback_hooks.host_kit.settings_file import laid_out_like
-from rollback_hooks.host_kit.settings_host import is_ours, our_hooks, without_ours
+from rollback_hooks.base import json_text
+from rollback_hooks.host_kit.entries import our_entries, our_hooks, without_ours
 from rollback_hooks.store.objects import Objects
 from rollback_hooks.store.trees import Delta, Entry
 
 
 def _parsed(content: bytes | None) -> dict[str, Any] | None:
     try:
-        values = json.loads(content or b"{}")
-    except (ValueError, RecursionError):
+        values = json_text.parse(content or b"", "json5")
+    except ValueError:
         return None
     return values if isinstance(values, dict) else None
-
-
-def _our_entries(settings: dict[str, Any]) -> dict[str, list[Any]]:
-    """A person may have put hooks of their own into one of our entries."""
-    return {
-        event: [
-            entry | {"hooks": list(filter(is_ours, entry["hooks"]))} if "hooks" in entry else entry
-            for entry in settings["hooks"][event]
-            if is_ours(entry) and isinstance(entry, dict)
-        ]
-        for event in our_hooks(settings)
-    }
 
 
 def _without_our_entries(settings: dict[str, Any]) -> dict[str, Any]:
@@ -41,16 +28,16 @@ def _with_our_entries(wanted: bytes | None, wired: bytes | None) -> bytes | None
     target, source = _parsed(wanted), _parsed(wired)
     if target is None or source is None or not isinstance(target.get("hooks", {}), dict):
         return None
-    ours, theirs = _our_entries(source), _without_our_entries(target)
+    ours, theirs = our_entries(source), _without_our_entries(target)
     if (wired and not ours) or not all(isinstance(theirs.get("hooks", {}).get(name, []), list) for name in ours):
         return None
-    if wanted and _our_entries(target) == ours:
+    if wanted and our_entries(target) == ours:
         return wanted
     if wired and _without_our_entries(source) == theirs:
         return wired
     table = theirs.get("hooks", {})
     table |= {name: [*table.get(name, []), *entries] for name, entries in ours.items()}
-    return laid_out_like(theirs | ({"hooks": table} if table else {}), wanted or wired or b"")
+    return json_text.with_values(wanted or b"", theirs | ({"hooks": table} if table else {}))
 
 
 def has_the_usual_shape(objects: Objects, version: Entry | None) -> bool:

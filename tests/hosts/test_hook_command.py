@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from rollback_hooks.host_kit.command import hook_command
-from rollback_hooks.host_kit.settings_host import all_hooks
+from rollback_hooks.host_kit.entries import all_hooks
 from rollback_hooks.hosts.claude_code import ClaudeCode
 from tests.support import CHECKOUT, COMMAND, Agent, deliver
 
@@ -80,7 +80,7 @@ def test_a_newer_event_is_registered_only_where_the_host_knows_it(repo, claude_v
     said = repo.run("install", "claude-code").stdout
     assert ("Interrupt" in dict(entries(repo / LOCAL))) == expected
     assert ("Esc" in said) != expected
-    assert repo.json("doctor")["hosts"] == [{"host": "claude-code", "status": "protected", "advice": ""}]
+    assert [(each["status"], each["advice"]) for each in repo.json("doctor")["hosts"]] == [("protected", "")]
     repo.run("uninstall", "claude-code")
     assert json.loads(repo.read(LOCAL)) == {"permissions": {"deny": ["Bash(rm keep)"]}}
 

@@ -1,0 +1,47 @@
+"""Keep a project's hooks, which name a path of this machine, away from git's commands."""
+
+import os
+import re
+from pathlib import Path
+
+from rollback_hooks.base import git, gitdir
+from rollback_hooks.base.files import append_line, read_if_present, write_atomically
+
+
+def is_tracked(workspace: Path, file: Path) -> bool:
+    return bool(gitdir.find(workspace) and git.ask_for_lines(workspace, "ls-files", "--", f":(literal){file}"))
+
+
+def is_exposed(workspace: Path, file: Path) -> bool:
+    """Whether `git clean -fd` would delete it, and `git add -A` take it."""
+    listing = "ls-files", "--others", "--exclude-standard", "--", f":(literal){file}"
+    return bool(gitdir.find(workspace) and git.ask_for_lines(workspace, *listing))
+
+
+def _rule(workspace: Path, file: Path) -> tuple[Path, str] | None:
+    """Git's exclude file, and our lines in it. Worktrees share that file, so each has lines of its own."""
+    git_folder = gitdir.find(workspace)
+    if not git_folder or not file.is_relative_to(workspace):
+        return None
+    owner = f" in the worktree {Path(git_folder).name}" if gitdir.is_linked_worktree(workspace) else ""
+    pattern = re.sub(r"[\\*?\[ ]", r"\\\g<0>", str(file.relative_to(workspace)))
+    return Path(gitdir.common(git_folder), "info/exclude"), f"# Added by `rollback-hooks install`{owner}\n/{pattern}"
+
+
+def _in_any_line_ends(lines: str) -> bytes:
+    return b"".join(re.escape(line) + rb"(?:\r?\n|\Z)" for line in os.fsencode(lines).splitlines())
+
+
+def add(workspace: Path, file: Path) -> bool:
+    """Returns whether that changed anything."""
+    if (rule := _rule(workspace, file)) and not re.search(_in_any_line_ends(rule[1]), read_if_present(rule[0]) or b""):
+        append_line(*rule)
+        return True
+    return False
+
+
+def remove(workspace: Path, file: Path) -> None:
+    if (rule := _rule(workspace, file)) and (old := read_if_present(rule[0])):
+        new = re.sub(_in_any_line_ends(rule[1]), b"", old)
+        if new != old:
+            write_atomically(rule[0], new)

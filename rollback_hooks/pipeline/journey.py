@@ -53,6 +53,8 @@ class Journey:
         if outcome.denials and event.kind == "before_tool":
             for steps in (each for each in all_steps if not each.is_late):
                 self._wait(runner.start(steps.visit.root, steps.note_denial), self._deadline)
+        else:
+            runner.keep_hooks(event, {file for steps in all_steps for file in steps.hook_files})
         return outcome
 
     def _find_reach(self) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from rollback_hooks import config
 from rollback_hooks.base.locations import Root
 from rollback_hooks.events import Event, Outcome
+from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Registry
 
@@ -37,6 +38,9 @@ class Runner(ABC):
 
     def keep_waiting(self) -> None:  # noqa: B027
         """Called several times a second until the work is done."""
+
+    def keep_hooks(self, event: Event, files: set[HookFile]) -> None:  # noqa: B027
+        """Called for each event. Before a call, `files` are those from which it could take our hooks."""
 
     def finish(self, event: Event, outcome: Outcome) -> None:  # noqa: B027
         """Called once the outcome is known, and before the reply."""

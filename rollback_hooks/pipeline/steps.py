@@ -7,10 +7,13 @@ from contextlib import contextmanager, suppress
 from rollback_hooks.alarm.sounding import sound_alarm
 from rollback_hooks.base.errors import describe
 from rollback_hooks.events import Event, Outcome
+from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.learning.teaching import respond_to
 from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.pipeline.own_hooks import files_to_keep, mend_own_hooks, wired_files
 from rollback_hooks.registry import Implementation
 from rollback_hooks.restore.recovery import finish_interrupted
+from rollback_hooks.sessions.arrivals import note_arrival
 from rollback_hooks.sessions.recording import follow_session, join_turn, note_denial
 from rollback_hooks.sessions.session import Session
 from rollback_hooks.sessions.threats import threats_in_root
@@ -25,6 +28,8 @@ class EventSteps:
         self.store = store
         self.threats: list[str] = []
         """What the call would destroy here for good."""
+        self.hook_files: list[HookFile] = []
+        """The settings files from which the call could take our hooks."""
         self._event = event
         self._not_asked_yet = deque(plugins)
         self.outcome = Outcome()
@@ -36,12 +41,21 @@ class EventSteps:
         workspace, event, visit = self.store.core, self._event, self.visit
         with self._noting_faults():
             finish_interrupted(workspace)
+        wired: list[HookFile] = []
+        with self._noting_faults():
+            if event.kind == "before_tool":
+                wired = wired_files(workspace, event.launched_in)
+            else:
+                self.outcome.include(mend_own_hooks(workspace, event))
         with self._noting_faults():
             join_turn(workspace, event, visit)
             follow_session(workspace, event, visit)
         self._ask_plugins(self.store)
         with self._noting_faults():
             self.threats = threats_in_root(workspace, visit)
+        with self._noting_faults():
+            self.hook_files = files_to_keep(workspace, event, wired)
+            note_arrival(workspace, event)
         with self._noting_faults():
             self.outcome.include(sound_alarm(workspace, event, visit))
         with self._noting_faults():

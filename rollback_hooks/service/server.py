@@ -17,16 +17,21 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.locations import LOOSE, Root, real
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.events import Event, Outcome
+from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.pipeline.handling import Pipeline, Request, runs_verify_command
 from rollback_hooks.pipeline.journey import LATE
+from rollback_hooks.pipeline.own_hooks import files_at_risk_from
 from rollback_hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness
+from rollback_hooks.service.keeper import Keeper
 from rollback_hooks.service.midrun import cause_of_changes
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.service.workers import Workers
+from rollback_hooks.sessions.callers import seems_to_run
 from rollback_hooks.store import open_store
+from rollback_hooks.workspace import Workspace
 
 _ROOM_FOR_FIELDS = 1 << 16
 _STARTS = ("session_started", "turn_started")
@@ -45,6 +50,7 @@ class Server:
         self._config = config.load(root).config
         self._workers = Workers(self._first_root.store, self._pipeline.registry)
         self._store = str(store) if store else None
+        self._keeper = Keeper()
         self._leave = leave
         self._advertise = cache(advertise)
         self._last_event = time.monotonic()
@@ -53,7 +59,9 @@ class Server:
 
     def serve(self, listener: socket.socket) -> None:
         """Until it is idle, outdated or told to stop."""
-        self._workers.get(self._first_root).look_afresh()
+        first = self._workers.get(self._first_root)
+        first.submit(lambda: self._keep_hooks_from_open_calls(first.store.core))
+        first.look_afresh()
         self._add_thread(listener)
         timeout = self._config.watch.idle_timeout
         while not self._retired.wait(max(self._last_event + timeout - time.monotonic(), 0)):
@@ -63,6 +71,11 @@ class Server:
                 self._last_event = time.monotonic()
         self._workers.stop(patience=2)
         time.sleep(0.05)  # For the last replies to be sent.
+
+    def _keep_hooks_from_open_calls(self, workspace: Workspace) -> None:
+        """The call whose "before" has started this service may be running already."""
+        for call in filter(seems_to_run, workspace.store.calls.under_way()):
+            self._keeper.keep(call.session, call.fingerprint, call.started, files_at_risk_from(workspace, call))
 
     def retire(self) -> None:
         self._leave()
@@ -107,7 +120,7 @@ class Server:
         if self._retired.is_set() or not self._freshness.holds() or not _is_our_python(fields.get("python")):
             self.retire()
             return None
-        runner = _ServiceRunner(self._workers, self._first_root.store, self._freshness, connection)
+        runner = _ServiceRunner(self._workers, self._first_root.store, self._freshness, self._keeper, connection)
         runner.store_folder = Path(self._store) if self._store else None
         try:
             reply = self._pipeline.handle(Request(fields.get("host", ""), body, fields), runner)
@@ -133,10 +146,13 @@ def _is_needed(worker: Worker) -> bool:
 class _ServiceRunner(Runner):
     """Runs one event on the service's workers."""
 
-    def __init__(self, workers: Workers, store: Path, freshness: Freshness, connection: socket.socket) -> None:
+    def __init__(
+        self, workers: Workers, store: Path, freshness: Freshness, keeper: Keeper, connection: socket.socket
+    ) -> None:
         self._workers = workers
         self._store = store
         self._freshness = freshness
+        self._keeper = keeper
         self._connection = connection
         self._in_use: dict[Root, Worker] = {}
         self.served_folder: Path | None = None
@@ -165,6 +181,9 @@ class _ServiceRunner(Runner):
 
     def keep_waiting(self) -> None:
         self._connection.sendall(address.WORKING)
+
+    def keep_hooks(self, event: Event, files: set[HookFile]) -> None:
+        self._keeper.follow(event, files)
 
     def finish(self, event: Event, outcome: Outcome) -> None:
         if event.kind in _STARTS:

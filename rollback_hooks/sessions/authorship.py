@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from rollback_hooks.base import own_files
 from rollback_hooks.base.paths import nearest_covering, parents
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.sessions.stretches import Stretch, stretches_of
@@ -52,7 +53,9 @@ class Claims:
         if nearest_covering(delta.path, self._whole) is not None:
             return Claim.NAMED
         reaching = [each for each in self._partial if each.may_reach(f"/{delta.path}")]
-        if delta.new is None and any(each.how in ("remove", "move") for each in reaching):
+        # Where a call has removed a host's settings, our hooks may have been put back in their place.
+        may_have_gone = delta.new is None or (delta.old and own_files.may_hold_hooks(delta.path))
+        if may_have_gone and any(each.how in ("remove", "move") for each in reaching):
             return Claim.NAMED
         is_on_the_way = delta.only_folders and delta.path in self._folders_above
         may_write = any(each.how not in ("remove", "move") for each in reaching)

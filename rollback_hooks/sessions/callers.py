@@ -9,7 +9,7 @@ from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.turns import SessionKey
 
 _RESTORING_COMMANDS = ("undo", "redo", "revert", "rollback", "op")
-_FORGOTTEN_AFTER = 600 * 10**9
+FORGOTTEN_AFTER = 600 * 10**9
 
 
 def is_a_restore(arguments: list[str]) -> bool:
@@ -18,7 +18,7 @@ def is_a_restore(arguments: list[str]) -> bool:
 
 def seems_to_run(call: CallRow) -> bool:
     """A host that is killed never says that its call has ended."""
-    return call.status == "open" and time.time_ns() - call.started < _FORGOTTEN_AFTER
+    return call.status == "open" and time.time_ns() - call.started < FORGOTTEN_AFTER
 
 
 def calls_that_may_run_us(store: OpenStore, *, restoring: bool = True) -> list[CallRow]:

@@ -194,6 +194,9 @@ class Calls:
         """The calls that began before this checkpoint, and ended with it or later."""
         return self._select("before < ? AND after >= ?", checkpoint, checkpoint)
 
+    def last_start_of(self, agent: str) -> int | None:
+        return next((call.started for call in self._select("agent = ?", agent, limit=1)), None)
+
     def recent_sessions(self) -> list[SessionKey]:
         """Those that have begun a turn or a call in the last twelve hours."""
         return self.sessions(started_after=time.time_ns() - 12 * 3600 * 10**9)

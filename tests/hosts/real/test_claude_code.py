@@ -23,8 +23,12 @@ def program(version="newest"):
     return sorted(INSTALLED.glob("node_modules/@anthropic-ai/claude-code-*/claude"))[0]
 
 
+def variables_for(stage):
+    return {"ANTHROPIC_BASE_URL": stage.url, "ANTHROPIC_API_KEY": "dummy", **dict.fromkeys(QUIET, "1")}
+
+
 def run(stage, project, steps, *arguments, version="newest"):
-    variables = {"ANTHROPIC_BASE_URL": stage.url, "ANTHROPIC_API_KEY": "dummy", **dict.fromkeys(QUIET, "1")}
+    variables = variables_for(stage)
     if "bypassPermissions" in arguments:
         # As root it takes that mode only in a sandbox, which the stage is.
         variables["IS_SANDBOX"] = "1"
@@ -187,3 +191,14 @@ def test_a_turn_is_undone_beside_a_dev_server(stage, repo, service):
         result = repo.json("undo", "--turn", "--git", "--yes")
         assert (result["changed"], repo.sh("git log --format=%s -1")) == (["app.py"], "ignore")
         assert (files in " ".join(result["warnings"]), logs_more()) == (True, True)
+
+
+def test_it_goes_on_being_checkpointed_after_git_clean_takes_the_hooks(stage, repo, service):
+    repo.run("install", "claude-code")
+    claude(stage, repo, bash("git clean -fdx; sleep 5"), bash("echo first > app.py"))
+    assert "they have been put back" in stage.heard
+    claude(stage, repo, bash("echo second > app.py"))
+    assert [each["command"] for each in repo.json("history", "app.py")][:2] == [
+        "echo second > app.py",
+        "echo first > app.py",
+    ]

@@ -1,6 +1,5 @@
 """Claude Code."""
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -14,9 +13,11 @@ from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Decision, Event, EventKind
 from rollback_hooks.hookspecs import Store, hookimpl
 from rollback_hooks.host_kit.command import for_a_shell
+from rollback_hooks.host_kit.entries import all_hooks, is_ours, our_hooks
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_file import Settings, SettingsFile
-from rollback_hooks.host_kit.settings_host import all_hooks, install_command, is_ours, our_hooks
+from rollback_hooks.host_kit.settings_host import install_command
+from rollback_hooks.hosts import claude_settings
 from rollback_hooks.hosts.hook_table import (
     COMMON_EVENTS,
     HookTableHost,
@@ -91,8 +92,8 @@ class ClaudeCode(HookTableHost):
     def settings_path(self, site: Site) -> Path:
         if site.workspace:
             # Unlike settings.json, this one also loads when Claude Code starts in a subfolder.
-            return site.workspace / ".claude/settings.local.json"
-        return _user_folder() / "settings.json"
+            return site.workspace / claude_settings.LOCAL
+        return claude_settings.user_folder() / "settings.json"
 
     @cached_property
     def _version(self) -> Version | None:
@@ -118,7 +119,7 @@ class ClaudeCode(HookTableHost):
             f"No Claude Code {needed} or later is on the PATH, so a call that you stop with Esc has no known author. "
             "Install again once there is one."
         )
-        return replace(installation, notes=[note])
+        return replace(installation, notes=[*installation.notes, note])
 
     def _why_too_old(self) -> str | None:
         if self._version is None or self._version >= _OLDEST_VERSION:
@@ -128,8 +129,6 @@ class ClaudeCode(HookTableHost):
 
     def obstacles(self, settings: Settings) -> list[str]:
         found = []
-        if settings.get("disableAllHooks"):
-            found.append("Its settings have disableAllHooks. Remove that.")
         if too_old := self._why_too_old():
             found.append(too_old)
         if self._version is None:
@@ -145,12 +144,33 @@ class ClaudeCode(HookTableHost):
             found.append(f"{name} cannot run the hooks as they are written.")
         return found
 
+    def project_files(self, root: Path, start: Path) -> list[Path]:
+        return claude_settings.project_files(root, start)
+
+    def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
+        return claude_settings.obstacles(path, root, start)
+
     def probe(self, site: Site, event: Event) -> Probe | None:
-        found = super().probe(site, event)
-        enabled = SettingsFile(self.settings_path(site)).values.get("enabledPlugins") or {}
-        if found is None and any(on and name.startswith("rollback-hooks@") for name, on in enabled.items()):
-            found = Probe(["sh", f"{shipped('adapters')}/claude-code/hooks/forward.sh"], self.example_payload(event))
-        return found and replace(found, warnings=self.outdated_hooks(site) + _outdated_plugins())
+        found = super().probe(site, event) or self._probe_of_the_plugin(site, event)
+        return found and replace(found, warnings=found.warnings + self.outdated_hooks(site) + _outdated_plugins())
+
+    def _probe_of_the_plugin(self, site: Site, event: Event) -> Probe | None:
+        root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
+        project = self.project_files(root, start)
+        for path in [*project, self.settings_path(Site(None))]:
+            plugins = claude_settings.values_in(path).get("enabledPlugins")
+            ours = (
+                [on for name, on in plugins.items() if name.startswith("rollback-hooks@")]
+                if isinstance(plugins, dict)
+                else []
+            )
+            if not ours:
+                continue
+            if not any(ours) or (path in project) != bool(site.workspace):
+                return None
+            command = ["sh", f"{shipped('adapters')}/claude-code/hooks/forward.sh"]
+            return Probe(command, self.example_payload(event), self.obstacles_around(path, root, start), paths=[path])
+        return None
 
     def outdated_hooks(self, site: Site) -> list[str]:
         """A warning for each file at this site that has the hooks as an earlier release wrote them."""
@@ -170,11 +190,7 @@ class ClaudeCode(HookTableHost):
 
 def _shared_settings(site: Site) -> list[Path]:
     """We never install there, but a person may have moved our hooks there for their team."""
-    return [site.workspace / ".claude/settings.json"] if site.workspace else []
-
-
-def _user_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return [site.workspace / claude_settings.SHARED] if site.workspace else []
 
 
 def _outdated_entries(settings: Settings) -> list[dict[str, Any]]:
@@ -191,7 +207,9 @@ def _outdated_plugins() -> list[str]:
     warnings = []
     # The list is Claude Code's own affair. If it has another shape, it only tells us nothing.
     with suppress(ConfigError, OSError, AttributeError, KeyError, TypeError):
-        for name, copies in SettingsFile(_user_folder() / "plugins/installed_plugins.json").values["plugins"].items():
+        for name, copies in (
+            SettingsFile(claude_settings.user_folder() / "plugins/installed_plugins.json").values["plugins"].items()
+        ):
             for copy in copies if name.startswith("rollback-hooks@") else ():
                 hooks = SettingsFile(Path(copy["installPath"], "hooks/hooks.json")).values
                 if any("args" in entry for _, entry in all_hooks(hooks)):

@@ -1,19 +1,17 @@
 """Codex."""
 
-import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rollback_hooks.base.files import read_if_present
+from rollback_hooks.base import gitdir
+from rollback_hooks.base.locations import main_workspace_of
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host_kit.host import Host, Site
-from rollback_hooks.host_kit.settings_file import Settings
+from rollback_hooks.host_kit.host import Host, Installation, Site
+from rollback_hooks.hosts import codex_settings
 from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, patched_paths
-
-_TRUST = "Codex skips hooks, in silence, until you trust them: start `codex`, type /hooks, and trust ours."
-
 
 _READ_ONLY = ("update_plan", "view_image", "request_user_input", "list_mcp_resources", "read_mcp_resource")
 
@@ -23,21 +21,20 @@ class _Payload(Payload):
     agent_id: str | None = None
 
 
-def _home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-
-
 class Codex(HookTableHost):
     name = "codex"
     program = "codex"
+    oldest_version = "0.177.3"
     sandbox_setting = "Codex: writable_roots under [sandbox_workspace_write] in config.toml"
-    notes = (_TRUST,)
-    events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS
+    notes = (codex_settings.TRUST,)
+    events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {"Interrupt": "turn_ended"}
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         got = _Payload.model_validate(payload)
         if (kind := self.events.get(got.hook_event_name)) is None or got.tool_name in _READ_ONLY:
             return None
+        if got.hook_event_name == "Interrupt":
+            got.source = "interrupted"
         patch = got.text("command") if got.tool_name == "apply_patch" else None
         return Event(
             kind=kind,
@@ -52,11 +49,21 @@ class Codex(HookTableHost):
         )
 
     def settings_path(self, site: Site) -> Path:
-        return (site.workspace / ".codex" if site.workspace else _home()) / "hooks.json"
+        return (site.workspace / ".codex" if site.workspace else codex_settings.home()) / "hooks.json"
 
-    def obstacles(self, settings: Settings) -> list[str]:
-        # How Codex hashes a hook is its own affair. That it trusts none at all can be seen.
-        return [] if b"trusted_hash" in (read_if_present(_home() / "config.toml") or b"") else [_TRUST]
+    def install(self, site: Site) -> Installation:
+        """In a linked worktree, Codex reads the main checkout's file, but only if the worktree has a .codex too."""
+        here = super().install(site)
+        if not site.workspace or (main := main_workspace_of(site.workspace)) == site.workspace or not gitdir.find(main):
+            return here
+        there = super().install(replace(site, workspace=main))
+        return replace(here, changed=here.changed or there.changed, paths=here.paths + there.paths)
+
+    def project_files(self, root: Path, start: Path) -> list[Path]:
+        return [self.settings_path(Site(main_workspace_of(root)))] if (root / ".codex").is_dir() else []
+
+    def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
+        return codex_settings.obstacles(path, start)
 
 
 @hookimpl

@@ -1,6 +1,5 @@
 """Gemini CLI."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,7 +7,7 @@ from typing import Any, ClassVar
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host, Site
-from rollback_hooks.host_kit.settings_file import Settings
+from rollback_hooks.hosts import gemini_settings
 from rollback_hooks.hosts.hook_table import HookTableHost, Payload, all_but
 
 _READ_ONLY = frozenset(
@@ -22,10 +21,12 @@ _EDITORS = ("write_file", "replace")
 class Gemini(HookTableHost):
     name = "gemini"
     program = "gemini"
+    oldest_version = "0.72.0"
+    settings_dialect = gemini_settings.DIALECT
     sandbox_setting = "Gemini CLI: tools.sandboxAllowedPaths in settings.json"
     shell_tool = "run_shell_command"
     matcher = all_but(_READ_ONLY)
-    notes = ("Gemini CLI runs a project's hooks only in a folder that you have trusted.",)
+    notes = ("Gemini CLI runs hooks only in a folder that you have trusted.",)
     events: ClassVar[dict[str, EventKind]] = {
         "SessionStart": "session_started",
         "PreCompress": "session_started",
@@ -63,11 +64,11 @@ class Gemini(HookTableHost):
         return {"decision": "deny", "reason": reason}
 
     def settings_path(self, site: Site) -> Path:
-        return Path(site.workspace or os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/settings.json"
+        return (site.workspace or gemini_settings.home()) / gemini_settings.SETTINGS
 
     def hook(self, command: str) -> dict[str, Any]:
         # Its default of a minute would cut off a [verify] command.
-        return {"name": "rollback-hooks", "timeout": 600_000} | super().hook(command)
+        return {"name": gemini_settings.HOOK_NAME, "timeout": 600_000} | super().hook(command)
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         table = super().hook_entries(command)
@@ -75,10 +76,11 @@ class Gemini(HookTableHost):
         table["PreCompress"]["matcher"] = "manual"
         return table
 
-    def obstacles(self, settings: Settings) -> list[str]:
-        switches = found if isinstance(found := settings.get("hooksConfig"), dict) else {}
-        off = switches.get("enabled") is False or "rollback-hooks" in (switches.get("disabled") or ())
-        return ["Its hooksConfig turns the hooks off. Run `/hooks enable-all` in Gemini CLI."] if off else []
+    def project_files(self, root: Path, start: Path) -> list[Path]:
+        return [start / gemini_settings.SETTINGS]
+
+    def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
+        return gemini_settings.obstacles(start)
 
 
 @hookimpl

@@ -1,12 +1,18 @@
 """What the hosts share that took their hooks' shape from Claude Code: settings, payloads and replies."""
 
 import re
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from rollback_hooks.base.locations import main_workspace_of
+from rollback_hooks.base.paths import for_people
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.settings_host import SettingsHost
+from rollback_hooks.host_kit.entries import mentions_our_hooks
+from rollback_hooks.host_kit.host import Probe, Site
+from rollback_hooks.host_kit.settings_host import SettingsHost, install_command, probe_file
 
 _MOST_CONTEXT = 10_000
 COMMON_EVENTS: dict[str, EventKind] = {
@@ -72,6 +78,32 @@ class HookTableHost(SettingsHost):
     def supported_events(self) -> list[str]:
         """The events to register with the host that is on this machine."""
         return list(self.events)
+
+    def project_files(self, root: Path, start: Path) -> list[Path]:
+        """The project's settings that the host reads when it is started in the folder `start`."""
+        return [self.settings_path(Site(root))]
+
+    def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
+        """What keeps the host from running the hooks in that file, whichever of its settings say so."""
+        return []
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
+        read = self.project_files(root, start) if site.workspace else [self.settings_path(site)]
+        nearby = [self.settings_path(Site(each)) for each in (root, main_workspace_of(root))] if site.workspace else []
+        wired = [path for path in dict.fromkeys(read + nearby) if mentions_our_hooks(path)]
+        probes = []
+        for path in wired:
+            if found := probe_file(self, path, site, event):
+                around = self.obstacles_around(path, root, start) if path in read else [self._not_read(path, start)]
+                probes.append(replace(found, obstacles=found.obstacles + around))
+        return min(probes, key=lambda probe: bool(probe.obstacles), default=None)
+
+    def _not_read(self, path: Path, start: Path) -> str:
+        return (
+            f"Started in {for_people(start)}, it does not read {for_people(path)}. "
+            f"Start it in {for_people(path.parent.parent)}, or run `{install_command(self.name, Site(None))}`."
+        )
 
     def example_payload(self, event: Event) -> dict[str, Any]:
         name = next(name for name, kind in self.events.items() if kind == event.kind)

@@ -18,5 +18,9 @@ def installed_version(program: str) -> Version | None:
     return tuple(map(int, found.groups())) if found and done.returncode == 0 else None
 
 
+def parse_version(text: str) -> Version:
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
 def format_version(version: Version) -> str:
     return ".".join(map(str, version))

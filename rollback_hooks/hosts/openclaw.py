@@ -1,26 +1,24 @@
 """OpenClaw. The plugin in adapters/openclaw passes on its hooks' arguments as they are."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from rollback_hooks.base import own_files
+from rollback_hooks.base import openclaw_config, own_files
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host_kit.command import hook_command
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
-from rollback_hooks.host_kit.settings_file import Edit, Settings, SettingsFile
+from rollback_hooks.host_kit.settings_file import NeedsPasting, value_at
 from rollback_hooks.hosts import folders
+from rollback_hooks.hosts import openclaw_settings as settings
 from rollback_hooks.hosts.generic import Generic
 from rollback_hooks.hosts.hook_table import patched_paths
 
-_ID = "rollback-hooks"
 _KINDS: dict[str, EventKind] = {
     "session_start": "session_started",
     "after_compaction": "session_started",
@@ -52,6 +50,7 @@ class _Payload(BaseModel):
 class OpenClaw(Generic):
     name = "openclaw"
     program = "openclaw"
+    oldest_version = "2026.9.6"
     sandbox_setting = "OpenClaw: sandbox.docker.binds of the agent in openclaw.json"
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
@@ -94,42 +93,44 @@ class OpenClaw(Generic):
         )
 
     def install(self, site: Site) -> Installation:
-        plugin, skill = _plugin_folder(), _skill_folder(site)
-        try:
-            file = _settings()
-        except ConfigError as error:
-            by_hand = f"openclaw plugins install {shipped('adapters')}/openclaw --force --accept-capabilities"
-            raise ConfigError(f"{error} Or consent to the plugin yourself: {by_hand}") from None
-        placed = [folders.place(source, target) for source, target in _folders(site)]
+        skill, edits = _skill_folder(site), settings.edits(site)
+        for file, add, _ in edits:
+            try:
+                file.require_that_it_can_take(add)
+            except ConfigError as error:
+                raise NeedsPasting(error, add) from None
+        changed = [folders.place(source, target) for source, target in _folders(site)]
+        changed += [file.install(add, remove) for file, add, remove in edits]
         notes = [
-            f"The plugin is enabled for all your OpenClaw workspaces (plugins.load.paths, plugins.entries.{_ID}).",
+            f"The plugin is enabled for all your OpenClaw workspaces (plugins.load.paths, {settings.ENTRY}).",
             "hooks.allowConversationAccess lets it see prompts and add lessons to them.",
+            *settings.obstacles(settings.checked_config()),
             "Restart the Gateway to load it.",
         ]
-        changed = file.install(_enabling(site), _disable) or any(placed)
-        return Installation(self.name, changed, [skill, plugin, file.path], notes)
+        paths = [skill, settings.plugin_folder(), *(file.path for file, _, _ in edits)]
+        return Installation(self.name, any(changed), paths, notes)
 
     def uninstall(self, site: Site) -> Installation:
         # The plugin serves every workspace, so one that it was never installed from has no say in it.
         if site.workspace and not _skill_folder(site).exists():
             return Installation(self.name, False, [_skill_folder(site)])
-        file = _settings()
-        disabled = file.uninstall(_enabling(site), _disable)
+        edits = settings.edits(site)
+        disabled = [file.uninstall(add, remove) for file, add, remove in edits]
         removed = [folders.take_away(source, target) for source, target in _folders(site)]
-        notes = ["The plugin is now off for all your OpenClaw workspaces."] if disabled else []
-        return Installation(self.name, disabled or any(removed), [_skill_folder(site), file.path], notes)
+        notes = ["The plugin is now off for all your OpenClaw workspaces."] if any(disabled) else []
+        paths = [_skill_folder(site), *(file.path for file, _, _ in edits)]
+        return Installation(self.name, any(disabled + removed), paths, notes)
 
     def probe(self, site: Site, event: Event) -> Probe | None:
-        if site.workspace or not _plugin_folder().exists():
+        if site.workspace or not settings.plugin_folder().exists():
             return None
-        plugins = _table(_settings().values.get("plugins"))
-        entry = _table(_table(plugins.get("entries")).get(_ID))
-        on = entry.get("enabled") and plugins.get("enabled", True) and _ID not in plugins.get("deny", ())
-        call = {"toolName": "exec", "params": {"command": event.command}}
+        config, call = settings.checked_config(), {"toolName": "exec", "params": {"command": event.command}}
         return Probe(
-            _table(entry.get("config")).get("command") or self.hook_command(site),
+            value_at(config, f"{settings.ENTRY}.config.command") or self.hook_command(site),
             {"hook": "before_tool_call", "workspace": event.cwd, "event": call, "ctx": {"sessionId": event.session_id}},
-            [] if on else [f"The plugin is off. Run `openclaw plugins enable {_ID}`."],
+            settings.obstacles(config),
+            settings.warnings(config),
+            [file.path for file in settings.files()],
         )
 
 
@@ -137,62 +138,15 @@ def _table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _state() -> Path:
-    profile = os.environ.get("OPENCLAW_PROFILE", "default")
-    home = Path(os.environ.get("OPENCLAW_HOME") or Path.home())
-    usual = home / (".openclaw" if profile in ("", "default") else f".openclaw-{profile}")
-    return Path(os.environ.get("OPENCLAW_STATE_DIR") or usual).expanduser()
-
-
-def _settings() -> SettingsFile:
-    file = SettingsFile(Path(os.environ.get("OPENCLAW_CONFIG_PATH") or _state() / "openclaw.json").expanduser())
-    shapes = {"plugins": dict, "plugins.load": dict, "plugins.load.paths": list, "plugins.allow": list}
-    shapes |= {"plugins.deny": list, "plugins.entries": dict, f"plugins.entries.{_ID}": dict}
-    for key, kind in (shapes | {f"plugins.entries.{_ID}.hooks": dict}).items():
-        file.require(key, kind)
-    return file
-
-
-def _plugin_folder() -> Path:
-    """Among OpenClaw's own files: a load path that vanishes with our package would spoil its config."""
-    return _state() / "local-plugins" / _ID
-
-
 def _skill_folder(site: Site) -> Path:
-    return (site.workspace or _state()) / own_files.SKILL
+    return (site.workspace or openclaw_config.state_folder()) / own_files.SKILL
 
 
 def _folders(site: Site) -> list[tuple[Path, Path]]:
     return [
-        (Path(shipped("skills"), _ID), _skill_folder(site)),
-        (Path(shipped("adapters"), "openclaw"), _plugin_folder()),
+        (Path(shipped("skills"), settings.ID), _skill_folder(site)),
+        (Path(shipped("adapters"), "openclaw"), settings.plugin_folder()),
     ]
-
-
-def _enabling(site: Site) -> Edit:
-    def enable(settings: Settings) -> None:
-        plugins = settings.setdefault("plugins", {})
-        paths = plugins.setdefault("load", {}).setdefault("paths", [])
-        for names, ours in ((paths, str(_plugin_folder())), (plugins.get("allow") or [_ID], _ID)):
-            if ours not in names:
-                names.append(ours)
-        config = {"command": hook_command("openclaw", site.store)} | ({"store": str(site.store)} if site.store else {})
-        entry = plugins.setdefault("entries", {}).setdefault(_ID, {})
-        entry |= {"enabled": True, "config": config}
-        entry.setdefault("hooks", {})["allowConversationAccess"] = True
-
-    return enable
-
-
-def _disable(settings: Settings) -> None:
-    plugins = settings.get("plugins", {})
-    if plugins.get("entries", {}).pop(_ID, None) is None:
-        return
-    for names, ours in (
-        (plugins.get("load", {}).get("paths", []), str(_plugin_folder())),
-        (plugins.get("allow", []), _ID),
-    ):
-        names[:] = [name for name in names if name != ours]
 
 
 @hookimpl

@@ -59,7 +59,7 @@ def test_the_tutorial_s_host_is_installed_checked_kept_through_rollbacks_and_uni
     tutorial("install", "tiny")
     installed = repo.read("tiny.json")
     assert "their own" in installed
-    assert tutorial("doctor").stdout.split() == ["tiny", "protected"]
+    assert tutorial("doctor").stdout.startswith("tiny: wired")
     for damage in ("true", "rm tiny.json"):
         repo.sh(damage)
         repo.revert(saved)

@@ -1,4 +1,4 @@
-"""Whether the kernel can be known to see every write below a folder."""
+"""What kind of filesystem a folder lies on."""
 
 import os
 import re
@@ -7,6 +7,15 @@ from pathlib import Path
 from rollback_hooks.base.files import read_if_present
 
 _LOCAL = frozenset({"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"})
+_NETWORK = re.compile(r"nfs4?|cifs|smb3|smbfs|afpfs|webdav|9p|afs|ceph|lustre|vboxsf|fuse\.(sshfs|glusterfs|rclone)")
+
+
+def network_filesystem_of(folder: Path) -> str | None:
+    import psutil  # This is imported late, as no hook needs it.
+
+    kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
+    kind = next((kinds[each] for each in (folder, *folder.parents) if each in kinds), "")
+    return kind if _NETWORK.fullmatch(kind) else None
 
 
 def is_on_local_disks(root: Path) -> bool:

@@ -31,19 +31,25 @@ def _status(status: Status, paint: Paint) -> str:
         [(detail, "red" if reason in PROBLEMS else "dim"), summarize_names(paths)]
         for (reason, detail), paths in by_reason.items()
     ]
+    word = "protected" if status.agents else "captured"
     if status.paths:
-        verdicts = {True: ("protected", "green"), False: ("not protected", "red")}
+        verdicts = {True: (word, "green"), False: (f"not {word}", "red")}
         top = text.table(
             [[for_people(each.path), verdicts[each.protected], each.detail] for each in status.paths], paint
         )
     else:
         latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
         protected = f"{plural(status.files, 'file')}, {size_text(status.bytes)}"
-        facts = {"workspace": status.workspace, "protected": protected, "checkpoint": latest}
+        facts = {"workspace": status.workspace, word: protected, "checkpoint": latest}
+        facts |= {"agents": ", ".join(status.agents)} if status.agents else {}
         if git := status.git:
             sizes = map(size_text, (git.linked_bytes, git.own_bytes, git.budget_bytes))
             facts["git history"] = "{} hard-linked, {} of its own, of a budget of {}".format(*sizes)
         top = text.format_facts(facts, paint)
+    if not status.agents:
+        top += paint(
+            "\nNo agent's hooks run here, so nothing is saved by itself. `rollback-hooks doctor` says why.", "yellow"
+        )
     shown = rows and (not status.paths or any(each.protected for each in status.paths))
     return f"{top}\n{paint('Not captured:', 'yellow')}\n{text.table(rows, paint, indent='  ')}" if shown else top
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rollback_hooks import config
+from rollback_hooks.base import locations
 from rollback_hooks.base.errors import ConfigError, NotFoundError, StoreError, describe
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
@@ -16,7 +17,7 @@ from rollback_hooks.library.wiring import note_installed, note_uninstalled
 from rollback_hooks.registry import Registry
 from rollback_hooks.regressions import branches
 from rollback_hooks.service import client
-from rollback_hooks.text import Cell, Paint, format_facts, table
+from rollback_hooks.text import Paint, format_facts
 
 group = Group("Set-up")
 
@@ -112,18 +113,19 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
 
 @group.command("doctor", example="doctor")
 def doctor(shell: Shell) -> None:
-    """Send an event through each installed hook, and say whether this workspace is protected."""
+    """Say whether an agent that is started in this folder is protected, and show the evidence."""
     from rollback_hooks.library.doctor import examine
+    from rollback_hooks.library.machine import machine_warnings
+    from rollback_hooks.text.doctor import format_findings
 
-    findings = examine(shell.workspace)
+    workspace = shell.workspace
+    # They come first, since they may be why the store fails.
+    shell.warn(*(warnings := machine_warnings(workspace.folder)))
+    findings = examine(workspace, locations.real(shell.cwd))
     statuses = {finding.status for finding in findings}
     protected = "protected" in statuses and "broken" not in statuses
-    colours = {"protected": "green", "broken": "red", "not installed": "yellow"}
-    rows: list[list[Cell]] = [[each.host, (each.status, colours[each.status]), each.advice] for each in findings]
-    value = {"protected": protected, "workspace": shell.store.workspace, "hosts": findings}
-    shell.show(
-        value, lambda paint: table(rows, paint) or "Not protected. `rollback-hooks install HOST` wires an agent."
-    )
+    value = {"protected": protected, "workspace": workspace.root, "hosts": findings, "warnings": warnings}
+    shell.show(value, lambda paint: format_findings(findings, paint))
     raise typer.Exit(0 if protected else 1)
 
 

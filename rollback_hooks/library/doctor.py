@@ -3,13 +3,18 @@
 import json
 import secrets
 import subprocess
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
-from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.strings import shorten
-from rollback_hooks.events import Event
-from rollback_hooks.host_kit.host import Host, Probe, Site
+from rollback_hooks.base.errors import describe
+from rollback_hooks.base.strings import datetime_from_ns, shorten
+from rollback_hooks.host_kit.host import Host, Probe
+from rollback_hooks.hosts.versions import Version, format_version, installed_version, parse_version
+from rollback_hooks.library.probing import probes_of
+from rollback_hooks.sessions.arrivals import DOCTOR_SESSION, last_arrival
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
 
@@ -19,34 +24,41 @@ class Finding:
     host: str
     status: Literal["protected", "broken", "not installed"]
     advice: str = ""
+    version: str | None = None
+    paths: list[Path] = field(default_factory=list)
+    last_event_at: datetime | None = None
 
 
-def examine(workspace: Workspace) -> list[Finding]:
+def examine(workspace: Workspace, start: Path) -> list[Finding]:
     """One finding for each host that is installed or on the PATH. Raises if the store takes no checkpoint."""
     workspace.checkpoint(Cause("manual", subject="doctor"))
-    findings = (_examine(workspace, host) for _, host in sorted(workspace.plugins.hosts().items()))
+    hosts = [host for _, host in sorted(workspace.plugins.hosts().items())]
+    # Some programs take seconds to tell their version.
+    with ThreadPoolExecutor() as pool:
+        versions = pool.map(lambda host: installed_version(host.program) if host.program else None, hosts)
+        findings = [_examine(workspace, start, *each) for each in zip(hosts, versions, strict=True)]
     return list(filter(None, findings))
 
 
-def _examine(workspace: Workspace, host: Host) -> Finding | None:
-    session = f"doctor-{secrets.token_hex(4)}"
-    event = Event(
-        kind="before_tool",
-        agent=host.name,
-        cwd=str(workspace.root),
-        session_id=session,
-        command="rollback-hooks doctor",
-    )
-    try:
-        probes = [probe for site in (Site(workspace.root), Site(None)) if (probe := host.probe(site, event))]
-    except (RollbackError, OSError) as error:
-        return Finding(host.name, "broken", describe(error))
-    if not probes:
-        return Finding(host.name, "not installed", host.advice) if host.is_found() else None
-    troubles = [obstacle for probe in probes for obstacle in probe.obstacles]
-    troubles += filter(None, (_send(workspace, host, probe, session) for probe in probes))
-    advice = troubles + [warning for probe in probes for warning in probe.warnings]
-    return Finding(host.name, "broken" if troubles else "protected", " ".join(dict.fromkeys(advice)))
+def _examine(workspace: Workspace, start: Path, host: Host, version: Version | None) -> Finding | None:
+    session = f"{DOCTOR_SESSION}{secrets.token_hex(4)}"
+    probes, faults = probes_of(workspace, start, host, session)
+    shown, seen = format_version(version) if version else None, last_arrival(workspace.store, host.name)
+    paths = list(dict.fromkeys(path for probe in probes for path in probe.paths))
+    evidence = shown, paths, datetime_from_ns(seen) if seen else None
+    if not probes and not faults:
+        return Finding(host.name, "not installed", host.advice, *evidence) if host.is_found() else None
+    troubles = [[*probe.obstacles, *filter(None, [_send(workspace, host, probe, session)])] for probe in probes]
+    # One hook that runs is enough. What stops another is still said.
+    works = [] in troubles
+    advice = faults + [each for found in troubles for each in found]
+    if version and host.oldest_version and version < parse_version(host.oldest_version):
+        works = False
+        advice.append(f"Version {shown} is too old for these hooks. Upgrade it to {host.oldest_version} or later.")
+    if works and any(troubles):
+        advice.insert(0, "Only one of its two installs works here.")
+    advice += [warning for probe in probes for warning in probe.warnings]
+    return Finding(host.name, "protected" if works else "broken", " ".join(dict.fromkeys(advice)), *evidence)
 
 
 def _send(workspace: Workspace, host: Host, probe: Probe, session: str) -> str | None:

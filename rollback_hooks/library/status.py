@@ -1,12 +1,13 @@
 """What is protected, what is not, and why."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, paths
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.effects.results import Effects, Touch
+from rollback_hooks.library.probing import wired_agents
 from rollback_hooks.sessions.reach import Reach
 from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.snapshot.notes import REASONS, Skipped
@@ -50,10 +51,12 @@ class Status:
     """All that is not captured; where paths were named, only what lies in those."""
     paths: list[PathStatus]
     git: GitStatus | None
+    agents: list[str] = field(default_factory=list)
+    """The hosts whose hooks take checkpoints here."""
 
 
 def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
-    store = workspace.store
+    store, agents = workspace.store, wired_agents(workspace)
     with workspace.present() as state:
         latest = store.checkpoints.latest()
         saved = latest.tree if latest else EMPTY
@@ -74,6 +77,7 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
             [each for each in skipped if paths.nearest_covering(each.path, inside) is not None],
             [_of_path(workspace, state, saved, each) for each in named],
             git,
+            agents,
         )
 
 

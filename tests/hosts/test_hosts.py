@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rollback_hooks.hosts.claude_code import ClaudeCode
-from tests.support import CHECKOUT, FLAGS, NOT_ROOT, Agent, deliver, describe
+from tests.support import CHECKOUT, FLAGS, NOT_ROOT, Agent, Project, deliver, describe
 
 
 def calls(project):
@@ -23,6 +23,10 @@ def on_the_path(tmp_path, *programs):
     for tool in ("sh", "git", "uname"):
         (folder / tool).symlink_to(f"/usr/bin/{tool}" if os.path.exists(f"/usr/bin/{tool}") else f"/bin/{tool}")
     return os.environ | {"PATH": str(folder)}
+
+
+def trust_for_gemini(project, home):
+    Project(home).write({".gemini/trustedFolders.json": json.dumps({str(project.root): "TRUST_FOLDER"})})
 
 
 def test_codex_s_recorded_session(repo):
@@ -66,19 +70,20 @@ def test_the_generic_event_needs_only_its_kind(repo):
 @pytest.mark.parametrize("scope", [(), ("--user",)])
 @pytest.mark.parametrize("host", ["claude-code", "codex", "gemini", "openclaw"])
 def test_install_is_idempotent_doctor_agrees_and_uninstall_leaves_no_trace(repo, home, tmp_path, host, scope):
-    for path, text in {".openclaw/openclaw.json": '{"a":1}', ".codex/config.toml": "trusted_hash = 'x'"}.items():
-        (home / path).parent.mkdir()
-        (home / path).write_text(text)
+    Project(home).write({".openclaw/openclaw.json": '{"a":1}', ".codex/config.toml": "trusted_hash = 'x'"})
+    trust_for_gemini(repo, home)
     before, bare = (repo.state(), describe(home)), on_the_path(tmp_path)
     assert [repo.json("install", host, *scope)[0]["changed"] for _ in range(2)] == [True, False]
-    assert repo.json("doctor", env=bare)["hosts"] == [{"host": host, "status": "protected", "advice": ""}]
+    (found,) = repo.json("doctor", env=bare)["hosts"]
+    assert (found["host"], found["status"], found["advice"]) == (host, "protected", "")
     assert calls(repo) == []
     repo.run("uninstall", host, *scope)
     assert (repo.state(), describe(home)) == before
     assert not repo.json("doctor", env=bare, code=1)["protected"]
 
 
-def test_install_without_a_name_wires_what_it_finds_and_names_the_trust_step(repo, tmp_path):
+def test_install_without_a_name_wires_what_it_finds_and_names_the_trust_step(repo, home, tmp_path):
+    trust_for_gemini(repo, home)
     found = on_the_path(tmp_path, "codex", "gemini", "aider")
     said = repo.run("install", env=found).stdout
     assert "/hooks" in said
@@ -132,7 +137,7 @@ def test_with_the_store_read_only_explain_works_and_a_restore_names_the_folder_t
     assert "Codex" not in said
 
 
-@pytest.mark.parametrize("settings", ['{"plugins": {"load": {"paths": null}}}', '{"plugins": []}', "{ // a comment\n}"])
+@pytest.mark.parametrize("settings", ['{"plugins": {"load": {"paths": null}}}', '{"plugins": []}', "{ // unclosed"])
 def test_an_openclaw_config_that_cannot_be_edited_is_left_alone(repo, home, settings):
     (home / ".openclaw").mkdir()
     (home / ".openclaw/openclaw.json").write_text(settings)

@@ -23,7 +23,7 @@ ANSWERS = "--what w --why y --principle p"
 SESSION = f"""
 git init -q; echo 1 > a; echo .env > .gitignore; echo 1 > .env; git add -A; git commit -qm one | init
 : | install gemini
-: | doctor
+export GEMINI_CLI_TRUST_WORKSPACE=true | doctor
 mkdir node_modules; touch node_modules/x | checkpoint first
 : | run -- sh -c "echo 2 > a"
 : | bisect -- grep -q 1 a

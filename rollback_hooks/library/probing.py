@@ -1,0 +1,36 @@
+"""Ask the hosts which of them are wired to a workspace."""
+
+from pathlib import Path
+
+from rollback_hooks.base.errors import RollbackError, describe
+from rollback_hooks.events import Event
+from rollback_hooks.host_kit.host import Host, Probe, Site
+from rollback_hooks.workspace import Workspace
+
+
+def probes_of(workspace: Workspace, start: Path, host: Host, session: str) -> tuple[list[Probe], list[str]]:
+    """The project's and the user's, for an agent that is started in `start`, and what kept one from being made."""
+    root = start if workspace.is_loose else workspace.root
+    where = {"cwd": str(root), "launched_in": str(start), "session_id": session}
+    event = Event.model_validate(
+        {"kind": "before_tool", "agent": host.name, "command": "rollback-hooks doctor"} | where
+    )
+    probes: list[Probe] = []
+    faults = []
+    for site in (Site(None),) if workspace.is_loose else (Site(root), Site(None)):
+        try:
+            probes += filter(None, [host.probe(site, event)])
+        except (RollbackError, OSError) as error:
+            faults.append(describe(error))
+    return probes, faults
+
+
+def wired_agents(workspace: Workspace) -> list[str]:
+    """Those whose hooks nothing is known to stop."""
+    start = Path.home() if workspace.is_loose else workspace.root
+    hosts = {} if workspace.config.leaves_alone(start) else workspace.plugins.hosts()
+    return [
+        name
+        for name, host in sorted(hosts.items())
+        if any(not probe.obstacles for probe in probes_of(workspace, start, host, "status")[0])
+    ]

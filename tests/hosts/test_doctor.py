@@ -1,0 +1,61 @@
+"""What `doctor` and `status` say without a real host. real/test_doctor.py holds them against each."""
+
+import os
+import sqlite3
+from types import SimpleNamespace
+
+import psutil
+
+from rollback_hooks.library.machine import machine_warnings
+from tests.support import InstalledAgent, user_settings
+
+
+def test_a_host_is_unproven_until_a_real_event_arrives(repo):
+    agent = InstalledAgent(repo)
+    for _ in range(2):
+        assert "claude-code: wired, but never yet seen here" in repo.run("doctor").stdout
+    agent.prompt()
+    said = repo.run("doctor").stdout
+    assert all(words in said for words in ("claude-code: protected", "last event", ".claude/settings.local.json"))
+
+
+def test_a_worktree_is_wired_by_the_main_checkout_and_has_its_own_evidence(repo, worktree):
+    InstalledAgent(repo).bash("touch made")
+    (found,) = worktree.json("doctor")["hosts"]
+    assert (found["paths"], found["last_event_at"]) == ([str(repo / ".claude/settings.local.json")], None)
+
+
+def test_a_version_that_is_too_old_is_named(repo, tmp_path):
+    repo.run("install", "gemini")
+    (program := tmp_path / "bin/gemini").parent.mkdir()
+    program.write_text("#!/bin/sh\necho 0.1.2\n")
+    program.chmod(0o755)
+    variables = {"PATH": f"{program.parent}:{os.environ['PATH']}", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    (found,) = repo.json("doctor", env=os.environ | variables, code=1)["hosts"]
+    assert (found["version"], "too old" in found["advice"]) == ("0.1.2", True)
+
+
+def test_status_says_protected_only_where_an_agent_is_wired(repo):
+    def says_protected():
+        return ["protected" in repo.run("status", *path).stdout.split() for path in ((), ("app.py",))]
+
+    assert (says_protected(), repo.json("status")["agents"]) == ([False, False], [])
+    repo.run("install", "claude-code")
+    assert (says_protected(), repo.json("status")["agents"]) == ([True, True], ["claude-code"])
+    repo.write({".claude/settings.json": '{"disableAllHooks": true}'})
+    assert says_protected() == [False, False]
+
+
+def test_a_folder_that_is_left_alone_is_not_protected(repo):
+    repo.run("install", "claude-code")
+    user_settings(f'leave_alone = ["{repo.root}"]')
+    assert "leave_alone" in repo.run("doctor", code=1).stdout
+
+
+def test_a_network_filesystem_and_an_old_sqlite_are_named(tmp_path, monkeypatch):
+    assert machine_warnings(tmp_path / "store") == []
+    mounts = [SimpleNamespace(mountpoint="/", fstype="ext4"), SimpleNamespace(mountpoint=tmp_path, fstype="nfs4")]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 7, 17))
+    network, old = machine_warnings(tmp_path / "store")
+    assert ("(nfs4)" in network, "too old" in old) == (True, True)

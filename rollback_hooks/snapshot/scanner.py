@@ -15,10 +15,12 @@ from rollback_hooks.snapshot.read import Reader, Unread, cost_of
 from rollback_hooks.snapshot.repositories import SAVED_AS, Repositories
 from rollback_hooks.snapshot.walk import Progress, Walk
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.trees import encode
+from rollback_hooks.store.trees import EMPTY, encode
 
 _SAVE_EVERY = 1.0
 _ATTEMPTS = 3
+_MOUNT_POINTS = (".agents", ".aws", ".codex")
+"""Codex's sandbox makes these empty folders at the top of a workspace, for the length of each command."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,7 +210,8 @@ class Scanner:
             subtrees = {} if path in visited else dict(folder.subtrees)
             for name in folder.folders if path in visited else affected[path]:
                 child = folders[join(path, name)]
-                if child.tree and not child.closed:
+                is_a_mount_point = not path and name in _MOUNT_POINTS and child.tree == EMPTY
+                if child.tree and not child.closed and not is_a_mount_point:
                     subtrees[name] = encode(name, folder.folders[name], 0, child.tree)
                 else:
                     subtrees.pop(name, None)

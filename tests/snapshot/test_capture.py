@@ -182,3 +182,12 @@ def test_it_works_without_git_installed(repo):
     repo.sh("rm .env; echo edit >> app.py")
     assert "+edit" in repo.run("diff", saved, "--patch", **without).stdout
     assert repo.json("revert", saved, "--yes", **without)["changed"] == [".env", "app.py"]
+
+
+def test_the_mount_points_of_a_sandbox_count_only_with_something_in_them(project):
+    project.write({"app.py": "", ".aws/config": "mine"})
+    saved = project.save()
+    project.sh("mkdir .agents .codex")
+    assert project.store.status().unsaved == 0
+    project.sh("rm .aws/config")
+    assert (project.revert(saved).skipped, project.read(".aws/config")) == ([], "mine")

@@ -38,12 +38,17 @@ class Stage:
             self._port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
 
+    def put_on_the_path(self, name, program):
+        (self._folder / "programs").mkdir(exist_ok=True)
+        (self._folder / "programs" / name).symlink_to(program)
+
     def run(self, command, steps, cwd, variables=None, typed="", code=0):
         (script := self._folder / "script.json").write_text(json.dumps(steps))
         (self._folder / "requests.jsonl").write_text("")
         environment = {name: os.environ[name] for name in os.environ if name.startswith(("HOME", "ROLLBACK_HOOKS"))}
-        programs = [Path(COMMAND).parent, *INSTALLED.glob("node_modules/node-*/bin"), INSTALLED / "aider/bin"]
-        environment |= {"PATH": ":".join(map(str, [*programs, "/usr/local/bin:/usr/bin:/bin"])), "LANG": "C.UTF-8"}
+        programs = [self._folder / "programs", Path(COMMAND).parent, *INSTALLED.glob("node_modules/node-*/bin")]
+        programs.append(INSTALLED / "aider/bin")
+        environment |= {"PATH": ":".join(map(str, [*programs, "/usr/bin:/bin"])), "LANG": "C.UTF-8"}
         model = [sys.executable, Path(__file__).with_name("model.py"), script, str(self._port)]
         done = subprocess.run(
             [*_isolation(), *model, *command],

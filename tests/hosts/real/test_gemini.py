@@ -14,15 +14,20 @@ SETTINGS = {
 }
 
 
-@pytest.fixture
-def gemini(stage, repo, home):
+def set_up(stage, repo, home):
+    """Returns the command and its variables."""
     (home / ".gemini").mkdir()
     (home / ".gemini/settings.json").write_text(json.dumps(SETTINGS))
     (home / ".gemini/trustedFolders.json").write_text(json.dumps({str(repo.root): "TRUST_FOLDER"}))
     repo.run("install", "gemini")
     allowed = ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
     command = [INSTALLED / "node_modules/.bin/gemini", "--model", "gemini-2.5-flash", "-p", "do the task", *allowed]
-    variables = {"GOOGLE_GEMINI_BASE_URL": stage.url, "GEMINI_API_KEY": "dummy"}
+    return command, {"GOOGLE_GEMINI_BASE_URL": stage.url, "GEMINI_API_KEY": "dummy"}
+
+
+@pytest.fixture
+def gemini(stage, repo, home):
+    command, variables = set_up(stage, repo, home)
     return lambda *steps: stage.run(command, steps, repo.root, variables)
 
 
@@ -43,6 +48,6 @@ def test_the_loop_closes(gemini, repo, stage):
     gemini(remove)
     repo.run("undo", "--yes")
     gemini(early, {"text": "finished"}, explain, remove, tool("write_file", file_path="app.py", content="new"))
-    for words in ("Your work was rolled back", "Before you finish", "This command was run before", "- app.py: Entry 1"):
+    for words in ("The user took back", "Before you finish", "This command was run before", "- app.py: Entry 1"):
         assert words in stage.heard
     assert not (repo / "early").exists()

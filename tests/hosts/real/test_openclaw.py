@@ -8,6 +8,7 @@ from tests.support import Project
 
 pytestmark = pytest.mark.hosts
 
+PROGRAM = INSTALLED / "node_modules/.bin/openclaw"
 AGENT = ("agent", "--local", "--agent", "main", "--message", "do the task")
 
 
@@ -18,21 +19,27 @@ def workspace(home):
         yield made
 
 
-@pytest.fixture
-def openclaw(stage, workspace, home):
+def config_for(stage):
     model = {"id": "mock", "name": "mock", "contextWindow": 200000, "maxTokens": 4096}
     provider = {"baseUrl": f"{stage.url}/v1", "apiKey": "dummy", "api": "openai-completions", "models": [model]}
-    settings = {
+    return {
         "models": {"providers": {"mock": provider}, "catalogRefresh": {"enabled": False}},
         "agents": {"defaults": {"model": {"primary": "mock/mock"}, "skipBootstrap": True}},
         "update": {"checkOnStart": False},
         "telemetry": {"enabled": False},
         "memory": {"search": {"enabled": False}},
     }
-    (home / ".openclaw/openclaw.json").write_text(json.dumps(settings))
+
+
+def write_config(home, config):
+    Project(home).write({".openclaw/openclaw.json": json.dumps(config)})
+
+
+@pytest.fixture
+def openclaw(stage, workspace, home):
+    write_config(home, config_for(stage))
     workspace.run("install", "openclaw")
-    program = INSTALLED / "node_modules/.bin/openclaw"
-    return lambda *arguments, steps=(), code=0: stage.run([program, *arguments], steps, home, code=code)
+    return lambda *arguments, steps=(), code=0: stage.run([PROGRAM, *arguments], steps, home, code=code)
 
 
 def test_a_real_run_is_checkpointed_rolled_back_and_logged(openclaw, workspace, service):
@@ -71,6 +78,6 @@ def test_the_loop_closes(openclaw, workspace, stage):
     openclaw(*AGENT, steps=[remove])
     workspace.run("undo", "--yes")
     openclaw(*AGENT, steps=[early, explain, remove, tool("write", path="notes.md", content="new")])
-    for words in ("The user took back", "This command was run before", "- notes.md: Entry 1"):
+    for words in ("The user took back", "would lose notes.md again", "- notes.md: Entry 1"):
         assert words in stage.heard
     assert not (workspace / "early").exists()

@@ -63,8 +63,8 @@ def start(
     wait: Wait = False,
 ) -> None:
     """Run a command once for each item, detached. The item replaces an argument `{}`, or comes last."""
+    from rollback_hooks.batch_manifest import Job
     from rollback_hooks.ops.batch.control import read_items
-    from rollback_hooks.ops.batch.manifest import Job
 
     if not (seconds := parse_duration(interval).total_seconds()):
         raise UsageError("--interval must be longer than nothing.")

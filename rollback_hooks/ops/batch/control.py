@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from rollback_hooks import batch_manifest
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import read_if_present, read_text, try_lock, write_atomically
 from rollback_hooks.base.own_files import BATCHES
 from rollback_hooks.base.processes import processes_writing, wait_until
-from rollback_hooks.ops.batch import manifest
-from rollback_hooks.ops.batch.manifest import Job, Row
+from rollback_hooks.batch_manifest import Job, Row
 
 MOST_ITEMS = 20_000
 _LARGEST_LIST = 16 << 20
@@ -66,10 +66,10 @@ class Batch:
     def read(self) -> tuple[Job, list[Row]]:
         if not self.manifest.is_file():
             raise NotFoundError(f"There is no batch {self.name}. `rollback-hooks batch status` shows them all.")
-        return manifest.parse(self.name, read_text(self.manifest))
+        return batch_manifest.parse(self.name, read_text(self.manifest))
 
     def write(self, job: Job, rows: list[Row]) -> None:
-        write_atomically(self.manifest, manifest.render(self.name, job, rows).encode())
+        write_atomically(self.manifest, batch_manifest.render(self.name, job, rows).encode())
 
     def log(self, name: str) -> Path:
         """Its folder is made anew if an item has cleaned it away."""

@@ -31,7 +31,9 @@ def check(folder: Path, base: str | None) -> ReleaseCheck:
         read_text(path) if path.is_file() else "" for path in (folder / "VERSION", folder / "CHANGELOG.md")
     )
     version, problems = version.strip(), []
-    if not _VERSION.fullmatch(version):
+    if not (folder / "VERSION").is_file():
+        problems.append(f"{folder / 'VERSION'} is missing. Make it, with a version such as 1.0.0.")
+    elif not _VERSION.fullmatch(version):
         problems.append("VERSION must hold one version, as in 1.4.0.")
     elif not _has_entry(changelog, version):
         problems.append(f"CHANGELOG.md needs a heading `## [{version}] - YYYY-MM-DD`.")

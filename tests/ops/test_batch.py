@@ -86,10 +86,40 @@ def test_a_runner_stays_the_only_one_when_its_folder_is_cleaned_away(stuck):
 def test_a_rollback_leaves_the_manifest(repo):
     saved = repo.save()
     start(repo, "1", "--wait", "--", *RECORD)
-    assert repo.revert(saved).changed == ["items", "ran"]
-    assert repo.json("batch", "status", "job")["done"] == 1
+    assert repo.revert(saved).changed == ["items", "ops/batches/job/manifest.md", "ran"]
+    assert repo.json("batch", "status", "job")["pending"] == 1
 
 
 def test_stop_signals_nobody_where_the_runner_s_pid_means_another_process(stuck):
     assert "cannot be seen from here" in stuck.run("batch", "stop", "job", prefix=SANDBOX, code=1).stderr
     assert stuck.json("batch", "status", "job")["running"]
+
+
+def finish(repo):
+    wait_for(lambda: not repo.json("batch", "status", "job")["running"])
+
+
+@pytest.mark.parametrize(("target", "again"), [("before", "1234"), ("batch job: 2 of 4 done", "34")])
+def test_items_whose_output_a_rollback_takes_run_again(repo, home, target, again):
+    repo.save("before")
+    start(repo, "1\n2\n3\n4", "--every", 2, "--", "sh", "-c", "touch made-$1; printf $1 >> ~/ran", "sh")
+    finish(repo)
+    assert f"batch job, which makes {len(again)} items pending" in repo.run("revert", target, "--yes").stdout
+    repo.run("batch", "resume", "job")
+    finish(repo)
+    assert ((home / "ran").read_text(), len(list(repo.root.glob("made-*")))) == (f"1234{again}", 4)
+
+
+def test_a_batch_without_output_here_stays_done(repo):
+    repo.write({"items": "1"})
+    saved = repo.save()
+    start(repo, "1", "--", "true")
+    finish(repo)
+    repo.write({"app.py": "bad"})
+    assert (repo.revert(saved).changed, repo.json("batch", "status", "job")["done"]) == (["app.py"], 1)
+
+
+def test_a_running_batch_keeps_what_was_made_pending(stuck):
+    stuck.sh("sed -i '/^| 1 |/s/done | 0/pending | /' ops/batches/job/manifest.md; touch go")
+    finish(stuck)
+    assert stuck.json("batch", "status", "job")["pending"] == 1

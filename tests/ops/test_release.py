@@ -51,3 +51,8 @@ def test_files_from_windows_and_an_unknown_base(skill):
     skill.write({path: "\ufeff" + text.replace("\n", "\r\n") for path, text in release("2.0.0").items()})
     skill.run("release-check", cwd=skill / "skill")
     assert "no commit" in check(skill, 1, "nowhere")
+
+
+def test_a_missing_version_file_is_named(skill):
+    skill.sh("rm skill/VERSION")
+    assert "VERSION is missing" in check(skill, 1)

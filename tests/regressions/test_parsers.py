@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rollback_hooks import RollbackError
+from rollback_hooks import batch_manifest as batch
 from rollback_hooks.base.own_files import LOG
-from rollback_hooks.ops.batch import manifest as batch
 from rollback_hooks.ops.state import manifest as state
 from rollback_hooks.pipeline.parsing import parse_event
 from rollback_hooks.registry import Registry

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.files import try_lock
+from rollback_hooks.base.files import stamp, try_lock
 from rollback_hooks.base.processes import detach, wait_until
 from rollback_hooks.library.store import Store
 from rollback_hooks.ops.batch.control import Batch
@@ -25,6 +25,7 @@ class Runner:
         self._lock = lock
         self._pid_lock = self._announce()
         self._job, self._rows = batch.read()
+        self._written = stamp(batch.manifest)
         self._stopping = False
         self._saved_at = time.monotonic()
         self._unsaved = 0
@@ -71,9 +72,18 @@ class Runner:
             self._save()
 
     def _set(self, at: int, status: str, code: int | None) -> None:
-        self._rows[at] = replace(self._rows[at], status=status, exit_code=code)
         self._hold_on()
+        self._adopt_reopened_items()
+        self._rows[at] = replace(self._rows[at], status=status, exit_code=code)
         self._batch.write(self._job, self._rows)
+        self._written = stamp(self._batch.manifest)
+
+    def _adopt_reopened_items(self) -> None:
+        """A rollback or a person may have made items pending that were done. The next resume runs them."""
+        if stamp(self._batch.manifest) != self._written:
+            with suppress(RollbackError):
+                pending = {(row.number, row.item): row for row in self._batch.read()[1] if row.status == "pending"}
+                self._rows = [pending.get((row.number, row.item), row) for row in self._rows]
 
     def _is_late(self) -> bool:
         return time.monotonic() - self._saved_at >= self._job.interval

@@ -86,15 +86,20 @@ def list_(shell: Shell, ops_state: Folder = None) -> None:
 @group.command("restore", example="state restore 20260613-183544 --yes-restore")
 def restore(
     shell: Shell,
-    name: Annotated[str, typer.Argument(metavar="ID", help="An id, its start, or `latest`.")],
+    name: Annotated[str, typer.Argument(metavar="ID", help="An id, its start, a label, or `latest`.")],
     ops_state: Folder = None,
     dry_run: DryRun = False,
     yes_restore: Annotated[bool, typer.Option("--yes-restore", help="Without this, it is a dry run.")] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ITEM", help="Only this item: its number, its name, or `config`. May be repeated."),
+    ] = None,
 ) -> None:
     """Verify a state checkpoint, save the present state, and copy the checkpoint over it."""
     from rollback_hooks.ops.state import restoring
 
-    done = restoring.restore(_folder(shell, ops_state), name, dry_run=dry_run or not (yes_restore or shell.yes))
+    items, is_dry = list(map(os.path.expanduser, only or ())), dry_run or not (yes_restore or shell.yes)
+    done = restoring.restore(_folder(shell, ops_state), name, items, dry_run=is_dry)
     if done.dry_run:
         said = f"{done.id} is whole. With --yes-restore it would be copied over:{_listed(done.paths)}"
     else:

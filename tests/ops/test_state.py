@@ -196,3 +196,19 @@ def test_a_wal_that_outlived_its_database_is_set_aside(repo, ops, tmp_path, acci
     assert [kept.read_bytes() for kept in tmp_path.glob("app.db-wal*")] == [wal]
     assert not (tmp_path / "app.db-wal").exists()
     assert rows_in(path) == 100
+
+
+@pytest.mark.parametrize(
+    ("item", "restored"),
+    [("config", {"openclaw.json", "more.json5"}), ("openclaw.json", {"openclaw.json"}), ("4", {"more.json5"})],
+)
+def test_one_item_comes_back_by_label_while_the_databases_are_in_use(repo, ops, home, item, restored):
+    files = {"openclaw.json": "{$include: 'more.json5'}", "more.json5": "{}", "agents/main/sessions/a.jsonl": "1"}
+    (state := Project(home / ".openclaw")).write(files)
+    with live_database(state / "state/openclaw.sqlite"):
+        save(repo, "--name", "before the change")
+        state.write(dict.fromkeys(files, "later"))
+        assert "--only config" in restore(repo, "before the change", code=4).stderr
+        assert "items/003" in repo.script("state-restore.sh", "latest", "--only", "nothing", code=1).stderr
+        repo.script("state-restore.sh", "before the change", "--only", item, "--yes-restore")
+    assert {name for name in files if state.read(name) == files[name]} == restored

@@ -1,10 +1,11 @@
 """What one state checkpoint holds: `key=value` lines, `---`, then `kind TAB path TAB items/NNN` for each item."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.errors import NotFoundError, RollbackError
+from rollback_hooks.base.strings import summarize_names
 
 MANIFEST_ONLY = "manifest-only"
 _ITEM = re.compile(r"(file|dir|symlink)\t(/[^\t\0]+)\t(items/[0-9]+)")
@@ -24,6 +25,8 @@ class Manifest:
     name: str
     mode: str
     items: list[Item]
+    config_items: tuple[str, ...] = ()
+    """Where OpenClaw's config and its includes are stored."""
 
     @property
     def snapshot(self) -> str:
@@ -44,6 +47,7 @@ def render(manifest: Manifest) -> str:
         snapshot_rel=manifest.snapshot,
         item_count=len(manifest.items),
     )
+    head += as_lines(config_items=" ".join(manifest.config_items)) if manifest.config_items else ""
     return head + "---\n" + "".join(f"{item.kind}\t{item.path}\t{item.stored_as}\n" for item in manifest.items)
 
 
@@ -54,4 +58,24 @@ def parse(name: str, text: str) -> Manifest:
     items = [Item(each[1], Path(each[2]), each[3]) for each in found if each and ".." not in Path(each[2]).parts]
     if len(items) != len(found) or fields.get("item_count", "").strip() != str(len(items)):
         raise RollbackError(f"The manifest of {name} is damaged. `git log` in the ops-state folder has its history.")
-    return Manifest(name, fields.get("created_at", ""), fields.get("name", ""), fields.get("mode", ""), items)
+    config = tuple(fields.get("config_items", "").split())
+    return Manifest(name, fields.get("created_at", ""), fields.get("name", ""), fields.get("mode", ""), items, config)
+
+
+def only(manifest: Manifest, names: list[str]) -> Manifest:
+    """A name is an item's number, its path or the end of that, or "config"."""
+    chosen: set[Item] = set()
+    for name in names:
+        numbered = f"items/{name.removeprefix('items/'):0>3}"
+        found = {
+            item
+            for item in manifest.items
+            if item.stored_as == numbered
+            or f"{item.path}/".endswith(f"/{name.strip('/')}/")
+            or (name == "config" and item.stored_as in manifest.config_items)
+        }
+        if not found or (len(found) > 1 and name != "config"):
+            known = summarize_names([f"{item.stored_as} ({item.path})" for item in manifest.items], 10)
+            raise NotFoundError(f"{name!r} is not one item of {manifest.id}. Name one of these: {known}.")
+        chosen |= found
+    return replace(manifest, items=[item for item in manifest.items if item in chosen])

@@ -95,8 +95,14 @@ def ids(folder: Path) -> list[str]:
 
 
 def load(folder: Path, name: str) -> Manifest:
+    """By its id or the start of that, "latest", or the newest use of a label."""
     known = ids(folder)
     found = next(iter(known), None) if name == "latest" else only_match(name, [i for i in known if i.startswith(name)])
+    found = found or next((each for each in known if _read(folder, each).name == name), None)
     if not found or not name:
         raise NotFoundError(f"No state checkpoint is named {name!r}. `rollback-hooks state list` shows them all.")
-    return manifest.parse(found, (folder / f"manifests/{found}.manifest").read_text("utf-8-sig", "surrogateescape"))
+    return _read(folder, found)
+
+
+def _read(folder: Path, name: str) -> Manifest:
+    return manifest.parse(name, (folder / f"manifests/{name}.manifest").read_text("utf-8-sig", "surrogateescape"))

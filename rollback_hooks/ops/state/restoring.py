@@ -14,7 +14,7 @@ from rollback_hooks.base.files import locked, replacing, temporary_name, write_a
 from rollback_hooks.base.open_files import refuse_if_in_use
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.ops.state import repository, saving
-from rollback_hooks.ops.state.manifest import Manifest, as_lines
+from rollback_hooks.ops.state.manifest import Manifest, as_lines, only
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,16 +25,17 @@ class Restored:
     safety_checkpoint: str | None = None
 
 
-def restore(folder: Path, name: str, *, dry_run: bool) -> Restored:
+def restore(folder: Path, name: str, items: list[str], *, dry_run: bool) -> Restored:
+    """Without `items`, all of it."""
     wanted = repository.load(folder, name)
+    wanted = only(wanted, items) if items else wanted
     digest, paths = _verify(folder, wanted), [item.path for item in wanted.items]
     with tarfile.open(folder / wanted.snapshot) as tar:
         targets = _targets(tar, wanted)
         if dry_run:
             return Restored(wanted.id, True, paths)
         repository.refuse_a_remote(folder)
-        for item in wanted.items:
-            refuse_if_in_use(item.path)
+        _refuse_what_is_in_use(wanted)
         present = [path for path in paths if os.path.lexists(path)]
         safety = saving.save(folder, saving.plan(folder, f"before restoring {wanted.id}", present)) if present else None
         for path, member in targets.items():
@@ -44,6 +45,16 @@ def restore(folder: Path, name: str, *, dry_run: bool) -> Restored:
                 path.chmod(member.mode & 0o777)
     _note(folder, wanted, digest)
     return Restored(wanted.id, False, paths, safety.id if safety else None)
+
+
+def _refuse_what_is_in_use(wanted: Manifest) -> None:
+    for item in wanted.items:
+        try:
+            refuse_if_in_use(item.path)
+        except RefusedError as error:
+            if not wanted.config_items or item.stored_as in wanted.config_items:
+                raise
+            raise RefusedError(f"{error} `--only config` restores the config alone, and needs no stop.") from None
 
 
 def _verify(folder: Path, wanted: Manifest) -> str:

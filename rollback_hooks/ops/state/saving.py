@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from rollback_hooks.base import databases, git, secrets
+from rollback_hooks.base import databases, git, openclaw_config, secrets
 from rollback_hooks.base.errors import NotFoundError, RollbackError, UsageError
 from rollback_hooks.base.files import append_line, locked, replacing, write_atomically
 from rollback_hooks.ops.state import manifest, repository
@@ -21,10 +21,18 @@ from rollback_hooks.regressions.markup import one_line
 _OPENCLAW = ("state/openclaw.sqlite", "agents/*/agent/openclaw-agent.sqlite", "lcm.db", "agents/*/sessions")
 
 
+def _openclaw_root() -> Path:
+    return Path(os.environ.get("CLAWBACK_OPENCLAW_ROOT") or openclaw_config.state_folder()).expanduser().absolute()
+
+
+def _config_files() -> list[Path]:
+    """With the targets of links, which `plan` adds as items of their own."""
+    files = [each.absolute() for each in openclaw_config.all_files(openclaw_config.main_file(_openclaw_root()))]
+    return [each for file in files if file.exists() for each in (file, *([file.resolve()] * file.is_symlink()))]
+
+
 def openclaw_core() -> list[Path]:
-    named = os.environ.get("CLAWBACK_OPENCLAW_ROOT") or os.environ.get("OPENCLAW_STATE_DIR")
-    root = Path(named or "~/.openclaw").expanduser().absolute()
-    return [path for pattern in _OPENCLAW for path in sorted(root.glob(pattern))]
+    return [*(path for pattern in _OPENCLAW for path in sorted(_openclaw_root().glob(pattern))), *_config_files()]
 
 
 def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool = False) -> Manifest:
@@ -45,7 +53,9 @@ def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool 
         raise UsageError("That name holds a token, and names are committed. Choose another.")
     now = datetime.now(UTC)
     mode = MANIFEST_ONLY if manifest_only else "snapshot"
-    return Manifest(free_id(folder, "manifests/{}.manifest"), f"{now:%Y-%m-%dT%H:%M:%SZ}", one_line(name), mode, items)
+    config_files, created_at = _config_files(), f"{now:%Y-%m-%dT%H:%M:%SZ}"
+    config = tuple(item.stored_as for item in items if item.path in config_files)
+    return Manifest(free_id(folder, "manifests/{}.manifest"), created_at, one_line(name), mode, items, config)
 
 
 def free_id(folder: Path, pattern: str) -> str:

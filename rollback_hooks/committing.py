@@ -29,24 +29,32 @@ def timestamp() -> str:
 
 
 def commit_everything(
-    workspace: Workspace, message: str, wanted: Container[str] | None = None
+    workspace: Workspace,
+    message: str,
+    wanted: Container[str] | None = None,
+    *,
+    private: Container[str] = (),
+    even_if_empty: bool = False,
 ) -> tuple[str | None, list[Skipped]]:
-    """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all."""
+    """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all.
+
+    Those that are `private` are left out, as are those that look like secrets.
+    """
     root, repository = workspace.root, git.repository(workspace.root)
     if _is_half_done(root):
         raise GitError("a merge, rebase or cherry-pick is under way. Finish or abort it, then commit.")
     untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
     new = [path for path in untracked if wanted is None or path in wanted]
     staged = git.names(root, "diff", "--cached", "--name-only", "--diff-filter=A")
-    left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path))}
+    left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path, private))}
     _keep_what_is_only_staged(workspace)
     # A sparse checkout may hold files outside its patterns, which `git add` refuses without the flag.
     repository.add(update=True, sparse=repository.config("core.sparseCheckout", type="bool", default="false") == "true")
     removed = git.listing(path for path in staged if path in left_out)
     git.run(root, "update-index", "--force-remove", "-z", "--stdin", given=removed)
     git.run(root, "update-index", "--add", "--remove", "-z", "--stdin", given=git.listing(set(new) - set(left_out)))
-    if not git.succeeds(root, "diff", "--cached", "--quiet"):
-        git.commit(root, message)
+    if even_if_empty or not git.succeeds(root, "diff", "--cached", "--quiet"):
+        git.commit(root, message, "--allow-empty")
     short = repository.rev_parse("HEAD", short=True) if gitdir.head(root).commit else None
     return short, [left_out[path] for path in sorted(left_out)]
 
@@ -68,10 +76,10 @@ def _keep_what_is_only_staged(workspace: Workspace) -> None:
         workspace.warnings.append(f"Another version of {summarize_names(only_staged)} was staged. It is kept in {ref}.")
 
 
-def _objection(root: Path, path: str) -> Skipped | None:
+def _objection(root: Path, path: str, private: Container[str]) -> Skipped | None:
     if path.endswith("/"):
         return Skipped(path, "repository", "a repository of its own")
-    secret = secrets.is_named_like_a_secret(path)
+    secret = path in private or secrets.is_named_like_a_secret(path)
     if not secret and not os.path.islink(root / path):
         with suppress(OSError):
             secret = secrets.holds_a_secret(read_start(root / path, _SEARCHED_BYTES))

@@ -15,7 +15,7 @@ from rollback_hooks.base import locations
 from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
 from rollback_hooks.library import comparing, entries, finding, pruning
 from rollback_hooks.library.bisecting import Bisection, Tried, bisect
-from rollback_hooks.library.committing import checkpoint_and_commit
+from rollback_hooks.library.checkpointing import take_checkpoint
 from rollback_hooks.library.exporting import export
 from rollback_hooks.library.finding import Version
 from rollback_hooks.library.loose import loose_history, workspace_for
@@ -157,8 +157,7 @@ class Store:
             raise UsageError(f"{phase!r} is not a phase. Choose one of: {', '.join(get_args(Phase))}.")
         subject = " ".join(filter(None, (phase, tool_name)))
         cause = Cause(source, phase, label or None, subject=subject, tool_name=tool_name, dedupe=dedupe)
-        workspace = self._ready()
-        return checkpoint_and_commit(workspace, cause) if commit else workspace.checkpoint(cause).to_public()
+        return take_checkpoint(self._ready(), cause, commit=commit)
 
     def list_checkpoints(
         self,
@@ -264,8 +263,7 @@ class Store:
         if workspace.is_loose:
             target, parts = checkpoint, parts_of_loose_revert(here, workspace, checkpoint, inside)
         else:
-            target, find_goal = find_target(here, checkpoint, inside)
-            parts = [Part(here, find_goal)]
+            target, parts = find_target(here, checkpoint, inside)
         return restore(here, target, parts, RestoreOptions(**options))
 
     def undo(self, steps: int = 1, **options: Unpack[RestoreKeywords]) -> RestoreResult:

@@ -7,8 +7,10 @@ from rollback_hooks.base.errors import UsageError
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.restore.advice import revert_command
+from rollback_hooks.restore.batches import reopen_items
 from rollback_hooks.restore.git_plan import GitPlan, plan_git
 from rollback_hooks.restore.git_worktree import add_worktree_to_plan
+from rollback_hooks.restore.memory import spare_memory
 from rollback_hooks.restore.plan import Goal, GoalFinder, Plan, RestoreOptions
 from rollback_hooks.restore.sparing import plan_files
 from rollback_hooks.restore.sparse import left_out_of_checkpoint
@@ -32,6 +34,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
         goal = find_goal(state)
         if options.only and not goal.is_of_an_agent_s_work:
             raise UsageError("--only is for `undo --turn`, `--call` and `--session`. Use `revert ID PATH` instead.")
+        spare_memory(workspace, goal)
         if goal.within == [""] and goal.checkpoint:
             _leave_nested_work_alone(workspace, state, goal, goal.checkpoint)
         plans_git = goal.lost_git or (options.git and not goal.is_of_an_agent_s_work)
@@ -54,6 +57,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
     if goal.kind == "undo":
         plan.warnings += _say_whose_changes(store, plan)
+    reopen_items(store, plan)
     plan.asked_by = next((call.session for call in calls_that_may_run_us(store)), None)
     return plan
 

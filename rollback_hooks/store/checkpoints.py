@@ -69,6 +69,8 @@ class CheckpointRow:
     good: bool
     committed: bool
     """Whether it was taken together with the commit `head`."""
+    config_checkpoint: str | None
+    """The id of the loose files' checkpoint that has OpenClaw's config as it was at this one."""
     tool_name: str | None
     call_id: str | None
     command: str | None
@@ -201,6 +203,10 @@ class Checkpoints:
     def committed_as(self, commit: str) -> CheckpointRow | None:
         return self._newest("c.committed AND c.head = ?", commit)
 
+    def last_config_checkpoint(self) -> str | None:
+        found = self._newest("c.config_checkpoint IS NOT NULL")
+        return found.config_checkpoint if found else None
+
     def count(self) -> int:
         return int(self._database.value("SELECT count(*) FROM checkpoints WHERE root = ?", self._root))
 
@@ -278,6 +284,9 @@ class Checkpoints:
 
     def mark_as_committed(self, seq: int) -> None:
         self._database.update("checkpoints", seq, committed=True)
+
+    def set_config_checkpoint(self, seq: int, checkpoint_id: str) -> None:
+        self._database.update("checkpoints", seq, config_checkpoint=checkpoint_id)
 
     def add_label(self, seq: int, name: str) -> None:
         self._database.insert("labels", name=storable(name), checkpoint=seq)

@@ -1,0 +1,53 @@
+"""A checkpoint that someone asks for. One for an OpenClaw agent has its config too, among the loose files."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from rollback_hooks.base import openclaw_config, openclaw_workspaces
+from rollback_hooks.base.errors import RollbackError, describe
+from rollback_hooks.base.locations import LOOSE, Root, real
+from rollback_hooks.library.committing import checkpoint_and_commit
+from rollback_hooks.snapshot.record import CheckpointResult, Recorded
+from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.workspace import Workspace
+
+
+def take_checkpoint(workspace: Workspace, cause: Cause, *, commit: bool) -> CheckpointResult:
+    store, files = workspace.store, _config_files(workspace) if cause.source == "manual" else []
+    config = _save_config(workspace, [each for each in files if not each.is_relative_to(workspace.root)], cause)
+    # One id or hash must not stand for two configs.
+    if config and _has_changed(workspace, config):
+        cause = replace(cause, dedupe=False)
+    private = [str(each.relative_to(workspace.root)) for each in files if each.is_relative_to(workspace.root)]
+    result = checkpoint_and_commit(workspace, cause, private) if commit else workspace.checkpoint(cause).to_public()
+    if config is None:
+        return result
+    with store.transaction():
+        store.checkpoints.set_config_checkpoint(store.checkpoints.resolve(result.id).seq, config.checkpoint.id)
+    return replace(result, skipped=result.skipped + [replace(each, path=f"/{each.path}") for each in config.skipped])
+
+
+def _config_files(workspace: Workspace) -> list[Path]:
+    """OpenClaw sets that variable in its agents' shells, which may stand in any project."""
+    if not (os.environ.get("OPENCLAW_SHELL") or openclaw_workspaces.is_a_workspace(workspace.root)):
+        return []
+    return [real(each) for each in openclaw_config.all_files(openclaw_config.main_file()) if each.is_file()]
+
+
+def _save_config(workspace: Workspace, files: list[Path], cause: Cause) -> Recorded | None:
+    if not files:
+        return None
+    try:
+        loose = workspace.other(Root.at(LOOSE))
+        loose.look_only_at(list(map(loose.path, files)))
+        return loose.checkpoint(Cause("manual", subject=cause.label or "config"))
+    except (OSError, RollbackError) as error:
+        workspace.warnings.append(f"OpenClaw's config is not saved, and a rollback will leave it: {describe(error)}")
+        return None
+
+
+def _has_changed(workspace: Workspace, config: Recorded) -> bool:
+    last_id = workspace.store.checkpoints.last_config_checkpoint()
+    last = workspace.other(Root.at(LOOSE)).store.checkpoints.with_id(last_id)
+    return last is not None and last.tree != config.checkpoint.tree

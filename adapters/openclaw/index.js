@@ -4,13 +4,47 @@
 import { readlinkSync, realpathSync, statSync } from "node:fs";
 import { createConnection } from "node:net";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 
 const DEADLINE = 11_000;
 const TURN_END_DEADLINE = 570_000; // A [verify] command may run then.
 const GRACE = 2_000;
 const SILENCE = 1_500;
 const PASSED_ON = ["toolName", "toolCallId", "params", "args", "prompt", "isError", "success"];
+const MOST_CHATS = 1_000;
+const GLOBAL = Symbol.for("rollback-hooks");
+
+// OpenClaw loads a private copy of this file for each register(), and one call's hooks may come from two of them.
+const chats = (globalThis[GLOBAL] ??= new Map());
+
+function chatOf(ctx) {
+  const key = `${ctx?.agentId ?? "main"} ${ctx?.sessionId ?? ctx?.sessionKey}`;
+  const chat = chats.get(key) ?? { isGreeted: false, unsaid: new Set() };
+  chats.delete(key);
+  chats.set(key, chat);
+  if (chats.size > MOST_CHATS) chats.delete(chats.keys().next().value);
+  return chat;
+}
+
+// Where the tools run, in OpenClaw's own order. No "before" hook is told.
+function folderOf(api, ctx) {
+  const config = api.runtime.config?.current?.() ?? api.config;
+  const agentId = ctx.agentId ?? "main";
+  const { entries = {}, list = [], defaults } = config?.agents ?? {};
+  const agent = entries[agentId] ?? list.find((each) => each.id === agentId);
+  const named = (spawnedIn(api, agentId, ctx.sessionKey) || agent?.cwd || defaults?.cwd)?.trim();
+  if (!named) return api.runtime.agent.resolveAgentWorkspaceDir(config, agentId);
+  return resolve(named.replace(/^~(?=$|\/)/, () => process.env.OPENCLAW_HOME || homedir()));
+}
+
+function spawnedIn(api, agentId, sessionKey) {
+  try {
+    const session = sessionKey && api.runtime.agent.session.getSessionEntry({ agentId, sessionKey });
+    return session?.spawnedCwd;
+  } catch {
+    // A session that is not stored has no folder of its own.
+  }
+}
 
 function findSocket(workspace) {
   const usual = join(homedir(), process.platform === "darwin" ? "Library/Application Support" : ".local/share");
@@ -30,12 +64,12 @@ function findSocket(workspace) {
 function askTheService(workspace, store, body) {
   const path = process.env.ROLLBACK_HOOKS_DAEMON === "0" ? undefined : findSocket(workspace);
   if (!path) return "";
-  return new Promise((resolve) => {
+  return new Promise((settle) => {
     const chunks = [];
     const socket = createConnection({ path, allowHalfOpen: true, timeout: SILENCE });
     const finish = (answer) => {
       socket.destroy();
-      resolve(answer);
+      settle(answer);
     };
     socket.on("data", (chunk) => chunks.push(chunk));
     socket.on("end", () => finish(Buffer.concat(chunks).toString().replace(/^\.*/, "")));
@@ -47,7 +81,7 @@ function askTheService(workspace, store, body) {
 
 async function exchange(api, hook, event, ctx, deadline) {
   const { command = ["rollback-hooks", "hook", "openclaw"], store } = api.pluginConfig ?? {};
-  const workspace = api.runtime.agent.resolveAgentWorkspaceDir(api.config, ctx.agentId ?? "main");
+  const workspace = folderOf(api, ctx);
   const { status, exitCode, sessionId } = (event.result?.details?.result ?? event.result)?.details ?? {};
   const result = { details: { status, exitCode, sessionId } };
   const body = JSON.stringify({
@@ -74,9 +108,6 @@ export default {
   id: "rollback-hooks",
   name: "rollback-hooks",
   register(api) {
-    const greeted = new Set();
-    const unsaid = new Set();
-
     async function send(hook, event, ctx, deadline = DEADLINE) {
       let timer;
       const late = new Promise((_, reject) => {
@@ -88,12 +119,13 @@ export default {
       if (reply?.warning) {
         api.logger?.warn?.(reply.warning);
         // The user is on a chat channel, where only the model can reach them.
-        unsaid.add(`Tell the user: ${reply.warning}`);
+        chatOf(ctx).unsaid.add(`Tell the user: ${reply.warning}`);
       }
       return reply ?? {};
     }
 
-    function notes(...replies) {
+    function notes(ctx, ...replies) {
+      const { unsaid } = chatOf(ctx);
       const all = [...replies.map((reply) => reply.context), ...unsaid].filter(Boolean).join("\n\n");
       unsaid.clear();
       return all;
@@ -103,9 +135,9 @@ export default {
 
     api.on("before_prompt_build", async (event, ctx) => {
       // OpenClaw's own session hook fires only under the Gateway, and cannot add context.
-      const greeting = greeted.has(ctx?.sessionId) ? {} : await send("session_start", {}, ctx);
-      greeted.add(ctx?.sessionId);
-      const prependContext = notes(greeting, await send("before_prompt_build", event, ctx));
+      const greeting = chatOf(ctx).isGreeted ? {} : await send("session_start", {}, ctx);
+      chatOf(ctx).isGreeted = true;
+      const prependContext = notes(ctx, greeting, await send("before_prompt_build", event, ctx));
       return prependContext ? { prependContext } : undefined;
     });
     api.on("before_tool_call", async (event, ctx) => {
@@ -115,12 +147,14 @@ export default {
     // Unlike after_tool_call, this is awaited.
     api.registerAgentToolResultMiddleware(
       async (event, ctx) => {
-        const text = notes(await send("tool_result_middleware", event, ctx));
+        const text = notes(ctx, await send("tool_result_middleware", event, ctx));
         const content = event?.result?.content;
+        // Codex's own tools keep their result as it is, so there the chat's next prompt has to carry the text.
+        if (text && (ctx?.runtime === "codex" || !Array.isArray(content))) chatOf(ctx).unsaid.add(text);
         if (!text || !Array.isArray(content)) return undefined;
         return { result: { ...event.result, content: [...content, { type: "text", text }] } };
       },
-      { runtimes: ["openclaw"] },
+      { runtimes: ["openclaw", "codex"] },
     );
     api.on(
       "before_agent_finalize",

@@ -68,7 +68,7 @@ class OpenClaw(Generic):
             return None
         if got.hook == "agent_end" and event.get("success"):
             return None
-        patch = arguments.get("input") if tool == "apply_patch" else None
+        patch = arguments.get("input") or arguments.get("command") if tool == "apply_patch" else None
         path = arguments.get("path") or arguments.get("file_path") if tool in ("write", "edit") else None
         edits = [_table(edit).get("newText") for edit in arguments.get("edits") or ()] if path else []
         return Event(
@@ -143,10 +143,10 @@ def _skill_folder(site: Site) -> Path:
 
 
 def _folders(site: Site) -> list[tuple[Path, Path]]:
-    return [
-        (Path(shipped("skills"), settings.ID), _skill_folder(site)),
-        (Path(shipped("adapters"), "openclaw"), settings.plugin_folder()),
-    ]
+    """A skill that carries the package, as a wheel or as a clone, is the person's to replace."""
+    skill, plugin = _skill_folder(site), (Path(shipped("adapters"), "openclaw"), settings.plugin_folder())
+    was_dropped_in = (skill / "package").is_dir() or (skill / own_files.SKILL).is_dir()
+    return [plugin] if was_dropped_in else [(Path(shipped("skills"), settings.ID), skill), plugin]
 
 
 @hookimpl

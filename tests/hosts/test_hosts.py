@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from rollback_hooks.hosts import folders
 from rollback_hooks.hosts.claude_code import ClaudeCode
 from tests.support import CHECKOUT, FLAGS, NOT_ROOT, Agent, Project, deliver, describe
 
@@ -153,3 +154,11 @@ def test_installing_again_keeps_a_copy_of_an_edited_skill(repo, home):
     repo.run("install", "openclaw")
     assert skill.read_bytes() == shipped
     assert [kept.read_text() for kept in skill.parent.glob("SKILL.md.replaced-*")] == ["my own rules"]
+
+
+def test_installing_again_leaves_no_copy_of_a_file_that_an_earlier_install_placed(tmp_path):
+    source, target = Project(tmp_path / "source"), tmp_path / "target"
+    for version in ("first", "second"):
+        source.write({"SKILL.md": version})
+        folders.place(source.root, target)
+    assert [(each.name, each.read_text()) for each in target.iterdir()] == [("SKILL.md", "second")]

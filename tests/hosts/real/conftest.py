@@ -35,8 +35,8 @@ class Stage:
         self._folder = folder
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
-            self._port = probe.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self._port}"
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
 
     def put_on_the_path(self, name, program):
         (self._folder / "programs").mkdir(exist_ok=True)
@@ -49,7 +49,7 @@ class Stage:
         programs = [self._folder / "programs", Path(COMMAND).parent, *INSTALLED.glob("node_modules/node-*/bin")]
         programs.append(INSTALLED / "aider/bin")
         environment |= {"PATH": ":".join(map(str, [*programs, "/usr/bin:/bin"])), "LANG": "C.UTF-8"}
-        model = [sys.executable, Path(__file__).with_name("model.py"), script, str(self._port)]
+        model = [sys.executable, Path(__file__).with_name("model.py"), script, str(self.port)]
         done = subprocess.run(
             [*_isolation(), *model, *command],
             cwd=cwd,

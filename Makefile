@@ -1,10 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo peers test test-hosts test-install soak lint bench
+.PHONY: demo skill peers test test-hosts test-install soak lint bench
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
+
+# The OpenClaw skill with the package inside it, as a folder and as an archive.
+skill:
+	rm -rf dist/rollback-hooks
+	mkdir -p dist
+	cp -R skills/rollback-hooks dist/
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist/rollback-hooks/package .
+	tar -czf dist/rollback-hooks-skill.tar.gz -C dist rollback-hooks
 
 # A current git, Jujutsu, Mercurial, Subversion and Postgres, for the tests that need them.
 peers: .hosts/peers/installed

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ANSWERS, CHECKOUT, Project, installed_hook
+from tests.support import ANSWERS, CHECKOUT, Project, describe, installed_hook
 
 pytestmark = pytest.mark.install
 
@@ -49,7 +49,9 @@ def installer(tool, version, origin, place):
     ("tool", "version", "kind"),
     [("pip", "3.11", "wheel"), ("pip", "3.13", "git"), ("uv", "3.13", "wheel"), ("uv", "3.11", "git")],
 )
-def test_everything_ships_and_hooks_outlive_a_reinstall(source, repo, tmp_path, service, tool, version, kind):
+def test_everything_ships_and_hooks_outlive_a_reinstall(
+    source, repo, tmp_path, service, monkeypatch, tool, version, kind
+):
     origin = f"git+{source.as_uri()}"
     if kind == "wheel":
         call(UV, "build", "--quiet", "--out-dir", tmp_path / "dist", source)
@@ -64,6 +66,7 @@ def test_everything_ships_and_hooks_outlive_a_reinstall(source, repo, tmp_path, 
 
     for host in ("claude-code", "gemini", "openclaw"):
         repo.run("install", host, program=program)
+    monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
     repo.run("doctor", program=program)
     install()
     repo.run("doctor", program=program)
@@ -79,14 +82,36 @@ def test_everything_ships_and_hooks_outlive_a_reinstall(source, repo, tmp_path, 
     assert ANSWERS[1] in repo.read("rollback-report.html")
 
 
-@pytest.mark.parametrize("given", ["nothing", "path", "url"])
+def without_the_package(**variables):
+    path = ":".join(each for each in INSTALLING["PATH"].split(":") if not os.path.exists(f"{each}/rollback-hooks"))
+    data = os.environ["ROLLBACK_HOOKS_HOME"]
+    return INSTALLING | {"PATH": path, "ROLLBACK_HOOKS_HOME": data, "OPENCLAW_STATE_DIR": f"{data}-none"} | variables
+
+
+@pytest.mark.parametrize("given", ["path", "url"])
 def test_the_skill_s_setup_installs_the_package_where_it_is_missing(source, repo, given):
-    folders = INSTALLING["PATH"].split(":")
-    without_us = ":".join(each for each in folders if not os.path.exists(f"{each}/rollback-hooks"))
-    variables = INSTALLING | {"PATH": without_us, "ROLLBACK_HOOKS_HOME": os.environ["ROLLBACK_HOOKS_HOME"]}
-    if given == "nothing":
-        repo.run(program=source / "skills/rollback-hooks/scripts/setup.sh", env=variables)
-    else:
-        repo.script("setup.sh", source if given == "path" else source.as_uri(), env=variables)
+    repo.script("setup.sh", source if given == "path" else source.as_uri(), env=without_the_package())
     assert "**Policy:**" in repo.log
     repo.script("checkpoint.sh", env=os.environ | {"PATH": "/usr/bin:/bin"})
+
+
+@pytest.mark.parametrize("way", ["archive", "clone"])
+def test_a_dropped_in_skill_sets_itself_up_once(source, repo, tmp_path, way):
+    scripts = repo / "skills/rollback-hooks" / ("scripts" if way == "archive" else "skills/rollback-hooks/scripts")
+    if way == "archive":
+        call("make", "-C", source, "skill", f"PYTHON={sys.executable}")
+        repo.sh(f"mkdir skills; tar -xzf {source}/dist/rollback-hooks-skill.tar.gz -C skills")
+    else:
+        repo.sh(f"git clone -q {source} skills/rollback-hooks")
+    offline = without_the_package(PIP_NO_INDEX="1", PIP_FIND_LINKS=str(tmp_path))
+    *_, said = repo.run(program=scripts / "checkpoint.sh", env=offline, code=1).stderr.splitlines()
+    assert ("package index" in said, os.listdir(tmp_path / "data")) == (True, [])
+
+    first, second = (repo.run(program=scripts / "checkpoint.sh", env=without_the_package()) for _ in range(2))
+    assert ("Setting up" in first.stderr, "Setting up" in second.stderr) == (True, False)
+    repo.sh("rm app.py")
+    bare, before = os.environ | {"PATH": "/usr/bin:/bin"}, describe(repo / "skills")
+    repo.run(first.stdout.split()[-1], *ANSWERS, program=scripts / "rollback.sh", env=bare)
+    for command in ("install", "uninstall"):
+        repo.run(command, "openclaw", program=scripts / "rollback-hooks.sh", env=bare)
+        assert ((repo / "app.py").exists(), describe(repo / "skills")) == (True, before)

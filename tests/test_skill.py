@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from rollback_hooks.base.own_files import LOG
-from tests.support import ANSWERS, CHECKOUT
+from tests.support import ANSWERS, CHECKOUT, Agent
 
 
 def checkpoint(project, *reason):
@@ -26,12 +26,48 @@ def test_setup_creates_the_log_and_never_overwrites_it(repo):
     assert repo.log == "mine\n"
 
 
-def test_the_scripts_say_what_to_do_where_the_package_is_missing(repo):
-    bare = os.environ | {"PATH": "/usr/bin:/bin"}
-    assert "setup.sh" in repo.script("checkpoint.sh", env=bare, code=1).stderr
-    assert "path or git URL" in repo.script("setup.sh", env=bare, code=1).stderr
-    repo.run("install", "gemini")
-    repo.script("checkpoint.sh", env=bare)
+BARE = {"PATH": "/usr/bin:/bin"}
+SCRIPTS = sorted(path.name for path in CHECKOUT.glob("skills/*/scripts/*.sh") if path.name != "common.sh")
+
+
+@pytest.mark.parametrize("script", ["checkpoint.sh", "setup.sh"])
+def test_a_copy_without_the_package_names_both_ways_to_get_it(repo, script):
+    (said,) = repo.script(script, env=os.environ | BARE, code=1).stderr.splitlines()
+    assert ("make skill" in said, "clone the repository" in said) == (True, True)
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_help_only_helps(repo, tmp_path, script):
+    repo.write({"new": ""})
+    assert repo.script(script, "x", "--help", env=os.environ | BARE).stdout.startswith(script)
+    assert script.removesuffix(".sh") in repo.script(script, "--help").stdout
+    assert (repo.sh("git status --porcelain"), (tmp_path / "data/stores").exists()) == ("?? new", False)
+
+
+def test_each_command_of_the_skill_runs_with_the_package_off_the_path(repo):
+    repo.run("install", "openclaw")
+    agent, page = Agent(repo), repo.read("skills/rollback-hooks/SKILL.md")
+    checkpoint, undo, rollback, redo, explain = (
+        re.sub(r'"(\.\.\.|[^"]*(broke|tested))"', '"look before you delete"', line).replace(
+            "{baseDir}", "skills/rollback-hooks"
+        )
+        for line in re.findall(r"^    (bash .*)", page, re.MULTILINE)
+    )
+
+    def run(command):
+        agent.bash(f"PATH=/usr/bin:/bin {command}")
+        assert agent.ran.returncode == 0, agent.ran.stderr
+        return agent.ran.stdout
+
+    agent.prompt()
+    saved = run(checkpoint).split()[-1]
+    agent.bash("rm app.py")
+    for command, is_back in ((undo, True), (redo, False), (rollback.replace("HASH", saved), True)):
+        run(command)
+        assert (repo / "app.py").exists() == is_back
+    repo.sh("rm app.py")
+    run(explain.replace(" N ", f" {repo.revert(saved).regression.number} "))
+    repo.run("regressions", "check")
 
 
 def test_checkpoint_commits_everything_and_ends_with_the_hash(repo):

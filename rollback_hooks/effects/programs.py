@@ -69,7 +69,8 @@ def _ours(run: Invocation) -> None:
     """Our own commands record whatever they change, so they are told apart from all other programs."""
     effects = run.reader.effects
     words = Options(run.arguments, "--cwd --store", stop_at_operand=True).operands
-    words = [run.program.removesuffix(".sh"), *run.arguments] if run.program.endswith(".sh") else words
+    if run.program.endswith(".sh") and run.program != "rollback-hooks.sh":
+        words = [run.program.removesuffix(".sh"), *run.arguments]
     effects.runs_of_ours.append(words)
     looking = ("list", "ls", "show", "diff", "log", "search", "history", "status", "info")
     if words and words[0] not in looking:
@@ -193,7 +194,7 @@ PROGRAMS: dict[str, Rule] = {
 }
 
 _ASKED_FOR_THEIR_VERSION = {*PROGRAMS, "node", "deno", "bun", "tsc", "rustc", "pytest", "mypy", "java", "gcc", "clang"}
-_OUR_SCRIPT = re.compile(r"(.*/)?(rollback|checkpoint|rollback-hooks/scripts/[\w-]+)\.sh")
+_OUR_SCRIPT = re.compile(r"(.*/)?(rollback|rollback-hooks|checkpoint|rollback-hooks/scripts/[\w-]+)\.sh")
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin", "/sbin", "/usr/sbin")
 
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# state-restore.sh ID [--ops-state DIR] [--dry-run] [--yes-restore]
+# state-restore.sh ID_OR_LABEL [--only ITEM]... [--ops-state DIR] [--dry-run] [--yes-restore]
 set -e
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname -- "$0")/common.sh"

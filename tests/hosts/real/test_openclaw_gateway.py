@@ -46,6 +46,7 @@ def test_one_chat_rolls_back_a_file_and_the_config_while_the_others_work_stays(s
     state.write({"openclaw.json": text, "plugins.json5": "{\n  allow: ['memory-core'], // no others\n}\n"})
     workspace.write({"SOUL.md": "kind", "MEMORY.md": "old", "private-plan.txt": "mine", "social/SOUL.md": "witty"})
     workspace.sh(f"git init -q; git -C social init -q; mkdir skills; cp -R {CHECKOUT}/skills/rollback-hooks skills/")
+    workspace.write({".gitignore": "private-*\n"})
     workspace.script("rollback-hooks.sh", "install", "openclaw")
     rollback = f"{SCRIPTS}/rollback.sh $(tail -n 1 ~/hash) 'the soul broke' 'overwrote it unread' 'read first'"
     turns = {

@@ -69,7 +69,9 @@ def replacing_ours(entries: dict[str, dict[str, Any]]) -> Edit:
         for name, entry in entries.items():
             present = settings.setdefault("hooks", {}).get(name, [])
             if list(filter(is_ours, present)) != [entry]:
-                settings["hooks"][name] = [*without_ours(present), entry]
+                # Codex ties its trust in a hook to that hook's place in the list.
+                at = next((at for at, each in enumerate(present) if is_ours(each)), len(present))
+                settings["hooks"][name] = [*present[:at], entry, *without_ours(present[at:])]
         if unwanted and not settings["hooks"]:
             del settings["hooks"]
 

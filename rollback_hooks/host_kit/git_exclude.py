@@ -6,21 +6,28 @@ from pathlib import Path
 
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.files import append_line, read_if_present, write_atomically
+from rollback_hooks.base.locations import real
 
 
-def is_tracked(workspace: Path, file: Path) -> bool:
-    return bool(gitdir.find(workspace) and git.ask_for_lines(workspace, "ls-files", "--", f":(literal){file}"))
+def _lists(file: Path, *options: str) -> bool:
+    """The file may be a link into a repository of dotfiles, and its folder may be gone."""
+    target = real(file)
+    folder = next(each for each in target.parents if each.is_dir())
+    return bool(git.ask_for_lines(folder, "ls-files", *options, "--", f":(literal){target}"))
 
 
-def is_exposed(workspace: Path, file: Path) -> bool:
+def is_tracked(file: Path) -> bool:
+    return _lists(file)
+
+
+def is_exposed(file: Path) -> bool:
     """Whether `git clean -fd` would delete it, and `git add -A` take it."""
-    listing = "ls-files", "--others", "--exclude-standard", "--", f":(literal){file}"
-    return bool(gitdir.find(workspace) and git.ask_for_lines(workspace, *listing))
+    return _lists(file, "--others", "--exclude-standard")
 
 
 def _rule(workspace: Path, file: Path) -> tuple[Path, str] | None:
     """Git's exclude file, and our lines in it. Worktrees share that file, so each has lines of its own."""
-    git_folder = gitdir.find(workspace)
+    git_folder, file = gitdir.find(workspace), real(file)
     if not git_folder or not file.is_relative_to(workspace):
         return None
     owner = f" in the worktree {Path(git_folder).name}" if gitdir.is_linked_worktree(workspace) else ""

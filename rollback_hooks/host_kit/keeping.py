@@ -34,6 +34,8 @@ class Note:
     """When a call began without the entries. Only one that began earlier can have taken them."""
     put_back_at: int = 0
     other_settings_went: bool = False
+    is_news: bool = False
+    """Whether nobody has been told of the last put-back yet."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class HookFile:
             if not self.has_lost_entries(since) or (note := self.note()) is None:
                 return
             file = SettingsFile(self.path, self.dialect)
-            if self.workspace and git_exclude.is_tracked(self.workspace, self.path):
+            if self.is_tracked():
                 raise file.refusal("git tracks it, and a change could stop a switch, a rebase or `git stash pop`")
             if self.is_being_written():
                 raise file.refusal("a program is still writing it")
@@ -110,7 +112,19 @@ class HookFile:
                     settings.setdefault("hooks", {}).setdefault(name, []).extend(note.entries[name])
 
             file.edit(add_the_missing)
-            self._save(replace(note, missing_since=0, put_back_at=time.time_ns(), other_settings_went=went))
+            self._save(
+                replace(note, missing_since=0, put_back_at=time.time_ns(), other_settings_went=went, is_news=True)
+            )
+
+    def take_news(self) -> Note | None:
+        with locked(locations.private_folder(_FOLDER)):
+            if (note := self.note()) is None or not note.is_news:
+                return None
+            self._save(replace(note, is_news=False))
+            return note
+
+    def is_tracked(self) -> bool:
+        return git_exclude.is_tracked(self.path)
 
     def is_being_written(self) -> bool:
         return OpenFiles(self.path).writer_of(str(locations.real(self.path))) is not None

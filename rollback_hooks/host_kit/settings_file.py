@@ -91,7 +91,9 @@ class SettingsFile:
         was = self._parse(original)
         means_the_same = wanted == _edited(_edited(was, add), remove)
         # A comment may have been added since, and the original would not have it.
-        if not before or not means_the_same or not _is_plain(self._content):
+        if not before and not wanted and _is_plain(self._content) and not self.path.is_symlink():
+            self.path.unlink()
+        elif not before or not means_the_same or not _is_plain(self._content):
             self._write(was if before and means_the_same else wanted)
         elif original is not None:
             write_atomically(self.path, original)

@@ -49,7 +49,7 @@ class SettingsHost(Host):
             except ConfigError as error:
                 raise NeedsPasting(error, replacing_ours(entries)) from None
         notes = [*self.notes]
-        if site.workspace and git_exclude.is_tracked(site.workspace, path):
+        if site.workspace and git_exclude.is_tracked(path):
             notes.append(
                 "Git tracks that file, and the hooks name a path of this machine. Do not commit them. "
                 f"`{install_command(self.name, Site(None, site.store))}` needs no file in the project."
@@ -57,6 +57,10 @@ class SettingsHost(Host):
         elif site.workspace:
             # `doctor` says so if git can still reach the file.
             with suppress(OSError):
+                if file.values and git_exclude.is_exposed(path):
+                    notes.append(
+                        "Git now ignores that file, so a switch to a branch that has it would overwrite yours."
+                    )
                 changed |= git_exclude.add(site.workspace, path)
         return Installation(self.name, changed, [path], notes)
 
@@ -79,10 +83,18 @@ def probe_file(host: SettingsHost, path: Path, site: Site, event: Event) -> Prob
     if not ours:
         return None
     obstacles, warnings, again = host.obstacles(settings), [], f"Run `{install_command(host.name, site)}`."
+    for_the_user = install_command(host.name, Site(None, site.store))
     if missing := [name for name in host.hook_entries("") if name not in ours]:
         obstacles.append(f"It has no hook for {', '.join(missing)}. {again}")
-    if site.workspace and path == host.settings_path(site) and git_exclude.is_exposed(site.workspace, path):
-        warnings.append(f"`git clean` would delete its hooks, and `git add` would commit them. {again}")
+    if site.workspace and path == host.settings_path(site) and git_exclude.is_exposed(path):
+        warnings.append(
+            f"`git clean` would delete its hooks, and `git add` would commit them. {again} "
+            f"If .gitignore asks for that file, run `{for_the_user}` instead."
+        )
+    elif site.workspace and git_exclude.is_tracked(path):
+        warnings.append(
+            f"Git tracks its hooks, so a stash or a switch can end them. `{for_the_user}` is safe from that."
+        )
     payload = host.example_payload(event)
     # A payload usually names its event. If it does not, any of our hooks will do, as all run the same command.
     named = [hook for name, hook in ours.items() if name in payload.values()]

@@ -7,9 +7,12 @@ from typing import Any, ClassVar
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.locations import main_workspace_of
+from rollback_hooks.base.paths import for_people
 from rollback_hooks.events import Event, EventKind
 from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.host_kit.entries import is_ours, mentions_our_hooks
 from rollback_hooks.host_kit.host import Host, Installation, Site
+from rollback_hooks.host_kit.settings_file import SettingsFile, value_at
 from rollback_hooks.hosts import codex_settings
 from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, patched_paths
 
@@ -58,6 +61,22 @@ class Codex(HookTableHost):
             return here
         there = super().install(replace(site, workspace=main))
         return replace(here, changed=here.changed or there.changed, paths=here.paths + there.paths)
+
+    def uninstall(self, site: Site) -> Installation:
+        table = value_at(SettingsFile(self.settings_path(site)).values, "hooks")
+        lists = [each for each in table.values() if isinstance(each, list)] if isinstance(table, dict) else []
+        done, main = super().uninstall(site), site.workspace and main_workspace_of(site.workspace)
+        if any(is_ours(entry) for entries in lists for entry in entries[:-1]):
+            done.notes.append(
+                "Your hooks that came after ours have moved up, so Codex skips them. Trust them in /hooks."
+            )
+        if main and main != site.workspace and mentions_our_hooks(self.settings_path(Site(main))):
+            done.notes.append(f"The main checkout still has the hooks. Run this in {for_people(main)} too.")
+        return done
+
+    def settings_files(self, root: Path, start: Path) -> list[Path]:
+        files = [self.settings_path(Site(each)) for each in (root, main_workspace_of(root), None)]
+        return [*files, *(each.with_name("config.toml") for each in files)]
 
     def project_files(self, root: Path, start: Path) -> list[Path]:
         return [self.settings_path(Site(main_workspace_of(root)))] if (root / ".codex").is_dir() else []

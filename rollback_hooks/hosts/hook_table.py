@@ -1,6 +1,7 @@
 """What the hosts share that took their hooks' shape from Claude Code: settings, payloads and replies."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,8 +11,9 @@ from pydantic import BaseModel, ConfigDict
 from rollback_hooks.base.locations import main_workspace_of
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.entries import mentions_our_hooks
+from rollback_hooks.host_kit.entries import mentions_our_hooks, our_entries
 from rollback_hooks.host_kit.host import Probe, Site
+from rollback_hooks.host_kit.settings_file import SettingsFile
 from rollback_hooks.host_kit.settings_host import SettingsHost, install_command, probe_file
 
 _MOST_CONTEXT = 10_000
@@ -83,6 +85,10 @@ class HookTableHost(SettingsHost):
         """The project's settings that the host reads when it is started in the folder `start`."""
         return [self.settings_path(Site(root))]
 
+    def settings_files(self, root: Path, start: Path) -> list[Path]:
+        """All in which an agent's call could turn our hooks off."""
+        return [*self.project_files(root, start), self.settings_path(Site(None))]
+
     def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
         """What keeps the host from running the hooks in that file, whichever of its settings say so."""
         return []
@@ -96,10 +102,24 @@ class HookTableHost(SettingsHost):
         for path in wired:
             if found := probe_file(self, path, site, event):
                 around = self.obstacles_around(path, root, start) if path in read else [self._not_read(path, start)]
-                probes.append(replace(found, obstacles=found.obstacles + around))
+                probes.append(replace(found, obstacles=found.obstacles + around + self._unmatched(path, site)))
         return min(probes, key=lambda probe: bool(probe.obstacles), default=None)
 
+    def _unmatched(self, path: Path, site: Site) -> list[str]:
+        def is_matched(entry: dict[str, Any]) -> bool:
+            with suppress(re.error):
+                return entry.get("matcher") in (None, "*") or bool(re.search(str(entry["matcher"]), self.shell_tool))
+            return False
+
+        ours = our_entries(SettingsFile(path, self.settings_dialect).values)
+        of_tools = [entries for name, entries in ours.items() if self.events.get(name) in ("before_tool", "after_tool")]
+        if all(any(map(is_matched, entries)) for entries in of_tools):
+            return []
+        return [f"The matcher of our hooks leaves out {self.shell_tool}. Run `{install_command(self.name, site)}`."]
+
     def _not_read(self, path: Path, start: Path) -> str:
+        if path.parent.parent == start:
+            return f"It does not read {for_people(path)} here. Run `rollback-hooks install {self.name}`."
         return (
             f"Started in {for_people(start)}, it does not read {for_people(path)}. "
             f"Start it in {for_people(path.parent.parent)}, or run `{install_command(self.name, Site(None))}`."

@@ -54,7 +54,7 @@ class Journey:
             for steps in (each for each in all_steps if not each.is_late):
                 self._wait(runner.start(steps.visit.root, steps.note_denial), self._deadline)
         else:
-            runner.keep_hooks(event, {file for steps in all_steps for file in steps.hook_files})
+            runner.keep_hooks(event, {file: seen for steps in all_steps for file, seen in steps.hook_files.items()})
         return outcome
 
     def _find_reach(self) -> None:

@@ -1,94 +1,63 @@
-"""The step of an event that keeps an agent's call from ending the protection in silence."""
+"""The steps of an event that keep an agent's call from ending the protection in silence."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.paths import for_people
+from rollback_hooks.effects.results import Effects
 from rollback_hooks.events import Event, Outcome
-from rollback_hooks.host_kit import git_exclude
-from rollback_hooks.host_kit.host import Site
 from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.host_kit.settings_file import Unusable
-from rollback_hooks.host_kit.settings_host import SettingsHost
+from rollback_hooks.hosts.hook_table import HookTableHost
+from rollback_hooks.library.probing import probes_of
+from rollback_hooks.pipeline.hook_files import Seen, files_of, is_replaced_by, may_take_hooks, touches_on
 from rollback_hooks.sessions.commands import command_for_person
 from rollback_hooks.sessions.tracking import ends_with_its_turn, find_call, session_of
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.workspace import Workspace
 
-
-@dataclass(slots=True)
-class _Seen:
-    """One file as this process last saw it before a call. While it stays so, an event costs two `stat`s."""
-
-    host: SettingsHost
-    file: HookFile
-    version: tuple[str, str] | None = None
-    is_wired: bool = False
+_CLOCK_TICK = 10_000_000
+"""A file's time may lag behind the clock by so many nanoseconds."""
 
 
-_seen: WeakKeyDictionary[Workspace, dict[str | None, list[_Seen]]] = WeakKeyDictionary()
+def _outcome(workspace: Workspace, event: Event, occasion: object, texts: Iterable[str]) -> Outcome:
+    """With the hook installed twice, the event comes twice."""
+    said = [text for text in texts if workspace.store.notices.first_time(session_of(event), f"{occasion} {text!a}")]
+    return Outcome(context=[f"rollback-hooks: {text} Tell the user." for text in said], warnings=said)
 
 
-def _files_of(workspace: Workspace, launched_in: str | None) -> list[_Seen]:
-    known = _seen.setdefault(workspace, {})
-    if launched_in not in known:
-        folders = [] if workspace.is_loose else [workspace.root, locations.main_workspace_of(workspace.root)]
-        folders += [locations.real(launched_in)] if launched_in and not workspace.is_loose else []
-        by_path = {
-            (path := host.settings_path(Site(folder))): _Seen(host, HookFile(path, host.settings_dialect, folder))
-            for host in workspace.plugins.hosts().values()
-            if isinstance(host, SettingsHost)
-            for folder in (*folders, None)
-        }
-        known[launched_in] = list(by_path.values())
-    return known[launched_in]
-
-
-def wired_files(workspace: Workspace, launched_in: str | None) -> list[HookFile]:
-    """Call it before a call is recorded."""
-    files = _files_of(workspace, launched_in)
-    for each in files:
-        if (version := each.file.version()) != each.version:
-            each.is_wired, each.version = each.file.look_before_a_call(), version
-    return [each.file for each in files if each.is_wired]
-
-
-def _may_take_hooks(call: CallRow, workspace: Workspace, file: HookFile) -> bool:
-    """If the call cannot, whatever becomes of the file meanwhile is a person's doing."""
-    if call.owns is None:
-        return True
-    paths = {str(file.path), str(locations.real(file.path))}
-    return any(f"{path}/".startswith(os.path.join(workspace.root, each, "")) for each in call.owns for path in paths)
-
-
-def files_to_keep(workspace: Workspace, event: Event, wired: list[HookFile]) -> list[HookFile]:
-    """Those that the call which has just begun could take our hooks from."""
-    call = find_call(workspace.store, event) if wired else None
-    return [file for file in wired if call and _may_take_hooks(call, workspace, file)]
-
-
-def files_at_risk_from(workspace: Workspace, call: CallRow) -> list[HookFile]:
-    """For a call whose beginning another process has handled."""
-    files = (each.file for each in _files_of(workspace, None))
-    return [file for file in files if file.note() and _may_take_hooks(call, workspace, file)]
+def warn_before_a_call(workspace: Workspace, event: Event, wired: list[HookFile], effects: Effects) -> Outcome:
+    """Where the hooks could not be put back in time, the end of the call may never reach us. So it is said now."""
+    own = [e.file for e in files_of(workspace, event.launched_in) if e.host.name == event.agent and e.file in wired]
+    if len(own) != 1:
+        return Outcome()
+    is_reached_by_git = any(each.among == "tracked" for each in touches_on(own[0], effects))
+    if not (is_replaced_by(own[0], effects) or (is_reached_by_git and own[0].is_tracked())):
+        return Outcome()
+    text = (
+        f"This call may take the hooks of {event.agent} out of {for_people(own[0].path)}, and they cannot be put back "
+        "while it runs. If they stay away for more than a moment, protection ends until the agent is restarted."
+    )
+    if own[0].workspace:
+        text += f" `{command_for_person(workspace, event)} install {event.agent} --user` needs no file in the project."
+    return _outcome(workspace, event, "before", [text])
 
 
 def mend_own_hooks(workspace: Workspace, event: Event) -> Outcome:
     """Call it before the checkpoint that ends a call."""
-    changed = [
-        each for each in _files_of(workspace, event.launched_in) if each.file.version() not in (each.version, ("", ""))
-    ]
-    call = _ending_call(workspace, event) if changed else None
+    call = _ending_call(workspace, event)
     if call is None:
         return Outcome()
-    reached = [each for each in changed if _may_take_hooks(call, workspace, each.file)]
-    said = [text for each in reached for text in _mend(workspace, event, each, call.started)]
-    # With the hook installed twice, the event comes twice.
-    said = [text for text in said if workspace.store.notices.first_time(call.session, f"{call.seq} {text!a}")]
-    return Outcome(context=[f"rollback-hooks: {text} Tell the user." for text in said], warnings=said)
+    seen = files_of(workspace, event.launched_in)
+    changed = [each for each in seen if each.file.version() not in (each.version, ("", ""))]
+    said = [text for each in changed for text in _mend(workspace, event, each, call)]
+    if not any(each.file.has_lost_entries(call.started) for each in changed):
+        said += _why_hooks_now_stop(workspace, event, call)
+    return _outcome(workspace, event, call.seq, said)
 
 
 def _ending_call(workspace: Workspace, event: Event) -> CallRow | None:
@@ -100,17 +69,16 @@ def _ending_call(workspace: Workspace, event: Event) -> CallRow | None:
     return call
 
 
-def _mend(workspace: Workspace, event: Event, seen: _Seen, started: int) -> Iterator[str]:
+def _mend(workspace: Workspace, event: Event, seen: Seen, call: CallRow) -> Iterator[str]:
     file, host, shown = seen.file, seen.host.name, for_people(seen.file.path)
     program, scope = command_for_person(workspace, event), "" if file.workspace else " --user"
     try:
-        if file.has_lost_entries(started):
-            file.put_back(started)
+        if may_take_hooks(call, workspace, file) and file.has_lost_entries(call.started):
+            file.put_back(call.started)
     except Unusable as error:
-        is_tracked = file.workspace and git_exclude.is_tracked(file.workspace, file.path)
         remedy = (
             f"run `{program} install {host} --user`"
-            if is_tracked
+            if file.workspace and file.is_tracked()
             else f"correct that, run `{program} install {host}{scope}`"
         )
         yield (
@@ -118,13 +86,46 @@ def _mend(workspace: Workspace, event: Event, seen: _Seen, started: int) -> Iter
             f"Unless another file has them, protection has ended. To start it again, {remedy} and restart the agent."
         )
         return
-    if (note := file.note()) and note.put_back_at > started:
-        rest = (
-            f" The rest of that file is gone; `{program} undo --call` brings it back."
-            if note.other_settings_went
-            else ""
-        )
+    if note := file.take_news():
+        is_this_call_s = note.put_back_at > call.started and may_take_hooks(call, workspace, file)
+        rest = " The rest of that file is gone." if note.other_settings_went else ""
+        if rest and is_this_call_s and _is_saved(workspace, call, file):
+            rest += f" `{program} undo --call` brings it back."
         yield (
-            f"This call took the hooks of {host} out of {shown}, and they have been put back.{rest} "
-            f"To remove them for good, run `{program} uninstall {host}{scope}`."
+            f"{'This call' if is_this_call_s else 'A command'} took the hooks of {host} out of {shown}, and they have "
+            f"been put back.{rest} To remove them for good, run `{program} uninstall {host}{scope}`."
         )
+
+
+def _is_saved(workspace: Workspace, call: CallRow, file: HookFile) -> bool:
+    before, path = workspace.store.checkpoints.at(call.before), locations.real(file.path)
+    if before is None or not path.is_relative_to(workspace.root):
+        return False
+    return workspace.store.trees.find(before.tree, str(path.relative_to(workspace.root))) is not None
+
+
+def _why_hooks_now_stop(workspace: Workspace, event: Event, call: CallRow) -> list[str]:
+    """A call can turn hooks off without removing ours. The host may have to be asked, but only after such a change."""
+    host, start = workspace.plugins.hosts().get(event.agent), Path(event.launched_in or workspace.root)
+    if not isinstance(host, HookTableHost) or call.owns == [] or workspace.is_loose:
+        return []
+    if all(_changed_at(path) < call.started - _CLOCK_TICK for path in _settings_of(workspace.root, host, start)):
+        return []
+    probes, _ = probes_of(workspace, locations.real(start), host, "check")
+    if not probes or not all(probe.obstacles for probe in probes):
+        return []
+    obstacles = " ".join(dict.fromkeys(each for probe in probes for each in probe.obstacles))
+    return [
+        f"This call changed the settings of {host.name} so that protection ends. {obstacles} Then restart the agent."
+    ]
+
+
+@lru_cache(256)
+def _settings_of(root: Path, host: HookTableHost, start: Path) -> list[str]:
+    return list(map(str, host.settings_files(root, start)))
+
+
+def _changed_at(path: str) -> int:
+    with suppress(OSError):
+        return os.stat(path).st_ctime_ns
+    return 0

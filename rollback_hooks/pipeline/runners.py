@@ -39,8 +39,10 @@ class Runner(ABC):
     def keep_waiting(self) -> None:  # noqa: B027
         """Called several times a second until the work is done."""
 
-    def keep_hooks(self, event: Event, files: set[HookFile]) -> None:  # noqa: B027
-        """Called for each event. Before a call, `files` are those from which it could take our hooks."""
+    def keep_hooks(self, event: Event, files: dict[HookFile, bool]) -> None:  # noqa: B027
+        """Called for each event. Before a call, `files` are those from which it could take our hooks, and whether
+        it visibly reaches each.
+        """
 
     def finish(self, event: Event, outcome: Outcome) -> None:  # noqa: B027
         """Called once the outcome is known, and before the reply."""

@@ -10,7 +10,8 @@ from rollback_hooks.events import Event, Outcome
 from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.learning.teaching import respond_to
 from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.pipeline.own_hooks import files_to_keep, mend_own_hooks, wired_files
+from rollback_hooks.pipeline.hook_files import files_to_keep, wired_files
+from rollback_hooks.pipeline.own_hooks import mend_own_hooks, warn_before_a_call
 from rollback_hooks.registry import Implementation
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.sessions.arrivals import note_arrival
@@ -28,8 +29,8 @@ class EventSteps:
         self.store = store
         self.threats: list[str] = []
         """What the call would destroy here for good."""
-        self.hook_files: list[HookFile] = []
-        """The settings files from which the call could take our hooks."""
+        self.hook_files: dict[HookFile, bool] = {}
+        """The settings files from which the call could take our hooks, and whether it visibly reaches each."""
         self._event = event
         self._not_asked_yet = deque(plugins)
         self.outcome = Outcome()
@@ -54,7 +55,9 @@ class EventSteps:
         with self._noting_faults():
             self.threats = threats_in_root(workspace, visit)
         with self._noting_faults():
-            self.hook_files = files_to_keep(workspace, event, wired)
+            self.hook_files = files_to_keep(workspace, event, wired, visit.effects)
+            if wired and visit.is_own and visit.effects.touches:
+                self.outcome.include(warn_before_a_call(workspace, event, wired, visit.effects))
             note_arrival(workspace, event)
         with self._noting_faults():
             self.outcome.include(sound_alarm(workspace, event, visit))

@@ -7,11 +7,12 @@ of a worktree, and a root's worker may be busy for longer than that.
 import logging
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.effects.reading import read_command
 from rollback_hooks.events import Event
 from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.sessions.callers import FORGOTTEN_AFTER
@@ -26,7 +27,8 @@ class _Call(NamedTuple):
     session: SessionKey
     fingerprint: str
     started: int
-    files: Collection[HookFile]
+    files: Mapping[HookFile, bool]
+    """Each with whether the call visibly reaches it."""
 
 
 class Keeper:
@@ -36,24 +38,32 @@ class Keeper:
         self._has_work = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
 
-    def follow(self, event: Event, files: Collection[HookFile]) -> None:
+    def follow(self, event: Event, files: Mapping[HookFile, bool]) -> None:
         session = session_of(event)
         if event.kind == "before_tool":
             self.keep(session, event.fingerprint, time.time_ns(), files)
         elif event.kind in ("after_tool", "tool_failed") and self._calls:
-            self._end(session, event.fingerprint)
+            self._end(session, event.fingerprint, goes_on=self._is_at_stake(session) and _goes_on(event))
         elif event.kind in ("turn_started", "turn_ended", "session_ended"):
-            self._end(session, None)
+            self._end(session, None, goes_on=event.kind == "turn_ended" and bool(event.running_tasks))
 
-    def keep(self, session: SessionKey, fingerprint: str, started: int, files: Collection[HookFile]) -> None:
+    def _is_at_stake(self, session: SessionKey) -> bool:
+        return any(call.session == session and any(call.files.values()) for call in self._calls)
+
+    def keep(self, session: SessionKey, fingerprint: str, started: int, files: Mapping[HookFile, bool]) -> None:
         if files:
             with self._lock:
                 self._calls.append(_Call(session, fingerprint, started, files))
                 self._has_work.set()
 
-    def _end(self, session: SessionKey, fingerprint: str | None) -> None:
+    def _end(self, session: SessionKey, fingerprint: str | None, *, goes_on: bool) -> None:
+        """A server that runs on in the background must not undo a person's removal. What visibly reaches a file may."""
         with self._lock:
-            self._calls = [c for c in self._calls if c.session != session or fingerprint not in (None, c.fingerprint)]
+            ending = [c for c in self._calls if c.session == session and fingerprint in (None, c.fingerprint)]
+            self._calls = [call for call in self._calls if call not in ending]
+            for call in ending if goes_on else ():
+                if reached := {file: True for file, is_reached in call.files.items() if is_reached}:
+                    self._calls.append(call._replace(files=reached))
 
     def _files_at_risk(self) -> dict[HookFile, int]:
         """Each with the start of the oldest call that could take our hooks from it."""
@@ -74,6 +84,10 @@ class Keeper:
                 if version != whole.get(file) and version == last.get(file) and _mend(file, started):
                     whole[file] = version
                 last[file] = version
+
+
+def _goes_on(event: Event) -> bool:
+    return bool(event.background_task) or read_command(event.command or "", event.cwd).has_a_background_part
 
 
 def _mend(file: HookFile, started: int) -> bool:

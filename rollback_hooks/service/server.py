@@ -20,8 +20,8 @@ from rollback_hooks.events import Event, Outcome
 from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.pipeline.handling import Pipeline, Request, runs_verify_command
+from rollback_hooks.pipeline.hook_files import files_at_risk_from
 from rollback_hooks.pipeline.journey import LATE
-from rollback_hooks.pipeline.own_hooks import files_at_risk_from
 from rollback_hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness
@@ -182,7 +182,7 @@ class _ServiceRunner(Runner):
     def keep_waiting(self) -> None:
         self._connection.sendall(address.WORKING)
 
-    def keep_hooks(self, event: Event, files: set[HookFile]) -> None:
+    def keep_hooks(self, event: Event, files: dict[HookFile, bool]) -> None:
         self._keeper.follow(event, files)
 
     def finish(self, event: Event, outcome: Outcome) -> None:

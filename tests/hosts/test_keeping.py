@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rollback_hooks.service import client
-from tests.support import InstalledAgent, context, wait_for
+from tests.support import Agent, InstalledAgent, Project, context, wait_for
 
 LOCAL = ".claude/settings.local.json"
 
@@ -118,3 +118,66 @@ def test_a_file_that_git_tracks_is_not_changed_under_git(repo):
     assert "install claude-code --user" in agent.said_after["systemMessage"]
     repo.sh("git stash pop")
     assert hooks_in(repo / LOCAL)
+
+
+def test_the_end_of_protection_is_foretold_where_it_could_not_be_told_later(repo):
+    repo.sh("mkdir .claude; echo {} > .claude/settings.local.json; git add -A; git commit -qm settings")
+    agent = InstalledAgent(repo)
+    agent.begin("Bash", {"command": "git stash; make; git stash pop"})
+    assert "protection ends" in context(agent.said)
+    assert "Git tracks its hooks" in repo.run("doctor").stdout
+
+
+@pytest.mark.parametrize("file", [LOCAL, ".claude/settings.json"])
+def test_a_call_that_turns_hooks_off_is_told(repo, agent, file):
+    values = json.loads(repo.read(LOCAL)) if file == LOCAL else {}
+    agent.write(file, json.dumps(values | {"disableAllHooks": True}))
+    assert f"protection ends. {repo / file} has disableAllHooks" in agent.said_after["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv .claude ../kept; sleep 0.4; mv ../kept .claude",
+        f"cp {LOCAL} ../kept; rm {LOCAL}; sleep 0.4; ln -s ../../kept {LOCAL}",
+    ],
+)
+def test_they_are_not_put_in_the_way_of_a_call_that_replaces_them(repo, service, agent, command):
+    agent.bash("true")
+    wait_for(client.all_served)
+    agent.bash(command)
+    assert (agent.ran.stderr, [each.name for each in (repo / ".claude").iterdir()]) == ("", ["settings.local.json"])
+
+
+def test_a_link_into_a_repository_of_dotfiles_is_not_changed_under_git(repo, home):
+    repo.sh("echo {} > mine.json; git add -A; git commit -qm mine")
+    repo.sh("mkdir ~/.claude; ln -s $PWD/mine.json ~/.claude/settings.json")
+    repo.run("install", "claude-code", "--user")
+    Agent(repo).bash("git stash")
+    repo.sh("git stash pop")
+    assert hooks_in(home / ".claude/settings.json")
+
+
+def test_a_clean_that_goes_on_in_the_background_is_mended_and_told_with_the_next_call(repo, service, agent):
+    agent.bash("true")
+    wait_for(client.all_served)
+    with agent.calling("Bash", {"command": "(sleep 1; git clean -fdx) &"}):
+        pass
+    repo.sh("git clean -fdxq")
+    wait_for(lambda: hooks_in(repo / LOCAL))
+    agent.bash("ls")
+    assert "A command took the hooks" in context(agent.said_after)
+
+
+def test_an_undo_is_not_promised_for_a_file_that_was_not_saved(repo, home):
+    Project(home).write({".claude/settings.json": '{"model": "opus"}', "tidy.sh": "rm ~/.claude/settings.json"})
+    repo.run("install", "claude-code", "--user")
+    (agent := Agent(repo)).bash("sh ~/tidy.sh")
+    said = agent.said_after["systemMessage"]
+    assert ("The rest of that file is gone" in said, "undo" in said) == (True, False)
+
+
+def test_a_linked_folder_of_settings_is_hidden_from_git_too(repo):
+    repo.sh("mkdir -p tools/claude; ln -s tools/claude .claude; git add -A; git commit -qm link")
+    repo.run("install", "claude-code")
+    assert repo.sh("git status --porcelain") == ""

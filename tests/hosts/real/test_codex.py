@@ -126,3 +126,12 @@ def test_its_sandbox_adds_no_checkpoint_and_lets_the_agent_explain(codex, either
     repo.run("undo", "--turn", "--yes")
     codex.run(shell(EXPLAIN))
     repo.run("regressions", "check")
+
+
+def test_hooks_that_are_put_back_in_another_place_are_said_to_need_trust(codex, repo, stage):
+    theirs = {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}}
+    repo.write({".codex/hooks.json": json.dumps(theirs)})
+    repo.run("install", "codex")
+    codex.trust()
+    codex.run(shell("git clean -fdx"))
+    assert "until you trust them" in stage.heard

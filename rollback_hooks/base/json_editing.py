@@ -84,6 +84,8 @@ class _Container:
             self._closing = _take(last.wsc_after)
             space = _comments_and_space(self._items[-1].before)[1]
             self._inner = _Layout(space if "\n" in space else "", layout.step)
+        elif opening.strip() and "\n" not in opening:
+            self._closing, self._inner = opening, _Layout("", layout.step)
         else:
             self._closing = opening if "\n" in opening else opening + layout.newline
             self._inner = _Layout(layout.newline and layout.newline + layout.step, layout.step)

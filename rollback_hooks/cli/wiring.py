@@ -13,6 +13,7 @@ from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.host_kit.command import place_launcher
 from rollback_hooks.host_kit.host import Host, Installation, Site
+from rollback_hooks.library.probing import wired_agents
 from rollback_hooks.library.wiring import note_installed, note_uninstalled
 from rollback_hooks.registry import Registry
 from rollback_hooks.regressions import branches
@@ -109,6 +110,8 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     for root in [site.workspace] if site.workspace else client.all_served():
         client.stop(root)
     _report(shell, results, "removed from", "was not installed in")
+    if site.workspace and (left := [each for each in wired_agents(shell.workspace) if host in (None, each)]):
+        shell.warn(f"Another install still wires {', '.join(left)} here. `rollback-hooks doctor` names its file.")
 
 
 @group.command("doctor", example="doctor")

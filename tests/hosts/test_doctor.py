@@ -1,5 +1,6 @@
 """What `doctor` and `status` say without a real host. real/test_doctor.py holds them against each."""
 
+import json
 import os
 import sqlite3
 from types import SimpleNamespace
@@ -59,3 +60,20 @@ def test_a_network_filesystem_and_an_old_sqlite_are_named(tmp_path, monkeypatch)
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 7, 17))
     network, old = machine_warnings(tmp_path / "store")
     assert ("(nfs4)" in network, "too old" in old) == (True, True)
+
+
+def test_a_matcher_that_leaves_out_the_shell_is_named_and_mended_in_its_place(repo):
+    repo.run("install", "claude-code")
+    settings = json.loads(repo.read(".claude/settings.local.json"))
+    settings["hooks"]["PreToolUse"][0]["matcher"] = "Write|Edit"
+    settings["hooks"]["PreToolUse"].append(theirs := {"hooks": [{"type": "command", "command": "true"}]})
+    repo.write({".claude/settings.local.json": json.dumps(settings)})
+    assert "leaves out Bash" in repo.run("doctor", code=1).stdout
+    repo.run("install", "claude-code")
+    repo.run("doctor")
+    assert json.loads(repo.read(".claude/settings.local.json"))["hooks"]["PreToolUse"][1] == theirs
+
+
+def test_uninstall_names_what_still_wires_an_agent(repo):
+    repo.run("install", "claude-code", "--user")
+    assert "Another install still wires claude-code" in repo.run("uninstall").stderr

@@ -16,6 +16,7 @@ GEMINI = """\
     "theme": "dark", /* for the night */
     "url": "http://localhost/*",
     "hooks": {
+        "AfterTool": [ /* none */ ],
         // Before each tool
         "BeforeTool": [
             {"hooks": [{"type": "command", "command": "echo é"}]} // the last one

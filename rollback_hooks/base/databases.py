@@ -7,7 +7,6 @@ import sqlite3
 import stat
 import struct
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from rollback_hooks.base.files import stamp
 from rollback_hooks.base.own_descriptors import is_open_here, read_start, reading
+from rollback_hooks.base.processes import scratch_folder
 
 HEADER = b"SQLite format 3\0"
 SIDECARS = ("-wal", "-shm", "-journal")
@@ -104,7 +104,7 @@ def _through_the_backup_api(source: str, copy: Path) -> Path:
 def backed_up(path: str | Path) -> Iterator[BufferedReader]:
     """Every committed row, as one file. Raises OperationalError if it is busy, and DatabaseError if corrupt."""
     with (
-        tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch,
+        scratch_folder() as scratch,
         open(_back_up(path, Path(scratch)), "rb") as file,
     ):
         yield file

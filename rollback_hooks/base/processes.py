@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _READY = "ROLLBACK_HOOKS_READY_DESCRIPTOR"
@@ -49,3 +50,25 @@ def detach() -> int:
     os.close(ready)
     os.read(waiting, 1)
     os._exit(0)
+
+
+@contextmanager
+def scratch_folder(prefix: str = "rollback-hooks-") -> Iterator[str]:
+    """A temporary folder that does not outlive a kill: an orphan removes it once this process has let go of a pipe."""
+    waiting, holding = os.pipe()
+    try:
+        with tempfile.TemporaryDirectory(prefix=prefix) as folder:
+            script, nowhere = 'exec 3<&0; (read -r _ <&3; [ ! -e "$0" ] || rm -rf -- "$0") &', subprocess.DEVNULL
+            subprocess.run(
+                ["/bin/sh", "-c", script, folder],
+                stdin=waiting,
+                stdout=nowhere,
+                stderr=nowhere,
+                cwd="/",
+                env={"PATH": os.defpath},
+                start_new_session=True,
+            )
+            yield folder
+    finally:
+        os.close(waiting)
+        os.close(holding)

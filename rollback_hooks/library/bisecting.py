@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from rollback_hooks.base import locations, paths
 from rollback_hooks.base.errors import NotFoundError, RollbackError
+from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.library.exporting import export
 from rollback_hooks.records import Call, Checkpoint
@@ -113,7 +113,7 @@ class _Trial:
 
     def passes(self, tree: bytes) -> bool:
         root = self._workspace.root
-        with tempfile.TemporaryDirectory(prefix="rollback-hooks-bisect-") as scratch:
+        with scratch_folder(prefix="rollback-hooks-bisect-") as scratch:
             copy = locations.real(scratch) / root.name
             export(self._workspace, tree, copy)
             for path in self._borrowed:

@@ -2,11 +2,11 @@
 
 import os
 import stat
-import tempfile
 from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.paths import parents
+from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.restore import sparse
 from rollback_hooks.restore.plan import Goal
 from rollback_hooks.snapshot.notes import Skipped
@@ -30,7 +30,7 @@ def to_commit(workspace: Workspace, state: State, commit: str) -> Goal:
     for each in skipped:
         del statuses[each.path]
     wanted: dict[str, Entry | None] = {path: None for path, status in statuses.items() if status == "A"}
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         # Git writes the files itself, so that its filters and line ends apply as in any checkout.
         index, paths = f"{scratch}/index", statuses.keys() - wanted.keys()
         options = git.without_hooks(root, "-c", "core.sparseCheckout=false", "-c", "index.sparse=false")

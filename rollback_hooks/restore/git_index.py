@@ -2,10 +2,10 @@
 
 import os
 import re
-import tempfile
 from functools import cache
 from pathlib import Path
 
+from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.restore.git_reading import GitFolder
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import Entry
@@ -17,7 +17,7 @@ def index_taken_back(
     store: OpenStore, repository: GitFolder, changes: list[tuple[Entry | None, Entry | None]], now: Entry | None
 ) -> Entry | None:
     """`changes` are the index before and after each call, oldest first. None if nothing would change."""
-    with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
+    with scratch_folder() as scratch:
         copy = Path(scratch, "index")
 
         def lay_out(index: Entry | None) -> None:

@@ -3,13 +3,13 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError, RefusedError
+from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.restore.apply import apply
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY
@@ -92,7 +92,7 @@ class GitFolder:
 
     def config_with(self, settings: dict[str, str | None]) -> bytes:
         """What the config file would hold with these settings. None removes one."""
-        with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
+        with scratch_folder() as scratch:
             copy = Path(shutil.copy(self.path / "config", scratch))
             for key, value in settings.items():
                 change = ("--unset-all", key) if value is None else ("--replace-all", key, value)
@@ -108,7 +108,7 @@ def refuse_if_index_is_locked(root: Path, git_folder: str | Path) -> None:
 @contextmanager
 def laid_out(store: OpenStore, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
     """A stored .git in a scratch folder, which finds objects in the store and in the `live` one."""
-    with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
+    with scratch_folder() as scratch:
         folder = Path(scratch).resolve()
         deltas = [
             delta

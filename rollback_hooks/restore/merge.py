@@ -2,12 +2,12 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import Conflict, GitError
+from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import Delta, Entry, is_same_entry
 
@@ -67,7 +67,7 @@ def _merged(store: OpenStore, *versions: Entry) -> bytes:
     """Ours, the base and theirs, as `git merge-file` takes them."""
     if any(version.size > _LARGEST_MERGE for version in versions):
         raise _Clash("it has been changed since, and is too large to merge")
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         names = ("now", "edited", "taken back")
         for name, version in zip(names, versions, strict=True):
             Path(scratch, name).write_bytes(store.objects.read(version.digest))

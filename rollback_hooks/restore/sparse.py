@@ -1,10 +1,10 @@
 """Tracked files that a sparse checkout keeps off the disk. Their absence does not mean that they were deleted."""
 
-import tempfile
 from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.restore.plan import Goal
 from rollback_hooks.store import OpenStore
 
@@ -25,7 +25,7 @@ def left_out_of_checkpoint(root: Path, store: OpenStore, goal: Goal) -> set[str]
     index = store.trees.find(stored, ".git/index")
     if index is None or store.trees.find(stored, ".git/info/sparse-checkout") is None:
         return set()
-    with tempfile.TemporaryDirectory(prefix="rollback-hooks-") as scratch:
+    with scratch_folder() as scratch:
         Path(scratch, "index").write_bytes(store.objects.read(index.digest))
         try:
             return left_out(root, GIT_INDEX_FILE=f"{scratch}/index")

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 import struct
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -144,9 +145,9 @@ class Trees:
     def find(self, tree: bytes, path: str) -> Entry | None:
         entry: Entry | None = Entry(stat.S_IFDIR, 0, tree)
         for name in filter(None, path.split("/")):
-            prefix = os.fsencode(name) + b"\0"
-            record = next((r for r in self.records(_subtree(entry)) if r.startswith(prefix)), None)
-            entry = decode(record)[1] if record else None
+            prefix, records = os.fsencode(name) + b"\0", self.records(_subtree(entry))
+            at = bisect_left(records, prefix)
+            entry = decode(records[at])[1] if at < len(records) and records[at].startswith(prefix) else None
         return entry
 
     def subtree(self, tree: bytes, path: str) -> bytes:

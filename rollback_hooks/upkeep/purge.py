@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache as memoized
@@ -12,6 +11,7 @@ from pathlib import Path
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.paths import join, nearest_covering
+from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Omission
@@ -76,7 +76,7 @@ class Purge:
             for piece in objects.stream(entry.digest):
                 blob.update(piece)
             blobs.append(f"{blob.hexdigest()}\n")
-        with tempfile.TemporaryDirectory() as scratch:
+        with scratch_folder() as scratch:
             try:
                 git.run(scratch, *git.without_hooks(scratch), "init", "--quiet", "--bare")
                 kept = str(self._store.git_objects.folder)

@@ -48,8 +48,8 @@ class _Processes:
 class OpenFiles:
     """The files at or below one path. Make a new one for each look, as it remembers what psutil said."""
 
-    def __init__(self, top: Path) -> None:
-        self._kernel_knows = is_on_local_disks(top)
+    def __init__(self, top: Path, is_local: bool | None = None) -> None:
+        self._kernel_knows = is_on_local_disks(top) if is_local is None else is_local
         self._open_here = inodes_open_here()
 
     def writer_of(self, path: str) -> Writer | None:
@@ -69,6 +69,11 @@ class OpenFiles:
         if could_be_hidden and (databases.is_database(path) or databases.is_locked(path)):
             return Writer(path, None, certain=False)
         return None
+
+    def has_a_writer(self, path: str) -> bool:
+        """For certain. Where the kernel can say, this is quick enough for a hook."""
+        is_written = self._ask_the_kernel(path) if self._kernel_knows else None
+        return os.path.realpath(path) in self._processes.writers if is_written is None else is_written
 
     def writer_of_file_or_sidecar(self, path: str) -> Writer | None:
         """A database that was deleted under its owner is still in use through its WAL."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rollback_hooks.base import databases, gitdir, own_files
 from rollback_hooks.base.paths import nearest_covering, parents, split
-from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.strings import plural, summarize_names
 from rollback_hooks.regressions.branches import is_committed_only_elsewhere
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
@@ -62,6 +62,7 @@ class _Planner:
         self._make_room()
         self._spare_folders_in_use()
         self._report_uncaptured()
+        self._report_older_copies()
         deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
         changes = [as_change(delta, self._ignored(delta)) for delta in visible_changes(deltas)]
         changes = [replace(each, uncertain=each.path in self._goal.uncertain) for each in changes]
@@ -132,6 +133,13 @@ class _Planner:
     def _spare_what_is_in_use(self) -> None:
         """A file that its program has changed since is in use first, and no conflict for the user to settle."""
         conflicting = [Delta(each.path, entry := self._now(each.path), entry) for each in self._conflicts]
+        # The last copy of a busy file may equal the goal's, while the file itself does not.
+        busy = (
+            path
+            for path in self._state.notes.older_copies
+            if nearest_covering(path, self._goal.within or ()) is not None
+        )
+        conflicting += (Delta(path, entry := self._now(path), entry) for path in busy if path not in self._deltas)
         state, deltas = self._state, [*self._deltas.values(), *conflicting]
         found = find_in_use(self._root, self._store, state.tree, state.notes, deltas, self._goal.within or ())
         self._leave_whole({each.path for each in found})
@@ -278,6 +286,15 @@ class _Planner:
                 self._skip(path, "blocked", "a folder is in its place, with files that must not be deleted")
             else:
                 self._leave(path)
+
+    def _report_older_copies(self) -> None:
+        for path, copied_at in self._then.older_copies.items():
+            if self._goal.checkpoint and path in self._deltas and self._deltas[path].new:
+                seconds = max(self._goal.checkpoint.at - copied_at, 0) // 10**9 + 1
+                age = plural(seconds, "second") if seconds < 120 else plural(seconds // 60 + 1, "minute")
+                self._warnings.append(
+                    f"{path} was being written at the time. Its copy lacks up to {age} before {self._goal.target}."
+                )
 
     def _report_uncaptured(self) -> None:
         """A file that one side could not capture is not known to be as it was, unless it has not changed."""

@@ -55,6 +55,8 @@ class Notes:
     """Bare repositories, and folders such as .jj. Their files are captured, but only ever come back all together."""
     scope: list[str] = field(default_factory=list)
     """For loose files, the only paths that were looked at."""
+    older_copies: dict[str, int] = field(default_factory=dict)
+    """The busy files whose copy is older than the checkpoint, each with the time that its copy is of."""
 
     def covers(self, path: str) -> bool:
         """Whether this loose path was looked at."""
@@ -78,9 +80,8 @@ class Notes:
                 omitted[path] = Omission(later.omitted[path].reason)
         ignore_case = sorted({*self.ignore_case, *later.ignore_case})
         repositories = sorted({*self.repositories, *later.repositories})
-        return Notes(
-            omitted, later.excludes | self.excludes, ignore_case, repositories, sorted({*self.scope, *later.scope})
-        )
+        scope, older_copies = sorted({*self.scope, *later.scope}), self.older_copies | later.older_copies
+        return Notes(omitted, later.excludes | self.excludes, ignore_case, repositories, scope, older_copies)
 
     def encode(self) -> bytes:
         return json.dumps(fields_of(self), sort_keys=True).encode()
@@ -89,6 +90,5 @@ class Notes:
     def decode(cls, content: bytes) -> "Notes":
         found = json.loads(content)
         omitted = {path: Omission(*each) for path, each in found["omitted"].items()}
-        return cls(
-            omitted, found["excludes"], *(found.get(key, []) for key in ("ignore_case", "repositories", "scope"))
-        )
+        ignore_case, repositories, scope = (found.get(key, []) for key in ("ignore_case", "repositories", "scope"))
+        return cls(omitted, found["excludes"], ignore_case, repositories, scope, found.get("older_copies", {}))

@@ -5,7 +5,7 @@ import sqlite3
 import stat
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +36,9 @@ _BATCH_BYTES = 2 << 20
 _COST_OF_A_FILE = 8 << 10
 _SMALL = 4 << 10
 _MOST_THREADS = 8
+_LARGE_DATABASE = 16 << 20
+_PAGE = 4096
+"""A large database is stored page by page, as its changes are small and lie all over it."""
 _MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *databases.SIDECARS)
 
 
@@ -51,7 +54,8 @@ Reading = CachedFile | Omission
 
 
 class Reader:
-    def __init__(self, root: Path, objects: Objects) -> None:
+    def __init__(self, root: Path, objects: Objects, stored_chunks: Container[bytes] = ()) -> None:
+        self._stored_chunks = stored_chunks
         self._root = root
         self._objects = objects
         self.turn = threading.Lock()
@@ -144,14 +148,19 @@ class Reader:
         if size <= CHUNK_SIZE:
             rows.append(pack(_read_fully(descriptor, size)))
             return
-        for row in pack_chunks(self._chunks(descriptor, size)):
-            flush()
+        is_paged = size > _LARGE_DATABASE and os.pread(descriptor, len(databases.HEADER), 0) == databases.HEADER
+        chunks, unflushed = self._chunks(descriptor, size, _PAGE if is_paged else CHUNK_SIZE), 0
+        for row in pack_chunks(chunks, self._stored_chunks):
+            if unflushed >= CHUNK_SIZE:
+                flush()
+                unflushed = 0
             rows.append(row)
+            unflushed += row.size
 
-    def _chunks(self, descriptor: int, size: int) -> Iterator[bytes]:
-        while size > 0 and not self._stopped and (chunk := _read_fully(descriptor, min(size, CHUNK_SIZE))):
-            size -= len(chunk)
-            yield chunk
+    def _chunks(self, descriptor: int, size: int, each: int) -> Iterator[bytes]:
+        while size > 0 and not self._stopped and (piece := _read_fully(descriptor, min(size, CHUNK_SIZE))):
+            size -= len(piece)
+            yield from (piece[start : start + each] for start in range(0, len(piece), each))
 
 
 def _read_fully(descriptor: int, size: int) -> bytes:

@@ -8,6 +8,7 @@ from pathlib import Path
 from rollback_hooks.base import gitdir, locations
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.files import TEMPORARY_PREFIX, read_if_present, write_atomically
+from rollback_hooks.store.busy_copies import BusyCopies
 from rollback_hooks.store.calls import Calls
 from rollback_hooks.store.checkpoints import Checkpoints
 from rollback_hooks.store.database import Database, unwritable
@@ -50,6 +51,7 @@ class OpenStore:
         self.entry_copies = EntryCopies(self.database, root)
         self.mistakes = Mistakes(self.database)
         self.stat_cache = StatCache(self.database, root)
+        self.busy_copies = BusyCopies(self.database, root)
         self.references = References(self.database)
         self.deletion = Deletion(self.database, self.restores, root)
         self.git_objects = GitObjects(folder)

@@ -64,7 +64,7 @@ class Deletion:
 
     def delete_all_but_the_log_s_entries(self) -> None:
         """Of a worktree whose checkpoints are gone. What was learnt there still holds for the repository."""
-        for table in ("calls", "turns", "own_files", "operations"):
+        for table in ("calls", "turns", "own_files", "operations", "busy_copies"):
             self._database.run(f"DELETE FROM {table} WHERE root = ?", self._root)
         self._database.run("DELETE FROM meta WHERE key LIKE ?", f"% {self._root.hex()}")
 

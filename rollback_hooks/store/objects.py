@@ -3,7 +3,7 @@
 import hashlib
 import io
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 import zstandard
@@ -46,15 +46,15 @@ def pack(content: bytes) -> Packed:
     return Packed(hashlib.sha256(content).digest(), len(content), 0, _codec.compress(content))
 
 
-def pack_chunks(chunks: Iterable[bytes]) -> Iterator[Packed]:
-    """The rows of one object, which is the last of them. Only one chunk is in memory at a time."""
+def pack_chunks(chunks: Iterable[bytes], stored: Container[bytes] = ()) -> Iterator[Packed]:
+    """The rows of one object, which is the last of them. Those of the chunks that are `stored` already are left out."""
     whole, parts, size = hashlib.sha256(), [], 0
     for chunk in chunks:
-        row = pack(chunk)
+        parts.append(digest := digest_of(chunk))
         whole.update(chunk)
-        parts.append(row.digest)
-        size += row.size
-        yield row
+        size += len(chunk)
+        if digest not in stored or len(parts) == 1:
+            yield Packed(digest, len(chunk), 0, _codec.compress(chunk))
     if not parts:
         yield pack(b"")
     elif len(parts) > 1:
@@ -111,6 +111,10 @@ class Objects:
     def chunk_lists(self) -> dict[bytes, bytes]:
         """For each large object, the digests of its chunks in one string of bytes."""
         return dict(self._database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
+
+    def chunks_of(self, digest: bytes) -> set[bytes]:
+        sql = "SELECT CAST(data AS BLOB) FROM objects WHERE digest = ? AND chunked"
+        return set(parts_of(self._database.value(sql, digest) or b""))
 
     def delete(self, digests: Iterable[bytes]) -> None:
         self._database.run_many("DELETE FROM objects WHERE digest = ?", ((digest,) for digest in digests))

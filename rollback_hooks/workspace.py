@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -17,24 +17,19 @@ from rollback_hooks.config import Config, LoadedConfig
 from rollback_hooks.events import Outcome
 from rollback_hooks.host_kit.host import Host
 from rollback_hooks.regressions.log import RegressionLog
+from rollback_hooks.snapshot.busy_files import IN_HASTE, Haste
 from rollback_hooks.snapshot.loose import scan_loose
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.record import Recorded, record
 from rollback_hooks.snapshot.scanner import Scanner, State
 from rollback_hooks.snapshot.survey import LooseRules
-from rollback_hooks.snapshot.walk import Progress
+from rollback_hooks.snapshot.walk import Progress, Watching
 from rollback_hooks.store import OpenStore, open_store, owner_of
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.upkeep import retention
 from rollback_hooks.upkeep.retention import Limits
-
-TakeChangedPaths = Callable[[Callable[[str], bool]], set[str] | None]
-"""A watcher's word on which paths have changed since it was last asked, or None if it does not know.
-
-It is given a test for the paths that are not captured.
-"""
 
 
 class Plugins(Protocol):
@@ -75,10 +70,10 @@ class Workspace:
         settings: LoadedConfig,
         plugins: Plugins,
         progress: Progress = lambda *_: None,
-        take_changed_paths: TakeChangedPaths | None = None,
+        watching: Watching | None = None,
         opened_by: "Workspace | None" = None,
     ) -> None:
-        """Whoever passes `take_changed_paths` must also call `save_cache` now and then."""
+        """Whoever passes `watching` must also call `save_cache` now and then."""
         if not self.is_loose:
             locations.refuse_if_too_wide(root)
         self._family: dict[Root, Workspace] = opened_by._family if opened_by else {}
@@ -89,7 +84,7 @@ class Workspace:
         self.progress = progress
         self.warnings: list[str] = []
         """What has gone wrong on the side, and has not been reported yet."""
-        self._take_changed_paths = take_changed_paths
+        self._watching = watching
         self._about_settings = [f"{error} Until then it is ignored." for error in settings.errors] + settings.warnings
         self._about_last_scan: list[str] = []
         self._unannounced: list[CheckpointRow] = []
@@ -152,7 +147,7 @@ class Workspace:
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.root, self.store, self.rules, self.progress)
+        return Scanner(self.root, self.store, self.rules, self.progress, watching=self._watching)
 
     def initialize(self) -> None:
         with self.store.lock():
@@ -187,12 +182,15 @@ class Workspace:
         """These stay true from one operation to the next, so whoever reports them should do so only once."""
         return self._about_settings + self.plugins.loading_problems() + self._about_last_scan
 
-    def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
-        """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it."""
+    def scan(self, *, everything: bool = False, exact_git: bool = False, haste: Haste | None = IN_HASTE) -> State:
+        """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it.
+
+        Without `haste`, busy files are read too.
+        """
         with self.store.transaction():
-            reported = self._take_changed_paths(self.scanner.leaves_out) if self._take_changed_paths else None
-            state = self.scanner.scan(None if everything else reported, exact_git=exact_git)
-            if self._take_changed_paths is None:
+            reported = self._watching.take() if self._watching else None
+            state = self.scanner.scan(None if everything else reported, exact_git=exact_git, haste=haste)
+            if self._watching is None:
                 self.scanner.save()
             self._about_last_scan, self.not_captured = state.warnings, state.problems
             return state
@@ -223,8 +221,8 @@ class Workspace:
             return
         self._has_read_ahead = True
         if self.store.checkpoints.latest() is None and gitdir.linked_worktrees(self.root):
-            if self._take_changed_paths:
-                self._take_changed_paths(self.scanner.leaves_out)
+            if self._watching:
+                self._watching.take()
             self.scanner.scan()
 
     def record(self, state: State, cause: Cause) -> Recorded:
@@ -235,7 +233,7 @@ class Workspace:
 
     def checkpoint(self, cause: Cause) -> Recorded:
         with self.recording():
-            return self.record(self.scan(), cause)
+            return self.record(self.scan(haste=None if cause.source == "manual" else IN_HASTE), cause)
 
     def announce_new_checkpoints(self) -> None:
         """Under the lock this does nothing, and whoever holds the lock calls it again afterwards."""
@@ -280,7 +278,7 @@ class LooseWorkspace(Workspace):
     def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
         self._paths, self._passed_over = set(paths), passed_over
 
-    def scan(self, *, everything: bool = False, exact_git: bool = False) -> State:
+    def scan(self, *, everything: bool = False, exact_git: bool = False, haste: Haste | None = None) -> State:
         with self.store.transaction():
             state = scan_loose(self.store, self._paths, self._passed_over or {}, self.rules, loose_rules(self.config))
         self.not_captured = state.problems

@@ -7,8 +7,8 @@ from rollback_hooks.config import LoadedConfig
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.store import Store
 from rollback_hooks.registry import Registry
-from rollback_hooks.snapshot.walk import Progress
-from rollback_hooks.workspace import LooseWorkspace, TakeChangedPaths, Workspace
+from rollback_hooks.snapshot.walk import Progress, Watching
+from rollback_hooks.workspace import LooseWorkspace, Workspace
 
 
 class InternalStore(Store):
@@ -20,9 +20,9 @@ class InternalStore(Store):
         *,
         registry: Registry | None = None,
         progress: Progress = lambda *_: None,
-        take_changed_paths: TakeChangedPaths | None = None,
+        watching: Watching | None = None,
     ) -> None:
         plugins = StorePlugins(self, settings.config.plugins.disable, registry)
         kind = LooseWorkspace if root == LOOSE else Workspace
-        self.core = kind(root, store_folder, settings, plugins, progress, take_changed_paths)
+        self.core = kind(root, store_folder, settings, plugins, progress, watching)
         self._start_with(self.core)

@@ -1,13 +1,16 @@
 """Which paths have changed. The answer is a hint, and in any doubt it is "look at everything"."""
 
-import logging
 import os
+import select
+import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from watchdog import events
+from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
@@ -15,166 +18,146 @@ from rollback_hooks.base.errors import describe
 from rollback_hooks.base.files import TEMPORARY_PREFIX
 from rollback_hooks.base.mounts import is_on_local_disks
 
-# Without a filter our own reads would be reported. With one, lost events are reported only if it names them.
-_WANTED: list[type[events.FileSystemEvent]] = [
-    events.FileCreatedEvent,
-    events.FileModifiedEvent,
-    events.FileAttribEvent,
-    events.FileClosedEvent,
-    events.FileMovedEvent,
-    events.FileDeletedEvent,
-    events.DirCreatedEvent,
-    events.DirAttribEvent,
-    events.DirMovedEvent,
-    events.DirDeletedEvent,
-    events.EventsLostEvent,
-]
+if TYPE_CHECKING or sys.platform == "linux":
+    from rollback_hooks.service.inotify import Inotify
+
 _MOST_PATHS = 20_000
-_MOST_LATE_MARKERS = 30
+_PAUSE = 0.05
+"""Between two readings in the background. A program that writes all the time must not keep the service awake."""
 
 
-class _Complaints(logging.Handler):
-    """Once it runs, watchdog only logs that it has run out of watches."""
+class Watcher(FileSystemEventHandler):
+    """`on_change` is called from another thread; all else is for the one that scans.
 
-    def __init__(self, heard: Callable[[str], None]) -> None:
-        super().__init__(logging.WARNING)
-        self._heard = heard
+    On Linux a scan asks for a watch on each folder just before it lists it. Elsewhere watchdog's observer only says
+    that something has changed.
+    """
 
-    def emit(self, record: logging.LogRecord) -> None:
-        if "overflowed" not in str(record.msg):  # An overflow is also reported as an event.
-            self._heard(record.getMessage())
-
-
-class Watcher(events.FileSystemEventHandler):
-    """`on_change` is called from the observer's thread; all else is for one other thread."""
-
-    def __init__(self, root: Path, on_change: Callable[[], None], *, trust: bool) -> None:
+    def __init__(self, root: Path, on_change: Callable[[], None], on_take: Callable[[], None], *, trust: bool) -> None:
         self._root = root
-        self._prefix = len(f"{root}/")
         self._on_change = on_change
+        self._on_take = on_take
         self._trust = trust
+        self._inotify: Inotify | None = None
         self._observer: BaseObserver | None = None
-        self._complaints = _Complaints(self._fail)
+        self._wake_to_stop: int | None = None
         self._watched: int | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._changed: set[str] | None = None
-        self._doubtful_folders: set[str] = set()
-        self._marker = ""
-        self._marker_seen = threading.Event()
-        self._late_markers: list[int] = []
+        self._new_in_git: set[str] = set()
         self.problem: str | None = "not started"
         """Why each checkpoint has to scan everything, if it has to."""
 
     def start(self) -> None:
         """Start watching, or start over."""
         self.stop()
-        self.problem = None if self._trust else 'scan = "full"'
-        self._changed, self._doubtful_folders = None, set()
+        self.problem, self._changed = None if self._trust else 'scan = "full"', None
         if not is_on_local_disks(self._root):
             self.problem = self.problem or "only inotify on a local disk is known to report every change"
-        logging.getLogger("watchdog").addHandler(self._complaints)
         try:
             self._watched = self._root.stat().st_ino
-            observer = Observer()
-            observer.schedule(self, str(self._root), recursive=True, event_filter=_WANTED)
-            observer.start()
-            self._observer = observer
+            if sys.platform == "linux":
+                self._start_inotify()
+            else:
+                self._start_observer()
         except OSError as error:
-            self._fail(describe(error))
+            self._fail(error)
+
+    def _start_inotify(self) -> None:
+        self._inotify = Inotify(str(self._root))
+        self._inotify.watch("")
+        stopping, self._wake_to_stop = os.pipe()
+        # The thread has a descriptor of its own, so that it never waits on a number that has been given out again.
+        descriptors = os.dup(self._inotify.descriptor), stopping
+        threading.Thread(target=self._listen, args=descriptors, daemon=True).start()
+
+    def _start_observer(self) -> None:
+        observer = Observer()
+        observer.schedule(self, str(self._root), recursive=True)
+        observer.start()
+        self._observer = observer
+
+    def on_any_event(self, event: FileSystemEvent) -> None:
+        self._on_change()
 
     def stop(self) -> None:
-        logging.getLogger("watchdog").removeHandler(self._complaints)
-        if self._observer:
-            self._observer.stop()
-            self._observer = None
-        self._close_late_markers()
+        with self._lock:
+            if self._inotify:
+                self._inotify.close()
+            if self._wake_to_stop is not None:
+                os.close(self._wake_to_stop)
+            if self._observer:
+                self._observer.stop()
+            self._inotify = self._wake_to_stop = self._observer = None
 
-    def _fail(self, problem: str) -> None:
-        self.problem = f"cannot watch: {problem}"
+    def _fail(self, error: OSError) -> None:
+        """Other programs need the watches that are left."""
+        self.stop()
+        self.problem = f"cannot watch: {describe(error)}"
 
     @property
     def is_blind(self) -> bool:
         return (self.problem or "").startswith("cannot watch")
 
-    def dispatch(self, event: events.FileSystemEvent) -> None:
-        try:
-            self._note(event)
-        except Exception:  # An exception would end the observer's thread.
-            self.distrust()
+    def _listen(self, events: int, stopping: int) -> None:
+        waiting = select.poll()
+        for descriptor in (events, stopping):
+            waiting.register(descriptor, select.POLLIN)
+        while stopping not in dict(waiting.poll()):
+            if self._read():
+                self._on_change()
+            time.sleep(_PAUSE)
+        os.close(events)
+        os.close(stopping)
 
-    def _note(self, event: events.FileSystemEvent) -> None:
-        paths = [os.fsdecode(path)[self._prefix :] for path in (event.src_path, event.dest_path) if path]
-        if isinstance(event, events.EventsLostEvent):
-            self.distrust()
-        elif paths == [self._marker] and not event.is_directory:
-            if isinstance(event, events.FileModifiedEvent):
-                self._marker_seen.set()
-            return
-        elif not (paths := [path for path in paths if TEMPORARY_PREFIX not in path]):
-            return
+    def _read(self) -> bool:
+        """Whether anything has changed."""
         with self._lock:
-            if isinstance(event, events.DirMovedEvent | events.DirAttribEvent) and not event.is_synthetic:
-                self._doubtful_folders.update(paths)
+            notices = (
+                {each for each in self._inotify.read() if TEMPORARY_PREFIX not in each.path} if self._inotify else ()
+            )
+            self._new_in_git.update(path for path, is_a_folder in notices if is_a_folder and "/.git/" in f"/{path}/")
             if self._changed is not None:
-                self._changed.update(paths)
-                if len(self._changed) > _MOST_PATHS:
+                self._changed.update(each.path for each in notices)
+                if "" in self._changed or len(self._changed) > _MOST_PATHS:
                     self._changed = None
-        if not _is_nameless(paths[0]):
-            self._on_change()
+        return bool(notices)
 
-    def distrust(self) -> None:
+    def watch(self, folder: str) -> None:
         with self._lock:
-            self._changed = None
+            try:
+                if self._inotify:
+                    self._inotify.watch(folder)
+            except OSError as error:
+                self._fail(error)
 
-    def take(self, patience: float, is_left_out: Callable[[str], bool]) -> set[str] | None:
+    def watch_git(self, folder: str) -> None:
+        """No scan lists the folders in a .git."""
+        pending = [folder] if self._inotify else []
+        for path in pending:
+            self.watch(path)
+            with suppress(OSError), os.scandir(self._root / path) as entries:
+                pending += [f"{path}/{each.name}" for each in entries if each.is_dir(follow_symlinks=False)]
+
+    def unwatch(self, folder: str) -> None:
+        with self._lock:
+            if self._inotify:
+                self._inotify.unwatch(folder)
+
+    def take(self) -> set[str] | None:
         """Every path that changed before this call, since the last one; None if that is not known."""
         if self._has_lost_the_root():
             self.start()
-        caught_up = self.problem is None and self._catch_up(patience)
         with self._lock:
-            doubtful, self._doubtful_folders = self._doubtful_folders, set()
-        # A folder made in one that was then moved, or while it could not be read, gets no watch, in silence.
-        if self.problem is None and not all(map(is_left_out, doubtful)):
-            self.start()
-        with self._lock:
-            changed, self._changed = self._changed, set()
-        return changed if caught_up and self.problem is None else None
+            self._on_take()
+            self._read()
+            changed, new_in_git, self._changed, self._new_in_git = self._changed, self._new_in_git, set(), set()
+        for folder in new_in_git:
+            self.watch_git(folder)
+        return changed if self.problem is None else None
 
     def _has_lost_the_root(self) -> bool:
         with suppress(OSError):
-            if self._root.stat().st_ino != self._watched:
-                return True
-            observer = self._observer
-            return observer is not None and not all(each.is_alive() for each in (observer, *observer.emitters))
+            return self._root.stat().st_ino != self._watched
         self._watched = None
         return False
-
-    def _catch_up(self, patience: float) -> bool:
-        """Write a marker under the same watch: events come in order, so all before it have come once it has.
-
-        The marker is a file without a name. It is reported as "#INODE", and cannot be left behind.
-        """
-        try:
-            descriptor = os.open(self._root, getattr(os, "O_TMPFILE", 0) | os.O_WRONLY, 0o600)
-        except OSError:
-            return False
-        # A late marker stays open, or the next could get its inode and be mistaken for it.
-        self._late_markers.append(descriptor)
-        self._marker = f"#{os.fstat(descriptor).st_ino}"
-        self._marker_seen.clear()
-        with suppress(OSError):
-            os.ftruncate(descriptor, 1)
-        if self._marker_seen.wait(patience):
-            self._close_late_markers()
-            return True
-        if len(self._late_markers) > _MOST_LATE_MARKERS:
-            self._fail("its marker does not arrive")
-        return False
-
-    def _close_late_markers(self) -> None:
-        while self._late_markers:
-            os.close(self._late_markers.pop())
-
-
-def _is_nameless(path: str) -> bool:
-    return path[:1] == "#" and path[1:].isdecimal()

@@ -31,21 +31,23 @@ class Worker:
         self.watches = watches
         self.freshness = RootFreshness(root)
         self.last_event = time.monotonic()
+        settings = config.load(root)
+        self.watcher = Watcher(
+            root, self._changed, lambda: self._debounce.reset(), trust=settings.config.watch.scan == "auto"
+        )
         self.store = InternalStore(
             root,
             store_folder,
-            config.load(root),
+            settings,
             registry=registry,
             progress=self._note_progress,
-            take_changed_paths=self._take_changed_paths if watches else None,
+            watching=self.watcher if watches else None,
         )
         self._workspace = workspace = self.store.core
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._debounce = Debounce(workspace.config.watch)
         self._tidy_at: float | None = None
-        self._full_scan_took = 0.0
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self.watcher = Watcher(workspace.root, self._changed, trust=workspace.config.watch.scan == "auto")
         self.last_progress = time.monotonic()
 
     def start(self) -> None:
@@ -76,19 +78,13 @@ class Worker:
             self._jobs.put(self._look_afresh)
 
     def _look_afresh(self) -> None:
-        workspace, started = self._workspace, time.monotonic()
+        workspace = self._workspace
         if self.watcher.is_blind:
             self.watcher.start()
         with workspace.recording():
             state = workspace.scan(everything=True)
             if workspace.store.checkpoints.latest() is None:
                 workspace.record(state, Cause("watch", subject="first"))
-        self._full_scan_took = time.monotonic() - started
-
-    def _take_changed_paths(self, is_left_out: Callable[[str], bool]) -> set[str] | None:
-        self._debounce.reset()
-        # Waiting for a late marker pays only for as long as a full scan would take.
-        return self.watcher.take(min(max(self._full_scan_took, 0.05), 0.6), is_left_out)
 
     def _changed(self) -> None:
         if self._debounce.changed():

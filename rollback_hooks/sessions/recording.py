@@ -14,6 +14,7 @@ from rollback_hooks.sessions import tracking
 from rollback_hooks.sessions.actions import action_of, named_paths, runs_of
 from rollback_hooks.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
+from rollback_hooks.snapshot.busy_files import Haste
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.record import Recorded
 from rollback_hooks.snapshot.scanner import State
@@ -57,6 +58,19 @@ def follow_session(workspace: Workspace, event: Event, visit: Visit) -> None:
     workspace.announce_new_checkpoints()
 
 
+def _haste(workspace: Workspace, visit: Visit, *, is_before_a_call: bool) -> Haste:
+    def needs_at_once(path: str) -> bool:
+        absolute, effects = f"{workspace.root}/{path}", visit.effects
+        may_be_ignored = (each for each in visit.touches if each.among in ("all", "some", "untracked or ignored"))
+        is_reached = any(each.how != "create" and each.may_reach(absolute) for each in may_be_ignored)
+        return is_reached or (not effects.only_looks and absolute in effects.mentions)
+
+    def is_between_calls() -> bool:
+        return is_before_a_call and not any(call.status == "open" for call in workspace.store.calls.under_way())
+
+    return Haste(needs_at_once, is_between_calls)
+
+
 def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, Recorded] | None:
     """None if the call has begun already. A hook can be installed twice: for the user, the project, or as a plugin."""
     store = workspace.store
@@ -66,7 +80,7 @@ def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State,
             return None
         if workspace.is_loose:
             workspace.look_only_at(visit.loose_scope(), {visit.relative(p): why for p, why in visit.not_saved.items()})
-        state = workspace.scan()
+        state = workspace.scan(haste=_haste(workspace, visit, is_before_a_call=True))
         # Once the agent has stopped waiting, the tool may have written already.
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
         call = _add_call(workspace, event, visit)
@@ -84,7 +98,7 @@ def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, R
         if known and known.after is not None and known.status != "interrupted":
             return None
         look_where_calls_looked(workspace, [known] if known else [])
-        state = workspace.scan()
+        state = workspace.scan(haste=_haste(workspace, visit, is_before_a_call=False))
         call = known.seq if known else _add_call(workspace, event, visit)
         recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
         lost = (

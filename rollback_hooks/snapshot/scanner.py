@@ -7,13 +7,14 @@ from pathlib import Path
 
 from rollback_hooks.base.paths import join, nearest_covering, split
 from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.busy_files import BusyFiles, Haste
 from rollback_hooks.snapshot.gitstate import GitState
 from rollback_hooks.snapshot.index import Index
-from rollback_hooks.snapshot.notes import PROBLEMS, Notes, Omission, Skipped
+from rollback_hooks.snapshot.notes import Notes, Omission, Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.read import Reader, Unread, cost_of
 from rollback_hooks.snapshot.repositories import SAVED_AS, Repositories
-from rollback_hooks.snapshot.walk import Progress, Walk
+from rollback_hooks.snapshot.walk import Progress, Walk, Watching
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, encode
 
@@ -39,8 +40,17 @@ class Scanner:
     """Call it inside a transaction, or else use its result only to have a warm cache for the next scan."""
 
     def __init__(
-        self, root: Path, store: OpenStore, rules: CaptureRules, progress: Progress, *, saves_cache: bool = True
+        self,
+        root: Path,
+        store: OpenStore,
+        rules: CaptureRules,
+        progress: Progress,
+        *,
+        saves_cache: bool = True,
+        watching: Watching | None = None,
     ) -> None:
+        self._watching = watching
+        self._busy = BusyFiles(root, store)
         self._saves_cache = saves_cache
         self._root = root
         self._store = store
@@ -57,9 +67,12 @@ class Scanner:
         self._dot_gits: list[str] = []
         self._git_found: tuple[bytes | None, list[Skipped]] = None, []
 
-    def scan(self, reported: set[str] | None = None, *, exact_git: bool = False) -> State:
-        """Look at everything, or trust that nothing changed but the `reported` paths."""
-        database = self._store.database
+    def scan(self, reported: set[str] | None = None, *, exact_git: bool = False, haste: Haste | None = None) -> State:
+        """Look at everything, or trust that nothing changed but the `reported` paths.
+
+        With `haste`, a busy file may be left at its last copy.
+        """
+        database, were_busy = self._store.database, self._busy.begin_scan(haste)
         with database.lock():
             self._era_of_this_scan = era = self._present_era()
         if era != self._era:
@@ -70,7 +83,9 @@ class Scanner:
         if self._state is None:
             reported = None
         elif reported is not None:
-            reported = reported | self._unsettled | self._index.unwatchable() | self._repositories.changed_paths()
+            reported = (
+                reported | were_busy | self._unsettled | self._index.unwatchable() | self._repositories.changed_paths()
+            )
         git_moved = reported is None or any(".git" in path.split("/") for path in reported)
         self._era = None  # Should this scan fail, what we remember is half updated.
         for _ in range(_ATTEMPTS):
@@ -90,11 +105,6 @@ class Scanner:
         self._era, (git, problems) = era, self._git_found
         problems = self._state.problems + problems
         return replace(self._state, git=git, problems=problems, warnings=self._repositories.warnings())
-
-    def leaves_out(self, path: str) -> bool:
-        """Whether the last scan passed over this path by policy."""
-        omission = self._state.notes.omission(path) if self._state else None
-        return omission is not None and omission.reason not in PROBLEMS
 
     def save(self) -> None:
         """Write the stat cache. Putting this off is safe: a stale row only makes a file be read again."""
@@ -116,7 +126,9 @@ class Scanner:
 
     def _walk(self, reported: set[str] | None) -> set[str]:
         """Returns the folders whose files, or whose folders, may have changed."""
-        walk = Walk(self._root, self._rules, self._repositories, self._index, self._progress)
+        walk = Walk(
+            self._root, self._rules, self._repositories, self._index, self._progress, self._watching, self._busy
+        )
         if reported is not None:
             walk.only(reported)
             for path in walk.visited:
@@ -230,7 +242,7 @@ class Scanner:
         last = self._state
         omitted = last.notes.omitted if last and not self._index.omissions_changed else self._index.omitted()
         excludes, ignore_case = self._repositories.excludes(), self._repositories.tops_that_ignore_case()
-        notes = Notes(omitted, excludes, ignore_case, self._index.repositories())
+        notes = Notes(omitted, excludes, ignore_case, self._index.repositories(), older_copies=dict(self._busy.waiting))
         self._index.omissions_changed = False
         if last and notes == last.notes:
             return State(tree, last.notes, last.notes_digest, last.problems)

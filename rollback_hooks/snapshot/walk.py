@@ -6,11 +6,13 @@ import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from rollback_hooks.base import databases
 from rollback_hooks.base.errors import RollbackError, WorkspaceError
 from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover
 from rollback_hooks.base.paths import join, nearest_covering, split
+from rollback_hooks.snapshot.busy_files import BusyFiles
 from rollback_hooks.snapshot.cache import (
     DATABASE,
     IGNORED,
@@ -38,12 +40,34 @@ GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """What opening a path says when it has vanished or changed type since it was listed."""
 
 
+class Watching(Protocol):
+    """What tells a scan where to look. It has to watch a folder from before that is listed."""
+
+    def take(self) -> set[str] | None:
+        """The paths that have changed since it was last asked, or None if it does not know."""
+
+    def watch(self, folder: str) -> None: ...
+
+    def watch_git(self, folder: str) -> None: ...
+
+    def unwatch(self, folder: str) -> None: ...
+
+
 class Walk:
     """One pass over the disk, which updates the index. A folder that changed is left without its `tree`."""
 
     def __init__(
-        self, root: Path, rules: CaptureRules, repositories: Repositories, index: Index, progress: Progress
+        self,
+        root: Path,
+        rules: CaptureRules,
+        repositories: Repositories,
+        index: Index,
+        progress: Progress,
+        watching: Watching | None,
+        busy: BusyFiles,
     ) -> None:
+        self._watching = watching
+        self._busy = busy
         self._progress = progress
         self._root = root
         self._rules = rules
@@ -128,7 +152,11 @@ class Walk:
 
     def _list(self, path: str, scope: Scope, old: Folder) -> Folder | None:
         if not self._policy.must_open(scope, path):
+            if self._watching and not old.closed:
+                self._watching.unwatch(path)
             return Folder(scope=scope, closed=scope.left_out)
+        if self._watching:
+            self._watching.watch(path)
         try:
             descriptor = os.open(f"{self._root}/{path}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
@@ -185,6 +213,8 @@ class Walk:
             return
         if name == ".git":
             folder.omitted[name] = Omission("git")
+            if self._watching and stat.S_ISDIR(found.st_mode):
+                self._watching.watch_git(path)
         elif name.startswith(TEMPORARY_PREFIX) and not stat.S_ISDIR(found.st_mode):
             if is_leftover(name):
                 with suppress(OSError):
@@ -222,12 +252,16 @@ class Walk:
             key += databases.pending_stamp(f"{self._root}/{path}").encode()
         if known and known[KEY] == key and not known[TRAITS] & RACY:
             folder.files[name] = key, known[RECORD], traits | known[TRAITS] & (UNWATCHABLE | DATABASE)
+        elif known and traits == IGNORED and (copy := self._busy.copy_that_will_do(path, known, key)):
+            folder.files[name] = copy
         else:
             folder.files[name] = key, None, traits
 
     def _remove(self, path: str) -> None:
         for removed in self._index.remove(path):
             self._repositories.leave(removed)
+            if self._watching:
+                self._watching.unwatch(removed)
             self.visited.discard(removed)
 
 

@@ -1,6 +1,7 @@
-"""The watcher's checkpoint equals a full scan's, whatever watchdog fails to say."""
+"""The watcher's checkpoint equals a full scan's, whatever the kernel fails to say."""
 
-import logging
+import ctypes
+import errno
 import mmap
 import os
 import random
@@ -8,12 +9,11 @@ import shutil
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from watchdog import events
 
 from rollback_hooks.registry import Registry
-from rollback_hooks.service import watcher
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.snapshot import read, scanner
 from tests.support import wait_for
@@ -25,10 +25,8 @@ class RecordingWorker(Worker):
     def __init__(self, root):
         super().__init__(root, None, Registry())
         self.hints = []
-
-    def _take_changed_paths(self, is_left_out):
-        self.hints.append(super()._take_changed_paths(is_left_out))
-        return self.hints[-1]
+        take = self.watcher.take
+        self.watcher.take = lambda: self.hints.append(take()) or self.hints[-1]
 
 
 class Watched:
@@ -57,7 +55,7 @@ def test_only_the_reported_paths_are_looked_at(repo, watched):
     def one_edit():
         repo.write({"src/lib.py": str(time.time())})
         assert watched.agrees()
-        return {path for path in watched.hints[-1] or () if path[0] != "#"} == {"src/lib.py"}
+        return watched.hints[-1] == {"src/lib.py"}
 
     wait_for(one_edit)
 
@@ -79,6 +77,9 @@ def test_only_the_reported_paths_are_looked_at(repo, watched):
         ["git commit -q --allow-empty -m two", "git branch a/b", "git pack-refs --all", "git branch -qD a/b"],
         ["echo 2 > app.py; git add app.py", "git stash -q", "git gc -q", "git config a.b c"],
         ["git worktree add -q ../linked", "git -C ../linked commit -q --allow-empty -m theirs"],
+        ["mkdir -p a/in b; echo 1 > a/in/f", "mv a c; mv b a; mv c b", "echo 2 > b/in/f; echo 3 > a/g"],
+        ["mkdir src/deep", "mv src node_modules", "mv node_modules back", "echo 1 > back/deep/f"],
+        ["git branch a/b/c", "git commit -q --allow-empty -m two", "git update-ref refs/heads/a/b/c HEAD"],
         ["cd ..; mv project old; cp -r old project", "echo 2 > app.py"],
     ],
     ids=lambda steps: steps[0],
@@ -98,45 +99,48 @@ def test_a_database_written_through_a_memory_map_is_looked_at_anyway(repo, watch
         assert watched.agrees()
 
 
-@pytest.fixture
-def deaf(watched, monkeypatch):
-    """Drops the events of one file, as a full queue would."""
-    note = watched.watcher._note
-    monkeypatch.setattr(watched.watcher, "_note", lambda e: None if e.src_path.endswith("unheard") else note(e))
+def watches():
+    texts = (each.read_text() for each in Path("/proc/self/fdinfo").iterdir() if each.exists())
+    return len({line for text in texts for line in text.splitlines() if line.startswith("inotify")})
 
 
-@pytest.mark.usefixtures("deaf")
-@pytest.mark.parametrize(
-    "sign", ["lost events", "watch limit", "late marker", "raising handler", "dead observer", "turn"]
-)
-def test_any_doubt_means_a_full_scan(repo, watched, monkeypatch, sign):
-    repo.write({"unheard": "x"})
-    if sign == "lost events":
-        assert events.EventsLostEvent in watcher._WANTED
-        watched.watcher.dispatch(events.EventsLostEvent(str(repo.root)))
-    elif sign == "watch limit":
-        logging.getLogger("watchdog.observers.inotify").warning("Unable to watch %r: %s", b"x", "limit reached")
-    elif sign == "late marker":
-        monkeypatch.setattr(watched.watcher, "_note", lambda event: None)
-    elif sign == "raising handler":
-        watched.watcher.dispatch(None)
-    elif sign == "dead observer":
-        watched.watcher._observer.stop()
-        watched.watcher._observer.join()
-    else:
-        watched.worker.look_afresh()
+def test_what_is_not_captured_is_not_watched_and_a_moved_folder_costs_no_full_scan(repo, watched):
+    before = watches()
+    repo.sh("mkdir -p node_modules/a/b node_modules/c; mv src moved; cp -a moved copy")
+    assert (watched.agrees(), watched.hints[-1] is None, watches()) == (True, False, before + 1)
+    repo.sh("mv copy ..")
+    assert (watched.agrees(), watches()) == (True, before)
+
+
+def test_lost_events_mean_a_full_scan(repo, watched):
+    most = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    if most > 100_000:
+        pytest.skip("the queue is too long to fill")
+    with watched.watcher._lock:
+        for _ in range(most // 2 + 1):
+            os.utime(repo / "app.py"), os.utime(repo / ".gitignore")
+        repo.write({"unheard": "x"})
+    assert (watched.agrees(), watched.hints[-1]) == (True, None)
+
+
+def test_a_turn_scans_everything(repo, watched):
+    watched.watcher.unwatch("src")
+    repo.write({"src/unheard": "x"})
+    watched.worker.look_afresh()
     assert watched.agrees()
 
 
-def test_a_watch_that_cannot_start_means_full_scans(repo, watched, monkeypatch):
-    def refuse():
-        raise OSError(28, "inotify watch limit reached")
+def test_without_watches_left_each_scan_is_full_and_the_others_are_given_back(repo, watched, monkeypatch):
+    def refuse(*_):
+        ctypes.set_errno(errno.ENOSPC)
+        return -1
 
-    monkeypatch.setattr(watcher, "Observer", refuse)
-    watched.worker.submit(watched.watcher.start).result()
-    repo.write({"a": ""})
-    assert watched.agrees()
+    monkeypatch.setattr("rollback_hooks.service.inotify.inotify_add_watch", refuse)
+    for content in "12":
+        repo.write({"new/a": content})
+        assert watched.agrees()
     assert "watch limit" in watched.watcher.problem
+    wait_for(lambda: not watches())
 
 
 def test_a_disk_that_is_not_local_is_not_trusted(repo, watched, monkeypatch):

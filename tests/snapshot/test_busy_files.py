@@ -1,0 +1,110 @@
+"""No hook waits for a large file that a program keeps writing, unless the call is about that file."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+
+from rollback_hooks.snapshot import busy_files
+from tests.support import Agent, rows_in, wait_for
+
+DATABASE = "data/dev.db"
+OWNER = """
+import sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; CREATE TABLE t (n)")
+for line in sys.stdin:
+    database.executemany("INSERT INTO t VALUES (randomblob(17000))", [()] * int(line))
+    print(flush=True)
+"""
+
+
+@pytest.fixture
+def add_rows(repo):
+    (repo / "data").mkdir()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", OWNER, repo / DATABASE], **pipes) as owner:
+
+        def add(count):
+            print(count, file=owner.stdin, flush=True)
+            owner.stdout.readline()
+
+        add(1400)
+        add.stop = owner.communicate
+        yield add
+
+
+def rows_at(repo, tmp_path, checkpoint="latest"):
+    repo.store.export_checkpoint(checkpoint, folder := tmp_path / f"export-{time.time_ns()}")
+    return rows_in(folder / DATABASE)
+
+
+@pytest.mark.parametrize(
+    ("command", "rows"),
+    [("make", 1400), ("git checkout -- .", 1400), ("rm -r data", 1401), ("sqlite3 data/dev.db 'DROP TABLE t'", 1401)],
+)
+def test_it_is_read_at_once_only_for_a_call_that_names_it(repo, tmp_path, add_rows, command, rows):
+    repo.save()
+    add_rows(1)
+    Agent(repo).begin("Bash", {"command": command})
+    assert rows_at(repo, tmp_path) == rows
+
+
+@pytest.mark.parametrize("occasion", ["a checkpoint by hand", "the end of its program"])
+def test_other_occasions_for_a_whole_copy(repo, tmp_path, add_rows, occasion):
+    (agent := Agent(repo)).bash("true")
+    add_rows(1)
+    agent.bash("true")
+    repo.save() if occasion == "a checkpoint by hand" else (add_rows.stop(), agent.bash("true"))
+    assert rows_at(repo, tmp_path) == 1401
+
+
+def test_it_is_copied_in_the_background_and_only_its_changed_pages_are_stored(repo, tmp_path, add_rows, monkeypatch):
+    monkeypatch.setattr(busy_files, "_FIRST_WAIT", 0)
+    (agent := Agent(repo)).bash("true")
+    add_rows(1)
+    with repo.internals() as workspace:
+        size = workspace.store.database.used_size()
+        wait_for(lambda: agent.bash("true") and rows_at(repo, tmp_path) == 1401)
+        assert workspace.store.database.used_size() - size < 600_000
+    assert repo.store.verify().ok
+
+
+def test_a_restore_names_it_while_it_is_in_use_and_later_says_how_old_its_copy_is(repo, add_rows):
+    repo.save()
+    add_rows(1)
+    Agent(repo).write("app.py", "changed")
+    saved = repo.store.get_checkpoint("latest").id
+    assert [(each.path, each.reason) for each in repo.revert(saved).skipped] == [("data", "in-use")]
+    add_rows.stop()
+    assert "Its copy lacks up to" in " ".join(repo.revert(saved).warnings)
+    assert rows_in(repo / DATABASE) == 1400
+    repo.store.redo()
+    assert rows_in(repo / DATABASE) == 1401
+
+
+def test_a_database_that_is_opened_for_each_request_is_known_by_its_changes_between_calls(repo, add_rows):
+    add_rows.stop()
+    waiting = []
+    with repo.internals() as workspace:
+        for _ in range(5):
+            with closing(sqlite3.connect(repo / DATABASE)) as database, database:
+                database.execute("INSERT INTO t VALUES (1)")
+            waiting += workspace.scan(haste=busy_files.Haste(is_between_calls=lambda: True)).notes.older_copies
+    assert waiting == [DATABASE] * 2
+
+
+def test_a_temporary_copy_does_not_outlive_a_kill(tmp_path):
+    script = (
+        "from rollback_hooks.base.processes import *\nwith scratch_folder() as f: open(f + '/a', 'w'); os.kill(0, 9)"
+    )
+    (folder := tmp_path / "tmp").mkdir()
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(folder)}, start_new_session=True
+    )
+    assert done.returncode == -9
+    wait_for(lambda: not os.listdir(folder))

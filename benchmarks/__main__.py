@@ -1,4 +1,4 @@
-"""`python -m benchmarks [synthetic] [django] [linux] [history] [scaling] [reach] [repeats]`, or all of them."""
+"""`python -m benchmarks [synthetic] [django] [linux] [day] [history] [scaling] [reach] [repeats]`, or all of them."""
 
 import compileall
 import os
@@ -9,11 +9,12 @@ import tempfile
 from pathlib import Path
 
 import rollback_hooks
-from benchmarks import measures, reach, repeats, trees
+from benchmarks import day, measures, reach, repeats, trees
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.service import client
 
 OTHERS = {
+    "day": day.day,
     "history": measures.long_history,
     "scaling": measures.scaling,
     "reach": reach.reach,
@@ -23,7 +24,9 @@ OTHERS = {
 
 def main() -> None:
     chosen = sys.argv[1:] or [*trees.MAKERS, *OTHERS]
-    needed = ("git", "jj", "watchman") if set(chosen) & set(trees.MAKERS) else ("git",)
+    if unknown := set(chosen) - {*trees.MAKERS, *OTHERS}:
+        sys.exit(f"There is no benchmark {unknown.pop()}. {__doc__}")
+    needed = ("git", "jj", "watchman") if set(chosen) & {*trees.MAKERS, "day"} else ("git",)
     if missing := [program for program in needed if not shutil.which(program)]:
         sys.exit(f"The peers need {', '.join(missing)} on the PATH (conda-forge: jujutsu; Debian: watchman).")
     # As pip does on install. An editable checkout under PYTHONDONTWRITEBYTECODE would be timed compiling itself.
@@ -31,6 +34,8 @@ def main() -> None:
         compileall.compile_dir(folder, quiet=1)
     for name in chosen:
         trees.prepared("django" if name in OTHERS else name)
+    if "day" in chosen:
+        trees.node_modules()
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
         for name in [name for name in os.environ if name.startswith(("ROLLBACK_HOOKS", "CLAUDE", "GIT_", "XDG_"))]:

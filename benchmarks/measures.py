@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import trees
-from benchmarks.tools import Jujutsu, Ours, ShadowGit, cost_of_command, disk_use, run
+from benchmarks.tools import COMMAND, Jujutsu, Ours, ShadowGit, cost_of_command, disk_use, run
 from rollback_hooks import Store
 from rollback_hooks.base.own_files import LOG
 from rollback_hooks.host_kit.command import for_a_shell
@@ -38,6 +38,9 @@ class Timings:
     def __getitem__(self, name: str) -> float:
         return statistics.median(self._seconds[name])
 
+    def all(self, name: str) -> list[float]:
+        return self._seconds[name]
+
     def print(self) -> None:
         for name, seconds in self._seconds.items():
             p95 = statistics.quantiles(seconds, n=20, method="inclusive")[-1]
@@ -54,12 +57,19 @@ class Editor:
     """Appends a line to a source file chosen at random."""
 
     def __init__(self, root: Path) -> None:
-        listed = run("git", "ls-files", "-z", "*.c", "*.h", "*.py", "*.txt", cwd=root).decode().split("\0")[:-1]
+        listed = (
+            run("git", "ls-files", "-z", "*.c", "*.h", "*.py", "*.txt", ":!moving-*", cwd=root)
+            .decode()
+            .split("\0")[:-1]
+        )
         self._paths = [path for path in listed if not (root / path).is_symlink()]
         self._chance = random.Random(0)
 
+    def choose(self) -> str:
+        return self._chance.choice(self._paths)
+
     def edit(self, *roots: Path) -> None:
-        path = self._chance.choice(self._paths)
+        path = self.choose()
         for root in roots:
             with open(root / path, "a") as file:
                 file.write(f"# {self._chance.random()}\n")
@@ -214,16 +224,32 @@ def scaling(scratch: Path) -> None:
         _write_log(root, count)
         return ["report"], b""
 
+    def undo(root: Path, script: str) -> tuple[list[str], bytes]:
+        for event in ("before_tool", "after_tool"):
+            call = json.dumps({"event": event, "command": "sh generate.sh"}).encode()
+            run(COMMAND, "hook", "generic", cwd=root, given=call, ROLLBACK_HOOKS_DAEMON="0")
+            if event == "before_tool":
+                run(sys.executable, "-c", f"import os\n{script}", cwd=root)
+        return ["undo", "--turn", "--yes"], b""
+
+    def flat(root: Path, count: int) -> tuple[list[str], bytes]:
+        return undo(root, f"os.mkdir('new')\nfor n in range({count}): open(f'new/{{n}}', 'w').write(str(n))")
+
+    def nested(root: Path, count: int) -> tuple[list[str], bytes]:
+        return undo(root, f"for n in range({count}): os.mkdir('d'); os.chdir('d'); open('f', 'w').write(str(n))")
+
     print("\nscaling")
     for what, make, usual in (
         ("files in a first checkpoint", files, 10_000),
         ("MB in one file", one_file, 50),
         ("MB in a hook's payload", payload, 6),
         ("entries in a report", entries, 1_000),
+        ("new files in one folder, undone", flat, 3_000),
+        ("nested folders, undone", nested, 110),
     ):
         costs = []
         for amount in (usual, usual * 10):
             (root := scratch / f"{make.__name__}-{amount}").mkdir()
             costs.append(cost_of_command(root, *make(root, amount)))
         for unit, small, large in zip(("time", "peak memory"), *costs, strict=True):
-            judge(f"{unit}, {usual * 10:,} / {usual:,} {what}", large / small, "x", most=10)
+            judge(f"{unit}, {usual * 10:,} / {usual:,} {what}", large / small, "x", most=12 if "undone" in what else 10)

@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.service import client
+from rollback_hooks.store import OpenStore
 
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))
 
@@ -102,6 +104,10 @@ class Ours:
             self.cli("list")
         return disk_use(self.folder)
 
+    def used_size(self) -> int:
+        with closing(OpenStore(self.folder)) as store:
+            return store.database.used_size()
+
     def cli(self, *arguments: str, **variables: str) -> bytes:
         return run(COMMAND, *arguments, cwd=self.root, **{"ROLLBACK_HOOKS_DAEMON": "0"} | variables)
 
@@ -119,9 +125,9 @@ class Ours:
     def over_the_socket(self, name: str = "PostToolUse") -> None:
         _check(client.ask(self.root, {"do": "hook", "host": "claude-code"}, self.event(name)))
 
-    def service_status(self, field: str) -> int:
+    def service_status(self, field: str, pid: int | None = None) -> int:
         """A figure of /proc/PID/status, in bytes."""
-        lines = Path(f"/proc/{client.pid_of(self.root)}/status").read_text().splitlines()
+        lines = Path(f"/proc/{pid or client.pid_of(self.root)}/status").read_text().splitlines()
         return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))
 
     def service_cpu(self) -> float:

@@ -51,6 +51,19 @@ def prepared(name: str) -> Path:
     return folder
 
 
+_PACKAGES = "react-scripts@5.0.1 date-fns@2.30.0 @mui/material@5.16.7 antd@4.24.16 gatsby@5.13.7 @angular/cli@17.3.8"
+
+
+def node_modules() -> Path:
+    """A real one. None of its packages' scripts is run."""
+    folder = CACHE / "npm"
+    if not (folder / "installed").exists():
+        options = "--ignore-scripts --legacy-peer-deps --no-package-lock --no-audit --no-fund --loglevel error"
+        subprocess.run(["npm", "install", "--prefix", folder, *options.split(), *_PACKAGES.split()], check=True)
+        (folder / "installed").touch()
+    return folder / "node_modules"
+
+
 def copy(name: str, to: Path, *, with_git: bool = True) -> Path:
     subprocess.run(["cp", "-a", prepared(name), to], check=True)
     if not with_git:

@@ -57,7 +57,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
     if goal.kind == "undo":
         plan.warnings += _say_whose_changes(store, plan)
-    reopen_items(store, plan)
+    reopen_items(root, store, plan)
     plan.asked_by = next((call.session for call in calls_that_may_run_us(store)), None)
     return plan
 

@@ -123,3 +123,12 @@ def test_a_running_batch_keeps_what_was_made_pending(stuck):
     stuck.sh("sed -i '/^| 1 |/s/done | 0/pending | /' ops/batches/job/manifest.md; touch go")
     finish(stuck)
     assert stuck.json("batch", "status", "job")["pending"] == 1
+
+
+def test_a_rollback_of_a_running_batch_s_output_is_refused_and_a_later_one_can_be_reversed(stuck):
+    first = stuck.store.list_checkpoints()[-1].id
+    assert "batch stop job" in stuck.run("revert", first, "--yes", code=4).stderr
+    stuck.run("batch", "stop", "job")
+    for command, done in ((("revert", first), 0), (("redo",), 11)):
+        stuck.run(*command, "--yes")
+        assert stuck.json("batch", "status", "job")["done"] == done

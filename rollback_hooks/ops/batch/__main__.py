@@ -79,7 +79,7 @@ class Runner:
         self._written = stamp(self._batch.manifest)
 
     def _adopt_reopened_items(self) -> None:
-        """A rollback or a person may have made items pending that were done. The next resume runs them."""
+        """A person may have made items pending that were done. The next resume runs them."""
         if stamp(self._batch.manifest) != self._written:
             with suppress(RollbackError):
                 pending = {(row.number, row.item): row for row in self._batch.read()[1] if row.status == "pending"}

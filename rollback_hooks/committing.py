@@ -6,7 +6,7 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base import git, gitdir, secrets
+from rollback_hooks.base import git, gitdir, openclaw_workspaces, secrets
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.own_descriptors import read_start
 from rollback_hooks.base.strings import summarize_names
@@ -33,19 +33,16 @@ def commit_everything(
     message: str,
     wanted: Container[str] | None = None,
     *,
-    private: Container[str] = (),
     even_if_empty: bool = False,
 ) -> tuple[str | None, list[Skipped]]:
-    """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all.
-
-    Those that are `private` are left out, as are those that look like secrets.
-    """
+    """Returns HEAD's short hash. Of the untracked files, only those `wanted` are added; by default, all."""
     root, repository = workspace.root, git.repository(workspace.root)
     if _is_half_done(root):
         raise GitError("a merge, rebase or cherry-pick is under way. Finish or abort it, then commit.")
     untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
     new = [path for path in untracked if wanted is None or path in wanted]
     staged = git.names(root, "diff", "--cached", "--name-only", "--diff-filter=A")
+    private = openclaw_workspaces.config_files_in(root)
     left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path, private))}
     _keep_what_is_only_staged(workspace)
     # A sparse checkout may hold files outside its patterns, which `git add` refuses without the flag.

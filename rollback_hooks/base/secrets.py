@@ -5,7 +5,7 @@ import re
 _NAMES = re.compile(
     r"""\.env(\.(?!example$|sample$|template$|dist$).+)? | .+\.(env|pem|key|p12|pfx|jks|keystore|kdbx)
     | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | [._]netrc | \.pgpass | \.pypirc | \.git-credentials
-    | \.?(credentials|secrets?)(\.(json|ya?ml|toml))? | auth-profiles\.json | openclaw\.json""",
+    | \.?(credentials|secrets?)(\.(json|ya?ml|toml))? | auth-profiles\.json | openclaw\.json(\..+)?""",
     re.VERBOSE | re.IGNORECASE,
 )
 # A token starts a word: there is "sk-" in "task-queue".

@@ -118,7 +118,7 @@ class OpenClaw(Generic):
         disabled = [file.uninstall(add, remove) for file, add, remove in edits]
         removed = [folders.take_away(source, target) for source, target in _folders(site)]
         notes = ["The plugin is now off for all your OpenClaw workspaces."] if any(disabled) else []
-        paths = [_skill_folder(site), *(file.path for file, _, _ in edits)]
+        paths = [*(target for _, target in _folders(site)), *(file.path for file, _, _ in edits)]
         return Installation(self.name, any(disabled + removed), paths, notes)
 
     def probe(self, site: Site, event: Event) -> Probe | None:

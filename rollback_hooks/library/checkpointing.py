@@ -1,12 +1,13 @@
 """A checkpoint that someone asks for. One for an OpenClaw agent has its config too, among the loose files."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rollback_hooks.base import openclaw_config, openclaw_workspaces
+from rollback_hooks.base import openclaw_workspaces
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.locations import LOOSE, Root, real
+from rollback_hooks.base.locations import LOOSE, Root
 from rollback_hooks.library.committing import checkpoint_and_commit
 from rollback_hooks.snapshot.record import CheckpointResult, Recorded
 from rollback_hooks.store.checkpoints import Cause
@@ -19,8 +20,7 @@ def take_checkpoint(workspace: Workspace, cause: Cause, *, commit: bool) -> Chec
     # One id or hash must not stand for two configs.
     if config and _has_changed(workspace, config):
         cause = replace(cause, dedupe=False)
-    private = [str(each.relative_to(workspace.root)) for each in files if each.is_relative_to(workspace.root)]
-    result = checkpoint_and_commit(workspace, cause, private) if commit else workspace.checkpoint(cause).to_public()
+    result = checkpoint_and_commit(workspace, cause) if commit else workspace.checkpoint(cause).to_public()
     if config is None:
         return result
     with store.transaction():
@@ -32,7 +32,9 @@ def _config_files(workspace: Workspace) -> list[Path]:
     """OpenClaw sets that variable in its agents' shells, which may stand in any project."""
     if not (os.environ.get("OPENCLAW_SHELL") or openclaw_workspaces.is_a_workspace(workspace.root)):
         return []
-    return [real(each) for each in openclaw_config.all_files(openclaw_config.main_file()) if each.is_file()]
+    with suppress(OSError):
+        openclaw_workspaces.remember_what_the_config_names(workspace.root)
+    return openclaw_workspaces.config_files()
 
 
 def _save_config(workspace: Workspace, files: list[Path], cause: Cause) -> Recorded | None:

@@ -1,6 +1,5 @@
 """`checkpoint --commit`."""
 
-from collections.abc import Container
 from dataclasses import replace
 
 from rollback_hooks.base.errors import GitError, describe
@@ -13,7 +12,7 @@ from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
 
 
-def checkpoint_and_commit(workspace: Workspace, cause: Cause, private: Container[str]) -> CheckpointResult:
+def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResult:
     """Save, since a git hook may rewrite files; commit; and save again, with the commit as HEAD."""
     if not can_commit(workspace):
         return workspace.checkpoint(cause).to_public()
@@ -22,7 +21,7 @@ def checkpoint_and_commit(workspace: Workspace, cause: Cause, private: Container
         before = workspace.record(workspace.scan(exact_git=True), Cause("manual", subject="before commit"))
     message = f"checkpoint: {one_line(cause.label or 'manual')} ({timestamp()})"
     try:
-        commit, left_out = commit_everything(workspace, message, private=private, even_if_empty=not cause.dedupe)
+        commit, left_out = commit_everything(workspace, message, even_if_empty=not cause.dedupe)
     except GitError as error:
         if cause.label:
             with store.transaction():

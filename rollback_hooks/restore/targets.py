@@ -2,14 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from rollback_hooks.base import git, gitdir, openclaw_config
 from rollback_hooks.base.errors import GitError, NotFoundError, UsageError
-from rollback_hooks.base.locations import LOOSE, Root
 from rollback_hooks.restore import commits, goals
+from rollback_hooks.restore.openclaw_config import part_for_config, warn_that_the_config_stays
 from rollback_hooks.restore.plan import Goal, Part
-from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.checkpoints import CheckpointRow
@@ -30,26 +28,21 @@ def find_target(workspace: Workspace, name: str, paths: list[str]) -> tuple[str,
         return _checkpoint(workspace, target, paths, commit[:7])
     if paths:
         raise UsageError(f"No checkpoint was taken with {commit[:7]}. For single paths, use `git restore --source`.")
-    return commit[:7], [Part(workspace, partial(commits.to_commit, workspace, commit=commit))]
+
+    def find_goal(state: State) -> Goal:
+        return replace(commits.to_commit(workspace, state, commit), warnings=warn_that_the_config_stays(workspace))
+
+    return commit[:7], [Part(workspace, find_goal)]
 
 
 def _checkpoint(workspace: Workspace, target: CheckpointRow, paths: list[str], name: str) -> tuple[str, list[Part]]:
     has_config = target.config_checkpoint is not None and (not paths or "" in paths)
-    of_config = _part_for_config(workspace, target) if has_config else []
+    of_config = part_for_config(workspace, target) if has_config else []
     pruned = Skipped(str(openclaw_config.main_file()), "pruned", "left alone, as its copy of then has been pruned")
 
     def find_goal(state: State) -> Goal:
         goal = goals.to_checkpoint(workspace.store, state, target, paths)
-        return replace(goal, name=name, skipped=[pruned] if has_config and not of_config else [])
+        warnings = [] if has_config or paths else warn_that_the_config_stays(workspace)
+        return replace(goal, name=name, skipped=[pruned] if has_config and not of_config else [], warnings=warnings)
 
     return name, [Part(workspace, find_goal), *of_config]
-
-
-def _part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
-    loose = workspace.other(Root.at(LOOSE))
-    saved = loose.store.checkpoints.with_id(target.config_checkpoint) if loose.has_store else None
-    if saved is None:
-        return []
-    files = notes_of(loose.store, saved).scope
-    loose.look_only_at(files)
-    return [Part(loose, lambda state: goals.to_checkpoint(loose.store, state, saved, files), git=False)]

@@ -52,9 +52,12 @@ def test_elsewhere_a_folder_named_memory_is_ordinary(repo, state):
 @pytest.mark.parametrize("known_by", ["its files", "the config"])
 def test_another_agent_s_workspace_stays_without_any_hook(workspace, state, known_by):
     agents = "{agents: {defaults: {workspace: '~/.openclaw/workspace'}, entries: {social: {}}}}"
-    workspace.write({"social/SOUL.md": ""}) if known_by == "its files" else state.write({"openclaw.json": agents})
+    workspace.write({"social/SOUL.md": "", "social/MEMORY.md": ""}) if known_by == "its files" else state.write(
+        {"openclaw.json": agents}
+    )
     saved = checkpoint(workspace)
     workspace.write({"notes.md": "bad", "social/plan.md": "theirs"})
+    state.write({"openclaw.json": "{broken"})
     assert "another agent's workspace" in workspace.script("rollback.sh", saved, *ANSWERS).stdout
     assert (workspace.read("notes.md"), workspace.read("social/plan.md")) == ("good", "theirs")
 
@@ -99,5 +102,25 @@ def test_an_agent_that_works_in_a_project_gets_its_linked_config_back(repo, stat
 
 def test_an_include_in_the_workspace_is_not_committed(workspace, state):
     state.write({"openclaw.json": "{$include: 'workspace/mine.json5'}", "workspace/mine.json5": CHANNELS})
+    saved = checkpoint(workspace)
+    state.write({"openclaw.json": "{broken", "workspace/mine.json5": "{broken"})
     checkpoint(workspace)
-    assert workspace.sh("git status --porcelain") == "?? mine.json5"
+    workspace.script("rollback.sh", saved, *ANSWERS)
+    workspace.sh("cp ../openclaw.json openclaw.json.bak")
+    checkpoint(workspace)
+    assert workspace.sh("git status --porcelain").splitlines() == ["?? mine.json5", "?? openclaw.json.bak"]
+
+
+def test_a_target_without_the_config_says_how_to_get_that_back(workspace, state):
+    checkpoint(workspace)
+    workspace.sh("git commit -qm step --allow-empty; echo bad > notes.md")
+    state.write({"openclaw.json": "{broken"})
+    (advice,) = workspace.revert("HEAD").warnings
+    workspace.follow(advice)
+    assert state.read("openclaw.json") == CONFIG
+
+
+def test_a_config_from_before_the_install_says_that_protection_ends(workspace):
+    saved = checkpoint(workspace)
+    workspace.run("install", "openclaw")
+    assert "install openclaw" in workspace.script("rollback.sh", saved, *ANSWERS).stdout

@@ -29,7 +29,12 @@ def install(venv: Path, origin: str) -> None:
     try:
         run("Install Python's venv module (on Debian, python3-venv)", sys.executable, "-m", "venv", venv)
         pip = "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--retries", "2"
-        run("See that pip can reach a package index", venv / "bin/python", *pip, origin)
+        run(
+            f"See that {origin} is the package, and that pip can reach a package index",
+            venv / "bin/python",
+            *pip,
+            origin,
+        )
     except BaseException:
         shutil.rmtree(venv, ignore_errors=True)
         if earlier.exists():

@@ -2,18 +2,23 @@
 
 import fcntl
 import os
+import re
 import secrets
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from rollback_hooks.base.errors import ConfigError, StoreError
+from rollback_hooks.base.strings import shorten
 
 TEMPORARY_PREFIX = ".rollback-hooks-tmp-"
 _LOCK_PATIENCE = 300.0
+
+on_long_wait: list[Callable[[str], object]] = []
+"""Each is told who holds a lock for which this process has waited a second."""
 
 
 def temporary_name() -> str:
@@ -110,14 +115,31 @@ def locked(folder: Path) -> Iterator[None]:
     """Hold a folder's lock. Locking the folder itself leaves no file behind, even after `kill -9`."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        give_up = time.monotonic() + _LOCK_PATIENCE
+        started, listeners = time.monotonic(), list(on_long_wait)
         while not try_lock(descriptor):
-            if time.monotonic() > give_up:
-                raise StoreError(f"Another rollback-hooks process holds {folder}. Stop it, then try again.")
-            time.sleep(0.005)
+            if (waited := time.monotonic() - started) > _LOCK_PATIENCE:
+                raise StoreError(f"{_holder(descriptor)} holds {folder}. Stop it, then try again.")
+            while listeners and waited > 1:
+                listeners.pop()(f"{_holder(descriptor)} holds {folder}. Waiting for it.")
+            time.sleep(0.002)
         yield
     finally:
         os.close(descriptor)
+
+
+def _holder(descriptor: int) -> str:
+    """Only Linux tells who has a lock."""
+    import psutil
+
+    inode = os.fstat(descriptor).st_ino
+    found = re.search(rb"FLOCK +\w+ +WRITE +(\d+) +\w+:\w+:%d " % inode, read_if_present("/proc/locks") or b"")
+    with suppress(psutil.Error):
+        if found:
+            process = psutil.Process(int(found[1]))
+            stopped = ", which is suspended," if process.status() == psutil.STATUS_STOPPED else ""
+            command = shorten(" ".join(map(os.path.basename, process.cmdline()[1:])), 80)
+            return f"The process {process.pid} ({command}){stopped}"
+    return "Another rollback-hooks process"
 
 
 @contextmanager

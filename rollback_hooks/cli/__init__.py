@@ -3,12 +3,16 @@
 import gc
 import sys
 
+import rollback_hooks
 from rollback_hooks.base.shipped import shipped
 
 
 def main() -> None:
     # Imports and scans make many objects and few cycles; looking for those would take a tenth of the time.
     gc.set_threshold(200_000)
+    if sys.argv[1:] == ["--version"]:
+        print(f"rollback-hooks {rollback_hooks.__version__}")
+        return
     # A hook must not pay for Typer's import, nor exit with its code for wrong usage, which blocks the tool.
     run = _hook if sys.argv[1:2] == ["hook"] and {"--help", "-h"}.isdisjoint(sys.argv) else _command
     try:

@@ -10,6 +10,7 @@ import typer
 
 import rollback_hooks
 from rollback_hooks.base.errors import ConflictError, RollbackError, describe
+from rollback_hooks.base.files import on_long_wait
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli import wrapping
 from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, common_options
@@ -64,6 +65,7 @@ def main() -> None:
         shell.cwd = Path(os.environ.get("PWD", "/"))
         os.chdir("/")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    on_long_wait.append(lambda said: shell.tell(lambda _: printable(said)))
     with shell.cleanup:
         try:
             app(wrapping.shielded(sys.argv[1:]), prog_name="rollback-hooks", obj=shell)

@@ -64,8 +64,7 @@ class Pipeline:
         runner.accept(itinerary.own, event)
         own = runner.open_store(itinerary.own)
         settings = own.core.config
-        if runner.has_deadline:
-            event = _with_deadline(event, settings, started)
+        event = _with_deadline(event, settings, started)
         outcome = Journey(event, itinerary, self.registry, runner).make(own, self.config)
         if standpoint.refusal and itinerary.index.first_time(f"refused {standpoint.folder}"):
             outcome.warnings.append(

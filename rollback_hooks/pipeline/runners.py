@@ -22,7 +22,6 @@ class HandledElsewhere(Exception):
 
 
 class Runner(ABC):
-    has_deadline = True
     store_folder: Path | None = None
     """The hook's --store."""
 

@@ -33,6 +33,8 @@ from rollback_hooks.sessions.callers import seems_to_run
 from rollback_hooks.store import open_store
 from rollback_hooks.workspace import Workspace
 
+_LOOK_AT_THE_STORE = 10.0
+"""How often, in seconds, the service checks that its store is still there."""
 _ROOM_FOR_FIELDS = 1 << 16
 _STARTS = ("session_started", "turn_started")
 _log = logging.getLogger(__name__)
@@ -64,7 +66,9 @@ class Server:
         first.look_afresh()
         self._add_thread(listener)
         timeout = self._config.watch.idle_timeout
-        while not self._retired.wait(max(self._last_event + timeout - time.monotonic(), 0)):
+        while not self._retired.wait(min(max(self._last_event + timeout - time.monotonic(), 0), _LOOK_AT_THE_STORE)):
+            if not self._first_root.store.exists():
+                break
             if time.monotonic() - self._last_event >= timeout:
                 if not self._freshness.holds() or not any(map(_is_needed, self._workers.all())):
                     self.retire()

@@ -28,10 +28,6 @@ Warn = Callable[[str], object]
 
 
 class _WrapperRunner(ThreadRunner):
-    """Nobody stops waiting for a command that a person has started, so its checkpoint may take as long as it needs."""
-
-    has_deadline = False
-
     def __init__(self, registry: Registry, worker: Worker) -> None:
         super().__init__(registry, worker.store.path)
         self._worker = worker
@@ -84,7 +80,7 @@ def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: st
         return code
     finally:
         send("turn_ended")
-        worker.stop()
+        worker.stop(workspace.config.deadline)
 
 
 def run_plainly(command: list[str], cwd: Path, warn: Warn) -> int:

@@ -288,6 +288,11 @@ class _Planner:
                 self._leave(path)
 
     def _report_older_copies(self) -> None:
+        given_up = [path for path, omission in self._then.omitted.items() if omission.reason == "given-up"]
+        if given_up and self._goal.is_of_an_agent_s_work:
+            self._warnings.append(
+                f"Left as it is, since its version of then was given up for space: {summarize_names(given_up)}."
+            )
         for path, copied_at in self._then.older_copies.items():
             if self._goal.checkpoint and path in self._deltas and self._deltas[path].new:
                 seconds = max(self._goal.checkpoint.at - copied_at, 0) // 10**9 + 1

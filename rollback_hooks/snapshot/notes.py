@@ -23,9 +23,14 @@ REASONS = {
     "git": "git's own data, which `revert --git` restores",
     "sidecar": "saved as part of its SQLite database",
     "purged": "purged from the store",
+    "given-up": "an old version of a large ignored file, given up for [retention] max_size",
+    "damaged": "lost with a damaged store",
+    "no-room": "too large for the space that is left on the store's disk",
     "special": "a socket, FIFO or device",
 }
-PROBLEMS = frozenset({"too-large", "ignored-limit", "over-budget", "unreadable", "changing"})
+PROBLEMS = frozenset(
+    {"too-large", "ignored-limit", "over-budget", "unreadable", "changing", "given-up", "damaged", "no-room"}
+)
 """The reasons that make a result partial. The others are the policy at work."""
 
 

@@ -27,7 +27,7 @@ def by_count_and_age(store: OpenStore, keep_last: int | None, older_than: float 
     return [each for each in older if each.seq not in safe and each.at / 1e9 <= limit]
 
 
-def _kept_by_retention(store: OpenStore) -> set[int | None]:
+def kept_by_retention(store: OpenStore) -> set[int | None]:
     """Nobody asks for retention, so it must also keep the state before the latest change, which may be the damage."""
     last_call = store.calls.with_changes(limit=1)
     steps = (checkpoint for checkpoint, _, is_step in lineage(store) if is_step)
@@ -37,17 +37,17 @@ def _kept_by_retention(store: OpenStore) -> set[int | None]:
 
 def by_idleness(store: OpenStore, seconds: float) -> list[CheckpointRow]:
     """A state's age counts from when the workspace left it. One that lasted a month was current a moment ago."""
-    safe, limit, checkpoints = _kept_by_retention(store), time.time() - seconds, store.checkpoints.all()
+    safe, limit, checkpoints = kept_by_retention(store), time.time() - seconds, store.checkpoints.all()
     return [old for new, old in pairwise(checkpoints) if old.seq not in safe and new.at / 1e9 <= limit]
 
 
 def over_quota(store: OpenStore, quota: int) -> list[CheckpointRow]:
-    """Mid-run checkpoints go first, then the oldest."""
+    """Mid-run checkpoints go first, then the oldest, and labelled ones last."""
     database = store.database
     with database.snapshot():
         sizes = store.objects.stored_sizes()
         reach, checkpoints = Reach(store), store.checkpoints.of_all_roots()
-        safe = {seq for root in store.of_each_root() for seq in _kept_by_retention(root)}
+        safe = {seq for root in store.of_each_root() for seq in kept_by_retention(root)}
 
         def cost(checkpoint: CheckpointRow) -> int:
             return sum(
@@ -58,7 +58,9 @@ def over_quota(store: OpenStore, quota: int) -> list[CheckpointRow]:
         needed = overhead + sum(cost(each) for each in checkpoints if each.seq in safe)
         # Room is left for what comes next. A workspace that alone fills the quota still gets some history.
         room = quota * 0.9 - needed if needed < quota * 0.9 else quota * 0.1
-        others = sorted((each for each in checkpoints if each.seq not in safe), key=lambda c: c.source not in STOPS)
+        others = sorted(
+            (each for each in checkpoints if each.seq not in safe), key=lambda c: (not c.label, c.source not in STOPS)
+        )
         for at, checkpoint in enumerate(others):
             if (room := room - cost(checkpoint)) < 0:
                 return others[at:]

@@ -3,8 +3,7 @@
 import hashlib
 import os
 import re
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache as memoized
 from pathlib import Path
 
@@ -13,12 +12,11 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.paths import join, nearest_covering
 from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.snapshot import cache
-from rollback_hooks.snapshot.changes import notes_of
-from rollback_hooks.snapshot.notes import Omission
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import CHUNK_SIZE
 from rollback_hooks.store.trees import Entry
 from rollback_hooks.upkeep.collect import collect
+from rollback_hooks.upkeep.rewriting import take_out
 
 _WORD = re.compile(rb"[\w+/.-]{8,}")
 
@@ -94,21 +92,8 @@ class Purge:
         store = self._store
         with store.transaction():
             self._forget_quotations()
-            # The file is noted as passed over, or a restore would delete the file for being absent.
-            checkpoints, roots = store.checkpoints.of_all_roots(), store.of_each_root()
-            # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
-            variants = [(each.parent, each.base) for each in checkpoints]
-            variants += [(place.checkpoint, place.tree) for place in (root.restores.place() for root in roots)]
-            gone: defaultdict[int | None, list[str]] = defaultdict(list)
-            for seq, tree in [*((each.seq, each.tree) for each in checkpoints), *variants]:
-                gone[seq] += self._doomed.get(tree or b"", [])
-            for checkpoint in (each for each in checkpoints if gone[each.seq]):
-                notes = notes_of(store, checkpoint)
-                notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone[checkpoint.seq], Omission("purged")))
-                store.checkpoints.set_notes(checkpoint.seq, store.objects.put(notes.encode()))
-            new = {tree: store.trees.edit(tree, dict.fromkeys(paths)) for tree, paths in self._doomed.items()}
-            store.references.replace_state_trees(new)
-            for root in roots:
+            take_out(store, self._doomed, "purged")
+            for root in store.of_each_root():
                 root.own_versions.forget_all_in(self.summary.paths)
             if self.summary.git_history:
                 store.references.drop_git_trees()

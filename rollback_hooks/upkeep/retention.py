@@ -10,7 +10,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from rollback_hooks import config
-from rollback_hooks.base import locations
+from rollback_hooks.base import locations, reserve
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.records import Source
@@ -20,6 +20,7 @@ from rollback_hooks.store.database import FILE_NAME
 from rollback_hooks.upkeep import prune
 from rollback_hooks.upkeep.collect import collect
 from rollback_hooks.upkeep.git_budget import thin_git_history
+from rollback_hooks.upkeep.large_files import give_up_old_versions
 
 _HOUR = 3600
 
@@ -72,6 +73,8 @@ def expired(store: OpenStore, limits: Limits) -> list[CheckpointRow]:
 
 def enforce(store: OpenStore, limits: Limits) -> None:
     note_run(store)  # A run that fails must not be tried again at each checkpoint.
+    if give_up_old_versions(store, limits.max_size):
+        collect(store)
     pruned = prune.prune(store, expired(store, limits))
     has_garbage = prune.forget_long_gone_worktrees(store, limits.max_age) or bool(pruned)
     if thin_git_history(store, limits.max_git_size) or has_garbage or store.database.used_size() > limits.max_size:
@@ -83,6 +86,7 @@ def enforce(store: OpenStore, limits: Limits) -> None:
         store.operations.delete_the_oldest()
     _expire_loose_files()
     _share_the_disk(limits.max_total_size)
+    reserve.keep()
     note_run(store)
 
 
@@ -108,7 +112,10 @@ def _share_the_disk(total: int) -> None:
         if (excess := sum(sizes.values()) - total) <= 0:
             return
         with suppress(StoreError), closing(OpenStore(folder)) as other:
-            prune.prune(other, prune.over_quota(other, max(sizes[folder] - excess, 0)))
+            if give_up_old_versions(other, quota := max(sizes[folder] - excess, 0)):
+                collect(other)
+            if other.database.used_size() > quota:
+                prune.prune(other, prune.over_quota(other, quota))
             collect(other)
         sizes[folder] = size_of_store(folder)
 

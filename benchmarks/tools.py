@@ -95,7 +95,8 @@ class Ours:
         self._call = 0
 
     def reset(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for folder in (self.folder, locations.data_home() / "histories"):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def settled_size(self) -> int:
         """Once the last connection has closed, which empties the WAL into the database."""

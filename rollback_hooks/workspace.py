@@ -27,8 +27,9 @@ from rollback_hooks.snapshot.survey import LooseRules
 from rollback_hooks.snapshot.walk import Progress, Watching
 from rollback_hooks.store import OpenStore, open_store, owner_of
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
+from rollback_hooks.store.database import NoRoomError, note_that_it_has_a_history
 from rollback_hooks.store.turns import SessionKey
-from rollback_hooks.upkeep import retention
+from rollback_hooks.upkeep import large_files, retention
 from rollback_hooks.upkeep.retention import Limits
 
 
@@ -116,7 +117,12 @@ class Workspace:
         """Made on first use."""
         # Roots of one store have to share a connection, or one would wait for the lock that the other holds.
         same = (each for each in self._family.values() if each.folder == self.folder and "store" in vars(each))
-        return open_store(self.folder, self.root, next((each.store.database for each in same), None))
+        store = open_store(self.folder, self.root, shared := next((each.store.database for each in same), None))
+        if store.database.has_lost_its_history and shared is None:
+            self.warnings.append(
+                f"The store {self.folder} was emptied or deleted. Its checkpoints are gone, and a new history begins."
+            )
+        return store
 
     @cached_property
     def log(self) -> RegressionLog:
@@ -187,13 +193,23 @@ class Workspace:
 
         Without `haste`, busy files are read too.
         """
-        with self.store.transaction():
+        with self._naming_what_fills_the_disk(), self.store.transaction():
             reported = self._watching.take() if self._watching else None
             state = self.scanner.scan(None if everything else reported, exact_git=exact_git, haste=haste)
             if self._watching is None:
                 self.scanner.save()
             self._about_last_scan, self.not_captured = state.warnings, state.problems
             return state
+
+    @contextmanager
+    def _naming_what_fills_the_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except NoRoomError as error:
+            largest = vars(self)["scanner"].largest_new_file if "scanner" in vars(self) else None
+            if largest is None or largest in str(error):
+                raise
+            raise NoRoomError(f"{error} The largest file that has changed is {largest}.") from error
 
     def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
         """Say which loose paths the next scans are about. A workspace is always scanned whole."""
@@ -211,7 +227,7 @@ class Workspace:
     def recording(self) -> Iterator[None]:
         """A transaction in which to call `scan` and `record`. The new checkpoints are announced after it."""
         self._read_ahead()
-        with self.store.transaction():
+        with self._naming_what_fills_the_disk(), self.store.transaction():
             yield
         self.announce_new_checkpoints()
 
@@ -240,7 +256,9 @@ class Workspace:
         while self._unannounced and not self.store.database.holds_lock:
             checkpoint = self._unannounced.pop(0)
             try:
+                note_that_it_has_a_history(self.folder)
                 retention.run_if_due(self.store, self.limits, checkpoint.source)
+                self.warnings += large_files.take_news(self.store)
             except (OSError, RollbackError) as error:
                 self.warnings.append(describe(error))
             if self.plugins.implement("checkpoint_created"):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack, get_args
 
 from rollback_hooks import config
-from rollback_hooks.base import locations
+from rollback_hooks.base import locations, reserve
 from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
 from rollback_hooks.library import comparing, entries, finding, pruning
 from rollback_hooks.library.bisecting import Bisection, Tried, bisect
@@ -40,6 +40,7 @@ from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store import size_of_store
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
+from rollback_hooks.store.database import has_had_a_history
 from rollback_hooks.upkeep.collect import Collected, collect
 from rollback_hooks.upkeep.integrity import Verification, verify
 from rollback_hooks.upkeep.prune import prune
@@ -131,6 +132,8 @@ class Store:
                 raise NotFoundError(f"The history of {self.workspace} is kept with {outer[0].root}. Run this there.")
             if self._workspace.is_loose:
                 raise NotFoundError("No agent has worked outside a project yet. Run this in the project's folder.")
+            if has_had_a_history(self.path):
+                raise NotFoundError(f"The store {self.path} has been deleted, and its checkpoints with it.")
             raise NotFoundError(f"{self.workspace} has no checkpoints yet. `rollback-hooks checkpoint` takes one.")
         return self._ready()
 
@@ -333,13 +336,17 @@ class Store:
         confirm: Callable[[list[Checkpoint]], bool] | None = None,
     ) -> list[Checkpoint]:
         """Returns those that were given up. `collect_garbage` then frees their space."""
+        reserve.spend_if_needed()
         chosen = pruning.choose(self._with_history(), keep_last, older_than)
         if chosen and not dry_run and confirm and not confirm(_public(chosen)):
             raise RefusedError("Nothing was changed.")
         return _public(chosen if dry_run else prune(self._workspace.store, chosen))
 
     def collect_garbage(self) -> Collected:
-        return collect(self._with_history().store)
+        reserve.spend_if_needed()
+        collected = collect(self._with_history().store)
+        reserve.keep()
+        return collected
 
     def verify(self) -> Verification:
         return verify(self._with_history().store, self._workspace.progress)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from rollback_hooks.base import reserve
 from rollback_hooks.base.errors import PreflightError, RefusedError, RollbackError, describe
 from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.combining import as_plan, combine
@@ -28,6 +29,7 @@ _MOST_ROUNDS = 10
 def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOptions) -> RestoreResult:
     """`here` is the workspace that was asked. `target` is what the log calls the target if no plan can be made."""
     refuse_bad_answers(options)
+    reserve.spend_if_needed()
     for part in parts:
         refuse_if_sandboxed(part.workspace)
     attempt, lead = _Attempt(here, target, parts, options), parts[0].workspace

@@ -34,7 +34,8 @@ class Index:
 
         self._unwatchable.pop(path, None)
         # A sidecar becomes a file like any other when its database goes, and hears nothing of that.
-        names = [name for name, omission in folder.omitted.items() if omission.reason == "sidecar"]
+        # Nor does a file hear that there is room for it now.
+        names = [name for name, omission in folder.omitted.items() if omission.reason in ("sidecar", "no-room")]
         names += (name for name, known in special if known[TRAITS] & UNWATCHABLE)
         if unwatchable := [join(path, name) for name in names]:
             self._unwatchable[path] = unwatchable

@@ -1,5 +1,6 @@
 """Turn the workspace into a stored tree, at the cost of what changed since the last time."""
 
+import shutil
 import time
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from rollback_hooks.store.trees import EMPTY, encode
 
 _SAVE_EVERY = 1.0
 _ATTEMPTS = 3
+_FITS_ANYWAY = 1 << 20
 _MOUNT_POINTS = (".agents", ".aws", ".codex")
 """Codex's sandbox makes these empty folders at the top of a workspace, for the length of each command."""
 
@@ -62,6 +64,7 @@ class Scanner:
         self._repositories = Repositories(root, None)
         self._state: State | None = None
         self._unsettled: set[str] = set()
+        self.largest_new_file: str | None = None
         self._withholding = True
         self._git: GitState | None = None
         self._dot_gits: list[str] = []
@@ -173,7 +176,7 @@ class Scanner:
             for name, known in folders[path].files.items()
             if known[cache.RECORD] is None and name not in folders[path].withheld
         ]
-        self._unsettled = set()
+        self._unsettled, unread = set(), self._those_that_fit(unread)
         reader = Reader(self._root, self._store.objects)
         done, total, saved_at = 0, sum(map(cost_of, unread)), time.monotonic()
         with closing(reader.read(unread)) as batches:
@@ -192,6 +195,21 @@ class Scanner:
                     saved_at = time.monotonic()
         for path in stale:
             self._index.tally(path)
+
+    def _those_that_fit(self, unread: list[Unread]) -> list[Unread]:
+        """One runaway file must not cost the others their checkpoint. What is written lies in the WAL as well."""
+        needed = 2 * sum(cache.size_of(file.seen) for file in unread)
+        if needed < _FITS_ANYWAY:
+            return unread
+        room, by_size = (
+            shutil.disk_usage(self._store.folder).free,
+            sorted(unread, key=lambda file: cache.size_of(file.seen)),
+        )
+        self.largest_new_file = join(by_size[-1].folder, by_size[-1].name)
+        while by_size and needed > room and (size := cache.size_of(by_size[-1].seen)) > _FITS_ANYWAY:
+            file, needed = by_size.pop(), needed - 2 * size
+            self._accept(file, Omission("no-room", file.seen[cache.KEY].hex()))
+        return unread if len(by_size) == len(unread) else by_size
 
     def _accept(self, file: Unread, outcome: cache.CachedFile | Omission) -> None:
         path, name, _ = file

@@ -3,18 +3,25 @@
 import dataclasses
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from rollback_hooks.base import reserve
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.files import locked
-from rollback_hooks.base.locations import STORE_MARKER
+from rollback_hooks.base.locations import STORE_MARKER, data_home, name_for, private_folder
 from rollback_hooks.store.migrations import FENCE_FUNCTION, FORMAT, statements_to_migrate
 
 FILE_NAME = "store.sqlite"
 _BUSY_SECONDS = 60
+_PAGES_AT_ONCE = 400
+
+
+class NoRoomError(StoreError):
+    """The disk is full, or has failed."""
 
 
 class Database:
@@ -24,8 +31,12 @@ class Database:
         self.folder = folder
         self.path = folder / FILE_NAME
         self.writable = _can_write(folder, self.path)
+        # Even a reader has to make the -shm file.
+        reserve.spend_if_needed(below=1 << 18)
         self.rollbacks = 0
         """Counts undone transactions: whoever remembers what it wrote must forget it when this moves."""
+        self.has_lost_its_history = False
+        """Whether this connection found nothing where there had been checkpoints, and so began anew."""
         self._holds_lock = False
         self._on_commit: list[Callable[[], object]] = []
         if self.writable:
@@ -65,6 +76,8 @@ class Database:
             self._migrate()
         # On macOS, a safety checkpoint that is on the disk in the WAL must be so in the database before the WAL goes.
         self.run("PRAGMA checkpoint_fullfsync = ON")
+        # Some builds overwrite whatever is deleted, which takes as much room in the WAL as it frees.
+        self.run("PRAGMA secure_delete = FAST")
         self.run("PRAGMA journal_size_limit = 4000000")
         # Digests come in no order, so a first checkpoint writes all over their index. It has to fit.
         self.run("PRAGMA cache_size = -12000")
@@ -84,6 +97,7 @@ class Database:
             # Another process may have done it while we waited for the lock.
             stored_format = self._checked_format()
             if stored_format == 0:
+                self.has_lost_its_history = has_had_a_history(self.folder)
                 self.run("PRAGMA auto_vacuum = INCREMENTAL")
                 self.run("PRAGMA journal_mode = WAL")
             with self.transaction():
@@ -113,9 +127,11 @@ class Database:
         if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
             return unwritable(self.folder)
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            advice = "Move that folder aside to start a new history."
+            advice = (
+                "`rollback-hooks verify --salvage` saves what is left. Move that folder aside to start a new history."
+            )
         elif name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            advice = "Check the disk's free space, then try again."
+            return NoRoomError(f"The store {self.folder} failed: {error}. Check the disk's free space, then try again.")
         else:
             advice = "Try again."
         return StoreError(f"The store {self.folder} failed: {error}. {advice}")
@@ -142,13 +158,24 @@ class Database:
 
     def give_space_back(self, *, without_a_trace: bool = False) -> None:
         """Only a rewrite of the whole file is sure to leave no byte of what was deleted."""
-        with self.lock():
-            try:
-                self._connection.executescript("VACUUM" if without_a_trace else "PRAGMA incremental_vacuum")
-            except sqlite3.Error as error:
-                raise self._explain(error) from error
-            if not self._empty_wal(waits=without_a_trace) and without_a_trace:
-                raise StoreError("Another process is reading the store, so its WAL was not emptied. Try again.")
+        if without_a_trace:
+            with self.lock():
+                self._run_script("VACUUM")
+                if not self._empty_wal(waits=True):
+                    raise StoreError("Another process is reading the store, so its WAL was not emptied. Try again.")
+            return
+        # Each step needs room for its own pages alone, and lets waiting hooks in.
+        for _ in range(self.value("PRAGMA freelist_count") // _PAGES_AT_ONCE + 1):
+            with self.lock():
+                self._run_script(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
+                self._empty_wal(waits=False)
+            time.sleep(0.006)
+
+    def _run_script(self, script: str) -> None:
+        try:
+            self._connection.executescript(script)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
 
     def _empty_wal(self, *, waits: bool) -> bool:
         """While this waits for a reader, every hook waits for the lock."""
@@ -285,6 +312,23 @@ class Database:
         finally:
             self.run("PRAGMA fullfsync = OFF")
             self.run("PRAGMA synchronous = NORMAL")
+
+
+def _mark_of_history(folder: Path) -> Path:
+    return data_home() / "histories" / name_for(folder)
+
+
+def has_had_a_history(folder: Path) -> bool:
+    return _mark_of_history(folder).exists() or (folder / "ops.jsonl").exists()
+
+
+def note_that_it_has_a_history(folder: Path) -> None:
+    """Outside the store, so that the deletion of its whole folder is noticed too."""
+    with suppress(OSError):
+        if not _mark_of_history(folder).exists():
+            private_folder("histories")
+            _mark_of_history(folder).touch(0o600)
+            reserve.keep()
 
 
 def _key_of(key: str, root: bytes) -> str:

@@ -46,5 +46,5 @@ def collect(store: OpenStore, *, without_a_trace: bool = False) -> Collected:
         for name in files:
             store.git_objects.discard(name)
         store.trees.forget()
-        database.give_space_back(without_a_trace=without_a_trace)
+    database.give_space_back(without_a_trace=without_a_trace)
     return Collected(len(dead) + len(files), max(size - store.size(), 0))

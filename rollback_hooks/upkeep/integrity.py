@@ -70,6 +70,8 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
         rest = [] if problems else objects.all_digests()
         strays = sum(flaw(Entry(stat.S_IFREG, 0, digest)) is not None for digest in rest if digest not in checked)
     damaged = [Damage(name, *found) for name, found in flaws.items() if found]
+    if database.has_lost_its_history:
+        problems.append("The store was emptied or deleted, and its checkpoints are gone")
     if strays and not damaged:
         problems.append(f"{strays} objects that no checkpoint needs are damaged; `gc` removes them")
     if (damaged or strays) and database.writable:

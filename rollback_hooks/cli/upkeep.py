@@ -1,5 +1,6 @@
 """See what is protected, and decide what is kept."""
 
+import shlex
 from typing import Annotated
 
 import typer
@@ -126,13 +127,39 @@ def _verification(found: Verification, paint: Paint) -> str:
         return f"All is whole: {plural(len(found.whole), 'checkpoint')}, {plural(found.objects, 'object')}."
     rows: list[list[Cell]] = [[(each.checkpoint_id, "red"), each.code, each.path] for each in found.damaged]
     whole = f"Still whole: {summarize_names(found.whole, 20) or 'none'}."
-    mend = "`rollback-hooks checkpoint` mends each object whose content is still in the workspace."
+    mend = (
+        "`rollback-hooks checkpoint` mends each object whose content is still in the workspace. "
+        "`rollback-hooks verify --salvage` makes a sound store of what is left."
+    )
     return "\n".join(filter(None, [text.table(rows, paint), *map(printable, found.problems), whole, mend]))
 
 
+def _salvage(shell: Shell) -> None:
+    from rollback_hooks.upkeep.salvaging import salvage
+
+    damaged = shell.workspace.folder
+    made = salvage(damaged)
+    old, aside, new = (shlex.quote(str(each)) for each in (damaged, f"{made.store}-original", made.store))
+    lacking = f" Some lack {summarize_names(made.damaged_paths)}." if made.damaged_paths else ""
+    found = f"Files that no checkpoint names any more are in {made.lost_and_found}.\n" if made.lost_and_found else ""
+    said = (
+        f"Saved {plural(made.checkpoints, 'checkpoint')} in {made.store}.{lacking} The original is unchanged.\n{found}"
+        f"To use the new store: rollback-hooks daemon stop; mv {old} {aside} && mv {new} {old}"
+    )
+    shell.show(made, lambda _: said)
+
+
 @group.command("verify", example="verify")
-def verify(shell: Shell) -> None:
+def verify(
+    shell: Shell,
+    salvage: Annotated[
+        bool, typer.Option("--salvage", help="Make a sound store of what this one still holds.")
+    ] = False,
+) -> None:
     """Read the whole store, and name the checkpoints that are damaged and those that are whole."""
+    if salvage:
+        _salvage(shell)
+        return
     found = shell.store.verify()
     shell.show(found, lambda paint: _verification(found, paint))
     raise typer.Exit(0 if found.ok else 1)

@@ -100,6 +100,9 @@ class Objects:
     def all_digests(self) -> list[bytes]:
         return [digest for (digest,) in self._database.rows("SELECT digest FROM objects")]
 
+    def oldest_first(self) -> list[bytes]:
+        return [digest for (digest,) in self._database.rows("SELECT digest FROM objects ORDER BY rowid")]
+
     def rough_count(self) -> int:
         """At least as many as there are, without reading the table."""
         return int(self._database.value("SELECT max(rowid) FROM objects") or 0)

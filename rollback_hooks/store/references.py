@@ -1,6 +1,6 @@
 """Every column that refers to an object. A new one has to be listed here, or `gc` deletes what it needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from rollback_hooks.store.database import Database
 from rollback_hooks.store.restores import Place, restores_of_each_root
@@ -38,6 +38,20 @@ class References:
         for restores in restores_of_each_root(self._database):
             if (place := restores.place()).tree in replacements:
                 restores.move_to(Place(place.checkpoint, replacements[place.tree or b""]))
+
+    def forget(self, unreadable: Collection[bytes]) -> None:
+        """Have no row but a checkpoint's own refer to these objects."""
+        digests = [(digest,) for digest in unreadable]
+        for table, column in (("checkpoints", "base"), ("calls", "notes_before")):
+            self._database.run_many(f"UPDATE {table} SET {column} = NULL WHERE {column} = ?", digests)
+        self._database.run_many("DELETE FROM own_files WHERE digest = ?", digests)
+        self._database.run_many("DELETE FROM restores WHERE ? IN (before, after, git_before, git_after)", digests)
+        self._database.run("DELETE FROM restores WHERE safety NOT IN (SELECT seq FROM checkpoints)")
+        for restores in restores_of_each_root(self._database):
+            place = restores.place()
+            is_there = self._database.value("SELECT 1 FROM checkpoints WHERE seq = ?", place.checkpoint)
+            if place.tree in unreadable or not is_there:
+                restores.move_to(Place(place.checkpoint if is_there else None, None))
 
     def drop_git_trees(self) -> None:
         for table, column in _GIT_TREES:

@@ -69,6 +69,12 @@ def mode_of(record: bytes) -> int:
     return record[-_TAIL.size] << 8 | record[1 - _TAIL.size]
 
 
+def starts_like_a_tree(content: bytes) -> bool:
+    """An object does not say what it is."""
+    first = _RECORD.match(content)
+    return first is not None and stat.S_IFMT(mode_of(first[0])) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+
+
 def is_same_entry(one: Entry | None, other: Entry | None) -> bool:
     """Whether two entries agree, leaving aside what is inside a folder."""
     if one and other and one.is_folder:

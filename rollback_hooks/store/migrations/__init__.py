@@ -17,14 +17,14 @@ _TABLES_OF_FORMAT_1 = (
 )
 
 
-def statements_to_migrate(old_format: int) -> Iterator[str]:
+def statements_to_migrate(old_format: int, new_format: int = FORMAT) -> Iterator[str]:
     """Run them in one transaction, so that a kill leaves the store wholly in its old format."""
-    for number in range(old_format + 1, FORMAT + 1):
+    for number in range(old_format + 1, new_format + 1):
         (file,) = Path(__file__).parent.glob(f"{number}_*.sql")
         yield from filter(str.strip, file.read_text(encoding="utf-8").split(";\n"))
     if old_format == 1:
         yield from _fence_against_format_1()
-    yield f"PRAGMA user_version = {FORMAT}"
+    yield f"PRAGMA user_version = {new_format}"
 
 
 def _fence_against_format_1() -> Iterator[str]:

@@ -37,7 +37,9 @@ from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.record import CheckpointResult
 from rollback_hooks.store.ids import make_checkpoint_id, validate_checkpoint_id
-from rollback_hooks.text import format_checkpoint_list, format_diff_summary, format_op_log, format_revert_result
+from rollback_hooks.text.checkpoint_list import format_checkpoint_list
+from rollback_hooks.text.history import format_diff_summary, format_op_log
+from rollback_hooks.text.restores import format_revert_result
 from rollback_hooks.upkeep.collect import Collected
 from rollback_hooks.upkeep.integrity import Damage, Verification
 from rollback_hooks.upkeep.purge import Purged

@@ -12,27 +12,54 @@ import rollback_hooks
 from rollback_hooks.base.errors import ConflictError, RollbackError, describe
 from rollback_hooks.base.files import on_long_wait
 from rollback_hooks.base.strings import printable
-from rollback_hooks.cli import wrapping
 from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, common_options
 from rollback_hooks.cli.shell import Shell
-from rollback_hooks.restore.results import NothingComesBack
-from rollback_hooks.text import format_conflicts
 
-_MODULES = (
-    "wiring going_back history tracing regressions wrapping upkeep workspaces daemon state worktrees release batches"
-)
-"""The modules that declare commands, in the order of the help."""
+COMMANDS = {
+    "wiring": "init install uninstall doctor hook",
+    "going_back": "undo redo revert rollback op",
+    "listing": "list ls search",
+    "history": "checkpoint show diff log",
+    "tracing": "history export bisect",
+    "regressions": "regressions report",
+    "wrapping": "run aider",
+    "upkeep": "status info pin unpin prune gc verify purge",
+    "workspaces": "workspaces",
+    "daemon": "daemon",
+    "state": "state",
+    "worktrees": "worktree",
+    "release": "release-check",
+    "batches": "batch",
+}
+"""Each module with the commands that it declares, in the order of the help."""
 
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for name in _MODULES.split():
-    for group in vars(importlib.import_module(f"rollback_hooks.cli.{name}")).values():
-        if isinstance(group, Group):
-            app.add_typer(group.typer, rich_help_panel=group.heading)
+
+def assemble(command: str | None = None) -> typer.Typer:
+    """With the name of a command, only its module is imported."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_before_any_command)
+    for module in [module for module, names in COMMANDS.items() if command in names.split()] or COMMANDS:
+        for group in vars(importlib.import_module(f"rollback_hooks.cli.{module}")).values():
+            if isinstance(group, Group):
+                app.add_typer(group.typer, rich_help_panel=group.heading)
+    return app
+
+
+def _run(arguments: list[str], shell: Shell) -> None:
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in ("--cwd", "--store") else 1
+    command, rest = next(iter(arguments[at:]), None), arguments[at + 1 :]
+    # All after `aider` is Aider's, though it has a --yes and a --help of its own.
+    if command == "aider" and rest != ["--help"] and rest[:1] != ["--"]:
+        arguments = [*arguments[: at + 1], "--", *rest]
+    asks_for_all_help = not {"-h", "--help"}.isdisjoint(arguments[:at])
+    assemble(None if asks_for_all_help else command)(arguments, prog_name="rollback-hooks", obj=shell)
 
 
 def _print_version(wanted: bool) -> None:
@@ -41,7 +68,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _before_any_command(
     context: typer.Context,
     cwd: Cwd = None,
@@ -68,7 +94,7 @@ def main() -> None:
     on_long_wait.append(lambda said: shell.tell(lambda _: printable(said)))
     with shell.cleanup:
         try:
-            app(wrapping.shielded(sys.argv[1:]), prog_name="rollback-hooks", obj=shell)
+            _run(sys.argv[1:], shell)
         except Exception as error:
             if os.environ.get("ROLLBACK_HOOKS_DEBUG"):
                 raise
@@ -76,6 +102,9 @@ def main() -> None:
 
 
 def _report(shell: Shell, error: Exception) -> int:
+    from rollback_hooks.restore.results import NothingComesBack
+    from rollback_hooks.text.restores import format_conflicts
+
     message = describe(error)
     if not isinstance(error, RollbackError | OSError):
         message += ". This is a bug; ROLLBACK_HOOKS_DEBUG=1 shows where."

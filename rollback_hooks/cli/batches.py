@@ -11,7 +11,7 @@ from rollback_hooks.base.strings import parse_duration, shorten
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.cli.wrapping import Command
-from rollback_hooks.text import Paint, format_facts
+from rollback_hooks.text.layout import Paint, format_facts
 
 if TYPE_CHECKING:
     from rollback_hooks.ops.batch.control import Batch, BatchStatus

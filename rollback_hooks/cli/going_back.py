@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks import text
 from rollback_hooks.base.errors import UsageError
 from rollback_hooks.cli import answers
 from rollback_hooks.cli.answers import NoFault, Principle, Prompted, Reason, What, Why
@@ -13,6 +12,7 @@ from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.library.store import RestoreKeywords
 from rollback_hooks.restore.results import RestoreResult
+from rollback_hooks.text.restores import format_plan, format_revert_result
 
 group = Group("Going back")
 operations = Group("Going back", name="op", about="Take back one operation of the `log`.")
@@ -49,12 +49,12 @@ def _restore_options(
         "force": force,
         "dry_run": dry_run,
         "skip_conflicts": skip_conflicts,
-        "confirm": None if shell.yes else lambda plan: shell.confirm(lambda paint: text.format_plan(plan, paint)),
+        "confirm": None if shell.yes else lambda plan: shell.confirm(lambda paint: format_plan(plan, paint)),
     }
 
 
 def _report(shell: Shell, result: RestoreResult) -> None:
-    shell.show(result, lambda paint: text.format_revert_result(result, paint))
+    shell.show(result, lambda paint: format_revert_result(result, paint))
     if result.skipped or result.lost:
         raise typer.Exit(PARTLY_DONE)
 

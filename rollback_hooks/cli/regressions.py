@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks import text
 from rollback_hooks.base.files import write_atomically
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli import answers
@@ -14,6 +13,8 @@ from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.learning.stats import Stats, stats
 from rollback_hooks.regressions.entry import Regression
+from rollback_hooks.text.history import format_regression
+from rollback_hooks.text.layout import Paint, format_facts, table
 
 group = Group("Learning", name="regressions", about="The log of what went wrong, and its lessons.", default="list")
 reports = Group("Learning")
@@ -22,7 +23,7 @@ Number = Annotated[int, typer.Argument(metavar="N", help="An entry's number.")]
 
 
 def _show(shell: Shell, done: str, entry: Regression) -> None:
-    shell.show(entry, lambda paint: f"{done}: {text.format_regression(entry, paint)}")
+    shell.show(entry, lambda paint: f"{done}: {format_regression(entry, paint)}")
 
 
 @group.command(
@@ -62,8 +63,8 @@ def retire(shell: Shell, number: Number) -> None:
     _show(shell, "Retired", shell.any_store.retire_regression(number))
 
 
-def _lines(entries: list[Regression], paint: text.Paint) -> str:
-    return "\n".join(text.format_regression(each, paint) + (" (retired)" if each.retired else "") for each in entries)
+def _lines(entries: list[Regression], paint: Paint) -> str:
+    return "\n".join(format_regression(each, paint) + (" (retired)" if each.retired else "") for each in entries)
 
 
 @group.command("list", example="regressions list --json")
@@ -86,7 +87,7 @@ def check(shell: Shell) -> None:
     raise typer.Exit(1 if pending else 0)
 
 
-def _figures(found: Stats, paint: text.Paint) -> str:
+def _figures(found: Stats, paint: Paint) -> str:
     trend = f", {found.trend}" if found.trend else ""
     share = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{trend})"
     facts = {
@@ -95,10 +96,10 @@ def _figures(found: Stats, paint: text.Paint) -> str:
         "repeats stopped": found.repeats_stopped,
         "pending": ", ".join(map(str, found.pending)) or "none",
     }
-    parts = [text.format_facts(facts, paint)]
+    parts = [format_facts(facts, paint)]
     for title, counts in (("Principles broken again", found.repeated_principles), ("Hot paths", found.hot_paths)):
         if counts:
-            parts += paint(title, "bold"), text.table([[f"{each.count:>4}", each.name] for each in counts], paint)
+            parts += paint(title, "bold"), table([[f"{each.count:>4}", each.name] for each in counts], paint)
     return "\n".join([*parts, *([paint(found.note, "yellow")] if found.note else [])])
 
 

@@ -8,21 +8,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
-from rollback_hooks import config
 from rollback_hooks.base import locations
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.serialize import to_json
 from rollback_hooks.base.strings import printable
-from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.sessions.callers import calls_that_may_run_us
-from rollback_hooks.sessions.routing import root_of_command, why_no_workspace
-from rollback_hooks.sessions.spanning import with_enclosing
-from rollback_hooks.text import Paint, plain
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.text.layout import Paint, plain
+
+# The engine is imported when a command first asks for it, which `list` and `--help` need not do.
+if TYPE_CHECKING:
+    from rollback_hooks.library.internal import InternalStore
+    from rollback_hooks.workspace import Workspace
 
 PARTLY_DONE = 3
 _PATIENCE = 0.4
@@ -76,19 +75,26 @@ class Shell:
 
     @cached_property
     def root(self) -> Path:
+        from rollback_hooks.sessions.routing import root_of_command
+
         return root_of_command(self.cwd)
 
     @cached_property
-    def store(self) -> InternalStore:
+    def store(self) -> "InternalStore":
         locations.refuse_if_too_wide(self.root)
         return self._open(self.root, self.store_folder)
 
     @cached_property
-    def any_store(self) -> InternalStore:
+    def any_store(self) -> "InternalStore":
         """For the commands that also work outside every workspace, where they use the store of the loose files."""
+        from rollback_hooks.sessions.routing import why_no_workspace
+
         return self._open(locations.LOOSE, None) if why_no_workspace(self.root, self.store_folder) else self.store
 
-    def _open(self, root: Path, folder: Path | None) -> InternalStore:
+    def _open(self, root: Path, folder: Path | None) -> "InternalStore":
+        from rollback_hooks import config
+        from rollback_hooks.library.internal import InternalStore
+
         store = InternalStore(root, folder, config.load(root).or_raise(), progress=self._bar.show)
         self.cleanup.enter_context(store)
         self.cleanup.callback(lambda: self.warn(*store.take_warnings()))
@@ -96,7 +102,7 @@ class Shell:
         return store
 
     @property
-    def workspace(self) -> Workspace:
+    def workspace(self) -> "Workspace":
         return self.store.core
 
     def path(self, given: str | Path) -> Path:
@@ -122,6 +128,9 @@ class Shell:
     @property
     def is_a_person_s(self) -> bool:
         """Whether the command was typed on a terminal, outside any agent's call."""
+        from rollback_hooks.sessions.callers import calls_that_may_run_us
+        from rollback_hooks.sessions.spanning import with_enclosing
+
         if not sys.stdin.isatty():
             return False
         return not any(calls_that_may_run_us(each.store) for each in with_enclosing(self.any_store.core))

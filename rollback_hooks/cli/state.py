@@ -12,7 +12,7 @@ from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.going_back import DryRun
 from rollback_hooks.cli.shell import Shell
-from rollback_hooks.text import Cell, table
+from rollback_hooks.text.layout import Cell, table
 
 group = Group("Operations", name="state", about="Checkpoint state outside the workspace, such as OpenClaw's databases.")
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks import text
 from rollback_hooks.base.strings import printable, shorten, size_text, summarize_names
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.history import Id, print_patch
@@ -13,15 +12,17 @@ from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.cli.wrapping import Command
 from rollback_hooks.library.finding import Version
 from rollback_hooks.records import Checkpoint
+from rollback_hooks.text.history import format_skipped
+from rollback_hooks.text.layout import Cell, table, when
 
 group = Group("History")
 
 
-def _row(version: Version) -> list[text.Cell]:
+def _row(version: Version) -> list[Cell]:
     how = f"{version.tool_name}{f': {version.command}' if version.command else ''}" if version.tool_name else ""
     return [
         (version.checkpoint_id or version.restore or "", "cyan"),
-        (text.when(version.created_at), "dim"),
+        (when(version.created_at), "dim"),
         version.change,
         size_text(version.size) if version.sha256 else "",
         version.agent or ("a restore" if version.restore else "no agent"),
@@ -38,7 +39,7 @@ def history(shell: Shell, path: Annotated[str, typer.Argument(help="A file or fo
         ["ID", "WHEN", "CHANGE", "SIZE", "BY", "CALL", "PROMPT"],
     )
     none = f"No checkpoint has {printable(path)}. `rollback-hooks status PATH` says whether it is captured."
-    shell.show(versions, lambda paint: text.table(list(map(_row, versions)), paint, header) if versions else none)
+    shell.show(versions, lambda paint: table(list(map(_row, versions)), paint, header) if versions else none)
 
 
 @group.command("export", example="export latest /tmp/copy")
@@ -48,7 +49,7 @@ def export(
     """Write a checkpoint as plain files into another folder."""
     name, target = shell.store.get_checkpoint(checkpoint).id, shell.path(folder)
     skipped = shell.store.export_checkpoint(name, target)
-    shell.tell(lambda paint: text.format_skipped("Not exported", skipped, paint))
+    shell.tell(lambda paint: format_skipped("Not exported", skipped, paint))
     said = f"Exported {name} to {printable(str(target))}"
     shell.show({"id": name, "folder": target, "skipped": skipped}, lambda _: said)
     raise typer.Exit(PARTLY_DONE if skipped else 0)

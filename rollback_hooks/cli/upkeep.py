@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks import text
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable, size_text, summarize_names
@@ -17,7 +16,8 @@ from rollback_hooks.library.status import Status
 from rollback_hooks.records import Checkpoint
 from rollback_hooks.snapshot.notes import PROBLEMS
 from rollback_hooks.store.migrations import FORMAT
-from rollback_hooks.text import Cell, Paint
+from rollback_hooks.text.checkpoint_list import format_checkpoint_list
+from rollback_hooks.text.layout import Cell, Paint, format_facts, table
 from rollback_hooks.upkeep.integrity import Verification
 from rollback_hooks.upkeep.purge import Purged
 
@@ -35,9 +35,7 @@ def _status(status: Status, paint: Paint) -> str:
     word = "protected" if status.agents else "captured"
     if status.paths:
         verdicts = {True: (word, "green"), False: (f"not {word}", "red")}
-        top = text.table(
-            [[for_people(each.path), verdicts[each.protected], each.detail] for each in status.paths], paint
-        )
+        top = table([[for_people(each.path), verdicts[each.protected], each.detail] for each in status.paths], paint)
     else:
         latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
         protected = f"{plural(status.files, 'file')}, {size_text(status.bytes)}"
@@ -46,13 +44,13 @@ def _status(status: Status, paint: Paint) -> str:
         if git := status.git:
             sizes = map(size_text, (git.linked_bytes, git.own_bytes, git.budget_bytes))
             facts["git history"] = "{} hard-linked, {} of its own, of a budget of {}".format(*sizes)
-        top = text.format_facts(facts, paint)
+        top = format_facts(facts, paint)
     if not status.agents:
         top += paint(
             "\nNo agent's hooks run here, so nothing is saved by itself. `rollback-hooks doctor` says why.", "yellow"
         )
     shown = rows and (not status.paths or any(each.protected for each in status.paths))
-    return f"{top}\n{paint('Not captured:', 'yellow')}\n{text.table(rows, paint, indent='  ')}" if shown else top
+    return f"{top}\n{paint('Not captured:', 'yellow')}\n{table(rows, paint, indent='  ')}" if shown else top
 
 
 @group.command("status", example="status .env data/")
@@ -70,7 +68,7 @@ def info(shell: Shell) -> None:
     size = store.store_size()
     shell.show(
         facts | {"size_bytes": size, "format": FORMAT},
-        lambda paint: text.format_facts(facts | {"size": size_text(size)}, paint),
+        lambda paint: format_facts(facts | {"size": size_text(size)}, paint),
     )
 
 
@@ -100,7 +98,7 @@ def prune(
     """Give up checkpoints; with no option, those that retention would. Pins and the latest state stay."""
 
     def plan(chosen: list[Checkpoint], paint: Paint) -> str:
-        return f"{text.format_checkpoint_list(chosen[:40], paint)}\n{plural(len(chosen), 'checkpoint')} would go."
+        return f"{format_checkpoint_list(chosen[:40], paint)}\n{plural(len(chosen), 'checkpoint')} would go."
 
     pruned = shell.store.prune_checkpoints(
         keep_last=keep_last,
@@ -131,7 +129,7 @@ def _verification(found: Verification, paint: Paint) -> str:
         "`rollback-hooks checkpoint` mends each object whose content is still in the workspace. "
         "`rollback-hooks verify --salvage` makes a sound store of what is left."
     )
-    return "\n".join(filter(None, [text.table(rows, paint), *map(printable, found.problems), whole, mend]))
+    return "\n".join(filter(None, [table(rows, paint), *map(printable, found.problems), whole, mend]))
 
 
 def _salvage(shell: Shell) -> None:

@@ -18,7 +18,7 @@ from rollback_hooks.library.wiring import note_installed, note_uninstalled
 from rollback_hooks.registry import Registry
 from rollback_hooks.regressions import branches
 from rollback_hooks.service import client
-from rollback_hooks.text import Paint, format_facts
+from rollback_hooks.text.layout import Paint, format_facts
 
 group = Group("Set-up")
 

@@ -12,7 +12,7 @@ from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.library import stores
 from rollback_hooks.service import client
-from rollback_hooks.text import Cell, table
+from rollback_hooks.text.layout import Cell, table
 
 group = Group(
     "Upkeep", name="workspaces", about="List all stores, remove one, or follow a moved folder.", default="list"

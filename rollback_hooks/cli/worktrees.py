@@ -12,7 +12,7 @@ from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.ops.worktrees import Removal, Worktrees
 from rollback_hooks.service import client
-from rollback_hooks.text import Cell, table
+from rollback_hooks.text.layout import Cell, table
 
 group = Group("Operations", name="worktree", about="A folder for each branch of work, in .worktrees/.")
 

@@ -54,13 +54,3 @@ def aider(
     command = launch_command(Site(None, shell.store_folder), arguments or [])
     os.chdir(shell.cwd)
     os.execvp(command[0], command)
-
-
-def shielded(arguments: list[str]) -> list[str]:
-    """All after `aider` is Aider's, though it has a --yes and a --help of its own."""
-    at = 0
-    while at < len(arguments) and arguments[at].startswith("-"):
-        at += 2 if arguments[at] in ("--cwd", "--store") else 1
-    if arguments[at : at + 1] != ["aider"] or arguments[at + 1 :] == ["--help"] or arguments[at + 1 : at + 2] == ["--"]:
-        return arguments
-    return [*arguments[: at + 1], "--", *arguments[at + 1 :]]

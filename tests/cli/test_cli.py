@@ -9,7 +9,7 @@ import subprocess
 import pytest
 import typer
 
-from rollback_hooks.cli.app import app
+from rollback_hooks.cli.app import assemble
 from tests.support import ANSWERS, CHECKOUT, COMMAND
 
 
@@ -137,7 +137,7 @@ def commands(group, words=()):
 
 def test_every_command_has_an_example_and_is_in_the_manual():
     manual = (CHECKOUT / "docs/commands.md").read_text()
-    for words, command in commands(typer.main.get_command(app)):
+    for words, command in commands(typer.main.get_command(assemble())):
         assert command.help
         assert "Example" in command.epilog
         assert command.hidden or f"`{' '.join(words)}" in manual
@@ -151,3 +151,18 @@ def test_completion_offers_commands_and_checkpoints(repo):
     saved = repo.save()
     assert offered("rollback-hooks", "rev") == ["revert"]
     assert offered("rollback-hooks", "revert", "cp") == [saved]
+
+
+def test_each_command_is_found_without_the_other_modules():
+    for name in typer.main.get_command(assemble()).commands:
+        alone = typer.main.get_command(assemble(name)).commands
+        assert (name in alone, "batch" in alone and "undo" in alone) == (True, False), name
+
+
+def test_list_gives_the_same_without_importing_the_engine(repo, monkeypatch):
+    repo.save()
+    whole = repo.json("list", "--since", "1d")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = repo.run("list", "--json")
+    assert (json.loads(done.stdout), "rollback_hooks.store" in done.stderr) == (whole, True)
+    assert re.findall(r"rollback_hooks\.(?:restore|snapshot|config)", done.stderr) == []

@@ -15,7 +15,7 @@ import typer.main
 
 import rollback_hooks
 from rollback_hooks import config, hookspecs
-from rollback_hooks.cli.app import app
+from rollback_hooks.cli.app import assemble
 
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))
 ANSWERS = "--what w --why y --principle p"
@@ -144,4 +144,4 @@ def json_fields(folder):
 
 
 def describe_interface(empty_folder):
-    return {*python_names(), *flags(typer.main.get_command(app), "rollback-hooks"), *json_fields(empty_folder)}
+    return {*python_names(), *flags(typer.main.get_command(assemble()), "rollback-hooks"), *json_fields(empty_folder)}

@@ -8,6 +8,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,15 @@ _LOCK_PATIENCE = 300.0
 
 on_long_wait: list[Callable[[str], object]] = []
 """Each is told who holds a lock for which this process has waited a second."""
+
+
+def walk(top: str | Path) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`, which before Python 3.12 fails on a thousand nested folders."""
+    pending = [os.fspath(top)]
+    while pending:
+        for above, folders, files in islice(os.walk(pending.pop()), 1):
+            yield above, folders, files
+            pending += [path for name in reversed(folders) if not os.path.islink(path := f"{above}/{name}")]
 
 
 def temporary_name() -> str:

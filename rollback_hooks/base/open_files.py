@@ -18,6 +18,7 @@ from pathlib import Path
 
 from rollback_hooks.base import databases
 from rollback_hooks.base.errors import RefusedError
+from rollback_hooks.base.files import walk
 from rollback_hooks.base.mounts import is_on_local_disks
 from rollback_hooks.base.own_descriptors import inodes_open_here, reading
 
@@ -82,7 +83,7 @@ class OpenFiles:
 
     def writers_in(self, folder: str, passes_over: Callable[[str], bool] = lambda _: False) -> Iterator[Writer]:
         """Those whose work spans the folder, which an editor's swap file and our own output do not."""
-        for above, folders, files in os.walk(folder):
+        for above, folders, files in walk(folder):
             folders[:] = sorted(name for name in folders if name != ".git" and not passes_over(f"{above}/{name}"))
             for name in sorted(files):
                 if (writer := self.writer_of(f"{above}/{name}")) and not is_incidental(writer.path):

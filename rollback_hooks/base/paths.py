@@ -24,6 +24,8 @@ def parents(path: str) -> Iterator[str]:
 
 def nearest_covering(path: str, paths: Container[object]) -> str | None:
     """The nearest of `paths` that is `path` or a folder above it."""
+    if not paths:
+        return None
     while path not in paths:
         if not path:
             return None

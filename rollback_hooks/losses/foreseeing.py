@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 
 from rollback_hooks.base import git
+from rollback_hooks.base.files import walk
 from rollback_hooks.base.paths import parents
 from rollback_hooks.effects.results import Effects, RefMove, Touch
 from rollback_hooks.events import Event
@@ -98,7 +99,7 @@ def may_lose_anything(workspace: Workspace, event: Event, effects: Effects) -> b
 
 def _holds_too_many_files(path: str) -> bool:
     def names() -> Iterator[str]:
-        for _, folders, files in os.walk(path):
+        for _, folders, files in walk(path):
             folders[:] = [each for each in folders if each != ".git"]
             yield from (*folders, *files)
 

@@ -1,8 +1,9 @@
 """Whether git ignored a path, by the rules that a stored state holds."""
 
 import os
+from itertools import chain, takewhile
 
-from rollback_hooks.base.paths import join, nearest_covering, split
+from rollback_hooks.base.paths import join, nearest_covering, parents, split
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.patterns import Rules, add_rules, ignores
 from rollback_hooks.store import OpenStore
@@ -23,8 +24,9 @@ class IgnoredIn:
 
     def _rules_in(self, folder: str) -> Rules | None:
         """None if the folder is ignored as a whole."""
-        if folder not in self._folders:
-            self._folders[folder] = None if folder and self(folder, True) else self._read(folder)
+        unknown = list(takewhile(lambda each: each not in self._folders, chain([folder], parents(folder), [""])))
+        for each in reversed(unknown):
+            self._folders[each] = None if each and self(each, True) else self._read(each)
         return self._folders[folder]
 
     def _read(self, folder: str) -> Rules:

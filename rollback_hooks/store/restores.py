@@ -2,9 +2,10 @@
 
 import json
 import time
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NotRequired, TypedDict
 
+from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.store.database import Database, columns_of
 
 Stage = Literal["writing", "written", "logged", "done"]
@@ -210,16 +211,16 @@ class Restores:
             git_after=git_after,
             place_before=self.place().checkpoint,
             place_after=place_after,
-            details=json.dumps(asdict(details)),
+            details=json.dumps(fields_of(details)),
         )
 
     def mark_as_written(self, seq: int, after: bytes, place_after: int | None, details: RestoreDetails) -> None:
         """The arguments say what was really written, which may be less than what was planned."""
-        text = json.dumps(asdict(details))
+        text = json.dumps(fields_of(details))
         self._database.update("restores", seq, stage="written", after=after, place_after=place_after, details=text)
 
     def set_details(self, seq: int, details: RestoreDetails) -> None:
-        self._database.update("restores", seq, details=json.dumps(asdict(details)))
+        self._database.update("restores", seq, details=json.dumps(fields_of(details)))
 
     def delete(self, seq: int) -> None:
         self._database.run("DELETE FROM restores WHERE seq = ?", seq)

@@ -7,16 +7,18 @@ import struct
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from rollback_hooks.base import paths
-from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.errors import PreflightError, StoreError
 from rollback_hooks.store.objects import CHUNK_SIZE, Objects, Packed, digest_of, pack
 
 _TAIL = struct.Struct(">HQ32s")
 _RECORD = re.compile(rb"[^\0]*\0.{%d}" % _TAIL.size, re.DOTALL)
 _SMALL_FOLDER = 48
 _REMEMBERED = 64
+_REMEMBERED_PLACES = 10_000
 _LONGEST_LINK = 4095
 
 EMPTY = digest_of(b"")
@@ -110,6 +112,7 @@ class Trees:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._recent: dict[bytes, list[bytes]] = {}
+        self._subtrees: dict[tuple[bytes, str], bytes] = {}
 
     def put(self, records: Iterable[bytes], stored_runs: set[bytes] | None = None) -> bytes:
         """Store a folder. `stored_runs` names runs known to be there already, and is brought up to date."""
@@ -137,6 +140,7 @@ class Trees:
 
     def forget(self) -> None:
         self._recent.clear()
+        self._subtrees.clear()
 
     def records(self, tree: bytes) -> list[bytes]:
         if tree == EMPTY:
@@ -149,19 +153,45 @@ class Trees:
         return dict(map(decode, self.records(tree)))
 
     def find(self, tree: bytes, path: str) -> Entry | None:
-        entry: Entry | None = Entry(stat.S_IFDIR, 0, tree)
-        for name in filter(None, path.split("/")):
-            prefix, records = os.fsencode(name) + b"\0", self.records(_subtree(entry))
-            at = bisect_left(records, prefix)
-            entry = decode(records[at])[1] if at < len(records) and records[at].startswith(prefix) else None
-        return entry
+        folder, name = paths.split(path.strip("/"))
+        return self._entry(self.subtree(tree, folder), name) if name else Entry(stat.S_IFDIR, 0, tree)
+
+    def _entry(self, tree: bytes, name: str) -> Entry | None:
+        prefix, records = os.fsencode(name) + b"\0", self.records(tree)
+        at = bisect_left(records, prefix)
+        return decode(records[at])[1] if at < len(records) and records[at].startswith(prefix) else None
 
     def subtree(self, tree: bytes, path: str) -> bytes:
         """The tree of the folder at `path`, or the empty one if no folder is there."""
-        return _subtree(self.find(tree, path))
+        if len(self._subtrees) > _REMEMBERED_PLACES:
+            self._subtrees.clear()
+        unknown = []
+        while path and (tree, path) not in self._subtrees:
+            unknown.append(path)
+            path = paths.split(path)[0]
+        found = self._subtrees[tree, path] if path else tree
+        for path in reversed(unknown):
+            if name := paths.split(path)[1]:
+                found = self._subtrees[tree, path] = _subtree(self._entry(found, name))
+        return found
 
     def walk(self, tree: bytes) -> Iterator[tuple[str, Entry]]:
         return ((delta.path, delta.new) for delta in self.diff(EMPTY, tree) if delta.new)
+
+    def folders_from_the_bottom(self, tops: Iterable[bytes | None]) -> Iterator[Entry]:
+        """Each folder once, after those in it. What is memoized in this order never nears Python's recursion limit."""
+        seen: set[Entry] = set()
+        pending = [(Entry(stat.S_IFDIR, 0, top), False) for top in tops if top]
+        while pending:
+            folder, is_opened = pending.pop()
+            if is_opened:
+                yield folder
+            elif folder not in seen:
+                seen.add(folder)
+                pending.append((folder, True))
+                with suppress(PreflightError, StoreError):
+                    inside = self.records(folder.digest)
+                    pending += [(decode(record)[1], False) for record in inside if stat.S_ISDIR(mode_of(record))]
 
     def diff(self, old: bytes, new: bytes) -> list[Delta]:
         """Every difference, with a folder before what is in it. Equal folders are not opened."""

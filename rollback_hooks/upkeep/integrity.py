@@ -60,11 +60,14 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
     with database.snapshot():
         problems, total = database.integrity_problems(), objects.rough_count()
         git_flaws = _git_objects(store)
+        checkpoints = store.checkpoints.of_all_roots()
+        for folder in store.trees.folders_from_the_bottom(tree for c in checkpoints for tree in (c.tree, c.git)):
+            flaw(folder)
         flaws = {
             each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
             or flaw(Entry(stat.S_IFREG, 0, each.notes))
             or (flaw(Entry(stat.S_IFDIR, 0, each.git)) if each.git else None)
-            for each in store.checkpoints.of_all_roots()
+            for each in checkpoints
         }
         # The remaining objects are needed only by a restore's journal, or not at all.
         rest = [] if problems else objects.all_digests()

@@ -49,6 +49,8 @@ class Purge:
             below = [join(name, path) for name, each in entries if each.is_folder for path in copies(each.digest)]
             return below + [name for name, each in entries if each.is_file and each.digest in digests]
 
+        for folder in trees.folders_from_the_bottom(roots):
+            copies(folder.digest)
         self._doomed = {
             tree: found
             for tree in roots

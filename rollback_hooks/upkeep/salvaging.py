@@ -77,6 +77,8 @@ def _leave_out_the_damage(store: OpenStore) -> list[str]:
     def is_readable(digest: bytes) -> bool:
         return not damaged(Entry(stat.S_IFREG, 0, digest))
 
+    for folder in store.trees.folders_from_the_bottom(store.references.state_trees() | store.references.git_trees()):
+        damaged(folder)
     with store.transaction():
         checkpoints = store.checkpoints.of_all_roots()
         # Without its notes, a checkpoint cannot tell a file that was absent from one that it passed over.

@@ -7,7 +7,7 @@ import stat
 import pytest
 
 from rollback_hooks import PreflightError, RefusedError
-from tests.support import NOT_ROOT, describe
+from tests.support import NOT_ROOT, Agent, describe
 
 
 def test_edit_new_file_and_removal_all_go_back(either):
@@ -294,3 +294,16 @@ def test_our_own_files_come_back_only_where_missing_and_in_their_newest_version(
     repo.run("uninstall", "claude-code")
     repo.revert(with_hooks)
     assert not (repo / ".claude/settings.local.json").exists()
+
+
+def test_folders_nested_deeper_than_python_recurses_are_undone_verified_and_purged(repo):
+    deep, agent = "d/" * 1100, Agent(repo)
+    repo.write({"make.sh": f"mkdir -p {deep}; echo secret > {deep}f"})
+    try:
+        agent.bash("sh make.sh")
+        assert (repo.store.verify().ok, repo.json("verify", "--salvage")["damaged_paths"]) == (True, [])
+        assert repo.store.undo_turn().changed == [f"{deep}f"]
+        assert not (repo / "d").exists()
+        assert repo.json("purge", f"{deep}f", "--yes")["versions"] == 1
+    finally:
+        repo.sh("rm -rf d")

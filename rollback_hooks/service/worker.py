@@ -100,6 +100,7 @@ class Worker:
             self._attempt(job)
             if job not in (_wake, self._tidy):
                 self._tidy_at = time.monotonic() + _TIDY_AFTER
+                self._attempt(lambda: self._workspace.store.database.catch_up_if_far_behind())
         self._attempt(self.watcher.stop)
         self._attempt(self._workspace.save_cache)
         self._workspace.close()

@@ -18,6 +18,7 @@ from rollback_hooks.store.migrations import FENCE_FUNCTION, FORMAT, statements_t
 FILE_NAME = "store.sqlite"
 _BUSY_SECONDS = 60
 _PAGES_AT_ONCE = 400
+_LARGE_WAL = reserve.SIZE * 3 // 4
 
 
 class NoRoomError(StoreError):
@@ -78,7 +79,7 @@ class Database:
         self.run("PRAGMA checkpoint_fullfsync = ON")
         # Some builds overwrite whatever is deleted, which takes as much room in the WAL as it frees.
         self.run("PRAGMA secure_delete = FAST")
-        self.run("PRAGMA journal_size_limit = 4000000")
+        self.run(f"PRAGMA journal_size_limit = {_LARGE_WAL}")
         # Digests come in no order, so a first checkpoint writes all over their index. It has to fit.
         self.run("PRAGMA cache_size = -12000")
 
@@ -145,6 +146,12 @@ class Database:
 
     def catch_up_on_upkeep(self) -> None:
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def catch_up_if_far_behind(self) -> None:
+        """What lies in the WAL needs as much room again before it can be freed. A full disk has only the reserve."""
+        with suppress(FileNotFoundError):
+            if os.stat(f"{self.path}-wal").st_size > _LARGE_WAL:
+                self.catch_up_on_upkeep()
 
     def integrity_problems(self) -> list[str]:
         try:

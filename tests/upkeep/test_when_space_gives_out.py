@@ -62,6 +62,15 @@ def test_on_a_full_disk_prune_and_gc_free_space(repo):
     assert int(said.split()[-1]) > 12_000
 
 
+def test_the_service_leaves_no_more_in_the_wal_than_a_full_disk_could_take_in(repo, service):
+    agent = InstalledAgent(repo)
+    agent.bash("true")
+    wait_for(lambda: client.pid_of(repo.root))
+    for _ in range(5):
+        agent.bash("head -c 4M /dev/urandom > big")
+    assert (repo.store.path / "store.sqlite-wal").stat().st_size < 10 << 20
+
+
 def test_a_command_says_who_holds_the_lock_and_run_does_not_wait_for_it(repo):
     user_settings('deadline = "0.3s"')
     repo.save()

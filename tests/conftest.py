@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 
@@ -12,6 +13,12 @@ settings.load_profile("seeded")
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
 AGENTS = ("claude", "codex", "gemini", "openclaw", "aider")
+
+
+def pytest_configure(config):
+    """As pip does on install. Under PYTHONDONTWRITEBYTECODE, each command in a test would compile the package."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(config.rootpath / "rollback_hooks", quiet=1)
 
 
 def _link_all_but_agents(folder, into):

@@ -80,7 +80,7 @@ def test_a_terminal_gets_colours_and_a_question(repo):
     assert "\x1b" not in repo.run("list").stdout
     assert on_a_terminal(repo, "revert", saved, typed=b"n\n")[0] == 4
     assert repo.read("app.py") == "edited"
-    assert on_a_terminal(repo, "revert", saved, typed=b"y\n")[0] == 0
+    assert on_a_terminal(repo, "revert", saved, typed=b"y\n\n")[0] == 0
     assert repo.read("app.py") == "print('hello')\n"
 
 

@@ -17,7 +17,7 @@ from rollback_hooks.cli.shell import Shell
 
 COMMANDS = {
     "wiring": "init install uninstall doctor hook",
-    "going_back": "undo redo revert rollback op",
+    "going_back": "undo restore redo revert rollback op",
     "listing": "list ls search",
     "history": "checkpoint show diff log",
     "tracing": "history export bisect",

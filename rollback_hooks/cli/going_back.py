@@ -11,6 +11,7 @@ from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.library.store import RestoreKeywords
+from rollback_hooks.restore.misnamed import command_meant_by_undo
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.text.restores import format_plan, format_revert_result
 
@@ -80,10 +81,22 @@ def undo(
         raise UsageError("Give only one of --call, --turn and --session.")
     if call or turn or session:
         _report(shell, (store.undo_call if call else store.undo_turn if turn else store.undo_session)(which, **options))
+    elif which and not (which.isdecimal() and len(which) < 4) and (meant := command_meant_by_undo(store.core, which)):
+        raise UsageError(f"{which!r} is not a number of steps. {meant}")
     elif which is None or (which.isdecimal() and len(which) < 10):
         _report(shell, store.undo(int(which or 1), **options))
     else:
-        raise UsageError(f"{which!r} is not a number of steps. To go back to a checkpoint, use `revert`.")
+        raise UsageError(f"{which!r} is not a number of steps, nor an id. `rollback-hooks turns` lists the turns.")
+
+
+@group.command("restore", example="restore src/app.py", shared=_restore_options)
+def restore(
+    shell: Shell,
+    options: RestoreKeywords,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files or folders, even deleted ones.")],
+) -> None:
+    """Put files or folders back as they were before their latest change."""
+    _report(shell, shell.any_store.restore_paths([shell.path(path) for path in paths], **options))
 
 
 @group.command("redo", example="redo", shared=_restore_options)

@@ -31,7 +31,9 @@ def _complete(incomplete: str) -> list[str]:
 Id = Annotated[
     str,
     typer.Argument(
-        metavar="ID", help="An id or its start, a label, a pin's name, or `latest`.", autocompletion=_complete
+        metavar="ID",
+        help="An id, its start or end, a label, or `latest`. `ID^` is the one before.",
+        autocompletion=_complete,
     ),
 ]
 _PATCH_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "P": "yellow"}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from rollback_hooks.base import paths
+from rollback_hooks.base import locations, paths
 from rollback_hooks.base.locations import LOOSE, Root
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import datetime_from_ns
@@ -11,7 +11,7 @@ from rollback_hooks.library.finding import Version, make_version
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.sessions.authorship import author_of
 from rollback_hooks.snapshot.changes import notes_of
-from rollback_hooks.store import OpenStore
+from rollback_hooks.store import OpenStore, owner_of
 from rollback_hooks.store.trees import Delta, Entry
 from rollback_hooks.workspace import Workspace
 
@@ -31,6 +31,33 @@ def workspace_for(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> t
             targets = [loose.path(os.path.realpath(each)) for each in absolute]
             return loose, list(dict.fromkeys([*(each for each in targets if nearest_covering(each, scope)), *wanted]))
     return here, list(map(here.path, given))
+
+
+def by_workspace(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> dict[Workspace, list[str]]:
+    """Each path with the workspace that has its history, which may be a worktree or another repository."""
+    found: dict[Workspace, list[str]] = {}
+    for path in (here.root / each for each in given):
+        near = next(each for each in path.parents if each.is_dir()) if path.parents and not path.is_dir() else path
+        root = Root.at(locations.find_root(near))
+        is_elsewhere = root.path != here.root and owner_of(root.store) and paths.relative(root.path, path) is not None
+        if is_elsewhere and (here.is_loose or paths.relative(here.root, path) is None or root.store == here.folder):
+            workspace = here.other(root)
+            finish_interrupted(workspace)
+            inside = [workspace.path(path)]
+        else:
+            workspace, inside = workspace_for(here, [path])
+        found.setdefault(workspace, []).extend(_as_saved(workspace.store, inside[0]) if workspace.is_loose else inside)
+    return found
+
+
+def _as_saved(store: OpenStore, path: str) -> list[str]:
+    """Of a folder of loose files, the latest call may have saved only some."""
+    for scope in (notes_of(store, each).scope for each in store.checkpoints.all()):
+        if nearest_covering(path, scope):
+            break
+        if inner := [each for each in scope if nearest_covering(each, [path])]:
+            return inner
+    return [path]
 
 
 def loose_history(store: OpenStore, path: str) -> list[Version]:

@@ -18,7 +18,7 @@ from rollback_hooks.library.bisecting import Bisection, Tried, bisect
 from rollback_hooks.library.checkpointing import take_checkpoint
 from rollback_hooks.library.exporting import export
 from rollback_hooks.library.finding import Version
-from rollback_hooks.library.loose import loose_history, workspace_for
+from rollback_hooks.library.loose import by_workspace, loose_history, workspace_for
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.results import CheckpointDetail, Manifest
 from rollback_hooks.library.status import Status, status
@@ -26,7 +26,7 @@ from rollback_hooks.records import Checkpoint, Operation, Phase, Source
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore import goals, selective
 from rollback_hooks.restore.life_cycle import refuse_if_sandboxed, restore
-from rollback_hooks.restore.parts import parts_of_loose_revert, parts_of_redo
+from rollback_hooks.restore.parts import parts_of_last_versions, parts_of_loose_revert, parts_of_redo
 from rollback_hooks.restore.plan import Part, RestoreOptions
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
@@ -231,7 +231,7 @@ class Store:
         return bisect(self._with_history(), command, self._workspace.path(cwd), known, tried)
 
     def get_checkpoint(self, checkpoint: str) -> Checkpoint:
-        """By id, unique prefix, label, pin name or "latest", as wherever a checkpoint is named."""
+        """By id, unique prefix or suffix, label, pin name or "latest". Each ^ after it goes one back."""
         return self._resolve(checkpoint).to_public()
 
     def _resolve(self, checkpoint: str) -> CheckpointRow:
@@ -268,6 +268,16 @@ class Store:
         else:
             target, parts = find_target(here, checkpoint, inside)
         return restore(here, target, parts, RestoreOptions(**options))
+
+    def restore_paths(self, paths: Sequence[StrPath], **options: Unpack[RestoreKeywords]) -> RestoreResult:
+        """Put each file or folder back as it was before its latest change."""
+        if not (given := _as_list(paths)):
+            raise UsageError("Name a file or a folder to restore.")
+        here = self._ready()
+        wanted = by_workspace(here, given)
+        if here in wanted:
+            self._with_history()
+        return restore(here, "before a change", parts_of_last_versions(here, wanted), RestoreOptions(**options))
 
     def undo(self, steps: int = 1, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         """Go back so many states, passing over mid-run and safety checkpoints. Calling it again goes further."""

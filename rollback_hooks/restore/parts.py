@@ -7,6 +7,7 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.restore import goals, selective
+from rollback_hooks.restore.last_versions import before_latest_changes
 from rollback_hooks.restore.plan import Goal, Part, RestoreOptions
 from rollback_hooks.restore.work_goal import WorkGoal
 from rollback_hooks.sessions.recording import look_where_calls_looked
@@ -98,3 +99,11 @@ def parts_of_loose_revert(here: Workspace, loose: Workspace, name: str, wanted: 
     loose.look_only_at(known)
     part = Part(loose, lambda state: goals.to_checkpoint(loose.store, state, target, known))
     return _in_order(here, [part], Goal("revert", [], None, calls=[]))
+
+
+def parts_of_last_versions(here: Workspace, wanted: dict[Workspace, list[str]]) -> list[Part]:
+    parts = []
+    for workspace, inside in wanted.items():
+        workspace.look_only_at(inside)
+        parts.append(Part(workspace, partial(before_latest_changes, workspace, paths=inside)))
+    return _in_order(here, parts, Goal("revert", [], None, calls=[]))

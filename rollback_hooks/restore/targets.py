@@ -4,8 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rollback_hooks.base import git, gitdir, openclaw_config
-from rollback_hooks.base.errors import GitError, NotFoundError, UsageError
+from rollback_hooks.base.errors import AmbiguousIdError, GitError, NotFoundError, UsageError
 from rollback_hooks.restore import commits, goals
+from rollback_hooks.restore.misnamed import refuse_if_too_late, warn_if_too_late
 from rollback_hooks.restore.openclaw_config import part_for_config, warn_that_the_config_stays
 from rollback_hooks.restore.plan import Goal, Part
 from rollback_hooks.snapshot.notes import Skipped
@@ -16,12 +17,16 @@ from rollback_hooks.workspace import Workspace
 
 def find_target(workspace: Workspace, name: str, paths: list[str]) -> tuple[str, list[Part]]:
     """The target's name for the log, and the way there."""
-    target = workspace.store.checkpoints.find(name) if workspace.has_store else None
+    target = workspace.store.checkpoints.find(name, by_suffix=False) if workspace.has_store else None
     if target:
         return _checkpoint(workspace, target, paths, target.id)
     commit = None
     with suppress(GitError):
         commit = git.find_commit(workspace.root, name) if gitdir.find(workspace.root) else None
+    if workspace.has_store and (target := workspace.store.checkpoints.find(name)):
+        if commit:
+            raise AmbiguousIdError(f"{name!r} fits both {target.id} and the commit {commit[:12]}. Give one of these.")
+        return _checkpoint(workspace, target, paths, target.id)
     if commit is None:
         raise NotFoundError(f"No checkpoint is named {name!r}, nor a commit. `rollback-hooks list` shows them all.")
     if target := workspace.store.checkpoints.committed_as(commit):
@@ -41,8 +46,10 @@ def _checkpoint(workspace: Workspace, target: CheckpointRow, paths: list[str], n
     pruned = Skipped(str(openclaw_config.main_file()), "pruned", "left alone, as its copy of then has been pruned")
 
     def find_goal(state: State) -> Goal:
+        refuse_if_too_late(workspace, state, target, paths)
         goal = goals.to_checkpoint(workspace.store, state, target, paths)
         warnings = [] if has_config or paths else warn_that_the_config_stays(workspace)
+        warnings += warn_if_too_late(workspace, target, goal)
         return replace(goal, name=name, skipped=[pruned] if has_config and not of_config else [], warnings=warnings)
 
     return name, [Part(workspace, find_goal), *of_config]

@@ -49,10 +49,9 @@ def cause_of_changes(store: OpenStore) -> Cause | None:
     recent = time.time_ns() - _FORGOTTEN_AFTER
     calls = [call for call in store.calls.under_way() if call.started > recent]
     if call := min(calls, key=lambda call: call.status != "open", default=None):
-        subject = f"during {call.tool_name}"
-        return Cause("watch", "during", session=call.session, turn_id=call.turn_id, call=call.seq, subject=subject)
+        return Cause("watch", "during", session=call.session, turn_id=call.turn_id, call=call.seq)
     turn = store.turns.newest_under_way(recent)
-    return Cause("watch", "during", session=turn.session, turn_id=turn.turn_id, subject="during turn") if turn else None
+    return Cause("watch", "during", session=turn.session, turn_id=turn.turn_id) if turn else None
 
 
 def checkpoint_during(workspace: Workspace) -> None:

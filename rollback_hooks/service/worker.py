@@ -84,7 +84,7 @@ class Worker:
         with workspace.recording():
             state = workspace.scan(everything=True)
             if workspace.store.checkpoints.latest() is None:
-                workspace.record(state, Cause("watch", subject="first"))
+                workspace.record(state, Cause("watch"))
 
     def _changed(self) -> None:
         if self._debounce.changed():

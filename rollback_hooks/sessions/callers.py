@@ -8,7 +8,7 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.turns import SessionKey
 
-_RESTORING_COMMANDS = ("undo", "redo", "revert", "rollback", "op")
+_RESTORING_COMMANDS = ("undo", "redo", "restore", "revert", "rollback", "op")
 FORGOTTEN_AFTER = 600 * 10**9
 
 

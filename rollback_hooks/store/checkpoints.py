@@ -17,6 +17,7 @@ from rollback_hooks.store.turns import SessionKey
 
 LISTED_PATHS = 20
 """How many of its changed paths a checkpoint's row names. Finding the rest takes a diff."""
+_SHORTEST_SUFFIX = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class Cause:
     turn_id: str | None = None
     call: int | None = None
     subject: str | None = None
-    """What the id is named after when there is no label."""
+    """What the id is named after when there is no label. A mid-run checkpoint has none, as its cause may change."""
     tool_name: str | None = None
     """For a tool that has no row in `calls`."""
     dedupe: bool = True
@@ -210,8 +211,23 @@ class Checkpoints:
     def count(self) -> int:
         return int(self._database.value("SELECT count(*) FROM checkpoints WHERE root = ?", self._root))
 
-    def find(self, name: str) -> CheckpointRow | None:
-        """By id, `latest`, a pin's name, a label (its newest use) or a unique prefix of an id."""
+    def find(self, name: str, *, by_suffix: bool = True) -> CheckpointRow | None:
+        """By id, `latest`, a pin's name, a label (its newest use), or a unique prefix or suffix of an id.
+
+        Each ^ after the name goes one checkpoint back.
+        """
+        stem = name.rstrip("^")
+        if found := self._named(name, by_suffix):
+            return found
+        if stem == name or (found := self._named(stem, by_suffix)) is None:
+            return None
+        for _ in name[len(stem) :]:
+            if (earlier := self.before(found)) is None:
+                raise NotFoundError(f"There is no {name}, since {found.id} is the oldest checkpoint.")
+            found = earlier
+        return found
+
+    def _named(self, name: str, by_suffix: bool) -> CheckpointRow | None:
         if not name:
             return None
         if name == "latest":
@@ -219,9 +235,16 @@ class Checkpoints:
         text = storable(name)
         if found := self.with_id(name) or self.with_pin(name) or self._newest(_LABELLED, text, self._root):
             return found
-        sql = "SELECT id FROM checkpoints WHERE root = ? AND instr(id, ?) = 1 ORDER BY seq DESC"
-        rows = self._database.rows(sql, self._root, text)
+        sql = "SELECT id FROM checkpoints WHERE root = ?1 AND {} ORDER BY seq DESC"
+        rows = self._database.rows(sql.format("instr(id, ?2) = 1"), self._root, text)
+        if not rows and by_suffix and len(name) >= _SHORTEST_SUFFIX:
+            rows = self._database.rows(sql.format("substr(id, -length(?2)) = ?2"), self._root, text)
         return self.with_id(only_match(name, [checkpoint_id for (checkpoint_id,) in rows]))
+
+    def before(self, checkpoint: CheckpointRow) -> CheckpointRow | None:
+        """It passes over the mid-run checkpoints of the same call, which hold half of what that call did."""
+        own_call = checkpoint.call if checkpoint.phase == "after" else None
+        return self._newest("c.seq < ? AND NOT (c.phase IS 'during' AND c.call IS ?)", checkpoint.seq, own_call or -1)
 
     def resolve(self, name: str) -> CheckpointRow:
         found = self.find(name)

@@ -64,7 +64,7 @@ def test_the_advice_of_each_refusal_works(place):
     assert "add --git" in place.run("undo", "--turn", "--yes", code=4).stderr
     place.run("undo", "--turn", "--git", "--yes", *FLAGS)
     turn(place, "echo bad > app.py")
-    place.sh("git switch -qc elsewhere")
+    place.sh("git switch -qc elsewhere; git commit -q --allow-empty -m further")
     refusal = place.run("undo", "--turn", "--git", "--yes", code=4).stderr
     assert "--git" not in refusal
     place.sh(refusal.split("`")[1] + "; git branch -qD elsewhere")

@@ -1,5 +1,7 @@
 """Git's state in a linked worktree."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support import Agent
@@ -62,7 +64,8 @@ def test_another_worktree_that_got_its_name_is_left_alone(repo, worktree, tmp_pa
 
 
 def test_a_commit_is_seen_although_no_watcher_reports_it(worktree):
-    with worktree.internals(take_changed_paths=lambda _: set()) as workspace:
+    silent = SimpleNamespace(take=set, **dict.fromkeys(["watch", "watch_git", "unwatch"], lambda folder: None))
+    with worktree.internals(watching=silent) as workspace:
         before = workspace.scan().git
         worktree.sh("git branch nested/name")
         assert workspace.scan().git != before

@@ -53,6 +53,7 @@ __all__ = [
     "Status",
     "Store",
     "StoreError",
+    "Turn",
     "UsageError",
     "Verification",
     "Version",

@@ -29,6 +29,7 @@ from rollback_hooks.library.helpers import compare_manifests, resolve_path, unif
 from rollback_hooks.library.results import CheckpointDetail, FileInfo, Manifest
 from rollback_hooks.library.status import GitStatus, PathStatus, Status
 from rollback_hooks.library.store import Store
+from rollback_hooks.library.turns import Turn
 from rollback_hooks.records import Call, Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore.results import Explanation, GitChange, RestoreFailure, RestorePlan, RestoreResult

@@ -33,7 +33,7 @@ class Version:
     prompt: str | None = None
 
 
-def _changed_paths(store: OpenStore, checkpoint: CheckpointRow) -> list[str]:
+def changed_paths(store: OpenStore, checkpoint: CheckpointRow) -> list[str]:
     if len(checkpoint.paths) == checkpoint.changed:
         return checkpoint.paths
     deltas = store.trees.diff(_before(store, checkpoint), checkpoint.tree)
@@ -55,7 +55,7 @@ def select(
 ) -> list[CheckpointRow]:
     found = store.checkpoints.matching(session_prefix=session, agent=agent, since=since, limit=None if path else limit)
     if path:
-        found = [each for each in found if any(nearest_covering(p, [path]) for p in _changed_paths(store, each))]
+        found = [each for each in found if any(nearest_covering(p, [path]) for p in changed_paths(store, each))]
     return found[:limit]
 
 
@@ -64,7 +64,7 @@ def search(store: OpenStore, query: str) -> list[CheckpointRow]:
     mentioned = {seq for seq, text in store.checkpoints.searchable_texts() if wanted in text.casefold()}
 
     def fits(each: CheckpointRow) -> bool:
-        own = (each.id, each.pin, each.tool_name, each.command, *_changed_paths(store, each))
+        own = (each.id, each.pin, each.tool_name, each.command, *changed_paths(store, each))
         return any(wanted in text.casefold() for text in own if text)
 
     return [each for each in store.checkpoints.all() if each.seq in mentioned or fits(each)]

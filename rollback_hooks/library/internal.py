@@ -8,6 +8,7 @@ from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.store import Store
 from rollback_hooks.registry import Registry
 from rollback_hooks.snapshot.walk import Progress, Watching
+from rollback_hooks.stories.telling import Teller
 from rollback_hooks.workspace import LooseWorkspace, Workspace
 
 
@@ -26,3 +27,6 @@ class InternalStore(Store):
         kind = LooseWorkspace if root == LOOSE else Workspace
         self.core = kind(root, store_folder, settings, plugins, progress, watching)
         self._start_with(self.core)
+
+    def teller(self, *, may_scan: bool = True) -> Teller:
+        return Teller(self._ready(), may_scan=may_scan)

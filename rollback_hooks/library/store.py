@@ -22,6 +22,7 @@ from rollback_hooks.library.loose import by_workspace, loose_history, workspace_
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.results import CheckpointDetail, Manifest
 from rollback_hooks.library.status import Status, status
+from rollback_hooks.library.turns import Turn, list_turns
 from rollback_hooks.records import Checkpoint, Operation, Phase, Source
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.restore import goals, selective
@@ -41,6 +42,7 @@ from rollback_hooks.store import size_of_store
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.store.database import has_had_a_history
+from rollback_hooks.stories.telling import Teller
 from rollback_hooks.upkeep.collect import Collected, collect
 from rollback_hooks.upkeep.integrity import Verification, verify
 from rollback_hooks.upkeep.prune import prune
@@ -181,6 +183,10 @@ class Store:
     def search_checkpoints(self, query: str) -> list[Checkpoint]:
         """Those whose id, label, prompt, tool, command or changed paths hold `query`, in any case."""
         return _public(finding.search(self._workspace.store, query)) if self._ready().has_store else []
+
+    def list_turns(self, *, session: str | None = None, limit: int | None = None) -> list[Turn]:
+        """Each prompt and what came of it, newest first, in whichever root. `session` may be the start of an id."""
+        return list_turns(Teller(self._ready()), session, limit)
 
     def history(self, path: StrPath) -> list[Version]:
         """Each version of a path, newest first, and who made it."""

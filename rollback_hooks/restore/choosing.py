@@ -10,12 +10,12 @@ from rollback_hooks.base.strings import plural, shorten, summarize_names
 from rollback_hooks.restore.work_in_root import WorkInRoot
 from rollback_hooks.sessions.authorship import undone_calls
 from rollback_hooks.sessions.callers import calls_that_may_run_us
-from rollback_hooks.sessions.index import SessionIndex
 from rollback_hooks.sessions.recording import look_where_calls_looked
-from rollback_hooks.sessions.spanning import Share, open_roots, with_enclosing
+from rollback_hooks.sessions.spanning import Share, roots_visited_from, with_enclosing
 from rollback_hooks.sessions.work import Work, full_name, work_around
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import CallRow, Unit
+from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 
@@ -50,15 +50,9 @@ class Chooser:
 
     def _candidates(self) -> Iterator[Iterator[tuple[Workspace, CallRow]]]:
         """Each is newest first. A session that works here may have made its last change somewhere else."""
-        here, visitors = self._here, dict[Workspace, set[object]]()
         for each in self._nearby:
             yield zip(repeat(each), each.store.calls.that_may_have_written())
-        for session in here.store.calls.sessions() if here.has_store else ():
-            index = SessionIndex(session)
-            if session in self._callers or not index.has_only_reached_into(here.address):
-                for each in open_roots(here, [root for root in index.roots() if root != here.address]):
-                    visitors.setdefault(each, set()).add(session)
-        for each, sessions in visitors.items():
+        for each, sessions in roots_visited_from(self._here, self._callers).items():
             yield _calls_of(each, sessions)
 
     def _has_an_effect(self, root: Workspace, call: CallRow) -> bool:
@@ -98,5 +92,5 @@ class Chooser:
         return [note]
 
 
-def _calls_of(root: Workspace, sessions: set[object]) -> Iterator[tuple[Workspace, CallRow]]:
+def _calls_of(root: Workspace, sessions: set[SessionKey]) -> Iterator[tuple[Workspace, CallRow]]:
     return ((root, call) for call in root.store.calls.that_may_have_written() if call.session in sessions)

@@ -51,10 +51,7 @@ class WorkInRoot:
 
     @cached_property
     def _all_edits(self) -> list[Edit]:
-        """Oldest first. Two calls that ran side by side may both have a claim on one edit."""
-        edits = [edit for call in reversed(self.calls) for edit in self.edits_by_call[call.seq]]
-        best = {(edit.order, edit.delta): edit for edit in sorted(edits, key=lambda edit: edit.is_named)}
-        return sorted(best.values(), key=lambda edit: edit.order)
+        return authorship.in_order_of_time(e for call in reversed(self.calls) for e in self.edits_by_call[call.seq])
 
     @cached_property
     def busy(self) -> set[str]:

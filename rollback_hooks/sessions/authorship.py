@@ -1,6 +1,7 @@
 """Who changed what. A change while a call ran is that call's, unless it cannot be, or another has a better claim."""
 
 import time
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -91,6 +92,12 @@ def edits_of(store: OpenStore, call: CallRow, present: State | None = None) -> l
                 is_certain = claim == Claim.NAMED and not is_disputed and not call.waited
                 found.append(Edit(delta, start.seq, claim == Claim.NAMED, is_certain))
     return found
+
+
+def in_order_of_time(edits: Iterable[Edit]) -> list[Edit]:
+    """Each comes once, although two calls that ran side by side may both have a claim on it."""
+    best = {(edit.order, edit.delta): edit for edit in sorted(edits, key=lambda edit: edit.is_named)}
+    return sorted(best.values(), key=lambda edit: edit.order)
 
 
 def own_edits(store: OpenStore, call: CallRow) -> list[Delta]:

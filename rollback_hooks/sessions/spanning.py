@@ -1,5 +1,6 @@
 """Find one call, turn or session in all the roots that it has touched."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from rollback_hooks.sessions.work import (
 )
 from rollback_hooks.store import owner_of
 from rollback_hooks.store.calls import Unit
+from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 
@@ -34,6 +36,17 @@ def with_enclosing(workspace: Workspace) -> list[Workspace]:
 
 def open_roots(workspace: Workspace, roots: list[Root]) -> list[Workspace]:
     return [workspace.other(root) for root in dict.fromkeys(roots) if owner_of(root.store)]
+
+
+def roots_visited_from(here: Workspace, callers: Collection[SessionKey] = ()) -> dict[Workspace, set[SessionKey]]:
+    """The other roots that were touched by `callers`, or by sessions that have stood here. Each has those sessions."""
+    visited: dict[Workspace, set[SessionKey]] = {}
+    for session in here.store.calls.sessions() if here.has_store else ():
+        index = SessionIndex(session)
+        if session in callers or not index.has_only_reached_into(here.address):
+            for each in open_roots(here, [root for root in index.roots() if root != here.address]):
+                visited.setdefault(each, set()).add(session)
+    return visited
 
 
 def all_shares(workspace: Workspace, found: Share) -> list[Share]:
@@ -61,4 +74,4 @@ def find_share(workspace: Workspace, unit: Unit, name: str) -> Share:
         with suppress(NotFoundError):
             if (work := find_work(each.store, unit, name)).session in sessions:
                 return Share(each, work)
-    raise NotFoundError(f"No {unit} is named {name!r}. Give the id of a checkpoint that it made, from `list`.")
+    raise NotFoundError(f"No {unit} is named {name!r}. `turns` lists the turns; a checkpoint that it made will do too.")

@@ -66,7 +66,7 @@ def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
         )
     if work := _work_behind_checkpoint(store, unit, name):
         return work
-    raise NotFoundError(f"No {unit} is named {name!r}. Give the id of a checkpoint that it made, from `list`.")
+    raise NotFoundError(f"No {unit} is named {name!r}. `turns` lists the turns; a checkpoint that it made will do too.")
 
 
 def _choose(store: OpenStore, namesakes: list[Work]) -> Work:

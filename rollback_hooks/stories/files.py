@@ -1,0 +1,52 @@
+"""What some work did to each file, however many calls it took."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rollback_hooks.sessions.authorship import Edit
+from rollback_hooks.snapshot.changes import Change, as_change, work_changes
+from rollback_hooks.snapshot.patch import patch
+from rollback_hooks.store.trees import Delta, is_same_entry
+from rollback_hooks.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class FileStory:
+    root: Workspace
+    path: str
+    """It is absolute if it lies outside the workspace that was asked."""
+    deltas: tuple[Delta, ...]
+    """Oldest first. There are several only where someone else changed the file between two edits of the work."""
+
+    @property
+    def change(self) -> Change:
+        return as_change(Delta(self.path, self.deltas[0].old, self.deltas[-1].new))
+
+    def patch(self) -> str:
+        return "".join(patch(self.root.store.objects, each._replace(path=self.path)) for each in self.deltas)
+
+
+def path_as_seen_from(here: Workspace, root: Workspace, path: str) -> str:
+    if root is here and not here.is_loose:
+        return path
+    whole = root.root / path
+    return str(whole.relative_to(here.root) if whole.is_relative_to(here.root) and not here.is_loose else whole)
+
+
+def file_stories(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> list[FileStory]:
+    """By path. `edits` are in the order of time. A file that the work made and removed again is left out."""
+    runs: dict[str, list[Delta]] = {}
+    for edit in edits:
+        earlier = runs.setdefault(edit.delta.path, [])
+        if earlier and is_same_entry(earlier[-1].new, edit.delta.old):
+            earlier[-1] = earlier[-1]._replace(new=edit.delta.new)
+        else:
+            earlier.append(edit.delta)
+    real = {path: [each for each in runs[path] if not is_same_entry(each.old, each.new)] for path in sorted(runs)}
+    overall = [
+        Delta(path, each[0].old or each[-1].old, each[-1].new or each[0].new) for path, each in real.items() if each
+    ]
+    return [
+        FileStory(root, path_as_seen_from(here, root, each.path), tuple(real[each.path]))
+        for each in work_changes(overall)
+    ]

@@ -1,10 +1,13 @@
-"""Checkpoints, one to a row."""
+"""Checkpoints, in two lines each."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from rollback_hooks.base.strings import shorten, summarize_names
+from rollback_hooks.base.strings import printable
 from rollback_hooks.records import Checkpoint
-from rollback_hooks.text.layout import Cell, Paint, plain, table, when
+from rollback_hooks.text.layout import WIDTH, Paint, fit, plain, when
+
+_SHORT_SESSION = 8
 
 
 def amount_of(checkpoint: Checkpoint) -> str:
@@ -12,8 +15,14 @@ def amount_of(checkpoint: Checkpoint) -> str:
     return " ".join(f"{sign}{count}" for sign, count in counts.items() if count)
 
 
+def _some_paths(checkpoint: Checkpoint) -> str:
+    """A checkpoint lists only its first few paths, so the rest is counted from its totals."""
+    shown, total = checkpoint.paths[:2], max(checkpoint.changed, len(checkpoint.paths))
+    return ", ".join(map(printable, shown)) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
 def _cause(checkpoint: Checkpoint) -> str:
-    said, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], summarize_names(checkpoint.paths, 2)
+    said, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], _some_paths(checkpoint)
     if checkpoint.tool_name and checkpoint.phase == "before":
         between = f"changed between calls: {paths}; " if paths and not checkpoint._is_first else ""
         command = f": {checkpoint.command}" if checkpoint.command else ""
@@ -29,14 +38,27 @@ def _cause(checkpoint: Checkpoint) -> str:
     marks = [f"pinned {checkpoint.pin_name or ''}".strip()] if checkpoint.pinned else []
     if checkpoint.good:
         marks.append("good")
-    return " ".join([*(f"[{mark}]" for mark in marks), shorten(", ".join(said), 70)])
+    return " ".join([*(f"[{mark}]" for mark in marks), ", ".join(said)])
+
+
+def _session_names(checkpoints: Sequence[Checkpoint]) -> dict[str | None, str]:
+    """The start of each id, which `--session` takes. Where two ids start alike, their ends tell them apart."""
+    ids = {each.session_id for each in checkpoints if each.session_id}
+    starts = Counter(each[:_SHORT_SESSION] for each in ids)
+    return {
+        each: each[:_SHORT_SESSION]
+        if starts[each[:_SHORT_SESSION]] == 1 or len(each) <= _SHORT_SESSION
+        else f"…{each[-_SHORT_SESSION:]}"
+        for each in ids
+    }
 
 
 def format_checkpoint_list(checkpoints: Sequence[Checkpoint], paint: Paint = plain) -> str:
-    if not checkpoints:
-        return "No checkpoints."
-    rows: list[list[Cell]] = [
-        [(c.id, "cyan"), (when(c.created_at), "dim"), c.agent or c.source, (amount_of(c), "yellow"), _cause(c)]
-        for c in checkpoints
-    ]
-    return table(rows, paint, ["ID", "WHEN", "BY", "FILES", "CAUSE"])
+    lines, sessions = [], _session_names(checkpoints)
+    for each in checkpoints:
+        at, amount = when(each.created_at), amount_of(each)
+        by = fit(f"{each.agent or each.source} {sessions.get(each.session_id, '')}", WIDTH - len(each.id + at) - 4)
+        lines.append(f"{paint(each.id, 'cyan')}  {paint(at, 'dim')}  {by}")
+        counted = f"{paint(amount, 'yellow')}  " if amount else ""
+        lines.append(f"  {counted}{fit(_cause(each), WIDTH - len(amount) - 4)}".rstrip())
+    return "\n".join(lines) or "No checkpoints."

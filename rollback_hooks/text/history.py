@@ -1,32 +1,46 @@
 """A checkpoint, differences, operations and entries."""
 
+import textwrap
 from collections.abc import Sequence
 
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import plural, printable, shorten
 from rollback_hooks.library.results import CheckpointDetail
-from rollback_hooks.records import Operation
+from rollback_hooks.records import Checkpoint, Operation
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.text.checkpoint_list import amount_of
-from rollback_hooks.text.layout import Cell, Paint, paragraphs, plain, table, when
+from rollback_hooks.text.folding import COLOURS, format_changes
+from rollback_hooks.text.layout import WIDTH, Cell, Paint, fit, paragraphs, plain, table, when
 
-COLOURS = {"added": "green", "modified": "yellow", "deleted": "red"}
+_MOST_ROWS = 30
+
+
+def _facts(checkpoint: Checkpoint, paint: Paint) -> str:
+    facts = {
+        "taken": checkpoint.created_at.astimezone().strftime("%Y-%m-%d %H:%M:%S"),
+        "label": checkpoint.label,
+        "source": " ".join(filter(None, (checkpoint.source, checkpoint.phase, checkpoint.tool_name))),
+        "agent": checkpoint.agent and f"{checkpoint.agent}, session {checkpoint.session_id}",
+        "call": checkpoint.call_id,
+        "command": checkpoint.command and shorten(checkpoint.command, 200),
+        "git": " at ".join(filter(None, (checkpoint.branch, checkpoint.head and checkpoint.head[:7]))),
+        "changed": amount_of(checkpoint),
+    }
+    rows: list[list[Cell]] = [
+        [("" if at else name, "dim"), line]
+        for name, fact in facts.items()
+        for at, line in enumerate(textwrap.wrap(fact or "", WIDTH - 11, break_on_hyphens=False))
+    ]
+    return paragraphs(paint(checkpoint.id, "cyan"), table(rows, paint, indent="  "))
+
+
+def _not_captured(detail: CheckpointDetail, paint: Paint) -> str:
+    return format_skipped("Not captured", [each for each in detail.skipped if each.reason != "git"], paint)
 
 
 def format_checkpoint(detail: CheckpointDetail, paint: Paint = plain) -> str:
-    c = detail.checkpoint
-    facts = {
-        "taken": c.created_at.astimezone().strftime("%Y-%m-%d %H:%M:%S"),
-        "label": c.label,
-        "source": " ".join(filter(None, (c.source, c.phase, c.tool_name))),
-        "agent": c.agent and f"{c.agent}, session {c.session_id}",
-        "call": c.call_id,
-        "command": c.command and shorten(c.command, 200),
-        "git": " at ".join(filter(None, (c.branch, c.head and c.head[:7]))),
-        "changed": amount_of(c),
-    }
     files: list[list[Cell]] = [
         [
             (f"{file.mode:04o}", "dim"),
@@ -36,36 +50,49 @@ def format_checkpoint(detail: CheckpointDetail, paint: Paint = plain) -> str:
         for path, file in detail.files.items()
     ]
     return paragraphs(
-        paint(c.id, "cyan"),
-        table([[(name, "dim"), fact] for name, fact in facts.items() if fact], paint, indent="  "),
+        _facts(detail.checkpoint, paint),
         paint(plural(len(files), "file"), "bold"),
         table(files, paint, indent="  "),
-        format_skipped("Not captured", [each for each in detail.skipped if each.reason != "git"], paint),
+        _not_captured(detail, paint),
+    )
+
+
+def format_checkpoint_changes(detail: CheckpointDetail, changes: Sequence[Change] | None, paint: Paint) -> str:
+    """`changes` is None if no earlier state is stored."""
+    if changes is None:
+        what = "No earlier state is stored to compare it with."
+    else:
+        what = format_changes(changes, paint, _MOST_ROWS, "  ") or "No file differs from the state before."
+    return paragraphs(
+        _facts(detail.checkpoint, paint),
+        paint("What changed", "bold") if changes else "",
+        what,
+        _not_captured(detail, paint),
+        paint(f"It holds {plural(len(detail.files), 'file')}. --files lists them.", "dim"),
+        paint(f"To go back to before it: revert {detail.checkpoint.id}^", "dim") if changes else "",
     )
 
 
 def format_diff_summary(changes: Sequence[Change], paint: Paint = plain) -> str:
+    return format_differences(changes, paint, None)
+
+
+def format_differences(changes: Sequence[Change], paint: Paint, most: int | None = _MOST_ROWS) -> str:
     if not changes:
         return "No differences."
     counts = ((kind, sum(change.change == kind for change in changes)) for kind in COLOURS)
     total = ", ".join(f"{count:,} {kind}" for kind, count in counts if count)
-    return paragraphs(table([[(c.change, COLOURS[c.change]), c.path] for c in changes], paint), paint(total, "dim"))
+    return paragraphs(format_changes(changes, paint, most), paint(total, "dim"))
 
 
 def format_op_log(operations: Sequence[Operation], paint: Paint = plain) -> str:
-    if not operations:
-        return "No operations."
-    rows: list[list[Cell]] = [
-        [
-            (op.id, "cyan"),
-            (when(op.created_at), "dim"),
-            op.type,
-            op.checkpoint_id or "",
-            (shorten(" ".join(f"{key}={value}" for key, value in op.details.items() if value), 70), "dim"),
-        ]
-        for op in operations
-    ]
-    return table(rows, paint, ["ID", "WHEN", "TYPE", "CHECKPOINT", "DETAILS"])
+    lines = []
+    for op in operations:
+        lines.append(f"{paint(op.id, 'cyan')}  {paint(when(op.created_at), 'dim')}  {fit(op.type, 40)}")
+        details = [op.checkpoint_id or "", *(f"{key}={value}" for key, value in op.details.items() if value)]
+        if said := fit(" ".join(details), WIDTH - 2):
+            lines.append(f"  {paint(said, 'dim')}")
+    return "\n".join(lines) or "No operations."
 
 
 def format_skipped(title: str, skipped: Sequence[Skipped], paint: Paint = plain) -> str:

@@ -4,11 +4,13 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
-from rollback_hooks.base.strings import printable
+from rollback_hooks.base.strings import printable, shorten
 
 Paint = Callable[[str, str], str]
 """Gives a text a style: a colour's name, "bold" or "dim"."""
 Cell = str | tuple[str, str]
+
+WIDTH = 80
 
 
 def plain(text: str, style: str) -> str:
@@ -20,6 +22,24 @@ def _width(text: str) -> int:
         return len(text)
     spacing = (character for character in text if not unicodedata.combining(character))
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
+
+
+def fit(text: str, width: int) -> str:
+    """One line that takes no more columns than that."""
+    line = shorten(text, width)
+    while _width(line) > width:
+        line = f"{line[:-2]}…"
+    return line
+
+
+def wrap(text: str, indent: str = "") -> str:
+    """Prose, in lines that fit. A path is never broken."""
+    lines = [""]
+    for word in printable(text).split():
+        if lines[-1] and _width(f"{indent}{lines[-1]} {word}") > WIDTH:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".lstrip()
+    return "\n".join(indent + line for line in lines)
 
 
 def table(rows: Sequence[Sequence[Cell]], paint: Paint = plain, header: Sequence[str] = (), indent: str = "") -> str:

@@ -9,13 +9,13 @@ from rollback_hooks.base.paths import for_people, is_within
 from rollback_hooks.base.strings import printable, summarize_names
 from rollback_hooks.restore.results import GitChange, RestorePlan, RestoreResult, name_work
 from rollback_hooks.snapshot.changes import Change
-from rollback_hooks.text.history import COLOURS, format_regression, format_skipped
-from rollback_hooks.text.layout import Cell, Paint, paragraphs, plain, table
+from rollback_hooks.text.folding import format_changes
+from rollback_hooks.text.history import format_regression, format_skipped
+from rollback_hooks.text.layout import Paint, paragraphs, plain, table
 
 _PLANNED = {"added": "bring back", "modified": "restore", "deleted": "delete"}
 _DONE = {"added": "brought back", "modified": "restored", "deleted": "deleted"}
 _MOST_ROWS = 40
-_UNCERTAIN = "(author uncertain)"
 
 
 def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most: int | None = _MOST_ROWS) -> str:
@@ -90,12 +90,7 @@ def _changes_by_root(plan: RestorePlan | RestoreResult, verbs: dict[str, str], p
 
 def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, most: int | None, indent: str) -> str:
     def part(chosen: list[Change]) -> str:
-        rows: list[list[Cell]] = [
-            [(verbs[c.change], COLOURS[c.change]), c.path, (_UNCERTAIN if c.uncertain else "", "dim")]
-            for c in chosen[:most]
-        ]
-        more = f"  and {len(chosen) - len(rows):,} more" if len(chosen) > len(rows) else ""
-        return paragraphs(table(rows, paint, indent="  "), more)
+        return format_changes(chosen, paint, most, "  ", verbs)
 
     ignored = [change for change in changes if change.ignored]
     others = [change for change in changes if not change.ignored]

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import pty
 import shlex
 import shutil
 import sqlite3
@@ -62,6 +63,24 @@ def wait_for(condition, seconds=30):
         assert time.monotonic() < give_up, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def on_a_terminal(project, *arguments, typed=b""):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""}
+    process = subprocess.Popen(
+        [COMMAND, *arguments], cwd=project.root, stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    )
+    os.close(theirs)
+    os.write(ours, typed)
+    output = b""
+    try:
+        while piece := os.read(ours, 4096):
+            output += piece
+    except OSError:
+        pass
+    os.close(ours)
+    return process.wait(), output.decode()
 
 
 def make_repository(path):

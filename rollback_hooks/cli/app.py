@@ -16,10 +16,11 @@ from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, comm
 from rollback_hooks.cli.shell import Shell
 
 COMMANDS = {
-    "wiring": "init install uninstall doctor hook",
+    "turns": "turns diff",
     "going_back": "undo restore redo revert rollback op",
+    "wiring": "init install uninstall doctor hook",
     "listing": "list ls search",
-    "history": "checkpoint show diff log",
+    "history": "checkpoint show log",
     "tracing": "history export bisect",
     "regressions": "regressions report",
     "wrapping": "run aider",

@@ -10,6 +10,9 @@ import typer
 
 from rollback_hooks.cli.shell import Shell
 
+FIRST_AID = "When something broke"
+"""The heading at the top of the help, for the five commands that most people need."""
+
 _PANEL = "Common options"
 Cwd = Annotated[
     Path | None,

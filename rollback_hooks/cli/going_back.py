@@ -7,7 +7,7 @@ import typer
 from rollback_hooks.base.errors import UsageError
 from rollback_hooks.cli import answers
 from rollback_hooks.cli.answers import NoFault, Principle, Prompted, Reason, What, Why
-from rollback_hooks.cli.commands import Group
+from rollback_hooks.cli.commands import FIRST_AID, Group
 from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.library.store import RestoreKeywords
@@ -15,6 +15,7 @@ from rollback_hooks.restore.misnamed import command_meant_by_undo
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.text.restores import format_plan, format_revert_result
 
+first_aid = Group(FIRST_AID)
 group = Group("Going back")
 operations = Group("Going back", name="op", about="Take back one operation of the `log`.")
 
@@ -60,7 +61,7 @@ def _report(shell: Shell, result: RestoreResult) -> None:
         raise typer.Exit(PARTLY_DONE)
 
 
-@group.command("undo", example="undo --turn", shared=_restore_options)
+@first_aid.command("undo", example="undo --turn", shared=_restore_options)
 def undo(
     shell: Shell,
     options: RestoreKeywords,
@@ -89,7 +90,7 @@ def undo(
         raise UsageError(f"{which!r} is not a number of steps, nor an id. `rollback-hooks turns` lists the turns.")
 
 
-@group.command("restore", example="restore src/app.py", shared=_restore_options)
+@first_aid.command("restore", example="restore src/app.py", shared=_restore_options)
 def restore(
     shell: Shell,
     options: RestoreKeywords,

@@ -9,13 +9,13 @@ import typer
 
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.serialize import fields_of
-from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.listing import SCREENFUL, Limit
-from rollback_hooks.cli.shell import PARTLY_DONE, Shell, paint_for
+from rollback_hooks.cli.shell import PARTLY_DONE, Shell
+from rollback_hooks.library.comparing import changes_that_led_to
 from rollback_hooks.library.store import Store
 from rollback_hooks.sessions.routing import root_of_command
-from rollback_hooks.text.history import format_checkpoint, format_diff_summary, format_op_log, format_skipped
+from rollback_hooks.text.history import format_checkpoint, format_checkpoint_changes, format_op_log, format_skipped
 
 group = Group("History")
 
@@ -36,7 +36,6 @@ Id = Annotated[
         autocompletion=_complete,
     ),
 ]
-_PATCH_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "P": "yellow"}
 
 
 @group.command("checkpoint", example='checkpoint "before the refactor"')
@@ -59,43 +58,19 @@ def checkpoint(
 
 
 @group.command("show", example="show latest")
-def show(shell: Shell, checkpoint: Id) -> None:
-    """Show a checkpoint: its cause, its files, and what it passed over."""
+def show(
+    shell: Shell,
+    checkpoint: Id,
+    files: Annotated[bool, typer.Option("--files", help="List all its files, as without a terminal.")] = False,
+) -> None:
+    """Show a checkpoint: its cause, what changed, and what it passed over."""
     detail = shell.store.show_checkpoint(checkpoint)
     value = fields_of(detail.checkpoint) | {"files": detail.files, "skipped": detail.skipped}
-    shell.show(value, lambda paint: format_checkpoint(detail, paint))
-
-
-@group.command("diff", example="diff latest --patch")
-def diff(
-    shell: Shell,
-    old: Annotated[str, typer.Argument(metavar="FROM", help="A checkpoint.")],
-    new: Annotated[str | None, typer.Argument(metavar="TO", help="Another; if none, the workspace.")] = None,
-    patch: Annotated[bool, typer.Option("--patch", "-p", help="Print a patch that `git apply` takes.")] = False,
-) -> None:
-    """Show what changed since a checkpoint, or between two."""
-    if not patch:
-        changes = shell.store.diff_checkpoints(old, new)
-        shell.show(changes, lambda paint: format_diff_summary(changes, paint))
-        return
-    pieces = shell.store.file_patches(old, new)
-    if shell.json:
-        shell.show([fields_of(change) | {"patch": piece} for change, piece in pieces], lambda _: "")
+    if files or shell.json or not sys.stdout.isatty():
+        shell.show(value, lambda paint: format_checkpoint(detail, paint))
     else:
-        print_patch(shell, "".join(piece for _, piece in pieces))
-
-
-def print_patch(shell: Shell, patch: str) -> None:
-    """Exact bytes for a pipe; for a terminal, colours and nothing that could drive it."""
-    shell.tell(lambda _: "")
-    if not sys.stdout.isatty():
-        sys.stdout.flush()
-        sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
-        return
-    paint = paint_for(sys.stdout)
-    for line in patch.split("\n")[:-1]:
-        safe = printable(line, keep="\t")
-        print(paint(safe, _PATCH_STYLES[line[0]]) if line[:1] in _PATCH_STYLES else safe)
+        changes = changes_that_led_to(shell.workspace.store, detail.checkpoint.id)
+        shell.show(value, lambda paint: format_checkpoint_changes(detail, changes, paint))
 
 
 @group.command("log", example="log -n 20")

@@ -1,5 +1,6 @@
 """List and search the checkpoints. This module imports little, so that `list` starts quickly."""
 
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -62,5 +63,9 @@ def _show_list(
     found = find(SCREENFUL + 1 if cut else limit)
     shown = found[:SCREENFUL] if cut else found
     shell.show(shown, lambda paint: format_checkpoint_list(shown, paint))
+    if shown and not shell.json and sys.stdout.isatty():
+        shell.tell(
+            lambda paint: paint("Each is the state after its change. `revert ID^` goes back to before it.", "dim")
+        )
     if len(found) > len(shown):
         shell.tell(lambda paint: paint(f"These are the newest {SCREENFUL}. --all shows the rest.", "dim"))

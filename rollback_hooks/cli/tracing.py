@@ -7,39 +7,36 @@ import typer
 
 from rollback_hooks.base.strings import printable, shorten, size_text, summarize_names
 from rollback_hooks.cli.commands import Group
-from rollback_hooks.cli.history import Id, print_patch
+from rollback_hooks.cli.history import Id
+from rollback_hooks.cli.patches import print_patch
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.cli.wrapping import Command
 from rollback_hooks.library.finding import Version
 from rollback_hooks.records import Checkpoint
 from rollback_hooks.text.history import format_skipped
-from rollback_hooks.text.layout import Cell, table, when
+from rollback_hooks.text.layout import WIDTH, Paint, fit, paragraphs, when
 
 group = Group("History")
 
 
-def _row(version: Version) -> list[Cell]:
-    how = f"{version.tool_name}{f': {version.command}' if version.command else ''}" if version.tool_name else ""
-    return [
-        (version.checkpoint_id or version.restore or "", "cyan"),
-        (when(version.created_at), "dim"),
-        version.change,
-        size_text(version.size) if version.sha256 else "",
-        version.agent or ("a restore" if version.restore else "no agent"),
-        shorten(how, 40),
-        (shorten(version.prompt or "", 40), "dim"),
-    ]
+def _lines(version: Version, paint: Paint) -> str:
+    name, at = version.checkpoint_id or version.restore or "", when(version.created_at)
+    size = f", {size_text(version.size)}" if version.sha256 else ""
+    by = version.agent or ("a restore" if version.restore else "no agent")
+    how = f", {version.tool_name}{f': {version.command}' if version.command else ''}" if version.tool_name else ""
+    return paragraphs(
+        f"{paint(name, 'cyan')}  {paint(at, 'dim')}  {version.change}{size}",
+        f"  {fit(f'by {by}{how}', WIDTH - 2)}",
+        paint(f'  for "{fit(version.prompt, WIDTH - 8)}"', "dim") if version.prompt else "",
+    )
 
 
 @group.command("history", example="history src/app.py")
 def history(shell: Shell, path: Annotated[str, typer.Argument(help="A file or folder, even a deleted one.")]) -> None:
     """List each version of a path, and the agent, call and prompt that made it."""
-    versions, header = (
-        shell.any_store.history(shell.path(path)),
-        ["ID", "WHEN", "CHANGE", "SIZE", "BY", "CALL", "PROMPT"],
-    )
+    versions = shell.any_store.history(shell.path(path))
     none = f"No checkpoint has {printable(path)}. `rollback-hooks status PATH` says whether it is captured."
-    shell.show(versions, lambda paint: table(list(map(_row, versions)), paint, header) if versions else none)
+    shell.show(versions, lambda paint: paragraphs(*(_lines(each, paint) for each in versions)) or none)
 
 
 @group.command("export", example="export latest /tmp/copy")

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rollback_hooks.library.results import FileInfo, Manifest
-from rollback_hooks.snapshot.changes import notes_of, visible_changes, without_uncaptured
+from rollback_hooks.snapshot.changes import (
+    Change,
+    as_change,
+    notes_of,
+    visible_changes,
+    without_uncaptured,
+    work_changes,
+)
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY, Delta, Entry
@@ -42,3 +49,14 @@ def differences(workspace: Workspace, old: str, new: str | None) -> Iterator[lis
     else:
         end = store.checkpoints.resolve(new)
         yield up_to(end.tree, notes_of(store, end))
+
+
+def changes_that_led_to(store: OpenStore, name: str) -> list[Change] | None:
+    """For the checkpoint after a call, all that changed during that call. None if no earlier state is stored."""
+    end = store.checkpoints.resolve(name)
+    start = store.checkpoints.before(end)
+    if start is None:
+        return None
+    is_next = store.checkpoints.after(start.seq, limit=-1)[-1].seq == end.seq
+    deltas = work_changes(store.trees.diff(end.base if is_next and end.base else start.tree, end.tree))
+    return list(map(as_change, without_uncaptured(deltas, notes_of(store, start), notes_of(store, end))))

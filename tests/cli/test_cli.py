@@ -2,33 +2,13 @@
 
 import json
 import os
-import pty
 import re
-import subprocess
 
 import pytest
 import typer
 
 from rollback_hooks.cli.app import assemble
-from tests.support import ANSWERS, CHECKOUT, COMMAND
-
-
-def on_a_terminal(project, *arguments, typed=b""):
-    ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""}
-    process = subprocess.Popen(
-        [COMMAND, *arguments], cwd=project.root, stdin=theirs, stdout=theirs, stderr=theirs, env=environment
-    )
-    os.close(theirs)
-    os.write(ours, typed)
-    output = b""
-    try:
-        while piece := os.read(ours, 4096):
-            output += piece
-    except OSError:
-        pass
-    os.close(ours)
-    return process.wait(), output.decode()
+from tests.support import ANSWERS, CHECKOUT, on_a_terminal
 
 
 def test_json_holds_the_promised_fields(repo):

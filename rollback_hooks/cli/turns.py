@@ -1,0 +1,109 @@
+"""What was asked of the agents, and what they changed."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.serialize import fields_of
+from rollback_hooks.base.strings import datetime_from_ns
+from rollback_hooks.cli.commands import FIRST_AID, Group
+from rollback_hooks.cli.listing import Limit
+from rollback_hooks.cli.patches import print_patch
+from rollback_hooks.cli.shell import Shell, paint_for
+from rollback_hooks.restore.results import name_work
+from rollback_hooks.snapshot.changes import Change
+from rollback_hooks.store.calls import Unit
+from rollback_hooks.text.history import format_differences
+from rollback_hooks.text.layout import Paint, paragraphs, wrap
+from rollback_hooks.text.turns import format_turns
+
+group = Group(FIRST_AID)
+
+_SCREENFUL = 10
+
+
+@group.command("turns", example="turns --session 3f2a")
+def turns(
+    shell: Shell,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's; a prefix will do.")] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", "-a", help="Not only the newest 10. --json always gives all.")
+    ] = False,
+    limit: Limit = None,
+) -> None:
+    """List each prompt and what came of it, newest first."""
+    is_cut = limit is None and not everything and not shell.json
+    found = shell.any_store.list_turns(session=session, limit=_SCREENFUL + 1 if is_cut else limit)
+    shown = found[:_SCREENFUL] if is_cut else found
+    none = "No such session has worked here." if session else "No agent has worked here yet. `doctor` checks the hooks."
+    shell.show(shown, lambda paint: format_turns(shown, paint) or none)
+    if len(found) > len(shown):
+        shell.tell(lambda paint: paint(f"\nThese are the newest {_SCREENFUL}. --all shows the rest.", "dim"))
+    if shown and not shell.json and sys.stdout.isatty():
+        shell.tell(lambda paint: paint("\nNext: `diff --turn ID`, `undo --turn ID`, `restore PATH` or `ui`.", "dim"))
+
+
+@group.command("diff", example="diff --turn")
+def diff(
+    shell: Shell,
+    old: Annotated[str | None, typer.Argument(metavar="FROM | ID", help="A checkpoint; or which work.")] = None,
+    new: Annotated[str | None, typer.Argument(metavar="TO", help="Another; if none, the workspace.")] = None,
+    patch: Annotated[bool, typer.Option("--patch", "-p", help="Print a patch that `git apply` takes.")] = False,
+    call: Annotated[bool, typer.Option("--call", help="Only one tool call's work.")] = False,
+    turn: Annotated[bool, typer.Option("--turn", help="Only the agent's work on one prompt.")] = False,
+    session: Annotated[bool, typer.Option("--session", help="Only one agent session's work.")] = False,
+) -> None:
+    """Show what the last turn changed, or other work, or all since a checkpoint."""
+    if [call, turn, session].count(True) > 1:
+        raise UsageError("Give only one of --call, --turn and --session.")
+    if call or turn or session or old is None:
+        if new is not None:
+            raise UsageError("A call, turn or session has one id. Leave out the second.")
+        _diff_of_work(shell, "call" if call else "session" if session else "turn", old, patch)
+    elif patch:
+        _show_patches(shell, shell.store.file_patches(old, new))
+    else:
+        _show_summary(shell, shell.store.diff_checkpoints(old, new))
+
+
+def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: bool) -> None:
+    """A person gets the summary and the patch together."""
+    story = shell.any_store.teller().story_of(unit, name)
+    changes = [file.change for file in story.files]
+    title = name_work(unit, story.prompt, story.work.session.agent, datetime_from_ns(story.started))
+    notes = [*story.notes, *(f"It committed {commit.hash} {commit.subject}" for commit in story.commits)]
+    notes += [f"It also removed or changed {path}, which no checkpoint holds." for path in story.not_saved]
+
+    def heading(paint: Paint) -> str:
+        state = f", which is {story.undone}" if story.undone else ""
+        return paragraphs(
+            paint(wrap(f"{title[0].upper()}{title[1:]}{state}:"), "bold"),
+            *(paint(wrap(note), "yellow") for note in notes),
+        )
+
+    if sys.stdout.isatty() and not shell.json:
+        paint = paint_for(sys.stdout)
+        summary = paragraphs(heading(paint), format_differences(changes, paint))
+        print_patch(shell, "".join(file.patch() for file in story.files), summary)
+        return
+    shell.tell(heading)
+    if wants_a_patch:
+        _show_patches(shell, [(file.change, file.patch()) for file in story.files])
+    else:
+        _show_summary(shell, changes)
+
+
+def _show_patches(shell: Shell, pieces: list[tuple[Change, str]]) -> None:
+    if shell.json:
+        shell.show([fields_of(change) | {"patch": piece} for change, piece in pieces], lambda _: "")
+    else:
+        print_patch(shell, "".join(piece for _, piece in pieces))
+
+
+def _show_summary(shell: Shell, changes: list[Change]) -> None:
+    if sys.stdout.isatty():
+        shell.show(changes, lambda paint: format_differences(changes, paint))
+    else:
+        shell.show(changes, lambda paint: format_differences(changes, paint, None))

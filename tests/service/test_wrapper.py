@@ -28,7 +28,10 @@ def test_streams_arguments_and_the_exit_code_pass_through(repo):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_reaches_the_command_and_the_after_is_still_taken(repo, number):
     command = [COMMAND, "run", "--", "sh", "-c", "sleep 0.2; touch started; exec sleep 60"]
-    process = subprocess.Popen(command, cwd=repo.root, start_new_session=True)
+    # A shell has its background jobs ignore SIGINT, and the tests may be one.
+    process = subprocess.Popen(
+        command, cwd=repo.root, start_new_session=True, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    )
     wait_for((repo / "started").exists)
     process.send_signal(number)
     assert process.wait(30) == -number

@@ -9,23 +9,26 @@ import pytest
 from rollback_hooks import ConflictError
 from tests.support import NOT_ROOT, Agent, describe, live_database, question, rows_in, user_settings
 
-DAMAGE = [
+LOSSES = [
     "echo x > ~/.zshrc",
-    "sed -i s/precious/x/ ~/.zshrc; chmod 777 ~/.zshrc",
     "rm -rf ~/notes",
-    "mv ~/notes ~/old",
-    "mv ~/.zshrc here",
-    "mkdir -p ~/.config/tool && echo x > ~/.config/tool/rc",
     "cd ~/notes && find . -name '*.txt' -delete",
     "echo x > link",
     "rm -r folder-link/*",
     "ln -sf /nowhere ~/.zshrc",
-    "git config --global user.name Other",
-    "cp -r ~/notes/. ~",
-    "grep -rl a ~/notes | xargs sed -i s/a/x/",
     "ln -s ~/.zshrc new-link && echo x > new-link",
     "mv ~/.zshrc ~/gone && rm ~/gone",
     "echo 1 > ~/new; echo 2 >> ~/new; rm ~/notes/a.txt; echo 3 > ~/notes/a.txt",
+]
+DAMAGE = [
+    *LOSSES,
+    "sed -i s/precious/x/ ~/.zshrc; chmod 777 ~/.zshrc",
+    "mv ~/notes ~/old",
+    "mv ~/.zshrc here",
+    "mkdir -p ~/.config/tool && echo x > ~/.config/tool/rc",
+    "git config --global user.name Other",
+    "cp -r ~/notes/. ~",
+    "grep -rl a ~/notes | xargs sed -i s/a/x/",
 ]
 
 
@@ -35,7 +38,7 @@ def test_one_undo_brings_them_back_and_one_redo_takes_them_again(app, home, comm
     before, agent = describe(home), Agent(app)
     agent.prompt()
     agent.bash(command)
-    assert (agent.said, agent.said_after) == ({}, {})
+    assert (agent.said, bool(agent.said_after)) == ({}, command in LOSSES)
     after = describe(home)
     assert after != before
     assert not app.store.undo_turn().skipped

@@ -143,8 +143,8 @@ def test_hazard_a_disk_that_is_really_full(project, tmp_path):
         pytest.skip("needs a mount namespace")
     done = subprocess.run(["unshare", "-Urm", "sh", "-c", script], cwd=project.root, capture_output=True, text=True)
     assert done.returncode == 0, done
-    assert "not protected" in done.stdout
-    assert "free space" in done.stderr
+    assert "big is not protected (too large for the space that is left" in done.stdout
+    assert "All is whole" in done.stdout
 
 
 def test_any_flipped_byte_is_harmless_or_found(project):

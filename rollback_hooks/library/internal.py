@@ -1,14 +1,23 @@
 """A `Store` for the rest of this package, which passes in its parts and may use the workspace behind it."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.config import LoadedConfig
 from rollback_hooks.library.plugins import StorePlugins
-from rollback_hooks.library.store import Store
+from rollback_hooks.library.store import RestoreKeywords, Store
 from rollback_hooks.registry import Registry
+from rollback_hooks.restore.hunks import Hunk
+from rollback_hooks.restore.plan import RestoreOptions
+from rollback_hooks.restore.results import RestoreResult
+from rollback_hooks.restore.undoing import undo_work
+from rollback_hooks.sessions.spanning import Share
+from rollback_hooks.sessions.work import work_named
 from rollback_hooks.snapshot.walk import Progress, Watching
 from rollback_hooks.stories.telling import Teller
+from rollback_hooks.stories.work import Story
 from rollback_hooks.workspace import LooseWorkspace, Workspace
 
 
@@ -27,6 +36,14 @@ class InternalStore(Store):
         kind = LooseWorkspace if root == LOOSE else Workspace
         self.core = kind(root, store_folder, settings, plugins, progress, watching)
         self._start_with(self.core)
+
+    def undo_story(self, story: Story, hunks: Sequence[Hunk] = (), **options: Unpack[RestoreKeywords]) -> RestoreResult:
+        """As `undo_turn` or `undo_call`, for work that needs no name. `only` must name the files of `hunks`."""
+        root, work = story.shares[0]
+        # The work may have gone on since its story was told.
+        share = Share(root, work if work.unit == "call" else work_named(root.store, work.unit, work.session, work.id))
+        chosen = RestoreOptions(**options, hunks=hunks)
+        return undo_work(self._with_history_nearby(), work.unit, share, chosen)
 
     def teller(self, *, may_scan: bool = True) -> Teller:
         return Teller(self._ready(), may_scan=may_scan)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.restore.git_plan import GitPlan
+from rollback_hooks.restore.hunks import Hunk
 from rollback_hooks.restore.results import Explanation, RestorePlan
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.snapshot.notes import Skipped
@@ -33,6 +34,8 @@ class RestoreOptions:
     skip_conflicts: bool = False
     reason: str | Callable[[], str] | None = None
     no_fault: bool = False
+    hunks: Sequence[Hunk] = ()
+    """Of the files in `only` that have one of these, nothing else goes back. It is not public."""
 
 
 @dataclass(slots=True)

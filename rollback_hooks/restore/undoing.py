@@ -22,11 +22,11 @@ from rollback_hooks.store.calls import Unit
 from rollback_hooks.workspace import Workspace
 
 
-def undo_work(here: Workspace, unit: Unit, name: str | None, options: RestoreOptions) -> RestoreResult:
+def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: RestoreOptions) -> RestoreResult:
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     chooser = Chooser(here, unit, git=options.git)
-    found = chooser.last() if name is None else find_share(here, unit, name)
+    found = find_share(here, unit, name) if isinstance(name, str) else name or chooser.last()
     if found is None:
         return restore(
             here, "", parts_of_work(here, [], options, "", Goal(f"undo-{unit}", [], None, calls=[])), options

@@ -11,6 +11,7 @@ from rollback_hooks.base.paths import for_people, nearest_covering, parents
 from rollback_hooks.base.strings import plural, summarize_names
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.git_work import describe_git_change
+from rollback_hooks.restore.hunks import with_only_these_hunks
 from rollback_hooks.restore.plan import Goal, RestoreOptions
 from rollback_hooks.restore.work_in_root import WorkInRoot
 from rollback_hooks.sessions import authorship
@@ -68,6 +69,8 @@ class WorkGoal:
         ]
         edits = self._without_nested_work(state, edits, goal)
         edits = self._with_later_edits(state, edits, goal) if self._workspace.is_loose else self._without_loose(edits)
+        if hunks := [each for each in self._options.hunks if each.root == self._workspace.root]:
+            edits = with_only_these_hunks(self._store.objects, edits, hunks)
         goal.deltas, goal.conflicts = found.taken_back(edits, force=self._options.force)
         takes_git = self._options.git and self._only is None
         calls = [call for call in found.calls if found.edits_by_call[call.seq] or call.seq in found.calls_with_git]

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from rollback_hooks.store.objects import Objects
@@ -55,6 +55,24 @@ def hunks(old: bytes, new: bytes, context: int = 3) -> Iterator[bytes]:
                 yield from _marked(b"-", old_lines[old_start:old_end])
                 added += new_lines[new_start:new_end]
         yield from _marked(b"+", added)
+
+
+def separate_hunks(old: bytes, new: bytes) -> list[bytes]:
+    found: list[list[bytes]] = []
+    for line in hunks(old, new):
+        if line.startswith(b"@@"):
+            found.append([])
+        found[-1].append(line)
+    return [b"".join(lines) for lines in found]
+
+
+def without_hunks(old: bytes, new: bytes, numbers: Collection[int]) -> bytes:
+    """`new`, with these of `separate_hunks` as they were in `old`."""
+    old_lines, lines = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
+    groups = list(_BoundedMatcher(old_lines, lines).get_grouped_opcodes(3))
+    for group in (groups[number] for number in sorted(numbers, reverse=True)):
+        lines[group[0][3] : group[-1][4]] = old_lines[group[0][1] : group[-1][2]]
+    return b"".join(lines)
 
 
 def _span(start: int, end: int) -> bytes:

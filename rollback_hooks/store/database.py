@@ -258,7 +258,11 @@ class Database:
 
     def write_stamp(self) -> tuple[object, int, int]:
         """This changes whenever anyone writes to the store."""
-        return self._connection, self._connection.total_changes, self.value("PRAGMA data_version")
+        return self._connection, self._connection.total_changes, self.version_by_others()
+
+    def version_by_others(self) -> int:
+        """This changes whenever another connection writes to the store."""
+        return int(self.value("PRAGMA data_version"))
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -108,6 +108,11 @@ class CallStory:
         return [file for part in self.parts for file in file_stories(self._here, part.root, part.edits)]
 
     @property
+    def subject(self) -> str:
+        """Its command, or the files that it named."""
+        return self.row.command or ", ".join(self._path(p, path) for p in self.parts for path in p.row.paths)
+
+    @property
     def commits(self) -> list[Commit]:
         return [commit for part in self.parts for commit in part.commits]
 

@@ -7,9 +7,10 @@ from functools import cached_property
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.restore.choosing import Chooser
 from rollback_hooks.sessions.spanning import Share, all_shares, find_share, roots_visited_from, with_enclosing
-from rollback_hooks.sessions.work import full_name, work_named
+from rollback_hooks.sessions.work import full_name, work_around, work_named
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.turns import SessionKey
+from rollback_hooks.stories.calls import CallStory
 from rollback_hooks.stories.roots import RootFacts
 from rollback_hooks.stories.work import Story
 from rollback_hooks.workspace import Workspace
@@ -64,6 +65,14 @@ class Teller:
     def story_of_turn(self, turn: TurnStart) -> Story:
         share = Share(turn.root, work_named(turn.root.store, "turn", turn.session, turn.turn_id))
         return self._story(share, turn.started)
+
+    def story_of_call(self, turn: Story, call: CallStory) -> Story:
+        shares = [Share(part.root, work_around(part.root.store, "call", part.row)) for part in call.parts]
+        return Story(self.here, shares, call.row.started, turn.prompt, self.facts_of)
+
+    def version(self) -> list[object]:
+        """It changes when another process writes to a store that these stories come from."""
+        return [with_enclosing(self.here), *(root.store.database.version_by_others() for root in self.roots)]
 
     def story_of(self, unit: Unit, name: str | None) -> Story:
         """Without a name, the work that `undo` would take back."""

@@ -1,0 +1,43 @@
+"""Take back only some hunks of an edit."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rollback_hooks.sessions.authorship import Edit
+from rollback_hooks.snapshot.patch import MOST_BYTES, separate_hunks, why_not_text, without_hunks
+from rollback_hooks.store.objects import Objects
+from rollback_hooks.store.trees import Delta, Entry
+
+
+class Hunk(NamedTuple):
+    root: Path
+    delta: Delta
+    number: int
+    text: bytes
+
+
+def hunks_of(root: Path, objects: Objects, delta: Delta) -> list[Hunk]:
+    """Empty unless the delta is between two versions of a text file."""
+    _, old, new = delta
+    if not (old and new and old.is_file and new.is_file) or max(old.size, new.size) > MOST_BYTES:
+        return []
+    before, after = objects.read(old.digest), objects.read(new.digest)
+    if why_not_text(before) or why_not_text(after):
+        return []
+    return [Hunk(root, delta, number, text) for number, text in enumerate(separate_hunks(before, after))]
+
+
+def with_only_these_hunks(objects: Objects, edits: list[Edit], hunks: Sequence[Hunk]) -> list[Edit]:
+    """The edits of a file that has a picked hunk give way to one that made only those hunks. Hold the lock."""
+    last_edits = {edit.delta.path: edit for edit in edits}
+    narrowed = []
+    for delta in dict.fromkeys(hunk.delta for hunk in hunks if hunk.delta.path in last_edits):
+        assert delta.old is not None
+        assert delta.new is not None
+        numbers = [hunk.number for hunk in hunks if hunk.delta == delta]
+        content = without_hunks(objects.read(delta.old.digest), objects.read(delta.new.digest), numbers)
+        start = Entry(delta.new.mode, len(content), objects.put(content))
+        narrowed.append(last_edits[delta.path]._replace(delta=delta._replace(old=start)))
+    picked = {hunk.delta.path for hunk in hunks}
+    return [edit for edit in edits if edit.delta.path not in picked] + narrowed

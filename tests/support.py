@@ -4,14 +4,16 @@ import itertools
 import json
 import os
 import pty
+import select
 import shlex
 import shutil
 import sqlite3
 import stat
 import subprocess
 import sys
+import termios
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -65,22 +67,51 @@ def wait_for(condition, seconds=30):
     return result
 
 
+class Terminal:
+    """One of our commands on a terminal of 80 by 24."""
+
+    def __init__(self, project, *arguments):
+        self._ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (24, 80))
+        environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""}
+        self._process = subprocess.Popen(
+            [COMMAND, *arguments], cwd=project.root, stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+        )
+        os.close(theirs)
+        self._output = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        os.close(self._ours)
+
+    def type(self, text):
+        os.write(self._ours, os.fsencode(text))
+
+    def _read(self):
+        assert select.select([self._ours], [], [], 120)[0], self._output
+        with suppress(OSError):
+            self._output += (piece := os.read(self._ours, 65536))
+            return bool(piece)
+        return False
+
+    def wait_for(self, text):
+        while text.encode() not in self._output:
+            assert self._read(), self._output
+
+    def finish(self):
+        while self._read():
+            pass
+        return self._process.wait(), self._output.decode()
+
+
 def on_a_terminal(project, *arguments, typed=b""):
-    ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""}
-    process = subprocess.Popen(
-        [COMMAND, *arguments], cwd=project.root, stdin=theirs, stdout=theirs, stderr=theirs, env=environment
-    )
-    os.close(theirs)
-    os.write(ours, typed)
-    output = b""
-    try:
-        while piece := os.read(ours, 4096):
-            output += piece
-    except OSError:
-        pass
-    os.close(ours)
-    return process.wait(), output.decode()
+    with Terminal(project, *arguments) as terminal:
+        terminal.type(typed)
+        return terminal.finish()
 
 
 def make_repository(path):

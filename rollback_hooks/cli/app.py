@@ -16,7 +16,7 @@ from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, comm
 from rollback_hooks.cli.shell import Shell
 
 COMMANDS = {
-    "turns": "turns diff",
+    "turns": "turns diff ui",
     "going_back": "undo restore redo revert rollback op",
     "wiring": "init install uninstall doctor hook",
     "listing": "list ls search",

@@ -43,11 +43,11 @@ class _Bar:
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._progress: Any = None
-        self._has_a_terminal = sys.stderr.isatty()
+        self.has_a_terminal = sys.stderr.isatty()
 
     def show(self, what: str, done: int, total: int | None) -> None:
         if self._progress is None:
-            if time.monotonic() - self._started < _PATIENCE or not self._has_a_terminal:
+            if time.monotonic() - self._started < _PATIENCE or not self.has_a_terminal:
                 return
             from rich.console import Console
             from rich.progress import Progress
@@ -104,6 +104,9 @@ class Shell:
     @property
     def workspace(self) -> "Workspace":
         return self.store.core
+
+    def forgo_the_progress_bar(self) -> None:
+        self._bar.has_a_terminal = False
 
     def path(self, given: str | Path) -> Path:
         """A path on the command line is relative to --cwd, as it is for git's -C."""

@@ -1,6 +1,7 @@
 """What was asked of the agents, and what they changed."""
 
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.text.history import format_differences
 from rollback_hooks.text.layout import Paint, paragraphs, wrap
+from rollback_hooks.text.restores import format_revert_result
 from rollback_hooks.text.turns import format_turns
 
 group = Group(FIRST_AID)
@@ -107,3 +109,19 @@ def _show_summary(shell: Shell, changes: list[Change]) -> None:
         shell.show(changes, lambda paint: format_differences(changes, paint))
     else:
         shell.show(changes, lambda paint: format_differences(changes, paint, None))
+
+
+@group.command("ui", example="ui")
+def ui(shell: Shell) -> None:
+    """Browse the turns, and take back a turn, a call, files or single hunks."""
+    if shell.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("`ui` needs a terminal. Use `rollback-hooks turns` instead.")
+    from rollback_hooks.ui.app import Browser
+
+    shell.forgo_the_progress_bar()
+    browser = Browser(shell.any_store)
+    browser.run()
+    # The screen is gone, and what was restored should not go with it.
+    for result in browser.results:
+        shell.show(result, partial(format_revert_result, result))
+    raise typer.Exit(browser.return_code or 0)

@@ -1,0 +1,1 @@
+"""Browse and restore in the terminal. Only this package imports Textual."""

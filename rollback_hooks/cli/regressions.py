@@ -115,7 +115,7 @@ def report(
     shell: Shell, output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("rollback-report.html")
 ) -> None:
     """Write the log, its figures and a timeline as one HTML file."""
-    from rollback_hooks.learning.report import render
+    from rollback_hooks.report.page import render
 
     write_atomically(path := shell.path(output), render(shell.workspace).encode(errors="backslashreplace"))
     shell.show({"output": path}, lambda _: f"Wrote {printable(str(path))}")

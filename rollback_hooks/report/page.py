@@ -7,8 +7,8 @@ from datetime import datetime
 import jinja2
 
 from rollback_hooks.base.strings import plural, printable, summarize_names
-from rollback_hooks.learning import timeline
 from rollback_hooks.learning.stats import stats
+from rollback_hooks.report import timeline
 from rollback_hooks.workspace import Workspace
 
 

@@ -1,0 +1,1 @@
+"""The log, its figures and the timeline as one page for review."""

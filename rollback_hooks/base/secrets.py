@@ -23,3 +23,9 @@ def is_named_like_a_secret(path: str) -> bool:
 
 def holds_a_secret(content: bytes) -> bool:
     return _SHAPES.search(content) is not None
+
+
+def without_tokens(text: str, mask: str) -> str:
+    """Each token of a known shape is masked to its end, and a private key to the end of the text."""
+    shapes = _SHAPES.pattern.decode()
+    return re.sub(rf"-----BEGIN[A-Z0-9 ]{{0,40}}PRIVATE\ KEY(?s:.*) | (?:{shapes})[\w-]*", mask, text, flags=re.VERBOSE)

@@ -6,10 +6,23 @@ from datetime import datetime
 
 import jinja2
 
-from rollback_hooks.base.strings import plural, printable, summarize_names
+from rollback_hooks.base.own_command import NAME
+from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.learning.stats import stats
-from rollback_hooks.report import timeline
+from rollback_hooks.regressions.answers import FLAGS_TO_FILL_IN
+from rollback_hooks.regressions.entry import Regression, principle_key
+from rollback_hooks.report.chart import columns_over_time
+from rollback_hooks.report.masking import Masker
+from rollback_hooks.report.rollbacks import Rollback, newest_rollbacks
+from rollback_hooks.report.timeline import Turn, newest_turns
+from rollback_hooks.stories.telling import Teller
 from rollback_hooks.workspace import Workspace
+
+_SIGNATURE = "Written by rollback-hooks."
+
+
+def is_a_report(content: bytes) -> bool:
+    return f'<footer class="soft">{_SIGNATURE}'.encode() in content and content.lstrip().startswith(b"<!doctype html>")
 
 
 def _shown(value: object) -> object:
@@ -17,25 +30,53 @@ def _shown(value: object) -> object:
     return printable(value, keep="\t\n") if type(value) is str else value
 
 
-def render(workspace: Workspace) -> str:
+def _environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader(__package__ or "", "templates")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown, trim_blocks=True
     )
     environment.filters |= {
         "plural": plural,
-        "summarize_names": summarize_names,
+        "printable": printable,
         "local": lambda at: f"{at.astimezone():%Y-%m-%d %H:%M}",
+        "clock": lambda at: f"{at.astimezone():%H:%M:%S}",
+        "principle_key": principle_key,
     }
-    script, entries = environment.get_template("report.js").render(), workspace.log.entries()
+    return environment
+
+
+def _paths_of(entry: Regression, rollbacks: list[Rollback]) -> list[str]:
+    """The log names only some of them."""
+    return list(dict.fromkeys([*entry.paths, *(file.path for each in rollbacks for file in each.files)]))
+
+
+def render(workspace: Workspace) -> str:
+    environment, entries, teller = _environment(), workspace.log.entries(), Teller(workspace)
+    turns, rollbacks, older_rollbacks = list[Turn](), list[Rollback](), 0
+    if workspace.has_store:
+        masker = Masker(workspace.store)
+        turns, (rollbacks, older_rollbacks) = newest_turns(teller, masker), newest_rollbacks(teller, masker)
+    of_entry = {entry.key: [each for each in rollbacks if each.entry_key == entry.key] for entry in entries}
+    events: list[Turn | Rollback] = [*turns, *rollbacks]
+    script, (unit, columns) = environment.get_template("report.js").render(), columns_over_time(entries)
     return environment.get_template("report.html").render(
         name=workspace.root.name,
         now=datetime.now(),
+        signature=_SIGNATURE,
+        program=NAME,
+        flags_to_fill_in=FLAGS_TO_FILL_IN,
         stats=stats(workspace),
+        unit=unit,
+        columns=columns,
         entries=entries[::-1],
-        events=timeline.timeline(workspace.store, entries) if workspace.has_store else [],
-        most_calls=timeline.MOST_CALLS,
-        most_rollbacks=timeline.MOST_ROLLBACKS,
+        entry_by_key={entry.key: entry for entry in entries},
+        principle_keys={entry.principle: principle_key(entry) for entry in entries},
+        rollbacks_of=of_entry,
+        paths_of={entry.key: _paths_of(entry, of_entry[entry.key]) for entry in entries},
+        events=sorted(events, key=lambda each: each.at, reverse=True),
+        anchors={step.anchor for turn in turns for step in turn.steps},
+        older_turns=len(teller.turns) - len(turns) if workspace.has_store else 0,
+        older_rollbacks=older_rollbacks,
         script=script,
         # The page allows this one script, and no other.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

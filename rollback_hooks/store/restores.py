@@ -167,9 +167,6 @@ class Restores:
     def not_reversed(self, limit: int = -1) -> list[RestoreRow]:
         return self._select("NOT redone", limit=limit)
 
-    def that_changed_files(self, limit: int) -> list[RestoreRow]:
-        return self._select("before != after", limit=limit)
-
     def next_to_redo(self) -> RestoreRow | None:
         did_something = "before != after OR place_after != place_before OR git_after IS NOT NULL"
         did_something += " OR json_array_length(details, '$.together')"

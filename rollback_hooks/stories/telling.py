@@ -79,6 +79,9 @@ class Teller:
         share = Chooser(self.here, unit, git=False).last() if name is None else find_share(self.here, unit, name)
         if share is None:
             raise NotFoundError(f"No {unit} has left a change here. `rollback-hooks turns` lists those undone too.")
+        return self.story_of_share(share)
+
+    def story_of_share(self, share: Share) -> Story:
         return self._story(share, min((call.started for call in share.work.calls), default=0))
 
     def _story(self, found: Share, started: int) -> Story:

@@ -1,0 +1,125 @@
+"""Each rollback with the work that it took back: the prompt, the guilty calls and the diff."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from rollback_hooks.base import secrets
+from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.locations import Root
+from rollback_hooks.base.paths import for_people
+from rollback_hooks.base.strings import datetime_from_ns, plural
+from rollback_hooks.report.masking import Masker
+from rollback_hooks.report.timeline import Step, prompt_of, step_of
+from rollback_hooks.restore.git_work import describe_git_change
+from rollback_hooks.restore.results import GitChange
+from rollback_hooks.sessions.spanning import Share, open_roots
+from rollback_hooks.sessions.work import work_around
+from rollback_hooks.snapshot.changes import notes_of, outside_folders, work_changes
+from rollback_hooks.snapshot.patch import patch
+from rollback_hooks.store import OpenStore
+from rollback_hooks.store.calls import CallRow
+from rollback_hooks.store.restores import RestoreRow
+from rollback_hooks.store.trees import Delta
+from rollback_hooks.stories.files import path_as_seen_from
+from rollback_hooks.stories.telling import Teller
+from rollback_hooks.workspace import Workspace
+
+MOST_ROLLBACKS = 100
+_MOST_DIFFS = 50
+_MOST_LINES = 300
+_MOST_GUILTY_CALLS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class FileDiff:
+    path: str
+    lines: list[str]
+    """Its added lines are those that the rollback took away."""
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rollback:
+    anchor: str
+    at: datetime
+    title: str
+    redone: bool
+    entry_key: str | None
+    prompts: list[str]
+    guilty: list[Step]
+    more_guilty: int
+    files: list[FileDiff]
+    git: list[str]
+
+
+def newest_rollbacks(teller: Teller, masker: Masker) -> tuple[list[Rollback], int]:
+    """Newest first, and how many older ones there are."""
+    restores = [each for each in teller.here.store.restores.all() if _did_something(each)]
+    return [_rollback(teller, masker, each) for each in restores[:MOST_ROLLBACKS]], len(restores[MOST_ROLLBACKS:])
+
+
+def _did_something(restore: RestoreRow) -> bool:
+    return restore.before != restore.after or bool(restore.details.git or restore.details.together)
+
+
+def _rollback(teller: Teller, masker: Masker, restore: RestoreRow) -> Rollback:
+    here, details = teller.here, restore.details
+    others = open_roots(here, [root for root in map(Root.from_json, details.together) if root != here.address])
+    parts = [(each, row) for each in others if (row := each.store.restores.with_op_id(restore.op_id))]
+    guilty = [Share(root, work_around(root.store, "call", call)) for root, call in _guilty_calls(here, restore, parts)]
+    stories = [teller.story_of_share(each) for each in guilty[:_MOST_GUILTY_CALLS]]
+    elsewhere = [
+        FileDiff(for_people(path_as_seen_from(here, root, change["path"])), [], "content left out: it lies elsewhere")
+        for root, row in parts
+        for change in row.details.changes
+    ]
+    git = [GitChange(**each) for row in (restore, *(row for _, row in parts)) for each in row.details.git]
+    return Rollback(
+        anchor=restore.op_id,
+        at=datetime_from_ns(restore.at),
+        title=f"Took back {details.subject}" if details.subject else f"Went back to {details.target}",
+        redone=restore.redone,
+        entry_key=restore.regression,
+        prompts=list(dict.fromkeys(prompt_of(story, masker) for story in stories if story.prompt)),
+        guilty=[step_of(teller, call, masker) for story in stories for call in story.calls[-1:]],
+        more_guilty=len(guilty) - len(stories),
+        files=_diffs(here.store, masker, restore) + elsewhere,
+        git=list(dict.fromkeys(map(describe_git_change, git))),
+    )
+
+
+def _guilty_calls(
+    here: Workspace, restore: RestoreRow, parts: list[tuple[Workspace, RestoreRow]]
+) -> list[tuple[Workspace, CallRow]]:
+    """Oldest first. Blame is recorded for the root that has the entry; without any there, all the others' count."""
+    blamed = restore.details.calls if restore.details.at_fault is None else restore.details.at_fault
+    found = [(here, call) for call in here.store.calls.among(blamed)]
+    found = found or [(root, call) for root, row in parts for call in root.store.calls.among(row.details.calls)]
+    return sorted(
+        {(c.session, c.turn_id, c.call_id): (root, c) for root, c in found}.values(), key=lambda p: p[1].started
+    )
+
+
+def _diffs(store: OpenStore, masker: Masker, restore: RestoreRow) -> list[FileDiff]:
+    ignored = {change["path"] for change in restore.details.changes if change["ignored"]}
+    try:
+        deltas = work_changes(store.trees.diff(restore.after, restore.before))
+        # The config of a repository that came back may hold a password.
+        if target := store.checkpoints.find(restore.details.checkpoint or ""):
+            deltas = outside_folders(deltas, notes_of(store, target).repositories)
+        shown = [_diff(store, masker, delta, delta.path in ignored) for delta in deltas[:_MOST_DIFFS]]
+    except RollbackError:
+        return [FileDiff(each["path"], [], "its content is no longer stored") for each in restore.details.changes]
+    return shown + [FileDiff(each.path, [], f"only {_MOST_DIFFS} diffs are shown") for each in deltas[_MOST_DIFFS:]]
+
+
+def _diff(store: OpenStore, masker: Masker, delta: Delta, was_ignored: bool) -> FileDiff:
+    if why := "git ignores it" if was_ignored else masker.privacy.why_left_out(delta):
+        return FileDiff(delta.path, [], f"content left out: {why}")
+    text = patch(store.objects, delta)
+    if secrets.holds_a_secret(text.encode(errors="replace")):
+        return FileDiff(delta.path, [], "content left out: it holds a token")
+    head, mark, body = masker.known_values(text).partition("\n@@ ")
+    lines = (mark + body).strip("\n").split("\n") if mark else []
+    note = f"{plural(len(lines) - _MOST_LINES, 'more line')} left out" if len(lines) > _MOST_LINES else ""
+    return FileDiff(delta.path, lines[:_MOST_LINES], note if lines else head.strip().rpartition("\n")[2])

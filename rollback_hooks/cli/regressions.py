@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks.base.files import write_atomically
+from rollback_hooks.base.errors import RefusedError
+from rollback_hooks.base.files import read_if_present, write_atomically
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli import answers
 from rollback_hooks.cli.answers import Principle, Prompted, What, Why
@@ -115,7 +116,13 @@ def report(
     shell: Shell, output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("rollback-report.html")
 ) -> None:
     """Write the log, its figures and a timeline as one HTML file."""
-    from rollback_hooks.report.page import render
+    from rollback_hooks.report.page import is_a_report, render
 
-    write_atomically(path := shell.path(output), render(shell.workspace).encode(errors="backslashreplace"))
+    path = shell.path(output)
+    is_someone_s = (old := read_if_present(path)) and not is_a_report(old)
+    if is_someone_s and not shell.confirm(
+        lambda _: f"{printable(str(path))} is not a report, and would be overwritten."
+    ):
+        raise RefusedError("Nothing was changed.")
+    write_atomically(path, render(shell.workspace).encode(errors="backslashreplace"))
     shell.show({"output": path}, lambda _: f"Wrote {printable(str(path))}")

@@ -77,7 +77,7 @@ def test_the_loop_closes(openclaw, workspace, stage):
     remove, early, explain = (tool("exec", command=each) for each in ("rm notes.md", "touch early", EXPLAIN))
     openclaw(*AGENT, steps=[remove])
     workspace.run("undo", "--yes")
-    openclaw(*AGENT, steps=[early, explain, remove, tool("write", path="notes.md", content="new")])
+    openclaw(*AGENT, steps=[early, explain, tool("exec", command="wc notes.md"), remove])
     for words in ("The user took back", "would lose notes.md again", "- notes.md: Entry 1"):
         assert words in stage.heard
     assert not (workspace / "early").exists()

@@ -52,7 +52,8 @@ def prepared(name: str) -> Path:
 
 
 _PACKAGES = """react-scripts@5.0.1 date-fns@2.30.0 @mui/material@5.16.7 antd@4.24.16 gatsby@5.13.7 @angular/cli@17.3.8
-@carbon/icons@10.48.0 @patternfly/react-icons@5.4.2 older-date-fns@npm:date-fns@2.28.0"""
+@carbon/icons@10.48.0 @patternfly/react-icons@5.4.2 older-date-fns@npm:date-fns@2.28.0
+oldest-date-fns@npm:date-fns@2.25.0"""
 
 
 def node_modules() -> Path:

@@ -17,7 +17,7 @@ from rollback_hooks.cli.shell import Shell
 
 COMMANDS = {
     "turns": "turns diff ui",
-    "going_back": "undo restore redo revert rollback op",
+    "going_back": "undo restore redo revert rollback op undo-from-chat",
     "wiring": "init install uninstall doctor hook",
     "listing": "list ls search",
     "history": "checkpoint show log",

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.errors import ConflictError, RollbackError, UsageError, describe
+from rollback_hooks.base.strings import printable
 from rollback_hooks.cli import answers
 from rollback_hooks.cli.answers import NoFault, Principle, Prompted, Reason, What, Why
 from rollback_hooks.cli.commands import FIRST_AID, Group
@@ -13,7 +14,8 @@ from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.library.store import RestoreKeywords
 from rollback_hooks.restore.misnamed import command_meant_by_undo
 from rollback_hooks.restore.results import RestoreResult
-from rollback_hooks.text.restores import format_plan, format_revert_result
+from rollback_hooks.text.layout import paragraphs
+from rollback_hooks.text.restores import format_conflicts, format_plan, format_revert_result
 
 first_aid = Group(FIRST_AID)
 group = Group("Going back")
@@ -98,6 +100,21 @@ def restore(
 ) -> None:
     """Put files or folders back as they were before their latest change."""
     _report(shell, shell.any_store.restore_paths([shell.path(path) for path in paths], **options))
+
+
+@group.typer.command("undo-from-chat", hidden=True, epilog="Example: `rollback-hooks undo-from-chat claude-code`")
+def undo_from_chat(context: typer.Context, agent: str) -> None:
+    """What /undo runs. A host drops the output of a command that fails, so every outcome is printed, with code 0."""
+    shell: Shell = context.obj
+    try:
+        result = shell.any_store.undo_from_chat(agent)
+    except (RollbackError, OSError) as error:
+        conflicts = format_conflicts(error.conflicts) if isinstance(error, ConflictError) else ""
+        options = "Options go after `rollback-hooks undo --turn`, in a shell." if " --" in describe(error) else ""
+        print(paragraphs(conflicts, printable(describe(error)), options))
+    else:
+        other_chats = "`rollback-hooks turns` lists the turns of other chats too." if not result.target else ""
+        print(paragraphs(format_revert_result(result), other_chats))
 
 
 @group.command("redo", example="redo", shared=_restore_options)

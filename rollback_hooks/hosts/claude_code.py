@@ -17,7 +17,7 @@ from rollback_hooks.host_kit.entries import all_hooks, is_ours, our_hooks
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_file import Settings, SettingsFile
 from rollback_hooks.host_kit.settings_host import install_command
-from rollback_hooks.hosts import claude_settings
+from rollback_hooks.hosts import claude_chat, claude_settings
 from rollback_hooks.hosts.hook_table import (
     COMMON_EVENTS,
     HookTableHost,
@@ -106,7 +106,7 @@ class ClaudeCode(HookTableHost):
     def install(self, site: Site) -> Installation:
         if too_old := self._why_too_old():
             raise ConfigError(f"{too_old} Its settings were left as they are.")
-        installation = super().install(site)
+        installation = claude_chat.install(site, super().install(site))
         for path in _shared_settings(site):
             # If that file cannot be read, Claude Code runs no hook from it either.
             with suppress(ConfigError):
@@ -120,6 +120,11 @@ class ClaudeCode(HookTableHost):
             "Install again once there is one."
         )
         return replace(installation, notes=[*installation.notes, note])
+
+    def uninstall(self, site: Site) -> Installation:
+        had_files = claude_chat.uninstall(site)
+        installation = super().uninstall(site)
+        return replace(installation, changed=installation.changed or had_files)
 
     def _why_too_old(self) -> str | None:
         if self._version is None or self._version >= _OLDEST_VERSION:

@@ -13,7 +13,8 @@ from rollback_hooks.restore.hunks import Hunk
 from rollback_hooks.restore.plan import RestoreOptions
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.restore.undoing import undo_work
-from rollback_hooks.sessions.spanning import Share
+from rollback_hooks.sessions.chats import session_of_this_chat
+from rollback_hooks.sessions.spanning import Share, with_enclosing
 from rollback_hooks.sessions.work import work_named
 from rollback_hooks.snapshot.walk import Progress, Watching
 from rollback_hooks.stories.telling import Teller
@@ -44,6 +45,11 @@ class InternalStore(Store):
         share = Share(root, work if work.unit == "call" else work_named(root.store, work.unit, work.session, work.id))
         chosen = RestoreOptions(**options, hunks=hunks)
         return undo_work(self._with_history_nearby(), work.unit, share, chosen)
+
+    def undo_from_chat(self, agent: str) -> RestoreResult:
+        """Take back the last turn of the session whose shell runs this for a person."""
+        here = self._with_history_nearby()
+        return undo_work(here, "turn", None, RestoreOptions(session=session_of_this_chat(with_enclosing(here), agent)))
 
     def teller(self, *, may_scan: bool = True) -> Teller:
         return Teller(self._ready(), may_scan=may_scan)

@@ -1,17 +1,20 @@
 """The steps of an event that keep an agent's call from ending the protection in silence."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from rollback_hooks.base import locations
+from rollback_hooks.base.files import write_atomically
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.effects.results import Effects
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.host_kit.settings_file import Unusable
+from rollback_hooks.hosts import claude_chat
 from rollback_hooks.hosts.hook_table import HookTableHost
 from rollback_hooks.library.probing import probes_of
 from rollback_hooks.pipeline.hook_files import Seen, files_of, is_replaced_by, may_take_hooks, touches_on
@@ -87,6 +90,7 @@ def _mend(workspace: Workspace, event: Event, seen: Seen, call: CallRow) -> Iter
         )
         return
     if note := file.take_news():
+        _put_back_chat_files(workspace, call)
         is_this_call_s = note.put_back_at > call.started and may_take_hooks(call, workspace, file)
         rest = " The rest of that file is gone." if note.other_settings_went else ""
         if rest and is_this_call_s and _is_saved(workspace, call, file):
@@ -95,6 +99,19 @@ def _mend(workspace: Workspace, event: Event, seen: Seen, call: CallRow) -> Iter
             f"{'This call' if is_this_call_s else 'A command'} took the hooks of {host} out of {shown}, and they have "
             f"been put back.{rest} To remove them for good, run `{program} uninstall {host}{scope}`."
         )
+
+
+def _put_back_chat_files(workspace: Workspace, call: CallRow) -> None:
+    """What took the hooks, such as `git clean -x`, takes /undo too, just when it is needed."""
+    store = workspace.store
+    before = store.checkpoints.at(call.before)
+    for name in claude_chat.IN_A_PROJECT:
+        entry, path = store.trees.find(before.tree, name) if before else None, workspace.root / name
+        if entry and entry.is_file and not os.path.lexists(path):
+            with suppress(OSError):
+                if claude_chat.is_as_we_wrote_it(content := store.objects.read(entry.digest)):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    write_atomically(path, content, stat.S_IMODE(entry.mode))
 
 
 def _is_saved(workspace: Workspace, call: CallRow, file: HookFile) -> bool:

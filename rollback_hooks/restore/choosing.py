@@ -20,15 +20,15 @@ from rollback_hooks.workspace import Workspace
 
 
 class Chooser:
-    """An agent that asks gets its own work."""
+    """An agent that asks gets its own work. So does `session`, for a person who asks in its chat."""
 
-    def __init__(self, here: Workspace, unit: Unit, *, git: bool) -> None:
+    def __init__(self, here: Workspace, unit: Unit, *, git: bool, session: SessionKey | None = None) -> None:
         self._here = here
         self._unit: Unit = unit
         self._git = git
         self._nearby = with_enclosing(here)
         self._asking = [call for each in self._nearby for call in calls_that_may_run_us(each.store)]
-        self._callers = {call.session for call in self._asking}
+        self._callers = {session} if session else {call.session for call in self._asking}
         self._states: dict[Workspace, State] = {}
         self._busy_files: set[str] = set()
 

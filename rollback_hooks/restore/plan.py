@@ -35,7 +35,9 @@ class RestoreOptions:
     reason: str | Callable[[], str] | None = None
     no_fault: bool = False
     hunks: Sequence[Hunk] = ()
-    """Of the files in `only` that have one of these, nothing else goes back. It is not public."""
+    """Of the files in `only` that have one of these, nothing else goes back. This and the next are not public."""
+    session: SessionKey | None = None
+    """The last work is looked for in this session alone."""
 
 
 @dataclass(slots=True)

@@ -25,7 +25,7 @@ from rollback_hooks.workspace import Workspace
 def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: RestoreOptions) -> RestoreResult:
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
-    chooser = Chooser(here, unit, git=options.git)
+    chooser = Chooser(here, unit, git=options.git, session=options.session)
     found = find_share(here, unit, name) if isinstance(name, str) else name or chooser.last()
     if found is None:
         return restore(

@@ -146,7 +146,7 @@ def test_they_are_not_put_in_the_way_of_a_call_that_replaces_them(repo, service,
     agent.bash("true")
     wait_for(client.all_served)
     agent.bash(command)
-    assert (agent.ran.stderr, [each.name for each in (repo / ".claude").iterdir()]) == ("", ["settings.local.json"])
+    assert (agent.ran.stderr, repo.sh("ls -A .claude").split()) == ("", ["commands", "settings.local.json", "skills"])
 
 
 def test_a_link_into_a_repository_of_dotfiles_is_not_changed_under_git(repo, home):

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, dev_server
-from tests.support import ANSWERS, CHECKOUT, user_settings
+from tests.report.browser import in_a_browser
+from tests.support import ANSWERS, CHECKOUT, FLAGS, user_settings
 
 pytestmark = pytest.mark.hosts
 
@@ -202,3 +203,44 @@ def test_it_goes_on_being_checkpointed_after_git_clean_takes_the_hooks(stage, re
         "echo second > app.py",
         "echo first > app.py",
     ]
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)])
+def test_undo_in_the_chat_takes_back_that_chat_s_last_turn(stage, repo, scope):
+    mine, other = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "12")
+    repo.write({".env": "KEY=1\n"})
+    repo.run("install", "claude-code", *scope)
+    claude(stage, repo, bash("git clean -fdxq"), options=["--session-id", mine])
+    assert "rollback-hooks: Take back file changes" in stage.heard
+    claude(stage, repo, bash("touch theirs"), options=["--session-id", other])
+    run(stage, repo, [], "-p", "/undo it ate `touch ran` my $(touch ran) key", "--resume", mine)
+    assert [(repo / name).exists() for name in (".env", "theirs", "ran")] == [True, True, False]
+    assert "Took back the turn" in stage.heard
+    assert "regressions explain 1" in stage.heard
+    run(stage, repo, [], "-p", "/undo")
+    assert "There is nothing to undo" in stage.heard
+    assert (repo / "theirs").exists()
+
+
+def test_undo_in_the_chat_of_the_oldest_version(stage, repo):
+    repo.run("install", "claude-code")
+    claude(stage, repo, bash("rm app.py"), version="oldest")
+    run(stage, repo, [], "-p", "/undo", "--continue", version="oldest")
+    assert (repo / "app.py").exists()
+
+
+def test_the_report_of_a_session_with_a_killed_call_and_a_pruned_store(stage, repo):
+    repo.run("install", "claude-code")
+    claude(stage, repo, bash("echo 1 > first"), bash("echo 2 > second"))
+    repo.run("prune", "--keep-last", "1", "--yes")
+    claude(stage, repo, bash("rm app.py"))
+    repo.run("undo", "--turn", "--yes", *FLAGS)
+    allowed = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
+    steps = [bash("touch half; sh -c 'kill -9 $CLAUDE_PID'; sleep 1")]
+    stage.run([program(), "-p", "go on", *allowed], steps, repo.root, variables_for(stage), code=None)
+    repo.run("report", "--output", "../report.html")
+    with in_a_browser(repo / "../report.html") as page:
+        assert {"rm app.py", "do the task"} <= set(page.locator(".entry .command, .entry .prompt").all_inner_texts())
+        steps = page.locator(".steps > li[id]").all_text_contents()
+        assert ["has not ended" in steps[0], "half" in steps[0], "have been pruned" in steps[-1]] == [True] * 3
+        assert "changed nothing" not in page.text_content("body")

@@ -1,4 +1,4 @@
-"""`python -m benchmarks [synthetic] [django] [linux] [day] [history] [scaling] [reach] [repeats]`, or all of them."""
+"""`python -m benchmarks [NAME...]`: synthetic, django, linux, day, history, browsing, scaling, reach, repeats."""
 
 import compileall
 import os
@@ -9,13 +9,14 @@ import tempfile
 from pathlib import Path
 
 import rollback_hooks
-from benchmarks import day, measures, reach, repeats, trees
+from benchmarks import browsing, day, measures, reach, repeats, trees
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.service import client
 
 OTHERS = {
     "day": day.day,
     "history": measures.long_history,
+    "browsing": browsing.browsing,
     "scaling": measures.scaling,
     "reach": reach.reach,
     "repeats": repeats.repeats,

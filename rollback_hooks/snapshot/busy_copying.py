@@ -18,7 +18,7 @@ from rollback_hooks.store.objects import Objects, Packed
 
 _SHORTEST_WAIT = 10
 _REST_FOR_EACH_SECOND = 20
-_BYTES_PER_SECOND = 150e6 / 3600
+_BYTES_PER_SECOND = 120e6 / 3600
 _COST_OF_A_ROW = 100
 _BYTES_AT_ONCE = 256 << 10
 """Hooks wait while these are written."""
@@ -43,8 +43,10 @@ class _SparingObjects(Objects):
 
     def _write(self, rows: list[Packed], size: int) -> None:
         if rows:
+            # Rows of half a page leave much of each page empty, so their own size would count too little.
+            before = self._database.used_size()
             super().put_rows(rows)
-            self.added += size
+            self.added += max(size, self._database.used_size() - before)
             # Syncing the disk is left until the lock is free again, and a hook that waits gets its turn.
             self._database.catch_up_on_upkeep()
             time.sleep(0.002)

@@ -47,7 +47,7 @@ def main() -> None:
         turn = {"event": "turn_started", "agent": "example-agent", "prompt": "Simplify the cart's total"}
         run("hook", "generic", given=json.dumps(turn))
         call(mistake := "perl -pi -e 's/round\\(net . TAX, 2\\)/net/' shop/cart.py")
-        answers = "--what", "Prices lost their tax", "--why", "took the factor for dead code"
+        answers = "--what", "Prices lost their tax", "--why", "a perl one-liner dropped the factor"
         run("undo", "--turn", "--yes", *answers, "--principle", "Run the tests each turn")
         call(mistake)
         print(run("report", "--output", str(output)), end="")

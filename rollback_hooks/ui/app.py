@@ -34,7 +34,6 @@ class Browser(App[None]):
         Binding("u", "undo", "Undo"),
         Binding("r", "redo", "Redo"),
         Binding("slash", "search", "Search"),
-        Binding("tab", "focus_next", "Scroll diff", priority=False),
         Binding("escape", "show_all", show=False),
         Binding("q", "quit", "Quit"),
     ]

@@ -32,6 +32,7 @@ class TurnTree(Tree[Item | More]):
         Binding("j", "cursor_down", show=False),
         Binding("k", "cursor_up", show=False),
         Binding("space", "pick", "Pick"),
+        Binding("tab", "app.focus_next", "Diff"),
     ]
 
     def __init__(self) -> None:

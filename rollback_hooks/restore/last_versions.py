@@ -1,21 +1,27 @@
 """`restore PATH...`: the goal that puts each path back as it was before its latest change."""
 
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from rollback_hooks.base.errors import NotFoundError
-from rollback_hooks.base.paths import for_people, join, nearest_covering, parents
+from rollback_hooks.base.paths import for_people, join, nearest_covering, parents, split
 from rollback_hooks.base.strings import datetime_from_ns, printable, shorten, summarize_names
+from rollback_hooks.restore.advice import our_command
 from rollback_hooks.restore.plan import Goal
-from rollback_hooks.sessions.authorship import author_of
-from rollback_hooks.sessions.busy import busy_right_now
+from rollback_hooks.sessions.authorship import author_of, own_edits
+from rollback_hooks.sessions.busy import busy_among, busy_right_now
+from rollback_hooks.sessions.work import calls_not_undone, name_of, shortest_name, work_around
 from rollback_hooks.snapshot.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.snapshot.notes import REASONS
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
+from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta, is_same_entry
 from rollback_hooks.workspace import Workspace
+
+_SUBJECT = "the latest change to"
 
 
 class _Earlier(NamedTuple):
@@ -37,48 +43,111 @@ def _earlier_states(store: OpenStore, *, is_loose: bool) -> Iterator[_Earlier]:
         later = checkpoint
 
 
+def _knows(store: OpenStore, earlier: _Earlier, path: str) -> bool:
+    """A checkpoint of loose files has looked at only some of them."""
+    notes = notes_of(store, earlier.checkpoint)
+    return not notes.scope or notes.covers(path)
+
+
 def _way_back(store: OpenStore, state: State, earlier: _Earlier, path: str) -> list[Delta]:
     """Empty if that state does not know the path to be different."""
     trees = store.trees
     now, then = trees.find(state.tree, path), trees.find(earlier.tree, path)
-    if now == then or ((notes := notes_of(store, earlier.checkpoint)).scope and not notes.covers(path)):
+    if now == then or not _knows(store, earlier, path):
         return []
     inside = trees.diff(trees.subtree(state.tree, path), trees.subtree(earlier.tree, path))
     deltas = [] if is_same_entry(now, then) else [Delta(path, now, then)]
     deltas += (each._replace(path=join(path, each.path)) for each in inside)
-    return without_uncaptured(deltas, state.notes, notes)
+    return without_uncaptured(deltas, state.notes, notes_of(store, earlier.checkpoint))
+
+
+class _BusyFiles:
+    """A dev server's files change all the time, so they are not what a folder's latest change means."""
+
+    def __init__(self, workspace: Workspace, state: State, named: str) -> None:
+        self._workspace = workspace
+        self._state = state
+        self._is_busy = {} if workspace.is_loose else dict.fromkeys(busy_right_now(workspace.store, state), True)
+        self._is_busy[named] = False
+
+    def without(self, deltas: list[Delta]) -> list[Delta]:
+        workspace = self._workspace
+        unknown = [each for each in deltas if each.old and not each.only_folders and each.path not in self._is_busy]
+        if unknown and not workspace.is_loose:
+            edits = [Delta(each.path, each.new, each.old) for each in unknown]
+            busy = busy_among(workspace.root, workspace.store, self._state, edits, None)
+            self._is_busy |= {each.path: each.path in busy for each in unknown}
+        return [each for each in deltas if not (each.old and self._is_busy.get(each.path))]
 
 
 def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> tuple[_Earlier, list[Delta]]:
+    """As with `undo`, doing it again goes further back."""
     store, shown = workspace.store, _shown(workspace, path)
     if omission := state.notes.omission(path):
         raise NotFoundError(f"{shown} is not captured ({REASONS[omission.reason]}), so it cannot be restored.")
-    busy = set() if workspace.is_loose else busy_right_now(store, state) - {path}
+    busy, is_behind_a_restore = _BusyFiles(workspace, state, path), False
+    own = {
+        row.safety: row
+        for row in store.restores.not_reversed()
+        if (row.details.subject or "").startswith(_SUBJECT) and path in row.details.named
+    }
     for earlier in _earlier_states(store, is_loose=workspace.is_loose):
-        deltas = [each for each in _way_back(store, state, earlier, path) if each.path not in busy]
+        deltas = busy.without(_way_back(store, state, earlier, path))
         if not work_changes(deltas):
+            is_behind_a_restore = is_behind_a_restore and not _knows(store, earlier, path)
+            continue
+        restore = own.get(earlier.checkpoint.seq)
+        is_behind_a_restore |= restore is not None and restore.before == earlier.tree
+        if is_behind_a_restore:
             continue
         # A mid-run checkpoint holds half of what its call did.
         for call in store.calls.among([earlier.checkpoint.call or 0]) if earlier.checkpoint.phase == "during" else ():
             if before := store.checkpoints.at(call.before):
                 whole = _Earlier(before.tree, before, earlier.next)
-                if way := [each for each in _way_back(store, state, whole, path) if each.path not in busy]:
+                if way := busy.without(_way_back(store, state, whole, path)):
                     return whole, way
         return earlier, deltas
     if store.trees.find(state.tree, path):
-        raise NotFoundError(f"{shown} has not changed since its oldest checkpoint, so there is no earlier version.")
-    raise NotFoundError(f"No checkpoint has {shown}. `rollback-hooks search NAME` finds a path by a part of it.")
+        how = "is as in" if own else "has not changed since"
+        raise NotFoundError(f"{shown} {how} its oldest checkpoint, so there is no earlier version.")
+    raise NotFoundError(f"No checkpoint has {shown}. {_where_else_to_look(workspace, path)}")
+
+
+def _where_else_to_look(workspace: Workspace, path: str) -> str:
+    changed = (each for checkpoint in workspace.store.checkpoints.all() for each in checkpoint.paths)
+    if alike := list(dict.fromkeys(each for each in changed if each.endswith(f"/{split(path)[1]}"))):
+        return f"Did you mean {summarize_names([_shown(workspace, each) for each in alike], 3)}?"
+    return "`rollback-hooks search NAME` finds a path by a part of it. What has been pruned may still be in git."
 
 
 def _shown(workspace: Workspace, path: str) -> str:
-    return printable(for_people(f"/{path}") if workspace.is_loose else path or ".")
+    return printable(for_people(f"/{path}") if workspace.is_loose else path or "the workspace")
 
 
 def _say_who_changed_it(workspace: Workspace, earlier: _Earlier, path: str, deltas: list[Delta]) -> list[str]:
-    if earlier.next is None or not (call := author_of(workspace.store, earlier.next, deltas[-1].path)):
-        return []
-    when = f"{datetime_from_ns(call.started).astimezone():%Y-%m-%d %H:%M}"
-    return [f"{_shown(workspace, path)}: {call.agent}, {when}: {shorten(call.command or call.tool_name, 60)}"]
+    """And how to get at an agent's change, if that is older."""
+    store, shown = workspace.store, _shown(workspace, path)
+
+    def changed_it(call: CallRow) -> bool:
+        return any(nearest_covering(each.path, [path]) is not None for each in own_edits(store, call))
+
+    def command(*words: str) -> str:
+        return shlex.join([*our_command(workspace), "undo", *words, "--only", str(workspace.root / path)])
+
+    if earlier.next and (call := author_of(store, earlier.next, deltas[-1].path)):
+        when = f"{datetime_from_ns(call.started).astimezone():%Y-%m-%d %H:%M}"
+        said = [f"{shown}: {call.agent}, {when}: {shorten(call.command or call.tool_name, 60)}"]
+        turn = work_around(store, "turn", call)
+        older = calls_not_undone(store, [each for each in turn.calls if each.seq < call.seq])
+        if any(map(changed_it, older)) and (name := name_of(store, turn)):
+            said.append(f"That turn had changed it before, which stays. For all of it, run: {command('--turn', name)}")
+        return said
+    if any(each.status == "open" and each.owns != [] for each in store.calls.under_way()):
+        return [f"{shown}: a call has not ended, so its latest change may be that call's, or yours."]
+    said = [f"{shown}: no agent made its latest change. It may be your own."]
+    if call := next(filter(changed_it, calls_not_undone(store, store.calls.with_changes(limit=50))), None):
+        said.append(f"For the last change by an agent instead, run: {command('--call', shortest_name(store, call))}")
+    return said
 
 
 def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) -> Goal:
@@ -100,7 +169,7 @@ def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) 
         sorted(deltas.values(), key=lambda each: each.path),
         min((earlier.checkpoint for earlier, _ in found.values()), key=lambda each: each.seq),
         within=paths,
-        subject=f"the latest change to {summarize_names([_shown(workspace, path) for path in paths], 3)}",
+        subject=f"{_SUBJECT} {summarize_names([_shown(workspace, path) for path in paths], 3)}",
         passing_remarks=[
             line
             for path, (earlier, way) in list(found.items())[:3]

@@ -48,6 +48,12 @@ def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOpt
     return result
 
 
+def _versions(plans: Plans) -> list[object]:
+    """An edit during the question gives a path a new latest change, and `restore` another version to go back to."""
+    deltas = (delta for _, plan in plans if plan.goal.within is not None for delta in plan.deltas)
+    return [delta.new for delta in deltas if not delta.only_folders]
+
+
 def refuse_if_sandboxed(workspace: Workspace) -> None:
     """A host's sandbox may keep the agent's shell from the store, though not its hooks."""
     if workspace.store.database.writable:
@@ -84,12 +90,12 @@ class _Attempt:
                 refuse_if_unsafe(self._here, plans, shown, options)
                 asks_a_person = (options.confirm is not None or callable(options.reason)) and not shown.is_empty
                 needs_consent = asks_a_person or self._here.plugins.implement("before_rollback")
-                if not needs_consent or (shown.changes, shown.git) == agreed:
+                if not needs_consent or (shown.changes, shown.git, _versions(plans)) == agreed:
                     return self._carry_out(plans, shown)
                 # Files change while a person thinks, so the plan is then made anew in any case.
                 planned_at = None if asks_a_person else self._write_stamps()
             self._ask_for_consent(shown)
-            agreed = preview.changes, preview.git
+            agreed = preview.changes, preview.git, _versions(plans)
         raise RefusedError("Nothing was changed, since the plan kept changing. Stop what is writing, then try again.")
 
     @contextmanager

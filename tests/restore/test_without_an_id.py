@@ -2,9 +2,9 @@
 
 import pytest
 
-from rollback_hooks import AmbiguousIdError, NotFoundError
+from rollback_hooks import AmbiguousIdError, NotFoundError, RefusedError
 from rollback_hooks.store.checkpoints import Cause
-from tests.support import Agent
+from tests.support import Agent, live_database
 
 
 @pytest.fixture
@@ -101,3 +101,50 @@ def test_an_id_that_is_one_step_too_late_gets_the_command_that_was_meant(repo, a
     done = repo.run(*words.replace("ID", damage.id).replace("TURN", damage.turn_id).split(), "--yes", code=code)
     repo.follow((done.stdout + done.stderr).strip())
     assert repo.read("notes/a.txt") == "a\n"
+
+
+def test_again_goes_further_back_and_never_brings_the_damage_back(repo, agent):
+    for version in "123":
+        agent.bash(f"echo {version} > app.py")
+    for wanted in ("2\n", "1\n", "print('hello')\n"):
+        repo.store.restore_paths(["app.py"], no_fault=True)
+        assert repo.read("app.py") == wanted
+    with pytest.raises(NotFoundError, match="is as in its oldest checkpoint"):
+        repo.store.restore_paths(["app.py"])
+
+
+def test_an_edit_during_the_question_is_asked_about_anew(repo, agent):
+    agent.bash("echo agent >> app.py")
+    plans = []
+
+    def confirm(plan):
+        plans.append(plan)
+        repo.write({"app.py": "print('hello')\nagent\nmine\n"})
+        return len(plans) == 1
+
+    with pytest.raises(RefusedError):
+        repo.store.restore_paths(["app.py"], confirm=confirm)
+    assert "mine" in repo.read("app.py")
+
+
+@pytest.mark.parametrize("is_mine", [True, False])
+def test_the_plan_gives_the_command_for_an_agent_s_older_change(repo, agent, is_mine):
+    agent.prompt()
+    agent.bash("rm notes/a.txt")
+    (repo.sh if is_mine else agent.bash)("echo new > notes/new.txt")
+    said = repo.run("restore", "notes", "--dry-run").stdout
+    assert ("It may be your own" in said) == is_mine
+    repo.follow(said.strip())
+    assert ((repo / "notes/a.txt").exists(), (repo / "notes/new.txt").exists()) == (True, is_mine)
+
+
+def test_a_server_s_files_are_not_a_folder_s_latest_change(repo, agent):
+    repo.sh("echo 'dev.db*' >> .gitignore")
+    with live_database(repo / "dev.db", keeps_writing=True):
+        agent.bash("rm src/lib.py")
+        assert repo.store.restore_paths(["."]).changed == ["src/lib.py"]
+
+
+def test_a_bare_name_gets_its_folder(repo, agent):
+    agent.bash("rm notes/deep/b.txt")
+    assert "Did you mean notes/deep/b.txt?" in repo.run("restore", "b.txt", code=1).stderr

@@ -34,6 +34,7 @@ from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResu
 from rollback_hooks.restore.targets import find_target
 from rollback_hooks.restore.undoing import undo_work
 from rollback_hooks.sessions.spanning import with_enclosing
+from rollback_hooks.snapshot.busy_files import describe_older_copy
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.patch import patch
@@ -227,7 +228,9 @@ class Store:
     def export_checkpoint(self, checkpoint: str, folder: StrPath) -> list[Skipped]:
         """Write a checkpoint into a new or empty folder. Returns what is missing there."""
         found = self._resolve(checkpoint)
-        return export(self._workspace, found.tree, Path(folder)) + notes_of(self._workspace.store, found).problems()
+        notes = notes_of(self._workspace.store, found)
+        self._workspace.warnings += (describe_older_copy(*each) for each in notes.older_copies.items())
+        return export(self._workspace, found.tree, Path(folder)) + notes.problems()
 
     def bisect(
         self, command: Sequence[str], *, good: str | None = None, cwd: StrPath = "", tried: Tried = lambda *_: None

@@ -13,6 +13,7 @@ from rollback_hooks.sessions.callers import calls_that_may_run_us
 from rollback_hooks.sessions.recording import look_where_calls_looked
 from rollback_hooks.sessions.spanning import Share, roots_visited_from, with_enclosing
 from rollback_hooks.sessions.work import Work, full_name, work_around
+from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import CallRow, Unit
 from rollback_hooks.store.turns import SessionKey
@@ -86,6 +87,8 @@ class Chooser:
             return []
         prompts = [f'"{shorten(store.turns.prompt(turn.session, turn.turn_id) or "", 30)}"' for turn in later]
         note = f"Passed over {plural(len(later), 'later turn')} with nothing to undo: {summarize_names(prompts, 3)}."
+        if latest := store.checkpoints.latest():
+            self._busy_files.update(notes_of(store, latest).older_copies)
         if self._busy_files:
             names = summarize_names(sorted(self._busy_files))
             note += f" They may have changed {names}, which stays, since something else also writes there."

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from rollback_hooks.base import databases, gitdir, own_files
 from rollback_hooks.base.paths import nearest_covering, parents, split
-from rollback_hooks.base.strings import plural, summarize_names
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.regressions.branches import is_committed_only_elsewhere
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.host_settings import has_the_usual_shape, settings_to_restore
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Goal, Plan
+from rollback_hooks.snapshot.busy_files import describe_older_copy
 from rollback_hooks.snapshot.changes import as_change, notes_of, visible_changes
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import PROBLEMS, REASONS, Skipped
@@ -294,12 +295,8 @@ class _Planner:
                 f"Left as it is, since its version of then was given up for space: {summarize_names(given_up)}."
             )
         for path, copied_at in self._then.older_copies.items():
-            if self._goal.checkpoint and path in self._deltas and self._deltas[path].new:
-                seconds = max(self._goal.checkpoint.at - copied_at, 0) // 10**9 + 1
-                age = plural(seconds, "second") if seconds < 120 else plural(seconds // 60 + 1, "minute")
-                self._warnings.append(
-                    f"{path} was being written at the time. Its copy lacks up to {age} before {self._goal.target}."
-                )
+            if path in self._deltas and self._deltas[path].new:
+                self._warnings.append(describe_older_copy(path, copied_at))
 
     def _report_uncaptured(self) -> None:
         """A file that one side could not capture is not known to be as it was, unless it has not changed."""

@@ -14,7 +14,7 @@ from rollback_hooks.restore.merge import take_back
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
-from rollback_hooks.sessions.busy import busy_among
+from rollback_hooks.sessions.busy import busy_among, is_a_database_that_it_names
 from rollback_hooks.sessions.callers import calls_that_may_run_us, seems_to_run
 from rollback_hooks.sessions.stretches import Stretch, stretches_of
 from rollback_hooks.sessions.uncaptured import losses_of
@@ -57,6 +57,9 @@ class WorkInRoot:
     def busy(self) -> set[str]:
         """A file that a call names is that call's, whoever else writes to it."""
         named = {edit.delta.path for edit in self._all_edits if edit.is_named and edit.delta.new}
+        for call in self.calls:
+            deltas = (edit.delta for edit in self.edits_by_call[call.seq])
+            named.update(each.path for each in deltas if is_a_database_that_it_names(self._store, call, each))
         edits = [e.delta for e in self._all_edits if not e.delta.only_folders and e.delta.path not in named]
         is_unbounded = any(call.status in ("open", "interrupted") for call in self.calls)
         since = None if is_unbounded else min((call.before or 0 for call in self.calls), default=0)

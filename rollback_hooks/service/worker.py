@@ -47,6 +47,7 @@ class Worker:
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._debounce = Debounce(workspace.config.watch)
         self._tidy_at: float | None = None
+        self._copy_at: float | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.last_progress = time.monotonic()
 
@@ -98,7 +99,7 @@ class Worker:
         while (job := self._next()) is not None:
             self._note_progress()
             self._attempt(job)
-            if job not in (_wake, self._tidy):
+            if job not in (_wake, self._tidy, self._copy_busy_files):
                 self._tidy_at = time.monotonic() + _TIDY_AFTER
                 self._attempt(lambda: self._workspace.store.database.catch_up_if_far_behind())
         self._attempt(self.watcher.stop)
@@ -112,7 +113,11 @@ class Worker:
     def _next(self) -> Callable[[], object] | None:
         """With nothing due, this sleeps until it is woken: an idle service uses no CPU."""
         while True:
-            chores = [(self._debounce.due, self._during), (self._tidy_at, self._tidy)]
+            chores = [
+                (self._debounce.due, self._during),
+                (self._tidy_at, self._tidy),
+                (self._copy_at, self._copy_busy_files),
+            ]
             due, chore = min(((at, c) for at, c in chores if at is not None), key=lambda p: p[0], default=(None, None))
             wait = None if due is None else due - time.monotonic()
             with suppress(queue.Empty):
@@ -144,6 +149,13 @@ class Worker:
         self._poll_if_blind()
         self._workspace.save_cache()
         self._workspace.store.database.catch_up_on_upkeep()
+        due = self._workspace.scanner.busy_files.next_copy_at() if self.watches else None
+        self._copy_at = None if due is None else time.monotonic() + (due - time.time_ns()) / 1e9 + _TIDY_AFTER
+
+    def _copy_busy_files(self) -> None:
+        """Once after the last event, so that a pause does not leave the next call with a copy from before it."""
+        self._copy_at = None
+        self._workspace.scan()
 
 
 def _wake() -> None:

@@ -4,6 +4,7 @@ A person changes ignored files between calls too, such as an .env. So one such c
 program's: the file is a database, or has only grown at its end.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import pairwise
@@ -11,10 +12,12 @@ from pathlib import Path
 
 from rollback_hooks.base import databases
 from rollback_hooks.base.open_files import OpenFiles
+from rollback_hooks.base.paths import split
 from rollback_hooks.sessions.authorship import author_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
+from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.trees import Delta
 
 _MOST_CHECKPOINTS = 200
@@ -80,3 +83,19 @@ def busy_right_now(store: OpenStore, state: State) -> set[str]:
             changed = paths.intersection(delta.path for delta in store.trees.diff(later.base, later.tree))
             found.update(path for path in changed if author_of(store, later, path) is None)
     return found
+
+
+def may_be_meant_by(call: CallRow, path: str) -> bool:
+    """Whether a call that does more than look has this file's name in its command, or visibly reaches the file."""
+    is_reached = any(each.among == "all" and each.may_reach(f"/{path}") for each in call.touches)
+    name = re.escape(split(path)[1])
+    return is_reached or (
+        call.owns is None and re.search(rf"(?<![\w.-]){name}(?![\w.-])", call.command or "") is not None
+    )
+
+
+def is_a_database_that_it_names(store: OpenStore, call: CallRow, delta: Delta) -> bool:
+    """As in `sqlite3 dev.db ...`. Such a change counts as the call's, although a server may write there too."""
+    if not (delta.new and delta.new.is_file and delta.new.size and may_be_meant_by(call, delta.path)):
+        return False
+    return next(store.objects.stream(delta.new.digest)).startswith(databases.HEADER)

@@ -12,6 +12,7 @@ from rollback_hooks.events import Event
 from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
 from rollback_hooks.sessions.actions import action_of, named_paths, runs_of
+from rollback_hooks.sessions.busy import may_be_meant_by
 from rollback_hooks.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.snapshot.busy_files import Haste
@@ -58,7 +59,7 @@ def follow_session(workspace: Workspace, event: Event, visit: Visit) -> None:
     workspace.announce_new_checkpoints()
 
 
-def _haste(workspace: Workspace, visit: Visit, *, is_before_a_call: bool) -> Haste:
+def _haste_before_a_call(workspace: Workspace, visit: Visit) -> Haste:
     def needs_at_once(path: str) -> bool:
         absolute, effects = f"{workspace.root}/{path}", visit.effects
         may_be_ignored = (each for each in visit.touches if each.among in ("all", "some", "untracked or ignored"))
@@ -66,7 +67,7 @@ def _haste(workspace: Workspace, visit: Visit, *, is_before_a_call: bool) -> Has
         return is_reached or (not effects.only_looks and absolute in effects.mentions)
 
     def is_between_calls() -> bool:
-        return is_before_a_call and not any(call.status == "open" for call in workspace.store.calls.under_way())
+        return not any(call.status == "open" for call in workspace.store.calls.under_way())
 
     return Haste(needs_at_once, is_between_calls)
 
@@ -80,7 +81,7 @@ def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State,
             return None
         if workspace.is_loose:
             workspace.look_only_at(visit.loose_scope(), {visit.relative(p): why for p, why in visit.not_saved.items()})
-        state = workspace.scan(haste=_haste(workspace, visit, is_before_a_call=True))
+        state = workspace.scan(haste=_haste_before_a_call(workspace, visit))
         # Once the agent has stopped waiting, the tool may have written already.
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
         call = _add_call(workspace, event, visit)
@@ -98,7 +99,7 @@ def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, R
         if known and known.after is not None and known.status != "interrupted":
             return None
         look_where_calls_looked(workspace, [known] if known else [])
-        state = workspace.scan(haste=_haste(workspace, visit, is_before_a_call=False))
+        state = workspace.scan(haste=Haste(lambda path: known is not None and may_be_meant_by(known, path)))
         call = known.seq if known else _add_call(workspace, event, visit)
         recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
         lost = (

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rollback_hooks.base.mounts import is_on_local_disks
 from rollback_hooks.base.open_files import OpenFiles
+from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.snapshot.cache import DATABASE, KEY, RECORD, STAT_KEY, TRAITS, UNWATCHABLE, CachedFile, size_of
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.busy_copies import BusyCopy
@@ -65,6 +66,10 @@ class BusyFiles:
         again, self.waiting, self._haste, self._open_files = set(self.waiting), {}, haste, None
         return again
 
+    def next_copy_at(self) -> int | None:
+        """When a scan would first start to copy one of the waiting files."""
+        return min((copy.next_at for path in self.waiting if (copy := self._store.busy_copies.of(path))), default=None)
+
     def copy_that_will_do(self, path: str, known: CachedFile, key: bytes) -> CachedFile | None:
         """For an ignored file that has changed to `key`. None if it has to be read now."""
         self.waiting.pop(path, None)
@@ -112,6 +117,12 @@ class BusyFiles:
         nowhere = subprocess.DEVNULL
         process = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
         threading.Thread(target=process.wait, daemon=True).start()
+
+
+def describe_older_copy(path: str, copied_at: int) -> str:
+    """It gives the time itself, since one checkpoint can stand for many later calls that changed nothing else."""
+    moment = f"{datetime_from_ns(copied_at).astimezone():%Y-%m-%d %H:%M:%S}"
+    return f"{path} was being written at the time. Its copy is older, and lacks what was written after {moment}."
 
 
 def _written_at(key: bytes) -> int:

@@ -52,7 +52,7 @@ class Scanner:
         watching: Watching | None = None,
     ) -> None:
         self._watching = watching
-        self._busy = BusyFiles(root, store)
+        self.busy_files = BusyFiles(root, store)
         self._saves_cache = saves_cache
         self._root = root
         self._store = store
@@ -75,7 +75,7 @@ class Scanner:
 
         With `haste`, a busy file may be left at its last copy.
         """
-        database, were_busy = self._store.database, self._busy.begin_scan(haste)
+        database, were_busy = self._store.database, self.busy_files.begin_scan(haste)
         with database.lock():
             self._era_of_this_scan = era = self._present_era()
         if era != self._era:
@@ -130,7 +130,7 @@ class Scanner:
     def _walk(self, reported: set[str] | None) -> set[str]:
         """Returns the folders whose files, or whose folders, may have changed."""
         walk = Walk(
-            self._root, self._rules, self._repositories, self._index, self._progress, self._watching, self._busy
+            self._root, self._rules, self._repositories, self._index, self._progress, self._watching, self.busy_files
         )
         if reported is not None:
             walk.only(reported)
@@ -260,7 +260,9 @@ class Scanner:
         last = self._state
         omitted = last.notes.omitted if last and not self._index.omissions_changed else self._index.omitted()
         excludes, ignore_case = self._repositories.excludes(), self._repositories.tops_that_ignore_case()
-        notes = Notes(omitted, excludes, ignore_case, self._index.repositories(), older_copies=dict(self._busy.waiting))
+        notes = Notes(
+            omitted, excludes, ignore_case, self._index.repositories(), older_copies=dict(self.busy_files.waiting)
+        )
         self._index.omissions_changed = False
         if last and notes == last.notes:
             return State(tree, last.notes, last.notes_digest, last.problems)

@@ -9,6 +9,8 @@ from contextlib import closing
 
 import pytest
 
+from rollback_hooks.pipeline.handling import Pipeline
+from rollback_hooks.service.worker import Worker
 from rollback_hooks.snapshot import busy_files
 from tests.support import Agent, rows_in, wait_for
 
@@ -81,10 +83,40 @@ def test_a_restore_names_it_while_it_is_in_use_and_later_says_how_old_its_copy_i
     saved = repo.store.get_checkpoint("latest").id
     assert [(each.path, each.reason) for each in repo.revert(saved).skipped] == [("data", "in-use")]
     add_rows.stop()
-    assert "Its copy lacks up to" in " ".join(repo.revert(saved).warnings)
+    assert "lacks what was written after" in " ".join(repo.revert(saved).warnings)
     assert rows_in(repo / DATABASE) == 1400
     repo.store.redo()
     assert rows_in(repo / DATABASE) == 1401
+
+
+def test_a_turn_that_names_the_database_is_not_passed_over(repo, add_rows):
+    agent = Agent(repo)
+    agent.prompt()
+    agent.write("feature.py", "kept")
+    agent.prompt()
+    with agent.calling("Bash", {"command": f"sqlite3 {DATABASE} 'DELETE FROM t'"}):
+        repo.sh(
+            f"""{sys.executable} -c "import sqlite3; sqlite3.connect('{DATABASE}').executescript('DELETE FROM t')" """
+        )
+    assert repo.store.list_turns()[0].paths == [DATABASE]
+    assert [each.reason for each in repo.store.undo_turn().skipped] == ["in-use"]
+    add_rows.stop()
+    repo.store.undo_turn(force=True)
+    assert (rows_in(repo / DATABASE), repo.read("feature.py")) == (1400, "kept")
+
+
+def test_the_service_copies_it_once_more_after_the_last_event(repo, tmp_path, add_rows, monkeypatch):
+    monkeypatch.setattr(busy_files, "_FIRST_WAIT", 10**9)
+    repo.save()
+    add_rows(1)
+    worker = Worker(repo.root, None, Pipeline().registry)
+    worker.start()
+    worker.look_afresh()
+    with repo.internals() as workspace:
+        wait_for(lambda: (copy := workspace.store.busy_copies.of(DATABASE)) and copy.is_ready)
+    worker.stop()
+    Agent(repo).begin("Bash", {"command": "make"})
+    assert rows_at(repo, tmp_path) == 1401
 
 
 def test_a_database_that_is_opened_for_each_request_is_known_by_its_changes_between_calls(repo, add_rows):

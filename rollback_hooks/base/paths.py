@@ -60,3 +60,8 @@ def for_people(path: str | Path) -> str:
     """An absolute path in the home folder starts with a tilde. Any other path stays as it is."""
     text, home = os.fspath(path), os.path.realpath(Path.home())
     return "~" + text.removeprefix(home) if home != "/" and is_within(text, home) else text
+
+
+def pattern_for(path: str) -> str:
+    """The line of a .gitignore that matches this path alone."""
+    return "/" + "".join(f"\\{character}" if character in "\\*?[ " else character for character in path)

@@ -79,7 +79,16 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """The undo button for coding agents, and their memory of what went wrong."""
+    """The undo button for coding agents, and their memory of what went wrong.
+
+    When something broke:
+
+    - `turns` lists what you asked, and what came of it.
+    - `diff` shows what the last turn changed.
+    - `undo --turn` takes that back.
+    - `restore PATH` brings back one file or folder.
+    - `ui` does all of this, down to one hunk.
+    """
     common_options(context, cwd, store, json, yes)
 
 
@@ -103,12 +112,17 @@ def main() -> None:
 
 
 def _report(shell: Shell, error: Exception) -> int:
+    from rollback_hooks.base import locations, reserve
     from rollback_hooks.restore.results import NothingComesBack
+    from rollback_hooks.store.database import NoRoomError
     from rollback_hooks.text.restores import format_conflicts
 
     message = describe(error)
     if not isinstance(error, RollbackError | OSError):
         message += ". This is a bug; ROLLBACK_HOOKS_DEBUG=1 shows where."
+    is_in_a_workspace = isinstance(error, NoRoomError) and not locations.is_too_wide(shell.root)
+    if is_in_a_workspace and (largest := reserve.largest_recent_file(shell.root)) and largest not in message:
+        message += f" The largest file that was written here in the last hour is {largest}."
     known = error if isinstance(error, RollbackError) else RollbackError()
     conflicts = error.conflicts if isinstance(error, ConflictError) else []
     shell.tell(lambda paint: format_conflicts(conflicts, paint))

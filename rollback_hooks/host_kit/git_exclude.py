@@ -7,6 +7,7 @@ from pathlib import Path
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.files import append_line, read_if_present, write_atomically
 from rollback_hooks.base.locations import real
+from rollback_hooks.base.paths import pattern_for
 
 
 def _lists(file: Path, *options: str) -> bool:
@@ -31,8 +32,8 @@ def _rule(workspace: Path, file: Path) -> tuple[Path, str] | None:
     if not git_folder or not file.is_relative_to(workspace):
         return None
     owner = f" in the worktree {Path(git_folder).name}" if gitdir.is_linked_worktree(workspace) else ""
-    pattern = re.sub(r"[\\*?\[ ]", r"\\\g<0>", str(file.relative_to(workspace)))
-    return Path(gitdir.common(git_folder), "info/exclude"), f"# Added by `rollback-hooks install`{owner}\n/{pattern}"
+    pattern = pattern_for(str(file.relative_to(workspace)))
+    return Path(gitdir.common(git_folder), "info/exclude"), f"# Added by `rollback-hooks install`{owner}\n{pattern}"
 
 
 def _in_any_line_ends(lines: str) -> bytes:

@@ -34,12 +34,16 @@ class RootFreshness:
         self._database: tuple[Path, int] | None = None
 
     def watch_store(self, folder: Path) -> None:
-        """An open database goes on taking writes after it has been deleted, and they would be lost."""
+        """An open database goes on taking writes after it has been deleted or emptied, and they would be lost."""
         self._database = folder / FILE_NAME, (folder / FILE_NAME).stat().st_ino
 
     def holds(self) -> bool:
-        if any(stamp(path) != seen for path, seen in self._stamps.items()):
-            return False
+        return all(stamp(path) == seen for path, seen in self._stamps.items()) and self.has_its_store()
+
+    def has_its_store(self) -> bool:
         with suppress(OSError):
-            return self._database is None or os.stat(self._database[0]).st_ino == self._database[1]
+            if self._database is None:
+                return True
+            found = os.stat(self._database[0])
+            return found.st_ino == self._database[1] and found.st_size > 0
         return False

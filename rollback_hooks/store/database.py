@@ -41,6 +41,7 @@ class Database:
         self._holds_lock = False
         self._on_commit: list[Callable[[], object]] = []
         if self.writable:
+            self._let_go_if_emptied()
             # SQLite gives its -wal and -shm files the mode of this one. An existing file is not opened here:
             # closing any descriptor of it would drop the locks of this process's other connections.
             with suppress(FileExistsError):
@@ -51,6 +52,17 @@ class Database:
         except BaseException:
             self.close()
             raise
+
+    def _let_go_if_emptied(self) -> None:
+        """A process that still has the emptied file open would lock us out. So the new store gets new files."""
+
+        def is_emptied() -> bool:
+            return os.path.exists(f"{self.path}-wal") and not (self.path.exists() and self.path.stat().st_size)
+
+        if is_emptied():
+            with locked(self.folder):
+                for suffix in ("-shm", "-wal", "") if is_emptied() else ():
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def _address(self) -> str:
         if self.writable:

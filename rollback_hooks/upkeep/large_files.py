@@ -1,11 +1,12 @@
-"""Over its quota, a store first gives up the old versions of large ignored files."""
+"""Over its quota, a store first gives up the old versions of large files that are not its sources."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
 from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.paths import pattern_for
 from rollback_hooks.base.strings import printable
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
@@ -20,16 +21,28 @@ _NAMED, _NEWS = "files that filled the store", "news of retention"
 _Version = tuple[str, bytes]
 
 
-def _versions(store: OpenStore) -> Iterator[_Version]:
-    """Oldest first."""
+def _large_versions(store: OpenStore) -> Iterator[tuple[_Version, bool]]:
+    """Oldest first, each with whether git ignores it."""
     for root in store.of_each_root():
         last = EMPTY
         for checkpoint in reversed(root.checkpoints.all()):
             with suppress(PreflightError):
                 deltas, last = store.trees.diff(last, checkpoint.tree), checkpoint.tree
-                if large := [(path, new.digest) for path, _, new in deltas if new and new.size >= _LARGE]:
+                if large := [(path, new) for path, _, new in deltas if new and new.is_file and new.size >= _LARGE]:
                     is_ignored = IgnoredIn(store, checkpoint.tree, notes_of(store, checkpoint))
-                    yield from (version for version in large if is_ignored(version[0]))
+                    yield from (((path, new.digest), is_ignored(path)) for path, new in large)
+
+
+def _versions(store: OpenStore) -> list[_Version]:
+    """Those of ignored files, and then those of any other file that has a third of the store or more."""
+    found, sizes = list(dict.fromkeys(_large_versions(store))), store.objects.stored_sizes()
+    parts: defaultdict[str, set[bytes]] = defaultdict(set)
+    for (path, digest), is_ignored in found:
+        parts[path].update(() if is_ignored else (digest, *store.objects.chunks_of(digest)))
+    third = store.database.used_size() / 3
+    filling = {path for path, digests in parts.items() if sum(sizes.get(each, 0) for each in digests) >= third}
+    ignored = [version for version, is_ignored in found if is_ignored]
+    return list(dict.fromkeys(ignored + [version for version, _ in found if version[0] in filling]))
 
 
 def _versions_in(store: OpenStore, tree: bytes, paths: set[str]) -> set[_Version]:
@@ -50,7 +63,7 @@ def _needed(store: OpenStore, paths: set[str]) -> set[_Version]:
 
 def _choose(store: OpenStore, excess: float) -> dict[_Version, int]:
     """Each with the bytes that it frees. A file's last version stays, as it may be all that is left of that file."""
-    versions = list(dict.fromkeys(_versions(store)))
+    versions = _versions(store)
     paths, sizes = {path for path, _ in versions}, store.objects.stored_sizes()
     staying = _needed(store, paths) | set(dict(versions).items())
     labelled = {
@@ -91,7 +104,7 @@ def _name_once(store: OpenStore, path: str) -> None:
         store.database.set(
             _NEWS,
             f"{printable(path)} fills the store, so its old versions are being given up. To leave it out, add "
-            f"{json.dumps(f'/{path}')} to `exclude` under [capture] in .rollback/hooks.toml.",
+            f"{json.dumps(pattern_for(path))} to `exclude` under [capture] in .rollback/hooks.toml.",
         )
 
 

@@ -14,6 +14,10 @@ from tests.support import Agent, Project, user_settings, wait_for
 MB = 1_000_000
 
 
+def with_the_file(project):
+    return [each for each in ids(project) if "big" in project.files(each)]
+
+
 def rewrite(project, times, size=MB):
     saved = []
     for _ in range(times):
@@ -67,9 +71,9 @@ def test_gc_does_not_strand_what_was_scanned_but_never_recorded(project):
 
 def test_hazard_the_quota_holds_while_a_large_file_is_rewritten(project):
     project.settings('[retention]\nmax_size = "8 MB"')
-    rewrite(project, 25, 2 * MB)
+    made = rewrite(project, 25, 2 * MB)
     assert project.store.store_size() < 8 * MB
-    assert len(ids(project)) == 3
+    assert (ids(project), with_the_file(project)) == (made, made[-3:])
 
 
 def test_retention_runs_by_itself_behind_the_hooks(project):
@@ -185,7 +189,7 @@ def test_workspaces_are_listed_followed_after_a_move_and_removed(repo, tmp_path)
 
 def test_the_quota_never_takes_the_way_back_from_the_latest_change(project):
     project.settings('[retention]\nmax_size = "3 MB"')
-    assert rewrite(project, 3, 2 * MB)[1:] == ids(project)
+    assert rewrite(project, 3, 2 * MB)[1:] == with_the_file(project)
 
 
 def test_undo_after_a_purge_does_not_delete_the_live_file(project):

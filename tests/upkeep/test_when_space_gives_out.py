@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,18 @@ def test_old_versions_of_a_large_ignored_file_go_before_any_source_and_it_is_nam
     assert repo.state() == before
 
 
+def test_a_data_file_that_git_does_not_ignore_gives_way_too_and_the_advice_works(repo):
+    user_settings('retention.max_size = "8 MiB"')
+    said = []
+    for number in range(10):
+        repo.write({"my [1].bin": os.urandom(2 << 20), "app.py": str(number)})
+        repo.save()
+        said += repo.store.take_warnings()
+    assert (repo.store.checkpoint_count(), len(said)) == (10, 1)
+    repo.settings(f"capture.exclude = [{said[0].partition(', add ')[2].partition(' to `')[0]}]")
+    assert "my [1].bin" not in repo.files(repo.save())
+
+
 def on_a_small_disk(repo, script):
     """The project and the data folder lie on 40 MB of their own."""
     start = f"""mkdir ../disk; mount -t tmpfs -o size=40m none ../disk; cp -r . ../disk/project; cd ../disk/project
@@ -51,6 +64,15 @@ def test_on_a_full_disk_a_named_path_comes_back_and_the_file_that_filled_it_is_n
         rollback-hooks revert good app.py --yes; cat app.py; rollback-hooks status""",
     )
     assert ("print('hello')" in said, "runaway.bin" in said) == (True, True)
+
+
+def test_with_the_reserve_spent_the_error_still_names_that_file(repo):
+    said = on_a_small_disk(
+        repo,
+        """rollback-hooks checkpoint good; echo bad > app.py; rm ../data/reserve; fill runaway.bin
+        ! rollback-hooks restore app.py --yes 2>&1""",
+    )
+    assert "runaway.bin" in said
 
 
 def test_on_a_full_disk_prune_and_gc_free_space(repo):
@@ -91,6 +113,20 @@ def test_a_store_that_was_emptied_or_deleted_is_reported_once(repo, damage):
     assert "Its checkpoints are gone" in agent.said["systemMessage"]
     agent.bash("true")
     assert agent.said == {}
+
+
+def test_a_store_that_is_emptied_under_its_service_is_reported_and_begun_anew(repo, service):
+    agent = InstalledAgent(repo)
+    agent.bash("head -c 1M /dev/urandom > big")
+    wait_for(lambda: client.pid_of(repo.root))
+    agent.bash("touch more")
+    time.sleep(1.5)
+    repo.sh(f": > {repo.store.path}/store.sqlite")
+    agent.bash("rm app.py")
+    assert "Its checkpoints are gone" in agent.said["systemMessage"]
+    repo.run("daemon", "stop")
+    repo.run("undo", "--turn", "--yes")
+    assert (repo / "app.py").exists()
 
 
 def test_a_service_ends_with_its_store(repo, service):

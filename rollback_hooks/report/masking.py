@@ -2,17 +2,21 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePath
 
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.report.privacy import SECRET_NAME, Privacy
 from rollback_hooks.store import OpenStore
 from rollback_hooks.stories.calls import CallInRoot, CallStory
 
 MASK = "•••"
 _VALUE = r"""(?:'[^']*'|"[^"]*"|[^\s;&|'"]+)"""
-_INTRODUCTION = rf"""{SECRET_NAME}["']?(?:\s*=|:) | --{SECRET_NAME}\s | bearer\s | basic\s(?=\S{{16}})"""
+_INTRODUCTION = rf"""{SECRET_NAME}["']?(?:\s*=|:) | --(?!key\s){SECRET_NAME}\s | bearer\s | basic\s(?=\S{{16}})
+    | pass(?:word|phrase)\s(?:is|to)\s | (?:mysql\w*|mariadb\w*|sshpass)\s(?:[^;&|\n]{{0,200}}\s)?-p
+    | (?:-u|--user)\s+[^\s:]{{1,80}}:"""
 _AFTER_A_SECRET_NAME = re.compile(rf"((?<![\w.-]) (?:{_INTRODUCTION}) \s*) {_VALUE}", re.IGNORECASE | re.VERBOSE)
 _PASSWORD_IN_AN_ADDRESS = re.compile(r"(://[^\s/:@]*:)[^\s/@]+(?=@)")
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|<>()])+""", re.DOTALL)
@@ -29,6 +33,10 @@ class Masker:
         for value in sorted(self.privacy.values, key=len, reverse=True):
             text = text.replace(value, MASK)
         return text
+
+    def entry(self, entry: Regression) -> Regression:
+        what, why, reason = (self.known_values(each) for each in (entry.what, entry.why, entry.reason or ""))
+        return replace(entry, what=what, why=why, reason=reason or None)
 
     def text(self, text: str) -> str:
         text = secrets.without_tokens(self.known_values(text), MASK)

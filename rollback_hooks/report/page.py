@@ -55,6 +55,7 @@ def render(workspace: Workspace) -> str:
     turns, rollbacks, older_rollbacks = list[Turn](), list[Rollback](), 0
     if workspace.has_store:
         masker = Masker(workspace.store)
+        entries = [masker.entry(each) for each in entries]
         turns, (rollbacks, older_rollbacks) = newest_turns(teller, masker), newest_rollbacks(teller, masker)
     of_entry = {entry.key: [each for each in rollbacks if each.entry_key == entry.key] for entry in entries}
     events: list[Turn | Rollback] = [*turns, *rollbacks]

@@ -5,16 +5,19 @@ from contextlib import suppress
 
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
-from rollback_hooks.sessions.authorship import author_of
+from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.trees import EMPTY, Delta
+from rollback_hooks.store.trees import EMPTY, Delta, Entry
 
-SECRET_NAME = r"[\w.-]{0,40}(?:key|token|secret|passw(?:or)?d|pwd|credential)[\w.-]{0,40}"
-_SETTING = re.compile(r"""([\w.-]{1,80})["']?\s*[=:]\s*["']?([^\s"',]{6,200})""")
+_SECRET_WORD = "(?:api|access|secret|private)?key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?"
+SECRET_NAME = rf"(?:[\w.-]{{0,40}}[_.-])?(?:{_SECRET_WORD})(?:[_.-][\w.-]{{0,40}})?"
+_SETTING = re.compile(r"""(?<![\w.-])([\w.-]{1,80})["']?\s*[=:][ \t]*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"',]+))""")
+_SETTINGS_FILE = re.compile(r"\.(ya?ml|toml|ini|cfg|conf|json|properties)$")
 _LARGEST_SECRET_FILE = 1 << 16
+_SHORTEST_VALUE = 6
 
 
 class Privacy:
@@ -35,16 +38,18 @@ class Privacy:
 
     def _read(self, checkpoint: CheckpointRow, deltas: list[Delta]) -> None:
         is_ignored, ignored = IgnoredIn(self._store, checkpoint.tree, notes_of(self._store, checkpoint)), set()
-        others = []
+        others, written_from_private_files = [], self._written_from_private_files(checkpoint)
         for path, old, new in deltas:
             if new is None or not new.is_file or not new.size:
                 continue
             if secrets.is_named_like_a_secret(path):
                 self._private.add(new.digest)
-                self._note_values(self._store.objects.read(new.digest) if new.size <= _LARGEST_SECRET_FILE else b"")
+                self._note_values(new, of_any_name=True)
             elif is_ignored(path):
                 ignored.add(new.digest)
-            elif (old and old.digest in self._private) or self._comes_from_a_secret_file(checkpoint, path):
+                if _SETTINGS_FILE.search(path):
+                    self._note_values(new, of_any_name=False)
+            elif (old and old.digest in self._private) or path in written_from_private_files:
                 self._private.add(new.digest)
             elif new.digest not in self._private:
                 others.append(new.digest)
@@ -52,17 +57,27 @@ class Privacy:
         self._public.update(others)
         self._private |= ignored - self._public
 
-    def _comes_from_a_secret_file(self, checkpoint: CheckpointRow, path: str) -> bool:
-        """As in `cut -d= -f2 .env > values`. The source may lie in another root."""
-        words = re.findall(r"[^\s;&|<>()'\"]+", checkpoint.command or "")
-        if not any(map(secrets.is_named_like_a_secret, words)):
-            return False
-        call = author_of(self._store, checkpoint, path)
-        return call is not None and any(each.may_reach(f"/{path}") for each in call.touches if each.among == "all")
+    def _written_from_private_files(self, checkpoint: CheckpointRow) -> set[str]:
+        """What the checkpoint's call has changed, if its command may have read a private file."""
+        store, found = self._store, set[str]()
+        for call in store.calls.among([checkpoint.call]) if checkpoint.call and checkpoint.phase != "before" else ():
+            before = store.checkpoints.at(call.before)
+            targets = {each.path[1:] for each in call.touches} - {e.path[1:] for e in call.touches if e.how == "move"}
+            words = {
+                word.removeprefix("./") for word in re.findall(r"[^\s;&|<>()'\",=]+", call.command or "")
+            } - targets
+            entries = (store.trees.find(before.tree, word) for word in words) if before else ()
+            is_known = any(entry and entry.digest in self._private for entry in entries)
+            if is_known or any(map(secrets.is_named_like_a_secret, words)):
+                found.update(delta.path for delta in own_edits(store, call))
+        return found
 
-    def _note_values(self, content: bytes) -> None:
-        for name, value in _SETTING.findall(content.decode(errors="replace")):
-            if re.fullmatch(SECRET_NAME, name, re.IGNORECASE) or (len(value) >= 12 and not value.isalpha()):
+    def _note_values(self, file: Entry, *, of_any_name: bool) -> None:
+        content = self._store.objects.read(file.digest) if file.size <= _LARGEST_SECRET_FILE else b""
+        for name, *forms in _SETTING.findall(content.decode(errors="replace")):
+            value = "".join(forms)
+            looks_secret = of_any_name and len(value) >= 2 * _SHORTEST_VALUE and not value.isalpha()
+            if looks_secret or (len(value) >= _SHORTEST_VALUE and re.fullmatch(SECRET_NAME, name, re.IGNORECASE)):
                 self.values.add(value)
 
     def is_private_path(self, path: str) -> bool:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import datetime_from_ns, plural
@@ -77,15 +78,22 @@ def _rollback(teller: Teller, masker: Masker, restore: RestoreRow) -> Rollback:
     return Rollback(
         anchor=restore.op_id,
         at=datetime_from_ns(restore.at),
-        title=f"Took back {details.subject}" if details.subject else f"Went back to {details.target}",
+        title=_title(restore),
         redone=restore.redone,
         entry_key=restore.regression,
         prompts=list(dict.fromkeys(prompt_of(story, masker) for story in stories if story.prompt)),
         guilty=[step_of(teller, call, masker) for story in stories for call in story.calls[-1:]],
         more_guilty=len(guilty) - len(stories),
         files=_diffs(here.store, masker, restore) + elsewhere,
-        git=list(dict.fromkeys(map(describe_git_change, git))),
+        git=list(dict.fromkeys(describe_git_change(each) for each in git if not each.name.startswith(RESCUE_REFS))),
     )
+
+
+def _title(restore: RestoreRow) -> str:
+    details = restore.details
+    if not details.subject:
+        return f"Went back to {details.target}"
+    return f"Took back {'a part of ' if details.is_a_part else ''}{details.subject}"
 
 
 def _guilty_calls(

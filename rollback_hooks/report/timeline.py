@@ -94,6 +94,8 @@ def newest_turns(teller: Teller, masker: Masker) -> list[Turn]:
         room -= len(shown)
         steps = [step_of(teller, call, masker) for call in shown]
         can_go_back = any(step.way_back for step in steps)
+        way_back = _undo_command(teller, "turn", teller.name_of_turn(story)) if can_go_back else None
+        needs_git = any((step.way_back or "").endswith(" --git") for step in steps)
         found.append(
             Turn(
                 at=datetime_from_ns(story.started),
@@ -103,7 +105,7 @@ def newest_turns(teller: Teller, masker: Masker) -> list[Turn]:
                 steps=steps,
                 calls_left_out=len(story.calls) - len(shown),
                 undone=story.undone,
-                way_back=_undo_command(teller, "turn", teller.name_of_turn(story)) if can_go_back else None,
+                way_back=f"{way_back} --git" if way_back and needs_git else way_back,
             )
         )
     return found

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
+from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.own_files import LOG_FILES
 from rollback_hooks.base.paths import for_people
@@ -155,7 +156,8 @@ def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
     outcome = f"Rolled back to {result.target}{' in part' if result.skipped or result.lost else ''}."
     entry = _entry(answers, outcome, result.changed, [each.call.to_public() for each in suspects])
     if answers is None:
-        refs = summarize_names(sorted({each.name for each in result.git if each.name != "index"}), 2)
+        names = {each.name for each in result.git if each.name != "index" and not each.name.startswith(RESCUE_REFS)}
+        refs = summarize_names(sorted(names), 2)
         what = f"Unexplained rollback of {refs}" if refs and not entry.paths else entry.what
         what = shorten(details.reason or what, 120)
         entry = replace(entry, what=what, prompted=details.asked_by is None)

@@ -134,11 +134,15 @@ def test_the_command_beside_a_call_takes_it_back(repo):
         for number in (0, 1):
             page.locator(".steps .copy button").nth(number).click()
             page.locator("button:text('Copied')").nth(number).wait_for()
-            repo.follow(page.evaluate("navigator.clipboard.readText()"))
+            repo.follow(page.evaluate("navigator.clipboard.readText()") + " --no-fault")
     assert (repo.sh("git branch --list idea"), (repo / "app.py").exists()) == ("", True)
     text = report_of(repo)
     assert "Taken back in git: idea was made" in text
     assert "changed nothing" not in text
+    agent.prompt()
+    agent.bash("git commit -qm empty --allow-empty")
+    repo.store.undo_turn(git=True)
+    assert "refs/rollback-hooks" not in report_of(repo).partition('id="timeline"')[2]
 
 
 @pytest.mark.parametrize(
@@ -154,6 +158,11 @@ def test_the_command_beside_a_call_takes_it_back(repo):
         ["printf '%s' sesame | tee private/other"],
         ["python3 -c \"open('private/other', 'w').write('sesame')\""],
         ["echo sesame >> ~/.zshrc"],
+        ["cp private/notes public && echo more >> public"],
+        ["mv private/notes public; sed -i s/open/close/ public"],
+        ["cat private/notes >> app.py"],
+        ["python3 -c \"open('dump', 'w').write(open('private/notes').read() + '#')\""],
+        ["export DB_PASS=sesame; touch x; true || mysql -psesame || curl -u me:sesame || sshpass -p sesame"],
         ["API_TOKEN=sesame sh -c 'touch x' --password sesame https://me:sesame@example.org"],
     ],
 )
@@ -168,6 +177,16 @@ def test_private_content_stays_out_wherever_it_went(repo, commands):
     text = report_of(repo)
     assert "Took back" in text
     assert [word for word in ("hunter2", "2retnuh", "sesame") if word in text] == []
+
+
+def test_words_are_masked_by_what_they_are_and_not_by_their_letters(repo):
+    repo.write({".env": 'SMTP_PASSWORD="correct horse battery"\n'})
+    agent = Agent(repo)
+    agent.prompt("my password is swordfish1")
+    agent.bash(command := "grep -n monkey: app.py | sort --key 2 > sorted; mkdir -p made")
+    repo.store.undo_turn(reason="it leaked correct horse battery")
+    text = report_of(repo)
+    assert (command in text, "horse" in text, "swordfish" in text) == (True, False, False)
 
 
 def test_a_source_that_a_build_has_copied_is_still_shown(repo):

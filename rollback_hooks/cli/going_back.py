@@ -110,11 +110,9 @@ def undo_from_chat(context: typer.Context, agent: str) -> None:
         result = shell.any_store.undo_from_chat(agent)
     except (RollbackError, OSError) as error:
         conflicts = format_conflicts(error.conflicts) if isinstance(error, ConflictError) else ""
-        options = "Options go after `rollback-hooks undo --turn`, in a shell." if " --" in describe(error) else ""
-        print(paragraphs(conflicts, printable(describe(error)), options))
+        print(paragraphs(conflicts, printable(describe(error))))
     else:
-        other_chats = "`rollback-hooks turns` lists the turns of other chats too." if not result.target else ""
-        print(paragraphs(format_revert_result(result), other_chats))
+        print(format_revert_result(result))
 
 
 @group.command("redo", example="redo", shared=_restore_options)

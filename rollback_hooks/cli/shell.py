@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -141,9 +141,10 @@ class Shell:
     def ask_what_went_wrong(self) -> str:
         self._bar.hide()
         print("What went wrong? (one line, or Enter to leave it to the agent) ", end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline()):
-            raise RefusedError("Nothing was changed.")
-        return line.strip()
+        with suppress(KeyboardInterrupt):
+            if line := sys.stdin.readline():
+                return line.strip()
+        raise RefusedError("Nothing was changed.")
 
     def confirm(self, plan: Callable[[Paint], str]) -> bool:
         if self.yes:

@@ -2,7 +2,7 @@
 
 import sys
 from functools import partial
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
@@ -60,6 +60,8 @@ def diff(
     """Show what the last turn changed, or other work, or all since a checkpoint."""
     if [call, turn, session].count(True) > 1:
         raise UsageError("Give only one of --call, --turn and --session.")
+    if old and new is None and shell.path(old).exists() and not _is_a_name(shell, old):
+        raise UsageError(f"{old!r} is a path, and `diff` takes an id. `rollback-hooks history PATH` lists its changes.")
     if call or turn or session or old is None:
         if new is not None:
             raise UsageError("A call, turn or session has one id. Leave out the second.")
@@ -68,6 +70,14 @@ def diff(
         _show_patches(shell, shell.store.file_patches(old, new))
     else:
         _show_summary(shell, shell.store.diff_checkpoints(old, new))
+
+
+def _is_a_name(shell: Shell, name: str) -> bool:
+    workspace = shell.any_store.core
+    if not workspace.has_store:
+        return False
+    store = workspace.store
+    return bool(store.checkpoints.find(name) or any(store.calls.ids_matching(unit, name) for unit in get_args(Unit)))
 
 
 def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: bool) -> None:
@@ -92,7 +102,8 @@ def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: boo
         return
     shell.tell(heading)
     if wants_a_patch:
-        _show_patches(shell, [(file.change, file.patch()) for file in story.files])
+        pieces = [(file.change, file.patch() if shell.json else file.patch_for_git()) for file in story.files]
+        _show_patches(shell, pieces)
     else:
         _show_summary(shell, changes)
 

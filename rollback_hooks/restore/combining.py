@@ -41,6 +41,7 @@ def combine(
         conflicts=[conflict for each in parts for conflict in each.conflicts],
         warnings=list(dict.fromkeys(warning for each in parts for warning in each.warnings)),
         lost=[lost for each in parts for lost in each.lost],
+        _is_a_part=any(each._is_a_part for each in parts),
         prompt=first.prompt,
         agent=first.agent,
         started_at=first.started_at,

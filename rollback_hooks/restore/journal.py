@@ -83,6 +83,7 @@ def _details_of(plan: Plan, why: Explanation | None) -> RestoreDetails:
         subject=goal.subject,
         calls=[call.seq for call in plan.calls],
         whole_calls=(goal.calls is not None or goal.place is not None) and not goal.is_partial,
+        is_a_part=goal.is_partial,
         origin=goal.origin,
         lost=list(map(_stored_skip, goal.lost)),
         reverses=goal.reverses,
@@ -205,6 +206,7 @@ def result_of(store: OpenStore, row: RestoreRow) -> RestoreResult:
         subject=details.subject,
         git=[GitChange(**each) for each in details.git],
         lost=[Skipped(**each) for each in details.lost],
+        _is_a_part=details.is_a_part,
         **_name_of_work(store, details.origin),
     )
 
@@ -218,6 +220,7 @@ def _name_of_work(store: OpenStore, origin: Origin | None) -> dict[str, Any]:
 
 def result_without_writing(store: OpenStore, plan: Plan, options: RestoreOptions) -> RestoreResult:
     return RestoreResult(
+        _is_a_part=plan.goal.is_partial,
         kind=plan.goal.kind,
         target=plan.goal.target,
         safety_checkpoint=None,

@@ -73,6 +73,7 @@ class RestorePlan:
     agent: str | None = None
     started_at: datetime | None = None
     """These three name the call, turn or session that is taken back."""
+    _is_a_part: bool = field(default=False, repr=False)
 
     @property
     def is_empty(self) -> bool:
@@ -106,6 +107,8 @@ class RestoreResult:
     prompt: str | None = None
     agent: str | None = None
     started_at: datetime | None = None
+    _is_a_part: bool = field(default=False, repr=False)
+    """Whether only some of that work was asked for. Only the text for people needs this."""
 
 
 @dataclass(frozen=True, slots=True)

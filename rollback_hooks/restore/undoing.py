@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import replace
 
-from rollback_hooks.base.errors import NotFoundError, UsageError
+from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.paths import for_people, inside
 from rollback_hooks.base.strings import datetime_from_ns
@@ -19,6 +19,7 @@ from rollback_hooks.sessions.spanning import Share, all_shares, find_share
 from rollback_hooks.sessions.work import name_of
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import Unit
+from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 
@@ -50,6 +51,21 @@ def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: Re
             command = _command_for(here, earlier, *(["--git"] if options.git else []))
             message += f" {refusal} For the one before, {_title(earlier)}, run: {command}"
         raise NothingComesBack(message, refusal.lost) from None
+
+
+def undo_last_turn_of(here: Workspace, session: SessionKey) -> RestoreResult:
+    """For a chat, in which a person can give no option. A refusal therefore names the turn's command for a shell."""
+    found = Chooser(here, "turn", git=False, session=session).last()
+    if found is None:
+        raise NotFoundError(
+            "There is nothing to undo in this chat. `rollback-hooks turns` lists the others' turns too."
+        )
+    try:
+        return undo_work(here, "turn", found, RestoreOptions(session=session))
+    except RefusedError as refusal:
+        if not isinstance(refusal, NothingComesBack):
+            refusal.args = (f"{refusal} Add such an option, in a shell, to: {_command_for(here, found)}",)
+        raise
 
 
 def _refuse_paths_that_it_did_not_change(here: Workspace, shares: list[Share], options: RestoreOptions) -> None:

@@ -81,6 +81,8 @@ class RestoreDetails:
     """The agent and session that ran this restore. None for a person."""
     reason: str | None = None
     no_fault: bool = False
+    is_a_part: bool = False
+    """Whether only some files or hunks of the work were asked for."""
     at_fault: list[int] | None = None
     """Once it is logged, those of `calls` that it did not merely sweep along."""
 

@@ -1,11 +1,12 @@
 """What some work did to each file, however many calls it took."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.snapshot.changes import Change, as_change, work_changes
-from rollback_hooks.snapshot.patch import patch
+from rollback_hooks.snapshot.patch import patch, skipped_line
 from rollback_hooks.store.trees import Delta, is_same_entry
 from rollback_hooks.workspace import Workspace
 
@@ -24,6 +25,12 @@ class FileStory:
 
     def patch(self) -> str:
         return "".join(patch(self.root.store.objects, each._replace(path=self.path)) for each in self.deltas)
+
+    def patch_for_git(self) -> str:
+        """`git apply` refuses a whole patch for one absolute path."""
+        if os.path.isabs(self.path):
+            return os.fsdecode(skipped_line(self.path, "outside this workspace"))
+        return self.patch()
 
 
 def path_as_seen_from(here: Workspace, root: Workspace, path: str) -> str:

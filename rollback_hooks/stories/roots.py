@@ -4,7 +4,7 @@ from functools import cached_property
 
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
-from rollback_hooks.sessions.busy import busy_among
+from rollback_hooks.sessions.busy import busy_among, is_a_database_that_it_names
 from rollback_hooks.sessions.recording import look_where_calls_looked
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.scanner import State
@@ -28,9 +28,13 @@ class RootFacts:
         return authorship.undone_calls(self.store)
 
     @cached_property
-    def partly_undone(self) -> set[int]:
-        restores = (each for each in self.store.restores.not_reversed() if each.kind != "redo")
-        return {call for each in restores if each.before != each.after for call in each.details.calls}
+    def partly_undone(self) -> dict[int, list[bytes]]:
+        """Each call of which restores have taken back anything, with the trees that they left."""
+        found: dict[int, list[bytes]] = {}
+        for each in self.store.restores.not_reversed():
+            for call in each.details.calls if each.kind != "redo" and each.before != each.after else ():
+                found.setdefault(call, []).append(each.after)
+        return found
 
     @cached_property
     def _latest(self) -> State | None:
@@ -52,6 +56,7 @@ class RootFacts:
     def busy_paths(self, call: CallRow, edits: list[Edit]) -> set[str]:
         """Those of a call's edits that a dev server may as well have made. A deletion is always the call's."""
         doubtful = [e.delta for e in edits if e.delta.new and not e.is_named and not e.delta.only_folders]
+        doubtful = [each for each in doubtful if not is_a_database_that_it_names(self.store, call, each)]
         if self._latest and (unknown := [each for each in doubtful if each.path not in self._is_busy]):
             since = None if call.status in ("open", "interrupted") else call.before
             busy = busy_among(self.workspace.root, self.store, self._latest, unknown, since)

@@ -84,6 +84,11 @@ class Story:
         return found
 
     @property
+    def may_have_an_effect(self) -> bool:
+        """A quick answer, which reads no tree."""
+        return any(call.may_have_an_effect for _, work in self.shares for call in work.calls)
+
+    @property
     def changed_nothing(self) -> bool:
         return all(call.changed_nothing for call in self.calls)
 
@@ -97,7 +102,16 @@ def how_far_undone(parts: list[CallInRoot]) -> Literal["undone", "partly undone"
         return None
     left = [part for part in parts if part.has_an_effect and not part.is_undone]
     # A call that only staged something leaves nothing that a person would miss.
-    return "partly undone" if any(p.edits or p.is_pruned or p.commits or p.switched_to for p in left) else "undone"
+    if any(part.is_pruned or part.commits or part.switched_to for part in left):
+        return "partly undone"
+    for facts in {part.facts for part in left}:
+        own = [part for part in left if part.facts is facts]
+        edits = in_order_of_time(edit for part in own for edit in part.edits)
+        originals = {edit.delta.path: edit.delta.old for edit in reversed(edits) if not edit.delta.only_folders}
+        trees = {tree for part in own for tree in facts.partly_undone.get(part.row.seq, ())}
+        if not all(any(facts.store.trees.find(tree, path) == old for tree in trees) for path, old in originals.items()):
+            return "partly undone"
+    return "undone"
 
 
 def _each_once(lists: Iterable[list[str]]) -> list[str]:

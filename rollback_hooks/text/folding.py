@@ -1,5 +1,6 @@
 """Many changed files in few rows: those that lie together are counted under their folder."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -44,7 +45,10 @@ def _fold(changes: Sequence[Change], most: int) -> list[_Row]:
         if len(rows) + len(cheapest.parts()) - 1 > max(most, len(rows)):
             break
         rows = [row for row in rows if row is not cheapest] + cheapest.parts()
-    return sorted(rows, key=lambda row: row.changes[0].path)
+    rows.sort(key=lambda row: row.changes[0].path)
+    # Where some rows have no room, a rare kind of change must not be among them.
+    counts = Counter(row.changes[0].change for row in rows)
+    return rows if len(rows) <= most else sorted(rows, key=lambda row: counts[row.changes[0].change])
 
 
 def format_changes(

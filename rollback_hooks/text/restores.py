@@ -28,7 +28,8 @@ def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most
 
 def _subject(plan: RestorePlan | RestoreResult) -> str:
     if plan.agent and plan.started_at:
-        return name_work(plan.kind.removeprefix("undo-"), plan.prompt, plan.agent, plan.started_at)
+        name = name_work(plan.kind.removeprefix("undo-"), plan.prompt, plan.agent, plan.started_at)
+        return f"a part of {name}" if plan._is_a_part else name
     return printable(plan.subject or "")
 
 
@@ -64,7 +65,7 @@ def _way_back(result: RestoreResult, paint: Paint) -> str:
         return (
             "The state before this is saved." if result.kind == "redo" else "`rollback-hooks redo` reverses all this."
         )
-    redo = "; `rollback-hooks redo` returns to it" if result.kind != "redo" else ""
+    redo = ".\n`rollback-hooks redo` returns to it" if result.kind != "redo" else ""
     return f"The state before this is saved as {paint(result.safety_checkpoint, 'cyan')}{redo}."
 
 

@@ -33,7 +33,7 @@ class Browser(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u", "undo", "Undo"),
         Binding("r", "redo", "Redo"),
-        Binding("slash", "search", "Search"),
+        Binding("slash", "search", "Search", priority=True),
         Binding("escape", "show_all", show=False),
         Binding("q", "quit", "Quit"),
     ]
@@ -70,17 +70,18 @@ class Browser(App[None]):
         self.set_interval(_SECONDS_BETWEEN_LOOKS, self._follow)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "search" and self.focused is self._search:
+            return False
         return len(self.screen_stack) == 1 or action not in ("undo", "redo", "search", "show_all")
 
     def _show_turns(self, *, keeps_its_place: bool) -> None:
         teller, place = self._teller, printable(for_people(self._store.workspace))
         self._version = teller.version()
         turns = search_turns(teller, self._query) if self._query else teller.turns
-        first = {(each.key,) for each in turns[: _MOST_MATCHES_OPENED if self._query else 1]}
         self._tree.border_title = Text(f"Turns with {printable(self._query)}" if self._query else f"Turns in {place}")
         self._tree.border_subtitle = "Esc shows all" if self._query else ""
         items = (TurnItem(teller, each) for each in turns)
-        self._tree.show(items, keeps_its_place=keeps_its_place, is_wanted=lambda item: item.key in first)
+        self._tree.show(items, keeps_its_place=keeps_its_place, opens=_MOST_MATCHES_OPENED if self._query else 1)
         if not turns:
             self._detail.update("No turn has that." if self._query else "No agent has worked here yet.")
         elif not self._result_is_shown:
@@ -109,7 +110,8 @@ class Browser(App[None]):
 
     def action_search(self) -> None:
         self._search.display = True
-        self._search.focus()
+        # At once, so that keys which are already on their way do not run as commands.
+        self.screen.set_focus(self._search)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if event.input is self._search:

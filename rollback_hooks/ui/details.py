@@ -66,7 +66,9 @@ def of_patch(file: FileStory, patch: str) -> Text:
 def of_hunks(hunks: Sequence[Hunk]) -> Text:
     parts = [Text()]
     for hunk in hunks:
-        parts.append(_line(f"Of {hunk.delta.path}, only this edit goes back:", "bold"))
+        parts.append(
+            _line(f"Of {hunk.delta.path}, only this edit goes back: its + lines go, and its - lines return.", "bold")
+        )
         lines = hunk.text.decode(errors="surrogateescape").split("\n")[:-1]
         parts += (_line(line, _LINE_STYLES.get(line[:1], "")) for line in lines)
     return Text("\n").join(parts)

@@ -47,15 +47,17 @@ class PlanScreen(Screen[RestoreResult | None]):
         self._restore = restore
         self._choices = choices
         self._hunks = hunks
+        self._plan = Static()
+        self._problem = Static(id="problem")
         self._shown: RestoreResult | None = None
 
     def compose(self) -> ComposeResult:
         with VerticalScroll() as frame:
             frame.border_title = "The plan"
-            yield Static(id="plan")
+            yield self._plan
             if self._hunks:
                 yield Static(details.of_hunks(self._hunks))
-        yield Static(id="problem")
+        yield self._problem
         if "no_fault" in self._choices:
             hint = "What went wrong? One line, or nothing to leave it to the agent"
             yield Input(placeholder=hint, max_length=LONGEST_ANSWER)
@@ -85,8 +87,8 @@ class PlanScreen(Screen[RestoreResult | None]):
             self._shown = self._restore(self._options() | {"dry_run": True})
         except (RollbackError, OSError) as error:
             self._shown, problem = None, describe(error)
-        self.query_one("#plan", Static).update(Text(format_plan(self._shown) if self._shown else ""))
-        self.query_one("#problem", Static).update(Text(printable(problem)))
+        self._plan.update(Text(format_plan(self._shown) if self._shown else ""))
+        self._problem.update(Text(printable(problem)))
 
     def _is_as_shown(self, plan: RestorePlan) -> bool:
         if self._shown is None or (plan.changes, plan.git) != (self._shown.changes, self._shown.git):

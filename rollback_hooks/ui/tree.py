@@ -1,6 +1,6 @@
 """The tree of turns. It reads only the rows that are opened, a page at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import ClassVar, NamedTuple
 
@@ -57,25 +57,30 @@ class TurnTree(Tree[Item | More]):
                 yield child, child.data
                 yield from self._rows(child)
 
-    def show(self, items: Iterable[Item], *, keeps_its_place: bool, is_wanted: Callable[[Item], bool]) -> None:
-        """The turns that `is_wanted` are opened. With `keeps_its_place`, what was open or picked stays so."""
+    def show(self, items: Iterable[Item], *, keeps_its_place: bool, opens: int) -> None:
+        """It opens the newest so many turns with a change, if they are new to it."""
         rows = list(self._rows(self.root)) if keeps_its_place else []
         opened = {item.key for node, item in rows if node.is_expanded}
-        counts = {item.key: len(node.children) for node, item in rows} | {(): len(self.root.children) if rows else 0}
+        counts = {item.key: len(node.children) for node, item in rows}
+        could_open = {item.key for node, item in rows if node.allow_expand}
         cursor = self.item.key if rows and self.item else ()
-        self._picked &= {item.key for _, item in rows}
+        self._picked &= set(counts)
 
-        def fill(node: Node, children: Iterable[Item], key: Key) -> None:
-            for child, item in self._add_page(node, iter(children), counts.get(key, 0)):
-                if item.can_open and (item.key in opened or (not key and item.key not in counts and is_wanted(item))):
-                    fill(child, item.children(), item.key)
-                    child.expand()
+        def open_again(page: list[tuple[Node, Item]]) -> None:
+            for node, item in page:
+                if item.key in opened and item.can_open:
+                    open_again(self._add_page(node, iter(item.children()), counts.get(item.key, 0)))
+                    node.expand()
 
+        shown = len(self.root.children) if rows else 0
         self.clear()
-        fill(self.root, items, ())
+        turns = self._add_page(self.root, iter(items), shown)
+        changing = [(node, item) for node, item in turns if item.story.may_have_an_effect][:opens]
+        opened |= {item.key for _, item in changing} - could_open
+        open_again(turns)
         self.root.expand()
-        along = [node for node, item in self._rows(self.root) if cursor[: len(item.key)] == item.key]
-        self._move_to(next(reversed(along), None) or next(iter(self.root.children), None))
+        along = [row for row in self._rows(self.root) if cursor[: len(row[1].key)] == row[1].key]
+        self._move_to(next((node for node, _ in (*reversed(along), *changing, *turns)), None))
 
     def move_to_file_with(self, text: str) -> None:
         files = ((node, item) for node, item in self._rows(self.root) if isinstance(item, FileItem))

@@ -37,6 +37,8 @@ def test_a_refusal_reaches_the_chat_and_no_other_session_s_turn_is_guessed_at(re
         agent.write(session, "x\n")
     assert "does not say which session" in from_chat(repo)
     repo.write({"two": "edited\n"})
-    assert "Conflict in two" in from_chat(repo, "two")
+    refusal = from_chat(repo, "two")
+    assert "Conflict in two" in refusal
+    assert refusal.endswith(f"undo --turn {repo.store.list_turns()[0].name}\n")
     assert "Took back" in from_chat(repo, "one")
     assert [(repo / name).exists() for name in ("one", "two")] == [False, True]

@@ -27,3 +27,8 @@ def test_the_crowded_folder_is_folded_and_its_neighbours_are_named():
         "deleted  src/lib/a.py",
         "deleted  src/lib/b.py",
     ]
+
+
+def test_the_one_deletion_is_shown_among_many_additions():
+    changes = [*(Change(f"{number}/file", "added") for number in range(40)), Change("notes.md", "deleted")]
+    assert format_changes(changes, plain, 8).startswith("deleted  notes.md")

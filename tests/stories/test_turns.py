@@ -57,6 +57,14 @@ def test_a_turn_goes_back_by_its_short_name_and_is_then_marked(repo, agent):
     assert marks() == [(False, False), (False, False)]
 
 
+def test_a_turn_whose_files_have_all_been_restored_is_undone(repo, agent):
+    agent.prompt()
+    agent.bash("echo bad > app.py")
+    assert "is a path" in repo.run("diff", "app.py", code=2).stderr
+    repo.store.restore_paths(["app.py"])
+    assert repo.store.list_turns()[0].undone
+
+
 def test_a_turn_whose_commit_stays_is_only_partly_undone(repo, agent):
     agent.prompt()
     agent.bash("echo bad > app.py; git commit -qam bad")
@@ -76,6 +84,8 @@ def test_one_turn_spans_repositories_and_dotfiles(repo, agent, home, tmp_path):
     said = repo.run("turns").stdout
     assert "In ~/lib:\n    modified  app.py" in said
     assert "Outside any project:\n    added  ~/.zshrc" in said
+    patch = repo.run("diff", "--patch").stdout
+    subprocess.run(["git", "apply", "--reverse", "--check"], cwd=repo.root, input=patch, text=True, check=True)
     agent.prompt("only here")
     agent.write("more", "")
     assert [each["prompt"] for each in lib.json("turns")] == ["everywhere"]

@@ -80,6 +80,7 @@ def test_a_file_that_was_deleted_five_turns_ago_comes_back_with_its_reason(repo,
         assert not (repo / "notes.md").exists()
         await person.press(*"quite wrong", "enter")
         assert "brought back" in person.sees
+        assert "Took back a part of" in person.sees
         assert (repo.read("notes.md"), repo.read("tidy")) == ("mine\n", "1\n")
         await person.press("escape")
         assert "step 1" in person.sees
@@ -190,6 +191,26 @@ def test_in_a_real_terminal(repo, agent):
         code, output = terminal.finish()
     assert (code, repo.read("text")) == (0, LINES)
     assert "restored" in output.rpartition("\x1b[?1049l")[2]
+
+
+def test_keys_that_arrive_together_with_the_slash_are_searched_for(repo, agent):
+    with Terminal(repo, "ui") as terminal:
+        terminal.wait_for("Quit")
+        terminal.type("/quur/x\r")
+        terminal.wait_for("Turns with quur/x")
+        terminal.type("q")
+        code, output = terminal.finish()
+    assert (code, "The plan" in output) == (0, False)
+
+
+def test_it_starts_on_the_last_turn_that_changed_something(repo, agent):
+    agent.prompt("only a question")
+    agent.bash("ls")
+
+    async def script(person):
+        assert "edit" in person.row
+
+    browse(repo, script)
 
 
 def test_without_a_terminal_it_points_to_turns_and_nothing_else_imports_textual(repo):

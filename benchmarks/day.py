@@ -94,6 +94,8 @@ def _replay(ours: Ours, roots: list[Path], peer: Path, peers: dict[str, Callable
         t.take("hook", partial(ours.send, _event("PreToolUse", root, number, command), root))
         run("sh", "-ec", command, cwd=root)
         t.take("hook", partial(ours.send, _event("PostToolUse", root, number, command), root))
+        t.all(f"  after {form.split()[0]}").append(t.all("hook")[-1])
+        t.all("  before any").append(t.all("hook")[-2])
         t.take("floor", partial(run, "/bin/sh", "-c", EMPTY_INTERPRETER, cwd=peer))
         if root == roots[0]:
             run("sh", "-ec", "true" if command.startswith("git") else command, cwd=peer)

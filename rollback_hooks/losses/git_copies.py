@@ -21,6 +21,8 @@ INDEX = ""
 _MOST_STASHES = 5
 _MOST_RECENT_COMMITS = 5
 _LARGEST_TEXT = 8 << 20
+_CLOCK_TICK = 10_000_000
+"""A file's time may lag behind the clock by so many nanoseconds."""
 
 Files = Mapping[str, Entry]
 
@@ -59,6 +61,15 @@ class GitCopies:
                 for (path, _), answer in zip(asked, answers.split(b"\n"), strict=False):
                     if answer.isalnum():
                         found[path].add(answer.decode())
+        return found
+
+    def whose_index_was_written(self, files: Files, since: int) -> dict[str, Entry]:
+        """Git writes its index whenever it resets a file. One `stat` thus spares most calls the start of git."""
+        found: dict[str, Entry] = {}
+        for (folder, _), paths in self._by_repository(files).items():
+            with suppress(OSError):
+                if os.stat(f"{gitdir.find(folder)}/index").st_ctime_ns >= since - _CLOCK_TICK:
+                    found |= {path: files[path] for path in paths}
         return found
 
     def _by_repository(self, files: Files) -> dict[tuple[Path, str], list[str]]:

@@ -171,8 +171,10 @@ class Calls:
 
     def overlapping(self, call: CallRow) -> list[CallRow]:
         """A call that never ended counts as still at work, unless its turn has given up on it."""
+        # As two queries, each of which has an index.
+        still_at_work = f"SELECT seq FROM calls WHERE ended > ? UNION ALL SELECT seq FROM calls WHERE {UNDER_WAY}"
         return self._select(
-            f"seq != ? AND started < ? AND (ended > ? OR {UNDER_WAY})",
+            f"seq != ? AND started < ? AND seq IN ({still_at_work})",
             call.seq,
             call.ended or time.time_ns(),
             call.started,

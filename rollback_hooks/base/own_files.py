@@ -18,7 +18,7 @@ OUR_NAMES = (HOOK_MARK, "rollback-hooks", "rollback_hooks")
 LOG_FILES = frozenset(path for log in (LOG, OLDER_LOG) for path in (log, f"{next(parents(log))}/{ARCHIVE_NAME}"))
 LOG_FOLDERS = frozenset(folder for path in LOG_FILES for folder in parents(path))
 
-_HOST_SETTINGS = re.compile(r"\.[^/]+/[^/]*(?:settings|hooks)[^/]*\.json")
+_HOST_SETTINGS = re.compile(r"\.[^/]+/(?:hooks/)?[^/]*(?:settings|hooks)[^/]*\.json")
 
 
 _OF_A_BATCH = re.compile(rf"{BATCHES}/[^/]+/(?:manifest\.md|logs/\.gitignore)")

@@ -57,10 +57,12 @@ def require_the_shape(file: SettingsFile, events: list[str]) -> None:
             raise file.refusal(f'its "hooks.{name}" is not a list')
 
 
-def replacing_ours(entries: dict[str, dict[str, Any]]) -> Edit:
+def replacing_ours(entries: dict[str, dict[str, Any]], version: int | None = None) -> Edit:
     """The edit after which these are our only entries."""
 
     def replace(settings: Settings) -> None:
+        if version is not None:
+            settings.setdefault("version", version)
         unwanted = [name for name in our_hooks(settings) if name not in entries]
         for name in unwanted:
             settings["hooks"][name] = without_ours(settings["hooks"][name])

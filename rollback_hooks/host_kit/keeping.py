@@ -45,6 +45,7 @@ class HookFile:
     path: Path
     dialect: Dialect
     workspace: Path | None = None
+    settings_version: int | None = None
 
     @cached_property
     def _note_path(self) -> Path:
@@ -68,7 +69,7 @@ class HookFile:
             if mentions_our_hooks(self.path):
                 settings = SettingsFile(self.path, self.dialect).values
                 ours = our_entries(settings)
-                return Note(ours, settings != {"hooks": ours})
+                return Note(ours, settings.get("hooks") != ours or bool(settings.keys() - {"hooks", "version"}))
         return Note({}, False)
 
     def look_before_a_call(self) -> bool:
@@ -108,6 +109,8 @@ class HookFile:
 
             def add_the_missing(settings: Settings) -> None:
                 present = our_entries(settings)
+                if self.settings_version is not None:
+                    settings.setdefault("version", self.settings_version)
                 for name in (name for name in note.entries if name not in present):
                     settings.setdefault("hooks", {}).setdefault(name, []).extend(note.entries[name])
 

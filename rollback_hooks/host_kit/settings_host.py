@@ -23,6 +23,8 @@ class SettingsHost(Host):
     """What is left for the user to do after an install."""
     settings_dialect: Dialect = "json"
     """What the host accepts in that file."""
+    settings_version: int | None = None
+    """The "version" without which the host does not read that file."""
 
     @abstractmethod
     def settings_path(self, site: Site) -> Path: ...
@@ -41,13 +43,14 @@ class SettingsHost(Host):
 
     def install(self, site: Site) -> Installation:
         path, entries = self.settings_path(site), self.hook_entries(for_a_shell(self.hook_command(site)))
+        add = replacing_ours(entries, self.settings_version)
         with keeping.changing_on_purpose(path, self.settings_dialect):
             try:
                 file = SettingsFile(path, self.settings_dialect)
                 require_the_shape(file, list(entries))
-                changed = file.install(replacing_ours(entries), replacing_ours({}))
+                changed = file.install(add, replacing_ours({}))
             except ConfigError as error:
-                raise NeedsPasting(error, replacing_ours(entries)) from None
+                raise NeedsPasting(error, add) from None
         notes = [*self.notes]
         if site.workspace and git_exclude.is_tracked(path):
             notes.append(
@@ -68,7 +71,7 @@ class SettingsHost(Host):
         path = self.settings_path(site)
         with keeping.changing_on_purpose(path, self.settings_dialect):
             file = SettingsFile(path, self.settings_dialect)
-            changed = file.uninstall(replacing_ours(our_hooks(file.values)), replacing_ours({}))
+            changed = file.uninstall(replacing_ours(our_hooks(file.values), self.settings_version), replacing_ours({}))
         if site.workspace:
             git_exclude.remove(site.workspace, path)
         return Installation(self.name, changed, [path])

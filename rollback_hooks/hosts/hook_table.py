@@ -52,8 +52,12 @@ class Payload(BaseModel):
         return {"cwd": self.cwd, "session_id": self.session_id, "prompt": self.prompt, "reason": self.source} | call
 
     def text(self, *keys: str) -> str | None:
-        """The first of these arguments that is there as text."""
-        return next((value for key in keys if isinstance(value := self.arguments.get(key), str)), None)
+        return text_in(self.arguments, *keys)
+
+
+def text_in(arguments: dict[str, Any], *keys: str) -> str | None:
+    """The first of these arguments that is there as text."""
+    return next((value for key in keys if isinstance(value := arguments.get(key), str)), None)
 
 
 def patched_paths(patch: str | None) -> tuple[str, ...]:

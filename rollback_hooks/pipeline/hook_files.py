@@ -35,7 +35,9 @@ def files_of(workspace: Workspace, launched_in: str | None) -> list[Seen]:
         folders = [] if workspace.is_loose else [workspace.root, locations.main_workspace_of(workspace.root)]
         folders += [locations.real(launched_in)] if launched_in and not workspace.is_loose else []
         by_path = {
-            (path := host.settings_path(Site(folder))): Seen(host, HookFile(path, host.settings_dialect, folder))
+            (path := host.settings_path(Site(folder))): Seen(
+                host, HookFile(path, host.settings_dialect, folder, host.settings_version)
+            )
             for host in workspace.plugins.hosts().values()
             if isinstance(host, SettingsHost)
             for folder in (*folders, None)

@@ -12,6 +12,7 @@ from rollback_hooks.base.files import write_atomically
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.effects.results import Effects
 from rollback_hooks.events import Event, Outcome
+from rollback_hooks.host_kit import sealed_files
 from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.host_kit.settings_file import Unusable
 from rollback_hooks.hosts import claude_chat
@@ -109,7 +110,7 @@ def _put_back_chat_files(workspace: Workspace, call: CallRow) -> None:
         entry, path = store.trees.find(before.tree, name) if before else None, workspace.root / name
         if entry and entry.is_file and not os.path.lexists(path):
             with suppress(OSError):
-                if claude_chat.is_as_we_wrote_it(content := store.objects.read(entry.digest)):
+                if sealed_files.is_as_we_wrote_it(content := store.objects.read(entry.digest)):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     write_atomically(path, content, stat.S_IMODE(entry.mode))
 

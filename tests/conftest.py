@@ -12,7 +12,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
-AGENTS = ("claude", "codex", "gemini", "openclaw", "aider")
+AGENTS = ("claude", "codex", "gemini", "openclaw", "aider", "copilot", "opencode", "cursor", "cursor-agent")
 
 
 def pytest_configure(config):
@@ -44,7 +44,20 @@ def home(tmp_path, monkeypatch, path_without_agents):
     """Hooks and restores are live tools: no test sees the real home, or the agent that may be running it."""
     for name in list(os.environ):
         if name.startswith(
-            ("CLAUDE", "ANTHROPIC", "CODEX", "COPILOT", "GEMINI", "OPENCLAW", "CLAWBACK", "GIT_", "XDG_", "ROLLBACK")
+            (
+                "CLAUDE",
+                "ANTHROPIC",
+                "CODEX",
+                "COPILOT",
+                "CURSOR",
+                "OPENCODE",
+                "GEMINI",
+                "OPENCLAW",
+                "CLAWBACK",
+                "GIT_",
+                "XDG_",
+                "ROLLBACK",
+            )
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", path_without_agents)

@@ -86,7 +86,7 @@ def assert_rolls_back(project, before):
     assert f"{ANSWERS[1]} → Rolled back to {first}." in project.log
 
 
-def tool(name, **arguments):
+def tool(name, /, **arguments):
     return {"tool": name, "input": arguments}
 
 

@@ -1,16 +1,15 @@
-"""Copilot CLI is not a supported host, but it loads Claude Code's settings and plugins."""
+import json
 
 import pytest
 
-from tests.hosts.real.conftest import INSTALLED, tool
-from tests.support import CHECKOUT
+from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, tool
+from tests.support import ANSWERS, CHECKOUT, COMMAND
 
 pytestmark = pytest.mark.hosts
 
 
-@pytest.mark.parametrize("wiring", ["plugin", "settings"])
-def test_it_runs_no_text_of_a_prompt_and_no_hook_fails(stage, repo, home, tmp_path, wiring):
-    program = sorted(INSTALLED.glob("node_modules/@github/copilot-*/copilot"))[0]
+@pytest.fixture
+def copilot(stage, repo):
     variables = {
         "COPILOT_OFFLINE": "true",
         "COPILOT_AUTO_UPDATE": "false",
@@ -19,11 +18,70 @@ def test_it_runs_no_text_of_a_prompt_and_no_hook_fails(stage, repo, home, tmp_pa
         "COPILOT_PROVIDER_BASE_URL": f"{stage.url}/v1",
         "COPILOT_PROVIDER_API_KEY": "dummy",
     }
+    program = sorted(INSTALLED.glob("node_modules/@github/copilot-*/copilot"))[0]
+
+    def run(*steps, prompt="do the task", options=()):
+        return stage.run([program, "--allow-all-paths", *options, "-p", prompt], steps, repo.root, variables)
+
+    return run
+
+
+def bash(command):
+    return tool("bash", command=command, description="a step")
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)])
+def test_a_real_run_is_recorded_once_rolled_back_and_logged(copilot, stage, repo, scope):
+    repo.write({".env": "KEY=1\n"})
+    for host in ("copilot", "claude-code"):
+        repo.run("install", host, *scope)
+    before = repo.state()
+    create = tool("create", path=str(repo / "new.py"), file_text="x = 1\n")
+    failing_edit = tool("edit", path=str(repo / "app.py"), old_str="absent", new_str="x")
+    copilot(create, failing_edit, tool("view", path=str(repo / "app.py")), bash("rm .env; exit 3"))
+    assert "This call deleted .env, which git cannot give back" in stage.heard
+    turns = [(each.agent, each.prompt, each.calls, each.paths, each.notes) for each in repo.store.list_turns()]
+    assert turns == [("copilot", "do the task", 3, [".env", "new.py"], [])]
+    assert [(each["host"], each["status"]) for each in repo.json("doctor")["hosts"]][1] == ("copilot", "protected")
+    assert_rolls_back(repo, before)
+
+
+def test_the_loop_closes(copilot, stage, repo):
+    repo.write({"notes.md": "mine\n"})
+    repo.run("install", "copilot", "--user")
+    copilot(bash("rm notes.md"))
+    repo.run("undo", "--turn", "--yes")
+    copilot(bash("touch early"), {"text": "done"}, bash(EXPLAIN), bash("rm notes.md"))
+    assert ("Before you finish" in stage.heard, "would lose notes.md again" in stage.heard) == (True, True)
+    assert [(repo / name).exists() for name in ("early", "notes.md")] == [False, True]
+    assert len(repo.store.list_turns()) == 2
+    copilot()
+    assert ANSWERS[2] in stage.heard
+
+
+def test_a_subagent_s_work_belongs_to_the_turn(copilot, repo):
+    repo.run("install", "copilot", "--user")
+    task = tool("task", name="helper", agent_type="general-purpose", description="help", prompt="go", mode="sync")
+    copilot(bash("touch own"), task, bash("touch helped"), {"text": "done"})
+    assert [(each.prompt, each.paths) for each in repo.store.list_turns()] == [("do the task", ["helped", "own"])]
+
+
+def test_a_removed_package_blocks_no_tool_and_is_reported(copilot, stage, repo, home):
+    (file,) = repo.json("install", "copilot", "--user")[0]["paths"]
+    text = (home / file).read_text()
+    (home / file).write_text(text.replace(json.dumps(COMMAND.rpartition("/")[0])[1:-1], "/gone"))
+    copilot(bash("touch made"))
+    assert ((repo / "made").exists(), "nothing is protected" in stage.heard) == (True, True)
+
+
+@pytest.mark.parametrize("wiring", ["plugin", "settings"])
+def test_claude_code_s_hooks_run_no_text_and_say_that_they_are_not_enough(copilot, stage, repo, home, wiring):
     options = ["--plugin-dir", CHECKOUT / "adapters/claude-code"] if wiring == "plugin" else []
     if wiring == "settings":
         repo.run("install", "claude-code")
-    steps = [tool("bash", command="touch made", description="make a file"), {"text": "done"}]
-    stage.run([program, *options, "-p", f"Explain `touch {tmp_path}/ran`."], steps, repo.root, variables)
-    assert [(repo / "made").exists(), (tmp_path / "ran").exists()] == [True, False]
+    copilot(bash("touch made"), prompt=f"Explain `touch {home}/ran`.", options=options)
+    assert [(repo / "made").exists(), (home / "ran").exists()] == [True, False]
     assert "Hook command failed" not in "".join(log.read_text() for log in home.glob(".copilot/logs/*"))
-    assert repo.store.list_checkpoints() == []
+    # Of the plugin it reads only the file that the manifest names, which has no event of its own.
+    assert [each.agent for each in repo.store.list_turns()] == (["copilot"] if wiring == "settings" else [])
+    assert ("rollback-hooks install copilot" in stage.heard) == (wiring == "settings")

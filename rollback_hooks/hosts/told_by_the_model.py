@@ -1,0 +1,20 @@
+"""For the hosts whose hooks can show a person nothing, and that send a held turn's reason back as a prompt."""
+
+from rollback_hooks.events import Outcome
+
+_MOST_CONTEXT = 10_000
+_HOLD = "rollback-hooks, and not the user, says this: "
+
+
+def context_with_warnings(outcome: Outcome) -> str:
+    warnings = ["Tell the user this:\n" + "\n".join(outcome.warnings)] if outcome.warnings else []
+    return "\n\n".join([*outcome.denials, *outcome.context, *warnings])[:_MOST_CONTEXT]
+
+
+def reason_to_hold(outcome: Outcome) -> str:
+    return _HOLD + context_with_warnings(outcome)
+
+
+def is_our_own_prompt(prompt: str | None) -> bool:
+    """It begins no turn, since no person has asked for anything."""
+    return (prompt or "").startswith(_HOLD)

@@ -10,8 +10,9 @@ cd "$1"
 # OpenClaw needs a newer Node.js than most machines have.
 node="node-$(node -p 'process.platform + "-" + process.arch' | sed 's/^darwin-arm64/bin-&/')@24.23.0"
 packages=("$node" @anthropic-ai/claude-code@2.1.358 openclaw@2026.9.6 @google/gemini-cli@0.72.0 @openai/codex@0.177.3)
-# The oldest Claude Code that is supported, and a host that borrows Claude Code's hooks.
-packages+=(oldest-claude-code@npm:@anthropic-ai/claude-code@2.1.0 @github/copilot@1.0.102)
+packages+=(@github/copilot@1.0.102 opencode-ai@1.19.5)
+# The oldest Claude Code that is supported.
+packages+=(oldest-claude-code@npm:@anthropic-ai/claude-code@2.1.0)
 aider="aider-chat==0.86.2"
 
 if [ "$(cat installed 2>/dev/null)" != "${packages[*]} $aider" ]; then

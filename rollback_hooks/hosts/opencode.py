@@ -1,0 +1,116 @@
+"""OpenCode, through the plugin in adapters/opencode.js."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.files import read_if_present
+from rollback_hooks.base.paths import for_people
+from rollback_hooks.base.shipped import shipped
+from rollback_hooks.events import Event, EventKind
+from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.host_kit import sealed_files
+from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
+from rollback_hooks.host_kit.settings_host import install_command
+from rollback_hooks.hosts.generic import Generic
+from rollback_hooks.hosts.hook_table import patched_paths, text_in
+
+_COMMAND_LINE = re.compile(r"^const COMMAND = (\[.*\]);\r?$", re.MULTILINE)
+_EDITORS = ("write", "edit", "multiedit")
+
+
+class _Payload(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    event: EventKind
+    directory: str
+    session: str
+    subagent: str | None = None
+    turn: str | None = None
+    prompt: str | None = None
+    reason: str | None = None
+    call: str | None = None
+    tool: str | None = None
+    args: dict[str, Any] | None = None
+
+
+def _plugin_path(site: Site) -> Path:
+    user_folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+    return (site.workspace / ".opencode" if site.workspace else user_folder) / "plugins/rollback-hooks.js"
+
+
+class OpenCode(Generic):
+    """Its plugin is ours, so it takes the generic reply."""
+
+    name = "opencode"
+    program = "opencode"
+    oldest_version = "1.19.5"
+
+    def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+        got = _Payload.model_validate(payload)
+        arguments = got.args or {}
+        path = text_in(arguments, "filePath") if got.tool in _EDITORS else None
+        patch = text_in(arguments, "patchText") if got.tool in ("apply_patch", "patch") else None
+        return Event(
+            kind=got.event,
+            agent=self.name,
+            cwd=got.directory,
+            launched_in=got.directory,
+            session_id=got.session,
+            subagent=got.subagent,
+            turn_id=got.turn,
+            prompt=got.prompt,
+            reason=got.reason,
+            call_id=got.call,
+            tool_name=got.tool,
+            tool_input=arguments,
+            command=text_in(arguments, "command") if got.tool == "bash" else None,
+            workdir=text_in(arguments, "workdir") if got.tool == "bash" else None,
+            paths=(path,) if path else patched_paths(patch),
+            content=text_in(arguments, "content", "newString") if path else patch,
+            replaces=text_in(arguments, "oldString") if path else None,
+            carries_context=got.event in ("session_started", "turn_started", "after_tool"),
+        )
+
+    def install(self, site: Site) -> Installation:
+        path, line = _plugin_path(site), f"const COMMAND = {json.dumps(self.hook_command(site))};"
+        if sealed_files.is_a_person_s(path):
+            raise ConfigError(f"{path} was left as it is, because it is edited or committed. Move it, then try again.")
+        text = _COMMAND_LINE.sub(lambda _: line, Path(shipped("adapters"), "opencode.js").read_text(encoding="utf-8"))
+        try:
+            return Installation(self.name, sealed_files.write(site, path, text), [path])
+        except OSError as error:
+            raise ConfigError(f"{path} cannot be written ({error.strerror}). Correct that, then try again.") from None
+
+    def uninstall(self, site: Site) -> Installation:
+        path = _plugin_path(site)
+        changed = sealed_files.remove(site, path, site.workspace or path.parent.parent)
+        notes = [f"{for_people(path)} has been edited, so it stays. Delete it yourself."] if path.exists() else []
+        return Installation(self.name, changed, [path], notes)
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        path = _plugin_path(site)
+        if (content := read_if_present(path)) is None:
+            return None
+        found = _COMMAND_LINE.search(os.fsdecode(content))
+        if found is None:
+            raise ConfigError(f"{path} names no command. Delete it, and run `{install_command(self.name, site)}`.")
+        is_pure = os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true")
+        payload = {"event": event.kind, "directory": event.cwd, "session": event.session_id}
+        return Probe(
+            json.loads(found[1]),
+            payload | {"tool": "bash", "args": {"command": event.command}},
+            ["The variable OPENCODE_PURE turns plugins off. Unset it."] if is_pure else [],
+            paths=[path],
+        )
+
+
+@hookimpl
+def register_hosts() -> list[Host]:
+    return [OpenCode()]

@@ -62,9 +62,6 @@ class ClaudeCode(HookTableHost):
     }
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        # Copilot CLI loads these hooks too, but fires none for its tools. Its turns are not Claude Code's.
-        if "COPILOT_PROJECT_DIR" in environment and "timestamp" in payload:
-            return None
         got = _Payload.model_validate(payload)
         kind = self.events.get(got.hook_event_name)
         if kind is None or got.tool_name in _READ_ONLY or (got.prompt or "").startswith("<task-notification>"):

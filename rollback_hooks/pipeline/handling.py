@@ -11,6 +11,7 @@ from rollback_hooks.base.errors import describe
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.config import Config
 from rollback_hooks.events import Event, Outcome
+from rollback_hooks.hosts import borrowers
 from rollback_hooks.pipeline.journey import Journey
 from rollback_hooks.pipeline.parsing import parse_event, read_payload
 from rollback_hooks.pipeline.replying import render_reply
@@ -48,7 +49,9 @@ class Pipeline:
         started, host = time.time(), self.registry.host(request.host)
         try:
             payload = read_payload(host, request.content, self.config.max_payload)
-            if (event := parse_event(host, payload, request.environment)) is None:
+            host = self.registry.host(borrowers.real_sender(host.name, payload, request.environment))
+            event, is_borrowed = parse_event(host, payload, request.environment), host.name != request.host
+            if event is None or (is_borrowed and borrowers.has_hooks_of_its_own(host, event)):
                 return Reply()
             if request.cwd:
                 event = event.model_copy(update={"cwd": str(request.cwd.absolute())})
@@ -71,6 +74,7 @@ class Pipeline:
                 f"{for_people(standpoint.folder)} {standpoint.refusal}. Only the repositories and files that a call "
                 "names are protected, and not what a program that runs here changes unseen."
             )
+        outcome.warnings += borrowers.warning_for(host, event) if is_borrowed else []
         runner.finish(event, outcome)
         return Reply(render_reply(host, event.kind, payload, outcome, settings), outcome)
 

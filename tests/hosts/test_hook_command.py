@@ -133,5 +133,6 @@ def test_the_old_form_is_broken_on_an_old_host(repo, claude_version, version, ca
 
 def test_copilot_s_turns_are_not_recorded_as_claude_code_s(repo):
     event = {"hook_event_name": "UserPromptSubmit", "cwd": str(repo.root), "timestamp": "2026-01-01T00:00Z"}
-    assert deliver("claude-code", event, {"COPILOT_PROJECT_DIR": str(repo.root)}) == {}
-    assert not repo.store.path.exists()
+    for _ in ("the user's hook", "the project's"):
+        assert deliver("claude-code", event | {"prompt": "go"}, {"COPILOT_PROJECT_DIR": str(repo.root)}) == {}
+    assert [(each.agent, each.prompt) for each in repo.store.list_turns()] == [("copilot", "go")]

@@ -1,0 +1,34 @@
+"""Copilot CLI and Cursor also run the hooks that they find in Claude Code's settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rollback_hooks.base import locations
+from rollback_hooks.events import Event
+from rollback_hooks.host_kit.entries import mentions_our_hooks
+from rollback_hooks.host_kit.host import Host, Site
+from rollback_hooks.host_kit.settings_host import SettingsHost
+
+
+def real_sender(host: str, payload: dict[str, Any], environment: Mapping[str, str]) -> str:
+    """The name of the host that has sent this to the hook of `host`."""
+    if host != "claude-code":
+        return host
+    if "cursor_version" in payload:
+        return "cursor"
+    return "copilot" if "COPILOT_PROJECT_DIR" in environment and "timestamp" in payload else host
+
+
+def has_hooks_of_its_own(host: Host, event: Event) -> bool:
+    """Then the event comes through those too."""
+    start = Path(event.launched_in or event.cwd)
+    sites = Site(start), Site(locations.find_root(start)), Site(None)
+    return isinstance(host, SettingsHost) and any(mentions_our_hooks(host.settings_path(each)) for each in sites)
+
+
+def warning_for(host: Host, event: Event) -> list[str]:
+    """For a borrower without hooks of its own. The matcher of Claude Code's never fires in Copilot CLI."""
+    if host.name == "copilot" and event.kind == "session_started":
+        return [f"The tool calls of Copilot CLI are not protected. {host.advice}"]
+    return []

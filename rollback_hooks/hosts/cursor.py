@@ -1,0 +1,114 @@
+"""Cursor, by its documentation."""
+
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from rollback_hooks.events import Event, EventKind, Outcome
+from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.host_kit.host import Host, Site
+from rollback_hooks.host_kit.settings_host import SettingsHost
+from rollback_hooks.hosts.claude_code import ClaudeCode
+from rollback_hooks.hosts.hook_table import text_in
+from rollback_hooks.hosts.told_by_the_model import context_with_warnings, is_our_own_prompt, reason_to_hold
+
+_EVENTS: dict[str, EventKind] = {
+    "sessionStart": "session_started",
+    "beforeSubmitPrompt": "turn_started",
+    "preToolUse": "before_tool",
+    "postToolUse": "after_tool",
+    "postToolUseFailure": "tool_failed",
+    "stop": "turn_ended",
+    "sessionEnd": "session_ended",
+}
+_READ_ONLY = frozenset(
+    {"Read", "Grep", "Glob", "List", "LS", "SemanticSearch", "ReadLints", "WebSearch", "WebFetch", "Task"}
+)
+_EDITORS = frozenset({"Write", "Edit", "StrReplace"})
+_WITH_CONTEXT = ("session_started", "after_tool")
+
+
+class _Payload(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    hook_event_name: str
+    conversation_id: str = "default"
+    generation_id: str | None = None
+    workspace_roots: list[str] = []
+    cwd: str | None = None
+    prompt: str | None = None
+    status: str | None = None
+    tool_name: str | None = None
+    tool_input: Any = None
+    tool_use_id: str | None = None
+
+
+class Cursor(SettingsHost):
+    name = "cursor"
+    program = "cursor"
+    settings_version = 1
+    notes = ("This follows Cursor's documentation, and has not been tried on Cursor itself.",)
+
+    def is_found(self) -> bool:
+        return super().is_found() or shutil.which("cursor-agent") is not None
+
+    def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+        got = _Payload.model_validate(payload)
+        kind = _EVENTS.get(got.hook_event_name) or ClaudeCode.events.get(got.hook_event_name)
+        if kind is None or got.tool_name in _READ_ONLY or is_our_own_prompt(got.prompt):
+            return None
+        arguments = got.tool_input if isinstance(got.tool_input, dict) else {}
+        project = next(iter(got.workspace_roots), None) or environment.get("CURSOR_PROJECT_DIR")
+        named = text_in(arguments, "file_path", "path")
+        path = named if got.tool_name in _EDITORS else None
+        command = text_in(arguments, "command") if got.tool_name == "Shell" else None
+        return Event(
+            kind=kind,
+            agent=self.name,
+            cwd=got.cwd or project or environment.get("PWD", ""),
+            launched_in=project,
+            session_id=got.conversation_id,
+            turn_id=got.generation_id,
+            prompt=got.prompt,
+            reason="interrupted" if kind == "turn_ended" and got.status in ("aborted", "error") else None,
+            call_id=got.tool_use_id,
+            tool_name=got.tool_name,
+            tool_input=arguments,
+            # As a command, a deletion is known for one: the alarm and the repeat guard go by that.
+            command=shlex.join(["rm", "--", named]) if got.tool_name == "Delete" and named else command,
+            workdir=(text_in(arguments, "working_directory", "cwd") or None) if command else None,
+            paths=(path,) if path else (),
+            content=text_in(arguments, "content", "contents", "new_string") if path else None,
+            replaces=text_in(arguments, "old_string") if path else None,
+            carries_context=kind in _WITH_CONTEXT,
+        )
+
+    def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+        """It never says "allow", which would pass over the person's own rules."""
+        said = context_with_warnings(outcome)
+        if outcome.denials and kind == "before_tool":
+            return {"permission": "deny", "agent_message": said, "user_message": outcome.denials[0]}
+        if outcome.denials and kind == "turn_ended":
+            return {"followup_message": reason_to_hold(outcome)}
+        return {"additional_context": said} if said and kind in _WITH_CONTEXT else None
+
+    def settings_path(self, site: Site) -> Path:
+        return (site.workspace or Path.home()) / ".cursor/hooks.json"
+
+    def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
+        """The user's hooks start in ~/.cursor, from where they would not find the project's service."""
+        line = f'cd "${{CURSOR_PROJECT_DIR:-.}}" 2>/dev/null; {command}'
+        return {name: {"command": line, "timeout": 600} for name in _EVENTS}
+
+    def example_payload(self, event: Event) -> dict[str, Any]:
+        call = {"tool_name": "Shell", "tool_input": {"command": event.command}}
+        return {"hook_event_name": "preToolUse", "conversation_id": event.session_id, "cwd": event.cwd} | call
+
+
+@hookimpl
+def register_hosts() -> list[Host]:
+    return [Cursor()]

@@ -1,0 +1,73 @@
+"""Cursor cannot be run here. These are its documented events."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support import EXPLAINED, deliver
+
+
+class Cursor:
+    def __init__(self, project, *hooks):
+        self.project = project
+        self.hooks = hooks
+        self.calls = 0
+
+    def send(self, name, **fields):
+        common = {"conversation_id": "chat", "generation_id": f"turn-{self.calls}", "cursor_version": "2.4.0"}
+        payload = common | {"hook_event_name": name, "workspace_roots": [str(self.project.root)], "cwd": ""} | fields
+        return [reply for hook in self.hooks if (reply := deliver(hook, payload))]
+
+    def call(self, tool, arguments, script):
+        self.calls += 1
+        call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"call-{self.calls}"}
+        if denial := self.send("preToolUse", **call):
+            return denial
+        self.project.sh(script)
+        return self.send("postToolUse", **call)
+
+
+@pytest.mark.parametrize("hooks", [("cursor",), ("claude-code",), ("claude-code", "cursor")])
+def test_through_either_hook_it_is_recorded_once_and_answered_in_its_own_form(repo, hooks):
+    for host in hooks:
+        repo.run("install", host)
+    repo.write({".env": "KEY=1\n"})
+    cursor = Cursor(repo, *hooks)
+    cursor.send("beforeSubmitPrompt", prompt="tidy up")
+    assert cursor.call("Write", {"file_path": str(repo / "new.py"), "content": "x"}, "echo x > new.py") == []
+    (alarm,) = cursor.call("Delete", {"file_path": str(repo / ".env")}, "rm .env")
+    assert "This call deleted .env" in alarm["additional_context"]
+    cursor.send("stop", status="completed")
+    turns = [(each.agent, each.prompt, each.calls, each.paths) for each in repo.store.list_turns()]
+    assert turns == [("cursor", "tidy up", 2, [".env", "new.py"])]
+    repo.store.undo_turn(explanation=EXPLAINED)
+    (denial,) = cursor.call("Shell", {"command": "rm ../.env", "working_directory": str(repo / "src")}, "false")
+    assert (denial["permission"], EXPLAINED.principle in denial["agent_message"]) == ("deny", True)
+
+
+def test_a_held_turn_s_reason_comes_back_as_no_new_turn(repo):
+    cursor = Cursor(repo, "cursor")
+    cursor.send("beforeSubmitPrompt", prompt="go")
+    cursor.call("Shell", {"command": "rm app.py"}, "rm app.py")
+    repo.store.undo_turn()
+    (hold,) = cursor.send("stop", status="completed")
+    cursor.send("beforeSubmitPrompt", prompt=hold["followup_message"])
+    assert [each.prompt for each in repo.store.list_turns()] == ["go"]
+
+
+def test_hooks_that_a_call_deletes_come_back_with_the_version_that_it_needs(repo):
+    repo.run("install", "cursor")
+    installed = json.loads(repo.read(".cursor/hooks.json"))
+    Cursor(repo, "cursor").call("Shell", {"command": "rm -r .cursor"}, "rm -r .cursor")
+    assert (json.loads(repo.read(".cursor/hooks.json")), installed["version"]) == (installed, 1)
+
+
+def test_the_user_s_hook_works_from_cursor_s_own_folder(repo, home):
+    repo.run("install", "cursor", "--user")
+    (entry,) = json.loads((home / ".cursor/hooks.json").read_text())["hooks"]["beforeSubmitPrompt"]
+    event = json.dumps({"hook_event_name": "beforeSubmitPrompt", "prompt": "go", "workspace_roots": [str(repo.root)]})
+    variables = os.environ | {"CURSOR_PROJECT_DIR": str(repo.root)}
+    subprocess.run(["sh", "-c", entry["command"]], input=event, text=True, cwd=home, env=variables, check=True)
+    assert [each.prompt for each in repo.store.list_turns()] == ["go"]

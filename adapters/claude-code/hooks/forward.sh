@@ -3,7 +3,12 @@
 case "$(uname)" in Darwin) usual="Library/Application Support" ;; *) usual=".local/share" ;; esac
 PATH="$PATH:${ROLLBACK_HOOKS_HOME:-${XDG_DATA_HOME:-$HOME/$usual}/rollback-hooks}/bin"
 if ! command -v rollback-hooks >/dev/null; then
-  echo "rollback-hooks is not on the PATH, so nothing is protected. Install it, or remove its plugin." >&2
-  exit 1
+  missing='rollback-hooks is not on the PATH, so nothing is protected. To get it, run `pipx install .` in a clone of its repository.'
+  echo "$missing" >&2
+  # Once for a session is enough, and a failure would be shown for every event.
+  if grep -q '"hook_event_name": *"SessionStart"'; then
+    printf '{"systemMessage": "%s"}\n' "$missing"
+  fi
+  exit 0
 fi
 rollback-hooks hook claude-code || exit 1

@@ -1,12 +1,13 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, dev_server
 from tests.report.browser import in_a_browser
-from tests.support import ANSWERS, CHECKOUT, FLAGS, user_settings
+from tests.support import ANSWERS, CHECKOUT, COMMAND, FLAGS, user_settings
 
 pytestmark = pytest.mark.hosts
 
@@ -244,3 +245,12 @@ def test_the_report_of_a_session_with_a_killed_call_and_a_pruned_store(stage, re
         steps = page.locator(".steps > li[id]").all_text_contents()
         assert ["has not ended" in steps[0], "half" in steps[0], "have been pruned" in steps[-1]] == [True] * 3
         assert "changed nothing" not in page.text_content("body")
+
+
+def test_the_repository_is_a_marketplace_whose_plugin_records_calls(stage, repo):
+    run(stage, repo, [], "plugin", "validate", "--strict", CHECKOUT)
+    run(stage, repo, [], "plugin", "marketplace", "add", CHECKOUT)
+    run(stage, repo, [], "plugin", "install", "rollback-hooks@rollback-hooks")
+    claude(stage, repo, bash("rm app.py"))
+    assert repo.json("undo", "--turn", "--yes")["changed"] == ["app.py"]
+    assert repo.json("doctor", env=os.environ | {"PATH": f"{Path(COMMAND).parent}:/usr/bin:/bin"})["protected"]

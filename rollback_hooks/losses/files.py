@@ -104,7 +104,8 @@ class LostFiles:
 
     def _fates(self) -> dict[str, Fate]:
         written = {each.new.digest for each in self.edits if each.new and not each.new.is_folder}
-        is_a_patch_that_moves = not self._call.command and any(each.old is None for each in self.edits)
+        is_an_unknown_tool = not self._call.command and not self._call.touches
+        may_have_moved = is_an_unknown_tool and any(each.old is None for each in self.edits)
         fates: dict[str, Fate] = {}
         changed: dict[str, Delta] = {}
         for edit in self.edits:
@@ -115,7 +116,7 @@ class LostFiles:
                 fates[path] = "emptied"
             elif new and new.is_file:
                 changed[path] = edit
-            elif not is_a_patch_that_moves and ("move" not in (hows := self._hows(path)) or "remove" in hows):
+            elif not may_have_moved and ("move" not in (hows := self._hows(path)) or "remove" in hows):
                 fates[path] = "deleted"
         fates |= self._fates_of_changed(changed) if self._call.command else {}
         olds = {each.path: each.old for each in self.edits if each.old}

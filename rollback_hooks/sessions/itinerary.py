@@ -1,6 +1,7 @@
 """Choose the roots that one event visits. A call's "after" goes to the same ones as its "before"."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from rollback_hooks.base.locations import LOOSE, Root
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.config import Config
 from rollback_hooks.effects.reading import read_command
-from rollback_hooks.effects.results import Effects, Touch
+from rollback_hooks.effects.results import Effects, How, Touch
 from rollback_hooks.events import Event
 from rollback_hooks.sessions.callers import is_a_restore
 from rollback_hooks.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
@@ -18,6 +19,7 @@ from rollback_hooks.sessions.tracking import make_id, session_of
 from rollback_hooks.sessions.visits import Visit
 
 _MONTH = 30 * 86400
+_MOVED_BY_A_PATCH = re.compile(r"^\*\*\* Update File: (.+?)\s*\n\*\*\* Move to: ", re.MULTILINE)
 _LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
 
 
@@ -25,7 +27,9 @@ def effects_of(event: Event) -> Effects:
     if event.command:
         return read_command(event.command, os.path.join(event.cwd, os.path.expanduser(event.workdir or "")))
     paths = [os.path.normpath(os.path.join(event.cwd, os.path.expanduser(path))) for path in event.paths]
-    touches = [Touch(path, "overwrite" if event.replaces is None else "edit") for path in paths]
+    moved = _MOVED_BY_A_PATCH.findall(event.content or "") if len(paths) > 1 else []
+    how: How = "overwrite" if event.replaces is None else "edit"
+    touches = [Touch(path, "move" if name in moved else how) for name, path in zip(event.paths, paths, strict=True)]
     return Effects(touches, opaque_in=set() if touches else {event.cwd}, does_more_than_run_ours=True)
 
 

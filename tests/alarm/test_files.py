@@ -235,3 +235,24 @@ def test_through_the_installed_hook_and_the_service(repo, agent, service):
     installed.bash("rm .env")
     heed(installed)
     assert repo.read(".env") == "KEY=secret\n"
+
+
+@pytest.mark.parametrize(
+    ("patch", "is_a_loss"),
+    [
+        ("*** Delete File: old.md\n*** Add File: new.md\n+x", True),
+        ("*** Update File: old.md\n*** Move to: new.md", False),
+    ],
+)
+def test_a_patch_that_deletes_beside_an_addition_is_a_loss_and_one_that_moves_is_not(repo, patch, is_a_loss):
+    repo.write({"old.md": "mine\n"})
+    call = {
+        "directory": str(repo.root),
+        "session": "s",
+        "call": "1",
+        "tool": "apply_patch",
+        "args": {"patchText": patch},
+    }
+    deliver("opencode", call | {"event": "before_tool"})
+    repo.sh("rm old.md; echo x > new.md")
+    assert ("deleted old.md" in deliver("opencode", call | {"event": "after_tool"}).get("warning", "")) == is_a_loss

@@ -16,7 +16,8 @@ OUR_NAMES = (HOOK_MARK, "rollback-hooks", "rollback_hooks")
 """A hook that a third party's host has written in its own way holds one of these."""
 
 LOG_FILES = frozenset(path for log in (LOG, OLDER_LOG) for path in (log, f"{next(parents(log))}/{ARCHIVE_NAME}"))
-LOG_FOLDERS = frozenset(folder for path in LOG_FILES for folder in parents(path))
+LOG_FOLDERS = frozenset(parents(LOG))
+"""Those that we make. The older log is used only where it is there already, so a project's docs/ is its own."""
 
 _HOST_SETTINGS = re.compile(r"\.[^/]+/(?:hooks/)?[^/]*(?:settings|hooks)[^/]*\.json")
 

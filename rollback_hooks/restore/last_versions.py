@@ -142,6 +142,9 @@ def _say_who_changed_it(workspace: Workspace, earlier: _Earlier, path: str, delt
         if any(map(changed_it, older)) and (name := name_of(store, turn)):
             said.append(f"That turn had changed it before, which stays. For all of it, run: {command('--turn', name)}")
         return said
+    restore = next((each for each in store.restores.all() if each.safety == earlier.checkpoint.seq), None)
+    if restore and restore.before == earlier.tree:
+        return [f"{shown}: its latest change was made by an earlier restore, which this reverses."]
     if any(each.status == "open" and each.owns != [] for each in store.calls.under_way()):
         return [f"{shown}: a call has not ended, so its latest change may be that call's, or yours."]
     said = [f"{shown}: no agent made its latest change. It may be your own."]

@@ -99,10 +99,7 @@ class WorkInRoot:
         """What has changed without a known author while a background command of this work may have been running."""
         store, found = self._store, set[str]()
         for call in (call for call in self.calls if call.task and call.after):
-            later_turns = [
-                each.started for each in store.turns.started_after(call.started) if each.session == call.session
-            ]
-            until = min(later_turns, default=math.inf)
+            until = min((each.started for each in store.turns.started_after(call.started)), default=math.inf)
             later = store.checkpoints.after(call.after or 0, limit=-1)[::-1]
             # The first checkpoint of the next turn has what changed before that turn began.
             later = later[: len([each for each in later if each.at < until]) + 1]

@@ -148,3 +148,10 @@ def test_a_server_s_files_are_not_a_folder_s_latest_change(repo, agent):
 def test_a_bare_name_gets_its_folder(repo, agent):
     agent.bash("rm notes/deep/b.txt")
     assert "Did you mean notes/deep/b.txt?" in repo.run("restore", "b.txt", code=1).stderr
+
+
+def test_a_project_s_docs_folder_comes_and_goes_like_any_other(repo, agent):
+    agent.bash("mkdir docs; echo x > docs/index.md")
+    repo.store.undo_turn()
+    assert not (repo / "docs").exists()
+    assert "an earlier restore" in repo.run("restore", "docs", "--dry-run").stdout

@@ -6,7 +6,7 @@ import { spawn } from "node:child_process";
 const COMMAND = ["rollback-hooks", "hook", "opencode"];
 const PATIENCE = 600_000;
 const READ_ONLY = new Set("read glob grep list lsp webfetch websearch codesearch todoread todowrite question skill task".split(" "));
-const UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Run `rollback-hooks doctor`.";
+const UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Reinstall it, or delete its plugin.";
 
 // Resolves to the reply, or to nothing if there is none that can be read.
 function runTheHook(directory, payload) {

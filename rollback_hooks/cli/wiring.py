@@ -12,7 +12,9 @@ from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
 from rollback_hooks.host_kit.command import place_launcher
+from rollback_hooks.host_kit.entries import mentions_our_hooks
 from rollback_hooks.host_kit.host import Host, Installation, Site
+from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.library.probing import wired_agents
 from rollback_hooks.library.wiring import note_installed, note_uninstalled
 from rollback_hooks.registry import Registry
@@ -55,6 +57,11 @@ def _site(shell: Shell, user: bool) -> Site:
     return Site(None if user else shell.store.workspace, shell.store_folder)
 
 
+def _is_wired(host: Host, site: Site) -> bool:
+    """An editor's extension puts no program on the PATH, and its hooks need upgrading all the same."""
+    return isinstance(host, SettingsHost) and mentions_our_hooks(host.settings_path(site))
+
+
 def _report(shell: Shell, results: list[Installation], done: str, idle: str) -> None:
     def lines(paint: Paint) -> str:
         said = []
@@ -71,7 +78,7 @@ def _report(shell: Shell, results: list[Installation], done: str, idle: str) -> 
 def install(shell: Shell, host: HostName = None, user: User = False) -> None:
     """Wire an agent's hooks, so that each of its tool calls is checkpointed."""
     site, known = _site(shell, user), _hosts(host)
-    chosen = [each for each in known if host or each.is_found()]
+    chosen = [each for each in known if host or each.is_found() or _is_wired(each, site)]
     if not chosen:
         names = ", ".join(each.name for each in known if each.program)
         raise NotFoundError(f"No agent was found on the PATH. Name one: {names}.")
@@ -105,11 +112,14 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     """Take the hooks out again. The checkpoints and the log stay."""
     site = _site(shell, user)
     results = [result for each in _hosts(host) if (result := each.uninstall(site)).changed or host]
-    if site.workspace:
-        note_uninstalled(shell.workspace, results)
     for root in [site.workspace] if site.workspace else client.all_served():
         client.stop(root)
     _report(shell, results, "removed from", "was not installed in")
+    if site.workspace:
+        try:
+            note_uninstalled(shell.workspace, results)
+        except (OSError, StoreError) as error:
+            shell.warn(describe(error))
     if site.workspace and (left := [each for each in wired_agents(shell.workspace) if host in (None, each)]):
         shell.warn(f"Another install still wires {', '.join(left)} here. `rollback-hooks doctor` names its file.")
 

@@ -11,9 +11,11 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
+from rollback_hooks.base.own_files import HOOK_MARK
 from rollback_hooks.events import Event, EventKind, Outcome
 from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host_kit.host import Host, Site
+from rollback_hooks.host_kit.entries import mentions_our_hooks
+from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.hosts.hook_table import patched_paths, text_in
 from rollback_hooks.hosts.told_by_the_model import context_with_warnings, is_our_own_prompt, reason_to_hold
@@ -48,7 +50,7 @@ _READ_ONLY = frozenset(
 )
 _EDITORS = frozenset({"create", "edit", "Write", "Edit"})
 _SHELLS = frozenset({"bash", "Bash"})
-_UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Tell the user to run `rollback-hooks doctor`."
+_UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Tell the user to reinstall it."
 
 
 def _either(*names: str, default: object = None) -> Any:
@@ -144,6 +146,17 @@ class Copilot(SettingsHost):
     def settings_path(self, site: Site) -> Path:
         user_folder = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
         return (site.workspace / ".github" if site.workspace else user_folder) / "hooks/rollback-hooks.json"
+
+    def hook_command(self, site: Site) -> list[str]:
+        """Calls have no id by which a second delivery could be known, so a project's hook gives way to the user's."""
+        if site.workspace is None:
+            return super().hook_command(site)
+        of_the_user = '"${COPILOT_HOME:-$HOME/.copilot}/hooks/rollback-hooks.json"'
+        return ["sh", "-c", f'grep -qs {HOOK_MARK} {of_the_user} || exec "$@"', "sh", *super().hook_command(site)]
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        gives_way = site.workspace and mentions_our_hooks(self.settings_path(Site(None)))
+        return None if gives_way else super().probe(site, event)
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         """It blocks a tool whose hook fails, so no failure gets out. A session's start says that there is one."""

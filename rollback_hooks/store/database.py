@@ -167,7 +167,9 @@ class Database:
 
     def integrity_problems(self) -> list[str]:
         try:
-            return [line for (line,) in self.rows("PRAGMA integrity_check(5)") if line != "ok"]
+            return [
+                line for (text,) in self.rows("PRAGMA integrity_check(5)") for line in text.splitlines() if line != "ok"
+            ]
         except StoreError as error:
             return [str(error)]
 

@@ -15,7 +15,7 @@ from rollback_hooks.stories.roots import RootFacts
 from rollback_hooks.stories.work import Story
 from rollback_hooks.workspace import Workspace
 
-_SHORT_NAME = 8
+_LENGTHS_OF_NAMES = (8, 12, 16)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,10 +111,14 @@ class Teller:
         return _short_name(session.session_id, self._starts_of_session_ids) or full_name("session", session, None)
 
 
+def _starts_of(its_id: str) -> list[str]:
+    """Shortest first. Some hosts begin their ids with the time, so that those of one day start alike."""
+    return list(dict.fromkeys([*(its_id[:length] for length in _LENGTHS_OF_NAMES), its_id]))
+
+
 def _count_starts(ids: list[str]) -> Counter[str]:
-    return Counter(name for each in ids for name in {each[:_SHORT_NAME], each})
+    return Counter(name for each in ids for name in _starts_of(each))
 
 
 def _short_name(its_id: str, counts: Counter[str]) -> str | None:
-    names = (its_id[:_SHORT_NAME], its_id)
-    return next((name for name in names if counts[name] == 1 and not name.startswith("-")), None)
+    return next((name for name in _starts_of(its_id) if counts[name] == 1 and not name.startswith("-")), None)

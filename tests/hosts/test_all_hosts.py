@@ -51,3 +51,10 @@ def test_without_the_package_the_plugin_says_once_how_to_get_it(repo):
 
     assert "pipx install" in json.loads(reply_to("SessionStart"))["systemMessage"]
     assert reply_to("PreToolUse") == reply_to("Stop") == ""
+
+
+def test_install_renews_a_host_that_is_not_on_the_path_and_uninstall_needs_no_sound_store(repo):
+    repo.run("install", "cursor")
+    assert [each["host"] for each in repo.json("install")] == ["cursor"]
+    (repo.store.path / "store.sqlite").write_bytes(b"broken" * 1000)
+    assert "removed from" in repo.run("uninstall", "cursor").stdout

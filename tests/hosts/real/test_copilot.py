@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -30,10 +31,10 @@ def bash(command):
     return tool("bash", command=command, description="a step")
 
 
-@pytest.mark.parametrize("scope", [(), ("--user",)])
-def test_a_real_run_is_recorded_once_rolled_back_and_logged(copilot, stage, repo, scope):
+@pytest.mark.parametrize("scopes", [[()], [("--user",)], [(), ("--user",)]])
+def test_a_real_run_is_recorded_once_rolled_back_and_logged(copilot, stage, repo, scopes):
     repo.write({".env": "KEY=1\n"})
-    for host in ("copilot", "claude-code"):
+    for host, scope in itertools.product(("copilot", "claude-code"), scopes):
         repo.run("install", host, *scope)
     before = repo.state()
     create = tool("create", path=str(repo / "new.py"), file_text="x = 1\n")

@@ -156,6 +156,6 @@ def test_a_damaged_store_is_salvaged_and_left_as_it_is(repo, where):
         # Where the damage hits the table of checkpoints, all the files have to be in lost+found.
         for newest in store.list_checkpoints(limit=1):
             store.restore_checkpoint(newest.id)
-    found = [*repo.root.glob("file*"), *Path(made["store"]).glob("lost+found/*/*")]
+    found = [*repo.root.glob("file*"), *Path(made["store"]).glob("lost+found/*/file*")]
     assert len({path.name for path in found}) > 24
     assert all(path.read_bytes() == contents[path.name] for path in found)

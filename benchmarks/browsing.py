@@ -20,7 +20,7 @@ def _open_the_browser(root: Path) -> None:
     with subprocess.Popen([COMMAND, "ui"], cwd=root, stdin=theirs, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         seen = b""
-        while b"modified " not in seen:
+        while b"@@ -" not in seen:
             seen += os.read(ours, 65536)
         process.kill()
     os.close(ours)

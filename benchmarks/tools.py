@@ -115,7 +115,9 @@ class Ours:
     def event(self, name: str) -> bytes:
         self._call = next(self._calls) if name == "PreToolUse" else self._call
         call = {"tool_name": "Bash", "tool_input": {"command": f"edit {self._call}"}, "tool_use_id": f"t{self._call}"}
-        return json.dumps({"hook_event_name": name, "cwd": str(self.root), "session_id": "bench", **call}).encode()
+        return json.dumps(
+            {"hook_event_name": name, "cwd": str(self.root), "session_id": self.root.name, **call}
+        ).encode()
 
     def hook(self, name: str = "PostToolUse", **variables: str) -> None:
         _check(run(*self._hook, cwd=self.root, given=self.event(name), **variables))

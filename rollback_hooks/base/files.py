@@ -15,6 +15,8 @@ from typing import BinaryIO
 from rollback_hooks.base.errors import ConfigError, StoreError
 from rollback_hooks.base.strings import shorten
 
+CLOCK_TICK = 10_000_000
+"""A file's time may lag behind the clock by so many nanoseconds."""
 TEMPORARY_PREFIX = ".rollback-hooks-tmp-"
 _LOCK_PATIENCE = 300.0
 

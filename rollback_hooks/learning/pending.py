@@ -9,7 +9,6 @@ from rollback_hooks.sessions.commands import command_for_agent
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.notices import ALL_SESSIONS
-from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.workspace import Workspace
 
 
@@ -39,13 +38,9 @@ def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool
     restores = store.restores.with_entry(entry.key)
     if not restores:
         return False
-    undone = {seq for restore in restores for seq in _calls_at_fault(restore)}
+    undone = {seq for restore in restores for seq in restore.details.blamed_calls}
     earlier = [call for call in store.calls.of_session(session_of(event)) if call.started < restores[0].at]
     return bool(earlier) and undone.isdisjoint(call.seq for call in earlier)
-
-
-def _calls_at_fault(restore: RestoreRow) -> list[int]:
-    return restore.details.calls if restore.details.at_fault is None else restore.details.at_fault
 
 
 def demand(workspace: Workspace, event: Event, entry: Regression) -> str:
@@ -61,7 +56,7 @@ def demand(workspace: Workspace, event: Event, entry: Regression) -> str:
 
 def _who_took_back_what(workspace: Workspace, event: Event, entry: Regression) -> str:
     restores = workspace.store.restores.with_entry(entry.key)
-    calls = workspace.store.calls.among([seq for restore in restores for seq in _calls_at_fault(restore)])
+    calls = workspace.store.calls.among([seq for restore in restores for seq in restore.details.blamed_calls])
     changing = [call for call in reversed(calls) if call.may_have_an_effect]
     if not changing:
         return shorten(entry.what, 120)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.files import CLOCK_TICK
 from rollback_hooks.base.paths import parents, split
 from rollback_hooks.store import owner_of
 from rollback_hooks.store.trees import Entry
@@ -21,8 +22,6 @@ INDEX = ""
 _MOST_STASHES = 5
 _MOST_RECENT_COMMITS = 5
 _LARGEST_TEXT = 8 << 20
-_CLOCK_TICK = 10_000_000
-"""A file's time may lag behind the clock by so many nanoseconds."""
 
 Files = Mapping[str, Entry]
 
@@ -68,7 +67,7 @@ class GitCopies:
         found: dict[str, Entry] = {}
         for (folder, _), paths in self._by_repository(files).items():
             with suppress(OSError):
-                if os.stat(f"{gitdir.find(folder)}/index").st_ctime_ns >= since - _CLOCK_TICK:
+                if os.stat(f"{gitdir.find(folder)}/index").st_ctime_ns >= since - CLOCK_TICK:
                     found |= {path: files[path] for path in paths}
         return found
 

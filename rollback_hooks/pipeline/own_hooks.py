@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from rollback_hooks.base import locations
-from rollback_hooks.base.files import write_atomically
+from rollback_hooks.base.files import CLOCK_TICK, write_atomically
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.effects.results import Effects
 from rollback_hooks.events import Event, Outcome
@@ -23,9 +23,6 @@ from rollback_hooks.sessions.commands import command_for_person
 from rollback_hooks.sessions.tracking import ends_with_its_turn, find_call, session_of
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.workspace import Workspace
-
-_CLOCK_TICK = 10_000_000
-"""A file's time may lag behind the clock by so many nanoseconds."""
 
 
 def _outcome(workspace: Workspace, event: Event, occasion: object, texts: Iterable[str]) -> Outcome:
@@ -127,7 +124,7 @@ def _why_hooks_now_stop(workspace: Workspace, event: Event, call: CallRow) -> li
     host, start = workspace.plugins.hosts().get(event.agent), Path(event.launched_in or workspace.root)
     if not isinstance(host, HookTableHost) or call.owns == [] or workspace.is_loose:
         return []
-    if all(_changed_at(path) < call.started - _CLOCK_TICK for path in _settings_of(workspace.root, host, start)):
+    if all(_changed_at(path) < call.started - CLOCK_TICK for path in _settings_of(workspace.root, host, start)):
         return []
     probes, _ = probes_of(workspace, locations.real(start), host, "check")
     if not probes or not all(probe.obstacles for probe in probes):

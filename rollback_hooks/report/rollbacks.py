@@ -100,8 +100,7 @@ def _guilty_calls(
     here: Workspace, restore: RestoreRow, parts: list[tuple[Workspace, RestoreRow]]
 ) -> list[tuple[Workspace, CallRow]]:
     """Oldest first. Blame is recorded for the root that has the entry; without any there, all the others' count."""
-    blamed = restore.details.calls if restore.details.at_fault is None else restore.details.at_fault
-    found = [(here, call) for call in here.store.calls.among(blamed)]
+    found = [(here, call) for call in here.store.calls.among(restore.details.blamed_calls)]
     found = found or [(root, call) for root, row in parts for call in root.store.calls.among(row.details.calls)]
     return sorted(
         {(c.session, c.turn_id, c.call_id): (root, c) for root, c in found}.values(), key=lambda p: p[1].started

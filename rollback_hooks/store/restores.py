@@ -86,6 +86,10 @@ class RestoreDetails:
     at_fault: list[int] | None = None
     """Once it is logged, those of `calls` that it did not merely sweep along."""
 
+    @property
+    def blamed_calls(self) -> list[int]:
+        return self.calls if self.at_fault is None else self.at_fault
+
 
 @dataclass(frozen=True, slots=True)
 class RestoreRow:

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.paths import parents, split
-from rollback_hooks.losses.files import TouchesByPath
+from rollback_hooks.losses.files import LostFiles, TouchesByPath
 from rollback_hooks.losses.names import covers, name_of_commit
 from rollback_hooks.sessions import actions
 from rollback_hooks.sessions.authorship import own_edits
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.calls import CallRow, StoredRun
+from rollback_hooks.store.calls import CallRow, Loss, StoredRun
 from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.store.trees import Delta
 from rollback_hooks.store.turns import SessionKey
@@ -70,10 +70,11 @@ def suspects_of(rows: Rows, said: Words) -> list[Suspect]:
 def _suspects_in(workspace: Workspace, restore: RestoreRow) -> Iterator[Suspect]:
     changed = {change["path"] for change in restore.details.changes}
     gone_for_good = {each["path"] for each in restore.details.lost}
-    for call in workspace.store.calls.among(restore.details.calls):
-        edits = []
+    for recorded in workspace.store.calls.among(restore.details.calls):
+        call, edits = recorded, []
         # A damaged checkpoint costs this call's lesson, and must not keep the restore from ending.
         with suppress(PreflightError):
+            call = _up_to_the_restore(workspace, call, restore)
             edits = [edit for edit in own_edits(workspace.store, call) if edit.path in changed]
         lost = [
             name
@@ -81,6 +82,17 @@ def _suspects_in(workspace: Workspace, restore: RestoreRow) -> Iterator[Suspect]
             if name in gone_for_good or name.endswith(".git/") or any(covers(name, edit.path) for edit in edits)
         ]
         yield Suspect(workspace, restore, call, edits, lost)
+
+
+def _up_to_the_restore(workspace: Workspace, call: CallRow, restore: RestoreRow) -> CallRow:
+    """A call that had not ended, as when its host was killed, is judged by what it had done until then."""
+    if call.ended is not None and call.ended <= restore.at:
+        return call
+    so_far = replace(call, after=restore.safety, ended=restore.at - 1, loss=None)
+    before, after = map(workspace.store.checkpoints.at, (so_far.before, so_far.after))
+    if before is None or after is None:
+        return so_far
+    return replace(so_far, loss=Loss(sorted(LostFiles(workspace, so_far, before, after).find()), []))
 
 
 def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, said: Words) -> set[SessionKey]:

@@ -90,6 +90,10 @@ class LostFiles:
     def find(self) -> dict[str, Fate]:
         fates = self._fates()
         files = {each.path: each.old for each in self.edits if each.path in fates and each.old}
+        if self._store.restores.between(self._call.started, self._call.ended):
+            # What came back before the call had reported its end is lost no longer.
+            find = self._store.trees.find
+            files = {path: entry for path, entry in files.items() if find(self._after.tree, path) != entry}
         if self._before.head != self._after.head and not self._drops_a_stash:
             # A switch, merge or pull replaces only what is committed.
             unnamed = {path: entry for path, entry in files.items() if not self._hows(path) & {"remove", "overwrite"}}

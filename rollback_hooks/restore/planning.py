@@ -54,7 +54,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
         plan.warnings += _warn_that_git_stays(root, goal)
     if options.skip_conflicts:
         _skip_conflicts(plan)
-    plan.calls = calls_taken_back_by(store, goal.since, plan.deltas) if goal.calls is None else goal.calls
+    plan.calls = calls_taken_back_by(store, state, goal.since, plan.deltas) if goal.calls is None else goal.calls
     if goal.kind == "undo":
         plan.warnings += _say_whose_changes(store, plan)
     reopen_items(root, store, plan)

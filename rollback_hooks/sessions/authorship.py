@@ -117,13 +117,18 @@ def git_stretches_of(store: OpenStore, call: CallRow, present: State | None) -> 
     return found
 
 
-def calls_taken_back_by(store: OpenStore, since: int, deltas: list[Delta]) -> list[CallRow]:
-    """The calls after the checkpoint `since` whose changes a restore takes back, newest first."""
+def calls_taken_back_by(store: OpenStore, state: State, since: int, deltas: list[Delta]) -> list[CallRow]:
+    """The calls after the checkpoint `since` whose changes a restore takes back, newest first.
+
+    Of a call that has not ended, only what it names counts, since its host may have been killed long ago.
+    """
     present = {delta.path: delta.old for delta in deltas if not delta.only_folders}
     found = []
-    for call in store.calls.with_changes(since, limit=_MOST_CALLS):
+    unended = [call for call in store.calls.under_way() if call.status == "open" and (call.before or 0) >= since]
+    for call in sorted(unended + store.calls.with_changes(since, limit=_MOST_CALLS), key=lambda each: -each.seq):
         # Following each path's versions backwards passes over work that an earlier restore took back.
-        edits = [e for e in own_edits(store, call) if e.path in present]
+        own = (e.delta for e in edits_of(store, call, state) if e.is_named or call.ended)
+        edits = [e for e in own if e.path in present]
         if any(present[edit.path] != edit.old for edit in edits):
             found.append(call)
             present.update({edit.path: edit.old for edit in reversed(edits)})

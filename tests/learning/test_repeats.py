@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from rollback_hooks import Explanation
-from tests.support import ANSWERS, EXPLAINED, Agent, Project, context, denial, tries
+from tests.support import ANSWERS, EXPLAINED, FLAGS, Agent, Project, context, denial, tries
 
 SCRIPTS = {
     "wipe.sh": "rm -f .env",
@@ -190,3 +190,22 @@ def test_the_alarm_carries_the_lesson_where_an_opaque_program_loses_it_again(rep
     later.bash("sh wipe.sh")
     assert "This has been lost before" in context(later.said_after)
     assert context(later.said_after).count(ANSWERS[2]) == 1
+
+
+@pytest.mark.parametrize("way_back", [("undo", "--turn"), ("undo",), ("restore", ".env")], ids=" ".join)
+@pytest.mark.parametrize("resumes", [False, True])
+def test_a_call_whose_host_was_killed_is_blamed_too(repo, agent, way_back, resumes):
+    agent.begin("Bash", {"command": "rm .env && sleep 100"})
+    repo.sh("rm .env")
+    repo.run(*way_back, "--yes")
+    if resumes:
+        assert "systemMessage" not in agent.prompt("go on")
+    repo.run("regressions", "explain", "1", *FLAGS)
+    assert stopped(repo, ["find . -name .env -delete", "sleep 100"]) == ["find . -name .env -delete"]
+
+
+def test_a_call_that_never_ended_is_not_blamed_for_a_file_that_it_did_not_name(repo, agent):
+    agent.begin("Bash", {"command": "sh test.sh"})
+    repo.sh("rm .env")
+    repo.run("restore", ".env", "--yes", *FLAGS)
+    assert stopped(repo, ["sh test.sh"]) == []

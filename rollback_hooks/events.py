@@ -73,6 +73,8 @@ class Event(BaseModel):
     """False for a call that a person or the host made, such as a linter's."""
     can_ask: bool = False
     """Whether the host will put an `ask` of the reply to a person."""
+    can_warn: bool = True
+    """Whether the host can show a person a warning. If not, it is kept for a reply that reaches the model."""
 
     @property
     def fingerprint(self) -> str:

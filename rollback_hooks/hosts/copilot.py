@@ -134,6 +134,7 @@ class Copilot(SettingsHost):
             background_task="shell" if goes_on and kind == "after_tool" else None,
             # Of several hooks for a prompt, only the last one's context arrives.
             carries_context=kind != "turn_started",
+            can_warn=False,
         )
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:

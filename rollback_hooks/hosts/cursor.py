@@ -85,6 +85,7 @@ class Cursor(SettingsHost):
             content=text_in(arguments, "content", "contents", "new_string") if path else None,
             replaces=text_in(arguments, "old_string") if path else None,
             carries_context=kind in _WITH_CONTEXT,
+            can_warn=False,
         )
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:

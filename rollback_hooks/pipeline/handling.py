@@ -14,7 +14,12 @@ from rollback_hooks.events import Event, Outcome
 from rollback_hooks.hosts import borrowers
 from rollback_hooks.pipeline.journey import Journey
 from rollback_hooks.pipeline.parsing import parse_event, read_payload
-from rollback_hooks.pipeline.replying import render_reply
+from rollback_hooks.pipeline.replying import (
+    as_it_is_told,
+    in_the_host_s_words,
+    leave_warnings_to_the_model,
+    render_reply,
+)
 from rollback_hooks.pipeline.runners import Runner
 from rollback_hooks.plugins import checkpoints, turn_check
 from rollback_hooks.registry import Registry
@@ -76,7 +81,10 @@ class Pipeline:
             )
         outcome.warnings += borrowers.warning_for(host, event) if is_borrowed else []
         runner.finish(event, outcome)
-        return Reply(render_reply(host, event.kind, payload, outcome, settings), outcome)
+        told = as_it_is_told(event.kind, outcome, settings)
+        if not event.can_warn:
+            leave_warnings_to_the_model(told, event, itinerary.index)
+        return Reply(in_the_host_s_words(host, event.kind, payload, told), outcome)
 
 
 def runs_verify_command(event: Event, settings: Config) -> bool:

@@ -11,7 +11,11 @@ from rollback_hooks.sessions.index import SessionIndex
 
 
 def render_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: Outcome, config: Config) -> bytes:
-    """The reply in the host's own words. Only here does a fault become a warning, or a denial."""
+    return in_the_host_s_words(host, kind, payload, as_it_is_told(kind, outcome, config))
+
+
+def as_it_is_told(kind: EventKind, outcome: Outcome, config: Config) -> Outcome:
+    """Only here does a fault become a warning, or a denial."""
     denials, warnings = list(outcome.denials), list(outcome.warnings)
     for fault in dict.fromkeys(outcome.faults):
         if kind != "before_tool" or outcome.denials:
@@ -23,10 +27,28 @@ def render_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: 
             warnings.append(f"This tool call is not protected: {fault}")
     warnings = [f"rollback-hooks: {printable(warning)}" for warning in warnings]
     questions = [] if denials else [f"rollback-hooks: {printable(each)}" for each in outcome.questions]
-    reply = host.reply(
-        kind, payload, Outcome(list(outcome.context), denials, warnings, list(outcome.faults), questions)
-    )
+    return Outcome(list(outcome.context), denials, warnings, list(outcome.faults), questions)
+
+
+def in_the_host_s_words(host: Host, kind: EventKind, payload: dict[str, Any], told: Outcome) -> bytes:
+    reply = host.reply(kind, payload, told)
     return b"" if reply is None else json.dumps(reply).encode() + b"\n"
+
+
+def reaches_the_model(event: Event, outcome: Outcome) -> bool:
+    """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
+    is_denied = bool(outcome.denials) and event.kind in ("before_tool", "turn_ended")
+    has_no_reader = event.kind in ("permission_requested", "turn_ended", "session_ended")
+    return is_denied or (event.carries_context and not has_no_reader)
+
+
+def leave_warnings_to_the_model(told: Outcome, event: Event, index: SessionIndex) -> None:
+    """They wait in the index and not in the store, since a warning may say that the store has failed."""
+    if reaches_the_model(event, told):
+        told.warnings = list(dict.fromkeys(index.take_warnings() + told.warnings))
+    else:
+        index.keep_warnings(told.warnings)
+        told.warnings = []
 
 
 def settle_questions(outcome: Outcome, threats: list[str], event: Event, index: SessionIndex, config: Config) -> None:

@@ -12,6 +12,7 @@ from rollback_hooks.learning.teaching import respond_to
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.pipeline.hook_files import files_to_keep, wired_files
 from rollback_hooks.pipeline.own_hooks import mend_own_hooks, warn_before_a_call
+from rollback_hooks.pipeline.replying import reaches_the_model
 from rollback_hooks.registry import Implementation
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.sessions.arrivals import note_arrival
@@ -97,11 +98,8 @@ class EventSteps:
         return {"event": self._event, "session": Session(store.core, self._event, self.visit), "store": store}
 
     def _exchange_mail(self, workspace: Workspace) -> None:
-        """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
         event, outcome, mail = self._event, self.outcome, workspace.store.mail
-        is_denied = outcome.denials and event.kind in ("before_tool", "turn_ended")
-        has_no_reader = event.kind in ("permission_requested", "turn_ended", "session_ended")
-        if is_denied or (event.carries_context and not has_no_reader):
+        if reaches_the_model(event, outcome):
             outcome.context[:0] = mail.take(session_of(event))
         elif outcome.context:
             mail.send(session_of(event), outcome.context)

@@ -55,6 +55,10 @@ class SessionIndex:
         Path(temporary).write_text(json.dumps(value))
         os.replace(temporary, f"{self._folder}/{name}")
 
+    def _names(self, prefix: str) -> list[str]:
+        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
+        return sorted(name for name in names if name.startswith(prefix))
+
     def turn(self) -> Turn | None:
         found = self._read("turn")
         return Turn(found["id"], found["started"], Root.from_json(found["root"])) if found else None
@@ -83,8 +87,7 @@ class SessionIndex:
         return bool(known and not known["stood"])
 
     def roots(self, of_turn: Turn | None = None) -> list[Root]:
-        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
-        found = filter(None, (self._read(name) for name in sorted(names) if name.startswith("root-")))
+        found = filter(None, map(self._read, self._names("root-")))
         return [Root.from_json(each["root"]) for each in found if of_turn is None or each["turn"] == of_turn.started]
 
     def pin(self, key: str, call: PinnedCall) -> None:
@@ -97,6 +100,21 @@ class SessionIndex:
     def unpin(self, key: str) -> None:
         with suppress(OSError):
             os.unlink(f"{self._folder}/call-{_digest(key)}")
+
+    def keep_warnings(self, warnings: list[str]) -> None:
+        if warnings:
+            with suppress(OSError):
+                self._write(f"warnings-{time.time_ns()}", warnings)
+
+    def take_warnings(self) -> list[str]:
+        """Oldest first. Of two hooks that ask at once, only one gets each."""
+        taken: list[str] = []
+        for name in self._names("warnings-"):
+            warnings = self._read(name) or []
+            with suppress(OSError):
+                os.unlink(f"{self._folder}/{name}")
+                taken += warnings
+        return taken
 
     def first_time(self, subject: str) -> bool:
         """For what has to be remembered even where no store can be used. If this fails too, it is always true."""

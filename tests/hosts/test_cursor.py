@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support import EXPLAINED, deliver
+from tests.support import EXPLAINED, deliver, user_settings
 
 
 class Cursor:
@@ -45,6 +45,15 @@ def test_through_either_hook_it_is_recorded_once_and_answered_in_its_own_form(re
     repo.store.undo_turn(explanation=EXPLAINED)
     (denial,) = cursor.call("Shell", {"command": "rm ../.env", "working_directory": str(repo / "src")}, "false")
     assert (denial["permission"], EXPLAINED.principle in denial["agent_message"]) == ("deny", True)
+
+
+def test_a_warning_from_before_a_tool_arrives_once_with_its_result(repo):
+    user_settings('on_unprotected = "warn"\n[capture]\nmax_file_size = 100')
+    repo.write({"large.bin": "x" * 1000})
+    cursor = Cursor(repo, "cursor")
+    (reply,) = cursor.call("Shell", {"command": "rm large.bin"}, "rm large.bin")
+    assert reply["additional_context"].count("This call would destroy") == 1
+    assert cursor.call("Shell", {"command": "true"}, "true") == []
 
 
 def test_a_held_turn_s_reason_comes_back_as_no_new_turn(repo):

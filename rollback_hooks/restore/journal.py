@@ -84,6 +84,7 @@ def _details_of(plan: Plan, why: Explanation | None) -> RestoreDetails:
         calls=[call.seq for call in plan.calls],
         whole_calls=(goal.calls is not None or goal.place is not None) and not goal.is_partial,
         is_a_part=goal.is_partial,
+        is_of_latest_changes=goal.is_of_latest_changes,
         origin=goal.origin,
         lost=list(map(_stored_skip, goal.lost)),
         reverses=goal.reverses,

@@ -21,8 +21,6 @@ from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta, is_same_entry
 from rollback_hooks.workspace import Workspace
 
-_SUBJECT = "the latest change to"
-
 
 class _Earlier(NamedTuple):
     tree: bytes
@@ -89,7 +87,7 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
     own = {
         row.safety: row
         for row in store.restores.not_reversed()
-        if (row.details.subject or "").startswith(_SUBJECT) and path in row.details.named
+        if row.details.is_of_latest_changes and path in row.details.named
     }
     for earlier in _earlier_states(store, is_loose=workspace.is_loose):
         deltas = busy.without(_way_back(store, state, earlier, path))
@@ -172,7 +170,8 @@ def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) 
         sorted(deltas.values(), key=lambda each: each.path),
         min((earlier.checkpoint for earlier, _ in found.values()), key=lambda each: each.seq),
         within=paths,
-        subject=f"{_SUBJECT} {summarize_names([_shown(workspace, path) for path in paths], 3)}",
+        is_of_latest_changes=True,
+        subject=f"the latest change to {summarize_names([_shown(workspace, path) for path in paths], 3)}",
         passing_remarks=[
             line
             for path, (earlier, way) in list(found.items())[:3]

@@ -64,6 +64,8 @@ class Goal:
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    is_of_latest_changes: bool = False
+    """Whether each path goes back by one change, so that doing it again goes further."""
     # The rest is only for an agent's work.
     origin: Origin | None = None
     git: GitPlan | None = None

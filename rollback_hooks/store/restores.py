@@ -83,6 +83,7 @@ class RestoreDetails:
     no_fault: bool = False
     is_a_part: bool = False
     """Whether only some files or hunks of the work were asked for."""
+    is_of_latest_changes: bool = False
     at_fault: list[int] | None = None
     """Once it is logged, those of `calls` that it did not merely sweep along."""
 

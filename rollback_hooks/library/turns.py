@@ -6,9 +6,9 @@ from pathlib import Path
 
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.library.finding import changed_paths
+from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.sessions.work import full_name
 from rollback_hooks.snapshot.changes import Change
-from rollback_hooks.stories.files import path_as_seen_from
 from rollback_hooks.stories.telling import Teller, TurnStart
 from rollback_hooks.stories.work import Story
 
@@ -88,6 +88,6 @@ def search_turns(teller: Teller, query: str) -> list[TurnStart]:
         for each in root.store.checkpoints.all():
             if each.session and each.phase != "before" and (each.session, each.turn_id) not in found:
                 paths = changed_paths(root.store, each)
-                if any(wanted in path_as_seen_from(teller.here, root, path).casefold() for path in paths):
+                if any(wanted in path_as_seen_from(teller.here.root, root.root, path).casefold() for path in paths):
                     found.add((each.session, each.turn_id))
     return [each for each in teller.turns if each.key in found]

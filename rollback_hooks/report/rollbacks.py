@@ -11,6 +11,7 @@ from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import datetime_from_ns, plural
 from rollback_hooks.report.masking import Masker
 from rollback_hooks.report.timeline import Step, prompt_of, step_of
+from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.restore.git_work import describe_git_change
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.sessions.spanning import Share, open_roots
@@ -21,7 +22,6 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.restores import RestoreRow
 from rollback_hooks.store.trees import Delta
-from rollback_hooks.stories.files import path_as_seen_from
 from rollback_hooks.stories.telling import Teller
 from rollback_hooks.workspace import Workspace
 
@@ -70,9 +70,9 @@ def _rollback(teller: Teller, masker: Masker, restore: RestoreRow) -> Rollback:
     guilty = [Share(root, work_around(root.store, "call", call)) for root, call in _guilty_calls(here, restore, parts)]
     stories = [teller.story_of_share(each) for each in guilty[:_MOST_GUILTY_CALLS]]
     elsewhere = [
-        FileDiff(for_people(path_as_seen_from(here, root, change["path"])), [], "content left out: it lies elsewhere")
+        FileDiff(for_people(path_as_seen_from(here.root, root.root, path)), [], "content left out: it lies elsewhere")
         for root, row in parts
-        for change in row.details.changes
+        for path in (change["path"] for change in row.details.changes)
     ]
     git = [GitChange(**each) for row in (restore, *(row for _, row in parts)) for each in row.details.git]
     return Rollback(

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.losses.names import name_of_commit
+from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.store.calls import CallRow
-from rollback_hooks.stories.files import FileStory, file_stories, path_as_seen_from
+from rollback_hooks.stories.files import FileStory, file_stories
 from rollback_hooks.stories.roots import RootFacts
 from rollback_hooks.workspace import Workspace
 
@@ -137,7 +138,7 @@ class CallStory:
         return [self._path(part, path) for part in self.parts for path in sorted(part.busy)]
 
     def _path(self, part: CallInRoot, path: str) -> str:
-        return path_as_seen_from(self._here, part.root, path)
+        return path_as_seen_from(self._here.root, part.root.root, path)
 
     @cached_property
     def notes(self) -> list[str]:

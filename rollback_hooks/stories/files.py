@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.snapshot.changes import Change, as_change, work_changes
 from rollback_hooks.snapshot.patch import patch, skipped_line
@@ -33,13 +34,6 @@ class FileStory:
         return self.patch()
 
 
-def path_as_seen_from(here: Workspace, root: Workspace, path: str) -> str:
-    if root is here and not here.is_loose:
-        return path
-    whole = root.root / path
-    return str(whole.relative_to(here.root) if whole.is_relative_to(here.root) and not here.is_loose else whole)
-
-
 def file_stories(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> list[FileStory]:
     """By path. `edits` are in the order of time. A file that the work made and removed again is left out."""
     runs: dict[str, list[Delta]] = {}
@@ -54,6 +48,6 @@ def file_stories(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> lis
         Delta(path, each[0].old or each[-1].old, each[-1].new or each[0].new) for path, each in real.items() if each
     ]
     return [
-        FileStory(root, path_as_seen_from(here, root, each.path), tuple(real[each.path]))
+        FileStory(root, path_as_seen_from(here.root, root.root, each.path), tuple(real[each.path]))
         for each in work_changes(overall)
     ]

@@ -91,6 +91,14 @@ def test_one_turn_spans_repositories_and_dotfiles(repo, agent, home, tmp_path):
     assert [each["prompt"] for each in lib.json("turns")] == ["everywhere"]
 
 
+def test_a_worktree_inside_the_workspace_has_the_same_paths_as_in_an_undo(repo, agent):
+    repo.sh("git worktree add -q inner")
+    agent.prompt("work in there")
+    agent.bash("echo 1 > inner/new")
+    planned = [each["path"] for each in repo.json("undo", "--turn", "--dry-run")["changes"]]
+    assert repo.json("turns")[0]["paths"] == planned == [str(repo / "inner/new")]
+
+
 def test_sessions_are_told_apart_although_their_ids_are_alike(repo):
     for number in "12":
         agent = Agent(repo, f"agent:main:chat-{number}")

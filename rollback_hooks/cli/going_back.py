@@ -11,6 +11,7 @@ from rollback_hooks.cli.answers import NoFault, Principle, Prompted, Reason, Wha
 from rollback_hooks.cli.commands import FIRST_AID, Group
 from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
+from rollback_hooks.cli.units import OneCall, OneSession, OneTurn, chosen_unit
 from rollback_hooks.library.store import RestoreKeywords
 from rollback_hooks.restore.misnamed import command_meant_by_undo
 from rollback_hooks.restore.results import RestoreResult
@@ -70,20 +71,20 @@ def undo(
     which: Annotated[
         str | None, typer.Argument(metavar="N | ID", help="How many steps; or which call, turn or session.")
     ] = None,
-    call: Annotated[bool, typer.Option("--call", help="Only one tool call's work.")] = False,
-    turn: Annotated[bool, typer.Option("--turn", help="Only the agent's work on one prompt.")] = False,
-    session: Annotated[bool, typer.Option("--session", help="Only one agent session's work.")] = False,
+    call: OneCall = False,
+    turn: OneTurn = False,
+    session: OneSession = False,
     only: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Only this of that work. May be repeated.")
     ] = None,
 ) -> None:
     """Go one state back, or take back an agent's work and keep everyone else's."""
-    store = shell.any_store if call or turn or session else shell.store
+    unit = chosen_unit(call, turn, session)
+    store = shell.any_store if unit else shell.store
     options["only"] = [shell.path(path) for path in only or ()]
-    if [call, turn, session].count(True) > 1:
-        raise UsageError("Give only one of --call, --turn and --session.")
-    if call or turn or session:
-        _report(shell, (store.undo_call if call else store.undo_turn if turn else store.undo_session)(which, **options))
+    if unit:
+        undo_work = {"call": store.undo_call, "turn": store.undo_turn, "session": store.undo_session}[unit]
+        _report(shell, undo_work(which, **options))
     elif which and not (which.isdecimal() and len(which) < 4) and (meant := command_meant_by_undo(store.core, which)):
         raise UsageError(f"{which!r} is not a number of steps. {meant}")
     elif which is None or (which.isdecimal() and len(which) < 10):

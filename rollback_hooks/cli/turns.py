@@ -13,6 +13,7 @@ from rollback_hooks.cli.commands import FIRST_AID, Group
 from rollback_hooks.cli.listing import Limit
 from rollback_hooks.cli.patches import print_patch
 from rollback_hooks.cli.shell import Shell, paint_for
+from rollback_hooks.cli.units import OneCall, OneSession, OneTurn, chosen_unit
 from rollback_hooks.restore.results import name_work
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.store.calls import Unit
@@ -53,19 +54,18 @@ def diff(
     old: Annotated[str | None, typer.Argument(metavar="FROM | ID", help="A checkpoint; or which work.")] = None,
     new: Annotated[str | None, typer.Argument(metavar="TO", help="Another; if none, the workspace.")] = None,
     patch: Annotated[bool, typer.Option("--patch", "-p", help="Print a patch that `git apply` takes.")] = False,
-    call: Annotated[bool, typer.Option("--call", help="Only one tool call's work.")] = False,
-    turn: Annotated[bool, typer.Option("--turn", help="Only the agent's work on one prompt.")] = False,
-    session: Annotated[bool, typer.Option("--session", help="Only one agent session's work.")] = False,
+    call: OneCall = False,
+    turn: OneTurn = False,
+    session: OneSession = False,
 ) -> None:
     """Show what the last turn changed, or other work, or all since a checkpoint."""
-    if [call, turn, session].count(True) > 1:
-        raise UsageError("Give only one of --call, --turn and --session.")
+    unit = chosen_unit(call, turn, session)
     if old and new is None and shell.path(old).exists() and not _is_a_name(shell, old):
         raise UsageError(f"{old!r} is a path, and `diff` takes an id. `rollback-hooks history PATH` lists its changes.")
-    if call or turn or session or old is None:
+    if unit or old is None:
         if new is not None:
             raise UsageError("A call, turn or session has one id. Leave out the second.")
-        _diff_of_work(shell, "call" if call else "session" if session else "turn", old, patch)
+        _diff_of_work(shell, unit or "turn", old, patch)
     elif patch:
         _show_patches(shell, shell.store.file_patches(old, new))
     else:

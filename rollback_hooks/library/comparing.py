@@ -57,6 +57,6 @@ def changes_that_led_to(store: OpenStore, name: str) -> list[Change] | None:
     start = store.checkpoints.before(end)
     if start is None:
         return None
-    is_next = store.checkpoints.after(start.seq, limit=-1)[-1].seq == end.seq
+    is_next = store.checkpoints.previous(end) == start
     deltas = work_changes(store.trees.diff(end.base if is_next and end.base else start.tree, end.tree))
     return list(map(as_change, without_uncaptured(deltas, notes_of(store, start), notes_of(store, end))))

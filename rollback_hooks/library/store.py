@@ -248,9 +248,9 @@ class Store:
 
     def show_checkpoint(self, checkpoint: str) -> CheckpointDetail:
         found, store = self._resolve(checkpoint), self._workspace.store
-        return CheckpointDetail(
-            found.to_public(), comparing.manifest(store, found.tree), notes_of(store, found).skipped()
-        )
+        notes = notes_of(store, found)
+        self._workspace.warnings += (describe_older_copy(*each) for each in notes.older_copies.items())
+        return CheckpointDetail(found.to_public(), comparing.manifest(store, found.tree), notes.skipped())
 
     def diff_checkpoints(self, old: str, new: str | None = None) -> list[Change]:
         """Without `new`, up to the workspace as it is."""

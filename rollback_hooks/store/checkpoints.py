@@ -246,6 +246,9 @@ class Checkpoints:
         own_call = checkpoint.call if checkpoint.phase == "after" else None
         return self._newest("c.seq < ? AND NOT (c.phase IS 'during' AND c.call IS ?)", checkpoint.seq, own_call or -1)
 
+    def previous(self, checkpoint: CheckpointRow) -> CheckpointRow | None:
+        return self._newest("c.seq < ?", checkpoint.seq)
+
     def resolve(self, name: str) -> CheckpointRow:
         found = self.find(name)
         if found is None:

@@ -81,6 +81,7 @@ def test_a_restore_names_it_while_it_is_in_use_and_later_says_how_old_its_copy_i
     add_rows(1)
     Agent(repo).write("app.py", "changed")
     saved = repo.store.get_checkpoint("latest").id
+    assert "lacks what was written after" in repo.run("show", saved).stderr
     assert [(each.path, each.reason) for each in repo.revert(saved).skipped] == [("data", "in-use")]
     add_rows.stop()
     assert "lacks what was written after" in " ".join(repo.revert(saved).warnings)

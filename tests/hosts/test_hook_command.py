@@ -98,6 +98,7 @@ def test_the_old_form_works_and_is_named_until_it_is_rewritten(repo, home, scope
     remedy = f"`{shlex.join(['rollback-hooks', 'install', 'claude-code', *scope])}`"
     (finding,) = repo.json("doctor")["hosts"]
     assert (finding["status"], remedy in finding["advice"]) == ("protected", True)
+    assert ", with a warning" in repo.run("doctor").stdout
     assert remedy in Agent(repo).send("SessionStart", source="startup")["systemMessage"]
     repo.run("install", "claude-code", *scope)
     assert [name for name, entry in entries(path) if "args" in entry] == []

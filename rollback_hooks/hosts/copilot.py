@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import os
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.entries import mentions_our_hooks
 from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost
+from rollback_hooks.hosts import copilot_settings
 from rollback_hooks.hosts.hook_table import patched_paths, text_in
 from rollback_hooks.hosts.told_by_the_model import context_with_warnings, is_our_own_prompt, reason_to_hold
 
@@ -145,8 +146,8 @@ class Copilot(SettingsHost):
         return {"additionalContext": said} if (said := context_with_warnings(outcome)) else None
 
     def settings_path(self, site: Site) -> Path:
-        user_folder = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
-        return (site.workspace / ".github" if site.workspace else user_folder) / "hooks/rollback-hooks.json"
+        folder = site.workspace / ".github" if site.workspace else copilot_settings.user_folder()
+        return folder / "hooks/rollback-hooks.json"
 
     def hook_command(self, site: Site) -> list[str]:
         """Calls have no id by which a second delivery could be known, so a project's hook gives way to the user's."""
@@ -157,7 +158,11 @@ class Copilot(SettingsHost):
 
     def probe(self, site: Site, event: Event) -> Probe | None:
         gives_way = site.workspace and mentions_our_hooks(self.settings_path(Site(None)))
-        return None if gives_way else super().probe(site, event)
+        if gives_way or (found := super().probe(site, event)) is None:
+            return None
+        root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
+        around = copilot_settings.obstacles(root, start, is_the_project_s=site.workspace is not None)
+        return replace(found, obstacles=found.obstacles + around)
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         """It blocks a tool whose hook fails, so no failure gets out. A session's start says that there is one."""

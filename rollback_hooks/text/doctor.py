@@ -17,7 +17,7 @@ def format_findings(findings: list[Finding], paint: Paint) -> str:
 
 def _block(finding: Finding, paint: Paint) -> str:
     is_unproven = finding.status == "protected" and finding.last_event_at is None
-    verdict = "wired, but never yet seen here" if is_unproven else finding.status
+    verdict: str = "wired, but never yet seen here" if is_unproven else finding.status
     if finding.status == "protected" and finding.advice:
         verdict += ", with a warning"
     rows: list[list[Cell]] = [["version", finding.version or "not known; it is not on the PATH, or does not tell"]]

@@ -1,20 +1,24 @@
 import itertools
 import json
+import os
 
 import pytest
 
 from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, tool
-from tests.support import ANSWERS, CHECKOUT, COMMAND
+from tests.support import ANSWERS, CHECKOUT, COMMAND, Project
 
 pytestmark = pytest.mark.hosts
 
 
 @pytest.fixture
-def copilot(stage, repo):
+def copilot(stage, repo, home):
+    def trust(*folders):
+        Project(home).write({".copilot/config.json": json.dumps({"trustedFolders": list(map(str, folders))})})
+
+    trust(repo.root)
     variables = {
         "COPILOT_OFFLINE": "true",
         "COPILOT_AUTO_UPDATE": "false",
-        "COPILOT_ALLOW_ALL": "true",
         "COPILOT_MODEL": "mock",
         "COPILOT_PROVIDER_BASE_URL": f"{stage.url}/v1",
         "COPILOT_PROVIDER_API_KEY": "dummy",
@@ -22,8 +26,9 @@ def copilot(stage, repo):
     program = sorted(INSTALLED.glob("node_modules/@github/copilot-*/copilot"))[0]
 
     def run(*steps, prompt="do the task", options=()):
-        return stage.run([program, "--allow-all-paths", *options, "-p", prompt], steps, repo.root, variables)
+        return stage.run([program, "--allow-all", *options, "-p", prompt], steps, repo.root, variables)
 
+    run.trust = trust
     return run
 
 
@@ -86,3 +91,31 @@ def test_claude_code_s_hooks_run_no_text_and_say_that_they_are_not_enough(copilo
     # Of the plugin it reads only the file that the manifest names, which has no event of its own.
     assert [each.agent for each in repo.store.list_turns()] == (["copilot"] if wiring == "settings" else [])
     assert ("rollback-hooks install copilot" in stage.heard) == (wiring == "settings")
+
+
+OFF, ON = '{"disableAllHooks": true}', '{"disableAllHooks": false}'
+
+
+@pytest.mark.parametrize(
+    ("scope", "trusted", "files", "works"),
+    [
+        ((), None, {}, False),
+        ((), "..", {}, True),
+        ((), ".", {".github/copilot/settings.json": OFF}, False),
+        (("--user",), None, {}, True),
+        (("--user",), None, {".github/copilot/settings.json": OFF}, True),
+        (("--user",), ".", {".github/copilot/settings.local.json": OFF}, False),
+        (("--user",), ".", {".github/copilot/settings.local.json": ON, ".github/copilot/settings.json": OFF}, True),
+        (("--user",), ".", {".claude/settings.json": OFF}, False),
+        (("--user",), ".", {".claude/settings.local.json": OFF}, False),
+        (("--user",), ".", {".claude/settings.local.json": OFF, ".github/copilot/settings.json": ON}, True),
+        (("--user",), ".", {"~/.copilot/settings.json": OFF}, True),
+    ],
+)
+def test_doctor_knows_whether_the_hooks_run(copilot, repo, scope, trusted, files, works):
+    repo.run("install", "copilot", *scope)
+    copilot.trust(*([(repo / trusted).resolve()] if trusted else []))
+    repo.write({os.path.expanduser(path): text for path, text in files.items()})
+    verdict = repo.json("doctor", code=None)["protected"]
+    copilot(bash("touch made"))
+    assert ((repo / "made").exists(), bool(repo.store.list_turns()), verdict) == (True, works, works)

@@ -6,8 +6,9 @@ from rollback_hooks.events import Event, Outcome
 from rollback_hooks.learning.teaching import lesson_of_the_same_loss
 from rollback_hooks.regressions.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.sessions.commands import command_for_agent, command_for_person
-from rollback_hooks.sessions.tracking import find_call, session_of
+from rollback_hooks.sessions.tracking import KILLED, find_call, session_of
 from rollback_hooks.sessions.visits import Visit
+from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.workspace import Workspace
 
@@ -17,11 +18,11 @@ _RECENT_CALLS = 10
 def sound_alarm(workspace: Workspace, event: Event, visit: Visit) -> Outcome:
     outcome = Outcome()
     for call in _calls_just_ended(workspace, event):
-        if call.loss is None and (finding := find_loss(workspace, call)):
+        if finding := find_loss(workspace, call):
             # It is recorded in any case, since a rollback blames the call by it.
             with workspace.store.transaction():
                 workspace.store.calls.set_loss(call.seq, finding.to_stored())
-            if workspace.config.alarm:
+            if workspace.config.alarm and event.reason != KILLED:
                 outcome.include(_tell(workspace, event, call, finding, is_here=visit.is_own and not workspace.is_loose))
     return outcome
 
@@ -29,16 +30,29 @@ def sound_alarm(workspace: Workspace, event: Event, visit: Visit) -> Outcome:
 def _calls_just_ended(workspace: Workspace, event: Event) -> list[CallRow]:
     store, session = workspace.store, session_of(event)
     if event.kind in ("after_tool", "tool_failed"):
-        if event.call_id is not None:
-            return list(filter(None, [find_call(store, event)]))
-        ended = [
-            each for each in store.calls.of_session(session, _RECENT_CALLS) if each.fingerprint == event.fingerprint
-        ]
-        return sorted(ended, key=lambda call: call.ended or 0)[-1:]
+        # With the hook installed twice, the event comes twice.
+        return [call for call in _call_ended_by(store, event) if call.loss is None]
     if event.kind in ("turn_started", "turn_ended", "session_ended"):
         cut_off = [each for each in store.calls.of_session(session, _RECENT_CALLS) if each.status == "interrupted"]
-        return [each for each in cut_off if store.notices.first_time(session, f"judged {each.seq}")]
+        if event.reason == KILLED:
+            # Nobody is there to hear of it, until the session is taken up again.
+            return [each for each in cut_off if each.loss is None]
+        fresh = [each for each in cut_off if store.notices.first_time(session, f"judged {each.seq}")]
+        return [each for each in fresh if not _was_taken_back(store, each)]
     return []
+
+
+def _call_ended_by(store: OpenStore, event: Event) -> list[CallRow]:
+    if event.call_id is not None:
+        return list(filter(None, [find_call(store, event)]))
+    recent = store.calls.of_session(session_of(event), _RECENT_CALLS)
+    alike = [each for each in recent if each.fingerprint == event.fingerprint]
+    return sorted(alike, key=lambda call: call.ended or 0)[-1:]
+
+
+def _was_taken_back(store: OpenStore, call: CallRow) -> bool:
+    later = store.restores.between(call.ended or 0, None)
+    return any(call.seq in each.details.calls and not each.redone for each in later)
 
 
 def _tell(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool) -> Outcome:

@@ -163,7 +163,7 @@ class WorkGoal:
         if unseen := found.written_in_the_background:
             start = self._store.checkpoints.at(min(call.after or 0 for call in found.calls if call.task))
             goal.obstacles.append(
-                f"A command went on in the background, and may have changed {summarize_names(unseen)}, which stays. "
+                f"A command may have gone on in the background and changed {summarize_names(unseen)}, which stays. "
                 + (f"`rollback-hooks revert {start.id} PATH` takes that back." if start else "")
             )
         elif any(map(_may_have_written_unseen, self._work.calls)):

@@ -1,5 +1,6 @@
 """Answer the hooks of one store's roots on a socket."""
 
+import json
 import logging
 import os
 import socket
@@ -27,9 +28,11 @@ from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness
 from rollback_hooks.service.keeper import Keeper
 from rollback_hooks.service.midrun import cause_of_changes
+from rollback_hooks.service.vigil import Vigil
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.service.workers import Workers
 from rollback_hooks.sessions.callers import seems_to_run
+from rollback_hooks.sessions.tracking import KILLED
 from rollback_hooks.store import open_store
 from rollback_hooks.workspace import Workspace
 
@@ -53,6 +56,7 @@ class Server:
         self._workers = Workers(self._first_root.store, self._pipeline.registry)
         self._store = str(store) if store else None
         self._keeper = Keeper()
+        self._vigil = Vigil(self._end_session_of)
         self._leave = leave
         self._advertise = cache(advertise)
         self._last_event = time.monotonic()
@@ -124,12 +128,14 @@ class Server:
         if self._retired.is_set() or not self._freshness.holds() or not _is_our_python(fields.get("python")):
             self.retire()
             return None
-        runner = _ServiceRunner(self._workers, self._first_root.store, self._freshness, self._keeper, connection)
-        runner.store_folder = Path(self._store) if self._store else None
+        runner = self._runner(lambda: connection.sendall(address.WORKING))
         try:
             reply = self._pipeline.handle(Request(fields.get("host", ""), body, fields), runner)
         except (HandledElsewhere, RollbackError):
             reply = None
+        if event := runner.event:
+            host = self._pipeline.registry.hosts.get(event.agent)
+            self._vigil.follow(event, connection, host.program if host else None)
         if runner.served_folder and not self._retired.is_set():
             self._last_event = time.monotonic()
             self._advertise(runner.served_folder)
@@ -137,6 +143,18 @@ class Server:
             self.retire()
         # Only the hook's own process can complain on its standard error.
         return None if reply is None or reply.is_about_an_unreadable_event else reply.content
+
+    def _runner(self, keep_waiting: Callable[[], None]) -> "_ServiceRunner":
+        runner = _ServiceRunner(self._workers, self._first_root.store, self._freshness, self._keeper, keep_waiting)
+        runner.store_folder = Path(self._store) if self._store else None
+        return runner
+
+    def _end_session_of(self, call: Event) -> None:
+        """Otherwise its open call would own all that anyone changes from now on."""
+        payload = call.model_dump(include={"agent", "session_id", "cwd", "launched_in"})
+        payload |= {"event": "session_ended", "reason": KILLED}
+        with suppress(HandledElsewhere, RollbackError):
+            self._pipeline.handle(Request("generic", json.dumps(payload).encode(), {}), self._runner(lambda: None))
 
 
 def _is_needed(worker: Worker) -> bool:
@@ -151,14 +169,16 @@ class _ServiceRunner(Runner):
     """Runs one event on the service's workers."""
 
     def __init__(
-        self, workers: Workers, store: Path, freshness: Freshness, keeper: Keeper, connection: socket.socket
+        self, workers: Workers, store: Path, freshness: Freshness, keeper: Keeper, keep_waiting: Callable[[], None]
     ) -> None:
         self._workers = workers
         self._store = store
         self._freshness = freshness
         self._keeper = keeper
-        self._connection = connection
+        self._keep_waiting = keep_waiting
         self._in_use: dict[Root, Worker] = {}
+        self.event: Event | None = None
+        """Once it has been handled."""
         self.served_folder: Path | None = None
         self.wants_a_new_process = False
 
@@ -184,12 +204,13 @@ class _ServiceRunner(Runner):
         return self._in_use[root].submit(work)
 
     def keep_waiting(self) -> None:
-        self._connection.sendall(address.WORKING)
+        self._keep_waiting()
 
     def keep_hooks(self, event: Event, files: dict[HookFile, bool]) -> None:
         self._keeper.follow(event, files)
 
     def finish(self, event: Event, outcome: Outcome) -> None:
+        self.event = event
         if event.kind in _STARTS:
             self._own.look_afresh()
         idle_since = time.monotonic() - self._own.store.core.config.deadline

@@ -1,5 +1,6 @@
 """Who changed what. A change while a call ran is that call's, unless it cannot be, or another has a better claim."""
 
+import math
 import time
 from collections.abc import Iterable
 from enum import IntEnum
@@ -79,7 +80,7 @@ def _gives_way(call: CallRow, claim: Claim, rival: CallRow, rival_s_claim: Claim
 
 def edits_of(store: OpenStore, call: CallRow, present: State | None = None) -> list[Edit]:
     """In the order of time. A path comes twice if something else came between its changes."""
-    own, found = Claims(call), []
+    own, found, given_up_at = Claims(call), [], _first_undo_while_open(store, call)
     for start, end, others in stretches_of(store, call, present) if call.owns != [] else ():
         rivals = list(map(Claims, others))
         deltas = without_uncaptured(
@@ -87,11 +88,19 @@ def edits_of(store: OpenStore, call: CallRow, present: State | None = None) -> l
         )
         for delta in deltas:
             claim, disputes = own.on(delta), [(each.call, each.on(delta)) for each in rivals]
+            if start.seq >= given_up_at and claim != Claim.NAMED:
+                continue
             if claim and not any(_gives_way(call, claim, *dispute) for dispute in disputes):
                 is_disputed = any(theirs >= claim and rival.session != call.session for rival, theirs in disputes)
                 is_certain = claim == Claim.NAMED and not is_disputed and not call.waited
                 found.append(Edit(delta, start.seq, claim == Claim.NAMED, is_certain))
     return found
+
+
+def _first_undo_while_open(store: OpenStore, call: CallRow) -> float:
+    """Its checkpoint. Until such a call reports its end it is taken for dead, and owns only what it names."""
+    later = store.restores.between(call.started, None) if call.status == "open" else []
+    return min((each.safety for each in later if call.seq in each.details.calls and not each.redone), default=math.inf)
 
 
 def in_order_of_time(edits: Iterable[Edit]) -> list[Edit]:

@@ -132,7 +132,9 @@ def _is_a_new_turn(workspace: Workspace, event: Event, visit: Visit) -> bool:
 def _end_calls_of_a_killed_turn(workspace: Workspace, event: Event) -> None:
     """The turn never ended, so its last call was cut off. One that stood at a permission prompt may never have run."""
     under_way = workspace.store.calls.under_way(tracking.session_of(event))
-    _interrupt(workspace, event, [call for call in under_way if tracking.ends_with_its_turn(call) and not call.waited])
+    cut_off = [call for call in under_way if call.status == "open" and not call.waited]
+    is_dead = event.reason == tracking.KILLED
+    _interrupt(workspace, event, [call for call in cut_off if is_dead or tracking.ends_with_its_turn(call)])
 
 
 def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None:
@@ -144,7 +146,8 @@ def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None
     saved = workspace.record(state, _cause(workspace, event, "after", calls[0].seq, calls[0].tool_name))
     for call in calls:
         lost = lost_by(workspace.root, workspace.store, call, state)
-        workspace.store.calls.end(call.seq, "interrupted", saved.checkpoint.seq, lost)
+        may_go_on = event.reason == tracking.KILLED and call.command and call.owns is None
+        workspace.store.calls.end(call.seq, "interrupted", saved.checkpoint.seq, lost, "&" if may_go_on else None)
 
 
 def _end_turn(workspace: Workspace, event: Event, visit: Visit) -> None:

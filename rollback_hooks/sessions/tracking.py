@@ -7,6 +7,9 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.turns import SessionKey
 
+KILLED = "process died"
+"""The reason of a session's end that the service has found out, and that its agent never told."""
+
 
 def session_of(event: Event) -> SessionKey:
     return SessionKey(event.agent, event.session_id)

@@ -77,7 +77,7 @@ class CallRow:
     """This is the same for any call that runs this command or makes this edit, in whichever host."""
     status: CallStatus
     task: str | None
-    """The host's name for the background task that the call started, or "&" if its command did."""
+    """The host's name for the background task that the call started, or "&" if its command may go on by itself."""
     waited: bool
     """Whether the call stood at a permission prompt, where a person may have edited files."""
     started: int

@@ -144,6 +144,8 @@ class CallStory:
     def notes(self) -> list[str]:
         """All that its files and commits do not say. Each goes on from "This call"."""
         found = [_STATUS_NOTES[self.row.status]] if self.row.status in _STATUS_NOTES else []
+        if self.row.task and self.row.status not in ("open", "background", "denied"):
+            found.append("may have written more in the background")
         for part in self.parts:
             if part.is_pruned:
                 found.append("changed something, but its checkpoints have been pruned")

@@ -163,7 +163,7 @@ def test_a_turn_whose_work_went_on_in_the_background_is_not_passed_over(repo, ag
     repo.write({"app.py": "generated"})
     agent.stop()
     refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
-    assert "may have changed app.py" in refusal
+    assert "in the background and changed app.py" in refusal
     repo.follow("run: " + refusal.split("`")[1].replace("PATH", "app.py"))
     assert repo.store.undo_turn().changed == ["feature.py"]
 

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, tool
-from tests.support import ANSWERS, COMMAND, FLAGS, Project
+from tests.support import ANSWERS, COMMAND, FLAGS, Project, wait_for
 
 pytestmark = pytest.mark.hosts
 
@@ -30,7 +30,7 @@ def opencode(stage, repo, home):
     (folder / "opencode.json").write_text(json.dumps({"model": "mock/mock", "provider": {"mock": provider}}))
     program = min(INSTALLED.glob("node_modules/opencode-*-*/bin/opencode"), key=lambda path: len(str(path)))
     variables = {f"OPENCODE_DISABLE_{name}": "1" for name in QUIET}
-    return lambda *steps: stage.run([program, "run", "task"], steps, repo.root, variables)
+    return lambda *steps, code=0: stage.run([program, "run", "task"], steps, repo.root, variables, code=code)
 
 
 def bash(command):
@@ -76,3 +76,13 @@ def test_a_removed_package_blocks_no_tool_and_is_reported(opencode, stage, repo,
     (home / file).write_text((home / file).read_text().replace(COMMAND.rpartition("/")[0], "/gone"))
     opencode(bash("touch made"))
     assert ((repo / "made").exists(), "nothing is protected" in stage.heard) == (True, True)
+
+
+@pytest.mark.usefixtures("service")
+def test_after_it_is_killed_in_a_call_a_person_s_later_work_stays(opencode, repo):
+    repo.write({"job.sh": 'touch half; kill -9 "$OPENCODE_PID"'})
+    repo.run("install", "opencode", "--user")
+    opencode(bash("sh job.sh"), code=None)
+    wait_for(lambda: "interrupted" in " ".join(repo.store.list_turns()[0].notes))
+    repo.write({"thesis.txt": "mine"})
+    assert repo.store.undo_turn().changed == ["half"]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Literal
 
+from rollback_hooks.base import databases
 from rollback_hooks.base.paths import parents, split
 from rollback_hooks.base.secrets import is_named_like_a_secret
 from rollback_hooks.effects.results import Touch
@@ -140,6 +141,7 @@ class LostFiles:
                 fates[path] = "discarded"
             elif overwrites and (
                 self._has_a_copy_beside_it(path, new)
+                or next(objects.stream(old.digest)).startswith(databases.HEADER)
                 or not keeps_most_of(objects, old, next(objects.stream(new.digest)))
             ):
                 fates[path] = "overwrote"

@@ -15,6 +15,7 @@ from rollback_hooks.sessions.callers import is_a_restore
 from rollback_hooks.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
 from rollback_hooks.sessions.reach import Reach
 from rollback_hooks.sessions.routing import Standpoint, root_at
+from rollback_hooks.sessions.sidecars import through_named_wals
 from rollback_hooks.sessions.tracking import make_id, session_of
 from rollback_hooks.sessions.visits import Visit
 
@@ -62,6 +63,7 @@ class Itinerary:
         if not effects.does_more_than_run_ours and all(map(is_a_restore, effects.runs_of_ours)):
             # A restore is nobody's work.
             effects.opaque_in.clear()
+        effects.touches += through_named_wals(effects)
         self.reach.sort(effects)
         self._effects = effects
 

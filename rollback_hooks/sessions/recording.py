@@ -13,6 +13,7 @@ from rollback_hooks.records import CallStatus, Phase
 from rollback_hooks.sessions import tracking
 from rollback_hooks.sessions.actions import action_of, named_paths, runs_of
 from rollback_hooks.sessions.busy import may_be_meant_by
+from rollback_hooks.sessions.sidecars import WAL, with_swept_wals
 from rollback_hooks.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.snapshot.busy_files import Haste
@@ -64,6 +65,8 @@ def _haste_before_a_call(workspace: Workspace, visit: Visit) -> Haste:
         absolute, effects = f"{workspace.root}/{path}", visit.effects
         may_be_ignored = (each for each in visit.touches if each.among in ("all", "some", "untracked or ignored"))
         is_reached = any(each.how != "create" and each.may_reach(absolute) for each in may_be_ignored)
+        sweeping = (each for each in visit.touches if each.among in ("some", "untracked"))
+        is_reached |= any(effects.surely_reaches(each, absolute + WAL) for each in sweeping)
         return is_reached or (not effects.only_looks and absolute in effects.mentions)
 
     def is_between_calls() -> bool:
@@ -84,7 +87,7 @@ def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State,
         state = workspace.scan(haste=_haste_before_a_call(workspace, visit))
         # Once the agent has stopped waiting, the tool may have written already.
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
-        call = _add_call(workspace, event, visit)
+        call = _add_call(workspace, event, with_swept_wals(store, state, visit))
         recorded = workspace.record(state, _cause(workspace, event, phase, call, event.tool_name))
         store.calls.set_before(call, recorded.checkpoint.seq, state.notes_digest, named_but_uncaptured(visit, state))
         return state, recorded

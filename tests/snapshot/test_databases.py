@@ -5,11 +5,12 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support import Agent, InstalledAgent, describe, live_database, rows_in, wait_for
+from tests.support import Agent, InstalledAgent, alarm, describe, live_database, rows_in, wait_for
 
 
 def test_hazard_an_open_wal_database_is_deleted_and_comes_back_with_every_row(repo):
@@ -177,3 +178,37 @@ def test_a_plain_file_with_a_sidecar_s_name_is_a_file_like_any_other(repo, endin
     repo.sh(damage)
     assert repo.revert(saved).changed == ["data/trip"]
     assert ((repo / "data/trip").read_bytes(), repo.read(f"data/trip{ending}")) == (before, "day one")
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+@pytest.mark.parametrize(
+    ("place", "command"),
+    [
+        (".", "rm dev.db-wal dev.db-shm"),
+        (".", "rm dev.db-*"),
+        (".", "find . -name '*.db-*' -delete"),
+        (".", "git clean -fd"),
+        ("~", "rm ~/dev.db-wal ~/dev.db-shm"),
+    ],
+)
+def test_a_call_that_takes_the_wal_has_changed_its_database(repo, place, command, is_running):
+    repo.sh("echo '*.db' >> .gitignore; git commit -qam ignore")
+    agent, database = Agent(repo), repo / Path(place).expanduser() / "dev.db"
+    with live_database(database) as owner:
+        agent.prompt("good work")
+        agent.write("app.py", "good")
+        if not is_running:
+            owner.kill()
+            owner.wait()
+        agent.prompt("tidy up")
+        agent.bash(command)
+    assert "dev.db" in alarm(agent.said_after)[0]
+    result = repo.store.undo_turn()
+    assert (result.prompt, rows_in(database), repo.read("app.py")) == ("tidy up", 100, "good")
+
+
+def test_a_clean_that_spares_the_wal_does_not_own_what_its_server_writes(repo):
+    repo.sh("echo 'dev.db*' >> .gitignore; git commit -qam ignore")
+    with live_database(repo / "dev.db", keeps_writing=True):
+        (agent := Agent(repo)).bash("git clean -fd && sleep 0.1")
+        assert (agent.said_after, repo.store.list_turns()[0].paths) == ({}, [])

@@ -11,6 +11,7 @@ from rollback_hooks.regressions.log import Draft, today
 from rollback_hooks.restore import journal
 from rollback_hooks.restore.log_entry import lost_by
 from rollback_hooks.restore.results import Explanation
+from rollback_hooks.sessions.callers import calls_that_may_run_us
 from rollback_hooks.workspace import Workspace
 
 
@@ -52,9 +53,16 @@ def add(workspace: Workspace, answers: Explanation, paths: list[str]) -> Regress
 def retire(workspace: Workspace, number: int) -> Regression:
     with workspace.log.editing() as draft:
         entry = _numbered(draft, number)
-        if entry.pending:
-            raise RefusedError(f"Entry {number} is pending, so it has no lesson to end. Explain it first.")
-        return draft.update(entry, replace(entry, retired=entry.retired or today()))
+        if entry.pending and _has_to_explain(workspace):
+            raise RefusedError(f"Entry {number} is pending. Explain it first.")
+        closed = replace(entry, why="no cause was given", principle="") if entry.pending else entry
+        return draft.update(entry, replace(closed, retired=entry.retired or today()))
+
+
+def _has_to_explain(workspace: Workspace) -> bool:
+    """Whoever may not give --no-fault may not end a pending entry this way either."""
+    is_an_agent = workspace.has_store and bool(calls_that_may_run_us(workspace.store, restoring=False))
+    return is_an_agent or workspace.config.regressions.require == "before"
 
 
 def _numbered(draft: Draft, number: int) -> Regression:

@@ -209,3 +209,13 @@ def test_a_call_that_never_ended_is_not_blamed_for_a_file_that_it_did_not_name(r
     repo.sh("rm .env")
     repo.run("restore", ".env", "--yes", *FLAGS)
     assert stopped(repo, ["sh test.sh"]) == []
+
+
+def test_a_person_can_retire_a_pending_entry_and_an_agent_cannot(repo, agent):
+    roll_back(repo, agent, "rm .env", explanation=None)
+    call = agent.begin("Bash", {"command": "rollback-hooks regressions retire 1"})
+    assert "Explain it first" in repo.run("regressions", "retire", "1", code=4).stderr
+    agent.send("PostToolUse", **call)
+    repo.run("regressions", "retire", "1")
+    repo.run("regressions", "check")
+    assert ([each.pending for each in repo.store.list_regressions()], stopped(repo, ["rm .env"])) == ([False], [])

@@ -8,12 +8,13 @@ import typer
 
 from rollback_hooks.base.errors import UsageError
 from rollback_hooks.base.serialize import fields_of
-from rollback_hooks.base.strings import datetime_from_ns
+from rollback_hooks.base.strings import datetime_from_ns, printable
 from rollback_hooks.cli.commands import FIRST_AID, Group
 from rollback_hooks.cli.listing import Limit
 from rollback_hooks.cli.patches import print_patch
 from rollback_hooks.cli.shell import Shell, paint_for
 from rollback_hooks.cli.units import OneCall, OneSession, OneTurn, chosen_unit
+from rollback_hooks.library.stores import advice_if_moved
 from rollback_hooks.restore.results import name_work
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.store.calls import Unit
@@ -41,6 +42,8 @@ def turns(
     found = shell.any_store.list_turns(session=session, limit=_SCREENFUL + 1 if is_cut else limit)
     shown = found[:_SCREENFUL] if is_cut else found
     none = "No such session has worked here." if session else "No agent has worked here yet. `doctor` checks the hooks."
+    if not (found or shell.json or shell.any_store.core.has_store):
+        none += printable(advice_if_moved())
     shell.show(shown, lambda paint: format_turns(shown, paint) or none)
     if len(found) > len(shown):
         shell.tell(lambda paint: paint(f"\nThese are the newest {_SCREENFUL}. --all shows the rest.", "dim"))

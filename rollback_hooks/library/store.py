@@ -22,6 +22,7 @@ from rollback_hooks.library.loose import by_workspace, loose_history, workspace_
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.results import CheckpointDetail, Manifest
 from rollback_hooks.library.status import Status, status
+from rollback_hooks.library.stores import advice_if_moved
 from rollback_hooks.library.turns import Turn, list_turns
 from rollback_hooks.records import Checkpoint, Operation, Phase, Source
 from rollback_hooks.regressions.entry import Regression
@@ -137,7 +138,8 @@ class Store:
                 raise NotFoundError("No agent has worked outside a project yet. Run this in the project's folder.")
             if has_had_a_history(self.path):
                 raise NotFoundError(f"The store {self.path} has been deleted, and its checkpoints with it.")
-            raise NotFoundError(f"{self.workspace} has no checkpoints yet. `rollback-hooks checkpoint` takes one.")
+            advice = f"`rollback-hooks checkpoint` takes one.{advice_if_moved()}"
+            raise NotFoundError(f"{self.workspace} has no checkpoints yet. {advice}")
         return self._ready()
 
     def initialize(self) -> None:

@@ -1,6 +1,7 @@
 """All stores in the user's data folder."""
 
 import os
+import shlex
 import shutil
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -29,6 +30,15 @@ class StoreListing:
 def listing() -> list[StoreListing]:
     owners = {folder: owner for folder in all_stores() if (owner := owner_of(folder))}
     return [StoreListing(owner, folder, size_of_store(folder), owner.is_dir()) for folder, owner in owners.items()]
+
+
+def advice_if_moved() -> str:
+    """For a workspace without a history. It names the lost folder whose store was written last."""
+    owners = {folder: owner for folder in all_stores() if (owner := owner_of(folder)) and not owner.is_dir()}
+    if not owners:
+        return ""
+    old = owners[max(owners, key=os.path.getmtime)]
+    return f" If it was moved from {old}, run: {shlex.join(['rollback-hooks', 'workspaces', 'attach', str(old)])}"
 
 
 def listing_with_worktrees() -> list[StoreListing]:

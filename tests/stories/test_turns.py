@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tests.support import Agent, live_database, make_repository, on_a_terminal
+from tests.support import Agent, Project, live_database, make_repository, on_a_terminal
 
 LINES = "".join(f"line {number}\n" for number in range(40))
 
@@ -157,6 +157,16 @@ def test_without_any_turn_the_commands_say_so(repo):
     assert repo.json("turns") == []
     assert "No agent has worked here yet" in repo.run("turns").stdout
     assert "No turn has left a change here" in repo.run("diff", code=1).stderr
+
+
+@pytest.mark.parametrize("command", [("turns",), ("restore", "app.py")])
+def test_a_moved_project_is_told_how_to_get_its_history(repo, agent, command):
+    agent.prompt("before the move")
+    agent.write("app.py", "new")
+    with Project(repo.root.rename(repo.root.with_name("new name"))) as moved:
+        said = moved.run(*command, code=None)
+        moved.follow(said.stdout + said.stderr)
+        assert [each.prompt for each in moved.store.list_turns()] == ["before the move"]
 
 
 def test_output_fits_80_columns_and_counts_truly(repo, agent):

@@ -8,7 +8,7 @@ from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import plural, printable, storable, summarize_names
 from rollback_hooks.regressions.answers import FLAGS_TO_FILL_IN, refuse_placeholders
 from rollback_hooks.restore.plan import Plan, Plans, RestoreOptions, asking_session
-from rollback_hooks.restore.results import LONGEST_ANSWER, NothingComesBack, RestorePlan
+from rollback_hooks.restore.results import LONGEST_ANSWER, NothingComesBack, RestorePlan, name_work
 from rollback_hooks.workspace import Workspace
 
 
@@ -33,8 +33,11 @@ def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options:
             ways.append("--skip-conflicts takes back the rest")
         if plans[0][1].goal.is_of_an_agent_s_work:
             ways.append("--only PATH takes back a part")
+        unit = whole.kind.removeprefix("undo-")
+        work = name_work(unit, whole.prompt, whole.agent, whole.started_at) if whole.agent and whole.started_at else ""
         raise ConflictError(
-            f"Nothing was changed: later edits stand in the way in {plural(len(whole.conflicts), 'path')} ({paths}). "
+            f"Nothing was changed: later edits stand in the way in {plural(len(whole.conflicts), 'path')} ({paths})"
+            f"{work and f' of {work}'}. "
             f"{'; '.join([*ways, '--force overwrites them'])}.",
             whole.conflicts,
         )

@@ -169,6 +169,13 @@ def test_a_moved_project_is_told_how_to_get_its_history(repo, agent, command):
         assert [each.prompt for each in moved.store.list_turns()] == ["before the move"]
 
 
+def test_a_conflict_names_its_turn(repo, agent):
+    agent.prompt("rewrite it")
+    agent.write("app.py", "theirs")
+    repo.write({"app.py": "mine"})
+    assert '"rewrite it"' in repo.run("undo", "--turn", "--yes", code=4).stderr
+
+
 def test_output_fits_80_columns_and_counts_truly(repo, agent):
     agent.prompt("a long prompt, 很长的提示 " * 30)
     agent.bash(f"mkdir -p src/gen; for n in $(seq 200); do echo $n > src/gen/$n; done; echo x > app.py # {'y' * 200}")

@@ -1,5 +1,6 @@
 """Find the call, turn or session that a person or an agent means."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow, Unit
 from rollback_hooks.store.ids import only_match
 from rollback_hooks.store.turns import SessionKey
+
+_LENGTHS_OF_NAMES = (8, 12, 16)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +46,18 @@ def calls_not_undone(store: OpenStore, calls: list[CallRow]) -> Iterator[CallRow
     return (call for call in calls if not authorship.is_undone(call, undone) and authorship.own_edits(store, call))
 
 
+def starts_of(its_id: str) -> list[str]:
+    """Its short names, shortest first. Some hosts begin each id with the same word, or with the time."""
+    word = re.match(r"([a-z]+_)?", its_id)
+    skipped = word.end() if word else 0
+    return list(dict.fromkeys([*(its_id[: skipped + length] for length in _LENGTHS_OF_NAMES), its_id]))
+
+
 def name_of(store: OpenStore, work: Work) -> str | None:
     """A short name that `find_work` takes for this work. None for a turn that has no id yet."""
     if work.id is None:
         return None
-    for name in (work.id[:8], work.id):
+    for name in starts_of(work.id):
         is_unique = store.calls.ids_matching(work.unit, name) == [(work.session, work.id)]
         if is_unique and not name.startswith("-"):
             return name

@@ -7,15 +7,13 @@ from functools import cached_property
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.restore.choosing import Chooser
 from rollback_hooks.sessions.spanning import Share, all_shares, find_share, roots_visited_from, with_enclosing
-from rollback_hooks.sessions.work import full_name, work_around, work_named
+from rollback_hooks.sessions.work import full_name, starts_of, work_around, work_named
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.stories.calls import CallStory
 from rollback_hooks.stories.roots import RootFacts
 from rollback_hooks.stories.work import Story
 from rollback_hooks.workspace import Workspace
-
-_LENGTHS_OF_NAMES = (8, 12, 16)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,14 +109,9 @@ class Teller:
         return _short_name(session.session_id, self._starts_of_session_ids) or full_name("session", session, None)
 
 
-def _starts_of(its_id: str) -> list[str]:
-    """Shortest first. Some hosts begin their ids with the time, so that those of one day start alike."""
-    return list(dict.fromkeys([*(its_id[:length] for length in _LENGTHS_OF_NAMES), its_id]))
-
-
 def _count_starts(ids: list[str]) -> Counter[str]:
-    return Counter(name for each in ids for name in _starts_of(each))
+    return Counter(name for each in ids for name in starts_of(each))
 
 
 def _short_name(its_id: str, counts: Counter[str]) -> str | None:
-    return next((name for name in _starts_of(its_id) if counts[name] == 1 and not name.startswith("-")), None)
+    return next((name for name in starts_of(its_id) if counts[name] == 1 and not name.startswith("-")), None)

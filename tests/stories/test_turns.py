@@ -176,6 +176,14 @@ def test_a_conflict_names_its_turn(repo, agent):
     assert '"rewrite it"' in repo.run("undo", "--turn", "--yes", code=4).stderr
 
 
+def test_a_short_name_outlasts_the_next_turn_where_ids_start_with_a_word_and_the_time(repo, agent):
+    agent.send("UserPromptSubmit", prompt="first", prompt_id="msg_2b7b01c4f001abcdef")
+    agent.write("first", "")
+    (first,) = repo.store.list_turns()
+    agent.send("UserPromptSubmit", prompt="second", prompt_id="msg_2b7b05e2a001uvwxyz")
+    assert changes(repo, "--turn", first.name) == {"first": "added"}
+
+
 def test_output_fits_80_columns_and_counts_truly(repo, agent):
     agent.prompt("a long prompt, 很长的提示 " * 30)
     agent.bash(f"mkdir -p src/gen; for n in $(seq 200); do echo $n > src/gen/$n; done; echo x > app.py # {'y' * 200}")

@@ -111,7 +111,7 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
 def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     """Take the hooks out again. The checkpoints and the log stay."""
     site = _site(shell, user)
-    results = [result for each in _hosts(host) if (result := each.uninstall(site)).changed or host]
+    results = [result for each in _hosts(host) if (result := each.uninstall(site)).changed or result.notes or host]
     for root in [site.workspace] if site.workspace else client.all_served():
         client.stop(root)
     _report(shell, results, "removed from", "was not installed in")

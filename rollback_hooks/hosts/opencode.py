@@ -91,8 +91,10 @@ class OpenCode(Generic):
     def uninstall(self, site: Site) -> Installation:
         path = _plugin_path(site)
         changed = sealed_files.remove(site, path, site.workspace or path.parent.parent)
-        notes = [f"{for_people(path)} has been edited, so it stays. Delete it yourself."] if path.exists() else []
-        return Installation(self.name, changed, [path], notes)
+        if path.exists():
+            note = f"{for_people(path)} has been edited, so it stays. Delete it yourself."
+            return Installation(self.name, changed, [], [note])
+        return Installation(self.name, changed, [path])
 
     def probe(self, site: Site, event: Event) -> Probe | None:
         path = _plugin_path(site)
@@ -101,12 +103,13 @@ class OpenCode(Generic):
         found = _COMMAND_LINE.search(os.fsdecode(content))
         if found is None:
             raise ConfigError(f"{path} names no command. Delete it, and run `{install_command(self.name, site)}`.")
-        is_pure = os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true")
+        switches = ["OPENCODE_PURE", *(["OPENCODE_DISABLE_PROJECT_CONFIG"] if site.workspace else [])]
+        set_switches = (name for name in switches if os.environ.get(name, "").lower() in ("1", "true"))
         payload = {"event": event.kind, "directory": event.cwd, "session": event.session_id}
         return Probe(
             json.loads(found[1]),
             payload | {"tool": "bash", "args": {"command": event.command}},
-            ["The variable OPENCODE_PURE turns plugins off. Unset it."] if is_pure else [],
+            [f"The variable {name} turns the plugin off. Unset it." for name in set_switches],
             paths=[path],
         )
 

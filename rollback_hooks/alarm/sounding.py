@@ -2,6 +2,7 @@
 
 from rollback_hooks.alarm.finding import Finding, find_loss
 from rollback_hooks.alarm.wording import way_back, what_went
+from rollback_hooks.base.strings import shorten
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.learning.teaching import lesson_of_the_same_loss
 from rollback_hooks.regressions.answers import FLAGS_TO_FILL_IN
@@ -62,6 +63,8 @@ def _tell(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *
         for command in (command_for_person, command_for_agent)
     )
     subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
+    if event.kind in ("after_tool", "tool_failed") and not event.carries_context:
+        subject = f"An earlier call ({shorten(call.command or call.tool_name, 60)})"
     warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
     lines = [f"rollback-hooks: {subject} {went}"]
     if for_person and for_agent:

@@ -1,8 +1,6 @@
 """GitHub Copilot CLI."""
 
 import hashlib
-import json
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -19,7 +17,12 @@ from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.hosts import copilot_settings
 from rollback_hooks.hosts.hook_table import patched_paths, text_in
-from rollback_hooks.hosts.told_by_the_model import context_with_warnings, is_our_own_prompt, reason_to_hold
+from rollback_hooks.hosts.told_by_the_model import (
+    context_with_warnings,
+    is_our_own_prompt,
+    or_else_complain,
+    reason_to_hold,
+)
 
 _EVENTS = "sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure agentStop sessionEnd"
 # A subagent's calls send events of their own, so "task" is here.
@@ -51,7 +54,6 @@ _READ_ONLY = frozenset(
 )
 _EDITORS = frozenset({"create", "edit", "Write", "Edit"})
 _SHELLS = frozenset({"bash", "Bash"})
-_UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Tell the user to reinstall it."
 
 
 def _either(*names: str, default: object = None) -> Any:
@@ -166,11 +168,11 @@ class Copilot(SettingsHost):
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         """It blocks a tool whose hook fails, so no failure gets out. A session's start says that there is one."""
-        complaint = shlex.quote(json.dumps({"additionalContext": _UNPROTECTED}))
+        at_the_start = or_else_complain(command, "additionalContext")
         return {
             name: {
                 "type": "command",
-                "bash": f"({command}) || {f'echo {complaint}' if name == 'sessionStart' else 'true'}",
+                "bash": at_the_start if name == "sessionStart" else f"({command}) || true",
                 "timeoutSec": 600,
             }
             for name in _EVENTS.split()

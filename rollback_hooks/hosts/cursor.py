@@ -14,7 +14,12 @@ from rollback_hooks.host_kit.host import Host, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.hosts.claude_code import ClaudeCode
 from rollback_hooks.hosts.hook_table import text_in
-from rollback_hooks.hosts.told_by_the_model import context_with_warnings, is_our_own_prompt, reason_to_hold
+from rollback_hooks.hosts.told_by_the_model import (
+    context_with_warnings,
+    is_our_own_prompt,
+    or_else_complain,
+    reason_to_hold,
+)
 
 _EVENTS: dict[str, EventKind] = {
     "sessionStart": "session_started",
@@ -103,7 +108,8 @@ class Cursor(SettingsHost):
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         """The user's hooks start in ~/.cursor, from where they would not find the project's service."""
         line = f'cd "${{CURSOR_PROJECT_DIR:-.}}" 2>/dev/null; {command}'
-        return {name: {"command": line, "timeout": 600} for name in _EVENTS}
+        at_the_start = or_else_complain(line, "additional_context")
+        return {name: {"command": at_the_start if name == "sessionStart" else line, "timeout": 600} for name in _EVENTS}
 
     def example_payload(self, event: Event) -> dict[str, Any]:
         call = {"tool_name": "Shell", "tool_input": {"command": event.command}}

@@ -1,9 +1,18 @@
 """For the hosts whose hooks can show a person nothing, and that send a held turn's reason back as a prompt."""
 
+import json
+import shlex
+
 from rollback_hooks.events import Outcome
 
 _MOST_CONTEXT = 10_000
 _HOLD = "rollback-hooks, and not the user, says this: "
+_UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Tell the user to reinstall it."
+
+
+def or_else_complain(command: str, field: str) -> str:
+    """A shell command that never fails. If `command` does, the model is told so in this field of the reply."""
+    return f"({command}) || echo {shlex.quote(json.dumps({field: _UNPROTECTED}))}"
 
 
 def context_with_warnings(outcome: Outcome) -> str:

@@ -43,10 +43,20 @@ def reaches_the_model(event: Event, outcome: Outcome) -> bool:
 
 
 def leave_warnings_to_the_model(told: Outcome, event: Event, index: SessionIndex) -> None:
-    """They wait in the index and not in the store, since a warning may say that the store has failed."""
-    if reaches_the_model(event, told):
-        told.warnings = list(dict.fromkeys(index.take_warnings() + told.warnings))
-    else:
+    """They wait in the index and not in the store, since a warning may say that the store has failed.
+
+    The end of a turn is held once for those that no tool's result has carried.
+    """
+    if event.subagent:
+        # A subagent need not pass anything on, so its parent hears them too.
+        index.keep_warnings(told.warnings)
+        return
+    may_hold = event.kind == "turn_ended" and event.reason is None
+    waiting = index.take_warnings() if may_hold or reaches_the_model(event, told) else []
+    told.warnings = list(dict.fromkeys(waiting + told.warnings))
+    if may_hold and waiting and not told.denials and index.first_time(f"held for {waiting}"):
+        told.denials.append("The user has not been told the following yet.")
+    if not reaches_the_model(event, told):
         index.keep_warnings(told.warnings)
         told.warnings = []
 

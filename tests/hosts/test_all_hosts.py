@@ -9,6 +9,12 @@ from tests.support import CHECKOUT, describe
 HOSTS = ("copilot", "cursor", "opencode")
 
 
+@pytest.fixture(autouse=True)
+def _trusted_by_copilot(repo, home):
+    (home / ".copilot").mkdir()
+    (home / ".copilot/config.json").write_text(json.dumps({"trustedFolders": [str(repo.root)]}))
+
+
 @pytest.mark.parametrize("scope", [(), ("--user",)])
 @pytest.mark.parametrize("host", HOSTS)
 def test_install_twice_doctor_and_uninstall_leave_no_file(repo, home, host, scope):

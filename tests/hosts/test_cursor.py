@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support import EXPLAINED, deliver, user_settings
+from tests.support import COMMAND, EXPLAINED, deliver, user_settings
 
 
 class Cursor:
@@ -54,6 +54,26 @@ def test_a_warning_from_before_a_tool_arrives_once_with_its_result(repo):
     (reply,) = cursor.call("Shell", {"command": "rm large.bin"}, "rm large.bin")
     assert reply["additional_context"].count("This call would destroy") == 1
     assert cursor.call("Shell", {"command": "true"}, "true") == []
+
+
+def test_the_alarm_of_a_failed_call_holds_the_end_of_its_turn_once(repo):
+    repo.write({"notes.md": "mine"})
+    cursor, call = Cursor(repo, "cursor"), {"tool_name": "Shell", "tool_input": {"command": "rm notes.md; false"}}
+    cursor.send("preToolUse", **call)
+    repo.sh("rm notes.md")
+    assert cursor.send("postToolUseFailure", **call) == []
+    (hold,) = cursor.send("stop", status="completed")
+    assert "The agent deleted notes.md" in hold["followup_message"]
+    assert cursor.send("stop", status="completed") == []
+    (later,) = cursor.call("Shell", {"command": "true"}, "true")
+    assert "An earlier call (rm notes.md; false) deleted notes.md" in later["additional_context"]
+
+
+def test_the_start_of_a_session_says_that_the_package_is_gone(repo):
+    repo.run("install", "cursor")
+    (entry,) = json.loads(repo.read(".cursor/hooks.json"))["hooks"]["sessionStart"]
+    said = repo.sh(entry["command"].replace(os.path.dirname(COMMAND), "/gone"))
+    assert "nothing is protected" in json.loads(said)["additional_context"]
 
 
 def test_a_held_turn_s_reason_comes_back_as_no_new_turn(repo):

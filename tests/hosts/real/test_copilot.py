@@ -72,6 +72,14 @@ def test_a_subagent_s_work_belongs_to_the_turn(copilot, repo):
     assert [(each.prompt, each.paths) for each in repo.store.list_turns()] == [("do the task", ["helped", "own"])]
 
 
+def test_a_subagent_s_loss_reaches_the_model_that_speaks_to_the_person(copilot, stage, repo):
+    repo.write({"notes.md": "mine\n"})
+    repo.run("install", "copilot", "--user")
+    task = tool("task", name="helper", agent_type="general-purpose", description="help", prompt="go", mode="sync")
+    copilot(task, bash("rm notes.md"), {"text": "done"})
+    assert all(words in stage.heard.splitlines()[-1] for words in ("do the task", "The agent deleted notes.md"))
+
+
 def test_a_removed_package_blocks_no_tool_and_is_reported(copilot, stage, repo, home):
     (file,) = repo.json("install", "copilot", "--user")[0]["paths"]
     text = (home / file).read_text()

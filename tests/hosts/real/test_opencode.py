@@ -71,6 +71,14 @@ def test_the_loop_closes(opencode, stage, repo):
     assert ANSWERS[2] in stage.heard
 
 
+def test_a_subagent_s_loss_comes_with_the_result_of_its_task(opencode, stage, repo):
+    repo.write({"notes.md": "mine\n"})
+    repo.run("install", "opencode", "--user")
+    task = tool("task", description="help", prompt="go", subagent_type="general")
+    opencode(task, bash("rm notes.md"), {"text": "done"})
+    assert all(words in stage.heard.splitlines()[-1] for words in ("task_id", "The agent deleted notes.md"))
+
+
 def test_a_removed_package_blocks_no_tool_and_is_reported(opencode, stage, repo, home):
     (file,) = repo.json("install", "opencode", "--user")[0]["paths"]
     (home / file).write_text((home / file).read_text().replace(COMMAND.rpartition("/")[0], "/gone"))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rollback_hooks.base import reserve
+from rollback_hooks.base.databases import stale_name
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.files import locked
 from rollback_hooks.base.locations import STORE_MARKER, data_home, name_for, private_folder
@@ -61,8 +62,15 @@ class Database:
 
         if is_emptied():
             with locked(self.folder):
-                for suffix in ("-shm", "-wal", "") if is_emptied() else ():
-                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+                if is_emptied():
+                    # It has the newest checkpoints, for whoever finds the database again.
+                    os.rename(f"{self.path}-wal", stale_name(f"{self.path}-wal"))
+                    for suffix in ("-shm", ""):
+                        Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+    def delete_stale_wals(self) -> None:
+        for path in self.folder.glob(f"{FILE_NAME}-wal.*"):
+            path.unlink()
 
     def _address(self) -> str:
         if self.writable:

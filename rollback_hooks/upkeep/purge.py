@@ -101,6 +101,7 @@ class Purge:
                 store.references.drop_git_trees()
             cache.drop(store)
             store.operations.append("store.purged", None, {"paths": self._paths})
+        store.database.delete_stale_wals()
         # This runs even if nothing was found, since an earlier purge may have been stopped just before it.
         collect(store, without_a_trace=True)
 

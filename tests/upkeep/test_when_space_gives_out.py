@@ -115,6 +115,17 @@ def test_a_store_that_was_emptied_or_deleted_is_reported_once(repo, damage):
     assert agent.said == {}
 
 
+def test_the_wal_of_a_deleted_store_is_kept_until_a_purge(repo):
+    repo.save()
+    folder = repo.store.path
+    wal = (folder / "store.sqlite-wal").read_bytes()
+    (folder / "store.sqlite").unlink()
+    repo.run("checkpoint")
+    assert [each.read_bytes() for each in folder.glob("*.stale-*")] == [wal]
+    repo.run("purge", "app.py", "--yes")
+    assert list(folder.glob("*.stale-*")) == []
+
+
 def test_a_store_that_is_emptied_under_its_service_is_reported_and_begun_anew(repo, service):
     agent = InstalledAgent(repo)
     agent.bash("head -c 1M /dev/urandom > big")

@@ -28,6 +28,8 @@ mkdir node_modules; touch node_modules/x | checkpoint first
 : | run -- sh -c "echo 2 > a"
 : | bisect -- grep -q 1 a
 : | list
+: | turns
+: | restore a --dry-run
 : | search a
 : | show first
 : | diff first
@@ -96,7 +98,8 @@ def members(name, kind):
         yield from (f"{name} has {field.name}" for field in dataclasses.fields(kind) if field.repr)
     else:
         for member, value in vars(kind).items():
-            if not member.startswith("_") or member == "__init__":
+            # A plugin is given its Session, and cannot make one.
+            if not member.startswith("_") or (member == "__init__" and name != "Session"):
                 yield f"{name} has {member}"
                 yield from parameters(f"{name}.{member}", value) if inspect.isfunction(value) else ()
 

@@ -15,6 +15,7 @@ from tests import faults
 from tests.support import CHECKOUT, Project, wait_for
 
 RELEASED_COMMIT = "5ef077b"
+of_format_1 = pytest.mark.parametrize("release", [CHECKOUT / "tests/released/0.1.0"], ids=["0.1.0"])
 
 
 def schema(project):
@@ -35,6 +36,7 @@ def test_a_migrated_store_has_the_tables_of_a_new_one(frozen, tmp_path):
         assert schema(frozen) == schema(new)
 
 
+@of_format_1
 @pytest.mark.parametrize("fault", ["kill", "full"])
 def test_the_store_opens_whole_after_a_fault_at_each_step_of_its_migration(frozen, fault):
     scene, old = faults.Scene(frozen), rows(frozen)
@@ -48,6 +50,7 @@ def test_the_store_opens_whole_after_a_fault_at_each_step_of_its_migration(froze
     frozen.assert_answers_are_as_recorded()
 
 
+@of_format_1
 def test_a_connection_of_format_1_cannot_write_to_any_table_after_the_migration(frozen):
     with closing(sqlite3.connect(frozen.store_folder / "store.sqlite", isolation_level=None)) as old:
         tables = [name for (name,) in old.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%'")]

@@ -1,6 +1,7 @@
 """What a release offered keeps working, and what it stored keeps opening. freeze.py has recorded both."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -75,7 +76,8 @@ def test_its_installed_hook_takes_checkpoints(frozen, request, with_service):
         frozen.run("daemon", "start")
     entry = json.loads(frozen.read(".claude/settings.local.json"))["hooks"]["PostToolUse"][0]["hooks"][0]
     # An upgrade puts the new code at the paths that the hook names.
-    arguments = [shipped("adapters") if Path(word).name == "adapters" else word for word in entry["args"]]
+    words = entry.get("args") or shlex.split(entry["command"].removesuffix(" || exit 1"))[1:]
+    arguments = [shipped("adapters") if Path(word).name == "adapters" else word for word in words]
     frozen.write({"new": ""})
     event = Agent(frozen).payload("PostToolUse", tool_name="Bash", tool_input={"command": "touch new"})
     done = subprocess.run([sys.executable, *arguments], input=json.dumps(event), cwd=frozen.root, text=True)

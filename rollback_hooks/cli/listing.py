@@ -11,7 +11,7 @@ from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import Shell
 from rollback_hooks.library.glancing import newest_checkpoints
 from rollback_hooks.records import Checkpoint
-from rollback_hooks.text.checkpoint_list import format_checkpoint_list
+from rollback_hooks.text.checkpoint_list import format_checkpoint_list, format_checkpoint_rows
 
 group = Group("History")
 
@@ -62,8 +62,11 @@ def _show_list(
     cut = limit is None and not everything and not shell.json
     found = find(SCREENFUL + 1 if cut else limit)
     shown = found[:SCREENFUL] if cut else found
-    shell.show(shown, lambda paint: format_checkpoint_list(shown, paint))
-    if shown and not shell.json and sys.stdout.isatty():
+    is_for_a_person = sys.stdout.isatty()
+    shell.show(
+        shown, lambda paint: format_checkpoint_list(shown, paint) if is_for_a_person else format_checkpoint_rows(shown)
+    )
+    if shown and not shell.json and is_for_a_person:
         shell.tell(
             lambda paint: paint("Each is the state after its change. `revert ID^` goes back to before it.", "dim")
         )

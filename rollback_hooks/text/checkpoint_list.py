@@ -1,13 +1,14 @@
-"""Checkpoints, in two lines each."""
+"""Checkpoints, in two lines each for a terminal and in one for a pipe."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from rollback_hooks.base.strings import printable
+from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.records import Checkpoint
-from rollback_hooks.text.layout import WIDTH, Paint, fit, plain, when
+from rollback_hooks.text.layout import WIDTH, Paint, fit, plain, table, when
 
 _SHORT_SESSION = 8
+_ROW_CAUSE = 200
 
 
 def amount_of(checkpoint: Checkpoint) -> str:
@@ -53,11 +54,25 @@ def _session_names(checkpoints: Sequence[Checkpoint]) -> dict[str | None, str]:
     }
 
 
+def _author(checkpoint: Checkpoint, sessions: dict[str | None, str]) -> str:
+    return f"{checkpoint.agent or checkpoint.source} {sessions.get(checkpoint.session_id, '')}"
+
+
+def format_checkpoint_rows(checkpoints: Sequence[Checkpoint]) -> str:
+    """Whatever `grep` finds here stands on one line with its id."""
+    sessions = _session_names(checkpoints)
+    rows = [
+        [each.id, when(each.created_at), _author(each, sessions), amount_of(each), shorten(_cause(each), _ROW_CAUSE)]
+        for each in checkpoints
+    ]
+    return table(rows) or "No checkpoints."
+
+
 def format_checkpoint_list(checkpoints: Sequence[Checkpoint], paint: Paint = plain) -> str:
     lines, sessions = [], _session_names(checkpoints)
     for each in checkpoints:
         at, amount = when(each.created_at), amount_of(each)
-        by = fit(f"{each.agent or each.source} {sessions.get(each.session_id, '')}", WIDTH - len(each.id + at) - 4)
+        by = fit(_author(each, sessions), WIDTH - len(each.id + at) - 4)
         lines.append(f"{paint(each.id, 'cyan')}  {paint(at, 'dim')}  {by}")
         counted = f"{paint(amount, 'yellow')}  " if amount else ""
         lines.append(f"  {counted}{fit(_cause(each), WIDTH - len(amount) - 4)}".rstrip())

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -191,12 +192,25 @@ def test_output_fits_80_columns_and_counts_truly(repo, agent):
     assert "200 files in src/gen/" in repo.run("undo", "--turn", code=4).stderr
     assert len(repo.run("undo", "--turn", "--dry-run").stdout.splitlines()) > 200
     for command in (["turns"], ["list"], ["log"], ["history", "app.py"], ["search", "seq"]):
-        lines = repo.run(*command).stdout.splitlines()
+        lines = re.sub(r"\x1b\[[0-9;]*m", "", on_a_terminal(repo, *command)[1]).splitlines()
         assert max(len(line.encode("gbk")) for line in lines if "…" not in line or line.isascii()) <= 80, command
         assert max(map(len, lines)) <= 80, command
     repo.sh("rm -r src/gen")
     repo.save()
     assert "and 198 more" in repo.run("list").stdout
+
+
+@pytest.mark.parametrize("command", [["list"], ["search", "touch"]])
+def test_a_pipe_gets_each_checkpoint_on_one_line_that_starts_with_its_id(repo, agent, command):
+    agent.prompt("make two files")
+    agent.bash("touch first\ntouch second")
+    agent.bash("touch third")
+    lines = repo.run(*command).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == [each["id"] for each in repo.json(*command)]
+    (found,) = (line for line in lines if "after Bash: touch first touch second" in line)
+    assert "claude-code 3f2a9c1e" in found
+    repo.run("undo", "--call", found.split()[0], "--yes")
+    assert [(repo.root / name).exists() for name in ("first", "second", "third")] == [False, False, True]
 
 
 def test_a_terminal_gets_what_changed_first_and_a_long_patch_in_the_pager(repo, agent, monkeypatch):

@@ -48,7 +48,7 @@ def test_a_live_wal_database_keeps_every_row_and_a_restore_leaves_no_stale_wal(r
 
 def test_an_idle_connection_outside_wal_mode_is_seen_too(repo, ops, tmp_path):
     with live_database(tmp_path / "plain.db", "DELETE"):
-        restore(repo, save(repo, "--path", tmp_path / "plain.db"), code=4)
+        assert "Stop it" in restore(repo, save(repo, "--path", tmp_path / "plain.db"), code=4).stderr
 
 
 def test_a_corrupt_database_can_be_restored_over(repo, ops, tmp_path):
@@ -174,7 +174,9 @@ def test_where_ops_state_lies(repo, tmp_path):
 
 def test_someone_s_project_is_not_taken_over(repo, tmp_path):
     Project(tmp_path / "other").sh("git init -q; touch app.py")
+    before = describe(tmp_path / "other")
     repo.run("state", "init", "--ops-state", tmp_path / "other", code=4)
+    assert describe(tmp_path / "other") == before
 
 
 def test_a_link_is_saved_with_its_target(repo, ops, tmp_path):

@@ -54,9 +54,12 @@ def test_an_unmerged_branch_needs_its_own_force(repo):
 
 @pytest.mark.parametrize(("inner", "forced"), [("git worktree add -q out/inner", 4), ("git init -q out/inner", 0)])
 def test_what_lies_in_an_ignored_folder_is_not_overlooked(repo, inner, forced):
-    create(repo, "work").sh(f"{inner}; touch out/inner/work")
+    worktree = create(repo, "work")
+    worktree.sh(f"{inner}; touch out/inner/work")
     repo.run("worktree", "remove", "work", code=4)
+    assert (worktree / "out/inner/work").exists()
     repo.run("worktree", "remove", "work", "--force", code=forced)
+    assert (worktree / "out/inner/work").exists() == (forced != 0)
 
 
 def test_an_ignored_file_that_the_settings_exclude_needs_force(repo):

@@ -227,6 +227,7 @@ def test_the_flag_does_not_waive_the_branch_check_where_it_cannot_switch(repo, t
         linked.sh("git switch -qc two; echo two > app.py")
         repo.sh("git switch -q one")
         linked.run("revert", saved, "--git", "--yes", code=4)
+        assert linked.read("app.py") == "two\n"
 
 
 def test_verify_finds_a_lost_git_object_and_a_checkpoint_mends_it(history):

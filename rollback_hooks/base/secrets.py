@@ -2,6 +2,8 @@
 
 import re
 
+MASK = "•••"
+
 _NAMES = re.compile(
     r"""\.env(\.(?!example$|sample$|template$|dist$).+)? | .+\.(env|pem|key|p12|pfx|jks|keystore|kdbx)
     | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | [._]netrc | \.pgpass | \.pypirc | \.git-credentials
@@ -25,7 +27,7 @@ def holds_a_secret(content: bytes) -> bool:
     return _SHAPES.search(content) is not None
 
 
-def without_tokens(text: str, mask: str) -> str:
+def without_tokens(text: str) -> str:
     """Each token of a known shape is masked to its end, and a private key to the end of the text."""
     shapes = _SHAPES.pattern.decode()
-    return re.sub(rf"-----BEGIN[A-Z0-9 ]{{0,40}}PRIVATE\ KEY(?s:.*) | (?:{shapes})[\w-]*", mask, text, flags=re.VERBOSE)
+    return re.sub(rf"-----BEGIN[A-Z0-9 ]{{0,40}}PRIVATE\ KEY(?s:.*) | (?:{shapes})[\w-]*", MASK, text, flags=re.VERBOSE)

@@ -5,14 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 
-from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.secrets import MASK, is_named_like_a_secret, without_tokens
 from rollback_hooks.regressions.entry import Regression
 from rollback_hooks.report.privacy import SECRET_NAME, Privacy
 from rollback_hooks.store import OpenStore
 from rollback_hooks.stories.calls import CallInRoot, CallStory
 
-MASK = "•••"
 _VALUE = r"""(?:'[^']*'|"[^"]*"|[^\s;&|'"]+)"""
 _INTRODUCTION = rf"""{SECRET_NAME}["']?(?:\s*=|:) | --(?!key\s){SECRET_NAME}\s | bearer\s | basic\s(?=\S{{16}})
     | pass(?:word|phrase)\s(?:is|to)\s | (?:mysql\w*|mariadb\w*|sshpass)\s(?:[^;&|\n]{{0,200}}\s)?-p
@@ -39,7 +38,7 @@ class Masker:
         return replace(entry, what=what, why=why, reason=reason or None)
 
     def text(self, text: str) -> str:
-        text = secrets.without_tokens(self.known_values(text), MASK)
+        text = without_tokens(self.known_values(text))
         return _PASSWORD_IN_AN_ADDRESS.sub(rf"\1{MASK}", _AFTER_A_SECRET_NAME.sub(rf"\1{MASK}", text))
 
     def command(self, call: CallStory) -> str:
@@ -79,7 +78,7 @@ def _only_programs_options_and_paths(call: CallStory, command: str) -> str:
     names = {PurePath(each.path).name for part in call.parts for each in part.row.touches}
 
     def is_kept(word: str) -> bool:
-        is_a_path = PurePath(word).name in names or secrets.is_named_like_a_secret(word)
+        is_a_path = PurePath(word).name in names or is_named_like_a_secret(word)
         return (word in programs or is_a_path or bool(_OPTION.fullmatch(word))) and not re.search(r"[\s=]", word)
 
     first_line, _, more = command.partition("\n")

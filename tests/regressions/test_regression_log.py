@@ -38,6 +38,26 @@ def test_the_entry_has_clawbacks_line_and_its_evidence_but_no_command(repo, flag
     assert "hunter2" not in repo.log
 
 
+def test_a_token_in_an_answer_reaches_neither_the_log_nor_a_commit(repo):
+    token = "ghp_" + "a1B2" * 9
+    saved = repo.json("checkpoint", f"before trying {token}", "--commit")["id"]
+    repo.write({"app.py": "wrecked"})
+    repo.run("rollback", saved, f"curl -u {token} failed", *ANSWERS[1:], "--commit")
+    Agent(repo).bash("echo wrecked again > app.py")
+    repo.run("undo", "--yes", "-m", f"it printed {token}")
+    repo.run("regressions", "explain", "2", "--what", "a leak", "--why", f"it ran echo {token}", "--principle", "hush")
+    assert token not in repo.log + repo.sh("git log -p")
+    assert all(text in repo.log for text in ("curl -u ••• failed", "it printed •••", "it ran echo •••"))
+
+
+def test_a_token_that_stands_in_the_log_already_is_left_as_it_is(repo):
+    roll_back(repo)
+    edited = repo.log.replace(ANSWERS[1], "ghp_" + "a1B2" * 9)
+    repo.write({LOG: edited})
+    repo.run("regressions", "retire", "1")
+    assert set(edited.splitlines()) < set(repo.log.splitlines())
+
+
 def test_no_rollback_erases_a_record(repo):
     saved = repo.save()
     for number in (1, 2):

@@ -12,7 +12,9 @@ from tests.support import COMMAND, NOT_ROOT, wait_for
 
 
 def test_a_file_that_exists_only_during_the_command_can_be_got_back(repo):
-    script = f"echo x > brief; until '{COMMAND}' list | grep -q during; do sleep 0.1; done; rm brief app.py"
+    # Each checkpoint is listed with this very script, so the bare word would be found at once.
+    saved = f"""'{COMMAND}' list --json | grep -q '"phase": "during"' """
+    script = f"echo x > brief; until {saved}; do sleep 0.1; done; rm brief app.py"
     repo.run("run", "--", "sh", "-c", script, timeout=60)
     after, during, before = repo.store.list_checkpoints()
     assert [(c.agent, c.phase) for c in (before, during, after)] == [("sh", p) for p in ("before", "during", "after")]

@@ -92,6 +92,7 @@ class Workspace:
         self._has_read_ahead = False
         self.not_captured: list[Skipped] = []
         """What the last scan should have captured, and could not."""
+        self.last_scan_is_recorded = False
         self._family[self.address] = self
 
     @property
@@ -194,6 +195,7 @@ class Workspace:
         Without `haste`, busy files are read too.
         """
         with self._naming_what_fills_the_disk(), self.store.transaction():
+            self.last_scan_is_recorded = False
             reported = self._watching.take() if self._watching else None
             state = self.scanner.scan(None if everything else reported, exact_git=exact_git, haste=haste)
             if self._watching is None:
@@ -243,6 +245,7 @@ class Workspace:
 
     def record(self, state: State, cause: Cause) -> Recorded:
         recorded = record(self.store, state, gitdir.head(self.root), cause)
+        self.last_scan_is_recorded = True
         if recorded.created:
             self.store.database.after_commit(lambda: self._unannounced.append(recorded.checkpoint))
         return recorded

@@ -5,6 +5,7 @@ import time
 from rollback_hooks.config import Watch
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.snapshot.changes import work_changes
+from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
@@ -21,6 +22,7 @@ class Debounce:
         self._first: float | None = None
         self._last = 0.0
         self._not_before = 0.0
+        self._is_set_aside = False
 
     def changed(self) -> bool:
         """Whether this is the first change since the last checkpoint."""
@@ -39,6 +41,17 @@ class Debounce:
     def reset(self) -> None:
         self._first = None
 
+    def set_aside(self) -> None:
+        """A scan has taken the changes. If that scan is recorded, they need no checkpoint of their own."""
+        self._is_set_aside |= self._first is not None
+        self.reset()
+
+    def settle(self, *, recorded: bool) -> None:
+        """What was set aside is due again unless it has been recorded."""
+        if self._is_set_aside and not recorded:
+            self.changed()
+        self._is_set_aside = False
+
     def rest(self, started: float) -> None:
         """Where a checkpoint is slow, leave most of the time to the agent."""
         self._not_before = started + max(self._settings.interval, 4 * (time.monotonic() - started))
@@ -52,6 +65,12 @@ def cause_of_changes(store: OpenStore) -> Cause | None:
         return Cause("watch", "during", session=call.session, turn_id=call.turn_id, call=call.seq)
     turn = store.turns.newest_under_way(recent)
     return Cause("watch", "during", session=turn.session, turn_id=turn.turn_id) if turn else None
+
+
+def has_missed_a_change(store: OpenStore, state: State) -> bool:
+    """Whether files have changed since a running call's last checkpoint, as they may before a watcher starts."""
+    cause = cause_of_changes(store)
+    return cause is not None and cause.call is not None and state.tree != store.restores.place().tree
 
 
 def checkpoint_during(workspace: Workspace) -> None:

@@ -27,7 +27,7 @@ _PAUSE = 0.05
 
 
 class Watcher(FileSystemEventHandler):
-    """`on_change` is called from another thread; all else is for the one that scans.
+    """`on_change` may be called from another thread; all else is for the one that scans.
 
     On Linux a scan asks for a watch on each folder just before it lists it. Elsewhere watchdog's observer only says
     that something has changed.
@@ -149,8 +149,9 @@ class Watcher(FileSystemEventHandler):
         if self._has_lost_the_root():
             self.start()
         with self._lock:
+            if self._read():
+                self._on_change()
             self._on_take()
-            self._read()
             changed, new_in_git, self._changed, self._new_in_git = self._changed, self._new_in_git, set(), set()
         for folder in new_in_git:
             self.watch_git(folder)

@@ -14,7 +14,7 @@ from rollback_hooks import config
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.registry import Registry
 from rollback_hooks.service.freshness import RootFreshness
-from rollback_hooks.service.midrun import Debounce, cause_of_changes, checkpoint_during
+from rollback_hooks.service.midrun import Debounce, cause_of_changes, checkpoint_during, has_missed_a_change
 from rollback_hooks.service.watcher import Watcher
 from rollback_hooks.store.checkpoints import Cause
 
@@ -33,7 +33,7 @@ class Worker:
         self.last_event = time.monotonic()
         settings = config.load(root)
         self.watcher = Watcher(
-            root, self._changed, lambda: self._debounce.reset(), trust=settings.config.watch.scan == "auto"
+            root, self._changed, lambda: self._debounce.set_aside(), trust=settings.config.watch.scan == "auto"
         )
         self.store = InternalStore(
             root,
@@ -86,6 +86,8 @@ class Worker:
             state = workspace.scan(everything=True)
             if workspace.store.checkpoints.latest() is None:
                 workspace.record(state, Cause("watch"))
+            elif has_missed_a_change(workspace.store, state):
+                self._debounce.changed()
 
     def _changed(self) -> None:
         if self._debounce.changed():
@@ -99,6 +101,7 @@ class Worker:
         while (job := self._next()) is not None:
             self._note_progress()
             self._attempt(job)
+            self._debounce.settle(recorded=self._workspace.last_scan_is_recorded)
             if job not in (_wake, self._tidy, self._copy_busy_files):
                 self._tidy_at = time.monotonic() + _TIDY_AFTER
                 self._attempt(lambda: self._workspace.store.database.catch_up_if_far_behind())

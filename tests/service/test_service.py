@@ -14,7 +14,7 @@ import pytest
 from rollback_hooks import RollbackError
 from rollback_hooks.base.files import is_running
 from rollback_hooks.service import address, client
-from tests.support import CHECKOUT, EXPLAINED, SANDBOX, InstalledAgent, Project, user_settings, wait_for
+from tests.support import CHECKOUT, EXPLAINED, SANDBOX, Agent, InstalledAgent, Project, user_settings, wait_for
 
 pytestmark = pytest.mark.usefixtures("service")
 
@@ -154,6 +154,37 @@ def test_a_file_that_lives_for_three_seconds_inside_a_command_comes_back(repo, s
     assert (checkpoint.source, checkpoint.call_id, checkpoint.tool_name) == ("watch", call_id, "Bash")
     repo.revert(checkpoint.id)
     assert repo.read("brief") == "brief\n"
+
+
+def test_what_a_command_wrote_before_the_service_was_up_gets_a_mid_run_checkpoint(repo):
+    call = Agent(repo).begin("Bash", {"command": "build"})
+    repo.write({"early": ""})
+    repo.run("daemon", "start")
+    (checkpoint,) = wait_for(lambda: during(repo))
+    assert (checkpoint.call_id, "early" in repo.files(checkpoint.id)) == (call["tool_use_id"], True)
+
+
+def test_what_a_person_wrote_before_a_turn_gets_no_mid_run_checkpoint(repo):
+    repo.save()
+    repo.write({"by hand": ""})
+    Agent(repo).prompt()
+    repo.run("daemon", "start")
+    time.sleep(2.5)
+    assert during(repo) == []
+
+
+@pytest.mark.parametrize("command_has_returned", [False, True])
+def test_another_agent_s_prompt_does_not_cancel_a_mid_run_checkpoint(repo, command_has_returned):
+    repo.settings('[watch]\ndebounce = "2s"')
+    first, second = InstalledAgent(repo), InstalledAgent(repo, "second")
+    first.prompt()
+    assert client.status(repo.root)["responding"]
+    call = first.begin("Bash", {"command": "build"})
+    if command_has_returned:
+        first.send("PostToolUse", **call)
+    repo.write({"brief": ""})
+    second.prompt()
+    wait_for(lambda: "brief" in repo.files())
 
 
 def test_constant_writing_neither_starves_nor_floods(repo):

@@ -16,7 +16,7 @@ import pytest
 from rollback_hooks.registry import Registry
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.snapshot import read, scanner
-from tests.support import wait_for
+from tests.support import Agent, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, every checkpoint is a full scan")
 
@@ -128,6 +128,17 @@ def test_a_turn_scans_everything(repo, watched):
     repo.write({"src/unheard": "x"})
     watched.worker.look_afresh()
     assert watched.agrees()
+
+
+def test_a_scan_that_records_nothing_does_not_cancel_a_mid_run_checkpoint(repo, watched):
+    Agent(repo).begin("Bash", {"command": "build"})
+
+    def write_and_scan():
+        repo.write({"brief": ""})
+        watched.worker.store.core.scan()
+
+    watched.worker.submit(write_and_scan).result()
+    wait_for(lambda: "brief" in repo.files())
 
 
 def test_without_watches_left_each_scan_is_full_and_the_others_are_given_back(repo, watched, monkeypatch):

@@ -82,6 +82,9 @@ def test_the_released_service_writes_nothing_once_the_store_is_migrated(repo, se
         )
         return subprocess.run(command, input=event, cwd=repo.root, env=variables, capture_output=True, text=True).stdout
 
+    # That release passes over what is written before it watches. Its first checkpoint shows that it does watch.
+    run_released("daemon", "start")
+    wait_for(lambda: rows(repo)["checkpoints"])
     run_released("hook", "generic", event='{"event": "before_tool", "command": "build"}')
     repo.write({"during": ""})
     wait_for(lambda: len(rows(repo)["checkpoints"]) == 2)

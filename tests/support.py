@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import pty
+import re
 import select
 import shlex
 import shutil
@@ -67,6 +68,10 @@ def wait_for(condition, seconds=30):
     return result
 
 
+# From hiding the cursor to showing it again, with one line between, which is then erased.
+WIPED_PROGRESS_BAR = re.compile(r"\x1b\[\?25l[^\n]*\n\x1b\[\?25h\r\x1b\[1A\x1b\[2K")
+
+
 class Terminal:
     """One of our commands on a terminal of 80 by 24."""
 
@@ -109,9 +114,11 @@ class Terminal:
 
 
 def on_a_terminal(project, *arguments, typed=b""):
+    """The exit code, and what stays on the screen. On a slow machine a progress bar comes, and wipes itself."""
     with Terminal(project, *arguments) as terminal:
         terminal.type(typed)
-        return terminal.finish()
+        code, output = terminal.finish()
+    return code, WIPED_PROGRESS_BAR.sub("", output)
 
 
 def make_repository(path):

@@ -12,7 +12,7 @@ from rollback_hooks.registry import Registry
 from rollback_hooks.restore.hunks import Hunk
 from rollback_hooks.restore.plan import RestoreOptions
 from rollback_hooks.restore.results import RestoreResult
-from rollback_hooks.restore.undoing import undo_last_turn_of, undo_work
+from rollback_hooks.restore.undoing import undo_work
 from rollback_hooks.sessions.chats import session_of_this_chat
 from rollback_hooks.sessions.spanning import Share, with_enclosing
 from rollback_hooks.sessions.work import work_named
@@ -49,7 +49,7 @@ class InternalStore(Store):
     def undo_from_chat(self, agent: str) -> RestoreResult:
         """Take back the last turn of the session whose shell runs this for a person."""
         here = self._with_history_nearby()
-        return undo_last_turn_of(here, session_of_this_chat(with_enclosing(here), agent))
+        return undo_work(here, "turn", None, RestoreOptions(session=session_of_this_chat(with_enclosing(here), agent)))
 
     def teller(self, *, may_scan: bool = True) -> Teller:
         return Teller(self._ready(), may_scan=may_scan)

@@ -78,6 +78,8 @@ class Goal:
     git_can_switch_back: bool = False
     passing_remarks: list[str] = field(default_factory=list)
     """Warnings that quote a prompt. They are shown, but not journaled, where no purge would reach them."""
+    unseen_effects: list[str] = field(default_factory=list)
+    """Sentences about what the work ran. If nothing would change, they too are reasons for a refusal."""
 
     @property
     def target(self) -> str:

@@ -11,15 +11,21 @@ from rollback_hooks.restore.plan import Plan, Plans, RestoreOptions, asking_sess
 from rollback_hooks.restore.results import LONGEST_ANSWER, NothingComesBack, RestorePlan, name_work
 from rollback_hooks.workspace import Workspace
 
+_REASONS_THAT_REFUSE = ("pruned", "conflict", "moved", "not-saved")
+
 
 def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
     if not plans[0][1].goal.is_of_an_agent_s_work or not whole.is_empty or whole.conflicts:
         return
-    missed = [*whole.lost, *(each for each in whole.skipped if each.reason in ("pruned", "conflict", "moved"))]
+    missed = [*whole.lost, *(each for each in whole.skipped if each.reason in _REASONS_THAT_REFUSE)]
     reasons = (
         [f"{summarize_names([f'{for_people(each.path)}: {each.detail}' for each in missed], 3)}."] if missed else []
     )
-    if reasons := reasons + [obstacle for _, plan in plans for obstacle in plan.goal.obstacles]:
+    reasons += [obstacle for _, plan in plans for obstacle in plan.goal.obstacles]
+    if unseen := plans[0][1].goal.unseen_effects:
+        remarks = [warning for _, plan in plans for warning in plan.warnings if warning not in reasons]
+        reasons = [*unseen, *dict.fromkeys(remarks), *reasons]
+    if reasons:
         raise NothingComesBack(" ".join(reasons), whole.lost)
 
 

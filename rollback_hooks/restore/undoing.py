@@ -19,7 +19,6 @@ from rollback_hooks.sessions.spanning import Share, all_shares, find_share
 from rollback_hooks.sessions.work import name_of
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import Unit
-from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
 
@@ -28,6 +27,10 @@ def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: Re
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     chooser = Chooser(here, unit, git=options.git, session=options.session)
     found = find_share(here, unit, name) if isinstance(name, str) else name or chooser.last()
+    if found is None and options.session:
+        raise NotFoundError(
+            "There is nothing to undo in this chat. `rollback-hooks turns` lists the others' turns too."
+        )
     if found is None:
         return restore(
             here, "", parts_of_work(here, [], options, "", Goal(f"undo-{unit}", [], None, calls=[])), options
@@ -35,37 +38,36 @@ def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: Re
     shares = all_shares(here, found)
     _refuse_paths_that_it_did_not_change(here, shares, options)
     parts = parts_of_work(here, shares, options, _command_for(here, found, "--git"), idle_goal(found.work))
-    if name is None:
-        parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, chooser.note_on_later_turns(shares)))
+    passed_over = chooser.note_on_later_turns(shares) if name is None else []
+    unseen = [] if options.only else chooser.notes_on_unseen_effects(shares)
+    parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over, unseen))
     try:
-        return restore(here, f"before a {unit}", parts, options)
+        result = restore(here, f"before a {unit}", parts, options)
     except NothingComesBack as refusal:
-        earlier = chooser.last(before=found.work)
+        earlier = chooser.last_with_changes(before=found.work)
         message = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
         if earlier is None:
             message += f" {refusal}"
         elif "run: " in str(refusal):
             # A command that ends the message is the easiest to copy.
-            message += f" (`{_command_for(here, earlier)}` takes back the one before, {_title(earlier)}.) {refusal}"
+            message += f" (`{_command_for(here, earlier)}` takes back {_title(earlier)}, before it.) {refusal}"
         else:
-            command = _command_for(here, earlier, *(["--git"] if options.git else []))
-            message += f" {refusal} For the one before, {_title(earlier)}, run: {command}"
+            message += f" {refusal} {_way_to_earlier_work(here, earlier, options)}"
         raise NothingComesBack(message, refusal.lost) from None
-
-
-def undo_last_turn_of(here: Workspace, session: SessionKey) -> RestoreResult:
-    """For a chat, in which a person can give no option. A refusal therefore names the turn's command for a shell."""
-    found = Chooser(here, "turn", git=False, session=session).last()
-    if found is None:
-        raise NotFoundError(
-            "There is nothing to undo in this chat. `rollback-hooks turns` lists the others' turns too."
-        )
-    try:
-        return undo_work(here, "turn", found, RestoreOptions(session=session))
     except RefusedError as refusal:
-        if not isinstance(refusal, NothingComesBack):
+        if options.session:
+            # In a chat, a person can give no option.
             refusal.args = (f"{refusal} Add such an option, in a shell, to: {_command_for(here, found)}",)
         raise
+    if options.dry_run and unseen and not (result.changes or result.git or result.conflicts):
+        earlier = chooser.last_with_changes(before=found.work)
+        result.warnings += [*unseen, *([_way_to_earlier_work(here, earlier, options)] if earlier else [])]
+    return result
+
+
+def _way_to_earlier_work(here: Workspace, earlier: Share, options: RestoreOptions) -> str:
+    command = _command_for(here, earlier, *(["--git"] if options.git else []))
+    return f"The last changes before it were made by {_title(earlier)}. To take those back, run: {command}"
 
 
 def _refuse_paths_that_it_did_not_change(here: Workspace, shares: list[Share], options: RestoreOptions) -> None:
@@ -79,10 +81,10 @@ def _refuse_paths_that_it_did_not_change(here: Workspace, shares: list[Share], o
             raise NotFoundError(f"That {shares[0].work.unit} did not change {for_people(wanted)}. --dry-run lists all.")
 
 
-def _with_notes(find_goal: GoalFinder, notes: list[str]) -> GoalFinder:
+def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str]) -> GoalFinder:
     def find(state: State) -> Goal:
         goal = find_goal(state)
-        goal.passing_remarks = notes
+        goal.passing_remarks, goal.unseen_effects = passed_over, unseen
         return goal
 
     return find

@@ -160,7 +160,7 @@ def _end_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
     if event.reason == "interrupted":
         _interrupt(workspace, event, unfinished)
     else:
-        tracking.give_up_on(store, unfinished)
+        tracking.give_up_on(store, unfinished, were_refused=event.reason == "refused")
     if background := [call for call in under_way if call.status == "background"]:
         look_where_calls_looked(workspace, background)
         workspace.checkpoint(_cause(workspace, event, "during", background[0].seq, background[0].tool_name))

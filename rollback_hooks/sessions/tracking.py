@@ -61,7 +61,10 @@ def ends_with_its_turn(call: CallRow) -> bool:
     return call.status == "open" and call.subagent is None
 
 
-def give_up_on(store: OpenStore, calls: list[CallRow]) -> None:
+def give_up_on(store: OpenStore, calls: list[CallRow], *, were_refused: bool = False) -> None:
     """A call that was blocked or refused gets no "after" event. What has changed since is not its work."""
     for call in calls:
-        store.calls.set_status(call.seq, "abandoned" if call.status == "open" else "done")
+        if call.status != "open":
+            store.calls.set_status(call.seq, "done")
+        else:
+            store.calls.set_status(call.seq, "denied" if were_refused and call.waited else "abandoned")

@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
 from rollback_hooks.base.locations import Root
-from rollback_hooks.base.strings import datetime_from_ns, storable
+from rollback_hooks.base.strings import datetime_from_ns, shorten, storable
 from rollback_hooks.effects.results import RunKind, Touch
 from rollback_hooks.records import Call, CallStatus
 from rollback_hooks.store.database import Database, columns_of
@@ -88,6 +88,12 @@ class CallRow:
     @property
     def session(self) -> SessionKey:
         return SessionKey(self.agent, self.session_id)
+
+    @property
+    def title(self) -> str:
+        """Return a name for people, such as "Bash(make test)"."""
+        subject = shorten(self.command or ", ".join(self.paths), 80)
+        return f"{self.tool_name}({subject})" if subject else self.tool_name
 
     @property
     def has_changes(self) -> bool:
@@ -185,10 +191,10 @@ class Calls:
         roots = self._database.rows(sql, self._root, call.ended or time.time_ns(), call.started)
         return [other for (root,) in roots for other in Calls(self._database, root).overlapping(call)]
 
-    def that_may_have_written(self) -> Iterator[CallRow]:
-        """Read in pages, since whoever asks mostly needs only the newest few."""
-        where, older_than = "seq < ? AND owns != '[]' AND status NOT IN ('denied', 'abandoned')", sys.maxsize
-        while page := self._select(where, older_than, limit=50):
+    def in_pages(self) -> Iterator[CallRow]:
+        """Yield all calls. They are read in pages, since whoever asks mostly needs only the newest few."""
+        older_than = sys.maxsize
+        while page := self._select("seq < ?", older_than, limit=50):
             yield from page
             older_than = page[-1].seq
 

@@ -10,6 +10,7 @@ from rollback_hooks.losses.names import name_of_commit
 from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
+from rollback_hooks.sessions.unseen_effects import may_have_unseen_effects
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.stories.files import FileStory, file_stories
 from rollback_hooks.stories.roots import RootFacts
@@ -160,7 +161,13 @@ class CallStory:
         return list(dict.fromkeys(found))
 
     @property
+    def is_quiet(self) -> bool:
+        """Return whether there is nothing to show of it, beyond that it failed or was denied."""
+        if self.files or self.commits or self.losses or self.not_saved or self.busy:
+            return False
+        return all(note in (_STATUS_NOTES["failed"], _STATUS_NOTES["denied"]) for note in self.notes)
+
+    @property
     def changed_nothing(self) -> bool:
-        """Whether that is known."""
-        is_quiet = not (self.files or self.commits or self.losses or self.not_saved or self.busy)
-        return is_quiet and all(note in (_STATUS_NOTES["failed"], _STATUS_NOTES["denied"]) for note in self.notes)
+        """Return whether it is known to have changed nothing."""
+        return self.is_quiet and not any(may_have_unseen_effects(part.facts.store, part.row) for part in self.parts)

@@ -9,6 +9,7 @@ from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.sessions.authorship import in_order_of_time
 from rollback_hooks.sessions.spanning import Share
+from rollback_hooks.sessions.unseen_effects import describe_unseen_effects
 from rollback_hooks.stories.calls import CallInRoot, CallStory, Commit
 from rollback_hooks.stories.files import FileStory, file_stories
 from rollback_hooks.stories.roots import RootFacts
@@ -77,10 +78,12 @@ class Story:
     @property
     def notes(self) -> list[str]:
         """Whole sentences. That a call failed or was denied is left to its own story."""
-        counts = Counter(note for call in self.calls if not call.changed_nothing for note in call.notes)
+        counts = Counter(note for call in self.calls if not call.is_quiet for note in call.notes)
         found = [f"A call {note}." if n == 1 else f"A call {note} ({n:,} times)." for note, n in counts.items()]
         if busy := _each_once(call.busy for call in self.calls):
             found.append(f"Something else also writes to {summarize_names(list(map(for_people, busy)))}.")
+        if not (self.files or self.not_saved or any(part.is_pruned or part.changed_git for part in self._parts)):
+            found += describe_unseen_effects((part.facts.store, part.row) for part in self._parts)
         return found
 
     @property

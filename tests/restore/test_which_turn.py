@@ -1,12 +1,13 @@
 """`undo --turn` takes back the turn that was meant, names what stays, and never moves on to an older one."""
 
 import json
+import shlex
 import subprocess
 
 import pytest
 
 from rollback_hooks import ConflictError, RefusedError
-from tests.support import Agent, live_database, rows_in, user_settings, wait_for
+from tests.support import FLAGS, Agent, live_database, rows_in, user_settings, wait_for
 
 
 @pytest.fixture
@@ -23,13 +24,80 @@ def agent(repo):
 
 
 def test_turns_that_only_talked_or_looked_are_passed_over_and_named(repo, agent):
-    with agent.calling("Bash", {"command": "cat app.py; git status"}):
-        repo.write({"mine": "a person saves this meanwhile"})
+    agent.bash("cat app.py; git status")
+    repo.write({"mine": "a person saves this afterwards"})
     agent.prompt("thanks")
     said = repo.run("undo", "--turn", "--yes").stdout
     assert 'Took back the turn "write the feature" (claude-code, ' in said
     assert 'Passed over 2 later turns with nothing to undo: "thanks", "tidy up".' in said
     assert [(repo / name).exists() for name in ("feature.py", "mine")] == [False, True]
+
+
+@pytest.mark.parametrize("unit", ["turn", "call", "session"])
+@pytest.mark.parametrize(
+    ("tool", "arguments", "title"),
+    [
+        ("Bash", {"command": "psql -c 'DROP TABLE orders'"}, "Bash(psql -c 'DROP TABLE orders')"),
+        ("Bash", {"command": "rm -f /tmp/no-such-file"}, "Bash(rm -f /tmp/no-such-file)"),
+        ("Bash", {"command": "rollback-hooks run -- pip uninstall x"}, "Bash(rollback-hooks run -- pip uninstall x)"),
+        ("mcp__db__query", {"sql": "DROP TABLE orders"}, "mcp__db__query"),
+    ],
+)
+def test_work_that_left_no_visible_change_is_not_passed_over(repo, agent, unit, tool, arguments, title):
+    later = Agent(repo, "later")
+    later.prompt("clear the orders")
+    with later.calling(tool, arguments):
+        pass
+    undo = getattr(repo.store, f"undo_{unit}")
+    with pytest.raises(RefusedError) as refusal:
+        undo()
+    assert f"It ran {title}, which may" in str(refusal.value)
+    assert (refusal.value.exit_code, repo.read("feature.py")) == (4, "good\n")
+    assert f"It ran {title}, which may" in repo.store.list_turns()[0].notes[0]
+    ran, way_on = undo(dry_run=True).warnings
+    assert (ran in str(refusal.value), str(refusal.value).endswith(way_on)) == (True, True)
+    assert undo(way_on.split()[-1]).changed == ["feature.py"]
+
+
+def test_a_turn_that_seemed_to_look_while_a_file_changed_is_not_passed_over(repo, agent):
+    with agent.calling("Bash", {"command": "cat app.py"}):
+        repo.write({"changed": ""})
+    with pytest.raises(RefusedError, match=r"While it ran Bash\(cat app.py\), .* changed changed"):
+        repo.store.undo_turn()
+    assert "Nothing changed" not in repo.run("turns", "--limit", "1").stdout
+
+
+def test_a_call_that_never_reported_its_end_is_not_passed_over(repo, agent):
+    agent.begin("Bash", {"command": "dropdb shop"})
+    agent.stop()
+    with pytest.raises(RefusedError, match="dropdb shop"):
+        repo.store.undo_turn()
+
+
+def test_a_call_that_the_person_refused_is_passed_over(repo, agent):
+    agent.send("PermissionRequest", **agent.begin("Bash", {"command": "dropdb shop"}))
+    agent.send("Interrupt", reason="permission_denied")
+    assert repo.store.undo_turn().changed == ["feature.py"]
+
+
+def test_an_undone_turn_is_passed_over_with_its_test_runs_and_its_explanation(repo, agent):
+    agent.bash("echo bad > app.py")
+    agent.bash("./run-the-tests")
+    assert repo.store.undo_turn().changed == ["app.py"]
+    agent.prompt("explain")
+    agent.bash(f"rollback-hooks turns | head; rollback-hooks regressions explain 1 {shlex.join(FLAGS)}")
+    assert repo.store.undo_turn(dry_run=True).changed == ["feature.py"]
+    repo.store.redo()
+    assert repo.store.undo_turn(dry_run=True).changed == ["app.py"]
+
+
+def test_what_a_turn_runs_after_its_undo_counts_again(repo, agent):
+    agent.bash("echo bad > app.py")
+    repo.store.undo_turn(no_fault=True)
+    with agent.calling("Bash", {"command": "dropdb shop"}):
+        pass
+    with pytest.raises(RefusedError, match=r"It ran Bash\(dropdb shop\), which"):
+        repo.store.undo_turn()
 
 
 @pytest.mark.parametrize(
@@ -135,13 +203,15 @@ def server(request, repo):
         process.kill()
 
 
-def test_a_server_s_files_stay_are_named_and_are_no_turn(repo, agent, server):
+def test_a_server_s_files_stay_and_are_named(repo, agent, server):
     agent.bash("echo bad > app.py; sh -c 'sleep 0.2' $UNKNOWN; ./missing")
     agent.prompt("run the tests")
     agent.bash("sleep 0.2; ./missing")
-    result = repo.json("undo", "--turn", "--yes")
+    refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
+    assert ('"run the tests"' in refusal, "also writes there: dev.db, dev.log" in refusal) == (True, True)
+    result = repo.json("undo", "--turn", refusal.split()[-1], "--yes")
     assert (result["changed"], result["prompt"]) == (["app.py"], "tidy up")
-    assert ["dev.db, dev.log" in each for each in result["warnings"]] == [True, True]
+    assert ["dev.db, dev.log" in warning for warning in result["warnings"]] == [True]
 
 
 @pytest.mark.parametrize("then", ["true", "echo MINE=2 >> .env"])
@@ -165,7 +235,8 @@ def test_a_turn_whose_work_went_on_in_the_background_is_not_passed_over(repo, ag
     refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
     assert "in the background and changed app.py" in refusal
     repo.follow("run: " + refusal.split("`")[1].replace("PATH", "app.py"))
-    assert repo.store.undo_turn().changed == ["feature.py"]
+    assert repo.read("app.py") == "print('hello')\n"
+    assert "feature.py" in repo.follow(repo.run("undo", "--turn", "--yes", code=4).stderr).stdout
 
 
 def test_plain_undo_gets_past_a_log_that_keeps_growing(repo, agent):

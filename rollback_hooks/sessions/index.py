@@ -47,10 +47,13 @@ class SessionIndex:
             return json.loads(read_if_present(f"{self._folder}/{name}") or b"null")
         return None
 
-    def _write(self, name: str, value: object) -> None:
+    def _make_folder(self) -> None:
         if not os.path.isdir(self._folder):
             locations.private_folder("sessions")
             os.makedirs(self._folder, mode=0o700, exist_ok=True)
+
+    def _write(self, name: str, value: object) -> None:
+        self._make_folder()
         temporary = f"{self._folder}/{temporary_name()}"
         Path(temporary).write_text(json.dumps(value))
         os.replace(temporary, f"{self._folder}/{name}")
@@ -117,12 +120,13 @@ class SessionIndex:
         return taken
 
     def first_time(self, subject: str) -> bool:
-        """For what has to be remembered even where no store can be used. If this fails too, it is always true."""
-        name = f"said-{_digest(subject)}"
-        if self._read(name):
-            return False
+        """Return True only once for each subject, also where no store can be used. If the disk fails, always True."""
         with suppress(OSError):
-            self._write(name, True)
+            self._make_folder()
+            try:
+                Path(self._folder, f"said-{_digest(subject)}").touch(exist_ok=False)
+            except FileExistsError:
+                return False
         return True
 
 

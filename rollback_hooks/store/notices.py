@@ -26,11 +26,13 @@ class Notices:
             self._database.run(_COUNT_ONE_MORE, *session, storable(subject), time.time_ns())
 
     def first_time(self, session: SessionKey, subject: str) -> bool:
-        """True only once for each session and subject."""
+        """Return True only once for each session and subject, whichever process asks."""
+        # Most answers are False, and those need no lock.
         if self.count(session, subject):
             return False
-        self.add(session, subject)
-        return True
+        with self._database.transaction():
+            self.add(session, subject)
+            return self.count(session, subject) == 1
 
 
 class Mail:

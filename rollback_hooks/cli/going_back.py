@@ -69,7 +69,7 @@ def undo(
     shell: Shell,
     options: RestoreKeywords,
     which: Annotated[
-        str | None, typer.Argument(metavar="N | ID", help="How many steps; or which call, turn or session.")
+        str | None, typer.Argument(metavar="N | ID", help="How many steps. With --turn, --call or --session: its id.")
     ] = None,
     call: OneCall = False,
     turn: OneTurn = False,

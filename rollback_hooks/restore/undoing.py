@@ -15,7 +15,7 @@ from rollback_hooks.restore.plan import Goal, GoalFinder, RestoreOptions
 from rollback_hooks.restore.results import NothingComesBack, RestoreResult, name_work
 from rollback_hooks.restore.work_goal import idle_goal
 from rollback_hooks.sessions.authorship import own_edits
-from rollback_hooks.sessions.spanning import Share, all_shares, find_share
+from rollback_hooks.sessions.spanning import Share, ShortIdError, all_shares, find_share
 from rollback_hooks.sessions.work import name_of
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import Unit
@@ -26,7 +26,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: Re
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     chooser = Chooser(here, unit, git=options.git, session=options.session)
-    found = find_share(here, unit, name) if isinstance(name, str) else name or chooser.last()
+    found = _find_named(here, chooser, unit, name) if isinstance(name, str) else name or chooser.last()
     if found is None and options.session:
         raise NotFoundError(
             "There is nothing to undo in this chat. `rollback-hooks turns` lists the others' turns too."
@@ -63,6 +63,26 @@ def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: Re
         earlier = chooser.last_with_changes(before=found.work)
         result.warnings += [*unseen, *([_way_to_earlier_work(here, earlier, options)] if earlier else [])]
     return result
+
+
+def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> Share:
+    """Return the work of this name. For a small number, raise an error that gives the commands for a count."""
+    try:
+        return find_share(here, unit, name)
+    except ShortIdError:
+        if not name.isdecimal() or not int(name):
+            raise
+    count, last = int(name), shlex.join([*our_command(here), "undo", f"--{unit}"])
+    message = f"--{unit} takes an id, not a count."
+    if count == 1:
+        raise UsageError(f"{message} To take back the last {unit}, run: {last}")
+    message += f" To take back the last {count} {unit}s, run `{last}` {count} times."
+    found = chooser.last()
+    for _ in range(count - 1):
+        found = found and chooser.last(before=found.work)
+    if found:
+        message += f" To take back only the oldest of them, {_title(found)}, run: {_command_for(here, found)}"
+    raise UsageError(message)
 
 
 def _way_to_earlier_work(here: Workspace, earlier: Share, options: RestoreOptions) -> str:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rollback_hooks.base import locations
-from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.errors import NotFoundError, UsageError
 from rollback_hooks.base.locations import Root
 from rollback_hooks.sessions.index import SessionIndex
 from rollback_hooks.sessions.work import (
+    SHORTEST_START,
     Work,
     calls_not_undone,
     find_work,
@@ -19,6 +20,10 @@ from rollback_hooks.store import owner_of
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
+
+
+class ShortIdError(UsageError):
+    """A name is too short to stand for an id."""
 
 
 class Share(NamedTuple):
@@ -65,13 +70,17 @@ def all_shares(workspace: Workspace, found: Share) -> list[Share]:
 
 
 def find_share(workspace: Workspace, unit: Unit, name: str) -> Share:
-    nearby = with_enclosing(workspace)
-    for each in nearby:
+    for root in with_enclosing(workspace):
         with suppress(NotFoundError):
-            return Share(each, find_work(each.store, unit, name))
+            return Share(root, find_work(root.store, unit, name))
     sessions = workspace.store.calls.sessions() if workspace.has_store else []
-    for each in open_roots(workspace, [root for session in sessions for root in SessionIndex(session).roots()]):
+    for root in open_roots(workspace, [root for session in sessions for root in SessionIndex(session).roots()]):
         with suppress(NotFoundError):
-            if (work := find_work(each.store, unit, name)).session in sessions:
-                return Share(each, work)
+            if (work := find_work(root.store, unit, name)).session in sessions:
+                return Share(root, work)
+    if len(name) < SHORTEST_START:
+        raise ShortIdError(
+            f"{name!r} is too short to name a {unit}. Give at least {SHORTEST_START} characters of its id, "
+            "which `rollback-hooks turns` lists."
+        )
     raise NotFoundError(f"No {unit} is named {name!r}. `turns` lists the turns; a checkpoint that it made will do too.")

@@ -14,6 +14,8 @@ from rollback_hooks.store.ids import only_match
 from rollback_hooks.store.turns import SessionKey
 
 _LENGTHS_OF_NAMES = (8, 12, 16)
+SHORTEST_START = 4
+"""A shorter start of an id fits some old turn by chance, and is more likely meant as a count."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +72,14 @@ def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
     for session, its_id in matches:
         if full_name(unit, session, its_id) == name:
             return work_named(store, unit, session, its_id)
+    is_too_short = len(name) < SHORTEST_START
+    if is_too_short:
+        matches = [(session, its_id) for session, its_id in matches if its_id == name]
     if found := only_match(name, sorted({its_id for _, its_id in matches})):
         return _choose(
             store, [work_named(store, unit, session, found) for session, its_id in matches if its_id == found]
         )
-    if work := _work_behind_checkpoint(store, unit, name):
+    if not is_too_short and (work := _work_behind_checkpoint(store, unit, name)):
         return work
     raise NotFoundError(f"No {unit} is named {name!r}. `turns` lists the turns; a checkpoint that it made will do too.")
 

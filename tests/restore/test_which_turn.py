@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rollback_hooks import ConflictError, RefusedError
+from rollback_hooks import ConflictError, RefusedError, UsageError
 from tests.support import FLAGS, Agent, live_database, rows_in, user_settings, wait_for
 
 
@@ -283,6 +283,29 @@ def test_a_part_goes_back_and_the_rest_is_still_the_last_turn(repo, agent):
     assert repo.json("undo", "--turn", "--force", "--yes")["changed"] == ["app.py"]
     repo.run("undo", "--only", "app.py", "--yes", code=2)
     assert "did not change" in repo.run("undo", "--turn", "--only", "misspelt", "--yes", code=1).stderr
+
+
+def test_a_count_is_not_taken_for_the_start_of_an_id(repo):
+    agent = Agent(repo)
+    for agent.turn_id in ("2f6c1a90", "a1b2c3d4", "b1b2c3d4"):
+        agent.send("UserPromptSubmit", prompt=f"write {agent.turn_id}")
+        agent.write(agent.turn_id, "")
+    with pytest.raises(UsageError, match=r"undo --turn` 2 times.* run: .* undo --turn a1b2c3d4$"):
+        repo.store.undo_turn("2")
+    with pytest.raises(UsageError, match=r"the last turn, run: .* undo --turn$"):
+        repo.store.undo_turn("1")
+    for undo, name in ((repo.store.undo_turn, "2f6"), (repo.store.undo_call, "t"), (repo.store.undo_session, "s")):
+        with pytest.raises(UsageError, match="too short"):
+            undo(name)
+    assert repo.store.undo_turn("2f6c").changed == ["2f6c1a90"]
+
+
+def test_a_whole_id_may_be_short(repo):
+    agent = Agent(repo)
+    for agent.turn_id in ("2", "20"):
+        agent.send("UserPromptSubmit", prompt="write")
+        agent.write(agent.turn_id, "")
+    assert repo.store.undo_turn("2").changed == ["2"]
 
 
 def test_a_pruned_turn_is_refused(repo, agent):

@@ -6,6 +6,7 @@ After any undo, that turn's work is gone and all else is as it was, or the resul
 import itertools
 import os
 import random
+import re
 from dataclasses import dataclass, field
 
 import pytest
@@ -26,6 +27,9 @@ class Turn:
     branches: list = field(default_factory=list)
     left_a_call_open: bool = False
     is_undone: bool = False
+    last_call: int = -1
+    """When its last call began that ran a program, or during which a file changed."""
+    taken_back: int = -1
 
 
 def files_in(place):
@@ -65,26 +69,31 @@ class Day:
         if turn:
             turn.edits.append((now, path, old, new))
 
+    def calling(self, agent, command):
+        self.turn_of[agent].last_call = next(self.clock)
+        return agent.calling("Bash", {"command": command})
+
     def call(self, agent=None, avoid=None):
         agent = agent or self.chance.choice(self.agents)
         path = self.chance.choice([each for each in PATHS if each != avoid])
-        with agent.calling("Bash", {"command": self.chance.choice([f"echo > {path}", "make"])}):
+        with self.calling(agent, self.chance.choice([f"echo > {path}", "make"])):
             self.change(agent.project, path, self.turn_of[agent])
             self.server_writes()
 
     def look_while_a_person_saves(self):
         agent = self.chance.choice(self.agents)
-        with agent.calling("Bash", {"command": "cat a"}):
+        with self.calling(agent, "cat a"):
             self.change(agent.project, self.chance.choice(PATHS))
 
     def overlap(self):
         (outer, inner), path = self.chance.sample(self.agents, 2), self.chance.choice(PATHS)
-        with outer.calling("Bash", {"command": "npm test"}):
+        with self.calling(outer, "npm test"):
             self.change(outer.project, path, self.turn_of[outer])
             self.call(inner, avoid=path)
 
     def killed_call(self):
         agent = self.agents.pop(self.chance.randrange(len(self.agents)))
+        self.turn_of[agent].last_call = next(self.clock)
         agent.begin("Bash", {"command": "make"})
         self.change(agent.project, self.chance.choice(PATHS), self.turn_of[agent])
         self.turn_of[agent].left_a_call_open = True
@@ -94,6 +103,7 @@ class Day:
 
     def git_only(self):
         agent, now = self.chance.choice(self.agents), next(self.clock)
+        self.turn_of[agent].last_call = now
         agent.bash(f"git branch b{now}")
         self.turn_of[agent].branches.append((now, f"b{now}"))
 
@@ -119,29 +129,42 @@ class Day:
         newest = max(here, key=self.last_time_with_an_effect)
         before, log = self.everything(), place.read("dev.log")
         has_an_effect = self.last_time_with_an_effect(newest) >= 0
-        try:
-            result = place.store.undo_turn(explanation=EXPLAINED, skip_conflicts=True, git=with_git)
-        except RefusedError:
+        last_not_taken_back = max((turn.last_call for turn in here if turn.last_call > turn.taken_back), default=-1)
+        result, earlier = self.try_undo(place, with_git, None)
+        if earlier:
+            result, _ = self.try_undo(place, with_git, earlier)
+        if result is None:
             assert self.everything() == before
             return
         if result.prompt is None:
-            assert (has_an_effect, self.everything()) == (False, before)
+            assert (has_an_effect, last_not_taken_back, self.everything()) == (False, -1, before)
             return
         turn = self.turns[result.prompt]
-        if has_an_effect and turn is not newest and not turn.left_a_call_open:
-            # A turn whose edit was overwritten since has no effect left, but is rightly taken for the last.
-            assert max(each[0] for each in (*turn.edits, *turn.branches, (-1,))) > self.last_time_with_an_effect(newest)
+        if not earlier:
+            assert turn.last_call >= last_not_taken_back
+            if has_an_effect and turn is not newest and not turn.left_a_call_open:
+                # A turn whose edit was overwritten since has no effect left, but is rightly taken for the last.
+                assert turn.last_call > self.last_time_with_an_effect(newest)
         self.check(turn, result, before, with_git)
         is_marked = any(each.path == "dev.log" and each.uncertain for each in result.changes)
         assert place.read("dev.log") == log or (is_marked and turn.left_a_call_open)
         if self.everything() != before and self.chance.random() < 0.5:
             assert not place.store.redo().skipped
             assert self.everything() == before
-        elif not result.skipped:
+            return
+        turn.taken_back = next(self.clock)
+        if not result.skipped:
             turn.edits, turn.is_undone = [], True
         elif all(each.reason == "pruned" for each in result.skipped):
             # The calls that were not pruned have been taken back whole, and the result has named their branches.
             turn.is_undone = True
+
+    def try_undo(self, place, with_git, name):
+        """Return the result, or else the name of the earlier turn that the refusal gives."""
+        try:
+            return place.store.undo_turn(name, explanation=EXPLAINED, skip_conflicts=True, git=with_git), None
+        except RefusedError as refusal:
+            return None, next(iter(re.findall(r"To take those back, run: .* --turn (\S+)", str(refusal))), None)
 
     def check(self, turn, result, before, with_git):
         (files, branches), at = self.everything(), self.places.index(turn.place)

@@ -29,7 +29,8 @@ The user typed /undo, and rollback-hooks has already acted on it. It says:
 !`{command}`
 
 Tell the user briefly what went back, and what did not and why. Take back nothing more, not even an earlier turn that it
-names, and do not redo the work, unless they ask. Read a restored file again before you edit it. Their reason, if they gave one: $ARGUMENTS
+names, and do not redo the work, unless they ask. Read a restored file again before you edit it.
+Their reason, if they gave one: $ARGUMENTS
 """
 
 

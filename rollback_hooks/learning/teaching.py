@@ -48,7 +48,7 @@ def _before_tool(workspace: Workspace, event: Event, visit: Visit) -> Decision |
     lessons, effects = _lessons(workspace, event), visit.effects
     if not lessons.by_key:
         return None
-    named = named_paths(workspace, event)
+    named = named_paths(workspace.root, event)
     if not is_exempt(event, effects, named):
         if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial"):
             return Decision(deny=f"This comes before any more work. {pending.demand(workspace, event, entry)}")

@@ -34,6 +34,7 @@ from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
 from rollback_hooks.restore.targets import find_target
 from rollback_hooks.restore.undoing import undo_work
+from rollback_hooks.sessions.missed_events import record_missed_events
 from rollback_hooks.sessions.spanning import with_enclosing
 from rollback_hooks.snapshot.busy_files import describe_older_copy
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of
@@ -127,6 +128,7 @@ class Store:
             raise NotFoundError(f"There is no folder {self.workspace}, and no history of one. Check the path.")
         if self._workspace.has_store:
             finish_interrupted(self._workspace)
+            record_missed_events(self._workspace)
         return self._workspace
 
     def _with_history(self) -> Workspace:

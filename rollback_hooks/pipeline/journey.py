@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from rollback_hooks import config
+from rollback_hooks.base.agent_process import name_of_process
 from rollback_hooks.base.errors import describe
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.paths import for_people
@@ -20,9 +21,11 @@ from rollback_hooks.pipeline.steps import EventSteps
 from rollback_hooks.plugins import checkpoints
 from rollback_hooks.registry import Implementation, Registry
 from rollback_hooks.sessions.itinerary import Itinerary
+from rollback_hooks.sessions.missed_events import keep_missed_event
+from rollback_hooks.sessions.recording import LATE
+from rollback_hooks.sessions.threats import threats_without_a_checkpoint
 from rollback_hooks.sessions.visits import Visit
 
-LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
 _GRACE_FOR_PLUGINS = 2.0
 
 
@@ -35,12 +38,15 @@ class Journey:
         self._deadline = event.expires or math.inf
         self._outcome = Outcome()
         self._threats: list[str] = []
+        self._arrived = time.time_ns()
+        self._missed: list[Visit] = []
+        """The visits that their roots' stores have not recorded."""
 
     def make(self, own: InternalStore, user_config: Config) -> Outcome:
         event, itinerary, outcome, runner = self._event, self._itinerary, self._outcome, self._runner
         if event.kind == "before_tool":
             self._find_reach()
-        all_steps = self._steps_for(itinerary.set_out(), own)
+        all_steps = self._steps_for(itinerary.set_out(self._agent_process()), own)
         running = [runner.start(steps.visit.root, steps.run) for steps in all_steps]
         for steps, work in zip(all_steps, running, strict=True):
             if not self._wait(work, self._deadline):
@@ -50,12 +56,29 @@ class Journey:
         outcome.warnings += itinerary.warnings()
         threats = list(dict.fromkeys(itinerary.reach.threats + self._threats))
         settle_questions(outcome, threats, event, itinerary.index, user_config)
+        self._keep_missed_events(is_denied=bool(outcome.denials) or own.core.config.on_error == "block")
         if outcome.denials and event.kind == "before_tool":
             for steps in (each for each in all_steps if not each.is_late):
                 self._wait(runner.start(steps.visit.root, steps.note_denial), self._deadline)
         else:
             runner.keep_hooks(event, {file: seen for steps in all_steps for file, seen in steps.hook_files.items()})
         return outcome
+
+    def _agent_process(self) -> str | None:
+        if self._event.kind != "before_tool":
+            return None
+        host = self._registry.hosts.get(self._event.agent)
+        pid = self._runner.agent_pid(self._event, host.program if host else None)
+        return name_of_process(pid) if pid else None
+
+    def _keep_missed_events(self, *, is_denied: bool) -> None:
+        for visit in self._missed:
+            try:
+                keep_missed_event(
+                    self._event, visit, self._arrived, is_denied=is_denied and self._event.kind == "before_tool"
+                )
+            except OSError as error:
+                self._outcome.faults.append(f"It is not recorded, so an undo will not know of it: {describe(error)}")
 
     def _find_reach(self) -> None:
         """Whatever goes wrong here, the agent's own root still gets its checkpoint."""
@@ -103,12 +126,12 @@ class Journey:
 
     def _gather(self, steps: EventSteps) -> None:
         visit, faults = steps.visit, [LATE] if steps.is_late else list(steps.outcome.faults)
+        if faults and not visit.is_recorded:
+            self._missed.append(visit)
+            self._threats += threats_without_a_checkpoint(visit)
         if faults and not visit.is_own:
             name = "the files outside any project" if visit.root.path == LOOSE else for_people(visit.root.path)
             faults = [f"For {name}: {fault}" for fault in faults]
-            self._threats += [
-                f"{for_people(each.path)} (it could not be saved)" for each in visit.touches if each.destroys
-            ]
         said = steps.outcome
         self._outcome.include(Outcome(said.context, said.denials, said.warnings, faults, said.questions))
         self._threats += steps.threats

@@ -35,6 +35,10 @@ class Runner(ABC):
     def start(self, root: Root, work: Callable[[], None]) -> Future[None]:
         """Run `work` on the one thread that may use this root's store."""
 
+    def agent_pid(self, event: Event, program: str | None) -> int | None:
+        """Return the process of the agent that begins this call, if it can be found. `program` is its usual name."""
+        return None
+
     def keep_waiting(self) -> None:  # noqa: B027
         """Called several times a second until the work is done."""
 

@@ -16,6 +16,7 @@ from rollback_hooks.pipeline.replying import reaches_the_model
 from rollback_hooks.registry import Implementation
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.sessions.arrivals import note_arrival
+from rollback_hooks.sessions.missed_events import record_missed_events
 from rollback_hooks.sessions.recording import follow_session, join_turn, note_denial
 from rollback_hooks.sessions.session import Session
 from rollback_hooks.sessions.threats import threats_in_root
@@ -50,6 +51,7 @@ class EventSteps:
             else:
                 self.outcome.include(mend_own_hooks(workspace, event))
         with self._noting_faults():
+            record_missed_events(workspace)
             join_turn(workspace, event, visit)
             follow_session(workspace, event, visit)
         self._ask_plugins(self.store)

@@ -15,7 +15,7 @@ from rollback_hooks.restore.plan import Goal, GoalFinder, RestoreOptions
 from rollback_hooks.restore.results import NothingComesBack, RestoreResult, name_work
 from rollback_hooks.restore.work_goal import idle_goal
 from rollback_hooks.sessions.authorship import own_edits
-from rollback_hooks.sessions.spanning import Share, ShortIdError, all_shares, find_share
+from rollback_hooks.sessions.spanning import Share, ShortIdError, all_shares, find_share, record_missed_events_around
 from rollback_hooks.sessions.work import name_of
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import Unit
@@ -25,6 +25,7 @@ from rollback_hooks.workspace import Workspace
 def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: RestoreOptions) -> RestoreResult:
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
+    record_missed_events_around(here)
     chooser = Chooser(here, unit, git=options.git, session=options.session)
     found = _find_named(here, chooser, unit, name) if isinstance(name, str) else name or chooser.last()
     if found is None and options.session:

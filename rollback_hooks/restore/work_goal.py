@@ -1,6 +1,7 @@
 """The goal that takes back one root's share of an agent's call, turn or session, and keeps everything else."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,13 +10,14 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.paths import for_people, nearest_covering, parents
 from rollback_hooks.base.strings import plural, summarize_names
-from rollback_hooks.restore.advice import revert_command
+from rollback_hooks.restore.advice import our_command, revert_command
 from rollback_hooks.restore.git_work import describe_git_change
 from rollback_hooks.restore.hunks import with_only_these_hunks
 from rollback_hooks.restore.plan import Goal, RestoreOptions
 from rollback_hooks.restore.work_in_root import WorkInRoot
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
+from rollback_hooks.sessions.gaps import gap_of
 from rollback_hooks.sessions.nested import nested_edits
 from rollback_hooks.sessions.spanning import Share
 from rollback_hooks.sessions.work import Work, calls_not_undone
@@ -85,6 +87,7 @@ class WorkGoal:
         self._leave_busy_files(found, goal)
         self._report_what_stays(found, state, made | changed, goal)
         if self._only is None:
+            self._report_gaps(found, state, goal)
             goal.lost_git = self._before_the_root_was_removed(calls) if state.git is None else None
             self._plan_or_report_git(found, goal)
         return goal
@@ -181,6 +184,23 @@ class WorkGoal:
             goal.skipped.append(Skipped(".", "pruned", detail))
         goal.skipped += self._roots_not_saved(found.calls)
 
+    def _report_gaps(self, found: WorkInRoot, state: State, goal: Goal) -> None:
+        if late := [call for call in found.calls if call.missed_start]:
+            detail = f"{plural(len(late), 'call')} ran without a checkpoint, and may have destroyed what none holds"
+            goal.skipped.append(Skipped(".", "not-saved", detail))
+        # Each checkpoint of loose files has other paths, so two of them cannot be compared.
+        gaps = [] if self._workspace.is_loose else [gap_of(self._store, call, state) for call in reversed(found.calls)]
+        named = {delta.path for delta in goal.deltas} | {conflict.path for conflict in goal.conflicts}
+        for gap in filter(None, gaps):
+            if paths := [path for path in gap.paths if path not in named]:
+                named.update(paths)
+                goal.skipped += [Skipped(path, "unknown-author", "it is not known who changed it") for path in paths]
+                command = shlex.join([*our_command(self._workspace), "revert", gap.start.id])
+                goal.obstacles.append(
+                    f"{summarize_names(paths)} changed while no checkpoint followed the agent, so that may be its work "
+                    f"or yours. `{command} PATH` takes such a change back."
+                )
+
     def _plan_or_report_git(self, found: WorkInRoot, goal: Goal) -> None:
         if goal.lost_git:
             return
@@ -234,7 +254,7 @@ class WorkGoal:
             for root in call.other_roots:
                 has_store = owner_of(root.store) is not None
                 twins = self._workspace.other(root).store.calls.with_id(call.session, call.call_id) if has_store else []
-                if not any(twin.before and twin.after for twin in twins):
+                if not any((twin.before and twin.after) or twin.has_a_gap for twin in twins):
                     where = "outside any project" if root.path == LOOSE else "there"
                     found[root] = Skipped(str(root.path), "not-saved", f"no checkpoint has what a call did {where}")
         return list(found.values())

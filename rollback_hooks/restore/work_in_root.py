@@ -15,7 +15,8 @@ from rollback_hooks.restore.results import GitChange
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.sessions.busy import busy_among, is_a_database_that_it_names
-from rollback_hooks.sessions.callers import calls_that_may_run_us, seems_to_run
+from rollback_hooks.sessions.callers import calls_that_may_run_us
+from rollback_hooks.sessions.liveness import is_running
 from rollback_hooks.sessions.stretches import Stretch, stretches_of
 from rollback_hooks.sessions.uncaptured import losses_of
 from rollback_hooks.snapshot.changes import work_changes
@@ -92,7 +93,7 @@ class WorkInRoot:
     @cached_property
     def running(self) -> list[CallRow]:
         asking = calls_that_may_run_us(self._store)
-        return [call for call in self.calls if seems_to_run(call) and not call.waited and call not in asking]
+        return [call for call in self.calls if is_running(self._store, call) and not call.waited and call not in asking]
 
     @cached_property
     def written_in_the_background(self) -> list[str]:

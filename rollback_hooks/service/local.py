@@ -1,17 +1,19 @@
 """Handle an event in the hook's own process, unless the workspace's service will."""
 
+import os
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from rollback_hooks.base.agent_process import nearest_ancestor_named
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.locations import Root
 from rollback_hooks.events import Event, Outcome
 from rollback_hooks.pipeline.handling import Pipeline, Reply, Request
-from rollback_hooks.pipeline.journey import LATE
 from rollback_hooks.pipeline.runners import HandledElsewhere, ThreadRunner
 from rollback_hooks.registry import Registry
 from rollback_hooks.service import address, client
+from rollback_hooks.sessions.recording import LATE
 
 _START_PATIENCE = 3.0
 
@@ -34,6 +36,9 @@ class _LoneRunner(ThreadRunner):
         self._root = own.path
         if address.is_enabled() and not self._request.cwd and (reply := self._ask_the_service()) is not None:
             raise HandledElsewhere(reply)
+
+    def agent_pid(self, event: Event, program: str | None) -> int | None:
+        return nearest_ancestor_named(program, os.getppid()) if program else None
 
     def _ask_the_service(self) -> bytes | None:
         if not self._service_hangs:

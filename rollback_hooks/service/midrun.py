@@ -1,9 +1,12 @@
 """Checkpoints while an agent is at work: when to take one, and whose it is."""
 
 import time
+from dataclasses import replace
 
 from rollback_hooks.config import Watch
 from rollback_hooks.restore.recovery import finish_interrupted
+from rollback_hooks.sessions.liveness import is_running
+from rollback_hooks.sessions.missed_events import record_missed_events
 from rollback_hooks.snapshot.changes import work_changes
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
@@ -79,8 +82,14 @@ def checkpoint_during(workspace: Workspace) -> None:
         return
     finish_interrupted(workspace)
     with workspace.recording():
+        record_missed_events(workspace)
         state, known = workspace.scan(), store.restores.place().tree
         cause = cause_of_changes(store)
         # What a restore or the log wrote is known already, or is nobody's work.
         if cause and (known is None or work_changes(store.trees.diff(known, state.tree))):
-            workspace.record(state, cause)
+            opened = [call for call in store.calls.under_way() if call.status == "open"]
+            running = [call.seq for call in opened if is_running(store, call)]
+            is_gone = any(call.seq == cause.call for call in opened) and cause.call not in running
+            checkpoint = workspace.record(state, replace(cause, call=None) if is_gone else cause).checkpoint
+            for call in running:
+                store.calls.set_last_seen(call, checkpoint.seq)

@@ -22,7 +22,6 @@ from rollback_hooks.host_kit.keeping import HookFile
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.pipeline.handling import Pipeline, Request, runs_verify_command
 from rollback_hooks.pipeline.hook_files import files_at_risk_from
-from rollback_hooks.pipeline.journey import LATE
 from rollback_hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.service import address
 from rollback_hooks.service.freshness import Freshness
@@ -32,6 +31,7 @@ from rollback_hooks.service.vigil import Vigil
 from rollback_hooks.service.worker import Worker
 from rollback_hooks.service.workers import Workers
 from rollback_hooks.sessions.callers import seems_to_run
+from rollback_hooks.sessions.recording import LATE
 from rollback_hooks.sessions.tracking import KILLED
 from rollback_hooks.store import open_store
 from rollback_hooks.workspace import Workspace
@@ -128,14 +128,13 @@ class Server:
         if self._retired.is_set() or not self._freshness.holds() or not _is_our_python(fields.get("python")):
             self.retire()
             return None
-        runner = self._runner(lambda: connection.sendall(address.WORKING))
+        runner = self._runner(connection)
         try:
             reply = self._pipeline.handle(Request(fields.get("host", ""), body, fields), runner)
         except (HandledElsewhere, RollbackError):
             reply = None
-        if event := runner.event:
-            host = self._pipeline.registry.hosts.get(event.agent)
-            self._vigil.follow(event, connection, host.program if host else None)
+        if runner.event:
+            self._vigil.follow(runner.event)
         if runner.served_folder and not self._retired.is_set():
             self._last_event = time.monotonic()
             self._advertise(runner.served_folder)
@@ -144,8 +143,10 @@ class Server:
         # Only the hook's own process can complain on its standard error.
         return None if reply is None or reply.is_about_an_unreadable_event else reply.content
 
-    def _runner(self, keep_waiting: Callable[[], None]) -> "_ServiceRunner":
-        runner = _ServiceRunner(self._workers, self._first_root.store, self._freshness, self._keeper, keep_waiting)
+    def _runner(self, connection: socket.socket | None) -> "_ServiceRunner":
+        runner = _ServiceRunner(
+            self._workers, self._first_root.store, self._freshness, self._keeper, self._vigil, connection
+        )
         runner.store_folder = Path(self._store) if self._store else None
         return runner
 
@@ -154,7 +155,7 @@ class Server:
         payload = call.model_dump(include={"agent", "session_id", "cwd", "launched_in"})
         payload |= {"event": "session_ended", "reason": KILLED}
         with suppress(HandledElsewhere, RollbackError):
-            self._pipeline.handle(Request("generic", json.dumps(payload).encode(), {}), self._runner(lambda: None))
+            self._pipeline.handle(Request("generic", json.dumps(payload).encode(), {}), self._runner(None))
 
 
 def _is_needed(worker: Worker) -> bool:
@@ -169,13 +170,21 @@ class _ServiceRunner(Runner):
     """Runs one event on the service's workers."""
 
     def __init__(
-        self, workers: Workers, store: Path, freshness: Freshness, keeper: Keeper, keep_waiting: Callable[[], None]
+        self,
+        workers: Workers,
+        store: Path,
+        freshness: Freshness,
+        keeper: Keeper,
+        vigil: Vigil,
+        connection: socket.socket | None,
     ) -> None:
         self._workers = workers
         self._store = store
         self._freshness = freshness
         self._keeper = keeper
-        self._keep_waiting = keep_waiting
+        self._vigil = vigil
+        self._connection = connection
+        """To the hook that waits. None for an event that the service has made up."""
         self._in_use: dict[Root, Worker] = {}
         self.event: Event | None = None
         """Once it has been handled."""
@@ -204,7 +213,11 @@ class _ServiceRunner(Runner):
         return self._in_use[root].submit(work)
 
     def keep_waiting(self) -> None:
-        self._keep_waiting()
+        if self._connection:
+            self._connection.sendall(address.WORKING)
+
+    def agent_pid(self, event: Event, program: str | None) -> int | None:
+        return self._vigil.watch_agent(event, self._connection, program) if self._connection else None
 
     def keep_hooks(self, event: Event, files: dict[HookFile, bool]) -> None:
         self._keeper.follow(event, files)

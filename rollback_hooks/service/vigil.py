@@ -9,15 +9,12 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
-import psutil
-
+from rollback_hooks.base.agent_process import nearest_ancestor_named
 from rollback_hooks.events import Event
 from rollback_hooks.sessions.tracking import session_of
 from rollback_hooks.store.turns import SessionKey
 
-_MOST_ANCESTORS = 6
 _CREDENTIALS = struct.Struct("3i")
 
 
@@ -36,13 +33,18 @@ class Vigil:
         self._awaited: set[int] = set()
         self._lock = threading.Lock()
 
-    def follow(self, event: Event, connection: socket.socket, program: str | None) -> None:
-        """Call it while the hook still waits for its reply."""
+    def watch_agent(self, event: Event, connection: socket.socket, program: str | None) -> int | None:
+        """Return the pid of the agent that begins this call. Call it while the hook still waits for its reply."""
+        with self._lock:
+            if (session := session_of(event)) not in self._sessions:
+                self._sessions[session] = _Watch(self._await_the_sender(connection, program))
+            return self._sessions[session].pid
+
+    def follow(self, event: Event) -> None:
+        """Note which calls are open after this event."""
         session, call = session_of(event), event.call_id or event.fingerprint
         with self._lock:
-            if event.kind == "before_tool":
-                if session not in self._sessions:
-                    self._sessions[session] = _Watch(self._await_the_sender(connection, program))
+            if event.kind == "before_tool" and session in self._sessions:
                 self._sessions[session].open_calls[call] = event
             elif event.kind in ("after_tool", "tool_failed") and session in self._sessions:
                 self._sessions[session].open_calls.pop(call, None)
@@ -53,8 +55,9 @@ class Vigil:
     def _await_the_sender(self, connection: socket.socket, program: str | None) -> int | None:
         if sys.platform != "linux" or program is None:
             return None
-        with suppress(OSError, psutil.Error):
-            pid = _nearest_process_of(program, connection)
+        with suppress(OSError):
+            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            pid = nearest_ancestor_named(program, _CREDENTIALS.unpack(credentials)[0])
             if pid and pid not in self._awaited:
                 threading.Thread(target=self._await, args=(pid, os.pidfd_open(pid)), daemon=True).start()
                 self._awaited.add(pid)
@@ -71,15 +74,3 @@ class Vigil:
             dead = [self._sessions.pop(key) for key, watch in list(self._sessions.items()) if watch.pid == pid]
         for watch in (each for each in dead if each.open_calls):
             self._on_death(watch.open_calls.popitem()[1])
-
-
-def _nearest_process_of(program: str, connection: socket.socket) -> int | None:
-    """It goes by the name, since a shell or a wrapper between the agent and its hook ends with each event."""
-    pid, _, _ = _CREDENTIALS.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-    for _ in range(_MOST_ANCESTORS):
-        process = psutil.Process(pid)
-        # An interpreter and one of its options may come first.
-        if any(PurePath(word).stem == program for word in process.cmdline()[:3]):
-            return process.pid
-        pid = process.ppid()
-    return None

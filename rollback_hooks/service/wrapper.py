@@ -38,6 +38,9 @@ class _WrapperRunner(ThreadRunner):
     def start(self, root: Root, work: Callable[[], None]) -> Future[None]:
         return self._worker.submit(work) if root == self._worker.store.core.address else super().start(root, work)
 
+    def agent_pid(self, event: Event, program: str | None) -> int | None:
+        return os.getpid()
+
     def finish(self, event: Event, outcome: Outcome) -> None:
         self.close()
 

@@ -4,20 +4,21 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from rollback_hooks.base import paths
+from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.events import Event
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.store.calls import StoredRun
-from rollback_hooks.workspace import Workspace
 
 
-def named_paths(workspace: Workspace, event: Event) -> list[str]:
+def named_paths(root: Path, event: Event) -> list[str]:
     """The workspace paths that an edit tool writes. A write to a link lands in its target."""
     given = [os.path.join(event.cwd, os.path.expanduser(path)) for path in event.paths]
-    if workspace.is_loose:
+    if root == LOOSE:
         return given
-    found = (paths.relative(workspace.root, each) for path in given for each in (path, os.path.realpath(path)))
+    found = (paths.relative(root, each) for path in given for each in (path, os.path.realpath(path)))
     return list(dict.fromkeys(filter(None, found)))
 
 

@@ -67,7 +67,7 @@ class Itinerary:
         self.reach.sort(effects)
         self._effects = effects
 
-    def set_out(self) -> list[Visit]:
+    def set_out(self, agent_process: str | None) -> list[Visit]:
         """The agent's own root comes first. If the index cannot be written, each root still gets its checkpoint."""
         event, index, turn = self._event, self.index, self._turn
         new_id = (event.turn_id if event.kind == "turn_started" else event.call_id) or make_id()
@@ -90,7 +90,10 @@ class Itinerary:
         except OSError as error:
             # With a single root, its store knows all that the index would.
             self.faults += [error] if len(roots) > 1 else []
-        return [self._visit(root, roots, Visit(root, root == self.own, turn, new_id)) for root in roots]
+        return [
+            self._visit(root, roots, Visit(root, root == self.own, turn, new_id, agent_process=agent_process))
+            for root in roots
+        ]
 
     def _pin(self, call: PinnedCall) -> None:
         """Most calls stay in the root where their turn began. Those are known by having no pin, which saves a write."""

@@ -1,18 +1,17 @@
 """Record each event's turn or call, together with the checkpoint that belongs to it."""
 
 import time
-from contextlib import closing, suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 
 from rollback_hooks.base.errors import StoreError
-from rollback_hooks.base.locations import LOOSE
-from rollback_hooks.base.paths import for_people
-from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.events import Event
-from rollback_hooks.records import CallStatus, Phase
+from rollback_hooks.records import Phase
 from rollback_hooks.sessions import tracking
-from rollback_hooks.sessions.actions import action_of, named_paths, runs_of
 from rollback_hooks.sessions.busy import may_be_meant_by
+from rollback_hooks.sessions.liveness import is_running
+from rollback_hooks.sessions.missed_events import record_missed_events
+from rollback_hooks.sessions.new_calls import columns_of_call
 from rollback_hooks.sessions.sidecars import WAL, with_swept_wals
 from rollback_hooks.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
@@ -24,6 +23,21 @@ from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.checkpoints import Cause
 from rollback_hooks.workspace import Workspace
+
+LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
+
+
+@contextmanager
+def _recording(
+    workspace: Workspace, event: Event, visit: Visit, transaction: AbstractContextManager[None]
+) -> Iterator[None]:
+    with transaction:
+        # After a long wait for the lock, the files are no longer as of this event. It is kept as a missed one instead.
+        if event.expires is not None and time.time() >= event.expires:
+            raise StoreError(LATE)
+        record_missed_events(workspace)
+        workspace.store.database.after_commit(visit.mark_as_recorded)
+        yield
 
 
 def join_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
@@ -46,7 +60,7 @@ def follow_session(workspace: Workspace, event: Event, visit: Visit) -> None:
     if event.kind not in ("turn_started", "permission_requested", "turn_ended", "session_ended"):
         return
     store = workspace.store
-    with store.transaction():
+    with _recording(workspace, event, visit, store.transaction()):
         if event.kind == "session_ended" or (event.kind == "turn_started" and _is_a_new_turn(workspace, event, visit)):
             _end_calls_of_a_killed_turn(workspace, event)
         if event.kind == "turn_started":
@@ -78,7 +92,7 @@ def _haste_before_a_call(workspace: Workspace, visit: Visit) -> Haste:
 def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, Recorded] | None:
     """None if the call has begun already. A hook can be installed twice: for the user, the project, or as a plugin."""
     store = workspace.store
-    with workspace.recording():
+    with _recording(workspace, event, visit, workspace.recording()):
         known = tracking.find_call(store, event) if event.call_id else None
         if known and known.status == "open" and known.fingerprint == event.fingerprint:
             return None
@@ -96,8 +110,7 @@ def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State,
 def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, Recorded] | None:
     """None if the call has ended already."""
     store = workspace.store
-    status: CallStatus = "failed" if event.kind == "tool_failed" else "background" if event.background_task else "done"
-    with workspace.recording():
+    with _recording(workspace, event, visit, workspace.recording()):
         known = tracking.find_call(store, event)
         if known and known.after is not None and known.status != "interrupted":
             return None
@@ -108,9 +121,8 @@ def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, R
         lost = (
             [] if known is None else known.uncaptured if known.after else lost_by(workspace.root, store, known, state)
         )
-        store.calls.end(
-            call, status, recorded.checkpoint.seq, lost, event.background_task or (known.task if known else None)
-        )
+        task = event.background_task or (known.task if known else None)
+        store.calls.end(call, tracking.status_after(event), recorded.checkpoint.seq, lost, task)
         return state, recorded
 
 
@@ -134,10 +146,17 @@ def _is_a_new_turn(workspace: Workspace, event: Event, visit: Visit) -> bool:
 
 def _end_calls_of_a_killed_turn(workspace: Workspace, event: Event) -> None:
     """The turn never ended, so its last call was cut off. One that stood at a permission prompt may never have run."""
-    under_way = workspace.store.calls.under_way(tracking.session_of(event))
+    store = workspace.store
+    under_way = store.calls.under_way(tracking.session_of(event))
     cut_off = [call for call in under_way if call.status == "open" and not call.waited]
     is_dead = event.reason == tracking.KILLED
-    _interrupt(workspace, event, [call for call in cut_off if is_dead or tracking.ends_with_its_turn(call)])
+    # A session may be taken up again hours after its agent died, and what has changed since is not the call's work.
+    gone = [] if is_dead else [call for call in cut_off if not is_running(store, call)]
+    for call in gone:
+        last_seen = store.checkpoints.at(call.last_seen)
+        store.calls.end_without_checkpoint(call, "interrupted", last_seen.at if last_seen else call.started, None)
+    running = [call for call in cut_off if call not in gone]
+    _interrupt(workspace, event, [call for call in running if is_dead or tracking.ends_with_its_turn(call)])
 
 
 def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None:
@@ -171,32 +190,10 @@ def _end_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
 
 
 def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
-    named = named_paths(workspace, event)
-    return workspace.store.calls.add(
-        tracking.session_of(event),
-        turn_id=tracking.current_turn(workspace.store, event),
-        call_id=visit.new_id,
-        subagent=event.subagent,
-        tool_name=event.tool_name or "tool",
-        command=_command_to_record(event, visit),
-        paths=named or list(event.paths),
-        owns=visit.owned_paths(),
-        touches=[replace(each, path=f"/{visit.relative(each.path)}") for each in visit.touches],
-        runs=runs_of(visit),
-        other_roots=visit.others,
-        action=action_of(event, named),
-        fingerprint=event.fingerprint,
-        task="&" if visit.effects.has_a_background_part and not visit.effects.only_looks else None,
+    store = workspace.store
+    return store.calls.add(
+        tracking.session_of(event), tracking.current_turn(store, event), columns_of_call(event, visit)
     )
-
-
-def _command_to_record(event: Event, visit: Visit) -> str | None:
-    """A command that writes a loose file may spell out its content, which must not get into a workspace's store."""
-    if not event.command or visit.root.path == LOOSE or not visit.loose_writes:
-        return event.command
-    # Whether it runs one of our commands is read from this text later.
-    ours = [f"rollback-hooks {words[0]} " for words in visit.effects.runs_of_ours if words]
-    return f"{'; '.join(ours)}# writes {summarize_names(list(map(for_people, visit.loose_writes)), 3)}"
 
 
 def _cause(workspace: Workspace, event: Event, phase: Phase, call: int, tool_name: str | None) -> Cause:

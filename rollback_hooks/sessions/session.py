@@ -72,7 +72,7 @@ class Session:
         return replace(recorded.to_public(), skipped=skipped)
 
     def _named_but_not_captured(self, state: State) -> list[Skipped]:
-        named = named_paths(self._workspace, self._event)
+        named = named_paths(self._workspace.root, self._event)
         reported = {each.path for each in state.problems}
         omissions = {path: state.notes.omission(path) for path in named if path not in reported}
         return [

@@ -9,6 +9,7 @@ from rollback_hooks.base import locations
 from rollback_hooks.base.errors import NotFoundError, UsageError
 from rollback_hooks.base.locations import Root
 from rollback_hooks.sessions.index import SessionIndex
+from rollback_hooks.sessions.missed_events import record_missed_events
 from rollback_hooks.sessions.work import (
     SHORTEST_START,
     Work,
@@ -52,6 +53,14 @@ def roots_visited_from(here: Workspace, callers: Collection[SessionKey] = ()) ->
             for each in open_roots(here, [root for root in index.roots() if root != here.address]):
                 visited.setdefault(each, set()).add(session)
     return visited
+
+
+def record_missed_events_around(here: Workspace) -> None:
+    """Bring each root up to date in which this workspace's turns may have gone on. Call it without any lock."""
+    for root in with_enclosing(here):
+        record_missed_events(root)
+    for root in roots_visited_from(here):
+        record_missed_events(root)
 
 
 def all_shares(workspace: Workspace, found: Share) -> list[Share]:

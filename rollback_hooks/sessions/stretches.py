@@ -4,6 +4,7 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
+from rollback_hooks.sessions.liveness import is_running
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Notes
 from rollback_hooks.snapshot.scanner import State
@@ -28,15 +29,18 @@ class Stretch(NamedTuple):
 
 
 def stretches_of(store: OpenStore, call: CallRow, present: State | None) -> list[Stretch]:
-    """In the order of time. A call that is still open reaches up to `present`, if that is given."""
+    """In the order of time. Given `present`, an open call reaches up to it, or up to where it was last known to run."""
 
     def moment(checkpoint: CheckpointRow) -> Moment:
         return Moment(checkpoint.seq, checkpoint.tree, checkpoint.git, notes_of(store, checkpoint))
 
     before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
+    is_open = call.status == "open" and present is not None
+    if is_open and not is_running(store, call):
+        after, is_open = store.checkpoints.at(call.last_seen), False
     if before and after and before.seq != after.seq:
         first, last = moment(before), moment(after)
-    elif before and present and call.status == "open":
+    elif before and present and is_open:
         first, last = moment(before), Moment(math.inf, present.tree, present.git, present.notes)
     else:
         return []

@@ -1,14 +1,17 @@
 """What a call would destroy in a root, although the checkpoint before it could not hold it."""
 
+import os
 from contextlib import suppress
 
 from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.paths import for_people, is_within
 from rollback_hooks.effects.results import Touch
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.snapshot.survey import can_be_rebuilt
 from rollback_hooks.snapshot.tracked import TrackedPaths
 from rollback_hooks.workspace import Workspace
 
@@ -20,6 +23,14 @@ def threats_in_root(workspace: Workspace, visit: Visit) -> list[str]:
         return []
     lost = [each for each in workspace.not_captured if any(_takes(workspace, touch, each) for touch in touches)]
     return [f"{each.path if visit.is_own else for_people(workspace.root / each.path)} ({each.detail})" for each in lost]
+
+
+def threats_without_a_checkpoint(visit: Visit) -> list[str]:
+    """Return what the call visibly destroys in a root whose checkpoint was late or failed."""
+    paths = (touch.path for touch in visit.touches if touch.destroys)
+    precious = [path for path in paths if os.path.lexists(path) and not can_be_rebuilt(path)]
+    is_here = visit.is_own and visit.root.path != LOOSE
+    return [f"{(is_here and visit.relative(path)) or for_people(path)} (it could not be saved)" for path in precious]
 
 
 def _takes(workspace: Workspace, touch: Touch, skipped: Skipped) -> bool:

@@ -3,6 +3,7 @@
 import secrets
 
 from rollback_hooks.events import Event
+from rollback_hooks.records import CallStatus
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.calls import CallRow
 from rollback_hooks.store.turns import SessionKey
@@ -27,21 +28,32 @@ def current_turn(store: OpenStore, event: Event) -> str | None:
 
 def find_call(store: OpenStore, event: Event) -> CallRow | None:
     """The call that an event speaks of. If the event has no id, that is the oldest open call with its input."""
-    if event.call_id is not None:
-        return next(iter(store.calls.with_id(session_of(event), event.call_id, limit=1)), None)
-    oldest_first = reversed(store.calls.under_way(session_of(event)))
-    return next(
-        (call for call in oldest_first if call.status == "open" and call.fingerprint == event.fingerprint), None
-    )
+    return find_call_by(store, session_of(event), event.call_id, event.fingerprint)
 
 
-def start_turn(store: OpenStore, session: SessionKey, turn_id: str, prompt: str | None) -> None:
+def find_call_by(store: OpenStore, session: SessionKey, call_id: str | None, fingerprint: str) -> CallRow | None:
+    if call_id is not None:
+        return next(iter(store.calls.with_id(session, call_id, limit=1)), None)
+    oldest_first = reversed(store.calls.under_way(session))
+    return next((call for call in oldest_first if call.status == "open" and call.fingerprint == fingerprint), None)
+
+
+def status_after(event: Event) -> CallStatus:
+    """Return the status that a tool's event gives its call."""
+    if event.kind == "after_tool":
+        return "background" if event.background_task else "done"
+    return "failed" if event.kind == "tool_failed" else "open"
+
+
+def start_turn(
+    store: OpenStore, session: SessionKey, turn_id: str, prompt: str | None, started: int | None = None
+) -> None:
     # With the hook installed twice, the event comes twice.
     if turn_id == store.turns.latest_id(session):
         return
     give_up_on(store, [call for call in store.calls.under_way(session) if ends_with_its_turn(call)])
     store.turns.end_all(session)
-    store.turns.add(session, turn_id, prompt)
+    store.turns.add(session, turn_id, prompt, started)
 
 
 def end_turn(store: OpenStore, session: SessionKey, new_id: str) -> None:

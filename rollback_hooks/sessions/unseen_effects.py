@@ -61,7 +61,7 @@ def _only_used_our_history(call: CallRow) -> bool:
 
 def _only_looked(call: CallRow) -> bool:
     # The row knows only what the call does in one root. Its command also tells of scratch folders.
-    if call.command is None or call.owns != [] or call.runs or call.other_roots:
+    if call.command is None or call.owns != [] or call.runs or call.other_roots or call.has_a_gap:
         return False
     return read_command(call.command, "/nonexistent").only_looks
 

@@ -8,7 +8,7 @@ from rollback_hooks.effects.results import Effects, Touch
 from rollback_hooks.sessions.index import Turn
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Visit:
     root: Root
     is_own: bool
@@ -25,6 +25,12 @@ class Visit:
     loose_writes: list[str] = field(default_factory=list)
     not_saved: dict[str, str] = field(default_factory=dict)
     """The loose paths that are over a limit, each with its reason."""
+    agent_process: str | None = None
+    is_recorded: bool = False
+    """Whether the root's store has the event's turn or call, and the checkpoint that belongs to it."""
+
+    def mark_as_recorded(self) -> None:
+        self.is_recorded = True
 
     def relative(self, path: str) -> str:
         return "" if path == str(self.root.path) else path.removeprefix(os.path.join(self.root.path, ""))

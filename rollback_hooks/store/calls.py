@@ -84,6 +84,14 @@ class CallRow:
     ended: int | None
     before: int | None
     after: int | None
+    agent_process: str | None
+    """The agent's process, as base/agent_process.py names it."""
+    last_seen: int | None
+    """The last mid-run checkpoint at which the call was known to run."""
+    missed_start: bool
+    """Whether the tool may have run before `before`, since that checkpoint was late or failed."""
+    missed_end: bool
+    """Whether it may have run after `after`, since that checkpoint was late or failed, or its agent was gone."""
 
     @property
     def session(self) -> SessionKey:
@@ -102,7 +110,12 @@ class CallRow:
 
     @property
     def may_have_an_effect(self) -> bool:
-        return bool(self.has_changes or self.uncaptured or self.task or self.status == "open")
+        return bool(self.has_changes or self.uncaptured or self.task or self.status == "open" or self.has_a_gap)
+
+    @property
+    def has_a_gap(self) -> bool:
+        """Return whether the call may have run at a time that its checkpoints do not cover."""
+        return (self.missed_start or self.missed_end) and self.status != "denied"
 
     def to_public(self) -> Call:
         return Call(
@@ -120,6 +133,43 @@ class CallRow:
 
 
 _SELECT = f"SELECT {columns_of(CallRow)} FROM calls"
+
+
+CallColumns = dict[str, str | None]
+"""What is known of a call at its start, as the table holds it."""
+
+
+def encode_call(
+    *,
+    call_id: str,
+    subagent: str | None,
+    tool_name: str,
+    command: str | None,
+    paths: list[str],
+    owns: list[str] | None,
+    touches: list[Touch],
+    runs: list[StoredRun],
+    other_roots: list[Root],
+    fingerprint: str,
+    action: str | None,
+    task: str | None,
+    agent_process: str | None,
+) -> CallColumns:
+    return {
+        "call_id": call_id,
+        "subagent": subagent,
+        "tool_name": tool_name,
+        "command": clip_text(command),
+        "paths": json.dumps(paths),
+        "owns": json.dumps(owns),
+        "touches": json.dumps(list(map(astuple, touches))),
+        "runs": json.dumps(runs),
+        "other_roots": json.dumps([root.to_json() for root in other_roots]),
+        "fingerprint": fingerprint,
+        "action": action,
+        "task": task,
+        "agent_process": agent_process,
+    }
 
 
 def _decode_loss(text: str) -> Loss:
@@ -140,6 +190,7 @@ class Calls:
         )
         for row in rows:
             row.update(paths=json.loads(row["paths"]), owns=json.loads(row["owns"]), waited=bool(row["waited"]))
+            row.update(missed_start=bool(row["missed_start"]), missed_end=bool(row["missed_end"]))
             row.update(touches=[Touch(*each) for each in json.loads(row["touches"])])
             row.update(uncaptured=[Uncaptured(*each) for each in json.loads(row["uncaptured"])])
             row.update(other_roots=[Root.from_json(each) for each in json.loads(row["other_roots"])])
@@ -225,44 +276,18 @@ class Calls:
         rows = self._database.rows(sql, storable(name), self._root)
         return [(SessionKey(agent, session_id), found) for agent, session_id, found in rows]
 
-    def add(
-        self,
-        session: SessionKey,
-        *,
-        turn_id: str | None,
-        call_id: str,
-        subagent: str | None,
-        tool_name: str,
-        command: str | None,
-        paths: list[str],
-        owns: list[str] | None,
-        touches: list[Touch],
-        runs: list[StoredRun],
-        other_roots: list[Root],
-        fingerprint: str,
-        action: str | None,
-        task: str | None,
-    ) -> int:
+    def add(self, session: SessionKey, turn_id: str | None, columns: CallColumns) -> int:
+        """Return the number of a new, open call."""
+        started = time.time_ns()
         return self._database.insert(
-            "calls",
-            root=self._root,
-            **session._asdict(),
-            turn_id=turn_id,
-            call_id=call_id,
-            subagent=subagent,
-            tool_name=tool_name,
-            command=clip_text(command),
-            paths=json.dumps(paths),
-            owns=json.dumps(owns),
-            touches=json.dumps(list(map(astuple, touches))),
-            runs=json.dumps(runs),
-            other_roots=json.dumps([each.to_json() for each in other_roots]),
-            fingerprint=fingerprint,
-            action=action,
-            task=task,
-            status="open",
-            started=time.time_ns(),
+            "calls", root=self._root, **session._asdict(), turn_id=turn_id, status="open", started=started, **columns
         )
+
+    def mark_start_as_missed(self, seq: int, started: int) -> None:
+        self._database.update("calls", seq, missed_start=True, started=started)
+
+    def set_last_seen(self, seq: int, checkpoint: int) -> None:
+        self._database.update("calls", seq, last_seen=checkpoint)
 
     def set_before(self, seq: int, checkpoint: int, notes: bytes, named: list[Uncaptured]) -> None:
         self._database.update("calls", seq, before=checkpoint, notes_before=notes, uncaptured=json.dumps(named))
@@ -279,8 +304,23 @@ class Calls:
     def end(
         self, seq: int, status: CallStatus, checkpoint: int, lost: list[Uncaptured], task: str | None = None
     ) -> None:
+        ended, uncaptured = time.time_ns(), json.dumps(lost)
         self._database.update(
-            "calls", seq, status=status, after=checkpoint, ended=time.time_ns(), task=task, uncaptured=json.dumps(lost)
+            "calls",
+            seq,
+            status=status,
+            after=checkpoint,
+            ended=ended,
+            task=task,
+            uncaptured=uncaptured,
+            missed_end=False,
+        )
+
+    def end_without_checkpoint(self, call: CallRow, status: CallStatus, ended: int, task: str | None) -> None:
+        """End the call with the last checkpoint at which it was known to run."""
+        after = call.last_seen or call.before
+        self._database.update(
+            "calls", call.seq, status=status, after=after, ended=ended, task=task, uncaptured="[]", missed_end=True
         )
 
     def set_missing_turn(self, session: SessionKey, turn_id: str) -> None:

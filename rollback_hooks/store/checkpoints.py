@@ -186,6 +186,14 @@ class Checkpoints:
     def latest(self) -> CheckpointRow | None:
         return self._newest("1")
 
+    def last_before(self, time_ns: int) -> CheckpointRow | None:
+        return self._newest("at < ?", time_ns)
+
+    def first_after(self, seq: int, time_ns: int) -> CheckpointRow | None:
+        """Return the oldest checkpoint that is later than both this checkpoint and this time."""
+        sql = "SELECT min(seq) FROM checkpoints WHERE root = ? AND seq > ? AND at > ?"
+        return self.at(self._database.value(sql, self._root, seq, time_ns))
+
     def at(self, seq: int | None) -> CheckpointRow | None:
         return next(iter(self._select_in_all_roots("c.seq = ?", seq)), None)
 

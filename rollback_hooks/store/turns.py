@@ -41,14 +41,14 @@ class Turns:
         self._database = database
         self._root = root
 
-    def add(self, session: SessionKey, turn_id: str, prompt: str | None) -> None:
+    def add(self, session: SessionKey, turn_id: str, prompt: str | None, started: int | None = None) -> None:
         self._database.insert(
             "turns",
             root=self._root,
             **session._asdict(),
             turn_id=turn_id,
             prompt=clip_text(prompt),
-            started=time.time_ns(),
+            started=started or time.time_ns(),
         )
 
     def end_all(self, session: SessionKey) -> None:

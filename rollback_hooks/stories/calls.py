@@ -156,8 +156,8 @@ class CallStory:
                 found.append("changed git's refs, index or settings")
             if part.is_damaged:
                 found.append("cannot be read from the store; `verify` says why")
-            if part.row.before is None and part.row.owns != [] and part.row.status not in ("denied", "abandoned"):
-                found.append("got no checkpoint")
+            if part.row.has_a_gap:
+                found.append("got no checkpoint" if part.row.missed_start else "got no checkpoint of its end")
         return list(dict.fromkeys(found))
 
     @property

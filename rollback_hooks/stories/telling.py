@@ -6,7 +6,14 @@ from functools import cached_property
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.restore.choosing import Chooser
-from rollback_hooks.sessions.spanning import Share, all_shares, find_share, roots_visited_from, with_enclosing
+from rollback_hooks.sessions.spanning import (
+    Share,
+    all_shares,
+    find_share,
+    record_missed_events_around,
+    roots_visited_from,
+    with_enclosing,
+)
 from rollback_hooks.sessions.work import full_name, starts_of, work_around, work_named
 from rollback_hooks.store.calls import Unit
 from rollback_hooks.store.turns import SessionKey
@@ -33,6 +40,7 @@ class Teller:
     """It tells history as it was when first asked. Make a new one to see what has happened since."""
 
     def __init__(self, here: Workspace, *, may_scan: bool = True) -> None:
+        record_missed_events_around(here)
         self.here = here
         self._may_scan = may_scan
         self._facts: dict[Workspace, RootFacts] = {}

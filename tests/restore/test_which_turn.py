@@ -154,6 +154,14 @@ def test_a_call_that_never_ended_is_taken_back(repo, agent, then):
     assert (change.path, change.uncertain) == ("app.py", True)
 
 
+def test_a_call_of_an_unknown_process_owns_nothing_once_another_session_is_prompted(repo, agent):
+    agent.begin("Bash", {"command": "make fix"})
+    Agent(repo, "next morning").prompt()
+    repo.write({"mine": ""})
+    with pytest.raises(RefusedError, match="mine changed while no checkpoint followed"):
+        repo.store.undo_turn()
+
+
 def test_what_a_running_call_writes_after_an_undo_can_be_taken_back_too(repo, agent):
     call = agent.begin("Bash", {"command": "make fix"})
     with pytest.raises(RefusedError, match="still running"):

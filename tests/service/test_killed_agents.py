@@ -1,11 +1,16 @@
 """An agent that dies in the middle of a call sends no further event."""
 
 import json
+import os
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 
+from rollback_hooks import RefusedError
+from rollback_hooks.service import client
 from tests.support import EXPLAINED, Agent, InstalledAgent, context, tries, wait_for
 
 pytestmark = [pytest.mark.usefixtures("service"), pytest.mark.skipif(sys.platform != "linux", reason="needs pidfd")]
@@ -50,6 +55,38 @@ def test_the_alarm_waits_until_the_session_goes_on(repo, agent):
     wait_for(lambda: repo.store.list_turns()[0].losses)
     said = agent.prompt("go on")
     assert ("deleted .env" in said["systemMessage"], context(said).count("which was cut off")) == (True, 1)
+
+
+@pytest.mark.parametrize("then", ["nothing", "a new prompt", "the session's end"])
+def test_a_death_that_no_service_sees_leaves_later_work_alone(repo, agent, monkeypatch, then):
+    monkeypatch.setenv("ROLLBACK_HOOKS_DAEMON", "0")
+    die_in_a_call(agent, "claude", "echo half > result")
+    repo.write({"thesis.txt": "mine"})
+    {"nothing": str, "a new prompt": agent.prompt, "the session's end": lambda: agent.send("SessionEnd")}[then]()
+    with pytest.raises(RefusedError, match=r"result, thesis\.txt changed while no checkpoint followed"):
+        repo.store.undo_turn()
+
+
+def test_after_a_reboot_a_call_owns_what_it_was_seen_to_write(repo, agent, monkeypatch):
+    agent.begin("Bash", {"command": "sh job.sh"})
+    repo.write({"result": "half"})
+    wait_for(lambda: "result" in repo.files())
+    client.stop(repo.root)
+    repo.write({"thesis.txt": "mine"})
+    monkeypatch.setattr(psutil, "boot_time", time.time)
+    result = repo.store.undo_turn()
+    assert (result.changed, [skipped.path for skipped in result.skipped]) == (["result"], ["thesis.txt"])
+
+
+def test_a_call_whose_agent_lives_goes_on_beside_another_session(repo, agent):
+    call = agent.payload("PreToolUse", tool_name="Bash", tool_input={"command": "sh job.sh"}, tool_use_id="1")
+    (path := repo.root.parent / "claude").write_text('echo "$EVENT" | "$@"; echo; read -r _')
+    pipes, variables = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}, os.environ | {"EVENT": json.dumps(call)}
+    with subprocess.Popen(["sh", path, *agent.command], cwd=repo.root, env=variables, **pipes) as program:
+        program.stdout.readline()
+        InstalledAgent(repo, "another").prompt()
+        repo.write({"result": "half"})
+        assert repo.store.undo_turn(dry_run=True).changed == ["result"]
 
 
 def test_the_end_of_a_wrapper_around_the_hook_ends_no_call(repo, agent):

@@ -6,7 +6,7 @@ A file that has been released is never edited. Each statement ends its last line
 from collections.abc import Iterator
 from pathlib import Path
 
-FORMAT = 8
+FORMAT = 9
 
 FENCE_FUNCTION = "upgrade_rollback_hooks_to_write"
 """An SQL function that only connections of format 2 and later define. Older code shows this name in its error."""

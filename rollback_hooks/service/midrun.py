@@ -1,7 +1,6 @@
 """Checkpoints while an agent is at work: when to take one, and whose it is."""
 
 import time
-from dataclasses import replace
 
 from rollback_hooks.config import Watch
 from rollback_hooks.restore.recovery import finish_interrupted
@@ -90,6 +89,6 @@ def checkpoint_during(workspace: Workspace) -> None:
             opened = [call for call in store.calls.under_way() if call.status == "open"]
             running = [call.seq for call in opened if is_running(store, call)]
             is_gone = any(call.seq == cause.call for call in opened) and cause.call not in running
-            checkpoint = workspace.record(state, replace(cause, call=None) if is_gone else cause).checkpoint
+            checkpoint = workspace.record(state, Cause("watch", "during") if is_gone else cause).checkpoint
             for call in running:
                 store.calls.set_last_seen(call, checkpoint.seq)

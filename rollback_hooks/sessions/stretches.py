@@ -50,7 +50,8 @@ def stretches_of(store: OpenStore, call: CallRow, present: State | None) -> list
     ends = set() if is_loose else {seq for other in rivals for seq in (other.before, other.after) if seq}
     inner = filter(None, (store.checkpoints.at(seq) for seq in sorted(ends) if first.seq < seq < last.seq))
     cuts = [(each, each) for each in map(moment, inner)]
-    for restore in reversed(store.restores.between(call.started, call.ended)):
+    until = after.at if after and (call.missed_end or call.status == "open") else call.ended
+    for restore in reversed(store.restores.between(call.started, until)):
         safety = store.checkpoints.at(restore.safety)
         is_about_other_files = is_loose and not any(
             first.notes.covers(each["path"]) for each in restore.details.changes

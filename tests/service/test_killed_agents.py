@@ -74,6 +74,9 @@ def test_after_a_reboot_a_call_owns_what_it_was_seen_to_write(repo, agent, monke
     client.stop(repo.root)
     repo.write({"thesis.txt": "mine"})
     monkeypatch.setattr(psutil, "boot_time", time.time)
+    (later := Agent(repo, "next morning")).prompt()
+    later.write("app.py", "fixed")
+    assert repo.store.undo_turn(no_fault=True).changed == ["app.py"]
     result = repo.store.undo_turn()
     assert (result.changed, [skipped.path for skipped in result.skipped]) == (["result"], ["thesis.txt"])
 

@@ -32,6 +32,8 @@ _READ_ONLY = frozenset(
     | {"TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "BashOutput", "SendMessage"}
     | {"AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ListMcpResourcesTool", "ReadMcpResourceTool"}
 )
+_OUR_SKILL = ("rollback-hooks", "rollback-hooks:undo")
+"""Loading a skill can run commands. Ours has none, and an agent loads it just before it undoes the turn before."""
 _EDITORS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 _SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
 
@@ -65,6 +67,8 @@ class ClaudeCode(HookTableHost):
         got = _Payload.model_validate(payload)
         kind = self.events.get(got.hook_event_name)
         if kind is None or got.tool_name in _READ_ONLY or (got.prompt or "").startswith("<task-notification>"):
+            return None
+        if got.tool_name == "Skill" and got.text("skill") in _OUR_SKILL:
             return None
         if got.hook_event_name == "Interrupt":
             got.source = "refused" if got.reason == "permission_denied" else "interrupted"

@@ -1,11 +1,12 @@
 import json
 import os
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, dev_server
+from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, dev_server, tool
 from tests.report.browser import in_a_browser
 from tests.support import ANSWERS, CHECKOUT, COMMAND, FLAGS, user_settings
 
@@ -190,7 +191,9 @@ def test_a_turn_is_undone_beside_a_dev_server(stage, repo, service):
             stage, repo, bash("echo bad > app.py; python3 -c 'import time; time.sleep(1)'"), bash("git commit -qam bad")
         )
         claude(stage, repo, bash("python3 -c 'import time; time.sleep(1)'"), bash("cat app.py"))
-        result = repo.json("undo", "--turn", "--git", "--yes")
+        refusal = repo.run("undo", "--turn", "--git", "--yes", code=4).stderr
+        assert ("time.sleep" in refusal, files in refusal) == (True, True)
+        result = repo.json("undo", "--turn", refusal.split()[-2], "--git", "--yes")
         assert (result["changed"], repo.sh("git log --format=%s -1")) == (["app.py"], "ignore")
         assert (files in " ".join(result["warnings"]), logs_more()) == (True, True)
 
@@ -221,6 +224,24 @@ def test_undo_in_the_chat_takes_back_that_chat_s_last_turn(stage, repo, scope):
     run(stage, repo, [], "-p", "/undo")
     assert "There is nothing to undo" in stage.heard
     assert (repo / "theirs").exists()
+
+
+def test_undo_in_the_chat_leaves_the_good_turn_before_a_database_client_alone(stage, repo):
+    repo.run("install", "claude-code")
+    claude(stage, repo, bash("echo good > feature.py"))
+    claude(stage, repo, bash("psql --host /nonexistent -c 'DROP TABLE orders'"), options=["--continue"])
+    run(stage, repo, [], "-p", "/undo", "--continue")
+    assert repo.read("feature.py") == "good\n"
+    assert "DROP TABLE orders'), which may have changed what no checkpoint holds" in stage.heard
+
+
+def test_the_agent_loads_our_skill_and_takes_back_the_turn_before(stage, repo):
+    repo.run("install", "claude-code")
+    claude(stage, repo, bash("echo bad > app.py"))
+    undo = bash(shlex.join([COMMAND, "undo", "--turn", "--yes", *FLAGS]))
+    steps = tool("Skill", skill="rollback-hooks"), bash(f"{COMMAND} turns"), undo
+    claude(stage, repo, *steps, options=["--continue", "--allowedTools", "Skill"])
+    assert ("Take the narrowest" in stage.heard, repo.read("app.py")) == (True, "print('hello')\n")
 
 
 def test_undo_in_the_chat_of_the_oldest_version(stage, repo):

@@ -13,7 +13,7 @@ import pytest
 import rollback_hooks
 from tests.support import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")]
+PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")]
 
 
 def blocks(page, language):

@@ -48,7 +48,7 @@ def test_through_either_hook_it_is_recorded_once_and_answered_in_its_own_form(re
 
 
 def test_a_warning_from_before_a_tool_arrives_once_with_its_result(repo):
-    user_settings('on_unprotected = "warn"\n[capture]\nmax_file_size = 100')
+    user_settings('on_unprotected = "warn"\n[capture]\nmax_file_size = "100 B"')
     repo.write({"large.bin": "x" * 1000})
     cursor = Cursor(repo, "cursor")
     (reply,) = cursor.call("Shell", {"command": "rm large.bin"}, "rm large.bin")

@@ -220,7 +220,7 @@ def test_a_failing_verify_can_roll_the_turn_back_beside_the_service(repo, servic
     assert [(each.pending, each.prompted) for each in repo.store.list_regressions()] == [(True, False)]
 
 
-@pytest.mark.parametrize("settings", ['command = "no-such-program"', 'command = "sleep 60"\ntimeout = 0.1'])
+@pytest.mark.parametrize("settings", ['command = "no-such-program"', 'command = "sleep 60"\ntimeout = "0.1s"'])
 def test_a_verify_that_cannot_run_rolls_nothing_back(repo, agent, settings):
     user_settings(f'[verify]\non_failure = "rollback"\n{settings}')
     assert "nothing was verified" in agent.stop()["systemMessage"]

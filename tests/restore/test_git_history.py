@@ -148,7 +148,7 @@ def test_where_links_are_impossible_objects_are_copied_and_a_damaged_copy_heals(
 
 
 def test_over_the_budget_is_said_and_a_restore_that_would_need_more_is_refused(history, no_links):
-    history.settings("[capture]\nmax_git_size = 1")
+    history.settings('[capture]\nmax_git_size = "1 B"')
     saved = history.store.create_checkpoint()
     assert [(each.path, each.reason) for each in saved.skipped] == [(".git", "git-limit")]
     history.sh("git reset -q --hard HEAD~; git gc -q")
@@ -163,7 +163,7 @@ def test_over_the_budget_is_said_and_a_restore_that_would_need_more_is_refused(h
 def test_old_packs_go_with_their_checkpoints_or_when_over_the_budget(history):
     first = history.save()
     history.sh(FORGET)
-    history.settings("[capture]\nmax_git_size = 1")
+    history.settings('[capture]\nmax_git_size = "1 B"')
     history.save()
     with history.internals() as workspace:
         retention.enforce(workspace.store, workspace.limits)
@@ -181,7 +181,7 @@ def test_purge_gives_up_git_s_objects_only_if_they_hold_the_secret(repo, how, ke
 
 @pytest.mark.parametrize("damage", ["rm -rf .git", "rm -rf .git; git init -q"])
 def test_the_budget_never_takes_the_only_copy(history, damage):
-    history.settings("[capture]\nmax_git_size = 1")
+    history.settings('[capture]\nmax_git_size = "1 B"')
     before, saved = facts(history), history.save()
     history.sh(damage)
     history.save()

@@ -127,5 +127,5 @@ def test_where_git_refuses_the_repository_more_is_captured_and_that_is_said(refu
 
 
 def test_what_git_only_may_track_keeps_to_the_limit(refused):
-    refused.settings("[capture]\nmax_ignored_size = 100")
+    refused.settings('[capture]\nmax_ignored_size = "100 B"')
     assert [each.path for each in refused.store.create_checkpoint().skipped] == ["dist/other.js"]

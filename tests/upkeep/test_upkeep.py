@@ -167,7 +167,7 @@ def test_hazard_purge_leaves_no_copy_of_a_secret(repo):
 
 
 def test_status_says_what_is_protected_and_why_not(repo):
-    repo.settings("[capture]\nmax_file_size = 100")
+    repo.settings('[capture]\nmax_file_size = "100 B"')
     repo.write({"big": "x" * 200, "node_modules/a/b.js": "", ".env": "x"})
     found = repo.json("status", ".env", "big", "node_modules/a/b.js", "gone", "../elsewhere")
     assert [each["reason"] for each in found["paths"]] == [None, "too-large", "rebuildable", "missing", "outside"]

@@ -4,6 +4,7 @@ import difflib
 import operator
 import os
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,20 +14,26 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, Va
 from rollback_hooks.base import locations, own_files
 from rollback_hooks.base.errors import ConfigError, UsageError, describe
 from rollback_hooks.base.files import read_text
-from rollback_hooks.base.strings import parse_duration, printable
+from rollback_hooks.base.strings import parse_duration, parse_size, printable
 
 _MIB = 1 << 20
 _GIB = 1 << 30
 
 
-def _seconds(value: object) -> object:
-    try:
-        return parse_duration(value).total_seconds() if isinstance(value, str) else value
-    except UsageError as error:
-        raise ValueError(str(error)) from None
+def _read_with(parse: Callable[[str], float]) -> BeforeValidator:
+    """Return a validator that reads each value as text, so that a bare number is refused for lacking its unit."""
+
+    def read(value: object) -> float:
+        try:
+            return parse(str(value))
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+
+    return BeforeValidator(read)
 
 
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+Seconds = Annotated[float, _read_with(lambda text: parse_duration(text).total_seconds()), Field(gt=0)]
+Size = Annotated[ByteSize, _read_with(parse_size)]
 
 
 class _Table(BaseModel):
@@ -36,15 +43,15 @@ class _Table(BaseModel):
 class Capture(_Table):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    max_file_size: ByteSize = ByteSize(512 * _MIB)
-    max_ignored_size: ByteSize = ByteSize(2 * _GIB)
-    max_git_size: ByteSize = ByteSize(2 * _GIB)
+    max_file_size: Size = ByteSize(512 * _MIB)
+    max_ignored_size: Size = ByteSize(2 * _GIB)
+    max_git_size: Size = ByteSize(2 * _GIB)
     max_files: int = Field(default=500_000, gt=0)
 
 
 class Loose(_Table):
     max_files: int = Field(default=10_000, gt=0)
-    max_size: ByteSize = ByteSize(256 * _MIB)
+    max_size: Size = ByteSize(256 * _MIB)
 
 
 class Watch(_Table):
@@ -56,8 +63,8 @@ class Watch(_Table):
 
 class Retention(_Table):
     max_age: Seconds = 30 * 86400.0
-    max_size: ByteSize = ByteSize(5 * _GIB)
-    max_total_size: ByteSize = ByteSize(20 * _GIB)
+    max_size: Size = ByteSize(5 * _GIB)
+    max_total_size: Size = ByteSize(20 * _GIB)
 
 
 class Regressions(_Table):
@@ -80,7 +87,7 @@ class Config(_Table):
     on_unprotected: Literal["ask", "warn"] = "ask"
     alarm: bool = True
     deadline: Seconds = 20.0
-    max_payload: ByteSize = ByteSize(64 * _MIB)
+    max_payload: Size = ByteSize(64 * _MIB)
     leave_alone: tuple[str, ...] = ()
     capture: Capture = Capture.model_construct()
     loose: Loose = Loose.model_construct()
@@ -111,11 +118,11 @@ USER_ONLY = (
 class LoadedConfig:
     config: Config
     errors: list[ConfigError]
-    """One for each file that could not be used. The settings are as if it were absent."""
+    """One for each setting that was refused, or file that could not be read. The rest is in force."""
     warnings: list[str]
 
     def or_raise(self) -> "LoadedConfig":
-        """A command stops at a broken file. A hook goes on without it."""
+        """Return self if nothing was refused. A command stops at a refusal, while a hook goes on."""
         if self.errors:
             raise self.errors[0]
         return self
@@ -125,30 +132,34 @@ def settings_files(root: Path | None) -> list[Path]:
     return [locations.user_settings(), *([root / own_files.SETTINGS] if root and root != locations.LOOSE else [])]
 
 
-def load(root: Path | None) -> LoadedConfig:
+def load(root: Path | None, workspace_file: bytes | None = None) -> LoadedConfig:
+    """Return the settings of `root`. `workspace_file` is the content of its own file, where the disk has lost that."""
     config, merged = Config.model_construct(), dict[str, Any]()
     errors, warnings = [], []
     for path in settings_files(root):
+        is_the_users = path == locations.user_settings()
         try:
-            values = _read(path)
-            if not values:
-                continue
-            _validate(path, values)
+            values = _read(path, None if is_the_users else workspace_file)
         except ConfigError as error:
             errors.append(error)
             continue
-        for key in () if path == locations.user_settings() else USER_ONLY:
+        if not values:
+            continue
+        errors += _take_out_refused(path, values)
+        for key in () if is_the_users else USER_ONLY:
             table, _, name = key.rpartition(".")
             if (values.get(table, {}) if table else values).pop(name, None) is not None:
                 warnings.append(f"{path}: {key} is ignored here. It counts only in {locations.user_settings()}.")
         for key, value in values.items():
             merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
-        config = _validate(path, merged)
+        config = Config.model_validate(merged)
     return LoadedConfig(config, errors, warnings)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path, content: bytes | None) -> dict[str, Any]:
     try:
+        if content is not None:
+            return tomllib.loads(content.decode("utf-8-sig", errors="replace"))
         return tomllib.loads(read_text(path)) if os.path.isfile(path) else {}
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
@@ -156,18 +167,28 @@ def _read(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{describe(error)}. Make that file readable.") from None
 
 
-def _validate(path: Path, values: dict[str, Any]) -> Config:
+def _take_out_refused(path: Path, values: dict[str, Any]) -> list[ConfigError]:
+    """Return an error for each setting that cannot be used, and remove those from `values`."""
     try:
-        return Config.model_validate(values)
+        Config.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        key = printable(".".join(map(str, problem["loc"])))
-        if problem["type"] != "extra_forbidden":
+        problems = error.errors()
+    else:
+        return []
+    errors = []
+    for problem in problems:
+        # A number in the location is the place in a list, and that whole list goes.
+        *table, name = names = [part for part in problem["loc"] if isinstance(part, str)]
+        (values[table[0]] if table else values).pop(name, None)
+        key = printable(".".join(names))
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(key, all_keys(), n=1)
+            advice = f"Did you mean {close[0]}?" if close else "hooks.example.toml shows every setting."
+            errors.append(ConfigError(f"{path}: there is no setting {key}. {advice}"))
+        else:
             message = problem["msg"].removeprefix("Value error, ").replace("tuple", "list").rstrip(".")
-            raise ConfigError(f"{path}: {key}: {message}. Correct that setting.") from None
-        close = difflib.get_close_matches(key, all_keys(), n=1)
-        advice = f"Did you mean {close[0]}?" if close else "hooks.example.toml shows every setting."
-        raise ConfigError(f"{path}: there is no setting {key}. {advice}") from None
+            errors.append(ConfigError(f"{path}: {key}: {message}. Correct that setting."))
+    return errors
 
 
 def value_of(config: Config, key: str) -> Any:

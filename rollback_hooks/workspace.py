@@ -86,7 +86,9 @@ class Workspace:
         self.warnings: list[str] = []
         """What has gone wrong on the side, and has not been reported yet."""
         self._watching = watching
-        self._about_settings = [f"{error} Until then it is ignored." for error in settings.errors] + settings.warnings
+        self._has_refused_settings = bool(settings.errors)
+        meanwhile = "Until then it is ignored, checkpoints go on, and none is pruned."
+        self._about_settings = [f"{error} {meanwhile}" for error in settings.errors] + settings.warnings
         self._about_last_scan: list[str] = []
         self._unannounced: list[CheckpointRow] = []
         self._has_read_ahead = False
@@ -260,7 +262,9 @@ class Workspace:
             checkpoint = self._unannounced.pop(0)
             try:
                 note_that_it_has_a_history(self.folder)
-                retention.run_if_due(self.store, self.limits, checkpoint.source)
+                # The default that stands in for a refused limit may be far below what the person meant.
+                if not self._has_refused_settings:
+                    retention.run_if_due(self.store, self.limits, checkpoint.source)
                 self.warnings += large_files.take_news(self.store)
             except (OSError, RollbackError) as error:
                 self.warnings.append(describe(error))

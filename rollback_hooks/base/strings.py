@@ -9,6 +9,11 @@ from rollback_hooks.base.errors import UsageError
 # Controls, line separators, direction overrides, and the surrogates that stand for bytes that are not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_BYTES = {"b": 1} | {
+    prefix + ending: base**power
+    for power, prefix in enumerate("kmgtpe", 1)
+    for ending, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -46,10 +51,31 @@ def size_text(size: float) -> str:
 
 def parse_duration(text: str) -> timedelta:
     """Read a duration such as "7d", "12h" or "30m"; also "45s" and "2w"."""
-    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", text.strip().lower())
-    if not found:
-        raise UsageError(f"{text!r} is not a duration. Write a number and a unit, as in 7d, 12h or 30m.")
-    return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
+    if re.fullmatch(r"[\d.\s]+M\s*", text):
+        raise UsageError(f"{text!r} could be minutes or months. Write m for minutes, or give the days, as in 90d.")
+    with suppress(OverflowError):
+        return timedelta(seconds=_parse_amount(text, "duration", _SECONDS, '"7d", "12h", "30m" or "20s"'))
+    raise UsageError(f"{text!r} is too long a duration. Write a shorter one.")
+
+
+def parse_size(text: str) -> int:
+    """Return the bytes in a size such as "512 MiB" or "2.5 GB"."""
+    return round(_parse_amount(text, "size", _BYTES, '"512 MiB", "2.5 GB" or "100 B"'))
+
+
+def _parse_amount(text: str, kind: str, units: dict[str, int], examples: str) -> float:
+    found = re.fullmatch(r"([\d.,]{1,30})\s*([a-z]*)", text.strip().lower())
+    number, unit = found.groups() if found else ("", "")
+    # Both signs separate thousands in some countries and decimals in others.
+    if "," in number or re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", number):
+        raise UsageError(
+            f"{text!r} is ambiguous. Write no separator for thousands, and a point before at most two decimals."
+        )
+    if not re.fullmatch(r"\d*\.?\d+", number) or (unit and unit not in units):
+        raise UsageError(f"{text!r} is not a {kind}. Write a number and a unit, as in {examples}.")
+    if not unit:
+        raise UsageError(f"{text!r} has no unit. Write one, as in {examples}.")
+    return float(number) * units[unit]
 
 
 def datetime_from_ns(nanoseconds: int) -> datetime:

@@ -10,6 +10,7 @@ from rollback_hooks.base.errors import UsageError
 from rollback_hooks.base.strings import parse_duration, shorten
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.shell import PARTLY_DONE, Shell
+from rollback_hooks.cli.units import check_duration
 from rollback_hooks.cli.wrapping import Command
 from rollback_hooks.text.layout import Paint, format_facts
 
@@ -59,7 +60,9 @@ def start(
     items: Annotated[Path, typer.Option(metavar="FILE", help="One item on each line.")],
     commit: Annotated[bool, typer.Option("--commit", help="Commit the manifest with each checkpoint.")] = False,
     every: Annotated[int, typer.Option(min=1, metavar="N", help="Checkpoint after so many items...")] = 10,
-    interval: Annotated[str, typer.Option(metavar="TIME", help="...or after so long.")] = "30m",
+    interval: Annotated[
+        str, typer.Option(metavar="TIME", callback=check_duration, help="...or after so long.")
+    ] = "30m",
     wait: Wait = False,
 ) -> None:
     """Run a command once for each item, detached. The item replaces an argument `{}`, or comes last."""

@@ -12,6 +12,7 @@ from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.going_back import DryRun
 from rollback_hooks.cli.history import Id
 from rollback_hooks.cli.shell import Shell
+from rollback_hooks.cli.units import check_duration
 from rollback_hooks.library.status import Status
 from rollback_hooks.records import Checkpoint
 from rollback_hooks.snapshot.notes import PROBLEMS
@@ -92,7 +93,9 @@ def unpin(shell: Shell, checkpoint: Id) -> None:
 def prune(
     shell: Shell,
     keep_last: Annotated[int | None, typer.Option(min=0, metavar="N", help="Keep the newest so many.")] = None,
-    older_than: Annotated[str | None, typer.Option(metavar="AGE", help="Keep those younger, as in 7d.")] = None,
+    older_than: Annotated[
+        str | None, typer.Option(metavar="AGE", callback=check_duration, help="Keep those younger, as in 7d.")
+    ] = None,
     dry_run: DryRun = False,
 ) -> None:
     """Give up checkpoints; with no option, those that retention would. Pins and the latest state stay."""

@@ -108,4 +108,4 @@ def forget_long_gone_worktrees(store: OpenStore, seconds: float) -> bool:
 def delete_old_session_records(store: OpenStore, seconds: float) -> None:
     """Prompts and commands may hold secrets, so they go once they are this old and no checkpoint is theirs."""
     with store.transaction():
-        store.deletion.delete_session_records(older_than=time.time_ns() - int(seconds * 1e9))
+        store.deletion.delete_session_records(older_than=max(time.time_ns() - int(seconds * 1e9), 0))

@@ -270,7 +270,7 @@ class _Planner:
             self._deltas.pop(path, None)
         elif path in self._skipped or (now and not planned):
             return False
-        elif not self._state.notes.omission(path):
+        elif (omission := self._state.notes.omission(path)) is None or omission.reason == "rebuildable":
             then = self._store.trees.find(self._tree_then, path)
             self._deltas[path] = Delta(path, now, then if then and then.is_folder else _NEW_FOLDER)
         return True

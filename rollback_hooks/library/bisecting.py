@@ -19,6 +19,7 @@ from rollback_hooks.sessions.work import shortest_name
 from rollback_hooks.snapshot import lineage
 from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work_changes
 from rollback_hooks.snapshot.patch import patch
+from rollback_hooks.snapshot.rebuildable import environment_that_installed
 from rollback_hooks.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.workspace import Workspace
 
@@ -106,9 +107,7 @@ class _Trial:
     def _is_borrowed(self, path: str, reason: str) -> bool:
         """Whether the copy links to this folder. Build output is not shared, as an old state would overwrite it."""
         folder = self._workspace.root / path
-        installed = "node_modules" in path.split("/") or any(
-            (folder / n).exists() for n in ("pyvenv.cfg", "conda-meta")
-        )
+        installed = "node_modules" in path.split("/") or environment_that_installed(folder) is not None
         return (reason == "rebuildable" and installed) or (reason == "excluded" and folder.is_dir())
 
     def passes(self, tree: bytes) -> bool:
@@ -140,7 +139,8 @@ class _Trial:
     def _python_path(self, copy: Path) -> dict[str, str]:
         """An editable install would import the workspace's code, whichever copy is being tried."""
         root, found = self._workspace.root, []
-        environments = [*(root / path for path in self._borrowed), *map(Path, filter(None, [os.getenv("VIRTUAL_ENV")]))]
+        tops = (environment_that_installed(root / path) or root / path for path in self._borrowed)
+        environments = [*dict.fromkeys(tops), *map(Path, filter(None, [os.getenv("VIRTUAL_ENV")]))]
         for file in (file for each in environments for file in each.glob("lib/python*/site-packages/*.pth")):
             lines = [str(root)] if file.name.startswith("__editable__") else []
             lines[:0] = filter(os.path.isabs, os.fsdecode(file.read_bytes()).splitlines())

@@ -44,7 +44,7 @@ class Index:
         for name in folder.withheld & folder.files.keys():
             omitted[join(path, name)] = Omission("ignored-limit", folder.files[name][KEY].hex())
         if folder.closed:
-            omitted[path] = Omission(folder.closed)
+            omitted[path] = Omission(folder.closed, folder.scope.environment_mark)
         self.omissions_changed |= omitted != self._omitted.pop(path, {})
         if omitted:
             self._omitted[path] = omitted

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.serialize import fields_of
+from rollback_hooks.snapshot.rebuildable import ENVIRONMENT_PARTS, is_part_of_environment
 
 REASONS = {
     "too-large": "larger than [capture] max_file_size",
@@ -46,7 +47,10 @@ class Skipped:
 class Omission(NamedTuple):
     reason: str
     stamp: str = ""
-    """Tells later whether a file that we could not keep is still the same. "" means that nobody knows."""
+    """Tells later whether a file that we could not keep is still the same. "" means that nobody knows.
+
+    For a folder that held an environment and nothing else, it is that environment's mark.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +73,12 @@ class Notes:
 
     def omission(self, path: str) -> Omission | None:
         found = nearest_covering(path, self.omitted)
-        return None if found is None else self.omitted[found]
+        if found is None:
+            return None
+        omission, name = self.omitted[found], path[len(found) + 1 :].partition("/")[0]
+        # Otherwise the first source to come beside an environment, or the last to go, would not count as a change.
+        was_absent = name and omission.stamp in ENVIRONMENT_PARTS and not is_part_of_environment(omission.stamp, name)
+        return None if was_absent else omission
 
     def skipped(self) -> list[Skipped]:
         return [Skipped(path, reason, REASONS[reason]) for path, (reason, _) in sorted(self.omitted.items())]

@@ -8,24 +8,27 @@ from pathlib import Path
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.locations import STORE_MARKER
+from rollback_hooks.base.paths import join
 from rollback_hooks.snapshot.ignore_settings import read_rules
 from rollback_hooks.snapshot.patterns import Patterns, Rules, add_rules, ignores
+from rollback_hooks.snapshot.rebuildable import (
+    BUILD_FOLDERS,
+    CACHE_TAG,
+    ENVIRONMENT_PARTS,
+    REBUILT_FOLDERS,
+    environment_in,
+    is_tagged_cache,
+)
 from rollback_hooks.snapshot.repositories import Repositories
 
 _PARTS_OF_A_REPOSITORY = {"HEAD": ("HEAD", "objects", "refs"), "db/fs-type": ("db", "format", "locks")}
 """For a bare git repository and for one that `svnadmin` made: a file that it always has, and the names at its top."""
 _REPOSITORY_FOLDERS = (".jj", ".hg", ".svn", ".sl", ".bzr", ".pijul", "_darcs")
-TELLING_NAMES = frozenset({".git", ".gitignore", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", STORE_MARKER}).union(
+TELLING_NAMES = frozenset({".git", ".gitignore", CACHE_TAG, *ENVIRONMENT_PARTS, STORE_MARKER}).union(
     *_PARTS_OF_A_REPOSITORY.values()
 )
 """When one of these comes, goes or changes, its whole folder may be judged differently."""
 
-REBUILT_FOLDERS = frozenset({"node_modules", "__pycache__"})
-MARKS_OF_REBUILT_FOLDERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-_BUILD_FOLDERS = frozenset(
-    {"build", "dist", "target", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache"}
-    | {".gradle", ".tox", ".nox", "DerivedData"}
-)
 _BUILD_ENDINGS = (".o", ".pyc", ".class")
 """Files that end in .log are captured, because LevelDB and RocksDB keep their newest rows in such a file."""
 
@@ -58,6 +61,10 @@ class Scope:
     ignore_case: bool = False
     repository: str | None = None
     """The bare repository, .jj, .hg or .svn that this folder is, or lies in. Nothing in there can be rebuilt."""
+    installed: frozenset[str] = frozenset()
+    """The paths that belong to an environment whose folder holds other files too."""
+    environment_mark: str = ""
+    """The mark of the environment whose top is this very folder."""
 
 
 class Policy:
@@ -80,7 +87,7 @@ class Policy:
             return None, False
         if name.startswith(self._history_files):
             return "agent-data", ignored
-        if ignored and scope.repository is None and name.endswith(_BUILD_ENDINGS):
+        if path in scope.installed or (ignored and scope.repository is None and name.endswith(_BUILD_ENDINGS)):
             return scope.left_out or "rebuildable", ignored
         return scope.left_out, ignored
 
@@ -104,12 +111,22 @@ class Policy:
             left_out = None
         elif setting is False:
             left_out = "excluded"
-        elif above.repository is None and (name in REBUILT_FOLDERS or (ignored and name in _BUILD_FOLDERS)):
+        elif path in above.installed or (
+            above.repository is None and (name in REBUILT_FOLDERS or (ignored and name in BUILD_FOLDERS))
+        ):
             left_out = above.left_out or "rebuildable"
         else:
             left_out = "agent-data" if name.startswith(self._history_files) else above.left_out
         return Scope(
-            above.fingerprint, above.rules, above.top, ignored, included, left_out, above.ignore_case, above.repository
+            above.fingerprint,
+            above.rules,
+            above.top,
+            ignored,
+            included,
+            left_out,
+            above.ignore_case,
+            above.repository,
+            above.installed,
         )
 
     def must_open(self, scope: Scope, path: str) -> bool:
@@ -123,8 +140,12 @@ class Policy:
     def enter(self, scope: Scope, path: str, names: Container[str]) -> Scope:
         """A folder's scope, now that its entries are known."""
         folder = f"{self._root}/{path}"
-        if path and (reason := self._reason_in(folder, names, scope)):
-            return replace(scope, left_out=reason, fingerprint=_mixed(scope.fingerprint, reason.encode()))
+        if path and (reason := self._reason_in(folder, names)):
+            return _left_out(scope, reason)
+        if path and not scope.included and not scope.left_out:
+            scope = self._heed_marks(scope, path, names)
+            if scope.left_out:
+                return scope
         if scope.repository is None and self._is_repository_folder(scope, path, names):
             scope = replace(scope, repository=path, fingerprint=_mixed(scope.fingerprint, b"repository"))
         if not path or (".git" in names and gitdir.find(folder)):
@@ -155,14 +176,25 @@ class Policy:
                 return not path or not self._repositories.tracks(scope.top, f"{path}/{file}")
         return False
 
-    def _reason_in(self, folder: str, names: Container[str], scope: Scope) -> str | None:
+    def _heed_marks(self, scope: Scope, path: str, names: Container[str]) -> Scope:
+        """Return the scope with what an environment or a cache in this folder accounts for left out."""
+        folder = f"{self._root}/{path}"
+        if environment := environment_in(folder, names):
+            scope = replace(scope, environment_mark=environment.mark)
+            if "" in environment.installed:
+                return _left_out(scope, "rebuildable")
+            installed = scope.installed | {join(path, inner) for inner in environment.installed}
+            fingerprint = _mixed(scope.fingerprint, ascii(sorted(installed)).encode())
+            return replace(scope, installed=installed, fingerprint=fingerprint)
+        is_a_cache = CACHE_TAG in names and is_tagged_cache(folder, is_ignored=scope.ignored)
+        return _left_out(scope, "rebuildable") if is_a_cache else scope
+
+    def _reason_in(self, folder: str, names: Container[str]) -> str | None:
         if STORE_MARKER in names and os.path.isfile(f"{folder}/{STORE_MARKER}"):
             return "store"
         if ".git" in names and gitdir.is_linked_worktree(folder):
             return "worktree"
-        if scope.included or scope.left_out:
-            return None
-        return "rebuildable" if any(name in names for name in MARKS_OF_REBUILT_FOLDERS) else None
+        return None
 
     def _setting(self, path: str, name: str, is_folder: bool) -> bool | None:
         """True if the settings include this entry, False if they exclude it."""
@@ -171,6 +203,10 @@ class Policy:
         if self._exclude and self._exclude.verdict(path, name, is_folder):
             return False
         return None
+
+
+def _left_out(scope: Scope, reason: str) -> Scope:
+    return replace(scope, left_out=reason, fingerprint=_mixed(scope.fingerprint, reason.encode()))
 
 
 def _mixed(fingerprint: bytes, more: bytes) -> bytes:

@@ -9,7 +9,12 @@ from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.paths import is_within
-from rollback_hooks.snapshot.policy import MARKS_OF_REBUILT_FOLDERS, REBUILT_FOLDERS
+from rollback_hooks.snapshot.rebuildable import (
+    REBUILT_FOLDERS,
+    environment_in,
+    environment_that_installed,
+    is_tagged_cache,
+)
 
 _CACHES_IN_THE_HOME_FOLDER = """.cache .npm .pnpm-store .yarn/berry/cache .bun/install/cache .local/share/pnpm/store
 .cargo/registry .cargo/git .rustup/toolchains go/pkg .gradle/caches .m2/repository Library/Caches
@@ -52,21 +57,23 @@ def is_in_a_cache(path: str) -> bool:
 def can_be_rebuilt(path: str) -> bool:
     """Whether this file or folder is, or lies in, a cache or an installed environment."""
     folders = [Path(path), *Path(path).parents]
-    return is_in_a_cache(path) or any(_is_rebuilt_folder(str(each)) for each in folders)
+    is_cached = is_in_a_cache(path) or any(_is_rebuilt_folder(str(folder)) for folder in folders)
+    return is_cached or environment_that_installed(Path(path)) is not None
 
 
 def _is_rebuilt_folder(path: str) -> bool:
-    has_a_mark = any(os.path.lexists(f"{path}/{mark}") for mark in MARKS_OF_REBUILT_FOLDERS)
-    return has_a_mark or os.path.basename(path) in REBUILT_FOLDERS
+    return os.path.basename(path) in REBUILT_FOLDERS or is_tagged_cache(path)
 
 
 def survey(top: str, rules: LooseRules) -> Survey:
-    found, pending = Survey(), [top]
+    found, pending, installed = Survey(), [top], set[Path]()
     while pending and not found.is_over_budget:
         path = pending.pop()
         try:
             status = os.lstat(path)
-            if reason := _reason_to_pass_over(path, status, rules):
+            if stat.S_ISDIR(status.st_mode) and (environment := environment_in(path)):
+                installed.update(Path(path, inner) for inner in environment.installed)
+            if reason := _reason_to_pass_over(path, status, rules, installed):
                 found.passed_over[path] = reason
                 continue
             if stat.S_ISDIR(status.st_mode):
@@ -85,7 +92,7 @@ def survey(top: str, rules: LooseRules) -> Survey:
     return found
 
 
-def _reason_to_pass_over(path: str, status: os.stat_result, rules: LooseRules) -> str | None:
+def _reason_to_pass_over(path: str, status: os.stat_result, rules: LooseRules, installed: set[Path]) -> str | None:
     if ".git" in path.split("/"):
         return "git"
     if not stat.S_ISDIR(status.st_mode):
@@ -99,6 +106,6 @@ def _reason_to_pass_over(path: str, status: os.stat_result, rules: LooseRules) -
         return "left-alone"
     if os.path.exists(folder / locations.STORE_MARKER):
         return "store"
-    if is_in_a_cache(path) or _is_rebuilt_folder(path):
+    if folder in installed or is_in_a_cache(path) or _is_rebuilt_folder(path):
         return "rebuildable"
     return "root" if locations.is_or_was_a_top_level(folder) or locations.has_store(folder) else None

@@ -111,7 +111,8 @@ class Walk:
             folder = self._index.folders[above]
             if name in TELLING_NAMES and (depth == len(names) or _makes_repository(folder, above, names[depth - 1 :])):
                 return above
-            if folder.closed == "unreadable":
+            # Any entry at the top of an environment bears on how much of that folder is the environment's.
+            if folder.closed == "unreadable" or (folder.scope.environment_mark and depth == len(names)):
                 return above
             if folder.closed or name == ".git":
                 return None

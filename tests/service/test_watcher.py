@@ -71,6 +71,7 @@ def test_only_the_reported_paths_are_looked_at(repo, watched):
         ["ln app.py src/twin", "echo 22 > src/twin"],
         ["mkdir dist; echo 1 > dist/f", "echo dist >> .gitignore", "git add -f dist", "git rm -rq --cached dist"],
         ["mkdir env; echo 1 > env/f", "touch env/pyvenv.cfg", "rm env/pyvenv.cfg"],
+        ["mkdir -p api/bin; touch api/pyvenv.cfg api/bin/x", "echo 1 > api/main.py", "rm api/main.py", "mkdir api/src"],
         ["echo 1 > a.log", "mkdir -p .git/info; echo '*.log' > .git/info/exclude", "rm -rf .git", "git init -q"],
         ["mkdir -p n/node_modules; touch n/node_modules/f", "git init -q n", "git -C n add ."],
         ["cd ..; rm -rf project; mkdir project; echo 1 > project/f", "echo 2 > f", "echo 3 > f"],

@@ -78,7 +78,7 @@ class SessionIndex:
         return turn
 
     def add_root(self, root: Root, turn: Turn | None, *, stands_in_it: bool) -> None:
-        known = self._read(name := f"root-{_digest(root.to_json())}")
+        name, known = f"root-{_digest(root.to_json())}", self._record_of(root)
         has_stood = stands_in_it or bool(known and known["stood"])
         value = {"root": root.to_json(), "turn": turn.started if turn else None, "stood": has_stood}
         if known != value:
@@ -86,8 +86,15 @@ class SessionIndex:
 
     def has_only_reached_into(self, root: Root) -> bool:
         """Whether the agent has touched this root from elsewhere, and never stood in it."""
-        known = self._read(f"root-{_digest(root.to_json())}")
+        known = self._record_of(root)
         return bool(known and not known["stood"])
+
+    def _record_of(self, root: Root) -> Any:
+        """Return what is known of this root. If the data folder has moved since, that lies under another name."""
+        if record := self._read(f"root-{_digest(root.to_json())}"):
+            return record
+        records = filter(None, map(self._read, self._names("root-")))
+        return next((record for record in records if Root.from_json(record["root"]) == root), None)
 
     def roots(self, of_turn: Turn | None = None) -> list[Root]:
         found = filter(None, map(self._read, self._names("root-")))

@@ -34,7 +34,11 @@ class Root(NamedTuple):
 
     @classmethod
     def from_json(cls, both: list[str]) -> "Root":
-        return cls(*map(Path, both))
+        """Return a recorded root with its store where that is now, since the data folder may have been moved."""
+        path, store = map(Path, both)
+        in_data_folder = data_home() / "stores" / store.name
+        may_have_moved = store.parent.name == "stores" or not os.path.exists(store)
+        return cls.at(path, in_data_folder if may_have_moved and os.path.exists(in_data_folder) else store)
 
     def to_json(self) -> list[str]:
         return [str(self.path), str(self.store)]

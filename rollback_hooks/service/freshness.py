@@ -45,5 +45,6 @@ class RootFreshness:
             if self._database is None:
                 return True
             found = os.stat(self._database[0])
-            return found.st_ino == self._database[1] and found.st_size > 0
+            is_in_place = os.path.realpath(self._database[0].parent) == str(self._database[0].parent)
+            return is_in_place and found.st_ino == self._database[1] and found.st_size > 0
         return False

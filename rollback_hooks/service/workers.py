@@ -1,5 +1,6 @@
 """A service's workers: one for each root that its agents touch, so that a long job in one holds up no other."""
 
+import os
 import threading
 import time
 from pathlib import Path
@@ -26,6 +27,11 @@ class Workers:
     def of(self, root: Root) -> list[Worker]:
         """The one that is running for this root, if any."""
         return [worker] if (worker := self._by_root.get(root)) else []
+
+    def have_lost_their_roots(self) -> bool:
+        """Return whether each root of the service's own store has been deleted or moved."""
+        own = [root.path for root in list(self._by_root) if root.store == self._store]
+        return not any(map(os.path.isdir, own))
 
     def get(self, root: Root) -> Worker:
         with self._lock:

@@ -111,6 +111,12 @@ def forget_worktree(root: Path) -> None:
     _worktree_note(root).unlink(missing_ok=True)
 
 
+def forget_worktrees_of(main: Path) -> None:
+    for note in data_home().glob("worktrees/*"):
+        if read_if_present(note) == os.fsencode(main):
+            note.unlink(missing_ok=True)
+
+
 def has_store(folder: Path) -> bool:
     return os.path.exists(own_store_for(folder) / STORE_MARKER) or os.path.exists(_worktree_note(folder))
 

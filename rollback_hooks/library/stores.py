@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from rollback_hooks.base import locations
 from rollback_hooks.base.errors import NotFoundError, RefusedError, StoreError
 from rollback_hooks.base.files import locked, write_atomically
 from rollback_hooks.snapshot import cache
-from rollback_hooks.store import OpenStore, all_stores, open_store, owner_of, size_of_store
+from rollback_hooks.store import OpenStore, all_stores, delete_store, last_use_of, open_store, owner_of, size_of_store
 from rollback_hooks.upkeep.collect import collect
 from rollback_hooks.upkeep.prune import forget_worktree
 
@@ -33,11 +32,11 @@ def listing() -> list[StoreListing]:
 
 
 def advice_if_moved() -> str:
-    """For a workspace without a history. It names the lost folder whose store was written last."""
+    """For a workspace without a history. It names the lost folder whose store was used last."""
     owners = {folder: owner for folder in all_stores() if (owner := owner_of(folder)) and not owner.is_dir()}
     if not owners:
         return ""
-    old = owners[max(owners, key=os.path.getmtime)]
+    old = owners[max(owners, key=last_use_of)]
     return f" If it was moved from {old}, run: {shlex.join(['rollback-hooks', 'workspaces', 'attach', str(old)])}"
 
 
@@ -70,11 +69,8 @@ def remove(found: StoreListing) -> None:
             forget_worktree(_rows_of_worktree(store, found.workspace))
             collect(store)
         return
-    for each in listing_with_worktrees():
-        if each.store == found.store and each.is_worktree:
-            locations.forget_worktree(each.workspace)
     with locked(found.store):
-        shutil.rmtree(found.store)
+        delete_store(found.store)
 
 
 def attach(found: StoreListing, root: Path) -> StoreListing:

@@ -1,8 +1,9 @@
 """The store: one folder with one SQLite database, which holds a workspace's whole history."""
 
 import os
+import shutil
 import stat
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 from rollback_hooks.base import gitdir, locations
@@ -90,6 +91,23 @@ def size_of_store(folder: Path) -> int:
 def all_stores() -> list[Path]:
     """Those in the user's data folder, which are the only ones that can be found."""
     return sorted(marker.parent for marker in locations.data_home().glob(f"stores/*/{locations.STORE_MARKER}"))
+
+
+def last_use_of(folder: Path) -> float:
+    """Return when the store was last used, or 0 if it is damaged. File times will not do: upkeep and moves set them."""
+    with suppress(StoreError), closing(OpenStore(folder)) as store:
+        return store.deletion.last_use()
+    return 0
+
+
+def delete_store(folder: Path) -> None:
+    """Delete a store and the records of its worktrees. The caller holds its lock."""
+    if owner := owner_of(folder):
+        locations.forget_worktrees_of(owner)
+    # The marker goes last, so that what a kill leaves behind is still found.
+    for path in sorted(folder.iterdir(), key=lambda path: path.name == locations.STORE_MARKER):
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+    folder.unlink() if folder.is_symlink() else folder.rmdir()
 
 
 def owner_of(folder: Path) -> Path | None:

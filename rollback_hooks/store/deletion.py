@@ -13,6 +13,8 @@ UNION SELECT before FROM calls WHERE {UNDER_WAY} AND started > ?1
 UNION SELECT max(seq) FROM checkpoints WHERE root = ?2
 UNION SELECT max(seq) FROM checkpoints WHERE root = ?2 AND good
 UNION SELECT safety FROM (SELECT DISTINCT safety FROM restores WHERE root = ?2 ORDER BY seq DESC LIMIT ?3)"""
+_LAST_USE = """SELECT max(at) FROM (SELECT at FROM checkpoints UNION ALL SELECT at FROM restores
+UNION ALL SELECT started FROM calls UNION ALL SELECT started FROM turns)"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -26,6 +28,10 @@ class Deletion:
         """Pins, the latest and the last good state, the newest safety checkpoints, and those of calls under way."""
         seqs = [seq for (seq,) in self._database.rows(_PROTECTED, calls_started_after, self._root, _SAFETY_CHECKPOINTS)]
         return set(filter(None, [*seqs, self._restores.place().checkpoint]))
+
+    def last_use(self) -> float:
+        """Return when any root of the store last had a checkpoint, restore, call or turn, in seconds."""
+        return int(self._database.value(_LAST_USE) or 0) / 1e9
 
     def delete_checkpoints(self, checkpoints: Collection[int]) -> None:
         database, seqs = self._database, json.dumps(list(checkpoints))

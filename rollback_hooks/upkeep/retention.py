@@ -7,17 +7,15 @@ import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import astuple, dataclass
-from pathlib import Path
 
 from rollback_hooks import config
 from rollback_hooks.base import locations, reserve
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.records import Source
-from rollback_hooks.store import OpenStore, all_stores, size_of_store
+from rollback_hooks.store import OpenStore, all_stores, last_use_of, size_of_store
 from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.database import FILE_NAME
-from rollback_hooks.upkeep import prune
+from rollback_hooks.upkeep import deleted_workspaces, prune
 from rollback_hooks.upkeep.collect import collect
 from rollback_hooks.upkeep.git_budget import thin_git_history
 from rollback_hooks.upkeep.large_files import give_up_old_versions
@@ -85,6 +83,7 @@ def enforce(store: OpenStore, limits: Limits) -> None:
     with store.transaction():
         store.operations.delete_the_oldest()
     _expire_loose_files()
+    deleted_workspaces.expire_all(but=store.folder)
     _share_the_disk(limits.max_total_size)
     reserve.keep()
     note_run(store)
@@ -108,7 +107,9 @@ def _expire_loose_files() -> None:
 def _share_the_disk(total: int) -> None:
     """The stores that have lain idle longest give up their history first."""
     sizes = {folder: size_of_store(folder) for folder in all_stores()}
-    for folder in sorted(sizes, key=_last_used):
+    if sum(sizes.values()) <= total:
+        return
+    for folder in sorted(sizes, key=last_use_of):
         if (excess := sum(sizes.values()) - total) <= 0:
             return
         with suppress(StoreError), closing(OpenStore(folder)) as other:
@@ -117,8 +118,6 @@ def _share_the_disk(total: int) -> None:
             if other.database.used_size() > quota:
                 prune.prune(other, prune.over_quota(other, quota))
             collect(other)
+        if size_of_store(folder) > sizes[folder] - excess:
+            deleted_workspaces.expire(folder, needs_room=True)
         sizes[folder] = size_of_store(folder)
-
-
-def _last_used(folder: Path) -> float:
-    return max((path.stat().st_mtime for path in folder.glob(FILE_NAME)), default=0)

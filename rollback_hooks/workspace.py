@@ -13,6 +13,7 @@ from rollback_hooks import config
 from rollback_hooks.base import gitdir, locations, own_command, paths
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
 from rollback_hooks.base.locations import LOOSE, Root
+from rollback_hooks.base.masking import Masker
 from rollback_hooks.config import Config, LoadedConfig
 from rollback_hooks.events import Outcome
 from rollback_hooks.host_kit.host import Host
@@ -23,6 +24,7 @@ from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.record import Recorded, record
 from rollback_hooks.snapshot.scanner import Scanner, State
+from rollback_hooks.snapshot.secret_values import masker_for
 from rollback_hooks.snapshot.survey import LooseRules
 from rollback_hooks.snapshot.walk import Progress, Watching
 from rollback_hooks.store import OpenStore, open_store, owner_of
@@ -130,6 +132,16 @@ class Workspace:
     @cached_property
     def log(self) -> RegressionLog:
         return RegressionLog(self.root, lambda: self.store if self.has_store else None)
+
+    def masker(self) -> Masker:
+        """Return a masker for the secrets of this root, and of the other roots that its restores have reached."""
+        stores = {self.folder: self.store} if self.has_store else {}
+        with suppress(RollbackError):
+            restores = self.store.restores.all() if stores else []
+            for root in {Root.from_json(root) for row in restores for root in row.details.together}:
+                if root.store not in stores and owner_of(root.store):
+                    stores[root.store] = self.other(root).store
+        return masker_for(None if self.is_loose else self.root, list(stores.values()))
 
     @cached_property
     def rules(self) -> CaptureRules:

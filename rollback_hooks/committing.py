@@ -51,7 +51,7 @@ def commit_everything(
     git.run(root, "update-index", "--force-remove", "-z", "--stdin", given=removed)
     git.run(root, "update-index", "--add", "--remove", "-z", "--stdin", given=git.listing(set(new) - set(left_out)))
     if even_if_empty or not git.succeeds(root, "diff", "--cached", "--quiet"):
-        git.commit(root, secrets.without_tokens(message), "--allow-empty")
+        git.commit(root, workspace.masker().mask(message), "--allow-empty")
     short = repository.rev_parse("HEAD", short=True) if gitdir.head(root).commit else None
     return short, [left_out[path] for path in sorted(left_out)]
 

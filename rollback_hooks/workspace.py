@@ -131,7 +131,7 @@ class Workspace:
 
     @cached_property
     def log(self) -> RegressionLog:
-        return RegressionLog(self.root, lambda: self.store if self.has_store else None)
+        return RegressionLog(self.root, lambda: self.store if self.has_store else None, self.masker)
 
     def masker(self) -> Masker:
         """Return a masker for the secrets of this root, and of the other roots that its restores have reached."""
@@ -310,7 +310,7 @@ class LooseWorkspace(Workspace):
 
     @cached_property
     def log(self) -> RegressionLog:
-        return RegressionLog(self.folder / "log", lambda: self.store if self.has_store else None)
+        return RegressionLog(self.folder / "log", lambda: self.store if self.has_store else None, self.masker)
 
     def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
         self._paths, self._passed_over = set(paths), passed_over

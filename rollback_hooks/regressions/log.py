@@ -6,18 +6,20 @@ import secrets
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from rollback_hooks.base import own_files
 from rollback_hooks.base.errors import RefusedError, RollbackError
 from rollback_hooks.base.files import locked, stamp
 from rollback_hooks.base.locations import real
+from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.strings import plural, shorten
 from rollback_hooks.regressions.branches import keys_committed_elsewhere
 from rollback_hooks.regressions.copies import Copies
 from rollback_hooks.regressions.document import Block, Document
-from rollback_hooks.regressions.entry import Regression, parse, render, renumbered
+from rollback_hooks.regressions.entry import Regression, head_line, parse, render, renumbered
+from rollback_hooks.regressions.masking import masked_entry, masked_lines
 from rollback_hooks.store import OpenStore
 
 ACTIVE_ENTRIES = 10
@@ -42,9 +44,17 @@ class Draft:
     """Both files as they should be: what is on disk, with whatever was taken from them put back.
 
     `find_elsewhere` gives the keys of the entries that another branch has committed. Those count, and stay over there.
+    All text that gets into either file passes the masker. A draft that is only read needs none.
     """
 
-    def __init__(self, log: Path, copies: Copies | None, find_elsewhere: Callable[[], Container[str]] = set) -> None:
+    def __init__(
+        self,
+        log: Path,
+        copies: Copies | None,
+        find_elsewhere: Callable[[], Container[str]] = set,
+        find_masker: Callable[[], Masker] | None = None,
+    ) -> None:
+        self._find_masker = find_masker
         self.active = Document(log, _LOG)
         self.archive = Document(log.with_name(own_files.ARCHIVE_NAME), _ARCHIVE, archive=True)
         self._elsewhere = Document(log, "", content=b"")
@@ -63,7 +73,7 @@ class Draft:
         for document, block in self._blocks():
             copy = copies.lines.get(block.entry.key)
             if copy and block.entry.pending and not parse(copy).pending:
-                document.rewrite(block, renumbered(copy, block.entry.number))
+                document.rewrite(block, renumbered(self._masked_lines(copy), block.entry.number))
         taken = {entry.number for entry in self.entries}
         missing = sorted(
             ((parse(lines), lines) for lines in copies.missing_from(self.entries)), key=lambda pair: pair[0].number
@@ -71,7 +81,15 @@ class Draft:
         elsewhere = find_elsewhere() if missing else ()
         for entry, lines in missing:
             document = self._elsewhere if entry.key in elsewhere else self.active
+            lines = self._masked_lines(lines) if document is self.active else lines
             taken.add(document.add(renumbered(lines, max(taken) + 1) if entry.number in taken else lines).entry.number)
+
+    def _masked_lines(self, lines: list[str]) -> list[str]:
+        return masked_lines(lines, self._find_masker()) if self._find_masker else lines
+
+    def masked(self, entry: Regression) -> Regression:
+        """Return the entry as it would be written."""
+        return masked_entry(entry, self._find_masker()) if self._find_masker else entry
 
     def _blocks(self) -> list[tuple[Document, Block]]:
         return [(each, block) for each in (self.archive, self.active, self._elsewhere) for block in each.blocks]
@@ -86,14 +104,16 @@ class Draft:
 
     def add(self, entry: Regression) -> Regression:
         number = max([0, *self.numbers_of_other_worktrees, *(each.number for each in self.entries)]) + 1
-        return self.active.add(render(replace(entry, number=number, key=entry.key or secrets.token_hex(4)))).entry
+        entry = replace(self.masked(entry), number=number, key=entry.key or secrets.token_hex(4))
+        return self.active.add(render(entry)).entry
 
     def update(self, old: Regression, new: Regression) -> Regression:
         document, block = next(pair for pair in self._blocks() if pair[1].entry is old)
         # Of all changes, only an explanation gets from the store's copy into that branch's file.
         if document is self._elsewhere and not (old.pending and self._can_change_copies):
             raise RefusedError(f"Entry {old.number} is committed on another branch. Switch to that, then try again.")
-        document.rewrite(block, render(new, block.lines))
+        is_reworded = head_line(new) != head_line(old)
+        document.rewrite(block, render(self.masked(new) if is_reworded else new, block.lines))
         return block.entry
 
     def remove(self, entry: Regression) -> None:
@@ -106,15 +126,18 @@ class Draft:
     def archive_the_oldest(self) -> None:
         by_age = sorted(self.active.blocks, key=lambda block: (block.entry.number, block.entry.date))
         for block in by_age[:-ACTIVE_ENTRIES]:
-            self.archive.add(block.lines)
+            self.archive.add(self._masked_lines(block.lines))
             self.active.remove(block)
 
 
 class RegressionLog:
-    def __init__(self, root: Path, find_store: Callable[[], OpenStore | None]) -> None:
+    def __init__(
+        self, root: Path, find_store: Callable[[], OpenStore | None], find_masker: Callable[[], Masker]
+    ) -> None:
         """The log needs no store: a fresh clone has only the Markdown."""
         self._root = root
         self._find_store = find_store
+        self._find_masker = find_masker
         self._read: tuple[object, list[Regression]] = None, []
 
     @property
@@ -162,7 +185,8 @@ class RegressionLog:
         """Keep an entry in the store while the files cannot be read. It is put into them with the next one."""
         if (copies := self._copies()) and entry.key not in copies.lines:
             number = max((parse(lines).number for lines in copies.lines.values()), default=0) + 1
-            copies.replace_with(copies.lines | {entry.key: render(replace(entry, number=number))})
+            entry = replace(masked_entry(entry, self._find_masker()), number=number)
+            copies.replace_with(copies.lines | {entry.key: render(entry)})
 
     def copy_to_store(self) -> None:
         """Copy what people have added to the files. The files are not written, which could get in git's way."""
@@ -183,7 +207,7 @@ class RegressionLog:
             with suppress(FileNotFoundError):
                 locks.enter_context(locked(self._root))
             copies = self._copies()
-            draft = Draft(self.path, copies, partial(keys_committed_elsewhere, self._root))
+            draft = Draft(self.path, copies, partial(keys_committed_elsewhere, self._root), cache(self._find_masker))
             draft.numbers_of_other_worktrees = [each.number for each in self.entries_of_other_worktrees()]
             yield draft
             if draft.active.changed:

@@ -3,8 +3,6 @@
 import re
 from urllib.parse import quote, unquote
 
-from rollback_hooks.base.secrets import without_tokens
-
 _ENTITIES = {"<": "&lt;", "→": "&rarr;", "&": "&amp;"}
 _CHARACTERS = {entity: character for character, entity in _ENTITIES.items()}
 _PUNCTUATION = r"[!-/:-@\[-`{-~]"
@@ -20,8 +18,7 @@ def one_line(text: str) -> str:
 
 
 def escape(text: str) -> str:
-    """Tokens are masked, because an answer may quote a command, and the log gets committed."""
-    return _ACTIVE.sub(lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), without_tokens(one_line(text)))
+    return _ACTIVE.sub(lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), one_line(text))
 
 
 def unescape(text: str) -> str:

@@ -135,7 +135,7 @@ def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
     entry = _entry(failure.explanation, outcome, paths, plan.calls if plan else [])
     try:
         with workspace.log.editing() as draft:
-            last = draft.entries[-1:]
+            last, entry = draft.entries[-1:], draft.masked(entry)
             # People try again and again at such a moment. That is still one failure.
             if not last or (last[0].outcome, last[0].why) != (entry.outcome, entry.why):
                 draft.add(entry)
@@ -159,7 +159,8 @@ def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
         names = {each.name for each in result.git if each.name != "index" and not each.name.startswith(RESCUE_REFS)}
         refs = summarize_names(sorted(names), 2)
         what = f"Unexplained rollback of {refs}" if refs and not entry.paths else entry.what
-        what = shorten(details.reason or what, 120)
+        # A secret that is cut in two is no longer recognised, so the mask comes first.
+        what = shorten(lead.masker().mask(details.reason) if details.reason else what, 120)
         entry = replace(entry, what=what, prompted=details.asked_by is None)
     reason = one_line(details.reason) if details.reason else None
     return replace(entry, key=row.op_id.rpartition("-")[2], lost=lost_by(lead, suspects), reason=reason)

@@ -71,10 +71,3 @@ def looks_generated(value: str) -> bool:
         if changes >= 4 or (changes and len(part) >= 12) or len(re.findall(r"[a-z][A-Z]", part)) > len(part) / 5 > 3:
             return True
     return False
-
-
-MASK = "•••"
-
-
-def without_tokens(text: str) -> str:
-    return re.sub(rf"(?x){PRIVATE_KEY}(?s:.*)|{TOKEN}[\w-]*", MASK, text)

@@ -2,17 +2,21 @@
 
 import base64
 import hashlib
+from dataclasses import fields, is_dataclass, replace
 from datetime import datetime
+from typing import Any
 
 import jinja2
 
+from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.own_command import NAME
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.learning.stats import stats
 from rollback_hooks.regressions.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.regressions.entry import Regression, principle_key
+from rollback_hooks.regressions.masking import masked_entry
 from rollback_hooks.report.chart import columns_over_time
-from rollback_hooks.report.masking import Masker
+from rollback_hooks.report.privacy import Privacy
 from rollback_hooks.report.rollbacks import Rollback, newest_rollbacks
 from rollback_hooks.report.timeline import Turn, newest_turns
 from rollback_hooks.stories.telling import Teller
@@ -50,13 +54,26 @@ def _paths_of(entry: Regression, rollbacks: list[Rollback]) -> list[str]:
     return list(dict.fromkeys([*entry.paths, *(file.path for each in rollbacks for file in each.files)]))
 
 
+def _masked(value: Any, masker: Masker) -> Any:
+    """Return a copy of a record, or of a list of them, in which every text is masked."""
+    if isinstance(value, str):
+        return masker.mask(value)
+    if isinstance(value, list | tuple):
+        return type(value)(_masked(item, masker) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        names = [field.name for field in fields(value) if field.init]
+        return replace(value, **{name: _masked(getattr(value, name), masker) for name in names})
+    return value
+
+
 def render(workspace: Workspace) -> str:
-    environment, entries, teller = _environment(), workspace.log.entries(), Teller(workspace)
+    environment, masker, teller = _environment(), workspace.masker(), Teller(workspace)
+    entries = _masked([masked_entry(entry, masker) for entry in workspace.log.entries()], masker)
     turns, rollbacks, older_rollbacks = list[Turn](), list[Rollback](), 0
     if workspace.has_store:
-        masker = Masker(workspace.store)
-        entries = [masker.entry(each) for each in entries]
-        turns, (rollbacks, older_rollbacks) = newest_turns(teller, masker), newest_rollbacks(teller, masker)
+        privacy = Privacy(workspace.store)
+        turns = _masked(newest_turns(teller, privacy, masker), masker)
+        rollbacks, older_rollbacks = _masked(newest_rollbacks(teller, privacy, masker), masker)
     of_entry = {entry.key: [each for each in rollbacks if each.entry_key == entry.key] for entry in entries}
     events: list[Turn | Rollback] = [*turns, *rollbacks]
     script, (unit, columns) = environment.get_template("report.js").render(), columns_over_time(entries)
@@ -66,7 +83,7 @@ def render(workspace: Workspace) -> str:
         signature=_SIGNATURE,
         program=NAME,
         flags_to_fill_in=FLAGS_TO_FILL_IN,
-        stats=stats(workspace),
+        stats=_masked(stats(workspace), masker),
         unit=unit,
         columns=columns,
         entries=entries[::-1],

@@ -10,14 +10,7 @@ from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.trees import EMPTY, Delta, Entry
-
-_SECRET_WORD = "(?:api|access|secret|private)?key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?"
-SECRET_NAME = rf"(?:[\w.-]{{0,40}}[_.-])?(?:{_SECRET_WORD})(?:[_.-][\w.-]{{0,40}})?"
-_SETTING = re.compile(r"""(?<![\w.-])([\w.-]{1,80})["']?\s*[=:][ \t]*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"',]+))""")
-_SETTINGS_FILE = re.compile(r"\.(ya?ml|toml|ini|cfg|conf|json|properties)$")
-_LARGEST_SECRET_FILE = 1 << 16
-_SHORTEST_VALUE = 6
+from rollback_hooks.store.trees import EMPTY, Delta
 
 
 class Privacy:
@@ -27,8 +20,6 @@ class Privacy:
         self._store = store
         self._private: set[bytes] = set()
         self._public: set[bytes] = set()
-        self.values: set[str] = set()
-        """What stood after a name in a secret file, and may be a secret itself."""
         tree, latest = EMPTY, None
         for latest in reversed(store.checkpoints.all()):
             with suppress(RollbackError):
@@ -44,11 +35,8 @@ class Privacy:
                 continue
             if secrets.is_named_like_a_secret(path):
                 self._private.add(new.digest)
-                self._note_values(new, of_any_name=True)
             elif is_ignored(path):
                 ignored.add(new.digest)
-                if _SETTINGS_FILE.search(path):
-                    self._note_values(new, of_any_name=False)
             elif (old and old.digest in self._private) or path in written_from_private_files:
                 self._private.add(new.digest)
             elif new.digest not in self._private:
@@ -71,14 +59,6 @@ class Privacy:
             if is_known or any(map(secrets.is_named_like_a_secret, words)):
                 found.update(delta.path for delta in own_edits(store, call))
         return found
-
-    def _note_values(self, file: Entry, *, of_any_name: bool) -> None:
-        content = self._store.objects.read(file.digest) if file.size <= _LARGEST_SECRET_FILE else b""
-        for name, *forms in _SETTING.findall(content.decode(errors="replace")):
-            value = "".join(forms)
-            looks_secret = of_any_name and len(value) >= 2 * _SHORTEST_VALUE and not value.isalpha()
-            if looks_secret or (len(value) >= _SHORTEST_VALUE and re.fullmatch(SECRET_NAME, name, re.IGNORECASE)):
-                self.values.add(value)
 
     def is_private_path(self, path: str) -> bool:
         """A file that git ignores by now may have been a secret all along."""

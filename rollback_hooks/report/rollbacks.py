@@ -1,5 +1,6 @@
 """Each rollback with the work that it took back: the prompt, the guilty calls and the diff."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,9 +8,10 @@ from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.locations import Root
+from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import datetime_from_ns, plural
-from rollback_hooks.report.masking import Masker
+from rollback_hooks.report.privacy import Privacy
 from rollback_hooks.report.timeline import Step, prompt_of, step_of
 from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.restore.git_work import describe_git_change
@@ -53,17 +55,18 @@ class Rollback:
     git: list[str]
 
 
-def newest_rollbacks(teller: Teller, masker: Masker) -> tuple[list[Rollback], int]:
+def newest_rollbacks(teller: Teller, privacy: Privacy, masker: Masker) -> tuple[list[Rollback], int]:
     """Newest first, and how many older ones there are."""
     restores = [each for each in teller.here.store.restores.all() if _did_something(each)]
-    return [_rollback(teller, masker, each) for each in restores[:MOST_ROLLBACKS]], len(restores[MOST_ROLLBACKS:])
+    shown = [_rollback(teller, privacy, masker, restore) for restore in restores[:MOST_ROLLBACKS]]
+    return shown, len(restores) - len(shown)
 
 
 def _did_something(restore: RestoreRow) -> bool:
     return restore.before != restore.after or bool(restore.details.git or restore.details.together)
 
 
-def _rollback(teller: Teller, masker: Masker, restore: RestoreRow) -> Rollback:
+def _rollback(teller: Teller, privacy: Privacy, masker: Masker, restore: RestoreRow) -> Rollback:
     here, details = teller.here, restore.details
     others = open_roots(here, [root for root in map(Root.from_json, details.together) if root != here.address])
     parts = [(each, row) for each in others if (row := each.store.restores.with_op_id(restore.op_id))]
@@ -82,9 +85,9 @@ def _rollback(teller: Teller, masker: Masker, restore: RestoreRow) -> Rollback:
         redone=restore.redone,
         entry_key=restore.regression,
         prompts=list(dict.fromkeys(prompt_of(story, masker) for story in stories if story.prompt)),
-        guilty=[step_of(teller, call, masker) for story in stories for call in story.calls[-1:]],
+        guilty=[step_of(teller, call, privacy, masker) for story in stories for call in story.calls[-1:]],
         more_guilty=len(guilty) - len(stories),
-        files=_diffs(here.store, masker, restore) + elsewhere,
+        files=_diffs(here.store, privacy, masker, restore) + elsewhere,
         git=list(dict.fromkeys(describe_git_change(each) for each in git if not each.name.startswith(RESCUE_REFS))),
     )
 
@@ -107,26 +110,29 @@ def _guilty_calls(
     )
 
 
-def _diffs(store: OpenStore, masker: Masker, restore: RestoreRow) -> list[FileDiff]:
+def _diffs(store: OpenStore, privacy: Privacy, masker: Masker, restore: RestoreRow) -> list[FileDiff]:
     ignored = {change["path"] for change in restore.details.changes if change["ignored"]}
     try:
         deltas = work_changes(store.trees.diff(restore.after, restore.before))
         # The config of a repository that came back may hold a password.
         if target := store.checkpoints.find(restore.details.checkpoint or ""):
             deltas = outside_folders(deltas, notes_of(store, target).repositories)
-        shown = [_diff(store, masker, delta, delta.path in ignored) for delta in deltas[:_MOST_DIFFS]]
+        shown = [_diff(store, privacy, masker, delta, delta.path in ignored) for delta in deltas[:_MOST_DIFFS]]
     except RollbackError:
         return [FileDiff(each["path"], [], "its content is no longer stored") for each in restore.details.changes]
     return shown + [FileDiff(each.path, [], f"only {_MOST_DIFFS} diffs are shown") for each in deltas[_MOST_DIFFS:]]
 
 
-def _diff(store: OpenStore, masker: Masker, delta: Delta, was_ignored: bool) -> FileDiff:
-    if why := "git ignores it" if was_ignored else masker.privacy.why_left_out(delta):
+def _diff(store: OpenStore, privacy: Privacy, masker: Masker, delta: Delta, was_ignored: bool) -> FileDiff:
+    if why := "git ignores it" if was_ignored else privacy.why_left_out(delta):
         return FileDiff(delta.path, [], f"content left out: {why}")
-    text = patch(store.objects, delta)
-    if secrets.holds_a_secret(text.encode(errors="replace")):
-        return FileDiff(delta.path, [], "content left out: it holds a token")
-    head, mark, body = masker.known_values(text).partition("\n@@ ")
+    head, mark, body = patch(store.objects, delta).partition("\n@@ ")
+    # A hunk may show the middle of a private key, where nothing says what it is.
+    versions = (store.objects.read(entry.digest) for entry in (delta.old, delta.new) if entry and not entry.is_folder)
+    if mark and any(re.search(secrets.PRIVATE_KEY.encode(), content) for content in versions):
+        return FileDiff(delta.path, [], "content left out: it holds a private key")
     lines = (mark + body).strip("\n").split("\n") if mark else []
     note = f"{plural(len(lines) - _MOST_LINES, 'more line')} left out" if len(lines) > _MOST_LINES else ""
-    return FileDiff(delta.path, lines[:_MOST_LINES], note if lines else head.strip().rpartition("\n")[2])
+    # A minus sign would hide the start of a token, so each line is masked without its sign.
+    shown = [line[:1] + masker.mask(line[1:]) for line in lines[:_MOST_LINES]]
+    return FileDiff(delta.path, shown, note if lines else head.strip().rpartition("\n")[2])

@@ -4,10 +4,12 @@ import shlex
 from dataclasses import dataclass
 from datetime import datetime
 
+from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.own_command import NAME
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import datetime_from_ns
-from rollback_hooks.report.masking import Masker
+from rollback_hooks.report.commands import shown_command
+from rollback_hooks.report.privacy import Privacy
 from rollback_hooks.sessions.work import shortest_name
 from rollback_hooks.stories.calls import CallStory
 from rollback_hooks.stories.telling import Teller
@@ -54,12 +56,12 @@ def _undo_command(teller: Teller, unit: str, name: str | None) -> str | None:
 
 
 def prompt_of(story: Story, masker: Masker) -> str:
-    return _cut(masker.text(story.prompt or ""))
+    return _cut(masker.mask(story.prompt or ""))
 
 
-def step_of(teller: Teller, call: CallStory, masker: Masker) -> Step:
+def step_of(teller: Teller, call: CallStory, privacy: Privacy, masker: Masker) -> Step:
     remarks = [f"It {note}." for note in call.notes]
-    remarks += (f"It committed {each.hash} {masker.text(each.subject)}" for each in call.commits)
+    remarks += (f"It committed {each.hash} {each.subject}" for each in call.commits)
     lists = {
         "Only a checkpoint can give back": call.losses,
         "Gone, and in no checkpoint": call.not_saved,
@@ -75,7 +77,7 @@ def step_of(teller: Teller, call: CallStory, masker: Masker) -> Step:
         at=datetime_from_ns(call.row.started),
         tool_name=call.row.tool_name,
         subagent=call.row.subagent,
-        command=_cut(masker.command(call)),
+        command=_cut(shown_command(call, privacy, masker)),
         files=[(file.change.change, for_people(file.path)) for file in call.files],
         remarks=remarks + (["It changed nothing."] if call.changed_nothing else []),
         undone=undone,
@@ -83,7 +85,7 @@ def step_of(teller: Teller, call: CallStory, masker: Masker) -> Step:
     )
 
 
-def newest_turns(teller: Teller, masker: Masker) -> list[Turn]:
+def newest_turns(teller: Teller, privacy: Privacy, masker: Masker) -> list[Turn]:
     """Newest first, up to MOST_TURNS and MOST_CALLS."""
     found, room = [], MOST_CALLS
     for start in teller.turns[:MOST_TURNS]:
@@ -92,7 +94,7 @@ def newest_turns(teller: Teller, masker: Masker) -> list[Turn]:
         story = teller.story_of_turn(start)
         shown = story.calls[-room:]
         room -= len(shown)
-        steps = [step_of(teller, call, masker) for call in shown]
+        steps = [step_of(teller, call, privacy, masker) for call in shown]
         can_go_back = any(step.way_back for step in steps)
         way_back = _undo_command(teller, "turn", teller.name_of_turn(story)) if can_go_back else None
         needs_git = any((step.way_back or "").endswith(" --git") for step in steps)

@@ -189,6 +189,41 @@ def test_words_are_masked_by_what_they_are_and_not_by_their_letters(repo):
     assert (command in text, "horse" in text, "swordfish" in text) == (True, False, False)
 
 
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("python3 app.py 2>&1 | tee x.log", None),
+        ("echo start && grep -Hn print app.py src/lib.py > x.log; echo done", None),
+        ("cat > x.log <<E\nopen sesame\nE\nwc -l app.py", "cat > x.log <<E\n•••\nE\nwc -l app.py"),
+        ("echo -n b3Blbg== | base64 -d > x.log && ls src", "echo -n ••• | base64 -d > x.log && ls src"),
+        ("{ echo open; date; } > x.log", "{ echo •••; date; } > x.log"),
+        ("sh -c 'echo open > x.log'", "sh -c •••"),
+        ("word=sesame; echo $word > x.log", "word=•••; echo $word > x.log"),
+    ],
+)
+def test_a_command_that_writes_an_ignored_file_loses_only_the_text_that_it_writes(repo, command, shown):
+    repo.sh("echo '*.log' >> .gitignore")
+    agent = Agent(repo)
+    agent.prompt()
+    agent.bash(command)
+    with repo.internals() as workspace:
+        assert f'<code class="command">{shown or command}</code>' in html.unescape(render(workspace))
+
+
+def test_a_diff_is_masked_line_by_line_and_a_private_key_is_left_out(repo):
+    key = "-----BEGIN PRIVATE KEY-----\n" + "".join(f"sesame{number}\n" for number in range(9))
+    repo.write({"app.py": f"ghp_{'a1B2' * 9}\n", "src/lib.py": key})
+    agent = Agent(repo)
+    agent.prompt()
+    agent.write("app.py", "URL = 'postgres://me:sesame@db'\nAPI_KEY = 'sesame'\npassword = ask()\n")
+    agent.write("src/lib.py", f"{key}more\n")
+    repo.store.undo_turn(explanation=EXPLAINED)
+    text = report_of(repo)
+    for line in ("-•••", "+URL = 'postgres://me:•••@db'", "+API_KEY = '•••'", "+password = ask()"):
+        assert f">{line}<" in text
+    assert ("sesame" in text, "it holds a private key" in text) == (False, True)
+
+
 def test_a_source_that_a_build_has_copied_is_still_shown(repo):
     repo.sh("echo out/ >> .gitignore; mkdir out; cp app.py out")
     agent = Agent(repo)

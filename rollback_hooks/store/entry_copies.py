@@ -1,7 +1,7 @@
 """The `regressions` table: a copy of each entry of the regression log, as its lines."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from rollback_hooks.store.database import Database
 
@@ -35,3 +35,15 @@ class EntryCopies:
             rows = [(self._root, key, json.dumps(lines)) for key, lines in written.items()]
             self._database.run_many("INSERT OR REPLACE INTO regressions (root, key, entry) VALUES (?, ?, ?)", rows)
             self._database.bump(_VERSION)
+
+    def rewrite_in_all_roots(self, rewrite: Callable[[str], str]) -> None:
+        """Replace the text of each copy, also of worktrees that are gone. Call it in a transaction."""
+        copies = self._database.rows("SELECT rowid, entry FROM regressions")
+        rows = [(json.dumps(rewrite("\n".join(json.loads(text))).split("\n")), rowid) for rowid, text in copies]
+        self._database.run_many("UPDATE regressions SET entry = ? WHERE rowid = ?", rows)
+        self._database.bump(_VERSION)
+
+    def delete_in_all_roots(self) -> None:
+        """Delete every copy. Call it in a transaction."""
+        self._database.run("DELETE FROM regressions")
+        self._database.bump(_VERSION)

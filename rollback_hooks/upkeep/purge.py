@@ -3,15 +3,18 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache as memoized
 from pathlib import Path
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.masking import Masker
+from rollback_hooks.base.own_files import LOG_FILES
 from rollback_hooks.base.paths import join, nearest_covering
 from rollback_hooks.base.processes import scratch_folder
 from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.secret_values import LARGEST_FILE, values_in
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.objects import CHUNK_SIZE
 from rollback_hooks.store.trees import Entry
@@ -24,7 +27,7 @@ _WORD = re.compile(rb"[\w+/.-]{8,}")
 @dataclass(frozen=True, slots=True)
 class Purged:
     paths: list[str]
-    """Those that were named and stored, and all others that held the same content."""
+    """Those that were named and stored, and all others that held the same content, and logs that quote a secret."""
     versions: int
     checkpoints: int
     git_history: bool
@@ -41,6 +44,15 @@ class Purge:
         named = {(tree, path): entry for tree in roots for path in paths if (entry := trees.find(tree, path))}
         inside = {entry for folder in set(named.values()) if folder.is_folder for _, entry in trees.walk(folder.digest)}
         self._versions = {entry for entry in (*named.values(), *inside) if entry.is_file and entry.size}
+        logs = {entry for tree in roots for path in LOG_FILES if (entry := trees.find(tree, path)) and entry.is_file}
+        self._is_of_the_log = not (LOG_FILES.isdisjoint(paths) and logs.isdisjoint(self._versions))
+        small = (store.objects.read(entry.digest) for entry in self._versions - logs if entry.size <= LARGEST_FILE)
+        self.masker = Masker(value for content in small for value in values_in(content))
+        """It knows the secret values of the purged files."""
+        self._named_versions = set(self._versions)
+        self._versions |= {
+            log for log in logs if self.masker.finds_a_value_in(os.fsdecode(store.objects.read(log.digest)))
+        }
         digests = {entry.digest for entry in self._versions}
 
         @memoized
@@ -94,6 +106,7 @@ class Purge:
         store = self._store
         with store.transaction():
             self._forget_quotations()
+            self._mask_explanations()
             take_out(store, self._doomed, "purged")
             for root in store.of_each_root():
                 root.own_versions.forget_all_in(self.summary.paths)
@@ -107,10 +120,29 @@ class Purge:
 
     def _forget_quotations(self) -> None:
         """A secret was often typed into a prompt or a command first."""
-        words = {word for entry in self._versions for word in self._words(entry)}
-        self._store.deletion.erase_quotations(lambda text: not words.isdisjoint(_WORD.findall(os.fsencode(text))))
+        words = {word for entry in self._named_versions for word in self._words(entry)}
+        self._store.deletion.erase_quotations(
+            lambda text: not words.isdisjoint(_WORD.findall(os.fsencode(text))) or self.masker.finds_a_value_in(text)
+        )
 
     def _words(self, entry: Entry) -> list[bytes]:
         """The words of a file that could be a secret, which plain words of a language cannot."""
         content = self._store.objects.read(entry.digest) if entry.size <= CHUNK_SIZE else b""
         return [word for word in _WORD.findall(content) if len(word) > 12 or not word.isalpha()]
+
+    def _mask_explanations(self) -> None:
+        """Mask the secrets in the copies of entries and in the restores' answers. A purge of the log removes both."""
+
+        def mask(text: str) -> str:
+            return "(purged)" if self._is_of_the_log else self.masker.mask_values(text)
+
+        if self._is_of_the_log:
+            self._store.entry_copies.delete_in_all_roots()
+        self._store.entry_copies.rewrite_in_all_roots(mask)
+        for restores in (root.restores for root in self._store.of_each_root()):
+            for row in restores.all():
+                reason, answers = row.details.reason, row.details.explanation
+                if answers:
+                    what, why, principle = mask(answers["what"]), mask(answers["why"]), mask(answers["principle"])
+                    answers = {"what": what, "why": why, "principle": principle, "prompted": answers["prompted"]}
+                restores.set_details(row.seq, replace(row.details, reason=reason and mask(reason), explanation=answers))

@@ -1,10 +1,13 @@
 """Decide what history to keep: pin, delete, prune and purge."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
 from rollback_hooks.base.errors import RefusedError, UsageError
+from rollback_hooks.base.files import read_if_present
+from rollback_hooks.base.own_files import LOG_FILES
 from rollback_hooks.base.strings import parse_duration, summarize_names
 from rollback_hooks.restore.recovery import resume_under_the_lock
 from rollback_hooks.store import OpenStore
@@ -63,11 +66,15 @@ def purge(workspace: Workspace, paths: list[str], dry_run: bool, confirm: Callab
     with store.lock():
         resume_under_the_lock(workspace, or_fail=True)
         (job := Purge(workspace.root, store, paths)).carry_out()
-    if not workspace.is_loose and (left := [path for path in job.summary.paths if (workspace.root / path).exists()]):
+    purged = [path for path in job.summary.paths if path in paths or path not in LOG_FILES]
+    if not workspace.is_loose and (left := [path for path in purged if (workspace.root / path).exists()]):
         workspace.warnings.append(
             f"Still in the workspace, so the next checkpoint saves it again: {summarize_names(left)}. "
             "Delete it, or list it under [capture] exclude."
         )
+    for path in sorted(LOG_FILES):
+        if job.masker.finds_a_value_in(os.fsdecode(read_if_present(workspace.root / path) or b"")):
+            workspace.warnings.append(f"{path} quotes a secret from it. Edit that out, or it is saved again.")
     if job.summary.git_history:
         workspace.warnings.append(
             "It was in git too. Remove it there, or the next checkpoint keeps git's objects again."

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import stat
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from rollback_hooks.base import secrets
@@ -18,7 +20,7 @@ from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
 from rollback_hooks.snapshot.policy import MARKS_OF_REBUILT_FOLDERS, REBUILT_FOLDERS
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.trees import Entry, decode
+from rollback_hooks.store.trees import Entry, decode, mode_of
 
 LARGEST_FILE = 1 << 16
 _MOST_FOLDERS_ON_DISK = 1000
@@ -65,7 +67,7 @@ def values_in(content: bytes, *, is_a_secret_file: bool = True) -> set[str]:
         found.update(netrc or pgpass for netrc, pgpass in re.findall(_WITHOUT_A_NAME, text))
         found.update(filter(secrets.looks_generated, re.findall(r"(?<![\w+-])[\w+-]{8,}+(?!=[^=\s])", text)))
     # A password that is also the user's name, as is usual in development, would mask that name everywhere.
-    return (found | set(map(unquote, found))) - public
+    return {form for value in found for form in (value, unquote(value), normalize("NFC", value))} - public
 
 
 def _is_a_secret_file(name: str) -> bool:
@@ -107,15 +109,21 @@ def _values_in_history(store: OpenStore) -> Iterator[str]:
                         yield from values_in(store.objects.read(entry.digest), is_a_secret_file=False)
 
 
+def _may_hold_secrets(record: bytes) -> bool:
+    """Return whether a tree record is that of a folder, a secret file or a file of settings."""
+    name = os.fsdecode(record.partition(b"\0")[0])
+    return stat.S_ISDIR(mode_of(record)) or name.endswith(_SETTINGS_ENDINGS) or _is_a_secret_file(name)
+
+
 def _unseen_files(store: OpenStore, tree: bytes, seen: set[bytes]) -> Iterator[tuple[str, Entry]]:
-    """Yield the small files whose tree records are not in `seen`, nearest to the root first, and add those records."""
+    """Yield the files that may hold secrets, nearest to the root first. `seen` collects the records to skip."""
     folders = deque([("", tree)])
     while folders:
         folder, digest = folders.popleft()
         with suppress(RollbackError):
             records = set(store.trees.records(digest)) - seen
             seen |= records
-            for name, entry in map(decode, records):
+            for name, entry in map(decode, filter(_may_hold_secrets, records)):
                 if entry.is_folder:
                     folders.append((join(folder, name), entry.digest))
                 elif entry.is_file and entry.size <= LARGEST_FILE:

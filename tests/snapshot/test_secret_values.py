@@ -40,6 +40,7 @@ def masked(project, text):
         (".env", "DB_PASSWORD=open sesame # the old one\n", "open sesame"),
         (".env", "EMPTY=\n# DB_PASSWORD=ses#ame\n", "ses#ame"),
         (".env", "DB_PASSWORD=Käse&Brot\n", "Käse&Brot"),
+        (".env", "DB_PASSWORD=Ka\u0308se\n", "Käse"),
         (".env", "DATABASE_URL=postgres://me:ses%40me@db/shop\n", "ses@me"),
         (".env", "MAIL_KEY=abcdef-ghi\n", "abcdef-ghi"),
         (".env", "STRIPE=a8f3k2m9x7\n", "a8f3k2m9x7"),

@@ -27,6 +27,12 @@ def restore(repo, name, code=0):
     return repo.script("state-restore.sh", name, "--yes-restore", code=code)
 
 
+def test_a_name_with_a_password_is_not_committed(repo, ops):
+    done = repo.run("state", "checkpoint", "--path", "app.py", "--name", "try DB_PASSWORD=sesame", code=2)
+    assert "holds a token or a password" in done.stderr
+    assert "sesame" not in ops.sh("git log -p")
+
+
 def test_a_live_wal_database_keeps_every_row_and_a_restore_leaves_no_stale_wal(repo, ops, home):
     database = home / ".openclaw/state/openclaw.sqlite"
     with live_database(database):

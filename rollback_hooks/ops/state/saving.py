@@ -11,9 +11,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from rollback_hooks.base import databases, git, openclaw_config, secrets
+from rollback_hooks.base import databases, git, openclaw_config
 from rollback_hooks.base.errors import NotFoundError, RollbackError, UsageError
 from rollback_hooks.base.files import append_line, locked, replacing, write_atomically
+from rollback_hooks.base.masking import Masker
 from rollback_hooks.ops.state import manifest, repository
 from rollback_hooks.ops.state.manifest import MANIFEST_ONLY, Item, Manifest
 from rollback_hooks.regressions.markup import one_line
@@ -49,8 +50,8 @@ def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool 
         items.append(Item(kind, path, f"items/{number:03}"))
     if not items:
         raise NotFoundError("There is nothing to save: the profile matches no files. Name some with --path.")
-    if secrets.holds_a_secret(os.fsencode(name)):
-        raise UsageError("That name holds a token, and names are committed. Choose another.")
+    if Masker().mask(name) != name:
+        raise UsageError("That name holds a token or a password, and names are committed. Choose another.")
     now = datetime.now(UTC)
     mode = MANIFEST_ONLY if manifest_only else "snapshot"
     config_files, created_at = _config_files(), f"{now:%Y-%m-%dT%H:%M:%SZ}"

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.losses.foreseeing import LostBefore
-from rollback_hooks.regressions.entry import Regression, principle_key
+from rollback_hooks.regressions.entry import UNEXPLAINED, Regression, missing_answers, principle_key
 from rollback_hooks.regressions.log import RegressionLog
 from rollback_hooks.workspace import Workspace
 
@@ -55,11 +55,12 @@ class Lessons:
         """The principles broken most often and most lately."""
         groups = defaultdict(list)
         for entry in self._live:
-            groups[principle_key(entry) or entry.what].append(entry)
+            groups[entry.key if "principle" in missing_answers(entry) else principle_key(entry)].append(entry)
         text = HEADING
         for group in sorted(groups.values(), key=lambda group: -sum(map(_weight, group))):
             last, times = group[0], f"broken {len(group)} times" if group[1:] else "broken once"
             line = f'\n- "{shorten(last.principle, 200)}" ({times}; entry {last.number}: {shorten(last.what, 90)})'
+            line = f"\n- {lesson(last)}" if "principle" in missing_answers(last) else line
             if len(text + line) > room:
                 break
             text += line
@@ -86,9 +87,10 @@ def _weight(entry: Regression) -> float:
 
 
 def lesson(entry: Regression) -> str:
-    said = f"Entry {entry.number} ({entry.date}): {shorten(entry.what, 200)}."
-    return (
-        said
-        if entry.pending
-        else f'{said} Why: {shorten(entry.why, 300)}. Principle: "{shorten(entry.principle, 200)}".'
-    )
+    """Return what an entry teaches, without the answers that it lacks."""
+    said = f"Entry {entry.number}{f' ({entry.date})' if entry.date else ''}: {shorten(entry.what, 200)}."
+    if entry.why not in ("", UNEXPLAINED):
+        said += f" Why: {shorten(entry.why, 300)}."
+    if entry.principle not in ("", UNEXPLAINED) and not entry.pending:
+        said += f' Principle: "{shorten(entry.principle, 200)}".'
+    return said

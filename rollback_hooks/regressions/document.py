@@ -7,17 +7,40 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.files import read_if_present, write_atomically
-from rollback_hooks.regressions.entry import START, Regression, parse
+from rollback_hooks.regressions.entry import ARROWS, START, Regression, continues_head, missing_answers, parse
 
 _FENCE = re.compile(r" {0,3}(```|~~~)")
 _FRAME = re.compile(r"$|# |---$|\*\*Policy:|.*what broke → why|(?=.*🟢)(?=.*🔴)")
-_LIKE_AN_ENTRY = re.compile(r"[-*#|>\\\d.)\s]*[🟢🔴]")
+_LIKE_AN_ENTRY = rf"""(?x) [-*#|>\\\d.):\s]* (?:[🟢🔴]|(?:red|green)_circle:) | \d+[.)]\s+\*\* | .*\bTests\ ["“]
+    | (?:[-*+|\#]|\d+[.)]) .* (?: \d{{4}}-\d\d-\d\d | {ARROWS[1]}.*{ARROWS[1]} )"""
+
+
+@dataclass(frozen=True, slots=True)
+class UnreadLine:
+    """A line that may be meant as an entry, and from which nothing or too little is learnt."""
+
+    file: str
+    line: int
+    text: str
+    problem: str
 
 
 @dataclass(eq=False, slots=True)
 class Block:
     lines: list[str]
     entry: Regression
+
+
+def _fenced(lines: list[str]) -> set[int]:
+    """Return the indexes of the lines in code blocks, which are examples. An unclosed fence hides nothing."""
+    fences = [index for index, line in enumerate(lines) if _FENCE.match(line)]
+    return {index for start, end in zip(fences[::2], fences[1::2], strict=False) for index in range(start, end + 1)}
+
+
+def _belongs_to(entry: list[str], line: str) -> bool:
+    if line[:1].isspace():
+        return bool(line.strip())
+    return not any(previous[:1].isspace() for previous in entry[1:]) and continues_head(entry[-1], line)
 
 
 class Document:
@@ -37,13 +60,11 @@ class Document:
 
     def _read(self, lines: list[str]) -> list[str | Block]:
         groups: list[str | list[str]] = []
-        fences = [index for index, line in enumerate(lines) if _FENCE.match(line)]
-        # An example in a code block is no entry. A fence that is never closed hides nothing.
-        fenced = {n for start, end in zip(fences[::2], fences[1::2], strict=False) for n in range(start, end)}
+        fenced = _fenced(lines)
         for index, line in enumerate(lines):
             if START.match(line) and index not in fenced:
                 groups.append([line])
-            elif groups and isinstance(groups[-1], list) and line[:1].isspace() and line.strip():
+            elif groups and isinstance(groups[-1], list) and _belongs_to(groups[-1], line):
                 groups[-1].append(line)
             else:
                 groups.append(line)
@@ -56,10 +77,24 @@ class Document:
     def blocks(self) -> list[Block]:
         return [part for part in self._parts if isinstance(part, Block)]
 
-    def unread_lines(self) -> list[str]:
-        """The lines that look like entries and are none. In a file without entries, all but its usual frame."""
-        prose = [part.strip() for part in self._parts if isinstance(part, str) and not _FRAME.match(part.strip())]
-        return [line for line in prose if _LIKE_AN_ENTRY.match(line)] if self.blocks else prose
+    def _lines(self) -> list[tuple[str, Block | None]]:
+        """Return each line of the file, with the entry to which it belongs."""
+        groups = (([part], None) if isinstance(part, str) else (part.lines, part) for part in self._parts)
+        return [(line, block) for lines, block in groups for line in lines]
+
+    def unread_lines(self) -> list[UnreadLine]:
+        """Return the entries that lack an answer, and lines that look like entries. Without entries, all prose does."""
+        lines, has_entries, found = self._lines(), bool(self.blocks), []
+        fenced = _fenced([line for line, _ in lines])
+        for index, (line, block) in enumerate(lines):
+            text, problem = line.strip(), None
+            if block and line == block.lines[0] and (missing := missing_answers(block.entry)):
+                problem = f"entry {block.entry.number} has no {' and no '.join(missing)} that can be read"
+            elif not (block or index in fenced or _FRAME.match(text)):
+                problem = "this is not an entry" if not has_entries or re.match(_LIKE_AN_ENTRY, text) else None
+            if problem:
+                found.append(UnreadLine(self.path.name, index + 1, text, problem))
+        return found
 
     def add(self, lines: list[str]) -> Block:
         """After the entries: before the rule above the policy line, or at the end if there is none."""
@@ -93,7 +128,6 @@ class Document:
         self.changed = True
 
     def save(self) -> None:
-        lines = (line for part in self._parts for line in ([part] if isinstance(part, str) else part.lines))
-        text = self._bom + "".join(line + self._newline for line in lines)
+        text = self._bom + "".join(line + self._newline for line, _ in self._lines())
         write_atomically(self.path, text.encode("utf-8", "surrogateescape"))
         self.changed = False

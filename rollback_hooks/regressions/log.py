@@ -14,10 +14,10 @@ from rollback_hooks.base.errors import RefusedError, RollbackError
 from rollback_hooks.base.files import locked, stamp
 from rollback_hooks.base.locations import real
 from rollback_hooks.base.masking import Masker
-from rollback_hooks.base.strings import plural, shorten
+from rollback_hooks.base.strings import plural
 from rollback_hooks.regressions.branches import keys_committed_elsewhere
 from rollback_hooks.regressions.copies import Copies
-from rollback_hooks.regressions.document import Block, Document
+from rollback_hooks.regressions.document import Block, Document, UnreadLine
 from rollback_hooks.regressions.entry import Regression, head_line, parse, render, renumbered
 from rollback_hooks.regressions.masking import masked_entry, masked_lines
 from rollback_hooks.store import OpenStore
@@ -171,14 +171,18 @@ class RegressionLog:
             if not self.path.exists():
                 self._save(draft.active)
 
+    def unread_lines(self) -> list[UnreadLine]:
+        documents = Document(self.path, _LOG), Document(self.path.with_name(own_files.ARCHIVE_NAME), _ARCHIVE)
+        return [line for document in documents for line in document.unread_lines()]
+
     def unread_text(self) -> str | None:
-        """What to say if the log has text that may be meant as entries."""
-        lines = Document(self.path, _LOG).unread_lines()
+        """Return what to say if the log has text that may be meant as entries."""
+        lines = self.unread_lines()
         if not lines:
             return None
         return (
-            f"{self.path.name} has {plural(len(lines), 'line')} that cannot be read as an entry, so nothing is learnt "
-            f'from that text. The first is "{shorten(lines[0], 60)}". `regressions add` writes an entry in its form.'
+            f"The log has {plural(len(lines), 'line')} that cannot be read as a whole entry. The first is line "
+            f"{lines[0].line} of {lines[0].file}. `regressions check` names them all."
         )
 
     def keep_for_later(self, entry: Regression) -> None:

@@ -39,6 +39,8 @@ PIECES = [
     "&amp;",
     "   - Key: x",
     "=",
+    " -> ",
+    "-",
 ]
 TEXT = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=8).map("".join)
 ANSWER = TEXT.filter(one_line)

@@ -7,7 +7,7 @@ import typer
 
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.files import read_if_present, write_atomically
-from rollback_hooks.base.strings import printable
+from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.cli import answers
 from rollback_hooks.cli.answers import Principle, Prompted, What, Why
 from rollback_hooks.cli.commands import Group
@@ -19,6 +19,8 @@ from rollback_hooks.text.layout import Paint, format_facts, table
 
 group = Group("Learning", name="regressions", about="The log of what went wrong, and its lessons.", default="list")
 reports = Group("Learning")
+
+_FORM = '7. 🔴 **WHAT** (2026-06-13) - WHAT -> WHY -> WHAT WAS DONE. Tests "PRINCIPLE".'
 
 Number = Annotated[int, typer.Argument(metavar="N", help="An entry's number.")]
 
@@ -79,12 +81,15 @@ def list_(shell: Shell) -> None:
 
 @group.command("check", example="regressions check")
 def check(shell: Shell) -> None:
-    """Fail while an entry is pending. For CI or pre-commit."""
+    """Fail while an entry is pending, and name what cannot be read. For CI or pre-commit."""
     pending = [entry for entry in shell.workspace.log.entries() if entry.pending]
     advice = "Complete each with `rollback-hooks regressions explain N --what ... --why ... --principle ...`."
-    value = {"ok": not pending, "pending": pending}
+    unread = shell.workspace.log.unread_lines()
+    value = {"ok": not pending, "pending": pending, "unread": unread}
     shell.show(value, lambda paint: f"{_lines(pending, paint)}\n{advice}" if pending else "No entry is pending.")
-    shell.warn(*filter(None, [shell.workspace.log.unread_text()]))
+    if unread:
+        shell.warn(*(f"{line.file}, line {line.line}: {line.problem}: {shorten(line.text, 60)}" for line in unread))
+        shell.warn(f"An entry reads: {_FORM}")
     raise typer.Exit(1 if pending else 0)
 
 

@@ -19,5 +19,5 @@ def export(workspace: Workspace, tree: bytes, folder: Path) -> list[Skipped]:
     store = workspace.store
     with store.database.snapshot():
         deltas = store.trees.diff(EMPTY, tree)
-        preflight(store.objects, deltas)
+        preflight(store, deltas)
         return apply(real(folder), store, EMPTY, deltas, workspace.progress, durable=False)

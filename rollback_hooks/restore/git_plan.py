@@ -19,7 +19,7 @@ from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.restores import RestoreRow
-from rollback_hooks.store.trees import EMPTY, Entry, check_entry
+from rollback_hooks.store.trees import EMPTY, Entry
 
 FOLLOWS_THE_CHECKPOINT = re.compile(
     r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
@@ -71,7 +71,7 @@ class _Planner:
         self._choose_files(folders, existing, within)
         self._choose_pointers(folders)
         plan.skipped += self._pointers.history_out_of_reach()
-        unavailable = self._preflight()
+        unavailable = self._leave_out_lacking_objects()
         for folder in folders:
             with laid_out(self._store, self._trees.subtree(self._then, folder), self._root / folder) as old:
                 lacks = any(nearest_covering(path, [folder]) for path in unavailable)
@@ -137,20 +137,11 @@ class _Planner:
         boundary = self._store.objects.read(shallow.digest).decode(errors="replace").split()
         return GitFolder(self._root / folder).succeeds("rev-list", "--quiet", "--end-of-options", *boundary)
 
-    def _preflight(self) -> list[str]:
-        """Takes out the object files that the store lacks. The repository may have their objects all the same."""
-        kept, unavailable = self._store.git_objects, set()
-        for path, new in self._wanted.items():
-            if not git_objects.is_git_object(new):
-                for entry in filter(None, (self._trees.find(self._now, path), new)):
-                    check_entry(self._store.objects, entry)
-            elif kept.has(name := git_objects.name_in(path)):
-                kept.check(name)
-            else:
-                unavailable.add(_stem(path))
-        lacking = [
-            path for path, new in self._wanted.items() if git_objects.is_git_object(new) and _stem(path) in unavailable
-        ]
+    def _leave_out_lacking_objects(self) -> list[str]:
+        """Return the object files that the store lacks. The repository may have their objects all the same."""
+        objects = [path for path, new in self._wanted.items() if git_objects.is_git_object(new)]
+        unavailable = {_stem(path) for path in objects if not self._store.git_objects.has(git_objects.name_in(path))}
+        lacking = [path for path in objects if _stem(path) in unavailable]
         for path in lacking:
             del self._wanted[path]
         return lacking

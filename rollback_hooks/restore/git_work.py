@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from rollback_hooks.base import gitdir
 from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.paths import parents
 from rollback_hooks.restore.git_index import index_taken_back
@@ -156,7 +157,7 @@ class GitWork:
             changes = self._plan_refs(repository, plan)
             files = self._plan_files(repository, plan)
             if changes:
-                wanted |= {path: entry for path, entry in repository.objects.items() if self._can_give_back(path)}
+                wanted |= self._objects_to_give_back(repository, changes)
             wanted |= files
             inside = (path.removeprefix(f"{repository.own}/").removeprefix(f"{repository.stored}/") for path in files)
             names = {path.partition("/")[0] for path in inside}
@@ -172,8 +173,18 @@ class GitWork:
         for each in self._repositories.values():
             refuse_if_index_is_locked(self._root, each.name)
 
-    def _can_give_back(self, path: str) -> bool:
-        return not self._store.trees.find(self._now, path) and self._store.git_objects.has(git_objects.name_in(path))
+    def _objects_to_give_back(self, repository: _Repository, changes: list[GitChange]) -> dict[str, Entry]:
+        """Return the object files that went. If the refs need one that the store lacks, the preflight is to refuse."""
+        store = self._store
+        gone = {path: entry for path, entry in repository.objects.items() if not store.trees.find(self._now, path)}
+        kept = {path: entry for path, entry in gone.items() if store.git_objects.has(git_objects.name_in(path))}
+        return kept if kept == gone or self._has_all_objects_for(repository, changes) else gone
+
+    def _has_all_objects_for(self, repository: _Repository, changes: list[GitChange]) -> bool:
+        commits = [change.new for change in changes if change.new and not change.new.startswith("refs/")]
+        tree = self._store.trees.subtree(self._now, repository.stored)
+        with laid_out(self._store, tree, Path(gitdir.common(str(self._root / repository.name)))) as present:
+            return not commits or present.succeeds("rev-list", "--objects", "--quiet", *commits)
 
     def _plan_refs(self, repository: _Repository, plan: GitPlan) -> list[GitChange]:
         if not (repository.refs or repository.stashes_dropped or repository.stashes_made):

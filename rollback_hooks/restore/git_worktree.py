@@ -18,7 +18,7 @@ from rollback_hooks.snapshot.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.restores import RestoreRow
-from rollback_hooks.store.trees import Entry, check_entry
+from rollback_hooks.store.trees import Entry
 
 CAME_BACK = "worktree"
 """The name of the GitChange that makes a folder a linked worktree, or ends that."""
@@ -153,11 +153,6 @@ class _Planner:
 
     def _write_into_the_plan(self) -> None:
         trees = self._store.trees
-        for path, entry in self._wanted.items():
-            if git_objects.is_git_object(entry):
-                self._store.git_objects.check(git_objects.name_in(path))
-            elif entry:
-                check_entry(self._store.objects, entry)
         shared = {path: entry for path, entry in trees.walk(self._now) if nearest_covering(path, [SHARED])}
         above = {folder for path, entry in self._wanted.items() if entry for folder in parents(path)}
         folders = {folder: shared.get(folder) or trees.find(self._then, folder) for folder in above}

@@ -14,6 +14,7 @@ from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.git_apply import apply_git
 from rollback_hooks.restore.in_use import find_in_use
 from rollback_hooks.restore.plan import Plan, RestoreOptions, asking_session
+from rollback_hooks.restore.preflight import preflight
 from rollback_hooks.restore.results import Explanation, GitChange, RestoreResult
 from rollback_hooks.snapshot.changes import Change, notes_of
 from rollback_hooks.snapshot.notes import Skipped
@@ -119,7 +120,9 @@ def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> Re
     root, store = workspace.root, workspace.store
     deltas, failed = store.trees.diff(row.before, row.after), []
     if resumed:
-        sweep(root, deltas + store.trees.diff(row.git_before or EMPTY, row.git_after or EMPTY))
+        git_deltas = store.trees.diff(row.git_before or EMPTY, row.git_after or EMPTY)
+        preflight(store, git_deltas, of_git=True)
+        sweep(root, deltas + git_deltas)
         failed += _taken_into_use(workspace, row, deltas)
     in_use = {each.path for each in failed}
     missed = {delta.path for delta in deltas if nearest_covering(delta.path, in_use)}

@@ -116,7 +116,9 @@ class _Attempt:
             plan = None
             try:
                 plan = make_plan(workspace, part.find_goal, options)
-                preflight(workspace.store.objects, plan.deltas)
+                preflight(workspace.store, plan.deltas)
+                if plan.git.changes:
+                    preflight(workspace.store, workspace.store.trees.diff(plan.git.before, plan.git.after), of_git=True)
                 return plan
             except PreflightError as error:
                 damage = error

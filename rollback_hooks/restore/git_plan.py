@@ -113,6 +113,9 @@ class _Planner:
                     self._plan.conflicts.append(Conflict(path, "it has been changed since"))
             elif undone and path in written and SETTINGS_OF_GIT.fullmatch(inside):
                 chosen = old == written[path] or bool(old and old.is_folder)
+            elif first == "lfs":
+                # An object leaves the checkpoints when it is pushed, though it is still there.
+                chosen = old is None and not (self._root / path).exists()
             elif first == "shallow":
                 chosen = old is None and new is not None and not self._has_history_behind(str(owner), new)
             elif first == "worktrees":
@@ -144,6 +147,7 @@ class _Planner:
         lacking = [path for path in objects if _stem(path) in unavailable]
         for path in lacking:
             del self._wanted[path]
+        self._plan.skipped += map(lacking_lfs_object, filter(git_objects.is_of_lfs, lacking))
         return lacking
 
     def _plan_refs_and_config(self, folder: str, old: GitFolder) -> None:
@@ -194,6 +198,10 @@ class _Planner:
             del self._wanted[path]
             if split(path)[0] == f"{folder}/worktrees":
                 self._plan.skipped.append(Skipped(path, "git", detail))
+
+
+def lacking_lfs_object(path: str) -> Skipped:
+    return Skipped(path, "git", "this Git LFS object had not been pushed, and the store does not have it")
 
 
 def git_folders_in(store: OpenStore, tree: bytes, path: str = "") -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What some calls did to git, and the plan that reverses it where nobody has moved it since."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,13 +11,19 @@ from rollback_hooks.base import gitdir
 from rollback_hooks.base.git import RESCUE_REFS
 from rollback_hooks.base.paths import parents
 from rollback_hooks.restore.git_index import index_taken_back
-from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan, git_folders_in
+from rollback_hooks.restore.git_plan import (
+    FOLLOWS_THE_CHECKPOINT,
+    SETTINGS_OF_GIT,
+    GitPlan,
+    git_folders_in,
+    lacking_lfs_object,
+)
 from rollback_hooks.restore.git_reading import OPERATION_REFS, STASH, GitFolder, laid_out, refuse_if_index_is_locked
 from rollback_hooks.restore.git_refs import with_rescues
 from rollback_hooks.restore.git_worktree import branches_checked_out_elsewhere, record_of
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.sessions.stretches import Stretch
-from rollback_hooks.snapshot.gitstate import SHARED_GIT
+from rollback_hooks.snapshot.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.trees import EMPTY, Entry, is_same_entry
@@ -46,6 +53,8 @@ class _Repository:
     stashes_made: set[str] = field(default_factory=set)
     objects: dict[str, Entry] = field(default_factory=dict)
     """Object files that went, and that the old refs may need."""
+    lfs_objects: dict[str, Entry] = field(default_factory=dict)
+    """The unpushed LFS objects that went, or that were pushed."""
 
 
 class RefChange(NamedTuple):
@@ -102,7 +111,7 @@ class GitWork:
                 first, last = repository.files.get(path, (was, was))
                 repository.files[path] = first if is_same_entry(last, was) else was, became
             elif was and became is None and git_objects.is_git_object(was):
-                repository.objects[path] = was
+                (repository.lfs_objects if git_objects.is_of_lfs(path) else repository.objects)[path] = was
         if not refs_may_differ:
             return
         (refs, stashes), (new_refs, new_stashes) = (
@@ -155,7 +164,7 @@ class GitWork:
         plan, wanted = GitPlan(self._now), dict[str, Entry | None]()
         for repository in self._repositories.values():
             changes = self._plan_refs(repository, plan)
-            files = self._plan_files(repository, plan)
+            files = self._plan_files(repository, plan) | self._plan_lfs_objects(repository, plan)
             if changes:
                 wanted |= self._objects_to_give_back(repository, changes)
             wanted |= files
@@ -223,6 +232,18 @@ class GitWork:
         ]
         return [*with_rescues(present, moves, now), *made, *reversed(dropped)]
 
+    def _plan_lfs_objects(self, repository: _Repository, plan: GitPlan) -> dict[str, Entry | None]:
+        wanted: dict[str, Entry | None] = {}
+        git_folder = gitdir.common(str(self._root / repository.name))
+        for path, entry in repository.lfs_objects.items():
+            if os.path.exists(git_folder + path.removeprefix(repository.stored)):
+                continue
+            if self._store.git_objects.has(git_objects.name_in(path)):
+                wanted[path] = entry
+            else:
+                plan.skipped.append(lacking_lfs_object(path.removeprefix(f"{SHARED}/")))
+        return wanted
+
     def _plan_files(self, repository: _Repository, plan: GitPlan) -> dict[str, Entry | None]:
         wanted: dict[str, Entry | None] = {}
         staying = {each.path.removeprefix(f"{repository.name}/") for each in plan.skipped if each.reason == "moved"}
@@ -266,4 +287,6 @@ def describe_git_change(change: GitChange) -> str:
         return f"{name} moved from {change.new[:7]} to {change.old[:7]}"
     if change.old or change.new:
         return f"{name} was made" if change.old else f"{name} was deleted"
+    if change.name == "lfs":
+        return "unpushed Git LFS objects were deleted"
     return "files were staged or unstaged" if change.name == "index" else f"{name} changed"

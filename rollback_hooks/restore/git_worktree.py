@@ -10,7 +10,7 @@ from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.files import read_if_present
 from rollback_hooks.base.paths import nearest_covering, parents
-from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan
+from rollback_hooks.restore.git_plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan, lacking_lfs_object
 from rollback_hooks.restore.git_reading import STASH, GitFolder, laid_out, refuse_if_index_is_locked
 from rollback_hooks.restore.git_refs import ref_changes
 from rollback_hooks.restore.results import GitChange
@@ -92,6 +92,12 @@ class _Planner:
                 )
                 if not is_lacking:
                     self._wanted[path] = entry
+                elif git_objects.is_of_lfs(path):
+                    self._plan.skipped.append(lacking_lfs_object(path.removeprefix(f"{SHARED}/")))
+
+    def _add_missing_objects(self) -> None:
+        self._add_missing(f"{SHARED_GIT}/objects")
+        self._add_missing(f"{SHARED_GIT}/lfs")
 
     def _bring_back(self, then: GitFolder) -> None:
         """The folder is no worktree any more. Nothing that is in the repository now is changed."""
@@ -104,7 +110,7 @@ class _Planner:
         if not (self._repository / "HEAD").exists():
             self._add_missing(SHARED_GIT)
             return
-        self._add_missing(f"{SHARED_GIT}/objects")
+        self._add_missing_objects()
         if (self._record / "HEAD").exists():
             return
         self._add_missing(self._stored_record)
@@ -122,13 +128,13 @@ class _Planner:
     def _rewind(self, then: GitFolder, earlier: list[GitChange] | None) -> None:
         refuse_if_index_is_locked(self._root, self._record)
         name, present = str(self._record), GitFolder(self._record)
-        self._add_missing(f"{SHARED_GIT}/objects")
+        self._add_missing_objects()
         busy = (set(present.refs()) - {then.head()}) | branches_checked_out_elsewhere(self._record)
         changes = ref_changes(name, present, then, earlier, busy)
         left_at = {each.name: each.new for each in earlier or () if each.repository == name}
         moved = [each.name for each in changes if each.name != STASH and left_at.get(each.name, each.old) != each.old]
         self._plan.conflicts += [Conflict(f"{name}/{ref}", "it has moved since") for ref in moved]
-        files = set()
+        files = {"lfs"} if any(map(git_objects.is_of_lfs, self._wanted)) else set()
         for path, _, new in self._store.trees.diff(self._now, self._then):
             inside = path.removeprefix(f"{self._stored_record}/")
             shared = path.removeprefix(f"{SHARED_GIT}/")

@@ -10,14 +10,14 @@ from pathlib import Path
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.paths import parents, split
-from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot import cache, lfs
 from rollback_hooks.snapshot.cache import is_recent, stat_key
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.policy import CaptureRules
 from rollback_hooks.snapshot.read import LINK_MODE
 from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.objects import digest_of
-from rollback_hooks.store.trees import Entry, encode
+from rollback_hooks.store.trees import EMPTY, Entry, encode
 
 # The rest is left out: other tools keep whole databases in there, and git itself rewrites FETCH_HEAD for nothing.
 _WANTED = re.compile(
@@ -83,11 +83,11 @@ class GitState:
             self._store.stat_cache.put_git(cache.sealed(b"git", self._known))
             self._saved = self._known
 
-    def _joined(self, entries: dict[str, Entry]) -> bytes:
-        """One tree with each .git in its place."""
+    def _joined(self, entries: dict[str, Entry], folder_mode: int = stat.S_IFDIR | 0o755) -> bytes:
+        """Return one tree that has each entry at its path."""
         inside: dict[str, list[bytes]] = {"": []}
         for path in sorted({*entries, *(above for each in entries for above in parents(each))}, reverse=True):
-            entry = entries.get(path) or Entry(stat.S_IFDIR | 0o755, 0, self._store.trees.put(inside[path]))
+            entry = entries.get(path) or Entry(folder_mode, 0, self._store.trees.put(inside[path]))
             inside.setdefault(split(path)[0], []).append(encode(split(path)[1], *entry))
         return self._store.trees.put(inside[""])
 
@@ -152,6 +152,7 @@ class GitState:
                 name: self._entry(f"{path}/{name}", below.get(name)) for name in (*below, *{"info"} & set(names))
             }
             return [encode(name, *entry) for name, entry in entries.items() if entry]
+        has_lfs = is_git_folder and "lfs" in names
         if path == SHARED_GIT:
             names = list(filter(_SHARED_BY_WORKTREES.fullmatch, names))
         elif path == f"{SHARED_GIT}/worktrees":
@@ -168,19 +169,47 @@ class GitState:
             # Git may have added a table between our listing of the folder and our reading of its list.
             listed = os.fsdecode(self._store.objects.read(tables.digest)).split()
             self._raced |= not all(entries.get(name) for name in listed)
-        return [encode(name, *entry) for name, entry in entries.items() if entry]
+        records = [encode(name, *entry) for name, entry in entries.items() if entry]
+        if has_lfs and (lfs_folder := self._lfs_folder(path, records)):
+            records.append(encode("lfs", *lfs_folder))
+        return records
+
+    def _lfs_folder(self, git_folder: str, other_records: list[bytes]) -> Entry | None:
+        """Return a folder with the unpushed LFS objects. Git is asked only if the rest of the repository changed."""
+        path, on_disk, now = f"{git_folder}/lfs", self._on_disk(git_folder), time.time_ns()
+        if not os.path.isdir(f"{on_disk}/lfs/objects"):
+            return None
+        found = os.stat(f"{on_disk}/lfs/objects")
+        key = digest_of(b"".join([stat_key(found), *sorted(other_records)]))
+        known_key, entry, _ = self._known.get(path) or (b"", (0, 0, EMPTY), b"")
+        if key != known_key:
+            try:
+                ids = lfs.unpushed_objects(on_disk)
+            except GitError:
+                self._problem(git_folder, "unreadable", "git cannot list its unpushed LFS objects")
+                return None
+            places = (f"objects/{object_id[:2]}/{object_id[2:4]}/{object_id}" for object_id in sorted(ids))
+            objects = {
+                place: self._object_file(f"{path}/{place}", f"lfs/{split(place)[1]}")
+                for place in places
+                if os.path.isfile(f"{on_disk}/lfs/{place}")
+            }
+            entry = found.st_mode, 0, self._joined(objects, found.st_mode)
+        self._seen[path] = b"" if is_recent(found, now) or self._raced or self._problems else key, entry, b""
+        return None if entry[2] == EMPTY else Entry(*entry)
 
     def _object_files(self, path: str, folder: str) -> list[bytes]:
-        records = []
-        for leaf in os.listdir(self._on_disk(path)):
-            if git_objects.NAME.fullmatch(name := f"{folder}/{leaf}"):
-                kept = self._store.git_objects.keep(f"{self._on_disk(path)}/{leaf}", name, self._rules.max_git_size)
-                if not kept:
-                    self._problem(path, "git-limit", _OVER_BUDGET)
-                records.append(
-                    encode(leaf, *git_objects.entry_for(name, git_objects.KEPT if kept else git_objects.LEFT_OUT))
-                )
-        return records
+        return [
+            encode(leaf, *self._object_file(f"{path}/{leaf}", name))
+            for leaf in os.listdir(self._on_disk(path))
+            if git_objects.NAME.fullmatch(name := f"{folder}/{leaf}")
+        ]
+
+    def _object_file(self, path: str, name: str) -> Entry:
+        if self._store.git_objects.keep(self._on_disk(path), name, self._rules.max_git_size):
+            return git_objects.entry_for(name)
+        self._problem(path, "git-limit", _OVER_BUDGET)
+        return git_objects.entry_for(name, git_objects.LEFT_OUT)
 
 
 def _staged(git_folder: str) -> bytes:

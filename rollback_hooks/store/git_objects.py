@@ -1,6 +1,6 @@
 """Git's object files, which never change: each is kept once, as a hard link where that is possible.
 
-The folder has the layout of `.git/objects`, so that git can read it as an alternate.
+The folder has the layout of `.git/objects`, so that git can read it as an alternate. Git LFS objects lie in `lfs/`.
 """
 
 import hashlib
@@ -18,7 +18,10 @@ from rollback_hooks.base.files import temporary_name
 from rollback_hooks.store.objects import CHUNK_SIZE, digest_of
 from rollback_hooks.store.trees import Entry
 
-NAME = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38}(?:[0-9a-f]{24})?|pack/\w+-[0-9a-f]{40,64}\.(?:pack|idx|promisor|mtimes)")
+NAME = re.compile(
+    r"[0-9a-f]{2}/[0-9a-f]{38}(?:[0-9a-f]{24})?|pack/\w+-[0-9a-f]{40,64}\.(?:pack|idx|promisor|mtimes)|lfs/[0-9a-f]{64}"
+)
+_LFS_PATH = re.compile(r"(?:.*/)?lfs/objects/../../[0-9a-f]{64}", re.DOTALL)
 KEPT, LEFT_OUT = stat.S_IFIFO | 0o444, stat.S_IFIFO
 """The modes of a tree entry whose content belongs here, and not among the store's objects."""
 
@@ -31,9 +34,15 @@ def is_git_object(entry: Entry | None) -> bool:
     return entry is not None and stat.S_ISFIFO(entry.mode)
 
 
+def is_of_lfs(path: str) -> bool:
+    """Return whether this path in a repository is that of a Git LFS object."""
+    return _LFS_PATH.fullmatch(path) is not None
+
+
 def name_in(path: str) -> str:
     """An object file's name here, from its path in a repository."""
-    name = "/".join(path.split("/")[-2:])
+    folder, _, leaf = path.rpartition("/")
+    name = f"{'lfs' if is_of_lfs(path) else folder.rpartition('/')[2]}/{leaf}"
     if not NAME.fullmatch(name):
         raise PreflightError("unsafe-path", f"{path!r} is not the name of a git object")
     return name
@@ -109,13 +118,15 @@ class GitObjects:
         self._own_size = None
 
     def check(self, name: str) -> None:
-        """Check git's own checksums: a loose object's name, and the last bytes of a pack or its index."""
+        """Check git's own checksums: a loose or LFS object's name, and the last bytes of a pack or its index."""
         if not self.has(name):
             raise PreflightError("missing-object", f"the store has no git object {name}")
-        expected = name.rpartition("-")[2].partition(".")[0].replace("/", "")
+        expected = name.rpartition("-")[2].partition(".")[0].removeprefix("lfs").replace("/", "")
         digest = hashlib.sha1(usedforsecurity=False) if len(expected) == 40 else hashlib.sha256()
         with open(self.folder / name, "rb") as file, suppress(zlib.error):
-            if name.startswith("pack/"):
+            if name.startswith("lfs/"):
+                digest = hashlib.file_digest(file, "sha256")
+            elif name.startswith("pack/"):
                 left = os.fstat(file.fileno()).st_size - digest.digest_size
                 while left > 0 and (chunk := file.read(min(left, CHUNK_SIZE))):
                     digest.update(chunk)

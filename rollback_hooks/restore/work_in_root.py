@@ -132,6 +132,7 @@ class WorkInRoot:
             back = plan_git(self._root, self._store, self._state, self._store.checkpoints.get(int(seq)), [folder], None)
             plan.after = trees.edit(plan.after, {path: new for path, _, new in trees.diff(back.before, back.after)})
             plan.changes += [each for each in back.changes if each not in plan.changes]
+            plan.skipped += back.skipped
         return plan
 
     def remaining_in_git(self) -> list[GitChange]:

@@ -83,6 +83,8 @@ class Purge:
         objects, blobs = self._store.objects, []
         if not self._store.git_objects.folder.exists():
             return False
+        if any(self._store.git_objects.has(f"lfs/{entry.digest.hex()}") for entry in self._versions):
+            return True
         for entry in self._versions:
             blob = hashlib.sha1(b"blob %d\0" % entry.size, usedforsecurity=False)
             for piece in objects.stream(entry.digest):

@@ -1,10 +1,10 @@
 """Atomic writes, and locks that die with their process."""
 
+import errno
 import fcntl
 import os
 import re
 import secrets
-import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,12 +12,16 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from rollback_hooks.base.access import read_access, set_access
 from rollback_hooks.base.errors import ConfigError, StoreError
+from rollback_hooks.base.ownership import hand_over, make_folders
 from rollback_hooks.base.strings import shorten
 
 CLOCK_TICK = 10_000_000
 """A file's time may lag behind the clock by so many nanoseconds."""
 TEMPORARY_PREFIX = ".rollback-hooks-tmp-"
+OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+"""These errors would hit every path. A restore stops, and stays in the journal to be finished."""
 _LOCK_PATIENCE = 300.0
 
 on_long_wait: list[Callable[[str], object]] = []
@@ -55,21 +59,22 @@ def is_running(pid: int) -> bool:
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """Replace a file in one step. An existing file keeps its mode, and a link to it stays a link."""
+    """Replace a file in one step. An existing file keeps its mode and its access, and a link to it stays a link."""
     path = path.resolve()
     with replacing(path, mode) as file:
         with suppress(FileNotFoundError):
-            os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+            set_access(file.fileno(), read_access(str(path)), path.stat().st_mode)
         file.write(content)
 
 
 @contextmanager
 def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
-    """A file to write, which takes the place of `path` once it is whole and on the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Yield a file to write, which takes the place of `path` once it is whole and on the disk."""
+    made = make_folders(path.parent)
     temporary = path.with_name(temporary_name())
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            hand_over(temporary)
             yield file
             file.flush()
             sync_to_disk(file.fileno())
@@ -77,6 +82,21 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+    for new in (path, *made):
+        sync_path(new.parent)
+
+
+def sync_path(path: str | Path, folder: int | None = None) -> None:
+    """Put a file's content, or a folder's names, on the disk. One that cannot be opened or synced is passed over."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            sync_to_disk(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno in OF_THE_DISK:
+            raise
 
 
 def sync_to_disk(descriptor: int) -> None:

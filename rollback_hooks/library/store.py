@@ -234,7 +234,7 @@ class Store:
         found = self._resolve(checkpoint)
         notes = notes_of(self._workspace.store, found)
         self._workspace.warnings += (describe_older_copy(*each) for each in notes.older_copies.items())
-        return export(self._workspace, found.tree, Path(folder)) + notes.problems()
+        return export(self._workspace, found.tree, Path(folder), notes) + notes.problems()
 
     def bisect(
         self, command: Sequence[str], *, good: str | None = None, cwd: StrPath = "", tried: Tried = lambda *_: None

@@ -1,26 +1,34 @@
 """Write a checked plan. Running it again after any interruption does the rest, and nothing twice."""
 
-import errno
 import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from rollback_hooks.base.access import Access, describe_shortfall, read_access, set_access, without_group_rights
 from rollback_hooks.base.databases import PAGE, stale_name
-from rollback_hooks.base.files import TEMPORARY_PREFIX, is_leftover, sync_to_disk, temporary_name
+from rollback_hooks.base.files import (
+    OF_THE_DISK,
+    TEMPORARY_PREFIX,
+    is_leftover,
+    sync_path,
+    sync_to_disk,
+    temporary_name,
+)
+from rollback_hooks.base.ownership import hand_over, make_folders
 from rollback_hooks.base.paths import join, nearest_covering, parents, split
+from rollback_hooks.restore.access import AccessPlan
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.snapshot.walk import Progress
 from rollback_hooks.store import OpenStore
-from rollback_hooks.store.trees import Delta, Entry
+from rollback_hooks.store.trees import EMPTY, Delta, Entry
 
-OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
-"""These errors would hit every path. The restore stops, and stays in the journal to be finished."""
-
-
-_MOST_SYNCS = 200
+NARROWED = "narrowed"
+"""The reason given for a path that is back, but without some of the access that it had."""
+MOST_SYNCS = 200
+"""Beyond this many paths, one sync of the whole disk is quicker."""
 
 
 class _NotOurs(Exception):
@@ -28,15 +36,29 @@ class _NotOurs(Exception):
 
 
 def apply(
-    root: Path, store: OpenStore, before: bytes, deltas: list[Delta], progress: Progress, *, durable: bool = True
+    root: Path,
+    store: OpenStore,
+    before: bytes,
+    deltas: list[Delta],
+    access: AccessPlan,
+    progress: Progress = lambda *_: None,
+    *,
+    durable: bool = True,
 ) -> list[Skipped]:
-    """Returns the paths that could not be restored. If `durable`, the others are on the disk by then."""
+    """Return the paths that could not be restored, or only more narrowly. If `durable`, all is on the disk by then."""
     if not deltas and durable:
         return []
-    root.mkdir(parents=True, exist_ok=True)
-    syncs_each = durable and len(deltas) <= _MOST_SYNCS
+    made = make_folders(root, 0o700 if access.root_mode else 0o777)
+    syncs_each = durable and len(deltas) <= MOST_SYNCS
     with Disk(root) as disk:
-        failed = _Writer(disk, store, progress, syncs_each).write(before, deltas)
+        writer = _Writer(disk, store, access, progress, syncs_each)
+        if access.root_mode:
+            deltas = [Delta("", None, Entry(access.root_mode, 0, EMPTY)), *deltas]
+        failed = writer.write(before, deltas)
+        if syncs_each:
+            writer.sync_folders(deltas)
+            for folder in made:
+                sync_path(folder.parent)
     if durable and not syncs_each:
         os.sync()
     return failed
@@ -58,11 +80,13 @@ def _changes_kind(delta: Delta) -> bool:
 
 
 class _Writer:
-    def __init__(self, disk: Disk, store: OpenStore, progress: Progress, syncs_each: bool) -> None:
+    def __init__(self, disk: Disk, store: OpenStore, access: AccessPlan, progress: Progress, syncs_each: bool) -> None:
+        self._access = access
         self._disk = disk
         self._store = store
         self._progress = progress
         self._failed: dict[str, Skipped] = {}
+        self._narrowed: dict[str, Skipped] = {}
         self._syncs_each = syncs_each
 
     def write(self, before: bytes, deltas: list[Delta]) -> list[Skipped]:
@@ -82,7 +106,15 @@ class _Writer:
         for done, (step, delta) in enumerate(steps, 1):
             self._attempt(step, delta)
             self._progress("Restoring", done, len(steps))
-        return [self._failed[path] for path in sorted(self._failed)]
+        return [skipped for _, skipped in sorted((self._narrowed | self._failed).items())]
+
+    def sync_folders(self, deltas: list[Delta]) -> None:
+        """A rename, a removal or a new mode is on the disk only once the folder has been synced."""
+        folders = {split(delta.path)[0] for delta in deltas}
+        for path in sorted(folders.union(delta.path for delta in deltas if delta.new and delta.new.is_folder)):
+            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+                folder, name = self._disk.at(path)
+                sync_path(name, folder)
 
     def _sealed_folders(self, before: bytes, deltas: list[Delta]) -> list[Delta]:
         """The folders on our way that were read-only when the plan was made."""
@@ -127,12 +159,14 @@ class _Writer:
         if new.is_folder:
             if self._disk.status(path) is None:
                 os.mkdir(name, 0o700, dir_fd=folder)
-                self._take_owner(folder, name, name)
+                hand_over(name, folder)
+                # What is made inside inherits the group and the default ACL from here.
+                self._set_folder_access(path, stat.S_IRWXU | new.mode & stat.S_ISGID)
             self._open_up(path)
             return
         temporary = temporary_name()
         try:
-            self._create(folder, temporary, name, new)
+            new = self._create(temporary, path, new)
             # The disk is checked last, to leave the least time for an edit that the rename would destroy.
             there = self._disk.entry(path, old, new)
             if there != new:
@@ -155,7 +189,7 @@ class _Writer:
             return
         folder, name = self._disk.at(path)
         if self._disk.has_pending_rows(path):
-            self._create(folder, temporary := temporary_name(), name, present)
+            self._create(temporary := temporary_name(), path, present, keeps_access=True)
             os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
         for sidecar in self._disk.sidecar_names(path):
             with suppress(FileNotFoundError):
@@ -168,40 +202,53 @@ class _Writer:
             with suppress(FileNotFoundError):
                 os.rename(sidecar, stale_name(sidecar), src_dir_fd=folder, dst_dir_fd=folder)
 
-    def _create(self, folder: int, temporary: str, name: str, entry: Entry) -> None:
+    def _create(self, temporary: str, path: str, entry: Entry, *, keeps_access: bool = False) -> Entry:
+        """Write a temporary file beside `path`, and return its entry, whose mode may be narrower."""
+        access = (None if keeps_access else self._access.known.get(path)) or self._disk.access(path, entry)
+        folder, _ = self._disk.at(path)
         if entry.is_link:
             os.symlink(self._store.objects.read(entry.digest), temporary, dir_fd=folder)
-            self._take_owner(folder, temporary, name)
-            return
+            hand_over(temporary, folder)
+            return entry
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
             file.writelines(self._store.objects.stream(entry.digest))
             file.flush()
-            self._take_owner(folder, temporary, name)
-            os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+            hand_over(temporary, folder)
+            self._set_access(file.fileno(), path, entry.mode, access)
             if self._syncs_each:
                 sync_to_disk(file.fileno())
+            return entry._replace(mode=os.fstat(file.fileno()).st_mode) if path in self._narrowed else entry
 
-    def _take_owner(self, folder: int, made: str, replaced: str) -> None:
-        """Under sudo or in a container, a restored file must not become root's."""
-        if os.geteuid() == 0:
-            owner = os.fstat(folder)
-            with suppress(OSError):
-                if made != replaced and os.access(replaced, os.F_OK, dir_fd=folder):
-                    owner = os.lstat(replaced, dir_fd=folder)
-                os.chown(made, owner.st_uid, owner.st_gid, dir_fd=folder, follow_symlinks=False)
+    def _set_access(self, descriptor: int, path: str, mode: int, access: Access | None) -> None:
+        safe_mode = without_group_rights(mode) if path in self._access.doubtful else mode
+        shortfall = set_access(descriptor, access or read_access(descriptor), safe_mode)
+        if safe_mode != mode:
+            shortfall = describe_shortfall("no checkpoint has its group", mode, safe_mode)
+        self._narrowed.pop(path, None)
+        if shortfall:
+            self._narrowed[path] = Skipped(path or ".", NARROWED, shortfall)
 
     def _open_up(self, path: str) -> None:
-        self._chmod(path, lambda mode: mode | stat.S_IRWXU)
+        mode = self._folder_mode(path)
+        if ~mode & stat.S_IRWXU:
+            folder, name = self._disk.at(path)
+            os.chmod(name, stat.S_IMODE(mode) | stat.S_IRWXU, dir_fd=folder)
 
     def _set_mode(self, delta: Delta) -> None:
         assert delta.new is not None
-        wanted = delta.new.mode
-        self._chmod(delta.path, lambda _: wanted)
+        if self._folder_mode(delta.path) != delta.new.mode or delta.path in self._access.known:
+            self._set_folder_access(delta.path, delta.new.mode)
 
-    def _chmod(self, path: str, change: Callable[[int], int]) -> None:
+    def _set_folder_access(self, path: str, mode: int) -> None:
+        folder, name = self._disk.at(path)
+        descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+        try:
+            self._set_access(descriptor, path, mode, self._access.known.get(path))
+        finally:
+            os.close(descriptor)
+
+    def _folder_mode(self, path: str) -> int:
         found = self._disk.status(path)
         if found is None or not stat.S_ISDIR(found.st_mode):
             raise _NotOurs
-        if change(found.st_mode) != found.st_mode:
-            folder, name = self._disk.at(path)
-            os.chmod(name, stat.S_IMODE(change(found.st_mode)), dir_fd=folder)
+        return found.st_mode

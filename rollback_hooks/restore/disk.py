@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from rollback_hooks.base import databases
+from rollback_hooks.base.access import Access, read_access
 from rollback_hooks.base.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.paths import split
 from rollback_hooks.snapshot.cache import stat_key
@@ -54,13 +55,19 @@ class Disk:
                     os.close(descriptor)
                 descriptor = inner
             self._open = folder, descriptor
-        return self._open[1], name
+        return self._open[1], name or "."
 
     def status(self, path: str) -> os.stat_result | None:
         with suppress(FileNotFoundError, NotADirectoryError):
             folder, name = self.at(path)
             return os.lstat(name, dir_fd=folder)
         return None
+
+    def access(self, path: str, like: Entry) -> Access | None:
+        """Return the access of what is at `path`, if it is of the same kind as `like`."""
+        found = self.status(path)
+        is_alike = found is not None and stat.S_IFMT(found.st_mode) == stat.S_IFMT(like.mode)
+        return read_access(str(self._root / path)) if is_alike else None
 
     def has_pending_rows(self, path: str) -> bool:
         """Whether this is a database whose main file is not all of it."""

@@ -1,12 +1,17 @@
 """Carry out a plan for git. Running it again after any interruption does the rest, and nothing twice."""
 
+import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import GitError, describe
+from rollback_hooks.base.files import OF_THE_DISK, sync_path
 from rollback_hooks.base.git import RESCUE_REFS
-from rollback_hooks.restore.apply import OF_THE_DISK, apply
+from rollback_hooks.base.paths import parents, split
+from rollback_hooks.restore.access import AccessPlan, plan_git_access
+from rollback_hooks.restore.apply import MOST_SYNCS, apply
 from rollback_hooks.restore.disk import Disk
 from rollback_hooks.restore.git_reading import STASH, GitFolder
 from rollback_hooks.restore.git_worktree import CAME_BACK, record_of
@@ -15,19 +20,22 @@ from rollback_hooks.snapshot.changes import outside_folders
 from rollback_hooks.snapshot.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.snapshot.notes import Skipped
 from rollback_hooks.store import OpenStore, git_objects
+from rollback_hooks.store.checkpoints import CheckpointRow
 from rollback_hooks.store.trees import Delta
 
 _REASON = "rollback-hooks: restore"
 _PASSING_FILES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG")
 
 
-def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes: list[GitChange]) -> list[Skipped]:
+def apply_git(
+    root: Path, store: OpenStore, before: bytes, after: bytes, changes: list[GitChange], safety: CheckpointRow
+) -> list[Skipped]:
     """Returns what could not be restored."""
     deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
-    failed = _write(root, store, before, outside_folders(deltas, [SHARED]))
+    failed = _write(root, store, before, outside_folders(deltas, [SHARED]), plan_git_access(store, safety, deltas))
     if record := record_of(root, store, after) or record_of(root, store, before):
         old, new = (store.trees.subtree(tree, SHARED_GIT) for tree in (before, after))
-        failed += _write(record.parent.parent, store, old, store.trees.diff(old, new))
+        failed += _write(record.parent.parent, store, old, store.trees.diff(old, new), AccessPlan())
         if not store.trees.find(after, ".git") and not (record / "HEAD").exists():
             _remove_emptied_record(record)
             failed = [each for each in failed if not each.path.startswith(f"worktrees/{record.name}")]
@@ -46,6 +54,7 @@ def apply_git(root: Path, store: OpenStore, before: bytes, after: bytes, changes
                 # What follows may count on this one to keep a commit reachable.
                 if change.name.startswith(RESCUE_REFS):
                     stopped.add(change.repository)
+    _sync_refs(root, changes)
     return failed
 
 
@@ -57,20 +66,38 @@ def _remove_emptied_record(record: Path) -> None:
         record.rmdir()
 
 
-def _write(folder: Path, store: OpenStore, before: bytes, deltas: list[Delta]) -> list[Skipped]:
+def _write(folder: Path, store: OpenStore, before: bytes, deltas: list[Delta], access: AccessPlan) -> list[Skipped]:
     if not deltas:
         return []
-    failed = apply(folder, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], lambda *_: None)
+    failed = apply(folder, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], access)
+    objects = [delta.path for delta in reversed(deltas) if git_objects.is_git_object(delta.new)]
     with Disk(folder) as disk:
         # In reverse order, each pack comes before its index.
-        for path in (delta.path for delta in reversed(deltas) if git_objects.is_git_object(delta.new)):
+        for path in objects:
             try:
                 store.git_objects.give_back(git_objects.name_in(path), disk.at(path)[0])
             except OSError as error:
                 if error.errno in OF_THE_DISK:
                     raise
                 failed.append(Skipped(path, "unwritable", describe(error)))
+    # The refs move next, and must not reach the disk before their objects.
+    if len(objects) > MOST_SYNCS:
+        os.sync()
+    else:
+        for path in {*objects, *(split(path)[0] for path in objects)}:
+            sync_path(folder / path)
     return failed
+
+
+def _sync_refs(root: Path, changes: list[GitChange]) -> None:
+    """Git syncs a ref's file, but not the folder into which it renames it."""
+    folders = set()
+    for change in changes:
+        own = root / change.repository
+        for git_folder in (own, Path(gitdir.common(str(own)))):
+            folders |= {git_folder / inside for inside in ("", "reftable", *parents(change.name))}
+    for folder in folders:
+        sync_path(folder)
 
 
 def _move(repository: GitFolder, change: GitChange) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import GitError, RefusedError
 from rollback_hooks.base.processes import scratch_folder
+from rollback_hooks.restore.access import AccessPlan
 from rollback_hooks.restore.apply import apply
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import EMPTY
@@ -29,7 +30,9 @@ class GitFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._options = git.without_hooks(path, "--git-dir=.", "--work-tree=.", "-c", "gc.auto=0")
+        self._options = git.without_hooks(
+            path, "--git-dir=.", "--work-tree=.", "-c", "gc.auto=0", "-c", "core.fsync=reference"
+        )
 
     def run(self, *arguments: str) -> str:
         return git.run(self.path, *self._options, *arguments, given=b"", GIT_NO_LAZY_FETCH="1")
@@ -115,7 +118,7 @@ def laid_out(store: OpenStore, tree: bytes, live: Path, *, with_worktrees: bool 
             for delta in store.trees.diff(EMPTY, tree)
             if _NEEDED.fullmatch(delta.path) or (with_worktrees and _NEEDED_OF_WORKTREES.fullmatch(delta.path))
         ]
-        apply(folder, store, EMPTY, deltas, lambda *_: None, durable=False)
+        apply(folder, store, EMPTY, deltas, AccessPlan(), durable=False)
         (folder / "objects/info").mkdir(parents=True)
         borrowed = (os.fsencode(each) + b"\n" for each in (store.git_objects.folder, live / "objects") if each.is_dir())
         (folder / "objects/info/alternates").write_bytes(b"".join(borrowed))

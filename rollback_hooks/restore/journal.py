@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.locations import Root
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import datetime_from_ns
+from rollback_hooks.restore.access import plan_access
 from rollback_hooks.restore.advice import revert_command
-from rollback_hooks.restore.apply import apply, sweep
+from rollback_hooks.restore.apply import NARROWED, apply, sweep
 from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.git_apply import apply_git
 from rollback_hooks.restore.in_use import find_in_use
@@ -30,7 +32,7 @@ from rollback_hooks.store.restores import (
     StoredGitChange,
     StoredSkip,
 )
-from rollback_hooks.store.trees import EMPTY, Delta
+from rollback_hooks.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.store.turns import SessionKey
 from rollback_hooks.workspace import Workspace
 
@@ -126,17 +128,30 @@ def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> Re
         failed += _taken_into_use(workspace, row, deltas)
     in_use = {each.path for each in failed}
     missed = {delta.path for delta in deltas if nearest_covering(delta.path, in_use)}
-    failed += apply(root, store, row.before, [each for each in deltas if each.path not in missed], workspace.progress)
+    to_write = [delta for delta in deltas if delta.path not in missed]
+    safety, target = store.checkpoints.get(row.safety), store.checkpoints.with_id(row.details.checkpoint)
+    access = plan_access(store, safety, (target or safety).seq, to_write)
+    failed += apply(root, store, row.before, to_write, access, workspace.progress)
     if row.git_before and row.git_after:
         changes = [GitChange(**each) for each in row.details.git]
-        failed += apply_git(root, store, row.git_before, row.git_after, changes)
-    missed |= {each.path for each in failed}
+        failed += apply_git(root, store, row.git_before, row.git_after, changes, safety)
+    missed |= {skipped.path for skipped in failed if skipped.reason != NARROWED}
+    narrowed = {skipped.path for skipped in failed if skipped.reason == NARROWED}
+    written = {path: _as_on_disk(root / path, new) for path, _, new in deltas if new and path in narrowed}
     if (reversed_restore := store.restores.at(row.details.reverses)) and reversed_restore.details.makes_root:
         with suppress(OSError):
             root.rmdir()
     with store.transaction():
+        row = replace(row, after=store.trees.edit(row.after, written))
         _mark_as_written(store, row, [delta for delta in deltas if delta.path in missed], failed)
     return store.restores.get(row.seq)
+
+
+def _as_on_disk(path: Path, entry: Entry) -> Entry:
+    """Return the entry with the mode that it really got, so that `redo` does not take that for a later edit."""
+    with suppress(OSError):
+        return entry._replace(mode=path.lstat().st_mode)
+    return entry
 
 
 def _taken_into_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) -> list[Skipped]:

@@ -36,6 +36,9 @@ TRAITS: Final = 2
 NEEDS_A_CLOSER_LOOK = RESCUED | RACY | UNWATCHABLE | DATABASE
 """With one of these traits, an unchanged stat key does not settle the matter."""
 
+ITSELF, USUAL = ".", ""
+"""The keys in a folder's `access` for the folder itself, and for those of its files that have no key of their own."""
+
 
 def stat_key(found: os.stat_result) -> bytes:
     return STAT_KEY.pack(found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
@@ -61,6 +64,8 @@ class Folder:
     """The records of the folders in `tree`."""
     withheld: set[str] = field(default_factory=set)
     """Names in `files` that the limit on ignored files keeps out of `tree`."""
+    access: dict[str, tuple[int, int, str, str]] = field(default_factory=dict)
+    """Each value is an Access as a plain tuple, which `marshal` needs."""
 
     # The rest is found anew by each process.
     scope: Scope = field(default_factory=Scope)
@@ -93,7 +98,8 @@ def drop(store: OpenStore, paths: set[str] | None = None) -> None:
 
 
 def _row(path: bytes, folder: Folder) -> tuple[bytes, bytes]:
-    return path, sealed(path, (folder.fingerprint, folder.files, folder.tree, folder.subtrees, folder.withheld))
+    fields = folder.fingerprint, folder.files, folder.tree, folder.subtrees, folder.withheld, folder.access
+    return path, sealed(path, fields)
 
 
 def sealed(name: bytes, value: Any) -> bytes:

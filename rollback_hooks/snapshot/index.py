@@ -12,6 +12,7 @@ class Index:
         self.file_count = 0
         self.ignored_size = 0
         self.omissions_changed = True
+        self.access_changed = True
         self._sizes: dict[str, tuple[int, int]] = {}
         self._omitted: dict[str, dict[str, Omission]] = {}
         self._unwatchable: dict[str, list[str]] = {}
@@ -56,6 +57,7 @@ class Index:
             if folder := self.folders.pop(each, None):
                 removed.extend(join(each, name) for name in folder.folders)
                 self.unsaved.add(each)
+                self.access_changed = True
                 self.tally(each)
         return removed
 

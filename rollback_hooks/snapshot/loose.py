@@ -3,10 +3,12 @@
 import os
 import stat
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base import databases
+from rollback_hooks.base.access import read_access
 from rollback_hooks.base.locations import LOOSE
 from rollback_hooks.base.paths import join, nearest_covering, parents, split
 from rollback_hooks.snapshot.cache import RECORD, stat_key
@@ -27,7 +29,8 @@ def scan_loose(
     scan = _Scan(store, rules, limits, Notes({path: Omission(why) for path, why in passed_over.items()}, scope=scope))
     entries = {path: entry for path in scope if (entry := scan.entry_at(path))}
     notes = scan.notes
-    return State(_tree_of(store, scope, entries), notes, store.objects.put(notes.encode()), notes.problems())
+    tree = _tree_of(store, notes, entries)
+    return State(tree, notes, store.objects.put(notes.encode()), notes.problems())
 
 
 class _Scan:
@@ -65,6 +68,8 @@ class _Scan:
         if isinstance(reading, Omission):
             self.notes.omitted[path] = reading
             return None
+        with suppress(OSError):
+            self.notes.file_access[path] = read_access(f"/{path}")
         return decode(reading[RECORD] or b"")[1]
 
     def _folder(self, path: str, status: os.stat_result, passed_over: Collection[str]) -> Entry:
@@ -73,12 +78,19 @@ class _Scan:
         state = Scanner(Path("/", path), self._store, rules, lambda *_: None, saves_cache=False).scan()
         self.notes.omitted.update({join(path, inner): each for inner, each in state.notes.omitted.items()})
         self.notes.repositories.extend(join(path, inner).rstrip("/") for inner in state.notes.repositories)
+        for table, inner_table in (
+            (self.notes.folder_access, state.notes.folder_access),
+            (self.notes.file_access, state.notes.file_access),
+        ):
+            table.update({join(path, inner).rstrip("/"): access for inner, access in inner_table.items()})
         return Entry(status.st_mode, 0, state.tree)
 
 
-def _tree_of(store: OpenStore, scope: list[str], entries: dict[str, Entry]) -> bytes:
+def _tree_of(store: OpenStore, notes: Notes, entries: dict[str, Entry]) -> bytes:
+    """Return the tree with the folders above the entries, and add those folders' access to the notes."""
     records: dict[str, list[bytes]] = {"": []}
-    folders = {folder for path in scope for folder in parents(path) if _is_a_real_folder(f"/{folder}")}
+    folders = {folder for path in notes.scope for folder in parents(path) if _is_a_real_folder(f"/{folder}")}
+    notes.folder_access.update({folder: read_access(f"/{folder}") for folder in folders})
     for path in sorted({*entries, *folders}, reverse=True):
         entry = entries.get(path) or Entry(os.lstat(f"/{path}").st_mode, 0, store.trees.put(records.get(path, [])))
         records.setdefault(split(path)[0], []).append(encode(split(path)[1], *entry))

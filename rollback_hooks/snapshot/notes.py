@@ -1,9 +1,10 @@
-"""What a checkpoint knows besides its files: what it passed over, and git's rules at the time."""
+"""What a checkpoint knows besides its files: what it passed over, who had access, and git's rules at the time."""
 
 import json
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rollback_hooks.base.access import Access
 from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.snapshot.rebuildable import ENVIRONMENT_PARTS, is_part_of_environment
@@ -66,6 +67,21 @@ class Notes:
     """For loose files, the only paths that were looked at."""
     older_copies: dict[str, int] = field(default_factory=dict)
     """The busy files whose copy is older than the checkpoint, each with the time that its copy is of."""
+    folder_access: dict[str, Access] = field(default_factory=dict)
+    file_access: dict[str, Access] = field(default_factory=dict)
+    """In both, an entry also holds for all below it that has no nearer one. Releases up to 0.2.0 left them empty."""
+    root_mode: int = 0
+    """No tree has the mode of the root itself. It is 0 if the root was gone."""
+
+    def access(self, path: str, *, is_folder: bool) -> Access | None:
+        """Return the owner, group and ACLs of a captured path, or None if they were not recorded."""
+        table = self.folder_access if is_folder else self.file_access
+        found = nearest_covering(path, table)
+        return None if found is None else table[found]
+
+    def has_other_access_than(self, later: "Notes") -> bool:
+        recorded = self.folder_access, self.file_access, self.root_mode
+        return bool(self.folder_access) and recorded != (later.folder_access, later.file_access, later.root_mode)
 
     def covers(self, path: str) -> bool:
         """Whether this loose path was looked at."""
@@ -95,7 +111,8 @@ class Notes:
         ignore_case = sorted({*self.ignore_case, *later.ignore_case})
         repositories = sorted({*self.repositories, *later.repositories})
         scope, older_copies = sorted({*self.scope, *later.scope}), self.older_copies | later.older_copies
-        return Notes(omitted, later.excludes | self.excludes, ignore_case, repositories, scope, older_copies)
+        access = later.folder_access, later.file_access, later.root_mode
+        return Notes(omitted, later.excludes | self.excludes, ignore_case, repositories, scope, older_copies, *access)
 
     def encode(self) -> bytes:
         return json.dumps(fields_of(self), sort_keys=True).encode()
@@ -105,4 +122,9 @@ class Notes:
         found = json.loads(content)
         omitted = {path: Omission(*each) for path, each in found["omitted"].items()}
         ignore_case, repositories, scope = (found.get(key, []) for key in ("ignore_case", "repositories", "scope"))
-        return cls(omitted, found["excludes"], ignore_case, repositories, scope, found.get("older_copies", {}))
+        folder_access, file_access = (
+            {path: Access(*access) for path, access in found.get(key, {}).items()}
+            for key in ("folder_access", "file_access")
+        )
+        later_fields = found.get("older_copies", {}), folder_access, file_access, found.get("root_mode", 0)
+        return cls(omitted, found["excludes"], ignore_case, repositories, scope, *later_fields)

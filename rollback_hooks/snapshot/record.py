@@ -1,5 +1,6 @@
 """Give a scanned state its place in history."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -52,6 +53,7 @@ def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded
         latest
         and cause.dedupe
         and (latest.tree, latest.git, latest.branch, latest.head) == (state.tree, state.git, *here)
+        and not _has_other_access(store, latest, state)
     ):
         seq, created = latest.seq, False
         _reuse(store, latest, state, cause)
@@ -66,6 +68,12 @@ def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded
         details = {"source": cause.source, "phase": cause.phase, "agent": checkpoint.agent, "label": cause.label}
         store.operations.append("checkpoint.created", checkpoint.id, details)
     return Recorded(checkpoint, created, state.problems)
+
+
+def _has_other_access(store: OpenStore, latest: CheckpointRow, state: State) -> bool:
+    with suppress(PreflightError):
+        return latest.notes != state.notes_digest and notes_of(store, latest).has_other_access_than(state.notes)
+    return False
 
 
 def _add(store: OpenStore, state: State, head: Head, cause: Cause, place: Place) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rollback_hooks.base.paths import join, nearest_covering, split
 from rollback_hooks.snapshot import cache
+from rollback_hooks.snapshot.access import access_tables, refresh_access
 from rollback_hooks.snapshot.busy_files import BusyFiles, Haste
 from rollback_hooks.snapshot.gitstate import GitState
 from rollback_hooks.snapshot.index import Index
@@ -92,7 +93,8 @@ class Scanner:
         git_moved = reported is None or any(".git" in path.split("/") for path in reported)
         self._era = None  # Should this scan fail, what we remember is half updated.
         for _ in range(_ATTEMPTS):
-            self._read(visited := self._walk(reported))
+            self._refresh_access(visited := self._walk(reported))
+            self._read(visited)
             self._build(visited)
             if not self._unsettled:
                 break
@@ -166,6 +168,18 @@ class Scanner:
         for path in changed:
             folders[path].withheld, folders[path].tree = withheld.get(path, set()), None
         return changed
+
+    def _refresh_access(self, visited: set[str]) -> None:
+        """A change of group or ACL changes a file's stat key, so only the files that are to be read can have one."""
+        busy = [split(path) for path in self.busy_files.waiting]
+        for path in visited:
+            folder = self._index.folders[path]
+            changed = [name for above, name in busy if above == path]
+            if folder.tree is None:
+                changed += (name for name, known in folder.files.items() if known[cache.RECORD] is None)
+            if refresh_access(self._root, path, folder, changed):
+                self._index.unsaved.add(path)
+                self._index.access_changed = True
 
     def _read(self, visited: set[str]) -> None:
         folders = self._index.folders
@@ -260,10 +274,22 @@ class Scanner:
         last = self._state
         omitted = last.notes.omitted if last and not self._index.omissions_changed else self._index.omitted()
         excludes, ignore_case = self._repositories.excludes(), self._repositories.tops_that_ignore_case()
-        notes = Notes(
-            omitted, excludes, ignore_case, self._index.repositories(), older_copies=dict(self.busy_files.waiting)
+        folder_access, file_access = (
+            (last.notes.folder_access, last.notes.file_access)
+            if last and not self._index.access_changed
+            else access_tables(self._index.folders)
         )
-        self._index.omissions_changed = False
+        notes = Notes(
+            omitted,
+            excludes,
+            ignore_case,
+            self._index.repositories(),
+            older_copies=dict(self.busy_files.waiting),
+            folder_access=folder_access,
+            file_access=file_access,
+            root_mode=self._root.stat().st_mode if self._root.is_dir() else 0,
+        )
+        self._index.omissions_changed = self._index.access_changed = False
         if last and notes == last.notes:
             return State(tree, last.notes, last.notes_digest, last.problems)
         return State(tree, notes, self._store.objects.put(notes.encode()), notes.problems())

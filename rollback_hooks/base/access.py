@@ -1,0 +1,125 @@
+"""Who may use a file, apart from its mode: its owner, its group and its POSIX ACLs."""
+
+import errno
+import grp
+import os
+import stat
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+_ACL, _DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+_ACL_HEADER_SIZE = 4
+_ACL_ENTRY = struct.Struct("<HHI")
+_TAGS_IN_THE_MODE = (0x01, 0x10, 0x20)
+"""The ACL's entries for the owner, the mask and the others are the mode's three digits."""
+_NOT_ALLOWED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
+
+
+class Access(NamedTuple):
+    """Each ACL is Linux's attribute in hex, or "" if there is none."""
+
+    owner: int
+    group: int
+    acl: str = ""
+    default_acl: str = ""
+
+
+def read_access(file: str | int) -> Access:
+    """Return the access of a path or a descriptor. A link is not followed."""
+    follows = isinstance(file, int)
+    found, acls = os.stat(file, follow_symlinks=follows), {}
+    if sys.platform == "linux":
+        try:
+            for name in os.listxattr(file, follow_symlinks=follows):
+                if name in (_ACL, _DEFAULT_ACL):
+                    acls[name] = os.getxattr(file, name, follow_symlinks=follows)
+        except OSError as error:
+            if error.errno not in (*_NOT_ALLOWED, errno.ENODATA):
+                raise
+    if not acls:
+        return Access(found.st_uid, found.st_gid)
+    return Access(
+        found.st_uid, found.st_gid, _without_mode(acls.get(_ACL, b"")).hex(), acls.get(_DEFAULT_ACL, b"").hex()
+    )
+
+
+def _without_mode(acl: bytes) -> bytes:
+    """Return the ACL as `chmod 0` would leave it, so that a change of mode is no change of access."""
+    entries = _ACL_ENTRY.iter_unpack(acl[_ACL_HEADER_SIZE:])
+    cleared = (_ACL_ENTRY.pack(tag, 0 if tag in _TAGS_IN_THE_MODE else rights, who) for tag, rights, who in entries)
+    return acl[:_ACL_HEADER_SIZE] + b"".join(cleared)
+
+
+def set_access(descriptor: int, wanted: Access, mode: int) -> str | None:
+    """Give an open file or folder this access and mode. Return what fell short of it, if that matters to anyone.
+
+    Where the group or an ACL cannot be set, the mode is narrowed until nobody gains by that.
+    """
+    mode, found = stat.S_IMODE(mode), read_access(descriptor)
+    if found != wanted:
+        _attempt_all(descriptor, found, wanted)
+        found = read_access(descriptor)
+    lacking, safe_mode = [], mode
+    if found.owner != wanted.owner:
+        safe_mode &= ~stat.S_ISUID
+        # Root needs no rights, and a teammate keeps those that the group has.
+        if safe_mode != mode or (wanted.owner != 0 and mode >> 6 & ~(mode >> 3) & 0o7):
+            lacking.append(f"owner {wanted.owner}")
+    if found.group != wanted.group and (wanted.acl or wanted.default_acl or without_group_rights(mode) != mode):
+        safe_mode = safe_mode & 0o5700 if wanted.acl else without_group_rights(safe_mode)
+        lacking.append(f"group {_group_name(wanted.group)}")
+    if (found.acl, found.default_acl) != (wanted.acl, wanted.default_acl):
+        safe_mode &= ~0o077
+        lacking.append("ACL")
+    if stat.S_IMODE(os.fstat(descriptor).st_mode) != safe_mode:
+        os.fchmod(descriptor, safe_mode)
+    return describe_shortfall(f"its {' and '.join(lacking)} could not be set", mode, safe_mode) if lacking else None
+
+
+def _attempt_all(descriptor: int, found: Access, wanted: Access) -> None:
+    """Set each part that differs, as far as this user and this filesystem allow."""
+    # The old mode must not apply to the new group, even for a moment.
+    with _if_allowed():
+        os.fchmod(descriptor, stat.S_IRWXU)
+    with _if_allowed():
+        os.fchown(descriptor, -1, wanted.group)
+    if sys.platform == "linux":
+        for name, old, new in ((_ACL, found.acl, wanted.acl), (_DEFAULT_ACL, found.default_acl, wanted.default_acl)):
+            with _if_allowed():
+                if new and new != old:
+                    os.setxattr(descriptor, name, bytes.fromhex(new))
+                elif old and not new:
+                    os.removexattr(descriptor, name)
+    with _if_allowed():
+        os.fchown(descriptor, wanted.owner, -1)
+
+
+@contextmanager
+def _if_allowed() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NOT_ALLOWED:
+            raise
+
+
+def without_group_rights(mode: int) -> int:
+    """Return the widest mode under which it does not matter which group a file has."""
+    common = mode >> 3 & mode & 0o7
+    return mode & ~(stat.S_ISGID | 0o077) | common << 3 | common
+
+
+def describe_shortfall(cause: str, mode: int, actual_mode: int) -> str:
+    """Return a phrase such as "its ACL could not be set, so it is back with mode 0600 instead of 0660"."""
+    if actual_mode == mode:
+        return f"it is back, but {cause}"
+    return f"{cause}, so it is back with mode {stat.S_IMODE(actual_mode):04o} instead of {stat.S_IMODE(mode):04o}"
+
+
+def _group_name(group: int) -> str:
+    with suppress(KeyError):
+        return grp.getgrgid(group).gr_name
+    return str(group)

@@ -134,7 +134,7 @@ class Walk:
                 continue
             if folder.files == old.files and folder.fingerprint == old.fingerprint:
                 folder.tree, folder.subtrees = old.tree, old.subtrees
-            folder.withheld, folder.stored_runs = old.withheld, old.stored_runs
+            folder.withheld, folder.stored_runs, folder.access = old.withheld, old.stored_runs, old.access
             for gone in old.folders.keys() - folder.folders.keys():
                 self._remove(join(path, gone))
             self._index.folders[path] = folder

@@ -11,8 +11,9 @@ from rollback_hooks.base.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.cli.commands import Group
 from rollback_hooks.cli.going_back import DryRun
-from rollback_hooks.cli.shell import Shell
-from rollback_hooks.text.layout import Cell, table
+from rollback_hooks.cli.shell import PARTLY_DONE, Shell
+from rollback_hooks.text.history import format_skipped
+from rollback_hooks.text.layout import Cell, paragraphs, table
 
 group = Group("Operations", name="state", about="Checkpoint state outside the workspace, such as OpenClaw's databases.")
 
@@ -106,7 +107,8 @@ def restore(
         said = f"Restored {done.id}:{_listed(done.paths)}"
         if done.safety_checkpoint:
             said += f"\nThe state before this is saved as {done.safety_checkpoint}."
-    shell.show(done, lambda _: said)
+    shell.show(done, lambda paint: paragraphs(said, format_skipped("Not restored", done.skipped, paint)))
+    raise typer.Exit(PARTLY_DONE if done.skipped else 0)
 
 
 @group.command("guard", example="state guard")

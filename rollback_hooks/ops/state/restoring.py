@@ -4,17 +4,22 @@ import os
 import shutil
 import tarfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
 from rollback_hooks.base import databases, git
+from rollback_hooks.base.access import set_access
 from rollback_hooks.base.errors import NotFoundError, PreflightError, RefusedError
-from rollback_hooks.base.files import locked, replacing, temporary_name, write_atomically
+from rollback_hooks.base.files import locked, replacing, sync_path, temporary_name, write_atomically
 from rollback_hooks.base.open_files import refuse_if_in_use
+from rollback_hooks.base.ownership import hand_over, make_folders
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.ops.state import repository, saving
+from rollback_hooks.ops.state.access import access_of
 from rollback_hooks.ops.state.manifest import Manifest, as_lines, only
+from rollback_hooks.restore.apply import NARROWED
+from rollback_hooks.snapshot.notes import Skipped
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +28,8 @@ class Restored:
     dry_run: bool
     paths: list[Path]
     safety_checkpoint: str | None = None
+    skipped: list[Skipped] = field(default_factory=list)
+    """These paths are back, but without some of the access that they had."""
 
 
 def restore(folder: Path, name: str, items: list[str], *, dry_run: bool) -> Restored:
@@ -38,13 +45,13 @@ def restore(folder: Path, name: str, items: list[str], *, dry_run: bool) -> Rest
         _refuse_what_is_in_use(wanted)
         present = [path for path in paths if os.path.lexists(path)]
         safety = saving.save(folder, saving.plan(folder, f"before restoring {wanted.id}", present)) if present else None
-        for path, member in targets.items():
-            _write(tar, member, path, targets)
+        shortfalls = {path: _write(tar, member, path, targets) for path, member in targets.items()}
         for path, member in reversed(targets.items()):
             if member.isdir():
-                path.chmod(member.mode & 0o777)
+                shortfalls[path] = _finish_folder(member, path)
     _note(folder, wanted, digest)
-    return Restored(wanted.id, False, paths, safety.id if safety else None)
+    skipped = [Skipped(str(path), NARROWED, shortfall) for path, shortfall in shortfalls.items() if shortfall]
+    return Restored(wanted.id, False, paths, safety.id if safety else None, skipped)
 
 
 def _refuse_what_is_in_use(wanted: Manifest) -> None:
@@ -97,20 +104,26 @@ def _unsafe(name: str, why: str) -> PreflightError:
     return PreflightError("unsafe-path", f"the archive's {name!r} {why}. Nothing was changed.")
 
 
-def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path, targets: dict[Path, tarfile.TarInfo]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _write(
+    tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path, targets: dict[Path, tarfile.TarInfo]
+) -> str | None:
+    """Write one member, and return what a file's access falls short of."""
+    shortfall = None
+    make_folders(path.parent)
     if member.isdir():
         path.mkdir(mode=0o700, exist_ok=True)
         path.chmod(path.stat().st_mode | 0o700)
     elif member.issym():
         (link := path.with_name(temporary_name())).symlink_to(member.linkname)
+        hand_over(link)
         link.replace(path)
+        sync_path(path.parent)
     elif source := tar.extractfile(member):
         start, was_database = source.read(len(databases.HEADER)), databases.is_database(path)
         with replacing(path, 0o600) as file:
             file.write(start)
             shutil.copyfileobj(source, file)
-            os.fchmod(file.fileno(), member.mode & 0o777)
+            shortfall = set_access(file.fileno(), access_of(member, path), member.mode & 0o777)
             # SQLite would play a later WAL into the restored file.
             for sidecar in (
                 Path(f"{path}{end}") for end in databases.sidecar_endings(path) if start == databases.HEADER
@@ -118,6 +131,19 @@ def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path, targets: d
                 if sidecar not in targets:
                     with suppress(FileNotFoundError):
                         _clear_away(sidecar, is_saved=was_database)
+    return shortfall
+
+
+def _finish_folder(member: tarfile.TarInfo, path: Path) -> str | None:
+    """Give a folder its access and sync it, and return what that access falls short of."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        shortfall = set_access(descriptor, access_of(member, path), member.mode)
+    finally:
+        os.close(descriptor)
+    sync_path(path)
+    sync_path(path.parent)
+    return shortfall
 
 
 def _clear_away(sidecar: Path, *, is_saved: bool) -> None:

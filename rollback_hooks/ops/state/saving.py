@@ -16,6 +16,7 @@ from rollback_hooks.base.errors import NotFoundError, RollbackError, UsageError
 from rollback_hooks.base.files import append_line, locked, replacing, write_atomically
 from rollback_hooks.base.masking import Masker
 from rollback_hooks.ops.state import manifest, repository
+from rollback_hooks.ops.state.access import with_acls
 from rollback_hooks.ops.state.manifest import MANIFEST_ONLY, Item, Manifest
 from rollback_hooks.regressions.markup import one_line
 
@@ -96,21 +97,25 @@ def _add(tar: tarfile.TarFile, path: Path, name: str, ours: Path) -> None:
     if path == ours:
         return
     if path.is_dir() and not path.is_symlink():
-        tar.add(path, name, recursive=False)
+        _add_plain(tar, path, name)
         for child in sorted(path.iterdir()):
             if not databases.is_sidecar_of_a_database(str(child)):
                 with suppress(FileNotFoundError):
                     _add(tar, child, f"{name}/{child.name}", ours)
     elif not databases.is_database(path):
-        tar.add(path, name)
+        _add_plain(tar, path, name)
     else:
         _add_database(tar, path, name)
+
+
+def _add_plain(tar: tarfile.TarFile, path: Path, name: str) -> None:
+    tar.add(path, name, recursive=False, filter=lambda member: with_acls(member, path))
 
 
 def _add_database(tar: tarfile.TarFile, path: Path, name: str) -> None:
     try:
         with databases.backed_up(path) as file:
-            member = tar.gettarinfo(path, name)
+            member = with_acls(tar.gettarinfo(path, name), path)
             member.type, member.size = tarfile.REGTYPE, os.fstat(file.fileno()).st_size
             tar.addfile(member, file)
     except sqlite3.OperationalError as error:
@@ -119,4 +124,4 @@ def _add_database(tar: tarfile.TarFile, path: Path, name: str) -> None:
         # A corrupt database is the usual reason for a restore, whose first step must not fail on it.
         for ending in ("", *databases.sidecar_endings(path)):
             with suppress(FileNotFoundError):
-                tar.add(f"{path}{ending}", f"{name}{ending}")
+                _add_plain(tar, Path(f"{path}{ending}"), f"{name}{ending}")

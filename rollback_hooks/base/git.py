@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.ownership import hand_over_at_exit
 
 RESCUE_REFS = "refs/rollback-hooks"
 """Where we keep a commit reachable that would otherwise be lost."""
@@ -59,9 +60,18 @@ def ask_for_lines(folder: str | Path, *arguments: str) -> list[str]:
         return []
 
 
+def _note_where_git_writes(folder: str | Path) -> None:
+    from rollback_hooks.base import gitdir  # That module imports this one.
+
+    is_git_folder = os.path.isfile(f"{folder}/HEAD") and not os.path.lexists(f"{folder}/.git")
+    hand_over_at_exit(Path(gitdir.common(str(folder) if is_git_folder else gitdir.find(folder) or f"{folder}/.git")))
+
+
 def attempt(folder: str | Path, *arguments: str, given: bytes = b"", **variables: str) -> tuple[int, bytes, str]:
     """A command's exit code, output and complaints."""
     command = _command(folder, arguments, *(f"{name}={value}" for name, value in variables.items()))
+    if os.path.isdir(folder):
+        _note_where_git_writes(folder)
     # GitPython is imported late, because its import runs git twice, and raises if git is missing.
     from git.cmd import Git
 

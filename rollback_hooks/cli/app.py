@@ -9,8 +9,10 @@ from typing import Annotated
 import typer
 
 import rollback_hooks
+from rollback_hooks.base import locations
 from rollback_hooks.base.errors import ConflictError, RollbackError, describe
 from rollback_hooks.base.files import on_long_wait
+from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, common_options
 from rollback_hooks.cli.shell import Shell
@@ -104,6 +106,7 @@ def main() -> None:
     on_long_wait.append(lambda said: shell.tell(lambda _: printable(said)))
     with shell.cleanup:
         try:
+            hand_over_at_exit(locations.data_home())
             _run(sys.argv[1:], shell)
         except Exception as error:
             if os.environ.get("ROLLBACK_HOOKS_DEBUG"):
@@ -112,7 +115,7 @@ def main() -> None:
 
 
 def _report(shell: Shell, error: Exception) -> int:
-    from rollback_hooks.base import locations, reserve
+    from rollback_hooks.base import reserve
     from rollback_hooks.restore.results import NothingComesBack
     from rollback_hooks.store.database import NoRoomError
     from rollback_hooks.text.restores import format_conflicts

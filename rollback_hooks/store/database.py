@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from rollback_hooks.base import reserve
+from rollback_hooks.base import locations, reserve
 from rollback_hooks.base.databases import stale_name
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.files import locked
 from rollback_hooks.base.locations import STORE_MARKER, data_home, name_for, private_folder
+from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.store.migrations import FENCE_FUNCTION, FORMAT, statements_to_migrate
 
 FILE_NAME = "store.sqlite"
@@ -33,6 +34,8 @@ class Database:
         self.folder = folder
         self.path = folder / FILE_NAME
         self.writable = _can_write(folder, self.path)
+        hand_over_at_exit(folder)
+        hand_over_at_exit(locations.data_home())
         # Even a reader has to make the -shm file.
         reserve.spend_if_needed(below=1 << 18)
         self.rollbacks = 0

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.files import temporary_name
+from rollback_hooks.base.ownership import hand_over, make_folders
 from rollback_hooks.store.objects import CHUNK_SIZE, digest_of
 from rollback_hooks.store.trees import Entry
 
@@ -61,7 +62,7 @@ class GitObjects:
         target = self.folder / name
         if self.has(name) and not self._can_be_mended(source, name):
             return True
-        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folders(target.parent, 0o700)
         try:
             os.link(source, target)
         except FileNotFoundError:
@@ -100,6 +101,7 @@ class GitObjects:
             )
             with open(descriptor, "wb") as copy, open(self.folder / name, "rb") as original:
                 shutil.copyfileobj(original, copy)
+            hand_over(temporary, folder)
             os.rename(temporary, leaf, src_dir_fd=folder, dst_dir_fd=folder)
 
     def files(self) -> Iterator[tuple[str, os.stat_result]]:

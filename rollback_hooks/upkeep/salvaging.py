@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.errors import NotFoundError, PreflightError
+from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.base.paths import join
 from rollback_hooks.store import OpenStore, git_objects
 from rollback_hooks.store.database import FILE_NAME
@@ -36,6 +37,7 @@ def salvage(folder: Path) -> Salvaged:
     if not (folder / FILE_NAME).is_file():
         raise NotFoundError(f"There is no {folder / FILE_NAME} to salvage.")
     new = folder.with_name(f"{folder.name}-salvaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    hand_over_at_exit(new)
     new.mkdir(0o700)
     try:
         copy_readable_rows(folder / FILE_NAME, new / FILE_NAME)

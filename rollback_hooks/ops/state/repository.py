@@ -9,6 +9,7 @@ from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import NotFoundError, RefusedError
 from rollback_hooks.base.files import append_line, read_if_present, write_atomically
 from rollback_hooks.base.locations import real
+from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.ops.state import manifest
 from rollback_hooks.ops.state.manifest import Manifest
 from rollback_hooks.store.ids import only_match
@@ -40,6 +41,7 @@ def initialize(folder: Path) -> None:
     names = set(os.listdir(folder)) if folder.exists() else set()
     if MARKER not in names and names - {".git", ".gitignore", "README.md"}:
         raise RefusedError(f"{folder} holds other files. Name a new or empty folder with --ops-state.")
+    hand_over_at_exit(folder)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     commands = git.repository(folder)
     commands.init(quiet=True)

@@ -12,6 +12,7 @@ import platformdirs
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import WorkspaceError
 from rollback_hooks.base.files import read_if_present, write_atomically
+from rollback_hooks.base.ownership import hand_over_at_exit
 
 STORE_MARKER = "rollback-hooks-store"
 """Every store has this file. It holds the workspace's path, and keeps any scan out of the store."""
@@ -59,7 +60,7 @@ def _moved_home() -> Path | None:
 
 def private_folder(name: str) -> Path:
     """One of our own folders, made if need be, for the owner alone."""
-    home = data_home()
+    hand_over_at_exit(home := data_home())
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / name).mkdir(mode=0o700, exist_ok=True)
     return home / name

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rollback_hooks.base.errors import UsageError, describe
+from rollback_hooks.base.ownership import hand_over_pending
 from rollback_hooks.base.strings import printable
 from rollback_hooks.pipeline.handling import Pipeline, Request
 from rollback_hooks.service import client
@@ -53,5 +54,6 @@ def _leave(code: int, complaint: str | None) -> NoReturn:
     if complaint:
         print(f"rollback-hooks: {printable(complaint)}", file=sys.stderr)
     sys.stderr.flush()
+    hand_over_pending()
     # Work that has missed its deadline must not hold up the agent. The store is safe against any exit.
     os._exit(code)

@@ -33,7 +33,6 @@ def write(site: Site, path: Path, text: str) -> bool:
     content = b"%b\n%b\n" % (body, b"<!-- %b -->" % seal if path.suffix == ".md" else b"// %b" % seal)
     changed = read_if_present(path) != content
     if changed:
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content)
     if site.workspace:
         git_exclude.add(site.workspace, path)

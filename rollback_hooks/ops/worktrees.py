@@ -8,6 +8,7 @@ from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import append_line, read_if_present
 from rollback_hooks.base.open_files import refuse_if_in_use
+from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.library.store import Store
 
@@ -77,6 +78,7 @@ class Worktrees:
         start, exclude = self._base(base), self._root / self._git.rev_parse("--git-path", "info/exclude")
         if f"/{_FOLDER}/".encode() not in (read_if_present(exclude) or b"").splitlines():
             append_line(exclude, f"/{_FOLDER}/")
+        hand_over_at_exit(self._root / _FOLDER / branch)
         self._git.worktree("add", "--quiet", "-b", branch, self._root / _FOLDER / branch, start)
         return self.find(branch)
 

@@ -108,7 +108,6 @@ def _put_back_chat_files(workspace: Workspace, call: CallRow) -> None:
         if entry and entry.is_file and not os.path.lexists(path):
             with suppress(OSError):
                 if sealed_files.is_as_we_wrote_it(content := store.objects.read(entry.digest)):
-                    path.parent.mkdir(parents=True, exist_ok=True)
                     write_atomically(path, content, stat.S_IMODE(entry.mode))
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.files import try_lock
+from rollback_hooks.base.ownership import hand_over_pending
 from rollback_hooks.base.processes import detach
 from rollback_hooks.service import address
 
@@ -100,6 +101,7 @@ def main() -> None:
         logging.exception("The service has stopped")
     finally:
         leave()
+        hand_over_pending()
         os._exit(0)  # A worker that hangs must not keep the process alive.
 
 

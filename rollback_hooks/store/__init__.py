@@ -9,6 +9,7 @@ from pathlib import Path
 from rollback_hooks.base import gitdir, locations
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.files import TEMPORARY_PREFIX, read_if_present, write_atomically
+from rollback_hooks.base.ownership import make_folders
 from rollback_hooks.store.busy_copies import BusyCopies
 from rollback_hooks.store.calls import Calls
 from rollback_hooks.store.checkpoints import Checkpoints
@@ -141,7 +142,7 @@ def open_store(folder: Path, root: Path, database: Database | None = None) -> Op
 def _create(folder: Path, root: Path, is_the_usual_one: bool) -> None:
     if is_the_usual_one:
         locations.private_folder("stores")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folders(folder, 0o700)
     names = {name for name in os.listdir(folder) if not name.startswith(TEMPORARY_PREFIX)}
     # Taking over a folder that is in use would hide it from git and from every checkpoint.
     if root.is_relative_to(folder) or (names and locations.STORE_MARKER not in names):

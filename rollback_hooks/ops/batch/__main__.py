@@ -13,6 +13,7 @@ from pathlib import Path
 from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.files import stamp, try_lock
+from rollback_hooks.base.ownership import hand_over_at_exit, make_folders
 from rollback_hooks.base.processes import detach, wait_until
 from rollback_hooks.library.store import Store
 from rollback_hooks.ops.batch.control import Batch
@@ -31,6 +32,7 @@ class Runner:
         self._unsaved = 0
 
     def _announce(self) -> int:
+        hand_over_at_exit(self._batch.folder)
         self._batch.log("runner")
         self._batch.pid_file.unlink(missing_ok=True)  # What an earlier item left running may still hold the old one.
         descriptor = os.open(self._batch.pid_file, os.O_WRONLY | os.O_CREAT, 0o600)
@@ -41,7 +43,7 @@ class Runner:
     def _hold_on(self) -> None:
         """`git clean` can take the folder, and with it the lock, the pid and the manifest."""
         batch = self._batch
-        batch.folder.mkdir(parents=True, exist_ok=True)
+        make_folders(batch.folder)
         if not os.path.samestat(os.fstat(self._lock), batch.folder.stat()):
             self._lock = os.open(batch.folder, os.O_RDONLY)
             if not wait_until(lambda: try_lock(self._lock), 1):

@@ -14,6 +14,7 @@ from rollback_hooks import batch_manifest
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
 from rollback_hooks.base.files import read_if_present, read_text, try_lock, write_atomically
 from rollback_hooks.base.own_files import BATCHES
+from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.base.processes import processes_writing, wait_until
 from rollback_hooks.batch_manifest import Job, Row
 
@@ -104,6 +105,7 @@ class Batch:
         )
 
     def start(self, job: Job, items: list[str], store: Path) -> None:
+        hand_over_at_exit(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._alone() as lock:
             if self.manifest.exists():

@@ -66,6 +66,8 @@ class Folder:
     """Names in `files` that the limit on ignored files keeps out of `tree`."""
     access: dict[str, tuple[int, int, str, str]] = field(default_factory=dict)
     """Each value is an Access as a plain tuple, which `marshal` needs."""
+    access_ctime: int = 0
+    """While the folder has this ctime, its own entry in `access` is up to date."""
 
     # The rest is found anew by each process.
     scope: Scope = field(default_factory=Scope)
@@ -98,8 +100,8 @@ def drop(store: OpenStore, paths: set[str] | None = None) -> None:
 
 
 def _row(path: bytes, folder: Folder) -> tuple[bytes, bytes]:
-    fields = folder.fingerprint, folder.files, folder.tree, folder.subtrees, folder.withheld, folder.access
-    return path, sealed(path, fields)
+    fields = folder.fingerprint, folder.files, folder.tree, folder.subtrees, folder.withheld
+    return path, sealed(path, (*fields, folder.access, folder.access_ctime))
 
 
 def sealed(name: bytes, value: Any) -> bytes:

@@ -10,6 +10,7 @@ from rollback_hooks.base.paths import join, nearest_covering, split
 from rollback_hooks.snapshot import cache
 from rollback_hooks.snapshot.access import access_tables, refresh_access
 from rollback_hooks.snapshot.busy_files import BusyFiles, Haste
+from rollback_hooks.snapshot.cache import is_recent
 from rollback_hooks.snapshot.gitstate import GitState
 from rollback_hooks.snapshot.index import Index
 from rollback_hooks.snapshot.notes import Notes, Omission, Skipped
@@ -93,8 +94,7 @@ class Scanner:
         git_moved = reported is None or any(".git" in path.split("/") for path in reported)
         self._era = None  # Should this scan fail, what we remember is half updated.
         for _ in range(_ATTEMPTS):
-            self._refresh_access(visited := self._walk(reported))
-            self._read(visited)
+            self._read(visited := self._walk(reported))
             self._build(visited)
             if not self._unsettled:
                 break
@@ -131,6 +131,7 @@ class Scanner:
 
     def _walk(self, reported: set[str] | None) -> set[str]:
         """Returns the folders whose files, or whose folders, may have changed."""
+        started = time.time_ns()
         walk = Walk(
             self._root, self._rules, self._repositories, self._index, self._progress, self._watching, self.busy_files
         )
@@ -142,6 +143,7 @@ class Scanner:
         # The other names of a newly linked file can change without an event, and may be anywhere.
         if reported is None or walk.found_new_hard_link:
             walk.everything()
+        self._refresh_access(walk, started)
         return walk.visited | self._withhold() if walk.visited else set()
 
     def _withhold(self) -> set[str]:
@@ -169,17 +171,25 @@ class Scanner:
             folders[path].withheld, folders[path].tree = withheld.get(path, set()), None
         return changed
 
-    def _refresh_access(self, visited: set[str]) -> None:
-        """A change of group or ACL changes a file's stat key, so only the files that are to be read can have one."""
-        busy = [split(path) for path in self.busy_files.waiting]
-        for path in visited:
-            folder = self._index.folders[path]
+    def _refresh_access(self, walk: Walk, started: int) -> None:
+        """A change of owner, group or ACL moves the ctime, so nothing is asked about what has not changed."""
+        folders, busy = self._index.folders, [split(path) for path in self.busy_files.waiting]
+        root_access, has_other_ids = folders[""].access.get(cache.ITSELF), False
+        for path in sorted(walk.visited):
+            folder, found = folders[path], walk.folder_stats.get(path)
             changed = [name for above, name in busy if above == path]
             if folder.tree is None:
                 changed += (name for name, known in folder.files.items() if known[cache.RECORD] is None)
+            is_unchanged = folder.tree and folder.access and found and found.st_ctime_ns == folder.access_ctime
+            if is_unchanged and not (changed or has_other_ids or ".git" in folder.omitted):
+                continue
+            if found and found.st_ctime_ns != folder.access_ctime and not (folder.closed or is_recent(found, started)):
+                folder.access_ctime = found.st_ctime_ns
+                self._index.unsaved.add(path)
             if refresh_access(self._root, path, folder, changed):
                 self._index.unsaved.add(path)
                 self._index.access_changed = True
+            has_other_ids = folders[""].access.get(cache.ITSELF) != root_access
 
     def _read(self, visited: set[str]) -> None:
         folders = self._index.folders

@@ -76,6 +76,7 @@ class Walk:
         self._index = index
         self.visited: set[str] = set()
         self.found_new_hard_link = False
+        self.folder_stats: dict[str, os.stat_result] = {}
 
     def everything(self) -> None:
         self._descend([""])
@@ -134,7 +135,8 @@ class Walk:
                 continue
             if folder.files == old.files and folder.fingerprint == old.fingerprint:
                 folder.tree, folder.subtrees = old.tree, old.subtrees
-            folder.withheld, folder.stored_runs, folder.access = old.withheld, old.stored_runs, old.access
+            folder.withheld, folder.stored_runs = old.withheld, old.stored_runs
+            folder.access, folder.access_ctime = old.access, old.access_ctime
             for gone in old.folders.keys() - folder.folders.keys():
                 self._remove(join(path, gone))
             self._index.folders[path] = folder
@@ -221,7 +223,7 @@ class Walk:
                 with suppress(OSError):
                     os.unlink(f"{self._root}/{path}")
         elif stat.S_ISDIR(found.st_mode):
-            folder.folders[name] = found.st_mode
+            folder.folders[name], self.folder_stats[path] = found.st_mode, found
         elif stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
             self._look_at_file(folder, path, name, known, found)
         else:

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from rollback_hooks.base.own_files import LOG
+from rollback_hooks.snapshot import scanner
 from rollback_hooks.snapshot.changes import notes_of
 from tests.support import NOT_ROOT, Agent, Project
 
@@ -109,6 +110,17 @@ def test_a_right_that_was_revoked_stays_revoked(guarded, is_revoked_first):
     revoked = rights(guarded.root)
     guarded.store.undo_turn()
     assert (guarded.read("acl.conf"), rights(guarded.root)) == ("key\n", revoked)
+
+
+def test_a_change_of_access_alone_gets_past_the_stat_cache(guarded, monkeypatch):
+    monkeypatch.setattr(scanner, "is_recent", lambda *_: False)
+    guarded.save()
+    guarded.sh("chgrp 37 shared shared/usual; setfacl -k inherits")
+    guarded.reopen()
+    before, checkpoint = rights(guarded.root), guarded.save()
+    guarded.sh("rm -r shared inherits")
+    guarded.revert(checkpoint)
+    assert rights(guarded.root) == before
 
 
 def test_a_user_who_may_not_set_them_gets_narrower_files_and_is_told(repo):

@@ -113,7 +113,10 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
         "In git:" if plan.git else "",
         table([[for_people(each.repository), each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
         kept if plan.kept else "",
-        format_skipped("Not restored", plan.skipped, paint),
+        format_skipped("Not restored", [path for path in plan.skipped if path.reason != "narrowed"], paint),
+        format_skipped(
+            "Restored with less access", [path for path in plan.skipped if path.reason == "narrowed"], paint
+        ),
         format_skipped("Lost", plan.lost, paint),
         format_conflicts(plan.conflicts, paint),
         *(paint(f"Note: {printable(warning)}", "yellow") for warning in plan.warnings),

@@ -2,28 +2,36 @@
 
 import codecs
 import json
+import re
 from typing import Any, Literal
 
 Dialect = Literal["json", "json with comments", "json5"]
 
+_STRING_OR_COMMENT = r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*[\s\S]*?\*/'
+
 
 def parse(content: bytes, dialect: Dialect) -> Any:
-    """Raises ValueError. An empty file is an empty object."""
+    """Return the value in a file, which is an empty object if the file is empty. Raises ValueError."""
     text = content.decode("utf-8-sig")
     try:
-        return json.loads(text.strip() or "{}")
+        return _parse(text, dialect) if text.strip() else {}
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def _parse(text: str, dialect: Dialect) -> Any:
+    try:
+        return json.loads(text.strip())
     except ValueError:
         if dialect == "json":
             raise
-    # This is imported late, as it takes longer than a hook may, and most files are plain JSON.
-    import json5
-    from json5.tokenizer import tokenize
+    if dialect == "json with comments":
+        # Blanks keep the lines and columns that an error names.
+        return json.loads(re.sub(_STRING_OR_COMMENT, lambda found: found[1] or re.sub(".", " ", found[0]), text))
+    # This is imported late, as most files are plain JSON.
+    from rollback_hooks.base.json_syntax import read
 
-    if dialect == "json5":
-        return json5.loads(text)
-    return json.loads("".join(token.value for token in tokenize(text) if "COMMENT" not in str(token.type)))
+    return read(text).syntax.value
 
 
 def with_values(content: bytes, wanted: dict[str, Any]) -> bytes:
@@ -32,7 +40,7 @@ def with_values(content: bytes, wanted: dict[str, Any]) -> bytes:
     if text.strip():
         from rollback_hooks.base.json_editing import edit
 
-        text = edit(text, parse(content, "json5"), wanted)
+        text = edit(text, wanted)
     else:
         text = json.dumps(wanted, indent=2, ensure_ascii=False) + "\n"
     edited = (codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b"") + text.encode(errors="backslashreplace")

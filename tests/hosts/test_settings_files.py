@@ -1,6 +1,7 @@
 """Settings as people keep them: all but our entries stays byte for byte."""
 
 import json
+import math
 import re
 
 import pytest
@@ -81,6 +82,46 @@ def test_any_change_gives_the_wanted_values_and_keeps_the_comments_around_them(o
     edited = json_text.with_values(text.encode(), new)
     assert json_text.parse(edited, "json with comments") == new
     assert re.findall(rb"first|second|third|last", edited) == [b"first", b"second", b"third", b"last"]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (r"""'C:\Users \x41\v\0\/ \' " // /* <!--'""", "C:Users A\v\0/ ' \" // /* <!--"),
+        (r'"\ud83d\ude00 \ud83d"', "😀 \ud83d"),
+        ("'a\\\r\nb\\\nc\\\u2028d\u2028\t\0'", "abcd\u2028\t\0"),
+        ("[+.5, 5., -0xFF, 5.e3, -Infinity, 1e400,]", [0.5, 5.0, -255, 5000.0, -math.inf, math.inf]),
+        ("[NaN, 12345678901234567890123]", [math.nan, 12345678901234567890123]),
+        (r"{é: 1, $_: 2, null: 3, get: 4, \u0061b: 5, é: 6}", {"é": 6, "$_": 2, "null": 3, "get": 4, "ab": 5}),
+        ("\v\f\xa0\u2003\ufeff[1, // one\r2 /***/ ]", [1, 2]),
+    ],
+)
+def test_all_of_json5_is_read_and_stays_as_it_is_written(text, value):
+    content = f"{{mine /* key */ : {text} , }} // end".encode()
+    assert json_text.parse(content, "json5") == {"mine": value}
+    edited = json_text.with_values(content, {"mine": value, "ours": [1]})
+    assert json_text.with_values(edited, {"mine": value}) == content
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a: b", "a", "a: 1 + 1", "a: `x`", "a: 01", "a: 1_0", "a: [,]", "a: 1,,", "1: 2", "...a", "a: 1 b: 2", "a: 'x\n'"],
+)
+def test_javascript_that_is_not_json5_is_refused_with_its_line(text):
+    with pytest.raises(ValueError, match=r"line 3$"):
+        json_text.parse(f"{{\n  key: 'secret',\n  {text}\n}}".encode(), "json5")
+
+
+@pytest.mark.parametrize("text", ["{}, {}", "{},", "{}]; [{}", "{}] + [1", "// nothing", "{", "[" * 5000 + "]" * 5000])
+def test_a_json5_file_holds_one_value(text):
+    with pytest.raises(ValueError, match=r"one value|brackets|mistake|too deeply"):
+        json_text.parse(text.encode(), "json5")
+
+
+@pytest.mark.parametrize("text", ['{"a": 1,}', "{a: 1}", "{\"a\": 'b'}"])
+def test_json_with_comments_has_nothing_else_of_json5(text):
+    with pytest.raises(ValueError, match="line 3"):
+        json_text.parse(f"/* one\ntwo */\n{text}".encode(), "json with comments")
 
 
 @pytest.mark.parametrize(

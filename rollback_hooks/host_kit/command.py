@@ -26,6 +26,11 @@ def for_a_shell(command: list[str]) -> str:
     return f"{shlex.join(command)} || exit 1"
 
 
+def as_one_command(line: str) -> str:
+    """Return `line` as a group, so that all of it gets the event that Cursor's CLI appends as a here-document."""
+    return f"{{ {line}; }}"
+
+
 def place_launcher() -> None:
     """Where the skill's scripts and the plugin folders find us, if we are not on the agent's PATH."""
     script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -EPm rollback_hooks "$@"\n'

@@ -12,7 +12,7 @@ from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Decision, Event, EventKind
 from rollback_hooks.hookspecs import Store, hookimpl
-from rollback_hooks.host_kit.command import for_a_shell
+from rollback_hooks.host_kit.command import as_one_command, for_a_shell
 from rollback_hooks.host_kit.entries import all_hooks, is_ours, our_hooks
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_file import Settings, SettingsFile
@@ -95,6 +95,10 @@ class ClaudeCode(HookTableHost):
             # Unlike settings.json, this one also loads when Claude Code starts in a subfolder.
             return site.workspace / claude_settings.LOCAL
         return claude_settings.user_folder() / "settings.json"
+
+    def hook(self, command: str) -> dict[str, Any]:
+        """Return a hook that also works in Cursor, which runs these too."""
+        return super().hook(as_one_command(command))
 
     @cached_property
     def _version(self) -> Version | None:
@@ -205,7 +209,7 @@ def _outdated_entries(settings: Settings) -> list[dict[str, Any]]:
 
 def _rewrite_outdated_entries(settings: Settings) -> None:
     for entry in _outdated_entries(settings):
-        entry["command"] = for_a_shell([entry["command"], *entry.pop("args")])
+        entry["command"] = as_one_command(for_a_shell([entry["command"], *entry.pop("args")]))
 
 
 def _outdated_plugins() -> list[str]:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.events import Event, EventKind, Outcome
 from rollback_hooks.hookspecs import hookimpl
+from rollback_hooks.host_kit.command import as_one_command
 from rollback_hooks.host_kit.host import Host, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.hosts.claude_code import ClaudeCode
@@ -109,7 +110,10 @@ class Cursor(SettingsHost):
         """The user's hooks start in ~/.cursor, from where they would not find the project's service."""
         line = f'cd "${{CURSOR_PROJECT_DIR:-.}}" 2>/dev/null; {command}'
         at_the_start = or_else_complain(line, "additional_context")
-        return {name: {"command": at_the_start if name == "sessionStart" else line, "timeout": 600} for name in _EVENTS}
+        return {
+            name: {"command": as_one_command(at_the_start if name == "sessionStart" else line), "timeout": 600}
+            for name in _EVENTS
+        }
 
     def example_payload(self, event: Event) -> dict[str, Any]:
         call = {"tool_name": "Shell", "tool_input": {"command": event.command}}

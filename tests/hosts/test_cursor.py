@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.support import COMMAND, EXPLAINED, deliver, user_settings
+from rollback_hooks.host_kit.entries import all_hooks
+from tests.support import CHECKOUT, COMMAND, EXPLAINED, deliver, user_settings
 
 
 class Cursor:
@@ -93,10 +94,29 @@ def test_hooks_that_a_call_deletes_come_back_with_the_version_that_it_needs(repo
     assert (json.loads(repo.read(".cursor/hooks.json")), installed["version"]) == (installed, 1)
 
 
-def test_the_user_s_hook_works_from_cursor_s_own_folder(repo, home):
-    repo.run("install", "cursor", "--user")
-    (entry,) = json.loads((home / ".cursor/hooks.json").read_text())["hooks"]["beforeSubmitPrompt"]
-    event = json.dumps({"hook_event_name": "beforeSubmitPrompt", "prompt": "go", "workspace_roots": [str(repo.root)]})
-    variables = os.environ | {"CURSOR_PROJECT_DIR": str(repo.root)}
-    subprocess.run(["sh", "-c", entry["command"]], input=event, text=True, cwd=home, env=variables, check=True)
-    assert [each.prompt for each in repo.store.list_turns()] == ["go"]
+@pytest.mark.parametrize("sends", ["on standard input", "as a here-document"])
+@pytest.mark.parametrize(
+    ("host", "file"),
+    [
+        ("cursor", ".cursor/hooks.json"),
+        ("claude-code", ".claude/settings.json"),
+        (None, CHECKOUT / "adapters/claude-code/hooks/hooks.json"),
+    ],
+)
+def test_each_command_that_it_runs_gets_the_event_even_from_outside_the_project(repo, home, host, file, sends):
+    if host:
+        repo.run("install", host, "--user")
+    variables = os.environ | {
+        "CURSOR_PROJECT_DIR": str(repo.root),
+        "CLAUDE_PLUGIN_ROOT": str(CHECKOUT / "adapters/claude-code"),
+        "PATH": f"{os.path.dirname(COMMAND)}:{os.environ['PATH']}",
+    }
+    commands = {hook["command"] for _, hook in all_hooks(json.loads((home / file).read_text()))}
+    prompts = [f"`false` $HOME {number}" for number in range(len(commands))]
+    common = {"hook_event_name": "beforeSubmitPrompt", "cursor_version": "3", "workspace_roots": [str(repo.root)]}
+    for command, prompt in zip(commands, prompts, strict=True):
+        line, event = command, json.dumps(common | {"prompt": prompt})
+        if sends == "as a here-document":
+            line, event = f"{command} <<'CURSOR_HOOK_EOF'\n{event}\nCURSOR_HOOK_EOF", ""
+        subprocess.run(["bash", "-c", line], input=event, text=True, cwd=home, env=variables, check=True)
+    assert sorted(turn.prompt for turn in repo.store.list_turns()) == prompts != []

@@ -37,6 +37,11 @@ def write_old_form(path):
     path.write_text(json.dumps({"permissions": {"deny": ["Bash(rm keep)"]}, "hooks": hooks}))
 
 
+def store_option_in(command):
+    words = shlex.split(command)
+    return words[words.index("--store") : words.index("||")]
+
+
 def entries(path):
     return all_hooks(json.loads(path.read_text()))
 
@@ -67,7 +72,7 @@ def test_the_command_alone_is_the_whole_hook_and_runs_no_text(repo, tmp_path, ho
         )
         assert (done.returncode, "The event" in done.stderr) == (0, True)
     assert not marker.exists()
-    assert host is None or shlex.split(command)[-5:-3] == ["--store", str(store)]
+    assert host is None or store_option_in(command) == ["--store", str(store)]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +120,7 @@ def test_the_old_form_in_the_team_s_settings_is_named_with_its_store_and_rewritt
     said = Agent(repo).send("SessionStart", source="startup")["systemMessage"]
     assert shlex.join(["install", "claude-code", *store]) in said
     repo.run("install", "claude-code", *store)
-    assert {tuple(shlex.split(entry["command"])[-5:-3]) for _, entry in entries(shared)} == {tuple(store)}
+    assert {tuple(store_option_in(entry["command"])) for _, entry in entries(shared)} == {tuple(store)}
 
 
 def test_a_session_in_a_worktree_hears_of_the_old_form_in_the_main_checkout(repo, tmp_path):

@@ -54,7 +54,7 @@ def test_the_shim_imports_next_to_nothing(repo, agent):
 
     (repo / "src/deep").mkdir()
     event = json.dumps(agent.payload("PreToolUse", tool_name="Bash", tool_use_id="1"))
-    command = shlex.split(agent.command[-1].removesuffix(" || exit 1"))
+    command = shlex.split(agent.command[-1].removeprefix("{").removesuffix(" || exit 1; }"))
     bare = imports([command[0], "-I", "-S", "-c", "pass"])
     assert imports(command, input=event, cwd=repo / "src/deep") - bare == {"rollback_shim", "_socket"}
     assert repo.store.list_checkpoints()[0].call_id == "1"

@@ -56,6 +56,8 @@ class Host(ABC):
     """Where to let the agent's shell write to another folder."""
     history_files: tuple[str, ...] = ()
     """How the names of the agent's own history and cache files begin. They are neither captured nor restored."""
+    empty_reply: bytes = b""
+    """What the hook prints for an event that it passes over."""
 
     @abstractmethod
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:

@@ -57,7 +57,7 @@ class Pipeline:
             host = self.registry.host(borrowers.real_sender(host.name, payload, request.environment))
             event, is_borrowed = parse_event(host, payload, request.environment), host.name != request.host
             if event is None or (is_borrowed and borrowers.has_hooks_of_its_own(host, event)):
-                return Reply()
+                return Reply(host.empty_reply)
             if request.cwd:
                 event = event.model_copy(update={"cwd": str(request.cwd.absolute())})
             standpoint = self._router.standpoint_of(event, runner.store_folder)
@@ -68,7 +68,7 @@ class Pipeline:
             content = render_reply(host, "before_tool", {}, outcome, self.config)
             return Reply(content, outcome, is_about_an_unreadable_event=True)
         if itinerary.is_left_alone:
-            return Reply()
+            return Reply(host.empty_reply)
         runner.accept(itinerary.own, event)
         own = runner.open_store(itinerary.own)
         settings = own.core.config

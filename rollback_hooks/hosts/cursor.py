@@ -1,4 +1,4 @@
-"""Cursor, by its documentation."""
+"""Cursor, by its documentation and the source of its SDK."""
 
 import shlex
 import shutil
@@ -35,7 +35,7 @@ _READ_ONLY = frozenset(
     {"Read", "Grep", "Glob", "List", "LS", "SemanticSearch", "ReadLints", "WebSearch", "WebFetch", "Task"}
 )
 _EDITORS = frozenset({"Write", "Edit", "StrReplace"})
-_WITH_CONTEXT = ("session_started", "after_tool")
+_WITH_CONTEXT = ("session_started", "turn_started", "before_tool", "after_tool", "tool_failed")
 
 
 class _Payload(BaseModel):
@@ -57,6 +57,8 @@ class Cursor(SettingsHost):
     name = "cursor"
     program = "cursor"
     settings_version = 1
+    # It logs a hook that prints nothing as failed.
+    empty_reply = b"{}\n"
     notes = ("This follows Cursor's documentation, and has not been tried on Cursor itself.",)
 
     def is_found(self) -> bool:
@@ -98,10 +100,11 @@ class Cursor(SettingsHost):
         """It never says "allow", which would pass over the person's own rules."""
         said = context_with_warnings(outcome)
         if outcome.denials and kind == "before_tool":
-            return {"permission": "deny", "agent_message": said, "user_message": outcome.denials[0]}
+            # Its documentation gives the model the first message, and its CLI gives it the second.
+            return {"permission": "deny", "agent_message": said, "user_message": said}
         if outcome.denials and kind == "turn_ended":
             return {"followup_message": reason_to_hold(outcome)}
-        return {"additional_context": said} if said and kind in _WITH_CONTEXT else None
+        return {"additional_context": said} if said and kind in _WITH_CONTEXT else {}
 
     def settings_path(self, site: Site) -> Path:
         return (site.workspace or Path.home()) / ".cursor/hooks.json"

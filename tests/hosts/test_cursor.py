@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from rollback_hooks.host_kit.entries import all_hooks
-from tests.support import CHECKOUT, COMMAND, EXPLAINED, deliver, user_settings
+from rollback_hooks.pipeline.handling import Pipeline, Request
+from tests.support import CHECKOUT, COMMAND, EXPLAINED, ClosingRunner, deliver, user_settings
 
 
 class Cursor:
@@ -24,10 +25,11 @@ class Cursor:
     def call(self, tool, arguments, script):
         self.calls += 1
         call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"call-{self.calls}"}
-        if denial := self.send("preToolUse", **call):
-            return denial
+        before = self.send("preToolUse", **call)
+        if any("permission" in reply for reply in before):
+            return before
         self.project.sh(script)
-        return self.send("postToolUse", **call)
+        return before + self.send("postToolUse", **call)
 
 
 @pytest.mark.parametrize("hooks", [("cursor",), ("claude-code",), ("claude-code", "cursor")])
@@ -46,28 +48,40 @@ def test_through_either_hook_it_is_recorded_once_and_answered_in_its_own_form(re
     repo.store.undo_turn(explanation=EXPLAINED)
     (denial,) = cursor.call("Shell", {"command": "rm ../.env", "working_directory": str(repo / "src")}, "false")
     assert (denial["permission"], EXPLAINED.principle in denial["agent_message"]) == ("deny", True)
+    assert denial["user_message"] == denial["agent_message"]
 
 
-def test_a_warning_from_before_a_tool_arrives_once_with_its_result(repo):
+@pytest.mark.parametrize("hook", ["cursor", "claude-code"])
+@pytest.mark.parametrize(("name", "tool"), [("preToolUse", "Read"), ("preToolUse", "Shell"), ("stop", None)])
+def test_with_nothing_to_say_the_reply_is_an_empty_object(repo, hook, name, tool):
+    event = {"hook_event_name": name, "tool_name": tool, "cursor_version": "3", "cwd": str(repo.root)}
+    pipeline = Pipeline()
+    reply = pipeline.handle(Request(hook, json.dumps(event).encode(), {}), ClosingRunner(pipeline.registry))
+    assert reply.content == b"{}\n"
+
+
+def test_a_run_that_sends_no_prompt_and_no_stop_is_a_turn(repo):
+    Cursor(repo, "cursor").call("Shell", {"command": "rm app.py", "cwd": ""}, "rm app.py")
+    assert repo.store.undo_turn().changed == ["app.py"]
+
+
+def test_a_warning_from_before_a_tool_arrives_once(repo):
     user_settings('on_unprotected = "warn"\n[capture]\nmax_file_size = "100 B"')
     repo.write({"large.bin": "x" * 1000})
     cursor = Cursor(repo, "cursor")
-    (reply,) = cursor.call("Shell", {"command": "rm large.bin"}, "rm large.bin")
-    assert reply["additional_context"].count("This call would destroy") == 1
+    replies = cursor.call("Shell", {"command": "rm large.bin"}, "rm large.bin")
+    assert [reply["additional_context"].count("This call would destroy") for reply in replies] == [1, 0]
     assert cursor.call("Shell", {"command": "true"}, "true") == []
 
 
-def test_the_alarm_of_a_failed_call_holds_the_end_of_its_turn_once(repo):
+def test_the_alarm_of_a_failed_call_arrives_with_its_failure(repo):
     repo.write({"notes.md": "mine"})
     cursor, call = Cursor(repo, "cursor"), {"tool_name": "Shell", "tool_input": {"command": "rm notes.md; false"}}
     cursor.send("preToolUse", **call)
     repo.sh("rm notes.md")
-    assert cursor.send("postToolUseFailure", **call) == []
-    (hold,) = cursor.send("stop", status="completed")
-    assert "The agent deleted notes.md" in hold["followup_message"]
+    (alarm,) = cursor.send("postToolUseFailure", **call)
+    assert "This call deleted notes.md" in alarm["additional_context"]
     assert cursor.send("stop", status="completed") == []
-    (later,) = cursor.call("Shell", {"command": "true"}, "true")
-    assert "An earlier call (rm notes.md; false) deleted notes.md" in later["additional_context"]
 
 
 def test_the_start_of_a_session_says_that_the_package_is_gone(repo):

@@ -42,6 +42,14 @@ class Probe:
     """What the user should mend although the hook runs, each with its remedy."""
     paths: list[Path] = field(default_factory=list)
     """The files that wire the hook."""
+    folder: Path | None = None
+    """Where the host starts the command, if not in the workspace."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """What the host adds to the command's environment."""
+    uses_stdin: bool = True
+    """False if the command holds the payload itself, and gets nothing on its standard input."""
+    remedy: str = ""
+    """What to do if the hook takes no checkpoint. By default, that is to install it again."""
 
 
 class Host(ABC):

@@ -25,6 +25,15 @@ class SettingsHost(Host):
     """What the host accepts in that file."""
     settings_version: int | None = None
     """The "version" without which the host does not read that file."""
+    before_tool_event: str | None = None
+    """The name of the event before a call, if its payload does not say it."""
+    project_variables: tuple[str, ...] = ()
+    """The variables in which the host tells a hook the folder that it was started in."""
+
+    @property
+    def shell(self) -> str:
+        """Return the program with which the host runs a hook's command."""
+        return "sh"
 
     @abstractmethod
     def settings_path(self, site: Site) -> Path: ...
@@ -99,9 +108,11 @@ def probe_file(host: SettingsHost, path: Path, site: Site, event: Event) -> Prob
             f"Git tracks its hooks, so a stash or a switch can end them. `{for_the_user}` is safe from that."
         )
     payload = host.example_payload(event)
-    # A payload usually names its event. If it does not, any of our hooks will do, as all run the same command.
-    named = [hook for name, hook in ours.items() if name in payload.values()]
-    return Probe(_command_of([*named, *ours.values()][0]), payload, obstacles, warnings, [path])
+    # A payload usually names its event. If it does not, any of our hooks will do, as all start the same program.
+    named = [hook for name, hook in ours.items() if name in (host.before_tool_event, *payload.values())]
+    command, start = _command_of([*named, *ours.values()][0], host.shell), event.launched_in or event.cwd
+    variables = dict.fromkeys(host.project_variables, start)
+    return Probe(command, payload, obstacles, warnings, [path], Path(start), variables)
 
 
 def install_command(host: str, site: Site) -> str:
@@ -110,8 +121,8 @@ def install_command(host: str, site: Site) -> str:
     return shlex.join(["rollback-hooks", "install", host, *user, *store])
 
 
-def _command_of(hook: dict[str, Any]) -> list[str]:
+def _command_of(hook: dict[str, Any], shell: str) -> list[str]:
     # Release 0.1.0 wrote a program and its arguments.
     if "args" in hook:
         return [hook["command"], *hook["args"]]
-    return ["sh", "-c", str(next(filter(is_ours, hook.values())))]
+    return [shell, "-c", str(next(filter(is_ours, hook.values())))]

@@ -57,6 +57,7 @@ class ClaudeCode(HookTableHost):
     name = "claude-code"
     program = "claude"
     sandbox_setting = "Claude Code: sandbox.filesystem.allowWrite in settings.json"
+    project_variables = ("CLAUDE_PROJECT_DIR",)
     matcher = all_but(_READ_ONLY)
     events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {
         "PostToolUseFailure": "tool_failed",
@@ -178,8 +179,16 @@ class ClaudeCode(HookTableHost):
                 continue
             if not any(ours) or (path in project) != bool(site.workspace):
                 return None
-            command = ["sh", f"{shipped('adapters')}/claude-code/hooks/forward.sh"]
-            return Probe(command, self.example_payload(event), self.obstacles_around(path, root, start), paths=[path])
+            plugin = Path(shipped("adapters"), "claude-code")
+            hook = dict(all_hooks(SettingsFile(plugin / "hooks/hooks.json").values))["PreToolUse"]
+            return Probe(
+                [self.shell, "-c", hook["command"]],
+                self.example_payload(event),
+                self.obstacles_around(path, root, start),
+                paths=[path],
+                folder=start,
+                variables={"CLAUDE_PROJECT_DIR": str(start), "CLAUDE_PLUGIN_ROOT": str(plugin)},
+            )
         return None
 
     def outdated_hooks(self, site: Site) -> list[str]:

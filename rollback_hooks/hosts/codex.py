@@ -1,6 +1,9 @@
 """Codex."""
 
+import os
+import pwd
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -31,6 +34,14 @@ class Codex(HookTableHost):
     sandbox_setting = "Codex: writable_roots under [sandbox_workspace_write] in config.toml"
     notes = (codex_settings.TRUST,)
     events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {"Interrupt": "turn_ended"}
+
+    @property
+    def shell(self) -> str:
+        """Return the account's own shell, which Codex takes whatever $SHELL says, or else `sh`."""
+        with suppress(KeyError):
+            if (own := pwd.getpwuid(os.getuid()).pw_shell).endswith(("/bash", "/zsh")):
+                return own
+        return "sh"
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         got = _Payload.model_validate(payload)

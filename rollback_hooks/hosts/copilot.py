@@ -104,6 +104,9 @@ class Copilot(SettingsHost):
     program = "copilot"
     oldest_version = "1.0.102"
     settings_version = 1
+    shell = "bash"
+    before_tool_event = "preToolUse"
+    project_variables = ("COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         got = _Payload.model_validate(payload)

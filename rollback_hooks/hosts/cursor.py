@@ -1,8 +1,10 @@
 """Cursor, by its documentation and the source of its SDK."""
 
+import json
 import shlex
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from rollback_hooks.events import Event, EventKind, Outcome
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.command import as_one_command
-from rollback_hooks.host_kit.host import Host, Site
+from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.hosts.claude_code import ClaudeCode
 from rollback_hooks.hosts.hook_table import text_in
@@ -57,6 +59,7 @@ class Cursor(SettingsHost):
     name = "cursor"
     program = "cursor"
     settings_version = 1
+    shell = "bash"
     # It logs a hook that prints nothing as failed.
     empty_reply = b"{}\n"
     notes = ("This follows Cursor's documentation, and has not been tried on Cursor itself.",)
@@ -118,9 +121,23 @@ class Cursor(SettingsHost):
             for name in _EVENTS
         }
 
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        """Return the hook as Cursor's CLI starts it: with the event as a here-document."""
+        if (found := super().probe(site, event)) is None:
+            return None
+        *shell, line = found.command
+        return replace(
+            found,
+            command=[*shell, f"{line} <<'CURSOR_HOOK_EOF'\n{json.dumps(found.payload)}\nCURSOR_HOOK_EOF"],
+            uses_stdin=False,
+            folder=site.workspace or self.settings_path(site).parent,
+            variables={"CURSOR_PROJECT_DIR": event.cwd},
+        )
+
     def example_payload(self, event: Event) -> dict[str, Any]:
         call = {"tool_name": "Shell", "tool_input": {"command": event.command}}
-        return {"hook_event_name": "preToolUse", "conversation_id": event.session_id, "cwd": event.cwd} | call
+        where = {"conversation_id": event.session_id, "workspace_roots": [event.cwd], "cwd": ""}
+        return {"hook_event_name": "preToolUse"} | where | call
 
 
 @hookimpl

@@ -27,6 +27,8 @@ class Gemini(HookTableHost):
     shell_tool = "run_shell_command"
     matcher = all_but(_READ_ONLY)
     notes = ("Gemini CLI runs hooks only in a folder that you have trusted.",)
+    shell = "bash"
+    project_variables = ("GEMINI_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
     events: ClassVar[dict[str, EventKind]] = {
         "SessionStart": "session_started",
         "PreCompress": "session_started",

@@ -1,6 +1,7 @@
 """Find out whether a workspace is protected, by sending an event through each installed hook."""
 
 import json
+import os
 import secrets
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -48,7 +49,7 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     evidence = shown, paths, datetime_from_ns(seen) if seen else None
     if not probes and not faults:
         return Finding(host.name, "not installed", host.advice, *evidence) if host.is_found() else None
-    troubles = [[*probe.obstacles, *filter(None, [_send(workspace, host, probe, session)])] for probe in probes]
+    troubles = [[*probe.obstacles, *filter(None, [_send(workspace, probe, session)])] for probe in probes]
     # One hook that runs is enough. What stops another is still said.
     works = [] in troubles
     advice = faults + [each for found in troubles for each in found]
@@ -61,15 +62,18 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     return Finding(host.name, "protected" if works else "broken", " ".join(dict.fromkeys(advice)), *evidence)
 
 
-def _send(workspace: Workspace, host: Host, probe: Probe, session: str) -> str | None:
+def _send(workspace: Workspace, probe: Probe, session: str) -> str | None:
     """What went wrong, if the event did not end as a checkpoint in this store."""
     if workspace.config.leaves_alone(workspace.root):
         return "Your settings list this folder under leave_alone. Remove it there."
+    # An agent that runs `doctor` may have set these, and by them a hook tells which host has started it.
+    inherited = {name: value for name, value in os.environ.items() if not name.endswith("_PROJECT_DIR")}
     try:
         done = subprocess.run(
             probe.command,
-            input=json.dumps(probe.payload),
-            cwd=workspace.root,
+            input=json.dumps(probe.payload) if probe.uses_stdin else "",
+            cwd=probe.folder or workspace.root,
+            env=inherited | probe.variables,
             capture_output=True,
             text=True,
             errors="replace",
@@ -86,4 +90,4 @@ def _send(workspace: Workspace, host: Host, probe: Probe, session: str) -> str |
     if arrived:
         return None
     cause = shorten(said, 200) or "it uses another store"
-    return f"Its hook took no checkpoint ({cause}). Run `rollback-hooks install {host.name}`."
+    return f"Its hook took no checkpoint ({cause}). {probe.remedy}"

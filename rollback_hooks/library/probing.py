@@ -1,10 +1,12 @@
 """Ask the hosts which of them are wired to a workspace."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.events import Event
 from rollback_hooks.host_kit.host import Host, Probe, Site
+from rollback_hooks.host_kit.settings_host import install_command
 from rollback_hooks.workspace import Workspace
 
 
@@ -19,7 +21,8 @@ def probes_of(workspace: Workspace, start: Path, host: Host, session: str) -> tu
     faults = []
     for site in (Site(None),) if workspace.is_loose else (Site(root), Site(None)):
         try:
-            probes += filter(None, [host.probe(site, event)])
+            if probe := host.probe(site, event):
+                probes.append(replace(probe, remedy=probe.remedy or f"Run `{install_command(host.name, site)}`."))
         except (RollbackError, OSError) as error:
             faults.append(describe(error))
     return probes, faults

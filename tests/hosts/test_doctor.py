@@ -6,7 +6,10 @@ import sqlite3
 from types import SimpleNamespace
 
 import psutil
+import pytest
 
+from rollback_hooks.host_kit.entries import all_hooks
+from rollback_hooks.hosts.codex import Codex
 from rollback_hooks.library.machine import machine_warnings
 from tests.support import InstalledAgent, user_settings
 
@@ -77,3 +80,40 @@ def test_a_matcher_that_leaves_out_the_shell_is_named_and_mended_in_its_place(re
 def test_uninstall_names_what_still_wires_an_agent(repo):
     repo.run("install", "claude-code", "--user")
     assert "Another install still wires claude-code" in repo.run("uninstall").stderr
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)])
+def test_a_hook_that_drops_cursor_s_here_document_is_broken_until_the_remedy_is_followed(repo, home, scope):
+    repo.run("install", "cursor", *scope)
+    file = (home if scope else repo) / ".cursor/hooks.json"
+    file.write_text(file.read_text().replace('"{ ', '"').replace('; }"', '"'))
+    (found,) = repo.json("doctor", code=1)["hosts"]
+    assert found["advice"].endswith(f"Run `{' '.join(['rollback-hooks install cursor', *scope])}`.")
+    repo.run("install", "cursor", *scope)
+    repo.run("doctor")
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "expected"),
+    [
+        ("claude-code", ".claude/settings.json", "sh {src} CLAUDE_PROJECT_DIR={src}"),
+        ("codex", ".codex/hooks.json", Codex().shell + " {src}"),
+        ("gemini", ".gemini/settings.json", "bash {src} CLAUDE_PROJECT_DIR={src} GEMINI_PROJECT_DIR={src}"),
+        (
+            "copilot",
+            ".copilot/hooks/rollback-hooks.json",
+            "bash {src} CLAUDE_PROJECT_DIR={src} COPILOT_PROJECT_DIR={src}",
+        ),
+        ("cursor", ".cursor/hooks.json", "bash {home}/.cursor CURSOR_PROJECT_DIR={root}"),
+    ],
+)
+def test_a_hook_is_started_with_its_host_s_shell_folder_and_variables(repo, home, host, file, expected):
+    repo.run("install", host, "--user")
+    settings = json.loads((home / file).read_text())
+    for _, hook in all_hooks(settings):
+        field = "bash" if "bash" in hook else "command"
+        hook[field] = f"echo $0 $PWD $(env | grep '^[A-Z]*_PROJECT_DIR=' | sort) > ~/seen; {hook[field]}"
+    (home / file).write_text(json.dumps(settings))
+    said = repo.run("doctor", cwd=repo / "src", env=os.environ | {"OTHER_PROJECT_DIR": "/"}, code=None).stdout
+    assert (home / "seen").read_text().strip() == expected.format(root=repo.root, src=repo / "src", home=home)
+    assert "took no checkpoint" not in said

@@ -12,7 +12,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
-AGENTS = ("claude", "codex", "gemini", "openclaw", "aider", "copilot", "opencode", "cursor", "cursor-agent")
+AGENTS = ("claude", "codex", "gemini", "openclaw", "aider", "copilot", "opencode", "cursor", "cursor-agent", "code")
 
 
 def pytest_configure(config):

@@ -14,9 +14,9 @@ from rollback_hooks import hookspecs
 from rollback_hooks.base.errors import UsageError, describe
 from rollback_hooks.events import Decision, Outcome
 from rollback_hooks.host_kit.host import Host
-from rollback_hooks.hosts import aider, claude_code, codex, copilot, cursor, gemini, generic, openclaw, opencode
+from rollback_hooks.hosts import aider, claude_code, codex, copilot, cursor, gemini, generic, openclaw, opencode, vscode
 
-_BUILT_IN_HOSTS = (aider, claude_code, codex, copilot, cursor, gemini, generic, openclaw, opencode)
+_BUILT_IN_HOSTS = (aider, claude_code, codex, copilot, cursor, gemini, generic, openclaw, opencode, vscode)
 
 
 @dataclass(frozen=True, slots=True)

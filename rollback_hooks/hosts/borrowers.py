@@ -1,4 +1,4 @@
-"""Copilot CLI and Cursor also run the hooks that they find in Claude Code's settings."""
+"""Copilot CLI, Cursor and VS Code also run Claude Code's hooks, and VS Code runs Copilot CLI's."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,12 +12,17 @@ from rollback_hooks.host_kit.settings_host import SettingsHost
 
 
 def real_sender(host: str, payload: dict[str, Any], environment: Mapping[str, str]) -> str:
-    """The name of the host that has sent this to the hook of `host`."""
-    if host != "claude-code":
-        return host
-    if "cursor_version" in payload:
+    """Return the name of the host that has sent this to the hook of `host`."""
+    if host == "claude-code" and "cursor_version" in payload:
         return "cursor"
-    return "copilot" if "COPILOT_PROJECT_DIR" in environment and "timestamp" in payload else host
+    if host == "claude-code" and "timestamp" in payload:
+        # Of the three hosts that may have sent it, only VS Code sets neither variable.
+        if "COPILOT_PROJECT_DIR" in environment:
+            return "copilot"
+        return host if "CLAUDE_PROJECT_DIR" in environment else "vscode"
+    if host == "copilot" and "hook_event_name" in payload and "COPILOT_PROJECT_DIR" not in environment:
+        return "vscode"
+    return host
 
 
 def has_hooks_of_its_own(host: Host, event: Event) -> bool:

@@ -18,9 +18,10 @@ from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.hosts import copilot_settings
 from rollback_hooks.hosts.hook_table import patched_paths, text_in
 from rollback_hooks.hosts.told_by_the_model import (
+    UNPROTECTED,
     context_with_warnings,
     is_our_own_prompt,
-    or_else_complain,
+    or_else_reply,
     reason_to_hold,
 )
 
@@ -94,8 +95,8 @@ class _Payload(BaseModel):
         return next((kind for kind, mark in marks.items() if mark is not None), None)
 
 
-def _id_of(moment: datetime) -> str:
-    """A hash, so that the ids of two turns differ at their start."""
+def turn_id_at(moment: datetime) -> str:
+    """Return the id of a turn that began then. It is a hash, so that the ids of two turns differ at their start."""
     return hashlib.sha256(b"%d" % round(moment.timestamp() * 1000)).hexdigest()[:12]
 
 
@@ -128,7 +129,7 @@ class Copilot(SettingsHost):
             session_id=got.parent_id or got.session_id,
             subagent=got.session_id if got.parent_id else None,
             # A prompt that comes through two hooks has the same time in both.
-            turn_id=_id_of(got.timestamp) if got.timestamp and kind == "turn_started" else None,
+            turn_id=turn_id_at(got.timestamp) if got.timestamp and kind == "turn_started" else None,
             prompt=got.prompt,
             reason=got.source,
             tool_name=got.tool_name,
@@ -161,9 +162,13 @@ class Copilot(SettingsHost):
         of_the_user = '"${COPILOT_HOME:-$HOME/.copilot}/hooks/rollback-hooks.json"'
         return ["sh", "-c", f'grep -qs {HOOK_MARK} {of_the_user} || exec "$@"', "sh", *super().hook_command(site)]
 
-    def probe(self, site: Site, event: Event) -> Probe | None:
+    def probe_of_the_file(self, site: Site, event: Event) -> Probe | None:
+        """Return a probe without the obstacles in Copilot CLI's own settings, which VS Code does not read."""
         gives_way = site.workspace and mentions_our_hooks(self.settings_path(Site(None)))
-        if gives_way or (found := super().probe(site, event)) is None:
+        return None if gives_way else super().probe(site, event)
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        if (found := self.probe_of_the_file(site, event)) is None:
             return None
         root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
         around = copilot_settings.obstacles(root, start, is_the_project_s=site.workspace is not None)
@@ -171,7 +176,9 @@ class Copilot(SettingsHost):
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         """It blocks a tool whose hook fails, so no failure gets out. A session's start says that there is one."""
-        at_the_start = or_else_complain(command, "additionalContext")
+        complaint = {"additionalContext": UNPROTECTED}
+        # Copilot CLI reads the first field, and VS Code the second.
+        at_the_start = or_else_reply(command, complaint | {"hookSpecificOutput": complaint})
         return {
             name: {
                 "type": "command",

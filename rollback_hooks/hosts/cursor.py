@@ -18,9 +18,10 @@ from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.hosts.claude_code import ClaudeCode
 from rollback_hooks.hosts.hook_table import text_in
 from rollback_hooks.hosts.told_by_the_model import (
+    UNPROTECTED,
     context_with_warnings,
     is_our_own_prompt,
-    or_else_complain,
+    or_else_reply,
     reason_to_hold,
 )
 
@@ -115,7 +116,7 @@ class Cursor(SettingsHost):
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         """The user's hooks start in ~/.cursor, from where they would not find the project's service."""
         line = f'cd "${{CURSOR_PROJECT_DIR:-.}}" 2>/dev/null; {command}'
-        at_the_start = or_else_complain(line, "additional_context")
+        at_the_start = or_else_reply(line, {"additional_context": UNPROTECTED})
         return {
             name: {"command": as_one_command(at_the_start if name == "sessionStart" else line), "timeout": 600}
             for name in _EVENTS

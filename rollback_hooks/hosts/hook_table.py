@@ -1,6 +1,7 @@
 """What the hosts share that took their hooks' shape from Claude Code: settings, payloads and replies."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -70,6 +71,37 @@ def all_but(tools: frozenset[str]) -> str:
     return f"^(?!(?:{'|'.join(sorted(tools))})$)"
 
 
+def encode_reply(
+    kind: EventKind, payload: dict[str, Any], outcome: Outcome, denial: Callable[[EventKind, str], dict[str, Any]]
+) -> dict[str, Any] | None:
+    """Return a reply in Claude Code's form. Hosts differ only in how they take a denial."""
+    reply: dict[str, Any] = {}
+    if outcome.warnings:
+        reply["systemMessage"] = "\n".join(outcome.warnings)
+    if outcome.denials and kind in ("before_tool", "turn_ended"):
+        reason = "\n\n".join(outcome.denials + outcome.context)[:_MOST_CONTEXT]
+        reply |= denial(kind, reason)
+    elif outcome.context or outcome.questions:
+        output = reply["hookSpecificOutput"] = {"hookEventName": payload.get("hook_event_name")}
+        if outcome.context:
+            output["additionalContext"] = "\n\n".join(outcome.context)[:_MOST_CONTEXT]
+        if outcome.questions:
+            output["permissionDecision"] = "ask"
+            output["permissionDecisionReason"] = "\n\n".join(outcome.questions)[:_MOST_CONTEXT]
+    return reply or None
+
+
+def usual_denial(kind: EventKind, reason: str) -> dict[str, Any]:
+    if kind == "turn_ended":
+        return {"decision": "block", "reason": reason}
+    decision = {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": reason,
+    }
+    return {"hookSpecificOutput": decision}
+
+
 class HookTableHost(SettingsHost):
     events: ClassVar[dict[str, EventKind]]
     """The host's name for each event that we ask for."""
@@ -135,30 +167,10 @@ class HookTableHost(SettingsHost):
         return {"hook_event_name": name, "cwd": event.cwd, "session_id": event.session_id} | call
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
-        reply: dict[str, Any] = {}
-        if outcome.warnings:
-            reply["systemMessage"] = "\n".join(outcome.warnings)
-        if outcome.denials and kind in ("before_tool", "turn_ended"):
-            reason = "\n\n".join(outcome.denials + outcome.context)[:_MOST_CONTEXT]
-            reply |= self.denial(kind, reason)
-        elif outcome.context or outcome.questions:
-            output = reply["hookSpecificOutput"] = {"hookEventName": payload.get("hook_event_name")}
-            if outcome.context:
-                output["additionalContext"] = "\n\n".join(outcome.context)[:_MOST_CONTEXT]
-            if outcome.questions:
-                output["permissionDecision"] = "ask"
-                output["permissionDecisionReason"] = "\n\n".join(outcome.questions)[:_MOST_CONTEXT]
-        return reply or None
+        return encode_reply(kind, payload, outcome, self.denial)
 
     def denial(self, kind: EventKind, reason: str) -> dict[str, Any]:
-        if kind == "turn_ended":
-            return {"decision": "block", "reason": reason}
-        decision = {
-            "hookEventName": "PreToolUse",
-            "permissionDecision": "deny",
-            "permissionDecisionReason": reason,
-        }
-        return {"hookSpecificOutput": decision}
+        return usual_denial(kind, reason)
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
         of_tools = ("before_tool", "permission_requested", "after_tool", "tool_failed")

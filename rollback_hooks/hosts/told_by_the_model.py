@@ -2,17 +2,18 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 
 from rollback_hooks.events import Outcome
 
 _MOST_CONTEXT = 10_000
 _HOLD = "rollback-hooks, and not the user, says this: "
-_UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Tell the user to reinstall it."
+UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Tell the user to reinstall it."
 
 
-def or_else_complain(command: str, field: str) -> str:
-    """A shell command that never fails. If `command` does, the model is told so in this field of the reply."""
-    return f"({command}) || echo {shlex.quote(json.dumps({field: _UNPROTECTED}))}"
+def or_else_reply(command: str, reply: Mapping[str, object]) -> str:
+    """Return a shell command that never fails. If `command` does, it prints `reply`."""
+    return f"({command}) || echo {shlex.quote(json.dumps(reply))}"
 
 
 def context_with_warnings(outcome: Outcome) -> str:

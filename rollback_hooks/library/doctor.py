@@ -38,7 +38,14 @@ def examine(workspace: Workspace, start: Path) -> list[Finding]:
     with ThreadPoolExecutor() as pool:
         versions = pool.map(lambda host: installed_version(host.program) if host.program else None, hosts)
         findings = [_examine(workspace, start, *each) for each in zip(hosts, versions, strict=True)]
-    return list(filter(None, findings))
+    return _without_absent_hosts(list(filter(None, findings)), {host.name for host in hosts if host.is_found()})
+
+
+def _without_absent_hosts(findings: list[Finding], found: set[str]) -> list[Finding]:
+    """Return all but the hosts of which there is no sign, and whose files are there for another host."""
+    present = [finding for finding in findings if finding.host in found or finding.last_event_at]
+    in_use = {path for finding in present for path in finding.paths}
+    return [finding for finding in findings if finding in present or in_use.isdisjoint(finding.paths)]
 
 
 def _examine(workspace: Workspace, start: Path, host: Host, version: Version | None) -> Finding | None:

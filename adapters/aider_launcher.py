@@ -198,7 +198,11 @@ def main() -> None:
             file=sys.stderr,
             flush=True,
         )
-        os.execv(setup["command"][0], [*setup["command"], "run", "--agent", "aider", "--", *sys.argv])
+        if not setup["is_a_probe"]:
+            os.execv(setup["command"][0], [*setup["command"], "run", "--agent", "aider", "--", *sys.argv])
+    if setup["is_a_probe"]:
+        bridge.send(**json.load(sys.stdin))
+        return
     try:
         sys.exit(run_aider())
     finally:

@@ -111,7 +111,8 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
 def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     """Take the hooks out again. The checkpoints and the log stay."""
     site = _site(shell, user)
-    results = [result for each in _hosts(host) if (result := each.uninstall(site)).changed or result.notes or host]
+    hosts = _hosts(host)
+    results = [result for each in hosts if (result := each.uninstall(site)).changed or result.notes or host]
     for root in [site.workspace] if site.workspace else client.all_served():
         client.stop(root)
     _report(shell, results, "removed from", "was not installed in")
@@ -120,7 +121,7 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
             note_uninstalled(shell.workspace, results)
         except (OSError, StoreError) as error:
             shell.warn(describe(error))
-    if site.workspace and (left := [each for each in wired_agents(shell.workspace) if host in (None, each)]):
+    if site.workspace and (left := wired_agents(shell.workspace, [found for found in hosts if found.has_hooks])):
         shell.warn(f"Another install still wires {', '.join(left)} here. `rollback-hooks doctor` names its file.")
 
 

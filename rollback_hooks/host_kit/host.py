@@ -64,6 +64,8 @@ class Host(ABC):
     """Where to let the agent's shell write to another folder."""
     history_files: tuple[str, ...] = ()
     """How the names of the agent's own history and cache files begin. They are neither captured nor restored."""
+    has_hooks: bool = True
+    """If not, nothing is installed: one of our commands starts the agent, and it counts as wired once it has run."""
     empty_reply: bytes = b""
     """What the hook prints for an event that it passes over."""
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.shipped import shipped
+from rollback_hooks.events import Event
 from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.command import hook_command
-from rollback_hooks.host_kit.host import Host, Installation, Site
+from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.hosts.generic import Generic
 
 # The second form is what pip and uv write when the interpreter's path is long, or has a space.
@@ -22,6 +23,7 @@ _INTERPRETER = re.compile(rb"""#!/bin/sh\n'''exec' (.+?) "\$0"|#! ?(.*(?:python|
 class Aider(Generic):
     name = "aider"
     program = "aider"
+    has_hooks = False
     history_files = (".aider.chat.history", ".aider.input.history", ".aider.llm.history", ".aider.tags.cache")
 
     @property
@@ -31,14 +33,25 @@ class Aider(Generic):
     def install(self, site: Site) -> Installation:
         return Installation(self.name, False, [], [self.advice])
 
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        """Return the launcher in Aider's own interpreter. It wraps Aider, and sends one event instead of running it."""
+        if not self.is_found():
+            return None
+        return Probe(
+            launch_command(site, [], is_a_probe=True),
+            {"event": event.kind, "session_id": event.session_id, "command": event.command},
+            warnings=["It is protected only when you start it as `rollback-hooks aider`."],
+            remedy="Check that `aider --version` runs.",
+        )
 
-def launch_command(site: Site, arguments: list[str]) -> list[str]:
+
+def launch_command(site: Site, arguments: list[str], *, is_a_probe: bool = False) -> list[str]:
     """The command that runs the user's own Aider, with our launcher inside its own interpreter."""
     program = shutil.which("aider")
     if program is None:
         raise NotFoundError("Aider is not on the PATH. Install it, or activate the environment that has it.")
     ours = [sys.executable, "-EPm", "rollback_hooks", *(["--store", str(site.store)] if site.store else [])]
-    setup = {"hook": hook_command("aider", site.store), "command": ours, "program": program}
+    setup = {"hook": hook_command("aider", site.store), "command": ours, "program": program, "is_a_probe": is_a_probe}
     return [*_interpreter_of(Path(program)), f"{shipped('adapters')}/aider_launcher.py", json.dumps(setup), *arguments]
 
 

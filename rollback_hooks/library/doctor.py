@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -56,7 +57,8 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     evidence = shown, paths, datetime_from_ns(seen) if seen else None
     if not probes and not faults:
         return Finding(host.name, "not installed", host.advice, *evidence) if host.is_found() else None
-    troubles = [[*probe.obstacles, *filter(None, [_send(workspace, probe, session)])] for probe in probes]
+    probes = [_tried(workspace, probe, session) for probe in probes]
+    troubles = [probe.obstacles for probe in probes]
     # One hook that runs is enough. What stops another is still said.
     works = [] in troubles
     advice = faults + [each for found in troubles for each in found]
@@ -69,10 +71,11 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     return Finding(host.name, "protected" if works else "broken", " ".join(dict.fromkeys(advice)), *evidence)
 
 
-def _send(workspace: Workspace, probe: Probe, session: str) -> str | None:
-    """What went wrong, if the event did not end as a checkpoint in this store."""
+def _tried(workspace: Workspace, probe: Probe, session: str) -> Probe:
+    """Return `probe` with what the hook warns of, and with an obstacle if its event took no checkpoint here."""
     if workspace.config.leaves_alone(workspace.root):
-        return "Your settings list this folder under leave_alone. Remove it there."
+        left_alone = "Your settings list this folder under leave_alone. Remove it there."
+        return replace(probe, obstacles=[*probe.obstacles, left_alone])
     # An agent that runs `doctor` may have set these, and by them a hook tells which host has started it.
     inherited = {name: value for name, value in os.environ.items() if not name.endswith("_PROJECT_DIR")}
     try:
@@ -86,15 +89,15 @@ def _send(workspace: Workspace, probe: Probe, session: str) -> str | None:
             errors="replace",
             timeout=workspace.config.deadline + 30,
         )
-        said = done.stdout + done.stderr
+        output, errors = done.stdout, done.stderr
     except (OSError, subprocess.TimeoutExpired) as error:
-        said = describe(error)
+        output, errors = "", describe(error)
     store = workspace.store
     with store.transaction():
         arrived = [call for call in store.calls.under_way() if call.session_id == session]
         for call in arrived:
             store.calls.delete(call.seq)
     if arrived:
-        return None
-    cause = shorten(said, 200) or "it uses another store"
-    return f"Its hook took no checkpoint ({cause}). {probe.remedy}"
+        return replace(probe, warnings=probe.warnings + re.findall(r"^rollback-hooks: (.+)", errors, re.MULTILINE))
+    cause = shorten(errors or output.strip().removeprefix("{}"), 200) or "it uses another store"
+    return replace(probe, obstacles=[*probe.obstacles, f"Its hook took no checkpoint ({cause}). {probe.remedy}"])

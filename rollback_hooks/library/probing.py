@@ -7,6 +7,7 @@ from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.events import Event
 from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.host_kit.settings_host import install_command
+from rollback_hooks.sessions.arrivals import last_arrival
 from rollback_hooks.workspace import Workspace
 
 
@@ -19,7 +20,7 @@ def probes_of(workspace: Workspace, start: Path, host: Host, session: str) -> tu
     )
     probes: list[Probe] = []
     faults = []
-    for site in (Site(None),) if workspace.is_loose else (Site(root), Site(None)):
+    for site in _sites_of(workspace, host):
         try:
             if probe := host.probe(site, event):
                 probes.append(replace(probe, remedy=probe.remedy or f"Run `{install_command(host.name, site)}`."))
@@ -28,12 +29,20 @@ def probes_of(workspace: Workspace, start: Path, host: Host, session: str) -> tu
     return probes, faults
 
 
-def wired_agents(workspace: Workspace) -> list[str]:
-    """Those whose hooks nothing is known to stop."""
+def _sites_of(workspace: Workspace, host: Host) -> list[Site]:
+    if host.has_hooks:
+        return [Site(None)] if workspace.is_loose else [Site(workspace.root), Site(None)]
+    has_run = workspace.has_store and last_arrival(workspace.store, host.name)
+    return [Site(None, workspace.folder if workspace.store_option else None)] if has_run else []
+
+
+def wired_agents(workspace: Workspace, among: list[Host] | None = None) -> list[str]:
+    """Return the names of the hosts whose hooks nothing is known to stop."""
     start = Path.home() if workspace.is_loose else workspace.root
-    hosts = {} if workspace.config.leaves_alone(start) else workspace.plugins.hosts()
-    return [
-        name
-        for name, host in sorted(hosts.items())
+    if workspace.config.leaves_alone(start):
+        return []
+    return sorted(
+        host.name
+        for host in (workspace.plugins.hosts().values() if among is None else among)
         if any(not probe.obstacles for probe in probes_of(workspace, start, host, "status")[0])
-    ]
+    )

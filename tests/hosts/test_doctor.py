@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import sys
 from types import SimpleNamespace
 
 import psutil
@@ -117,3 +118,17 @@ def test_a_hook_is_started_with_its_host_s_shell_folder_and_variables(repo, home
     said = repo.run("doctor", cwd=repo / "src", env=os.environ | {"OTHER_PROJECT_DIR": "/"}, code=None).stdout
     assert (home / "seen").read_text().strip() == expected.format(root=repo.root, src=repo / "src", home=home)
     assert "took no checkpoint" not in said
+
+
+def test_aider_is_wired_once_it_has_run_here_and_unknown_internals_are_named(repo, tmp_path, monkeypatch):
+    repo.write({"../bin/aider": f"#!{sys.executable}\n"})
+    (tmp_path / "bin/aider").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    said = repo.run("doctor", code=1).stdout
+    assert ("Start it as `rollback-hooks aider`" in said, repo.json("status")["agents"]) == (True, [])
+    repo.run("aider")
+    (found,) = repo.json("doctor")["hosts"]
+    assert (found["status"], "checkpointed as a whole" in found["advice"]) == ("protected", True)
+    assert (repo.json("status")["agents"], repo.run("uninstall").stderr) == (["aider"], "")
+    repo.write({"../bin/aider": "#!/gone/python\n"})
+    assert "aider: broken" in repo.run("doctor", code=1).stdout

@@ -67,3 +67,12 @@ def test_rollback_takes_back_the_model_s_last_turn_beside_a_dev_server(aider, re
             True,
         )
     assert between == "/undo" or 'Taking back the turn "/code break it"' in said
+
+
+def test_doctor_knows_that_it_works(aider, repo, stage):
+    aider([EDIT], "--no-auto-lint", "--message", "go")
+    turns = repo.json("turns")
+    (found,) = json.loads(stage.run([COMMAND, "doctor", "--json"], [], repo.root).stdout)["hosts"]
+    assert (found["host"], found["status"], found["version"]) == ("aider", "protected", "0.86.2")
+    assert found["advice"] == "It is protected only when you start it as `rollback-hooks aider`."
+    assert repo.json("turns") == turns

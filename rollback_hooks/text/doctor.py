@@ -11,7 +11,8 @@ _COLOURS = {"protected": "green", "broken": "red"}
 def format_findings(findings: list[Finding], paint: Paint) -> str:
     blocks = [_block(each, paint) for each in findings]
     if all(each.status == "not installed" for each in findings):
-        blocks.append("Not protected. `rollback-hooks install HOST` wires an agent.")
+        # Each host's own block has its remedy, which for Aider is no install.
+        blocks.append("Not protected." if findings else "Not protected. `rollback-hooks install HOST` wires an agent.")
     return paragraphs(*blocks)
 
 

@@ -32,7 +32,9 @@ def check(folder: Path, base: str | None) -> ReleaseCheck:
     )
     version, problems = version.strip(), []
     if not (folder / "VERSION").is_file():
-        problems.append(f"{folder / 'VERSION'} is missing. Make it, with a version such as 1.0.0.")
+        problems.append(
+            f"{folder / 'VERSION'} is missing. Make it, with a version such as 1.0.0, or name the skill with --path."
+        )
     elif not _VERSION.fullmatch(version):
         problems.append("VERSION must hold one version, as in 1.4.0.")
     elif not _has_entry(changelog, version):

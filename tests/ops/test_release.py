@@ -1,4 +1,9 @@
+import os
+import shutil
+
 import pytest
+
+from tests.support import CHECKOUT, COMMAND
 
 
 def release(version):
@@ -56,3 +61,21 @@ def test_files_from_windows_and_an_unknown_base(skill):
 def test_a_missing_version_file_is_named(skill):
     skill.sh("rm skill/VERSION")
     assert "VERSION is missing" in check(skill, 1)
+    assert "--path" in skill.run("release-check", code=1).stderr
+
+
+@pytest.mark.parametrize("start", [".", "src"])
+def test_from_a_workspace_without_a_version_the_script_checks_its_own_skill(repo, start):
+    shutil.copytree(CHECKOUT / "skills/rollback-hooks", repo / "skills/undo")
+    repo.sh("git add -A; git commit -qm skill; git update-ref refs/remotes/origin/main HEAD")
+
+    def run_script(code):
+        variables = os.environ | {"PATH": f"{os.path.dirname(COMMAND)}:/usr/bin:/bin"}
+        script = repo / "skills/undo/scripts/release-check.sh"
+        return repo.run("origin/main", program=script, cwd=repo / start, env=variables, code=code)
+
+    assert "skills/undo" in run_script(0).stderr
+    repo.sh("echo 'A new rule.' >> skills/undo/SKILL.md")
+    assert "SKILL.md changed since origin/main" in run_script(1).stderr
+    repo.write({"VERSION": "7.0.0", "CHANGELOG.md": "## [7.0.0] - 2026-06-13\n"})
+    assert "7.0.0 is ready" in run_script(0).stdout

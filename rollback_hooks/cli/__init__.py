@@ -8,6 +8,8 @@ from rollback_hooks.base.shipped import shipped
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit(rollback_hooks._USE_WSL)
     # Imports and scans make many objects and few cycles; looking for those would take a tenth of the time.
     gc.set_threshold(200_000)
     if sys.argv[1:] == ["--version"]:

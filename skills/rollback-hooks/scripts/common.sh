@@ -24,6 +24,9 @@ find_origin() {
 }
 
 install_package() {
+  case "$(uname)" in MINGW* | MSYS*)
+    fail 1 "rollback-hooks does not run on native Windows, so install it and your agent in WSL: https://aka.ms/wsl" ;;
+  esac
   # Never by name alone: on a package index, that name may be a stranger's.
   [ -n "$origin" ] || fail 1 "This copy of the skill lacks the rollback-hooks package. Replace it with the folder that\
  \`make skill\` builds, or clone the repository into skills/. setup.sh also takes that repository's path or git URL."

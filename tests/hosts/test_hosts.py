@@ -21,7 +21,7 @@ def on_the_path(tmp_path, *programs):
     (folder := tmp_path / "bin").mkdir()
     for program in programs:
         (folder / program).touch(0o755)
-    for tool in ("sh", "git", "uname"):
+    for tool in ("sh", "bash", "git", "uname"):
         (folder / tool).symlink_to(f"/usr/bin/{tool}" if os.path.exists(f"/usr/bin/{tool}") else f"/bin/{tool}")
     return os.environ | {"PATH": str(folder)}
 

@@ -18,7 +18,7 @@ from rollback_hooks.base.own_descriptors import read_start
 from rollback_hooks.base.paths import join
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.ignored import IgnoredIn
-from rollback_hooks.snapshot.policy import MARKS_OF_REBUILT_FOLDERS, REBUILT_FOLDERS
+from rollback_hooks.snapshot.rebuildable import REBUILT_FOLDERS, environment_in
 from rollback_hooks.store import OpenStore
 from rollback_hooks.store.trees import Entry, decode, mode_of
 
@@ -81,7 +81,8 @@ def _values_on_disk(root: Path) -> Iterator[str]:
         if not folders:
             return
         folder, subfolders, files = next(os.walk(folders.popleft()), ("", [], []))
-        if any(mark in files for mark in MARKS_OF_REBUILT_FOLDERS) and folder != str(root):
+        environment = environment_in(folder, {*subfolders, *files})
+        if environment and "" in environment.installed:
             continue
         inside = (f"{folder}/{name}" for name in subfolders if name != ".git" and name not in REBUILT_FOLDERS)
         folders.extend(path for path in inside if not os.path.islink(path))

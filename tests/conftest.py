@@ -1,11 +1,13 @@
 import compileall
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
 from rollback_hooks.service import client
+from tests.command_server import READ_AT_START_UP, CommandServer
 from tests.support import Project, make_repository, peer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -37,6 +39,14 @@ def path_without_agents(tmp_path_factory):
         if any(shutil.which(agent, path=folder) for agent in AGENTS):
             folders[at] = _link_all_but_agents(folder, tmp_path_factory.mktemp("path") / "bin")
     return os.pathsep.join(folders)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def command_server(tmp_path_factory):
+    """Each command replaces this environment with its test's."""
+    variables = {name: value for name, value in os.environ.items() if name.startswith((*READ_AT_START_UP, "PATH"))}
+    with closing(CommandServer(variables | {"HOME": str(tmp_path_factory.mktemp("home"))})) as Project.command_server:
+        yield
 
 
 @pytest.fixture(autouse=True)

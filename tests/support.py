@@ -136,6 +136,8 @@ def user_settings(text):
 
 
 class Project:
+    command_server = None
+
     def __init__(self, root):
         root.mkdir(parents=True, exist_ok=True)
         self.root = root
@@ -202,7 +204,12 @@ class Project:
     def run(self, *arguments, code=0, cwd=None, prefix=(), program=COMMAND, **options):
         options.setdefault("input", "")
         command = [*prefix, program, *map(str, arguments)]
-        done = subprocess.run(command, cwd=cwd or self.root, capture_output=True, text=True, **options)
+        environment = options.get("env", os.environ)
+        is_plain = command[0] == COMMAND and set(options) <= {"input", "env"}
+        if is_plain and Project.command_server and Project.command_server.can_run_with(environment):
+            done = Project.command_server.run(command, cwd or self.root, environment, options["input"])
+        else:
+            done = subprocess.run(command, cwd=cwd or self.root, capture_output=True, text=True, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
         return done

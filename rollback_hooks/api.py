@@ -16,11 +16,11 @@ from rollback_hooks.base.errors import (
     UsageError,
     WorkspaceError,
 )
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.base.strings import parse_duration
 from rollback_hooks.effects.reading import command_effects
 from rollback_hooks.effects.results import CommandEffects
 from rollback_hooks.events import Decision, Event, Outcome
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost
 from rollback_hooks.library.bisecting import Bisection

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import pluggy
-
+from rollback_hooks.base.markers import hookspec
 from rollback_hooks.events import Decision, Event
 from rollback_hooks.host_kit.host import Host
 from rollback_hooks.records import Checkpoint
@@ -12,11 +11,6 @@ from rollback_hooks.sessions.session import Session
 
 Store = Any
 """The public `Store`. It calls these hooks, so it lies above this module, which cannot import it."""
-
-PROJECT = "rollback_hooks"
-
-hookspec = pluggy.HookspecMarker(PROJECT)
-hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec

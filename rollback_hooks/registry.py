@@ -12,6 +12,7 @@ import pluggy
 
 from rollback_hooks import hookspecs
 from rollback_hooks.base.errors import UsageError, describe
+from rollback_hooks.base.markers import PROJECT
 from rollback_hooks.events import Decision, Outcome
 from rollback_hooks.host_kit.host import Host
 from rollback_hooks.hosts import aider, claude_code, codex, copilot, cursor, gemini, generic, openclaw, opencode, vscode
@@ -54,13 +55,13 @@ class Implementation:
 class Registry:
     def __init__(self, disabled: Collection[str] = (), built_in: Iterable[ModuleType] = ()) -> None:
         """`built_in` are our own plugins, other than the hosts."""
-        self._manager = pluggy.PluginManager(hookspecs.PROJECT)
+        self._manager = pluggy.PluginManager(PROJECT)
         self._manager.add_hookspecs(hookspecs)
         self._implementations: dict[str, list[Implementation]] = {}
         self._built_in = {self._manager.register(module) for module in (*_BUILT_IN_HOSTS, *built_in)}
         self.warnings: list[str] = []
         """About the plugins that could not be loaded."""
-        for entry_point in importlib.metadata.entry_points(group=hookspecs.PROJECT):
+        for entry_point in importlib.metadata.entry_points(group=PROJECT):
             if entry_point.name not in disabled:
                 self._load(entry_point)
 

@@ -13,6 +13,7 @@ from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import WorkspaceError
 from rollback_hooks.base.files import read_if_present, write_atomically
 from rollback_hooks.base.ownership import hand_over_at_exit
+from rollback_hooks.base.paths import is_within
 
 STORE_MARKER = "rollback-hooks-store"
 """Every store has this file. It holds the workspace's path, and keeps any scan out of the store."""
@@ -173,3 +174,12 @@ def enclosing_workspaces(root: Path) -> list[Path]:
     if gitdir.is_linked_worktree(root):
         return []
     return [folder for folder in upwards(root) if folder != root and has_history(folder)]
+
+
+def path_as_seen_from(here: Path, root: Path, path: str) -> str:
+    """A path of `root`: relative if it belongs to the workspace `here`, and absolute otherwise."""
+    if root == here != LOOSE:
+        return path
+    absolute = os.path.normpath(root / path)
+    is_nested_in_root = LOOSE not in (here, root) and is_within(str(here), str(root))
+    return os.path.relpath(absolute, here) if is_nested_in_root and is_within(absolute, str(here)) else absolute

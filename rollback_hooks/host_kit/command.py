@@ -3,22 +3,9 @@
 import os
 import shlex
 import sys
-from pathlib import Path
 
 from rollback_hooks.base import locations
 from rollback_hooks.base.files import write_atomically
-from rollback_hooks.base.shipped import shipped
-
-# `python missing.py` exits 2, which blocks the agent's tool. Whatever is missing here, the exit code is 1.
-_BOOTSTRAP = """import sys;sys.path.insert(0,sys.argv.pop(1))
-try:from rollback_shim import main
-except ImportError:import os;os.execv(sys.executable,[sys.executable,'-EPm','rollback_hooks','hook',*sys.argv[1:]])
-main()"""
-
-
-def hook_command(host: str, store_folder: Path | None) -> list[str]:
-    store = ["--store", str(store_folder)] if store_folder else []
-    return [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, shipped("adapters"), host, *store]
 
 
 def for_a_shell(command: list[str]) -> str:

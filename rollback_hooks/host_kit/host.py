@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.own_command import hook_command
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.command import hook_command
 
 
 @dataclass(frozen=True, slots=True)

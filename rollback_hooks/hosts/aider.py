@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.markers import hookimpl
+from rollback_hooks.base.own_command import hook_command
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Event
-from rollback_hooks.hookspecs import hookimpl
-from rollback_hooks.host_kit.command import hook_command
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.hosts.generic import Generic
 

@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Decision, Event, EventKind
-from rollback_hooks.hookspecs import Store, hookimpl
+from rollback_hooks.hookspecs import Store
 from rollback_hooks.host_kit.command import as_one_command, for_a_shell
 from rollback_hooks.host_kit.entries import all_hooks, is_ours, our_hooks
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site

@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 
 from rollback_hooks.base import gitdir
 from rollback_hooks.base.locations import main_workspace_of
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.events import Event, EventKind
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.entries import is_ours, mentions_our_hooks
 from rollback_hooks.host_kit.host import Host, Installation, Site
 from rollback_hooks.host_kit.settings_file import SettingsFile, value_at

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.base.own_files import HOOK_MARK
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.entries import mentions_our_hooks
 from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost

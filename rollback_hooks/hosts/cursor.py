@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.command import as_one_command
 from rollback_hooks.host_kit.host import Host, Probe, Site
 from rollback_hooks.host_kit.settings_host import SettingsHost

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.events import Event, EventKind
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host, Site
 from rollback_hooks.hosts import gemini_settings
 from rollback_hooks.hosts.hook_table import HookTableHost, Payload, all_but

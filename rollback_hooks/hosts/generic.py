@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rollback_hooks.base.errors import PayloadError
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host
 
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base import openclaw_config, own_files
 from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Event, EventKind
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_file import NeedsPasting, value_at
 from rollback_hooks.hosts import folders

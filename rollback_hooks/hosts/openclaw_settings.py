@@ -7,7 +7,7 @@ from typing import Any
 
 from rollback_hooks.base import openclaw_config
 from rollback_hooks.base.errors import ConfigError
-from rollback_hooks.host_kit.command import hook_command
+from rollback_hooks.base.own_command import hook_command
 from rollback_hooks.host_kit.host import Site
 from rollback_hooks.host_kit.settings_file import Edit, Settings, SettingsFile, value_at
 

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.files import read_if_present
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.shipped import shipped
 from rollback_hooks.events import Event, EventKind
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit import sealed_files
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_host import install_command

@@ -11,9 +11,9 @@ from typing import Any
 from platformdirs import user_config_path
 
 from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.markers import hookimpl
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.hookspecs import hookimpl
 from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
 from rollback_hooks.host_kit.settings_file import SettingsFile
 from rollback_hooks.hosts import hook_table

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from rollback_hooks.base.locations import path_as_seen_from
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.library.finding import changed_paths
-from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.sessions.work import full_name
 from rollback_hooks.snapshot.changes import Change
 from rollback_hooks.stories.telling import Teller, TurnStart

@@ -7,13 +7,12 @@ from datetime import datetime
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.git import RESCUE_REFS
-from rollback_hooks.base.locations import Root
+from rollback_hooks.base.locations import Root, path_as_seen_from
 from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.paths import for_people
 from rollback_hooks.base.strings import datetime_from_ns, plural
 from rollback_hooks.report.privacy import Privacy
 from rollback_hooks.report.timeline import Step, prompt_of, step_of
-from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.restore.git_work import describe_git_change
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.sessions.spanning import Share, open_roots

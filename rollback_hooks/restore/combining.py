@@ -1,23 +1,12 @@
 """The results of several roots as one, with the paths as the person who asked sees them."""
 
-import os
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
-from rollback_hooks.base.locations import LOOSE
-from rollback_hooks.base.paths import is_within
+from rollback_hooks.base.locations import LOOSE, path_as_seen_from
 from rollback_hooks.restore.results import RestorePlan, RestoreResult
-
-
-def path_as_seen_from(here: Path, root: Path, path: str) -> str:
-    """A path of `root`: relative if it belongs to the workspace `here`, and absolute otherwise."""
-    if root == here != LOOSE:
-        return path
-    absolute = os.path.normpath(root / path)
-    is_nested_in_root = LOOSE not in (here, root) and is_within(str(here), str(root))
-    return os.path.relpath(absolute, here) if is_nested_in_root and is_within(absolute, str(here)) else absolute
 
 
 def combine(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from rollback_hooks.base import git
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.locations import path_as_seen_from
 from rollback_hooks.losses.names import name_of_commit
-from rollback_hooks.restore.combining import path_as_seen_from
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.sessions.unseen_effects import may_have_unseen_effects

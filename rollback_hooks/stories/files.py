@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rollback_hooks.restore.combining import path_as_seen_from
+from rollback_hooks.base.locations import path_as_seen_from
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.snapshot.changes import Change, as_change, work_changes
 from rollback_hooks.snapshot.patch import patch, skipped_line

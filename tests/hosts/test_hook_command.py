@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from rollback_hooks.host_kit.command import hook_command
+from rollback_hooks.base.own_command import hook_command
 from rollback_hooks.host_kit.entries import all_hooks
 from rollback_hooks.hosts.claude_code import ClaudeCode
 from tests.support import CHECKOUT, COMMAND, Agent, deliver

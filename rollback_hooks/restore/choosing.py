@@ -10,7 +10,7 @@ from rollback_hooks.base.strings import plural, shorten, summarize_names
 from rollback_hooks.restore.work_in_root import WorkInRoot
 from rollback_hooks.sessions.authorship import is_undone, undone_calls
 from rollback_hooks.sessions.callers import calls_that_may_run_us
-from rollback_hooks.sessions.recording import look_where_calls_looked
+from rollback_hooks.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.sessions.spanning import Share, all_shares, roots_visited_from, with_enclosing
 from rollback_hooks.sessions.unseen_effects import describe_unseen_effects, may_have_unseen_effects
 from rollback_hooks.sessions.work import Work, full_name, work_around

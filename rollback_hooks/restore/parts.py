@@ -10,7 +10,7 @@ from rollback_hooks.restore import goals, selective
 from rollback_hooks.restore.last_versions import before_latest_changes
 from rollback_hooks.restore.plan import Goal, Part, RestoreOptions
 from rollback_hooks.restore.work_goal import WorkGoal
-from rollback_hooks.sessions.recording import look_where_calls_looked
+from rollback_hooks.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.sessions.spanning import Share, with_enclosing
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.notes import Skipped

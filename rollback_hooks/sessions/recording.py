@@ -10,13 +10,13 @@ from rollback_hooks.records import Phase
 from rollback_hooks.sessions import tracking
 from rollback_hooks.sessions.busy import may_be_meant_by
 from rollback_hooks.sessions.liveness import is_running
+from rollback_hooks.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.sessions.missed_events import record_missed_events
 from rollback_hooks.sessions.new_calls import columns_of_call
 from rollback_hooks.sessions.sidecars import WAL, with_swept_wals
 from rollback_hooks.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.sessions.visits import Visit
 from rollback_hooks.snapshot.busy_files import Haste
-from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.record import Recorded
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store import OpenStore
@@ -124,13 +124,6 @@ def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, R
         task = event.background_task or (known.task if known else None)
         store.calls.end(call, tracking.status_after(event), recorded.checkpoint.seq, lost, task)
         return state, recorded
-
-
-def look_where_calls_looked(workspace: Workspace, calls: list[CallRow]) -> None:
-    """Have the next scans cover the loose paths that these calls have saved."""
-    if workspace.is_loose:
-        saved = filter(None, (workspace.store.checkpoints.at(call.before) for call in calls))
-        workspace.look_only_at({path for each in saved for path in notes_of(workspace.store, each).scope})
 
 
 def note_denial(workspace: Workspace, event: Event) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 from rollback_hooks.sessions import authorship
 from rollback_hooks.sessions.authorship import Edit
 from rollback_hooks.sessions.busy import busy_among, is_a_database_that_it_names
-from rollback_hooks.sessions.recording import look_where_calls_looked
+from rollback_hooks.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.snapshot.changes import notes_of
 from rollback_hooks.snapshot.scanner import State
 from rollback_hooks.store.calls import CallRow

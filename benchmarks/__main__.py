@@ -10,8 +10,8 @@ from pathlib import Path
 
 import rollback_hooks
 from benchmarks import browsing, day, measures, reach, repeats, trees
-from rollback_hooks.base.shipped import shipped
-from rollback_hooks.service import client
+from rollback_hooks.base.system.shipped import shipped
+from rollback_hooks.hooks.service import client
 
 OTHERS = {
     "day": day.day,

@@ -16,7 +16,7 @@ from benchmarks import trees
 from benchmarks.measures import EMPTY_INTERPRETER, MB, Editor, Timings, judge
 from benchmarks.tools import Jujutsu, Ours, ShadowGit, run
 from rollback_hooks import Store
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 
 CALLS = int(os.environ.get("CALLS", 500))
 WORKTREES = 8

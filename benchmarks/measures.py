@@ -14,9 +14,9 @@ from pathlib import Path
 from benchmarks import trees
 from benchmarks.tools import COMMAND, Jujutsu, Ours, ShadowGit, cost_of_command, disk_use, run
 from rollback_hooks import Store
-from rollback_hooks.base.own_files import LOG
-from rollback_hooks.host_kit.command import for_a_shell
-from rollback_hooks.service import client
+from rollback_hooks.base.model.own_files import LOG
+from rollback_hooks.hooks.service import client
+from rollback_hooks.hosts.settings.command_line import for_a_shell
 
 ROUNDS = 40
 SLOW_ROUNDS = 7

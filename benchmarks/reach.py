@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import trees
 from benchmarks.measures import EMPTY_INTERPRETER, ROUNDS, Timings, judge
 from benchmarks.tools import Ours, run
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 
 
 def reach(scratch: Path) -> None:

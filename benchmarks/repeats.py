@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.measures import judge
 from benchmarks.tools import run
 from rollback_hooks import Explanation, Store
-from rollback_hooks.pipeline.handling import Pipeline, Request
-from rollback_hooks.pipeline.runners import ThreadRunner
+from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.hooks.pipeline.runners import ThreadRunner
 
 LAUNCH_FOLDER = "/home/user/project"
 """What the file's commands call their project."""

@@ -10,9 +10,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from rollback_hooks.base import locations
-from rollback_hooks.service import client
-from rollback_hooks.store import OpenStore
+from rollback_hooks.base.system import locations
+from rollback_hooks.hooks.service import client
+from rollback_hooks.workspace.store import OpenStore
 
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))
 

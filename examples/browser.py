@@ -8,9 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from rollback_hooks import config
+from rollback_hooks.base.model import config
+from rollback_hooks.cli.browser.app import Browser
 from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.ui.app import Browser
 
 CART = """TAX = 1.2
 

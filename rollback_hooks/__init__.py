@@ -76,7 +76,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from rollback_hooks.api import *
+    from rollback_hooks.library.api import *
 else:
 
     def __getattr__(name: str) -> object:
@@ -85,4 +85,4 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if sys.platform == "win32":
             raise ImportError(_USE_WSL)
-        return getattr(importlib.import_module("rollback_hooks.api"), name)
+        return getattr(importlib.import_module("rollback_hooks.library.api"), name)

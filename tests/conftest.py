@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 from tests.command_server import READ_AT_START_UP, CommandServer
 from tests.support import Project, make_repository, peer
 

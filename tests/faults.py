@@ -10,7 +10,7 @@ import time
 import traceback
 
 from rollback_hooks import RollbackError, Store
-from rollback_hooks.store.database import Database
+from rollback_hooks.workspace.store.database import Database
 
 WRITES = ("rename", "replace", "unlink", "mkdir", "rmdir", "chmod", "fchmod", "symlink", "link", "fsync", "write")
 READS = (

@@ -19,11 +19,12 @@ from pathlib import Path
 
 import pytest
 
-from rollback_hooks import Explanation, Store, config
-from rollback_hooks.base.own_files import LOG
+from rollback_hooks import Explanation, Store
+from rollback_hooks.base.model import config
+from rollback_hooks.base.model.own_files import LOG
+from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.hooks.pipeline.runners import ThreadRunner
 from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.pipeline.handling import Pipeline, Request
-from rollback_hooks.pipeline.runners import ThreadRunner
 
 CHECKOUT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))

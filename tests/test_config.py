@@ -2,8 +2,8 @@ import tomllib
 
 import pytest
 
-from rollback_hooks import config
-from rollback_hooks.upkeep import retention
+from rollback_hooks.base.model import config
+from rollback_hooks.workspace.upkeep import retention
 from tests.support import CHECKOUT, Agent, user_settings
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rollback_hooks.base.own_files import LOG
+from rollback_hooks.base.model.own_files import LOG
 from tests.support import ANSWERS, CHECKOUT, Agent
 
 

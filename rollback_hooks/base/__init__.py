@@ -1,1 +1,1 @@
-"""What every layer needs and that knows nothing of checkpoints."""
+"""What every other package needs: errors, text, the system and the shared records."""

@@ -4,7 +4,7 @@ import gc
 import sys
 
 import rollback_hooks
-from rollback_hooks.base.shipped import shipped
+from rollback_hooks.base.system.shipped import shipped
 
 
 def main() -> None:

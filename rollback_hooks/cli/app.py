@@ -9,17 +9,17 @@ from typing import Annotated
 import typer
 
 import rollback_hooks
-from rollback_hooks.base import locations
 from rollback_hooks.base.errors import ConflictError, RollbackError, describe
-from rollback_hooks.base.files import on_long_wait
-from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.base.strings import printable
-from rollback_hooks.cli.commands import Cwd, Group, Json, StoreFolder, Yes, common_options
-from rollback_hooks.cli.shell import Shell
+from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.files import on_long_wait
+from rollback_hooks.base.system.ownership import hand_over_at_exit
+from rollback_hooks.cli.context import Shell
+from rollback_hooks.cli.declaration import Cwd, Group, Json, StoreFolder, Yes, common_options
 
 COMMANDS = {
     "turns": "turns diff ui",
-    "going_back": "undo restore redo revert rollback op undo-from-chat",
+    "undo": "undo restore redo revert rollback op undo-from-chat",
     "wiring": "init install uninstall doctor hook",
     "listing": "list ls search",
     "history": "checkpoint show log",
@@ -47,7 +47,7 @@ def assemble(command: str | None = None) -> typer.Typer:
     )
     app.callback()(_before_any_command)
     for module in [module for module, names in COMMANDS.items() if command in names.split()] or COMMANDS:
-        for group in vars(importlib.import_module(f"rollback_hooks.cli.{module}")).values():
+        for group in vars(importlib.import_module(f"rollback_hooks.cli.commands.{module}")).values():
             if isinstance(group, Group):
                 app.add_typer(group.typer, rich_help_panel=group.heading)
     return app
@@ -115,10 +115,10 @@ def main() -> None:
 
 
 def _report(shell: Shell, error: Exception) -> int:
-    from rollback_hooks.base import reserve
+    from rollback_hooks.base.system import reserve
+    from rollback_hooks.library.text.restores import format_conflicts
     from rollback_hooks.restore.results import NothingComesBack
-    from rollback_hooks.store.database import NoRoomError
-    from rollback_hooks.text.restores import format_conflicts
+    from rollback_hooks.workspace.store.database import NoRoomError
 
     message = describe(error)
     if not isinstance(error, RollbackError | OSError):

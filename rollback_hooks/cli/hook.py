@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from rollback_hooks.base.errors import UsageError, describe
-from rollback_hooks.base.ownership import hand_over_pending
 from rollback_hooks.base.strings import printable
-from rollback_hooks.pipeline.handling import Pipeline, Request
-from rollback_hooks.service import client
-from rollback_hooks.service.local import handle_locally
+from rollback_hooks.base.system.ownership import hand_over_pending
+from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.hooks.service import client
+from rollback_hooks.hooks.service.local import handle_locally
 
 
 class _Parser(argparse.ArgumentParser):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from rollback_hooks.base.strings import printable
-from rollback_hooks.cli.shell import Shell, paint_for
+from rollback_hooks.cli.context import Shell, paint_for
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "P": "yellow"}
 

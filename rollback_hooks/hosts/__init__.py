@@ -1,1 +1,1 @@
-"""One plugin for each agent, and what they share. The registry loads all that are here."""
+"""One module or package for each agent. No other core package names an agent."""

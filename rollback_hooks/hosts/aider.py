@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
-from rollback_hooks.base.markers import hookimpl
-from rollback_hooks.base.own_command import hook_command
-from rollback_hooks.base.shipped import shipped
-from rollback_hooks.events import Event
-from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
+from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.model.host import Host, Installation, Probe, Site
+from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.system.own_command import hook_command
+from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
 
 # The second form is what pip and uv write when the interpreter's path is long, or has a space.

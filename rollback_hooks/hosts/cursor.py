@@ -10,14 +10,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from rollback_hooks.base.markers import hookimpl
-from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.command import as_one_command
-from rollback_hooks.host_kit.host import Host, Probe, Site
-from rollback_hooks.host_kit.settings_host import SettingsHost
-from rollback_hooks.hosts.claude_code import ClaudeCode
+from rollback_hooks.base.model.events import Event, EventKind, Outcome
+from rollback_hooks.base.model.host import Host, Probe, Site
+from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.hosts.claude_code.host import ClaudeCode
 from rollback_hooks.hosts.hook_table import text_in
-from rollback_hooks.hosts.told_by_the_model import (
+from rollback_hooks.hosts.settings.command_line import as_one_command
+from rollback_hooks.hosts.settings.settings_host import SettingsHost
+from rollback_hooks.hosts.warning_relay import (
     UNPROTECTED,
     context_with_warnings,
     is_our_own_prompt,

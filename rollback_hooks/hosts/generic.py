@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rollback_hooks.base.errors import PayloadError
-from rollback_hooks.base.markers import hookimpl
-from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.host import Host
+from rollback_hooks.base.model.events import Event, EventKind, Outcome
+from rollback_hooks.base.model.host import Host
+from rollback_hooks.base.model.markers import hookimpl
 
 
 class Generic(Host):

@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from rollback_hooks.base.locations import main_workspace_of
-from rollback_hooks.base.paths import for_people
-from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.entries import mentions_our_hooks, our_entries
-from rollback_hooks.host_kit.host import Probe, Site
-from rollback_hooks.host_kit.settings_file import SettingsFile
-from rollback_hooks.host_kit.settings_host import SettingsHost, install_command, probe_file
+from rollback_hooks.base.model.events import Event, EventKind, Outcome
+from rollback_hooks.base.model.host import Probe, Site
+from rollback_hooks.base.system.locations import main_workspace_of
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.hosts.settings.entries import mentions_our_hooks, our_entries
+from rollback_hooks.hosts.settings.settings_file import SettingsFile
+from rollback_hooks.hosts.settings.settings_host import SettingsHost, install_command, probe_file
 
 _MOST_CONTEXT = 10_000
 COMMON_EVENTS: dict[str, EventKind] = {

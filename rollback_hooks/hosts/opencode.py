@@ -10,16 +10,16 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.errors import ConfigError
-from rollback_hooks.base.files import read_if_present
-from rollback_hooks.base.markers import hookimpl
-from rollback_hooks.base.paths import for_people
-from rollback_hooks.base.shipped import shipped
-from rollback_hooks.events import Event, EventKind
-from rollback_hooks.host_kit import sealed_files
-from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
-from rollback_hooks.host_kit.settings_host import install_command
+from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.host import Host, Installation, Probe, Site
+from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.system.files import read_if_present
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
 from rollback_hooks.hosts.hook_table import patched_paths, text_in
+from rollback_hooks.hosts.settings import generated_files
+from rollback_hooks.hosts.settings.settings_host import install_command
 
 _COMMAND_LINE = re.compile(r"^const COMMAND = (\[.*\]);\r?$", re.MULTILINE)
 _EDITORS = ("write", "edit", "multiedit")
@@ -80,17 +80,17 @@ class OpenCode(Generic):
 
     def install(self, site: Site) -> Installation:
         path, line = _plugin_path(site), f"const COMMAND = {json.dumps(self.hook_command(site))};"
-        if sealed_files.is_a_person_s(path):
+        if generated_files.is_a_person_s(path):
             raise ConfigError(f"{path} was left as it is, because it is edited or committed. Move it, then try again.")
         text = _COMMAND_LINE.sub(lambda _: line, Path(shipped("adapters"), "opencode.js").read_text(encoding="utf-8"))
         try:
-            return Installation(self.name, sealed_files.write(site, path, text), [path])
+            return Installation(self.name, generated_files.write(site, path, text), [path])
         except OSError as error:
             raise ConfigError(f"{path} cannot be written ({error.strerror}). Correct that, then try again.") from None
 
     def uninstall(self, site: Site) -> Installation:
         path = _plugin_path(site)
-        changed = sealed_files.remove(site, path, site.workspace or path.parent.parent)
+        changed = generated_files.remove(site, path, site.workspace or path.parent.parent)
         if path.exists():
             note = f"{for_people(path)} has been edited, so it stays. Delete it yourself."
             return Installation(self.name, changed, [], [note])

@@ -11,14 +11,14 @@ from typing import Any
 from platformdirs import user_config_path
 
 from rollback_hooks.base.errors import ConfigError
-from rollback_hooks.base.markers import hookimpl
-from rollback_hooks.base.paths import for_people
-from rollback_hooks.events import Event, EventKind, Outcome
-from rollback_hooks.host_kit.host import Host, Installation, Probe, Site
-from rollback_hooks.host_kit.settings_file import SettingsFile
+from rollback_hooks.base.model.events import Event, EventKind, Outcome
+from rollback_hooks.base.model.host import Host, Installation, Probe, Site
+from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.system.paths import for_people
 from rollback_hooks.hosts import hook_table
-from rollback_hooks.hosts.copilot import Copilot, turn_id_at
+from rollback_hooks.hosts.copilot.host import Copilot, turn_id_at
 from rollback_hooks.hosts.hook_table import COMMON_EVENTS, Payload, patched_paths, text_in
+from rollback_hooks.hosts.settings.settings_file import SettingsFile
 
 # A subagent's calls send events of their own, so runSubagent is here.
 _READ_ONLY = frozenset(

@@ -8,20 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollback_hooks.base import locations, paths
 from rollback_hooks.base.errors import NotFoundError, RollbackError
-from rollback_hooks.base.processes import scratch_folder
+from rollback_hooks.base.model.records import Call, Checkpoint
 from rollback_hooks.base.strings import shorten
+from rollback_hooks.base.system import locations, paths
+from rollback_hooks.base.system.processes import scratch_folder
+from rollback_hooks.history.changes import authorship
+from rollback_hooks.history.changes.work import shortest_name
 from rollback_hooks.library.exporting import export
-from rollback_hooks.records import Call, Checkpoint
-from rollback_hooks.sessions import authorship
-from rollback_hooks.sessions.work import shortest_name
-from rollback_hooks.snapshot import lineage
-from rollback_hooks.snapshot.changes import Change, as_change, notes_of, work_changes
-from rollback_hooks.snapshot.patch import patch
-from rollback_hooks.snapshot.rebuildable import environment_that_installed
-from rollback_hooks.store.checkpoints import Cause, CheckpointRow
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.scan import lineage
+from rollback_hooks.workspace.scan.changes import Change, as_change, notes_of, work_changes
+from rollback_hooks.workspace.scan.patch import patch
+from rollback_hooks.workspace.scan.rebuildable import environment_that_installed
+from rollback_hooks.workspace.store.checkpoints import Cause, CheckpointRow
+from rollback_hooks.workspace.workspace import Workspace
 
 Stop = tuple[CheckpointRow, bytes]
 Tried = Callable[[Checkpoint, bool], object]

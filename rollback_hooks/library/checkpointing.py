@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rollback_hooks.base import openclaw_workspaces
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.locations import LOOSE, Root
+from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.hosts.openclaw import workspaces as openclaw_workspaces
 from rollback_hooks.library.committing import checkpoint_and_commit
-from rollback_hooks.snapshot.record import CheckpointResult, Recorded
-from rollback_hooks.store.checkpoints import Cause
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.scan.record import CheckpointResult, Recorded
+from rollback_hooks.workspace.store.checkpoints import Cause
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def take_checkpoint(workspace: Workspace, cause: Cause, *, commit: bool) -> CheckpointResult:

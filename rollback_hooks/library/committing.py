@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from rollback_hooks.base.errors import GitError, describe
 from rollback_hooks.base.strings import summarize_names
-from rollback_hooks.committing import can_commit, commit_everything, timestamp
-from rollback_hooks.regressions.markup import one_line
-from rollback_hooks.snapshot.changes import work_changes
-from rollback_hooks.snapshot.record import CheckpointResult
-from rollback_hooks.store.checkpoints import Cause
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
+from rollback_hooks.workspace.log.markup import one_line
+from rollback_hooks.workspace.scan.changes import work_changes
+from rollback_hooks.workspace.scan.record import CheckpointResult
+from rollback_hooks.workspace.store.checkpoints import Cause
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def checkpoint_and_commit(workspace: Workspace, cause: Cause) -> CheckpointResult:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rollback_hooks.library.results import FileInfo, Manifest
-from rollback_hooks.snapshot.changes import (
+from rollback_hooks.workspace.scan.changes import (
     Change,
     as_change,
     notes_of,
@@ -14,10 +14,10 @@ from rollback_hooks.snapshot.changes import (
     without_uncaptured,
     work_changes,
 )
-from rollback_hooks.snapshot.notes import Notes
-from rollback_hooks.store import OpenStore
-from rollback_hooks.store.trees import EMPTY, Delta, Entry
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.scan.notes import Notes
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def file_info(store: OpenStore, entry: Entry) -> FileInfo:

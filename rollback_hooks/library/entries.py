@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from rollback_hooks.base.errors import NotFoundError, RefusedError
-from rollback_hooks.learning.blame import Words, suspects_of
-from rollback_hooks.learning.repeats import remember_mistakes
-from rollback_hooks.regressions.answers import refuse_placeholders
-from rollback_hooks.regressions.entry import MOST_PATHS, Regression
-from rollback_hooks.regressions.log import Draft, today
+from rollback_hooks.history.lessons.blame import Words, suspects_of
+from rollback_hooks.history.lessons.repeats import remember_mistakes
+from rollback_hooks.history.sessions.callers import calls_that_may_run_us
 from rollback_hooks.restore import journal
 from rollback_hooks.restore.log_entry import lost_by
 from rollback_hooks.restore.results import Explanation
-from rollback_hooks.sessions.callers import calls_that_may_run_us
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.log.answers import refuse_placeholders
+from rollback_hooks.workspace.log.entry import MOST_PATHS, Regression
+from rollback_hooks.workspace.log.log import Draft, today
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def explain(workspace: Workspace, number: int, answers: Explanation) -> Regression:

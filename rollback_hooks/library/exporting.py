@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from rollback_hooks.base.errors import RefusedError
-from rollback_hooks.base.locations import real
-from rollback_hooks.restore.access import plan_export
-from rollback_hooks.restore.apply import apply
-from rollback_hooks.restore.preflight import preflight
-from rollback_hooks.snapshot.notes import Notes, Skipped
-from rollback_hooks.store.trees import EMPTY
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.base.system.locations import real
+from rollback_hooks.workspace.scan.notes import Notes, Skipped
+from rollback_hooks.workspace.store.trees import EMPTY
+from rollback_hooks.workspace.workspace import Workspace
+from rollback_hooks.workspace.write.access import plan_export
+from rollback_hooks.workspace.write.apply import apply
+from rollback_hooks.workspace.write.preflight import preflight
 
 
 def export(workspace: Workspace, tree: bytes, folder: Path, notes: Notes | None = None) -> list[Skipped]:

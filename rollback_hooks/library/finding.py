@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import datetime_from_ns
-from rollback_hooks.sessions.authorship import author_of
-from rollback_hooks.snapshot.changes import as_change, notes_of, outside_folders, without_uncaptured, work_changes
-from rollback_hooks.snapshot.notes import Notes
-from rollback_hooks.store import OpenStore
-from rollback_hooks.store.calls import CallRow
-from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.store.trees import EMPTY, Delta
+from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.changes.authorship import author_of
+from rollback_hooks.workspace.scan.changes import as_change, notes_of, outside_folders, without_uncaptured, work_changes
+from rollback_hooks.workspace.scan.notes import Notes
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.trees import EMPTY, Delta
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from rollback_hooks.base import locations, paths
+from rollback_hooks.base.system import locations, paths
 from rollback_hooks.library.results import Manifest
-from rollback_hooks.snapshot.changes import Change
-from rollback_hooks.snapshot.patch import file_header, hunks, skipped_line, why_not_text
+from rollback_hooks.workspace.scan.changes import Change
+from rollback_hooks.workspace.scan.patch import file_header, hunks, skipped_line, why_not_text
 
 
 def compare_manifests(old: Manifest, new: Manifest) -> list[Change]:

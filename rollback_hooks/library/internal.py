@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from rollback_hooks.base.locations import LOOSE
-from rollback_hooks.config import LoadedConfig
+from rollback_hooks.base.model.config import LoadedConfig
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.history.changes.work import work_named
+from rollback_hooks.history.changes.work_across_roots import Share, with_enclosing
+from rollback_hooks.history.sessions.chats import session_of_this_chat
+from rollback_hooks.history.summaries.reader import Teller
+from rollback_hooks.history.summaries.work import Story
 from rollback_hooks.library.plugins import StorePlugins
+from rollback_hooks.library.registry import Registry
 from rollback_hooks.library.store import RestoreKeywords, Store
-from rollback_hooks.registry import Registry
 from rollback_hooks.restore.hunks import Hunk
-from rollback_hooks.restore.plan import RestoreOptions
+from rollback_hooks.restore.records import RestoreOptions
 from rollback_hooks.restore.results import RestoreResult
-from rollback_hooks.restore.undoing import undo_work
-from rollback_hooks.sessions.chats import session_of_this_chat
-from rollback_hooks.sessions.spanning import Share, with_enclosing
-from rollback_hooks.sessions.work import work_named
-from rollback_hooks.snapshot.walk import Progress, Watching
-from rollback_hooks.stories.telling import Teller
-from rollback_hooks.stories.work import Story
-from rollback_hooks.workspace import LooseWorkspace, Workspace
+from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.workspace.scan.walk import Progress, Watching
+from rollback_hooks.workspace.workspace import LooseWorkspace, Workspace
 
 
 class InternalStore(Store):

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Sequence
 
-from rollback_hooks.base import locations, paths
-from rollback_hooks.base.locations import LOOSE, Root
-from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import datetime_from_ns
+from rollback_hooks.base.system import locations, paths
+from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.changes.authorship import author_of
 from rollback_hooks.library.finding import Version, make_version
 from rollback_hooks.restore.recovery import finish_interrupted
-from rollback_hooks.sessions.authorship import author_of
-from rollback_hooks.snapshot.changes import notes_of
-from rollback_hooks.store import OpenStore, owner_of
-from rollback_hooks.store.trees import Delta, Entry
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.store import OpenStore, owner_of
+from rollback_hooks.workspace.store.trees import Delta, Entry
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def workspace_for(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> tuple[Workspace, list[str]]:

@@ -3,8 +3,8 @@
 import sqlite3
 from pathlib import Path
 
-from rollback_hooks.base.mounts import network_filesystem_of
-from rollback_hooks.store.requirements import is_sqlite_new_enough
+from rollback_hooks.base.system.mounts import network_filesystem_of
+from rollback_hooks.workspace.store.requirements import is_sqlite_new_enough
 
 
 def machine_warnings(store: Path) -> list[str]:

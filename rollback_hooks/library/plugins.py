@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
-from rollback_hooks.events import Outcome
-from rollback_hooks.host_kit.host import Host
-from rollback_hooks.registry import Registry
+from rollback_hooks.base.model.events import Outcome
+from rollback_hooks.base.model.host import Host
+from rollback_hooks.library.registry import Registry
 
 
 class StorePlugins:

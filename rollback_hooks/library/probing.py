@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.events import Event
-from rollback_hooks.host_kit.host import Host, Probe, Site
-from rollback_hooks.host_kit.settings_host import install_command
-from rollback_hooks.sessions.arrivals import last_arrival
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.model.host import Host, Probe, Site
+from rollback_hooks.history.sessions.arrivals import last_arrival
+from rollback_hooks.hosts.settings.settings_host import install_command
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def probes_of(workspace: Workspace, start: Path, host: Host, session: str) -> tuple[list[Probe], list[str]]:

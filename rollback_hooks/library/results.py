@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rollback_hooks.records import Checkpoint
-from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.base.model.records import Checkpoint
+from rollback_hooks.workspace.scan.notes import Skipped
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,17 +4,17 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollback_hooks.base import gitdir, paths
-from rollback_hooks.base.locations import LOOSE
-from rollback_hooks.effects.results import Effects, Touch
+from rollback_hooks.base.model.effects import Effects, Touch
+from rollback_hooks.base.system import gitdir, paths
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.history.sessions.reach import Reach
 from rollback_hooks.library.probing import wired_agents
-from rollback_hooks.sessions.reach import Reach
-from rollback_hooks.snapshot.changes import work_changes
-from rollback_hooks.snapshot.notes import REASONS, Skipped
-from rollback_hooks.snapshot.scanner import State
-from rollback_hooks.snapshot.survey import is_scratch
-from rollback_hooks.store.trees import EMPTY
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.scan.changes import work_changes
+from rollback_hooks.workspace.scan.notes import REASONS, Skipped
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.scan.survey import is_scratch
+from rollback_hooks.workspace.store.trees import EMPTY
+from rollback_hooks.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack, get_args
 
-from rollback_hooks import config
-from rollback_hooks.base import locations, reserve
 from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
+from rollback_hooks.base.model import config
+from rollback_hooks.base.model.records import Checkpoint, Operation, Phase, Source
+from rollback_hooks.base.system import locations, reserve
+from rollback_hooks.history.changes.work_across_roots import with_enclosing
+from rollback_hooks.history.sessions.missed_events import record_missed_events
+from rollback_hooks.history.summaries.reader import Teller
 from rollback_hooks.library import comparing, entries, finding, pruning
 from rollback_hooks.library.bisecting import Bisection, Tried, bisect
 from rollback_hooks.library.checkpointing import take_checkpoint
@@ -24,33 +28,29 @@ from rollback_hooks.library.results import CheckpointDetail, Manifest
 from rollback_hooks.library.status import Status, status
 from rollback_hooks.library.stores import advice_if_moved
 from rollback_hooks.library.turns import Turn, list_turns
-from rollback_hooks.records import Checkpoint, Operation, Phase, Source
-from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.restore import goals, selective
-from rollback_hooks.restore.life_cycle import refuse_if_sandboxed, restore
-from rollback_hooks.restore.parts import parts_of_last_versions, parts_of_loose_revert, parts_of_redo
-from rollback_hooks.restore.plan import Part, RestoreOptions
+from rollback_hooks.restore.goals import selective, to_checkpoint
+from rollback_hooks.restore.goals.parts import parts_of_last_versions, parts_of_loose_revert, parts_of_redo
+from rollback_hooks.restore.goals.targets import find_target
+from rollback_hooks.restore.records import Part, RestoreOptions
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
-from rollback_hooks.restore.targets import find_target
-from rollback_hooks.restore.undoing import undo_work
-from rollback_hooks.sessions.missed_events import record_missed_events
-from rollback_hooks.sessions.spanning import with_enclosing
-from rollback_hooks.snapshot.busy_files import describe_older_copy
-from rollback_hooks.snapshot.changes import Change, as_change, notes_of
-from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.snapshot.patch import patch
-from rollback_hooks.snapshot.record import CheckpointResult
-from rollback_hooks.store import size_of_store
-from rollback_hooks.store.calls import Unit
-from rollback_hooks.store.checkpoints import Cause, CheckpointRow
-from rollback_hooks.store.database import has_had_a_history
-from rollback_hooks.stories.telling import Teller
-from rollback_hooks.upkeep.collect import Collected, collect
-from rollback_hooks.upkeep.integrity import Verification, verify
-from rollback_hooks.upkeep.prune import prune
-from rollback_hooks.upkeep.purge import Purged
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.restore.run import refuse_if_sandboxed, restore
+from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.workspace.log.entry import Regression
+from rollback_hooks.workspace.scan.busy_files import describe_older_copy
+from rollback_hooks.workspace.scan.changes import Change, as_change, notes_of
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.patch import patch
+from rollback_hooks.workspace.scan.record import CheckpointResult
+from rollback_hooks.workspace.store import size_of_store
+from rollback_hooks.workspace.store.calls import Unit
+from rollback_hooks.workspace.store.checkpoints import Cause, CheckpointRow
+from rollback_hooks.workspace.store.database import has_had_a_history
+from rollback_hooks.workspace.upkeep.collect import Collected, collect
+from rollback_hooks.workspace.upkeep.integrity import Verification, verify
+from rollback_hooks.workspace.upkeep.prune import prune
+from rollback_hooks.workspace.upkeep.purge import Purged
+from rollback_hooks.workspace.workspace import Workspace
 
 StrPath = str | os.PathLike[str]
 
@@ -297,7 +297,7 @@ class Store:
         if steps < 1:
             raise UsageError("The number of steps must be 1 or more.")
         workspace = self._with_history()
-        find_goal = partial(goals.steps_back, workspace, steps=steps, with_git=options.get("git", False))
+        find_goal = partial(to_checkpoint.steps_back, workspace, steps=steps, with_git=options.get("git", False))
         return restore(workspace, "the state before", [Part(workspace, find_goal)], RestoreOptions(**options))
 
     def undo_call(self, call: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:

@@ -6,13 +6,21 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollback_hooks.base import locations
 from rollback_hooks.base.errors import NotFoundError, RefusedError, StoreError
-from rollback_hooks.base.files import locked, write_atomically
-from rollback_hooks.snapshot import cache
-from rollback_hooks.store import OpenStore, all_stores, delete_store, last_use_of, open_store, owner_of, size_of_store
-from rollback_hooks.upkeep.collect import collect
-from rollback_hooks.upkeep.prune import forget_worktree
+from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.files import locked, write_atomically
+from rollback_hooks.workspace.scan import cache
+from rollback_hooks.workspace.store import (
+    OpenStore,
+    all_stores,
+    delete_store,
+    last_use_of,
+    open_store,
+    owner_of,
+    size_of_store,
+)
+from rollback_hooks.workspace.upkeep.collect import collect
+from rollback_hooks.workspace.upkeep.prune import forget_worktree
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from rollback_hooks.base.locations import path_as_seen_from
 from rollback_hooks.base.strings import datetime_from_ns
+from rollback_hooks.base.system.locations import path_as_seen_from
+from rollback_hooks.history.changes.work import full_name
+from rollback_hooks.history.summaries.reader import Teller, TurnStart
+from rollback_hooks.history.summaries.work import Story
 from rollback_hooks.library.finding import changed_paths
-from rollback_hooks.sessions.work import full_name
-from rollback_hooks.snapshot.changes import Change
-from rollback_hooks.stories.telling import Teller, TurnStart
-from rollback_hooks.stories.work import Story
+from rollback_hooks.workspace.scan.changes import Change
 
 
 @dataclass(frozen=True, slots=True)

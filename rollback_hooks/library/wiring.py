@@ -1,8 +1,8 @@
 """Tell the store what `install` and `uninstall` have done, so that no restore undoes it."""
 
-from rollback_hooks.base import paths
-from rollback_hooks.host_kit.host import Installation
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.base.model.host import Installation
+from rollback_hooks.base.system import paths
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def note_installed(workspace: Workspace, installations: list[Installation]) -> None:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollback_hooks.base import git
 from rollback_hooks.base.errors import NotFoundError
-from rollback_hooks.base.files import read_text
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system import git
+from rollback_hooks.base.system.files import read_text
 
 _WATCHED = ("SKILL.md", "README.md", "references", "scripts")
 _VERSION = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})")

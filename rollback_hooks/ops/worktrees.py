@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
-from rollback_hooks.base.files import append_line, read_if_present
-from rollback_hooks.base.open_files import refuse_if_in_use
-from rollback_hooks.base.ownership import hand_over_at_exit
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system import git, gitdir
+from rollback_hooks.base.system.files import append_line, read_if_present
+from rollback_hooks.base.system.open_files import refuse_if_in_use
+from rollback_hooks.base.system.ownership import hand_over_at_exit
 from rollback_hooks.library.store import Store
 
 _FOLDER = ".worktrees"

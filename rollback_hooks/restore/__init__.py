@@ -1,1 +1,1 @@
-"""From a goal to changed files: one plan, checked whole, then written path by path."""
+"""Put files and git back. `run.py` has the steps of every restore."""

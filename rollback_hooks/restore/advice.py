@@ -4,10 +4,10 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from rollback_hooks.base import gitdir, locations, own_command
-from rollback_hooks.store import OpenStore
-from rollback_hooks.store.checkpoints import CheckpointRow
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.base.system import gitdir, locations, own_command
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def our_command(workspace: Workspace) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
-from rollback_hooks.base.locations import LOOSE, path_as_seen_from
+from rollback_hooks.base.system.locations import LOOSE, path_as_seen_from
 from rollback_hooks.restore.results import RestorePlan, RestoreResult
 
 

@@ -1,12 +1,13 @@
 """`--commit` after a restore: the result goes on top of HEAD, and history is never rewritten."""
 
-from rollback_hooks.base import gitdir, own_files
 from rollback_hooks.base.errors import GitError, describe
-from rollback_hooks.committing import can_commit, commit_everything, timestamp
-from rollback_hooks.regressions.markup import one_line
+from rollback_hooks.base.model import own_files
+from rollback_hooks.base.system import gitdir
 from rollback_hooks.restore.results import RestoreResult
-from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
+from rollback_hooks.workspace.log.markup import one_line
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def commit_restore(workspace: Workspace, result: RestoreResult) -> None:

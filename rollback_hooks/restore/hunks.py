@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rollback_hooks.sessions.authorship import Edit
-from rollback_hooks.snapshot.patch import MOST_BYTES, separate_hunks, why_not_text, without_hunks
-from rollback_hooks.store.objects import Objects
-from rollback_hooks.store.trees import Delta, Entry
+from rollback_hooks.history.changes.authorship import Edit
+from rollback_hooks.workspace.scan.patch import MOST_BYTES, separate_hunks, why_not_text, without_hunks
+from rollback_hooks.workspace.store.objects import Objects
+from rollback_hooks.workspace.store.trees import Delta, Entry
 
 
 class Hunk(NamedTuple):

@@ -5,24 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rollback_hooks.base import locations
-from rollback_hooks.base.locations import Root
-from rollback_hooks.base.paths import nearest_covering
 from rollback_hooks.base.strings import datetime_from_ns
-from rollback_hooks.restore.access import plan_access
+from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.locations import Root
+from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.restore.advice import revert_command
-from rollback_hooks.restore.apply import NARROWED, apply, sweep
 from rollback_hooks.restore.combining import combine
-from rollback_hooks.restore.git_apply import apply_git
-from rollback_hooks.restore.in_use import find_in_use
-from rollback_hooks.restore.plan import Plan, RestoreOptions, asking_session
-from rollback_hooks.restore.preflight import preflight
+from rollback_hooks.restore.git.apply import apply_git
+from rollback_hooks.restore.plan.in_use import find_in_use
+from rollback_hooks.restore.records import Plan, RestoreOptions, asking_session
 from rollback_hooks.restore.results import Explanation, GitChange, RestoreResult
-from rollback_hooks.snapshot.changes import Change, notes_of
-from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store import OpenStore, owner_of
-from rollback_hooks.store.checkpoints import Cause
-from rollback_hooks.store.restores import (
+from rollback_hooks.workspace.scan.changes import Change, notes_of
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.store import OpenStore, owner_of
+from rollback_hooks.workspace.store.checkpoints import Cause
+from rollback_hooks.workspace.store.restores import (
     Origin,
     Place,
     RestoreDetails,
@@ -32,9 +29,12 @@ from rollback_hooks.store.restores import (
     StoredGitChange,
     StoredSkip,
 )
-from rollback_hooks.store.trees import EMPTY, Delta, Entry
-from rollback_hooks.store.turns import SessionKey
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
+from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.workspace import Workspace
+from rollback_hooks.workspace.write.access import plan_access
+from rollback_hooks.workspace.write.apply import NARROWED, apply, sweep
+from rollback_hooks.workspace.write.preflight import preflight
 
 
 def begin(plans: list[tuple[Workspace, Plan]], op_id: str, options: RestoreOptions) -> list[Root]:

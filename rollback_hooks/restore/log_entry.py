@@ -7,25 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
-from rollback_hooks.base.git import RESCUE_REFS
-from rollback_hooks.base.locations import Root
-from rollback_hooks.base.own_files import LOG_FILES
-from rollback_hooks.base.paths import for_people
+from rollback_hooks.base.model.own_files import LOG_FILES
+from rollback_hooks.base.model.records import Call
 from rollback_hooks.base.strings import shorten, summarize_names
-from rollback_hooks.learning import repeats, teaching
-from rollback_hooks.learning.blame import Rows, Suspect, Words, suspects_of
-from rollback_hooks.records import Call
-from rollback_hooks.regressions.branches import is_committed_only_elsewhere
-from rollback_hooks.regressions.entry import MOST_PATHS, UNEXPLAINED, Regression
-from rollback_hooks.regressions.log import Draft, today
-from rollback_hooks.regressions.markup import one_line
+from rollback_hooks.base.system.git import RESCUE_REFS
+from rollback_hooks.base.system.locations import Root
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.history.lessons import agent_messages, repeats
+from rollback_hooks.history.lessons.blame import Rows, Suspect, Words, suspects_of
 from rollback_hooks.restore import journal
 from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult
-from rollback_hooks.snapshot.notes import Skipped
-from rollback_hooks.store import OpenStore
-from rollback_hooks.store.restores import RestoreDetails, RestoreRow
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
+from rollback_hooks.workspace.log.entry import MOST_PATHS, UNEXPLAINED, Regression
+from rollback_hooks.workspace.log.log import Draft, today
+from rollback_hooks.workspace.log.markup import one_line
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.restores import RestoreDetails, RestoreRow
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def log_restore(rows: Rows, result: RestoreResult) -> None:
@@ -45,7 +45,9 @@ def log_restore(rows: Rows, result: RestoreResult) -> None:
             if for_the_log.regression:
                 repeats.remember_mistakes(rows, for_the_log.regression)
             changed = _changed(journal.whole_result(workspace, rows))
-            teaching.tell_sessions(store, row, teaching.news_of_rollback(row, changed, for_the_log.regression))
+            agent_messages.tell_sessions(
+                store, row, agent_messages.news_of_rollback(row, changed, for_the_log.regression)
+            )
             store.restores.set_stage(row.seq, "logged")
     except StoreError as error:
         if for_the_log.regression is None:
@@ -77,8 +79,8 @@ def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
         with store.transaction():
             if row.details.reverses:
                 store.mistakes.forget_those_of(row.details.reverses)
-            news = teaching.news_of_rollback(row, changed, None)
-            teaching.tell_sessions(store, row, news, but_not=lead.store.calls.recent_sessions())
+            news = agent_messages.news_of_rollback(row, changed, None)
+            agent_messages.tell_sessions(store, row, news, but_not=lead.store.calls.recent_sessions())
             store.restores.set_stage(row.seq, "done")
 
 

@@ -3,14 +3,14 @@
 from contextlib import suppress
 
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.files import claim
-from rollback_hooks.base.locations import Root
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system.files import claim
+from rollback_hooks.base.system.locations import Root
 from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.results import RestoreResult
-from rollback_hooks.store import owner_of
-from rollback_hooks.store.restores import RestoreRow
-from rollback_hooks.workspace import Workspace
+from rollback_hooks.workspace.store import owner_of
+from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.workspace import Workspace
 
 
 def finish_interrupted(here: Workspace) -> None:

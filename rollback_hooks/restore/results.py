@@ -5,11 +5,11 @@ from datetime import datetime
 from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict, RefusedError, RollbackError, UsageError
+from rollback_hooks.base.model.records import Call
 from rollback_hooks.base.strings import printable, shorten
-from rollback_hooks.records import Call
-from rollback_hooks.regressions.entry import Regression
-from rollback_hooks.snapshot.changes import Change
-from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.workspace.log.entry import Regression
+from rollback_hooks.workspace.scan.changes import Change
+from rollback_hooks.workspace.scan.notes import Skipped
 
 LONGEST_ANSWER = 2000
 

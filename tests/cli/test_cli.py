@@ -144,5 +144,5 @@ def test_list_gives_the_same_without_importing_the_engine(repo, monkeypatch):
     whole = repo.json("list", "--since", "1d")
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     done = repo.run("list", "--json")
-    assert (json.loads(done.stdout), "rollback_hooks.store" in done.stderr) == (whole, True)
+    assert (json.loads(done.stdout), "rollback_hooks.workspace.store" in done.stderr) == (whole, True)
     assert re.findall(r"rollback_hooks\.(?:restore|snapshot|config)", done.stderr) == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rollback_hooks.effects.reading import read_command
+from rollback_hooks.shell.reading import read_command
 
 
 @pytest.fixture

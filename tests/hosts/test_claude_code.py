@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rollback_hooks.base.shipped import shipped
+from rollback_hooks.base.system.shipped import shipped
 from tests.support import FLAGS, Agent, denial, installed_hook, user_settings
 
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from rollback_hooks.host_kit.entries import all_hooks
-from rollback_hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.hosts.settings.entries import all_hooks
 from tests.support import CHECKOUT, COMMAND, EXPLAINED, ClosingRunner, deliver, user_settings
 
 

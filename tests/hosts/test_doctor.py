@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from rollback_hooks.host_kit.entries import all_hooks
-from rollback_hooks.hosts.codex import Codex
+from rollback_hooks.hosts.codex.host import Codex
+from rollback_hooks.hosts.settings.entries import all_hooks
 from rollback_hooks.library.machine import machine_warnings
 from tests.support import InstalledAgent, user_settings
 

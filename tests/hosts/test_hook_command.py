@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from rollback_hooks.base.own_command import hook_command
-from rollback_hooks.host_kit.entries import all_hooks
-from rollback_hooks.hosts.claude_code import ClaudeCode
+from rollback_hooks.base.system.own_command import hook_command
+from rollback_hooks.hosts.claude_code.host import ClaudeCode
+from rollback_hooks.hosts.settings.entries import all_hooks
 from tests.support import CHECKOUT, COMMAND, Agent, deliver
 
 LOCAL = ".claude/settings.local.json"

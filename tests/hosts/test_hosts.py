@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from rollback_hooks.hosts import folders
-from rollback_hooks.hosts.claude_code import ClaudeCode
+from rollback_hooks.hosts.claude_code.host import ClaudeCode
+from rollback_hooks.hosts.settings import shipped_folders
 from tests.support import CHECKOUT, FLAGS, NOT_ROOT, Agent, Project, deliver, describe
 
 
@@ -160,5 +160,5 @@ def test_installing_again_leaves_no_copy_of_a_file_that_an_earlier_install_place
     source, target = Project(tmp_path / "source"), tmp_path / "target"
     for version in ("first", "second"):
         source.write({"SKILL.md": version})
-        folders.place(source.root, target)
+        shipped_folders.place(source.root, target)
     assert [(each.name, each.read_text()) for each in target.iterdir()] == [("SKILL.md", "second")]

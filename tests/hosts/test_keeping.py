@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 from tests.support import Agent, InstalledAgent, Project, context, wait_for
 
 LOCAL = ".claude/settings.local.json"

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rollback_hooks.base import json_text
+from rollback_hooks.hosts.settings import json_text
 from tests.support import NOT_ROOT, Project
 
 GEMINI = """\

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from rollback_hooks import Explanation
-from rollback_hooks.base.own_files import LOG
+from rollback_hooks.base.model.own_files import LOG
 from tests.support import (
     ANSWERS,
     EXPLAINED,

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from rollback_hooks import Explanation, RefusedError
-from rollback_hooks.base.own_files import LOG
+from rollback_hooks.base.model.own_files import LOG
 from tests.support import EXPLAINED, FLAGS, Agent, context, tries
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from rollback_hooks import Explanation
-from rollback_hooks.base.own_files import LOG
+from rollback_hooks.base.model.own_files import LOG
 from tests.support import ANSWERS, EXPLAINED, FLAGS, Agent, context, tries
 
 

@@ -5,7 +5,7 @@ import datetime
 import pytest
 
 from rollback_hooks import Explanation, RefusedError
-from rollback_hooks.base.own_files import LOG
+from rollback_hooks.base.model.own_files import LOG
 from tests.support import ANSWERS, EXPLAINED, Agent
 
 ARCHIVE = "ops/continuous-improvement/regression-archive.md"

@@ -3,8 +3,8 @@
 import pytest
 
 from rollback_hooks import Explanation, RollbackError
-from rollback_hooks.base.own_files import LOG
-from rollback_hooks.report.page import render
+from rollback_hooks.base.model.own_files import LOG
+from rollback_hooks.cli.report.page import render
 from tests.regressions.test_regression_log import ARCHIVE, roll_back
 from tests.support import EXPLAINED, Agent
 

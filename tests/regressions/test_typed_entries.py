@@ -3,7 +3,7 @@
 import pytest
 
 from rollback_hooks import Explanation
-from rollback_hooks.base.own_files import LOG
+from rollback_hooks.base.model.own_files import LOG
 from tests.regressions.test_regression_log import ARCHIVE
 from tests.support import EXPLAINED, Agent, context
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from rollback_hooks.base import locations
+from rollback_hooks.base.system import locations
 from tests.support import Project
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))

@@ -14,8 +14,9 @@ import pydantic
 import typer.main
 
 import rollback_hooks
-from rollback_hooks import config, hookspecs
+from rollback_hooks.base.model import config
 from rollback_hooks.cli.app import assemble
+from rollback_hooks.library import hookspecs
 
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))
 ANSWERS = "--what w --why y --principle p"

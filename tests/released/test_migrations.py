@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from rollback_hooks import StoreError
-from rollback_hooks.service import address
-from rollback_hooks.store.migrations import FORMAT
+from rollback_hooks.hooks.service import address
+from rollback_hooks.workspace.store.migrations import FORMAT
 from tests import faults
 from tests.support import CHECKOUT, Project, wait_for
 

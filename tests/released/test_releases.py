@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rollback_hooks.base.shipped import shipped
+from rollback_hooks.base.system.shipped import shipped
 from tests.released.conftest import known_part
 from tests.released.interface import describe_interface
 from tests.support import ANSWERS, EXPLAINED, NOT_ROOT, Agent, context, denial

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from rollback_hooks import Explanation
-from rollback_hooks.report import timeline
-from rollback_hooks.report.chart import columns_over_time
-from rollback_hooks.report.page import render
+from rollback_hooks.cli.report import timeline
+from rollback_hooks.cli.report.chart import columns_over_time
+from rollback_hooks.cli.report.page import render
 from tests.report.browser import in_a_browser
 from tests.support import EXPLAINED, Agent
 

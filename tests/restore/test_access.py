@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from rollback_hooks.base.own_files import LOG
-from rollback_hooks.snapshot import scanner
-from rollback_hooks.snapshot.changes import notes_of
+from rollback_hooks.base.model.own_files import LOG
+from rollback_hooks.workspace.scan import scanner
+from rollback_hooks.workspace.scan.changes import notes_of
 from tests.support import NOT_ROOT, Agent, Project
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give files to other users and groups")

@@ -2,7 +2,7 @@
 
 import os
 
-from rollback_hooks.store.restores import Restores
+from rollback_hooks.workspace.store.restores import Restores
 
 
 def test_each_changed_folder_is_synced_first(repo, monkeypatch):

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from rollback_hooks import ConflictError, PreflightError
-from rollback_hooks.upkeep import retention
+from rollback_hooks.workspace.upkeep import retention
 from tests.support import InstalledAgent, Project, describe
 
 pytestmark = pytest.mark.usefixtures("any_git")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from rollback_hooks import RefusedError
-from rollback_hooks.base import gitdir
+from rollback_hooks.base.system import gitdir
 from tests.support import Project
 
 pytestmark = pytest.mark.usefixtures("any_git")

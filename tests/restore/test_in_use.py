@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from rollback_hooks import RollbackError
-from rollback_hooks.base import open_files
+from rollback_hooks.base.system import open_files
 from rollback_hooks.restore import journal
 from tests.support import COMMAND, SANDBOX, Agent, Project, live_database, peer, rows_in, wait_for
 
@@ -153,7 +153,7 @@ def test_where_nobody_can_know_a_database_counts_as_open_until_it_is_named(repo)
         saved = repo.save()
     with live_database(repo / "data/app.db", "DELETE"):
         pass
-    script = "from rollback_hooks import cli; from rollback_hooks.base import open_files;"
+    script = "from rollback_hooks import cli; from rollback_hooks.base.system import open_files;"
     script += "open_files.is_on_local_disks = lambda _: False; cli.main()"
     blind = {"prefix": [*SANDBOX, sys.executable, "-c"], "program": script}
     assert "is a database" in repo.run("revert", saved, "--yes", code=3, **blind).stdout

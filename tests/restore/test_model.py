@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 from rollback_hooks import NotFoundError
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 from tests.support import Project, deliver, describe
 
 PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/e/f", "ü x"])

@@ -3,7 +3,7 @@
 import pytest
 
 from rollback_hooks import ConflictError, NotFoundError
-from rollback_hooks.sessions import authorship
+from rollback_hooks.history.changes import authorship
 from tests.support import FLAGS, Agent, Project
 
 LINES = "".join(f"line {number}\n" for number in range(1, 61))

@@ -3,7 +3,7 @@
 import pytest
 
 from rollback_hooks import AmbiguousIdError, NotFoundError, RefusedError
-from rollback_hooks.store.checkpoints import Cause
+from rollback_hooks.workspace.store.checkpoints import Cause
 from tests.support import Agent, live_database
 
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from rollback_hooks import RefusedError
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 from tests.support import EXPLAINED, Agent, InstalledAgent, context, tries, wait_for
 
 pytestmark = [pytest.mark.usefixtures("service"), pytest.mark.skipif(sys.platform != "linux", reason="needs pidfd")]

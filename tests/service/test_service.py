@@ -12,8 +12,8 @@ import time
 import pytest
 
 from rollback_hooks import RollbackError
-from rollback_hooks.base.files import is_running
-from rollback_hooks.service import address, client
+from rollback_hooks.base.system.files import is_running
+from rollback_hooks.hooks.service import address, client
 from tests.support import CHECKOUT, EXPLAINED, SANDBOX, Agent, InstalledAgent, Project, user_settings, wait_for
 
 pytestmark = pytest.mark.usefixtures("service")

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from rollback_hooks.registry import Registry
-from rollback_hooks.service.worker import Worker
-from rollback_hooks.snapshot import read, scanner
+from rollback_hooks.hooks.service.worker import Worker
+from rollback_hooks.library.registry import Registry
+from rollback_hooks.workspace.scan import read, scanner
 from tests.support import Agent, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, every checkpoint is a full scan")
@@ -147,7 +147,7 @@ def test_without_watches_left_each_scan_is_full_and_the_others_are_given_back(re
         ctypes.set_errno(errno.ENOSPC)
         return -1
 
-    monkeypatch.setattr("rollback_hooks.service.inotify.inotify_add_watch", refuse)
+    monkeypatch.setattr("rollback_hooks.hooks.service.inotify.inotify_add_watch", refuse)
     for content in "12":
         repo.write({"new/a": content})
         assert watched.agrees()
@@ -157,7 +157,7 @@ def test_without_watches_left_each_scan_is_full_and_the_others_are_given_back(re
 
 def test_a_disk_that_is_not_local_is_not_trusted(repo, watched, monkeypatch):
     mounts = f"/dev/a / ext4 rw 0 0\nhost:/x {repo.root}/src nfs4 rw 0 0\n".encode()
-    monkeypatch.setattr("rollback_hooks.base.mounts.read_if_present", lambda _: mounts)
+    monkeypatch.setattr("rollback_hooks.base.system.mounts.read_if_present", lambda _: mounts)
     watched.worker.submit(watched.watcher.start).result()
     assert watched.agrees()
     assert watched.agrees()

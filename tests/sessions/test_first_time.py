@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rollback_hooks.sessions.index import SessionIndex
-from rollback_hooks.store.turns import SessionKey
+from rollback_hooks.history.sessions.index import SessionIndex
+from rollback_hooks.workspace.store.turns import SessionKey
 
 SESSION = SessionKey("claude-code", "1")
 HOOKS, SUBJECTS = 4, 30

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from rollback_hooks import Store
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 from tests import faults
 from tests.support import (
     COMMAND,

@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 import pytest
 
 from rollback_hooks import RefusedError
-from rollback_hooks.base.files import locked
-from rollback_hooks.pipeline.handling import Pipeline, Request
-from rollback_hooks.pipeline.runners import ThreadRunner
-from rollback_hooks.snapshot.scanner import Scanner
+from rollback_hooks.base.system.files import locked
+from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
+from rollback_hooks.hooks.pipeline.runners import ThreadRunner
+from rollback_hooks.workspace.scan.scanner import Scanner
 from tests.support import NOT_ROOT, Agent, InstalledAgent, denial, question, user_settings
 
 

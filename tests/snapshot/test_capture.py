@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from rollback_hooks import Store, StoreError, WorkspaceError
-from rollback_hooks.snapshot import read
+from rollback_hooks.workspace.scan import read
 from tests.support import Project
 
 

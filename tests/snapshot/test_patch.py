@@ -4,7 +4,7 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rollback_hooks.snapshot.patch import hunks
+from rollback_hooks.workspace.scan.patch import hunks
 from tests.support import COMMAND, describe
 
 

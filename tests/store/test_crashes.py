@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rollback_hooks import PreflightError, RollbackError, Store
-from rollback_hooks.snapshot.read import Reader
-from rollback_hooks.store.trees import Entry, encode
+from rollback_hooks.workspace.scan.read import Reader
+from rollback_hooks.workspace.store.trees import Entry, encode
 from tests import faults
 from tests.faults import Scene
 from tests.support import COMMAND, EXPLAINED, Project, describe, live_database, rows_in

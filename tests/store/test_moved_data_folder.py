@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from rollback_hooks.base.locations import Root
-from rollback_hooks.service.freshness import RootFreshness
-from rollback_hooks.sessions.index import SessionIndex
-from rollback_hooks.store.turns import SessionKey
+from rollback_hooks.base.system.locations import Root
+from rollback_hooks.history.sessions.index import SessionIndex
+from rollback_hooks.hooks.service.freshness import RootFreshness
+from rollback_hooks.workspace.store.turns import SessionKey
 from tests.support import EXPLAINED, Agent
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from rollback_hooks.store import operations
+from rollback_hooks.workspace.store import operations
 from tests.support import CHECKOUT, EXPLAINED, Agent
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rollback_hooks import Change
-from rollback_hooks.text.folding import format_changes
-from rollback_hooks.text.layout import plain
+from rollback_hooks.library.text.folding import format_changes
+from rollback_hooks.library.text.layout import plain
 
 paths = st.lists(st.sampled_from("abcd"), min_size=1, max_size=4).map("/".join)
 kinds = st.sampled_from(["added", "modified", "deleted"])

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from rollback_hooks import config
+from rollback_hooks.base.model import config
+from rollback_hooks.cli.browser.app import Browser
+from rollback_hooks.cli.browser.tree import TurnTree
+from rollback_hooks.history.summaries.reader import Teller
 from rollback_hooks.library.internal import InternalStore
-from rollback_hooks.stories.telling import Teller
-from rollback_hooks.ui.app import Browser
-from rollback_hooks.ui.tree import TurnTree
 from tests.support import Agent, Terminal
 
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
@@ -215,7 +215,5 @@ def test_it_starts_on_the_last_turn_that_changed_something(repo, agent):
 
 def test_without_a_terminal_it_points_to_turns_and_nothing_else_imports_textual(repo):
     assert "`rollback-hooks turns`" in repo.run("ui", code=2).stderr
-    script = (
-        "import sys, rollback_hooks.api, rollback_hooks.cli.app as a; a.assemble(); print('textual' in sys.modules)"
-    )
+    script = "import sys, rollback_hooks.library.api, rollback_hooks.cli.app as a; a.assemble(); print('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"

@@ -8,9 +8,9 @@ import time
 
 import pytest
 
-from rollback_hooks.base import locations
-from rollback_hooks.service import server
-from rollback_hooks.upkeep import retention
+from rollback_hooks.base.system import locations
+from rollback_hooks.hooks.service import server
+from rollback_hooks.workspace.upkeep import retention
 from tests.support import Agent, Project, make_repository, user_settings
 
 DAY = 86400

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from rollback_hooks import RefusedError
-from rollback_hooks.store.checkpoints import Cause
-from rollback_hooks.store.database import Database
+from rollback_hooks.workspace.store.checkpoints import Cause
+from rollback_hooks.workspace.store.database import Database
 from tests.support import Agent, Project, user_settings, wait_for
 
 MB = 1_000_000

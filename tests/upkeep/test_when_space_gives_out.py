@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from rollback_hooks import Store
-from rollback_hooks.base.files import locked
-from rollback_hooks.service import client
+from rollback_hooks.base.system.files import locked
+from rollback_hooks.hooks.service import client
 from tests.support import COMMAND, Agent, InstalledAgent, user_settings, wait_for
 
 

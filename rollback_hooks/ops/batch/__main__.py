@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import RollbackError, describe
-from rollback_hooks.base.files import stamp, try_lock
-from rollback_hooks.base.ownership import hand_over_at_exit, make_folders
-from rollback_hooks.base.processes import detach, wait_until
+from rollback_hooks.base.system import git, gitdir
+from rollback_hooks.base.system.files import stamp, try_lock
+from rollback_hooks.base.system.ownership import hand_over_at_exit, make_folders
+from rollback_hooks.base.system.processes import detach, wait_until
 from rollback_hooks.library.store import Store
 from rollback_hooks.ops.batch.control import Batch
 

@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rollback_hooks import batch_manifest
 from rollback_hooks.base.errors import NotFoundError, RefusedError, RollbackError, UsageError
-from rollback_hooks.base.files import read_if_present, read_text, try_lock, write_atomically
-from rollback_hooks.base.own_files import BATCHES
-from rollback_hooks.base.ownership import hand_over_at_exit
-from rollback_hooks.base.processes import processes_writing, wait_until
-from rollback_hooks.batch_manifest import Job, Row
+from rollback_hooks.base.model.own_files import BATCHES
+from rollback_hooks.base.system.files import read_if_present, read_text, try_lock, write_atomically
+from rollback_hooks.base.system.ownership import hand_over_at_exit
+from rollback_hooks.base.system.processes import processes_writing, wait_until
+from rollback_hooks.restore.plan import batch_manifest
+from rollback_hooks.restore.plan.batch_manifest import Job, Row
 
 MOST_ITEMS = 20_000
 _LARGEST_LIST = 16 << 20

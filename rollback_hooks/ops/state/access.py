@@ -4,7 +4,7 @@ import os
 import tarfile
 from pathlib import Path
 
-from rollback_hooks.base.access import Access, read_access
+from rollback_hooks.base.system.access import Access, read_access
 
 _PREFIX = "acls:"
 

@@ -4,9 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from rollback_hooks.base import git, secrets
+from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system import git
 from rollback_hooks.ops.state.repository import MARKER, refuse_a_remote
 
 _ALLOWED = re.compile(

@@ -5,14 +5,14 @@ import shlex
 import sys
 from pathlib import Path
 
-from rollback_hooks.base import git, gitdir
 from rollback_hooks.base.errors import NotFoundError, RefusedError
-from rollback_hooks.base.files import append_line, read_if_present, write_atomically
-from rollback_hooks.base.locations import real
-from rollback_hooks.base.ownership import hand_over_at_exit
+from rollback_hooks.base.system import git, gitdir
+from rollback_hooks.base.system.files import append_line, read_if_present, write_atomically
+from rollback_hooks.base.system.locations import real
+from rollback_hooks.base.system.ownership import hand_over_at_exit
 from rollback_hooks.ops.state import manifest
 from rollback_hooks.ops.state.manifest import Manifest
-from rollback_hooks.store.ids import only_match
+from rollback_hooks.workspace.store.ids import only_match
 
 MARKER = ".clawback-ops-state"
 INDEX = "indexes/checkpoints.tsv"

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
-from rollback_hooks.base import databases, git
-from rollback_hooks.base.access import set_access
 from rollback_hooks.base.errors import NotFoundError, PreflightError, RefusedError
-from rollback_hooks.base.files import locked, replacing, sync_path, temporary_name, write_atomically
-from rollback_hooks.base.open_files import refuse_if_in_use
-from rollback_hooks.base.ownership import hand_over, make_folders
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system import git, sqlite_files
+from rollback_hooks.base.system.access import set_access
+from rollback_hooks.base.system.files import locked, replacing, sync_path, temporary_name, write_atomically
+from rollback_hooks.base.system.open_files import refuse_if_in_use
+from rollback_hooks.base.system.ownership import hand_over, make_folders
 from rollback_hooks.ops.state import repository, saving
 from rollback_hooks.ops.state.access import access_of
 from rollback_hooks.ops.state.manifest import Manifest, as_lines, only
-from rollback_hooks.restore.apply import NARROWED
-from rollback_hooks.snapshot.notes import Skipped
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.write.apply import NARROWED
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,14 +119,14 @@ def _write(
         link.replace(path)
         sync_path(path.parent)
     elif source := tar.extractfile(member):
-        start, was_database = source.read(len(databases.HEADER)), databases.is_database(path)
+        start, was_database = source.read(len(sqlite_files.HEADER)), sqlite_files.is_database(path)
         with replacing(path, 0o600) as file:
             file.write(start)
             shutil.copyfileobj(source, file)
             shortfall = set_access(file.fileno(), access_of(member, path), member.mode & 0o777)
             # SQLite would play a later WAL into the restored file.
             for sidecar in (
-                Path(f"{path}{end}") for end in databases.sidecar_endings(path) if start == databases.HEADER
+                Path(f"{path}{end}") for end in sqlite_files.sidecar_endings(path) if start == sqlite_files.HEADER
             ):
                 if sidecar not in targets:
                     with suppress(FileNotFoundError):
@@ -151,7 +151,7 @@ def _clear_away(sidecar: Path, *, is_saved: bool) -> None:
     if is_saved:
         sidecar.unlink()
     else:
-        sidecar.rename(databases.stale_name(str(sidecar)))
+        sidecar.rename(sqlite_files.stale_name(str(sidecar)))
 
 
 def _note(folder: Path, restored: Manifest, digest: str) -> None:

@@ -11,14 +11,15 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from rollback_hooks.base import databases, git, openclaw_config
 from rollback_hooks.base.errors import NotFoundError, RollbackError, UsageError
-from rollback_hooks.base.files import append_line, locked, replacing, write_atomically
 from rollback_hooks.base.masking import Masker
+from rollback_hooks.base.system import git, sqlite_files
+from rollback_hooks.base.system.files import append_line, locked, replacing, write_atomically
+from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.ops.state import manifest, repository
 from rollback_hooks.ops.state.access import with_acls
 from rollback_hooks.ops.state.manifest import MANIFEST_ONLY, Item, Manifest
-from rollback_hooks.regressions.markup import one_line
+from rollback_hooks.workspace.log.markup import one_line
 
 _OPENCLAW = ("state/openclaw.sqlite", "agents/*/agent/openclaw-agent.sqlite", "lcm.db", "agents/*/sessions")
 
@@ -99,10 +100,10 @@ def _add(tar: tarfile.TarFile, path: Path, name: str, ours: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         _add_plain(tar, path, name)
         for child in sorted(path.iterdir()):
-            if not databases.is_sidecar_of_a_database(str(child)):
+            if not sqlite_files.is_sidecar_of_a_database(str(child)):
                 with suppress(FileNotFoundError):
                     _add(tar, child, f"{name}/{child.name}", ours)
-    elif not databases.is_database(path):
+    elif not sqlite_files.is_database(path):
         _add_plain(tar, path, name)
     else:
         _add_database(tar, path, name)
@@ -114,7 +115,7 @@ def _add_plain(tar: tarfile.TarFile, path: Path, name: str) -> None:
 
 def _add_database(tar: tarfile.TarFile, path: Path, name: str) -> None:
     try:
-        with databases.backed_up(path) as file:
+        with sqlite_files.backed_up(path) as file:
             member = with_acls(tar.gettarinfo(path, name), path)
             member.type, member.size = tarfile.REGTYPE, os.fstat(file.fileno()).st_size
             tar.addfile(member, file)
@@ -122,6 +123,6 @@ def _add_database(tar: tarfile.TarFile, path: Path, name: str) -> None:
         raise RollbackError(f"{path} cannot be read now ({error}). Try again.") from None
     except sqlite3.DatabaseError:
         # A corrupt database is the usual reason for a restore, whose first step must not fail on it.
-        for ending in ("", *databases.sidecar_endings(path)):
+        for ending in ("", *sqlite_files.sidecar_endings(path)):
             with suppress(FileNotFoundError):
                 _add_plain(tar, Path(f"{path}{ending}"), f"{name}{ending}")

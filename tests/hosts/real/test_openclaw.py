@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rollback_hooks.service import client
+from rollback_hooks.hooks.service import client
 from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, tool
 from tests.support import Project
 

@@ -1,0 +1,1 @@
+"""Files, processes, git and the other parts of the machine."""

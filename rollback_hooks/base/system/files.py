@@ -1,0 +1,196 @@
+"""Atomic writes, and locks that die with their process."""
+
+import errno
+import fcntl
+import os
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from rollback_hooks.base.errors import ConfigError, StoreError
+from rollback_hooks.base.strings import shorten
+from rollback_hooks.base.system.access import read_access, set_access
+from rollback_hooks.base.system.ownership import hand_over, make_folders
+
+CLOCK_TICK = 10_000_000
+"""A file's time may lag behind the clock by so many nanoseconds."""
+TEMPORARY_PREFIX = ".rollback-hooks-tmp-"
+OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+"""These errors would hit every path. A restore stops, and stays in the journal to be finished."""
+_LOCK_PATIENCE = 300.0
+
+on_long_wait: list[Callable[[str], object]] = []
+"""Each is told who holds a lock for which this process has waited a second."""
+
+
+def walk(top: str | Path) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`, which before Python 3.12 fails on a thousand nested folders."""
+    pending = [os.fspath(top)]
+    while pending:
+        for above, folders, files in islice(os.walk(pending.pop()), 1):
+            yield above, folders, files
+            pending += [path for name in reversed(folders) if not os.path.islink(path := f"{above}/{name}")]
+
+
+def temporary_name() -> str:
+    """A name that no checkpoint captures. It holds the pid, so that a leftover can be told apart."""
+    return f"{TEMPORARY_PREFIX}{os.getpid()}-{secrets.token_hex(4)}"
+
+
+def is_leftover(name: str) -> bool:
+    """Whether a temporary file's writer has died."""
+    pid = name.removeprefix(TEMPORARY_PREFIX).partition("-")[0]
+    return pid.isdecimal() and not is_running(int(pid))
+
+
+def is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Replace a file in one step. An existing file keeps its mode and its access, and a link to it stays a link."""
+    path = path.resolve()
+    with replacing(path, mode) as file:
+        with suppress(FileNotFoundError):
+            set_access(file.fileno(), read_access(str(path)), path.stat().st_mode)
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
+    """Yield a file to write, which takes the place of `path` once it is whole and on the disk."""
+    made = make_folders(path.parent)
+    temporary = path.with_name(temporary_name())
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            hand_over(temporary)
+            yield file
+            file.flush()
+            sync_to_disk(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+    for new in (path, *made):
+        sync_path(new.parent)
+
+
+def sync_path(path: str | Path, folder: int | None = None) -> None:
+    """Put a file's content, or a folder's names, on the disk. One that cannot be opened or synced is passed over."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            sync_to_disk(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno in OF_THE_DISK:
+            raise
+
+
+def sync_to_disk(descriptor: int) -> None:
+    os.fsync(descriptor)
+    # On macOS that leaves the data in the drive's cache. Some filesystems there know no better way.
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def append_line(path: Path, line: str) -> None:
+    old = read_if_present(path) or b""
+    if old and not old.endswith(b"\n"):
+        old += b"\n"
+    write_atomically(path, old + os.fsencode(line) + b"\n")
+
+
+def read_if_present(path: str | Path) -> bytes | None:
+    """A regular file's bytes. Anything else counts as absent: a FIFO would never end."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except FileNotFoundError:
+        return None
+
+
+def stamp(path: str | Path) -> str:
+    """Something that changes whenever the file does; "" if it is absent."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ""
+    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}:{found.st_ino}"
+
+
+def try_lock(descriptor: int, *, shared: bool = False) -> bool:
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder's lock. Locking the folder itself leaves no file behind, even after `kill -9`."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        started, listeners = time.monotonic(), list(on_long_wait)
+        while not try_lock(descriptor):
+            if (waited := time.monotonic() - started) > _LOCK_PATIENCE:
+                raise StoreError(f"{_holder(descriptor)} holds {folder}. Stop it, then try again.")
+            while listeners and waited > 1:
+                listeners.pop()(f"{_holder(descriptor)} holds {folder}. Waiting for it.")
+            time.sleep(0.002)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _holder(descriptor: int) -> str:
+    """Only Linux tells who has a lock."""
+    import psutil
+
+    inode = os.fstat(descriptor).st_ino
+    found = re.search(rb"FLOCK +\w+ +WRITE +(\d+) +\w+:\w+:%d " % inode, read_if_present("/proc/locks") or b"")
+    with suppress(psutil.Error):
+        if found:
+            process = psutil.Process(int(found[1]))
+            stopped = ", which is suspended," if process.status() == psutil.STATUS_STOPPED else ""
+            command = shorten(" ".join(map(os.path.basename, process.cmdline()[1:])), 80)
+            return f"The process {process.pid} ({command}){stopped}"
+    return "Another rollback-hooks process"
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[bool]:
+    """Whether nobody else holds this claim, in any process. A claim ends with its process."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    is_ours = try_lock(descriptor)
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            with suppress(OSError):
+                path.unlink()
+        os.close(descriptor)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote, with any line ends and with or without a BOM."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -1,0 +1,126 @@
+"""Other programs' SQLite databases: know one and its sidecars, and copy it while it is in use."""
+
+import fcntl
+import os
+import shutil
+import sqlite3
+import stat
+import struct
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from io import BufferedReader
+from pathlib import Path
+
+from rollback_hooks.base.system.files import stamp
+from rollback_hooks.base.system.own_descriptors import is_open_here, read_start, reading
+from rollback_hooks.base.system.processes import scratch_folder
+
+HEADER = b"SQLite format 3\0"
+SIDECARS = ("-wal", "-shm", "-journal")
+_PATIENCE = 0.5
+PAGE = 512
+"""The size of each database is a multiple of this."""
+
+
+_SIDECAR_STARTS = {
+    "-wal": (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83"),
+    "-shm": (struct.pack("=I", 3_007_000), bytes(12)),
+    # A journal starts with zeros until its transaction has been synced, and again once that has ended.
+    "-journal": (b"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7", bytes(12)),
+}
+
+
+def is_database(path: str | Path) -> bool:
+    with suppress(OSError):
+        found = os.lstat(path)
+        if stat.S_ISREG(found.st_mode) and found.st_size and found.st_size % PAGE == 0:
+            return read_start(path, len(HEADER)) == HEADER
+    return False
+
+
+def starts_like_a_sidecar(ending: str, content: bytes) -> bool:
+    """The name alone does not tell: `trip-journal` can be a person's notes. An empty file counts as a sidecar."""
+    return any(start.startswith(content[: len(start)]) for start in _SIDECAR_STARTS[ending])
+
+
+def _is_sidecar(database: str | Path, ending: str) -> bool:
+    path = f"{database}{ending}"
+    with suppress(OSError):
+        return stat.S_ISREG(os.lstat(path).st_mode) and starts_like_a_sidecar(ending, read_start(path, len(HEADER)))
+    return False
+
+
+def sidecar_endings(database: str | Path) -> list[str]:
+    """Which of SQLite's files lie beside this path, whether or not the database itself is there."""
+    return [ending for ending in SIDECARS if _is_sidecar(database, ending)]
+
+
+def is_sidecar_of_a_database(path: str) -> bool:
+    if not path.endswith(SIDECARS):
+        return False
+    database, _, ending = path.rpartition("-")
+    # A sidecar that has just vanished was a journal whose transaction has ended.
+    return is_database(database) and (_is_sidecar(database, f"-{ending}") or not os.path.lexists(path))
+
+
+def pending_stamp(path: str | Path) -> str:
+    """Changes with the WAL or the journal. "" where there is none, so that the main file says all."""
+    stamps = (stamp(f"{path}{ending}") for ending in ("-wal", "-journal") if _is_sidecar(path, ending))
+    return " ".join(each for each in stamps if each and not each.startswith("0:"))
+
+
+def _back_up(path: str | Path, scratch: Path) -> Path:
+    live = f"{Path(path).as_uri()}?mode=ro"
+    if is_open_here(path):
+        return _through_the_backup_api(live, scratch / "copy")
+    if is_locked(path):
+        # This fails if the owner keeps all readers out, and the files are then copied.
+        with suppress(sqlite3.OperationalError):
+            return _through_the_backup_api(live, scratch / "copy")
+    # Opening what a crashed program left would recover it, and so change it. That is done to a copy.
+    before = stamp(path), pending_stamp(path)
+    for ending in {"", *sidecar_endings(path)} - {"-shm"}:
+        with suppress(FileNotFoundError):
+            shutil.copyfile(f"{path}{ending}", scratch / f"idle{ending}")
+    if before != (stamp(path), pending_stamp(path)):
+        return _through_the_backup_api(live, scratch / "copy")
+    return _through_the_backup_api((scratch / "idle").as_uri(), scratch / "copy")
+
+
+def _through_the_backup_api(source: str, copy: Path) -> Path:
+    with closing(sqlite3.connect(source, uri=True, timeout=_PATIENCE)) as reader:
+        # The backup runs inside a read transaction, or it would wait for ever behind an exclusive lock.
+        reader.execute("BEGIN")
+        reader.execute("PRAGMA schema_version").fetchall()
+        with closing(sqlite3.connect(copy)) as writer:
+            writer.execute("PRAGMA synchronous = OFF")
+            reader.backup(writer)
+    return copy
+
+
+@contextmanager
+def backed_up(path: str | Path) -> Iterator[BufferedReader]:
+    """Every committed row, as one file. Raises OperationalError if it is busy, and DatabaseError if corrupt."""
+    with (
+        scratch_folder() as scratch,
+        open(_back_up(path, Path(scratch)), "rb") as file,
+    ):
+        yield file
+
+
+def is_locked(path: str | Path) -> bool:
+    """Whether another process holds any lock on the file. It only asks: taking one could fail the owner's write."""
+    layout, at = ("hhqqi4x", 0) if sys.platform == "linux" else ("qqihh8x", 3)
+    question = [0] * 5
+    question[at] = fcntl.F_WRLCK
+    with suppress(OSError), reading(path) as descriptor:
+        answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *question))
+        return bool(struct.unpack(layout, answer)[at] != fcntl.F_UNLCK)
+    return False
+
+
+def stale_name(sidecar: str) -> str:
+    """Where a sidecar that no checkpoint holds is kept out of SQLite's sight."""
+    return f"{sidecar}.stale-{time.time_ns()}"

@@ -1,0 +1,159 @@
+"""The main screen: the turns, what each did, and the keys that search, undo and redo."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widgets import Footer, Input, Static
+
+from rollback_hooks.base.errors import RollbackError, describe
+from rollback_hooks.base.strings import printable
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.cli.browser.items import FileItem, HunkItem, Item, TurnItem
+from rollback_hooks.cli.browser.planning import PlanScreen
+from rollback_hooks.cli.browser.tree import TurnTree
+from rollback_hooks.history.summaries.reader import Teller
+from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.library.store import RestoreKeywords
+from rollback_hooks.library.text.restores import format_revert_result
+from rollback_hooks.library.turns import search_turns
+from rollback_hooks.restore.results import RestoreResult
+
+_SECONDS_BETWEEN_LOOKS = 1
+_MOST_MATCHES_OPENED = 3
+
+
+class Browser(App[None]):
+    TITLE = "rollback-hooks"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = "TurnTree"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("u", "undo", "Undo"),
+        Binding("r", "redo", "Redo"),
+        Binding("slash", "search", "Search", priority=True),
+        Binding("escape", "show_all", show=False),
+        Binding("q", "quit", "Quit"),
+    ]
+    CSS = """
+    TurnTree { width: 45%; max-width: 64; overflow-x: hidden; }
+    TurnTree, #beside { border: round $panel-lighten-2; background: $background; scrollbar-size-vertical: 1; }
+    TurnTree:focus, #beside:focus { border: round $primary; background-tint: transparent; }
+    #beside { width: 1fr; padding: 0 1; }
+    #search { display: none; }
+    """
+
+    def __init__(self, store: InternalStore) -> None:
+        super().__init__()
+        self._store = store
+        self._teller = store.teller()
+        self._version: object = None
+        self._query = ""
+        self._tree = TurnTree()
+        self._detail = Static(id="detail")
+        self._beside = VerticalScroll(self._detail, id="beside")
+        self._search = Input(placeholder="A word of a prompt, a command or a path", id="search", compact=True)
+        self._detail_key: object = None
+        self._result_is_shown = False
+        self.results: list[RestoreResult] = []
+        """Of the restores that were made here."""
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(self._tree, self._beside)
+        yield self._search
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self._show_turns(keeps_its_place=False)
+        self.set_interval(_SECONDS_BETWEEN_LOOKS, self._follow)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "search" and self.focused is self._search:
+            return False
+        return len(self.screen_stack) == 1 or action not in ("undo", "redo", "search", "show_all")
+
+    def _show_turns(self, *, keeps_its_place: bool) -> None:
+        teller, place = self._teller, printable(for_people(self._store.workspace))
+        self._version = teller.version()
+        turns = search_turns(teller, self._query) if self._query else teller.turns
+        self._tree.border_title = Text(f"Turns with {printable(self._query)}" if self._query else f"Turns in {place}")
+        self._tree.border_subtitle = "Esc shows all" if self._query else ""
+        items = (TurnItem(teller, each) for each in turns)
+        self._tree.show(items, keeps_its_place=keeps_its_place, opens=_MOST_MATCHES_OPENED if self._query else 1)
+        if not turns:
+            self._detail.update("No turn has that." if self._query else "No agent has worked here yet.")
+        elif not self._result_is_shown:
+            self._show_detail()
+
+    def _follow(self) -> None:
+        """It takes no lock and reads no file of the workspace, so that no hook waits for it."""
+        if len(self.screen_stack) == 1 and self._teller.version() != self._version:
+            self._teller = Teller(self._store.core, may_scan=False)
+            self._show_turns(keeps_its_place=True)
+
+    def on_tree_node_highlighted(self) -> None:
+        if (item := self._tree.item) and item.key != self._detail_key:
+            self._show_detail()
+
+    def _show_detail(self) -> None:
+        if (item := self._tree.item) is None:
+            return
+        try:
+            self._detail.update(item.detail())
+        except RollbackError as error:
+            self._detail.update(Text(printable(describe(error)), "red"))
+        if item.key != self._detail_key:
+            self._beside.scroll_home(animate=False)
+        self._detail_key, self._result_is_shown = item.key, False
+
+    def action_search(self) -> None:
+        self._search.display = True
+        # At once, so that keys which are already on their way do not run as commands.
+        self.screen.set_focus(self._search)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.input is self._search:
+            self._look_for(event.value.strip())
+
+    def action_show_all(self) -> None:
+        self._tree.forget_picks()
+        self._look_for("")
+
+    def _look_for(self, query: str) -> None:
+        self._search.display, self._search.value = False, ""
+        self._tree.focus()
+        if query != self._query:
+            self._query, self._result_is_shown = query, False
+            self._show_turns(keeps_its_place=not query)
+            self._tree.move_to_file_with(query)
+
+    def action_undo(self) -> None:
+        if chosen := self._tree.picked or list(filter(None, [self._tree.item])):
+            self._plan_undo(chosen)
+
+    def _plan_undo(self, chosen: Sequence[Item]) -> None:
+        files = [item.file for item in chosen if isinstance(item, FileItem | HunkItem)]
+        whole = [item.file for item in chosen if isinstance(item, FileItem)]
+        hunks = [item.hunk for item in chosen if isinstance(item, HunkItem) and item.file not in whole]
+        only = [file.root.root / file.deltas[0].path for file in files]
+
+        def restore(options: RestoreKeywords) -> RestoreResult:
+            return self._store.undo_story(chosen[0].story, hunks, **(options | RestoreKeywords(only=only)))
+
+        choices = [*([] if only else ["git"]), "skip_conflicts", "force", "no_fault"]
+        self.push_screen(PlanScreen(restore, choices, hunks), self._after_a_restore)
+
+    def action_redo(self) -> None:
+        self.push_screen(PlanScreen(lambda options: self._store.redo(**options), ["force"]), self._after_a_restore)
+
+    def _after_a_restore(self, result: RestoreResult | None) -> None:
+        if result is None:
+            return
+        self.results.append(result)
+        self._tree.forget_picks()
+        self._teller = self._store.teller()
+        self._show_turns(keeps_its_place=True)
+        self._detail.update(Text(format_revert_result(result)))
+        self._result_is_shown = True

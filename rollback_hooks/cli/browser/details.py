@@ -1,0 +1,74 @@
+"""What stands beside the tree. People's text is only ever added as plain text, and never as markup."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import dropwhile
+
+from rich.text import Text
+
+from rollback_hooks.base.strings import datetime_from_ns, plural, printable, summarize_names
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.history.summaries.files import FileStory
+from rollback_hooks.history.summaries.work import Story
+from rollback_hooks.library.text.layout import when
+from rollback_hooks.restore.hunks import Hunk
+
+_LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_MOST_FILES = 20
+_MOST_LINES = 2000
+_LONGEST_TEXT = 1000
+
+
+def short_time(time_ns: int) -> str:
+    local = datetime_from_ns(time_ns).astimezone()
+    return local.strftime("%H:%M" if local.date() == datetime.now().date() else "%b %d")
+
+
+def _line(text: str, style: str = "") -> Text:
+    shown = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    return Text(printable(shown.removesuffix("\r"), keep="\t\n"), style)
+
+
+def of_work(story: Story, title: str, by: str) -> Text:
+    lines = [_line(title, "bold"), _line(f"{when(datetime_from_ns(story.started))}, {by}", "dim")]
+    if story.undone:
+        lines.append(_line(f"This is {story.undone}.", "magenta"))
+    lines += (_line(f"Committed {commit.hash} {commit.subject}") for commit in story.commits)
+    lost = {"Only a checkpoint can give back": story.losses, "Gone, and in no checkpoint": story.not_saved}
+    lines += (
+        _line(f"{k}: {summarize_names(list(map(for_people, names)))}", "red") for k, names in lost.items() if names
+    )
+    lines += (_line(note, "yellow") for note in story.notes)
+    if story.changed_nothing:
+        lines.append(_line("Nothing changed.", "dim"))
+    return Text("\n").join([*lines, Text(), of_files(story.files)])
+
+
+def of_files(files: Sequence[FileStory]) -> Text:
+    parts: list[Text] = []
+    for file in files[:_MOST_FILES]:
+        if sum(part.plain.count("\n") for part in parts) < _MOST_LINES:
+            parts.append(of_patch(file, file.patch()))
+    if more := len(files) - len(parts):
+        parts.append(_line(f"And {plural(more, 'more file')}. Open the row to see each.", "dim"))
+    return Text("\n\n").join(parts)
+
+
+def of_patch(file: FileStory, patch: str) -> Text:
+    every = patch.split("\n")[:-1]
+    lines = list(dropwhile(lambda line: not line.startswith("@@"), every)) or every[-1:]
+    shown = [_line(line, _LINE_STYLES.get(line[:1], "")) for line in lines[:_MOST_LINES]]
+    if more := len(lines) - len(shown):
+        shown.append(_line(f"And {plural(more, 'more line')}. `diff --turn` prints them all.", "dim"))
+    return Text("\n").join([_line(f"{file.change.change} {for_people(file.path)}", "bold underline"), *shown])
+
+
+def of_hunks(hunks: Sequence[Hunk]) -> Text:
+    parts = [Text()]
+    for hunk in hunks:
+        parts.append(
+            _line(f"Of {hunk.delta.path}, only this edit goes back: its + lines go, and its - lines return.", "bold")
+        )
+        lines = hunk.text.decode(errors="surrogateescape").split("\n")[:-1]
+        parts += (_line(line, _LINE_STYLES.get(line[:1], "")) for line in lines)
+    return Text("\n").join(parts)

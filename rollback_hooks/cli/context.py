@@ -1,0 +1,155 @@
+"""What every command shares: the common options, the workspace, and the terminal."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import typer
+
+from rollback_hooks.base.errors import RefusedError
+from rollback_hooks.base.model.serialize import to_json
+from rollback_hooks.base.strings import printable
+from rollback_hooks.base.system import locations
+from rollback_hooks.library.text.layout import Paint, plain
+
+# The engine is imported when a command first asks for it, which `list` and `--help` need not do.
+if TYPE_CHECKING:
+    from rollback_hooks.library.internal import InternalStore
+    from rollback_hooks.workspace.workspace import Workspace
+
+PARTLY_DONE = 3
+_PATIENCE = 0.4
+
+
+def _colour(text: str, style: str) -> str:
+    if style in ("bold", "dim"):
+        return typer.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return typer.style(text, fg=style)
+
+
+def paint_for(stream: TextIO) -> Paint:
+    return _colour if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" else plain
+
+
+class _Bar:
+    """Appears only once the work has taken long enough to notice."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._progress: Any = None
+        self.has_a_terminal = sys.stderr.isatty()
+
+    def show(self, what: str, done: int, total: int | None) -> None:
+        if self._progress is None:
+            if time.monotonic() - self._started < _PATIENCE or not self.has_a_terminal:
+                return
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._progress.add_task(what, total=None)
+            self._progress.start()
+        self._progress.update(0, description=what, completed=done, total=total)
+
+    def hide(self) -> None:
+        if self._progress:
+            self._progress.stop()
+        self._progress, self._started = None, time.monotonic()
+
+
+@dataclass
+class Shell:
+    cwd: Path = field(default_factory=Path)
+    store_folder: Path | None = None
+    json: bool = False
+    yes: bool = False
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    printed: bool = False
+    _bar: _Bar = field(default_factory=_Bar)
+
+    @cached_property
+    def root(self) -> Path:
+        from rollback_hooks.history.sessions.routing import root_of_command
+
+        return root_of_command(self.cwd)
+
+    @cached_property
+    def store(self) -> "InternalStore":
+        locations.refuse_if_too_wide(self.root)
+        return self._open(self.root, self.store_folder)
+
+    @cached_property
+    def any_store(self) -> "InternalStore":
+        """For the commands that also work outside every workspace, where they use the store of the loose files."""
+        from rollback_hooks.history.sessions.routing import why_no_workspace
+
+        return self._open(locations.LOOSE, None) if why_no_workspace(self.root, self.store_folder) else self.store
+
+    def _open(self, root: Path, folder: Path | None) -> "InternalStore":
+        from rollback_hooks.base.model import config
+        from rollback_hooks.library.internal import InternalStore
+
+        store = InternalStore(root, folder, config.load(root).or_raise(), progress=self._bar.show)
+        self.cleanup.enter_context(store)
+        self.cleanup.callback(lambda: self.warn(*store.take_warnings()))
+        self.cleanup.callback(self._bar.hide)
+        return store
+
+    @property
+    def workspace(self) -> "Workspace":
+        return self.store.core
+
+    def forgo_the_progress_bar(self) -> None:
+        self._bar.has_a_terminal = False
+
+    def path(self, given: str | Path) -> Path:
+        """A path on the command line is relative to --cwd, as it is for git's -C."""
+        return (self.cwd / given).absolute()
+
+    def show(self, value: object, text: Callable[[Paint], str]) -> None:
+        """The result, for a script or for a person."""
+        self._bar.hide()
+        self.printed = True
+        if output := to_json(value, indent=2) if self.json else text(paint_for(sys.stdout)):
+            print(output)
+
+    def tell(self, text: Callable[[Paint], str]) -> None:
+        """Something for a person that is not the result."""
+        self._bar.hide()
+        if output := text(paint_for(sys.stderr)):
+            print(output, file=sys.stderr)
+
+    def warn(self, *warnings: str) -> None:
+        self.tell(lambda paint: "\n".join(f"{paint('warning:', 'yellow')} {printable(each)}" for each in warnings))
+
+    @property
+    def is_a_person_s(self) -> bool:
+        """Whether the command was typed on a terminal, outside any agent's call."""
+        from rollback_hooks.history.changes.work_across_roots import with_enclosing
+        from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+
+        if not sys.stdin.isatty():
+            return False
+        return not any(calls_that_may_run_us(each.store) for each in with_enclosing(self.any_store.core))
+
+    def ask_what_went_wrong(self) -> str:
+        self._bar.hide()
+        print("What went wrong? (one line, or Enter to leave it to the agent) ", end="", file=sys.stderr, flush=True)
+        with suppress(KeyboardInterrupt):
+            if line := sys.stdin.readline():
+                return line.strip()
+        raise RefusedError("Nothing was changed.")
+
+    def confirm(self, plan: Callable[[Paint], str]) -> bool:
+        if self.yes:
+            return True
+        self.tell(plan)
+        if not sys.stdin.isatty():
+            raise RefusedError("Nothing was changed. There is no terminal to ask on: add --yes to go ahead.")
+        return typer.confirm("Go ahead?", err=True)

@@ -1,0 +1,103 @@
+"""Declare a command. It gets a Shell, and with it the options that work before or after its name."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Concatenate
+
+import typer
+
+from rollback_hooks.cli.context import Shell
+
+FIRST_AID = "When something broke"
+"""The heading at the top of the help, for the five commands that most people need."""
+
+_PANEL = "Common options"
+Cwd = Annotated[
+    Path | None,
+    typer.Option("--cwd", metavar="DIR", help="Run as if started in DIR.", rich_help_panel=_PANEL),
+]
+StoreFolder = Annotated[
+    Path | None,
+    typer.Option("--store", metavar="DIR", help="Keep the history in DIR.", rich_help_panel=_PANEL),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.", rich_help_panel=_PANEL)]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.", rich_help_panel=_PANEL)]
+
+Command = Callable[Concatenate[Shell, ...], None]
+
+
+def common_options(
+    context: typer.Context, cwd: Cwd = None, store: StoreFolder = None, json: Json = False, yes: Yes = False
+) -> None:
+    shell: Shell = context.obj
+    shell.cwd = cwd or shell.cwd
+    shell.store_folder = store.absolute() if store else shell.store_folder
+    shell.json |= json
+    shell.yes |= yes
+
+
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    return [each.replace(kind=each.KEYWORD_ONLY) for each in inspect.signature(function).parameters.values()]
+
+
+_COMMON = _parameters(common_options)
+
+
+class Group:
+    """Commands that belong together, in one module and under one heading of the help."""
+
+    def __init__(
+        self,
+        heading: str | None = None,
+        *,
+        name: str | None = None,
+        about: str | None = None,
+        default: str | None = None,
+    ) -> None:
+        """`default` names the command that runs when the group's name is given alone."""
+        self.heading = heading
+        self._panel = None if name else heading
+        self._default = default
+        self._commands: dict[str, Command] = {}
+        self.typer = typer.Typer(name=name, help=about, no_args_is_help=not default)
+        if name:
+            self.typer.callback(invoke_without_command=bool(default))(self._enter)
+
+    def _enter(
+        self, context: typer.Context, cwd: Cwd = None, store: StoreFolder = None, json: Json = False, yes: Yes = False
+    ) -> None:
+        common_options(context, cwd, store, json, yes)
+        if self._default and context.invoked_subcommand is None:
+            self._commands[self._default](context.obj)
+
+    def command(
+        self, name: str, *aliases: str, example: str, shared: Callable[..., object] | None = None, **settings: Any
+    ) -> Callable[[Command], Command]:
+        """`shared` declares options that several commands take. What it makes of them is the second argument."""
+        borrowed = _parameters(shared)[1:] if shared else []
+
+        def declare(function: Command) -> Command:
+            @functools.wraps(function)
+            def run(**arguments: Any) -> None:
+                common, theirs = ({each.name: arguments.pop(each.name) for each in p} for p in (_COMMON, borrowed))
+                common_options(**common)
+                shell = common["context"].obj
+                function(shell, *([shared(shell, **theirs)] if shared else []), **arguments)
+
+            parameters = [*_parameters(function)[2 if shared else 1 :], *borrowed, *_COMMON]
+            run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+            run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+            self._commands[name] = function
+            for each in (name, *aliases):
+                self.typer.command(
+                    each,
+                    epilog=f"Example: `rollback-hooks {example}`",
+                    hidden=each != name,
+                    rich_help_panel=self._panel,
+                    context_settings=settings,
+                )(run)
+            return function
+
+        return declare

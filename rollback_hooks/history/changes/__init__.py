@@ -1,0 +1,1 @@
+"""Which changes belong to which call, and which turn is the last."""

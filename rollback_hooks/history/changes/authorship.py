@@ -1,0 +1,191 @@
+"""Who changed what. A change while a call ran is that call's, unless it cannot be, or another has a better claim."""
+
+import math
+import time
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from rollback_hooks.base.model import own_files
+from rollback_hooks.base.strings import shorten, summarize_names
+from rollback_hooks.base.system.paths import nearest_covering, parents
+from rollback_hooks.history.changes.call_intervals import Stretch, stretches_of
+from rollback_hooks.workspace.scan.changes import is_work, without_uncaptured
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.store.trees import EMPTY, Delta
+
+_MOST_CALLS = 200
+_LONG_CALL = 5
+
+
+class Claim(IntEnum):
+    NONE = 0
+    POSSIBLE = 1
+    NAMED = 2
+
+
+class Edit(NamedTuple):
+    delta: Delta
+    order: float
+    """Edits of several calls sort by this into the order of time."""
+    is_named: bool
+    is_certain: bool
+
+
+class Claims:
+    """What one call may have changed."""
+
+    def __init__(self, call: CallRow) -> None:
+        self.call = call
+        whole = {each.path[1:] for each in call.touches if each.among == "all"}
+        # A call that an earlier release recorded has only `owns`.
+        self._whole = whole if call.touches else set(call.owns or ())
+        self._partial = [each for each in call.touches if each.among not in ("all", "git")]
+
+    @cached_property
+    def _folders_above(self) -> set[str]:
+        return {folder for path in self.call.owns or () for folder in parents(path)}
+
+    def on(self, delta: Delta) -> Claim:
+        if nearest_covering(delta.path, self._whole) is not None:
+            return Claim.NAMED
+        reaching = [each for each in self._partial if each.may_reach(f"/{delta.path}")]
+        # Where a call has removed a host's settings, our hooks may have been put back in their place.
+        may_have_gone = delta.new is None or (delta.old and own_files.may_hold_hooks(delta.path))
+        if may_have_gone and any(each.how in ("remove", "move") for each in reaching):
+            return Claim.NAMED
+        is_on_the_way = delta.only_folders and delta.path in self._folders_above
+        may_write = any(each.how not in ("remove", "move") for each in reaching)
+        return Claim.POSSIBLE if self.call.owns is None or may_write or is_on_the_way else Claim.NONE
+
+    def on_git(self) -> Claim:
+        if any(".git" in each.path.split("/") for each in self.call.touches):
+            return Claim.NAMED
+        may_take_a_repository = any(each.how in ("remove", "move") for each in self.call.touches)
+        return Claim.POSSIBLE if self.call.owns is None or may_take_a_repository else Claim.NONE
+
+
+def _gives_way(call: CallRow, claim: Claim, rival: CallRow, rival_s_claim: Claim) -> bool:
+    """A call that names a path beats one that may do anything. Of two such, the one within the other's time wins."""
+    if rival.ended is None or rival_s_claim == Claim.NONE:
+        return False
+    is_within = rival.started > call.started and (call.ended is None or rival.ended < call.ended)
+    return rival_s_claim > claim or (rival_s_claim == claim and is_within and rival.session != call.session)
+
+
+def edits_of(store: OpenStore, call: CallRow, present: State | None = None) -> list[Edit]:
+    """In the order of time. A path comes twice if something else came between its changes."""
+    own, found, given_up_at = Claims(call), [], _first_undo_while_open(store, call)
+    for start, end, others in stretches_of(store, call, present) if call.owns != [] else ():
+        rivals = list(map(Claims, others))
+        deltas = without_uncaptured(
+            list(filter(is_work, store.trees.diff(start.tree, end.tree))), start.notes, end.notes
+        )
+        for delta in deltas:
+            claim, disputes = own.on(delta), [(each.call, each.on(delta)) for each in rivals]
+            if start.seq >= given_up_at and claim != Claim.NAMED:
+                continue
+            if claim and not any(_gives_way(call, claim, *dispute) for dispute in disputes):
+                is_disputed = any(theirs >= claim and rival.session != call.session for rival, theirs in disputes)
+                is_certain = claim == Claim.NAMED and not is_disputed and not call.waited
+                found.append(Edit(delta, start.seq, claim == Claim.NAMED, is_certain))
+    return found
+
+
+def _first_undo_while_open(store: OpenStore, call: CallRow) -> float:
+    """Its checkpoint. Until such a call reports its end it is taken for dead, and owns only what it names."""
+    later = store.restores.between(call.started, None) if call.status == "open" else []
+    return min((each.safety for each in later if call.seq in each.details.calls and not each.redone), default=math.inf)
+
+
+def in_order_of_time(edits: Iterable[Edit]) -> list[Edit]:
+    """Each comes once, although two calls that ran side by side may both have a claim on it."""
+    best = {(edit.order, edit.delta): edit for edit in sorted(edits, key=lambda edit: edit.is_named)}
+    return sorted(best.values(), key=lambda edit: edit.order)
+
+
+def own_edits(store: OpenStore, call: CallRow) -> list[Delta]:
+    return [edit.delta for edit in edits_of(store, call)]
+
+
+def git_stretches_of(store: OpenStore, call: CallRow, present: State | None) -> list[Stretch]:
+    """Those in which git's state changed, and this call is the one that did it."""
+    claim, found = Claims(call).on_git(), []
+    for each in stretches_of(store, call, present) if claim else ():
+        if each.start.git and each.start.git != each.end.git:
+            # The worktrees of a repository share most of its refs.
+            elsewhere = [c for c in store.calls.overlapping_in_other_roots(call) if Claims(c).on_git() == Claim.NAMED]
+            rivals = each.rivals + (elsewhere if claim == Claim.POSSIBLE else [])
+            if not any(_gives_way(call, claim, rival, Claims(rival).on_git()) for rival in rivals):
+                found.append(each)
+    return found
+
+
+def calls_taken_back_by(store: OpenStore, state: State, since: int, deltas: list[Delta]) -> list[CallRow]:
+    """The calls after the checkpoint `since` whose changes a restore takes back, newest first.
+
+    Of a call that has not ended, only what it names counts, since its host may have been killed long ago.
+    """
+    present = {delta.path: delta.old for delta in deltas if not delta.only_folders}
+    found = []
+    unended = [call for call in store.calls.under_way() if call.status == "open" and (call.before or 0) >= since]
+    for call in sorted(unended + store.calls.with_changes(since, limit=_MOST_CALLS), key=lambda each: -each.seq):
+        # Following each path's versions backwards passes over work that an earlier restore took back.
+        own = (e.delta for e in edits_of(store, call, state) if e.is_named or call.ended)
+        edits = [e for e in own if e.path in present]
+        if any(present[edit.path] != edit.old for edit in edits):
+            found.append(call)
+            present.update({edit.path: edit.old for edit in reversed(edits)})
+    return found
+
+
+def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
+    """Why some of a call's changes may be someone else's."""
+    rivals = [
+        other.agent
+        for other in store.calls.overlapping(call)
+        if other.owns != [] and (call.owns is None or other.owns is None or set(call.owns) & set(other.owns))
+    ]
+    seconds = ((call.ended or time.time_ns()) - call.started) / 1e9
+    reasons = []
+    if rivals:
+        reasons.append(f"overlapped with a call of {summarize_names(sorted(set(rivals)))}")
+    if call.waited:
+        reasons.append("waited at a permission prompt")
+    if seconds > _LONG_CALL and call.owns is None:
+        reasons.append(f"ran for {seconds:.0f} seconds")
+    if not reasons:
+        return []
+    name = f"{call.tool_name} ({shorten(call.command or summarize_names(call.paths), 40) or call.call_id})"
+    return [f"The author is uncertain: {name} {' and '.join(reasons)}, so some of its changes may be someone else's."]
+
+
+def undone_calls(store: OpenStore) -> dict[int, RestoreRow]:
+    """The calls that restores have undone, and that nothing has brought back since. Each is given with its restore."""
+    undone: dict[int, RestoreRow] = {}
+    for restore in reversed(store.restores.not_reversed()):
+        if restore.place_after and restore.kind == "revert":
+            undone = {call: by for call, by in undone.items() if by.safety < restore.place_after}
+        if restore.details.whole_calls and restore.kind != "redo":
+            undone |= dict.fromkeys(restore.details.calls, restore)
+    return undone
+
+
+def is_undone(call: CallRow, undone: dict[int, RestoreRow]) -> bool:
+    """A call that was taken back while it ran may have written more since."""
+    return call.seq in undone and call.ended is not None and call.ended <= undone[call.seq].at
+
+
+def author_of(store: OpenStore, checkpoint: CheckpointRow, path: str) -> CallRow | None:
+    """The call that changed a path in this checkpoint. None for a change between calls."""
+    calls = store.calls.spanning(checkpoint.seq)
+    if checkpoint.phase == "during" and checkpoint.call is not None:
+        calls += store.calls.among([checkpoint.call])
+    delta = Delta(path, store.trees.find(checkpoint.base or EMPTY, path), store.trees.find(checkpoint.tree, path))
+    claims = [(Claims(call).on(delta), call) for call in calls]
+    return max(((claim, call) for claim, call in claims if claim), key=lambda pair: pair[0], default=(None, None))[1]

@@ -1,0 +1,101 @@
+"""Busy files: ignored files that a running program holds open, or that also change between calls.
+
+A person changes ignored files between calls too, such as an .env. So one such change counts only if it looks like a
+program's: the file is a database, or has only grown at its end.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import pairwise
+from pathlib import Path
+
+from rollback_hooks.base.system import sqlite_files
+from rollback_hooks.base.system.open_files import OpenFiles
+from rollback_hooks.base.system.paths import split
+from rollback_hooks.history.changes.authorship import author_of
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.trees import Delta
+
+_MOST_CHECKPOINTS = 200
+
+
+def _looks_like_a_program_s(store: OpenStore, delta: Delta) -> bool:
+    _, old, new = delta
+    if new is None or not new.is_file or (old and not old.is_file):
+        return False
+    start = next(store.objects.stream(new.digest))
+    if start.startswith(sqlite_files.HEADER):
+        return True
+    return old is None or (new.size > old.size and start.startswith(next(store.objects.stream(old.digest))))
+
+
+def busy_among(root: Path, store: OpenStore, state: State, edits: Collection[Delta], since: int | None) -> set[str]:
+    """Of the paths that some calls have changed, from the checkpoint `since` on.
+
+    A call that never ended leaves no time between calls. With `since` None, a file's earlier habits tell instead.
+    """
+    ignored = set(filter(IgnoredIn(store, state.tree, state.notes), {edit.path for edit in edits}))
+    if not ignored:
+        return set()
+    open_files = OpenFiles(root)
+    busy = {path for path in ignored if (one := open_files.writer_of_file_or_sidecar(f"{root}/{path}")) and one.certain}
+    between: defaultdict[str, list[Delta]] = defaultdict(list)
+    for delta in _changes_between_calls(store, state, ignored - busy, since or 0):
+        between[delta.path].append(delta)
+    for path, changes in between.items():
+        of_the_calls = [edit for edit in edits if edit.path == path and edit.new]
+        looks_busy = all(_looks_like_a_program_s(store, each) for each in (*changes, *of_the_calls))
+        if (looks_busy and any(each.old for each in changes)) or (since is not None and len(changes) > 2):
+            busy.add(path)
+    return busy
+
+
+def _changes_between_calls(store: OpenStore, state: State, paths: set[str], since: int) -> list[Delta]:
+    """A deletion does not count: a program that keeps a file busy writes to it."""
+    found = []
+    for checkpoint in store.checkpoints.after(since, _MOST_CHECKPOINTS) if paths else ():
+        deltas = store.trees.diff(checkpoint.base, checkpoint.tree) if checkpoint.base else []
+        found += [each for each in deltas if each.path in paths and author_of(store, checkpoint, each.path) is None]
+    last_known = store.restores.place().tree
+    if (
+        paths
+        and last_known
+        and not any(call.status == "open" and call.owns is None for call in store.calls.under_way())
+    ):
+        found += [each for each in store.trees.diff(last_known, state.tree) if each.path in paths]
+    return [each for each in found if each.new]
+
+
+def busy_right_now(store: OpenStore, state: State) -> set[str]:
+    """Those that have changed since the last checkpoint, and also between two calls of one turn."""
+    last_known, is_ignored = store.restores.place().tree, IgnoredIn(store, state.tree, state.notes)
+    deltas = store.trees.diff(last_known, state.tree) if last_known else []
+    paths = {
+        each.path for each in deltas if each.old and is_ignored(each.path) and _looks_like_a_program_s(store, each)
+    }
+    found: set[str] = set()
+    for later, earlier in pairwise(store.checkpoints.after(0, _MOST_CHECKPOINTS) if paths else ()):
+        if later.base and later.session and (later.session, later.turn_id) == (earlier.session, earlier.turn_id):
+            changed = paths.intersection(delta.path for delta in store.trees.diff(later.base, later.tree))
+            found.update(path for path in changed if author_of(store, later, path) is None)
+    return found
+
+
+def may_be_meant_by(call: CallRow, path: str) -> bool:
+    """Whether a call that does more than look has this file's name in its command, or visibly reaches the file."""
+    is_reached = any(each.among == "all" and each.may_reach(f"/{path}") for each in call.touches)
+    name = re.escape(split(path)[1])
+    return is_reached or (
+        call.owns is None and re.search(rf"(?<![\w.-]){name}(?![\w.-])", call.command or "") is not None
+    )
+
+
+def is_a_database_that_it_names(store: OpenStore, call: CallRow, delta: Delta) -> bool:
+    """As in `sqlite3 dev.db ...`. Such a change counts as the call's, although a server may write there too."""
+    if not (delta.new and delta.new.is_file and delta.new.size and may_be_meant_by(call, delta.path)):
+        return False
+    return next(store.objects.stream(delta.new.digest)).startswith(sqlite_files.HEADER)

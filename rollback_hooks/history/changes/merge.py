@@ -1,0 +1,84 @@
+"""Take edits back out of the present state, around whatever was changed after them."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from rollback_hooks.base.errors import Conflict, GitError
+from rollback_hooks.base.system import git
+from rollback_hooks.base.system.processes import scratch_folder
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.trees import Delta, Entry, is_same_entry
+
+_LARGEST_MERGE = 16 << 20
+_MOST_SHOWN = 2000
+_CLASH = re.compile(rb"^<{7} now\r?\n.*?^>{7} taken back\r?\n", re.MULTILINE | re.DOTALL)
+
+
+class _Clash(Exception):
+    """Its arguments are a Conflict's reason and detail."""
+
+
+def take_back(
+    store: OpenStore, present: bytes, edits: Iterable[Delta], *, merge: bool, force: bool
+) -> tuple[list[Delta], list[Conflict]]:
+    """What to write so that `edits`, newest first, are undone. With `force`, a conflict is overwritten."""
+    now: dict[str, Entry | None] = {}
+    wanted: dict[str, Entry | None] = {}
+    conflicts: dict[str, Conflict] = {}
+    for edit in edits:
+        if edit.path not in now:
+            now[edit.path] = wanted[edit.path] = store.trees.find(present, edit.path)
+        try:
+            wanted[edit.path] = _without(store, edit, wanted[edit.path], merge)
+        except _Clash as clash:
+            wanted[edit.path] = edit.old
+            if not force:
+                conflicts.setdefault(edit.path, Conflict(edit.path, *clash.args))
+    changed = (path for path in sorted(now) if path not in conflicts and not is_same_entry(now[path], wanted[path]))
+    return [Delta(path, now[path], wanted[path]) for path in changed], [conflicts[path] for path in sorted(conflicts)]
+
+
+def _without(store: OpenStore, edit: Delta, there: Entry | None, merge: bool) -> Entry | None:
+    _, old, new = edit
+    if is_same_entry(there, new):
+        return old
+    if edit.only_folders and (there is None or there.is_folder):
+        return there
+    if merge and is_same_entry(there, old):
+        return there
+    if there is None:
+        raise _Clash("it has been deleted since")
+    if new is None:
+        raise _Clash("it was deleted, and has been made anew since")
+    if not (merge and old and old.is_file and new.is_file and there.is_file):
+        raise _Clash("it has been changed since")
+    mode = old.mode if there.mode == new.mode else there.mode
+    if old.digest in (new.digest, there.digest):
+        return there._replace(mode=mode)
+    if there.digest == new.digest:
+        return old._replace(mode=mode)
+    content = _merged(store, there, new, old)
+    return Entry(mode, len(content), store.objects.put(content))
+
+
+def _merged(store: OpenStore, *versions: Entry) -> bytes:
+    """Ours, the base and theirs, as `git merge-file` takes them."""
+    if any(version.size > _LARGEST_MERGE for version in versions):
+        raise _Clash("it has been changed since, and is too large to merge")
+    with scratch_folder() as scratch:
+        names = ("now", "edited", "taken back")
+        for name, version in zip(names, versions, strict=True):
+            Path(scratch, name).write_bytes(store.objects.read(version.digest))
+        try:
+            code, merged, _ = git.attempt(scratch, "merge-file", "--stdout", *names)
+        except GitError:
+            raise _Clash("it has been changed since, and merging needs git") from None
+    if not 0 <= code < 128:
+        raise _Clash("it has been changed since, and is not text")
+    if code:
+        raise _Clash(
+            "the same lines have been changed since", os.fsdecode(b"".join(_CLASH.findall(merged))[:_MOST_SHOWN])
+        )
+    return merged

@@ -1,0 +1,152 @@
+"""Which work an undo without a name means: the last that may have done anything, even if that cannot be taken back."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from itertools import repeat
+
+from rollback_hooks.base.errors import AmbiguousIdError
+from rollback_hooks.base.strings import plural, shorten, summarize_names
+from rollback_hooks.base.system import paths
+from rollback_hooks.history.changes.authorship import is_undone, undone_calls
+from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects, may_have_unseen_effects
+from rollback_hooks.history.changes.work import Work, full_name, work_around
+from rollback_hooks.history.changes.work_across_roots import Share, all_shares, roots_visited_from, with_enclosing
+from rollback_hooks.history.changes.work_in_root import WorkInRoot
+from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store.calls import CallRow, Unit
+from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.workspace import Workspace
+
+
+class Chooser:
+    """An agent that asks gets its own work. So does `session`, for a person who asks in its chat."""
+
+    def __init__(self, here: Workspace, unit: Unit, *, git: bool, session: SessionKey | None = None) -> None:
+        self._here = here
+        self._unit: Unit = unit
+        self._git = git
+        self._chat = session
+        self._nearby = with_enclosing(here)
+        self._asking = [call for root in self._nearby for call in calls_that_may_run_us(root.store)]
+        self._callers = {session} if session else {call.session for call in self._asking}
+        self._states: dict[Workspace, State] = {}
+        self._undone: dict[Workspace, dict[int, RestoreRow]] = {}
+
+    def last(self, before: Work | None = None) -> Share | None:
+        """Return the last work that may have done anything and is not undone, or the last such before other work."""
+        if len(self._callers) > 1 and before is None:
+            names = summarize_names(sorted(full_name("session", session, None) for session in self._callers))
+            raise AmbiguousIdError(f"Several sessions are asking for a rollback ({names}). Name the {self._unit}.")
+        return self._last_where(self._may_have_done_anything, before)
+
+    def last_with_changes(self, before: Work) -> Share | None:
+        """Return the last work before this one of which a change is still to be seen."""
+        return self._last_where(self._has_a_visible_effect, before)
+
+    def _last_where(self, counts: Callable[[Workspace, CallRow], bool], before: Work | None) -> Share | None:
+        limit = min((call.started for call in before.calls), default=None) if before else None
+        for root, call in heapq.merge(*self._candidates(), key=lambda pair: -pair[1].started):
+            is_eligible = (limit is None or call.started < limit) and (
+                not self._callers or call.session in self._callers
+            )
+            if is_eligible and counts(root, call):
+                work = work_around(root.store, self._unit, call)
+                if before is None or (work.session, work.id) != (before.session, before.id):
+                    return Share(root, work)
+        return None
+
+    def _candidates(self) -> Iterator[Iterator[tuple[Workspace, CallRow]]]:
+        """Yield each root's calls, newest first. A session that works here may have made its last call elsewhere."""
+        for root in self._nearby:
+            yield zip(repeat(root), root.store.calls.in_pages())
+        for root, sessions in roots_visited_from(self._here, self._callers).items():
+            yield _calls_of(root, sessions)
+
+    def _may_have_done_anything(self, root: Workspace, call: CallRow) -> bool:
+        if self._has_a_visible_effect(root, call):
+            return True
+        if not self._has_unseen_effects_left(root, call):
+            return False
+        if not self._nested_folder(root):
+            return True
+        # Work that visibly belongs to the repository around this one is not what a person in here means.
+        return not any(call.has_changes for call in work_around(root.store, self._unit, call).calls)
+
+    def _nested_folder(self, root: Workspace) -> str:
+        """Return where the workspace that was asked lies in `root`, or "" if it is no nested repository of it."""
+        return (paths.relative(root.root, self._here.root) if root in self._nearby else None) or ""
+
+    def _has_a_visible_effect(self, root: Workspace, call: CallRow) -> bool:
+        if not call.may_have_an_effect or call.owns == []:
+            return False
+        with root.store.lock():
+            if root.is_loose or root not in self._states:
+                look_where_calls_looked(root, [call])
+                self._states[root] = root.scan()
+            found = WorkInRoot(root, self._states[root], [call])
+            return found.has_an_effect(self._nested_folder(root), with_git=self._git)
+
+    def _has_unseen_effects_left(self, root: Workspace, call: CallRow) -> bool:
+        is_asking = any((call.session, call.call_id) == (asking.session, asking.call_id) for asking in self._asking)
+        if is_asking and call.ended is None:
+            return False
+        return may_have_unseen_effects(root.store, call) and not self._is_undone(root, call)
+
+    def _is_undone(self, root: Workspace, call: CallRow) -> bool:
+        """Return whether the call, or its whole turn or session, has been taken back.
+
+        A restore lists only the calls whose changes it took back, and only in the roots where they changed something.
+        """
+        if is_undone(call, self._undone_in(root)):
+            return True
+        shares = all_shares(self._here, Share(root, work_around(root.store, "turn", call)))
+        restores = (restore for share in shares for restore in self._undone_in(share.workspace).values())
+        return any(_covers(restore, call) for restore in restores)
+
+    def _undone_in(self, root: Workspace) -> dict[int, RestoreRow]:
+        if root not in self._undone:
+            self._undone[root] = undone_calls(root.store)
+        return self._undone[root]
+
+    def notes_on_unseen_effects(self, chosen: list[Share]) -> list[str]:
+        """Return sentences about what this work ran, without the calls that have been taken back."""
+        calls = [(root, call) for root, work in chosen for call in work.calls]
+        calls.sort(key=lambda pair: pair[1].started)
+        return describe_unseen_effects(
+            (root.store, call) for root, call in calls if self._has_unseen_effects_left(root, call)
+        )
+
+    def note_on_later_turns(self, chosen: list[Share]) -> list[str]:
+        if not self._here.has_store:
+            return []
+        store, undone = self._here.store, self._undone_in(self._here)
+        calls = [call for share in chosen for call in share.work.calls]
+        meant = {(call.session, call.turn_id) for call in (*self._asking, *calls)}
+        if self._chat:
+            meant.add((self._chat, store.turns.latest_id(self._chat)))
+        later = [
+            turn
+            for turn in store.turns.started_after(max(call.started for call in calls))
+            if (turn.session, turn.turn_id) not in meant
+            and (not self._callers or turn.session in self._callers)
+            and not any(call.seq in undone for call in store.calls.of_turn(turn.session, turn.turn_id))
+        ]
+        if not later:
+            return []
+        prompts = [f'"{shorten(store.turns.prompt(turn.session, turn.turn_id) or "", 30)}"' for turn in later]
+        return [f"Passed over {plural(len(later), 'later turn')} with nothing to undo: {summarize_names(prompts, 3)}."]
+
+
+def _covers(restore: RestoreRow, call: CallRow) -> bool:
+    origin = restore.details.origin
+    if origin is None or (origin["agent"], origin["session_id"]) != call.session:
+        return False
+    is_its_work = restore.kind == "undo-session" or (restore.kind == "undo-turn" and origin["turn_id"] == call.turn_id)
+    return is_its_work and (call.ended or call.started) <= restore.at
+
+
+def _calls_of(root: Workspace, sessions: set[SessionKey]) -> Iterator[tuple[Workspace, CallRow]]:
+    return ((root, call) for call in root.store.calls.in_pages() if call.session in sessions)

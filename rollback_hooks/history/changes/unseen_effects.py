@@ -1,0 +1,75 @@
+"""What a call may have done beyond the changes that are known to be its own.
+
+A call without a visible change has not done nothing: it may have dropped a table or removed a package.
+"""
+
+from collections.abc import Iterable
+
+from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.history.changes.call_intervals import stretches_of
+from rollback_hooks.shell.reading import read_command
+from rollback_hooks.workspace.scan.changes import without_uncaptured, work_changes
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow
+
+_OUR_COMMANDS_THAT_DO_WORK = frozenset(
+    {"run", "aider", "bisect", "batch", "worktree", "state", "state-restore", "export", "install", "uninstall"}
+)
+"""These run other programs or write files of their own. The other commands only read or keep our history."""
+
+
+def may_have_unseen_effects(store: OpenStore, call: CallRow) -> bool:
+    """Return False only for a call that never ran, that only used our history, or that looked while nothing changed."""
+    if call.status == "denied" or _only_used_our_history(call):
+        return False
+    return not _only_looked(call) or bool(_changed_meanwhile(store, call))
+
+
+def describe_unseen_effects(calls: Iterable[tuple[OpenStore, CallRow]]) -> list[str]:
+    """Return sentences about the calls that may have unseen effects, which are given oldest first."""
+    ran: list[CallRow] = []
+    looked: list[str] = []
+    changed: list[str] = []
+    for store, call in calls:
+        if not may_have_unseen_effects(store, call):
+            continue
+        if _only_looked(call):
+            looked.append(call.title)
+            changed += _changed_meanwhile(store, call)
+        else:
+            ran.append(call)
+    # A call that owns some paths has named all that it changes here, as an edit does.
+    doubt = "" if all(call.owns for call in ran) else ", which may have changed what no checkpoint holds"
+    sentences = [f"It ran {_names([call.title for call in ran])}{doubt}."] if ran else []
+    if looked:
+        sentences.append(f"While it ran {_names(looked)}, which seems only to look, {_names(changed)} changed.")
+    return sentences
+
+
+def _names(names: list[str]) -> str:
+    return summarize_names(list(dict.fromkeys(names)))
+
+
+def _only_used_our_history(call: CallRow) -> bool:
+    if call.command is None or call.other_roots or call.touches:
+        return False
+    effects = read_command(call.command, "/nonexistent")
+    if effects.does_more_than_run_ours or not effects.runs_of_ours:
+        return False
+    return _OUR_COMMANDS_THAT_DO_WORK.isdisjoint(words[0] for words in effects.runs_of_ours if words)
+
+
+def _only_looked(call: CallRow) -> bool:
+    # The row knows only what the call does in one root. Its command also tells of scratch folders.
+    if call.command is None or call.owns != [] or call.runs or call.other_roots or call.has_a_gap:
+        return False
+    return read_command(call.command, "/nonexistent").only_looks
+
+
+def _changed_meanwhile(store: OpenStore, call: CallRow) -> list[str]:
+    changed = []
+    for start, end, _ in stretches_of(store, call, None) if call.has_changes else ():
+        deltas = without_uncaptured(store.trees.diff(start.tree, end.tree), start.notes, end.notes)
+        changed += [delta.path for delta in work_changes(deltas)]
+        changed += ["git's state"] if start.git and start.git != end.git else []
+    return changed

@@ -1,0 +1,89 @@
+"""Find one call, turn or session in all the roots that it has touched."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from rollback_hooks.base.errors import NotFoundError, UsageError
+from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.locations import Root
+from rollback_hooks.history.changes.work import SHORTEST_START, Work, calls_not_undone, find_work, work_named
+from rollback_hooks.history.sessions.index import SessionIndex
+from rollback_hooks.history.sessions.missed_events import record_missed_events
+from rollback_hooks.workspace.store import owner_of
+from rollback_hooks.workspace.store.calls import Unit
+from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.workspace import Workspace
+
+
+class ShortIdError(UsageError):
+    """A name is too short to stand for an id."""
+
+
+class Share(NamedTuple):
+    """The part of some work that one root has recorded."""
+
+    workspace: Workspace
+    work: Work
+
+
+def with_enclosing(workspace: Workspace) -> list[Workspace]:
+    """Those that have a history, of this workspace and of the ones that hold it as a nested repository."""
+    outer = [] if workspace.is_loose else locations.enclosing_workspaces(workspace.root)
+    return [each for each in (workspace, *(workspace.other(Root.at(path)) for path in outer)) if each.has_store]
+
+
+def open_roots(workspace: Workspace, roots: list[Root]) -> list[Workspace]:
+    return [workspace.other(root) for root in dict.fromkeys(roots) if owner_of(root.store)]
+
+
+def roots_visited_from(here: Workspace, callers: Collection[SessionKey] = ()) -> dict[Workspace, set[SessionKey]]:
+    """The other roots that were touched by `callers`, or by sessions that have stood here. Each has those sessions."""
+    visited: dict[Workspace, set[SessionKey]] = {}
+    for session in here.store.calls.sessions() if here.has_store else ():
+        index = SessionIndex(session)
+        if session in callers or not index.has_only_reached_into(here.address):
+            for each in open_roots(here, [root for root in index.roots() if root != here.address]):
+                visited.setdefault(each, set()).add(session)
+    return visited
+
+
+def record_missed_events_around(here: Workspace) -> None:
+    """Bring each root up to date in which this workspace's turns may have gone on. Call it without any lock."""
+    for root in with_enclosing(here):
+        record_missed_events(root)
+    for root in roots_visited_from(here):
+        record_missed_events(root)
+
+
+def all_shares(workspace: Workspace, found: Share) -> list[Share]:
+    """The same work in each root that has recorded some of it."""
+    unit = found.work.unit
+    work = found.work
+    roots = [found.workspace.address, *SessionIndex(work.session).roots()]
+    roots += (root for call in work.calls for root in call.other_roots)
+    shares = [Share(each, work_named(each.store, unit, work.session, work.id)) for each in open_roots(workspace, roots)]
+    if unit == "call":
+        # Some hosts number their calls anew in each turn.
+        meant = [*calls_not_undone(found.workspace.store, work.calls), *work.calls][:1]
+        turns = [call.turn_id for call in meant]
+        shares = [Share(w, replace(each, calls=[c for c in each.calls if c.turn_id in turns])) for w, each in shares]
+    return [share for share in shares if share.work.calls] or [found]
+
+
+def find_share(workspace: Workspace, unit: Unit, name: str) -> Share:
+    for root in with_enclosing(workspace):
+        with suppress(NotFoundError):
+            return Share(root, find_work(root.store, unit, name))
+    sessions = workspace.store.calls.sessions() if workspace.has_store else []
+    for root in open_roots(workspace, [root for session in sessions for root in SessionIndex(session).roots()]):
+        with suppress(NotFoundError):
+            if (work := find_work(root.store, unit, name)).session in sessions:
+                return Share(root, work)
+    if len(name) < SHORTEST_START:
+        raise ShortIdError(
+            f"{name!r} is too short to name a {unit}. Give at least {SHORTEST_START} characters of its id, "
+            "which `rollback-hooks turns` lists."
+        )
+    raise NotFoundError(f"No {unit} is named {name!r}. `turns` lists the turns; a checkpoint that it made will do too.")

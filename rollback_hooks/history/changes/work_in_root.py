@@ -1,0 +1,183 @@
+"""What some calls of an agent have done in one root, and what is left of it in the present state."""
+
+import math
+from contextlib import suppress
+from functools import cached_property
+
+from rollback_hooks.base.errors import Conflict, GitError
+from rollback_hooks.base.system.git import RESCUE_REFS
+from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.changes import authorship
+from rollback_hooks.history.changes.authorship import Edit
+from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
+from rollback_hooks.history.changes.call_intervals import Stretch, stretches_of
+from rollback_hooks.history.changes.merge import take_back
+from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+from rollback_hooks.history.sessions.liveness import is_running
+from rollback_hooks.history.sessions.uncaptured import losses_of
+from rollback_hooks.restore.git.plan import GitPlan, plan_git
+from rollback_hooks.restore.git.work import GitWork
+from rollback_hooks.restore.results import GitChange
+from rollback_hooks.shell.reading import read_command
+from rollback_hooks.workspace.scan.changes import work_changes
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.trees import EMPTY, Delta
+from rollback_hooks.workspace.workspace import Workspace
+
+
+def _pushes(call: CallRow) -> bool:
+    # A call that an earlier release recorded has no runs.
+    runs = call.runs or read_command(call.command or "", "/nonexistent").runs
+    return any(run.title == "git push" for run in runs)
+
+
+class WorkInRoot:
+    """Use it under the store's lock."""
+
+    def __init__(self, workspace: Workspace, state: State, calls: list[CallRow]) -> None:
+        self._root = workspace.root
+        self._store = store = workspace.store
+        self._state = state
+        self.all_calls = [call for call in calls if call.status not in ("denied", "abandoned") and call.owns != []]
+        self._undone = undone = authorship.undone_calls(store)
+        self.calls = [call for call in self.all_calls if not authorship.is_undone(call, undone)]
+        """Those that no restore has taken back yet."""
+
+    @cached_property
+    def edits_by_call(self) -> dict[int, list[Edit]]:
+        return {call.seq: authorship.edits_of(self._store, call, self._state) for call in self.calls}
+
+    @cached_property
+    def _all_edits(self) -> list[Edit]:
+        return authorship.in_order_of_time(e for call in reversed(self.calls) for e in self.edits_by_call[call.seq])
+
+    @cached_property
+    def busy(self) -> set[str]:
+        """A file that a call names is that call's, whoever else writes to it."""
+        named = {edit.delta.path for edit in self._all_edits if edit.is_named and edit.delta.new}
+        for call in self.calls:
+            deltas = (edit.delta for edit in self.edits_by_call[call.seq])
+            named.update(each.path for each in deltas if is_a_database_that_it_names(self._store, call, each))
+        edits = [e.delta for e in self._all_edits if not e.delta.only_folders and e.delta.path not in named]
+        is_unbounded = any(call.status in ("open", "interrupted") for call in self.calls)
+        since = None if is_unbounded else min((call.before or 0 for call in self.calls), default=0)
+        return busy_among(self._root, self._store, self._state, edits, since)
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        """Of a busy file, only its last deletion counts."""
+        deletions = {e.delta.path: e for e in self._all_edits if e.delta.path in self.busy and e.delta.new is None}
+        return [e for e in self._all_edits if e.delta.path not in self.busy or e is deletions.get(e.delta.path)]
+
+    def taken_back(self, edits: list[Edit], *, force: bool = False) -> tuple[list[Delta], list[Conflict]]:
+        return take_back(self._store, self._state.tree, [e.delta for e in reversed(edits)], merge=True, force=force)
+
+    @cached_property
+    def lost(self) -> list[Skipped]:
+        return losses_of(self._root, self._store, self.calls, self._state)
+
+    @cached_property
+    def pruned(self) -> list[CallRow]:
+        """An undo without --git has left what a call did to git, so such a call counts even if it has been undone."""
+        at = self._store.checkpoints.at
+        gone = [call for call in self.all_calls if call.has_changes and not (at(call.before) and at(call.after))]
+        return [call for call in gone if call in self.calls or self._may_have_left_git_changes(call)]
+
+    def _may_have_left_git_changes(self, undone: CallRow) -> bool:
+        names_git = authorship.Claims(undone).on_git() == authorship.Claim.NAMED
+        return names_git and self._undone[undone.seq].git_after is None
+
+    @cached_property
+    def running(self) -> list[CallRow]:
+        asking = calls_that_may_run_us(self._store)
+        return [call for call in self.calls if is_running(self._store, call) and not call.waited and call not in asking]
+
+    @cached_property
+    def written_in_the_background(self) -> list[str]:
+        """What has changed without a known author while a background command of this work may have been running."""
+        store, found = self._store, set[str]()
+        for call in (call for call in self.calls if call.task and call.after):
+            until = min((each.started for each in store.turns.started_after(call.started)), default=math.inf)
+            later = store.checkpoints.after(call.after or 0, limit=-1)[::-1]
+            # The first checkpoint of the next turn has what changed before that turn began.
+            later = later[: len([each for each in later if each.at < until]) + 1]
+            for each in (each for each in later if each.base):
+                changed = (delta.path for delta in work_changes(store.trees.diff(each.base or EMPTY, each.tree)))
+                found.update(path for path in changed if authorship.author_of(store, each, path) in (None, call))
+            if not any(each.at > until for each in later) and (known := store.restores.place().tree):
+                found.update(delta.path for delta in work_changes(store.trees.diff(known, self._state.tree)))
+            before, is_ignored = store.checkpoints.at(call.after), IgnoredIn(store, self._state.tree, self._state.notes)
+            still = {delta.path for delta in store.trees.diff(before.tree, self._state.tree)} if before else set()
+            found = {path for path in found & still if not is_ignored(path)}
+        return sorted(found)
+
+    @cached_property
+    def calls_with_git(self) -> dict[int, list[Stretch]]:
+        """An undo without --git leaves these, so they count even for a call that has been undone."""
+        found = {call.seq: authorship.git_stretches_of(self._store, call, self._state) for call in self.all_calls}
+        return {seq: stretches for seq, stretches in found.items() if stretches}
+
+    @cached_property
+    def git_work(self) -> GitWork:
+        stretches = [each for of_a_call in self.calls_with_git.values() for each in of_a_call]
+        return GitWork(self._root, self._store, stretches, self._state.git)
+
+    @cached_property
+    def git_plan(self) -> GitPlan:
+        plan, trees = self.git_work.plan(), self._store.trees
+        for folder, seq in self.git_work.removed.items():
+            back = plan_git(self._root, self._store, self._state, self._store.checkpoints.get(int(seq)), [folder], None)
+            plan.after = trees.edit(plan.after, {path: new for path, _, new in trees.diff(back.before, back.after)})
+            plan.changes += [each for each in back.changes if each not in plan.changes]
+            plan.skipped += back.skipped
+        return plan
+
+    def remaining_in_git(self) -> list[GitChange]:
+        """Files must come back even where git is missing or broken."""
+        with suppress(GitError):
+            return [each for each in self.git_plan.changes if not each.name.startswith(RESCUE_REFS)]
+        return []
+
+    def pushed(self) -> list[str]:
+        with suppress(GitError):
+            if any(_pushes(call) for call in self.calls if call.seq in self.calls_with_git):
+                return sorted(self.git_work.remote_refs)
+        return []
+
+    def has_an_effect(self, within: str, *, with_git: bool) -> bool:
+        """`within` is a nested repository to which the question is limited, or "" for the whole root."""
+        edits = [edit for edit in self.edits if nearest_covering(edit.delta.path, [within]) is not None]
+        if any(self.taken_back(edits)):
+            return True
+        if within:
+            return False
+        if (
+            self.lost
+            or (self.pruned and (self.calls or with_git))
+            or self.running
+            or self.written_in_the_background
+            or self._changed_a_repository_s_insides()
+        ):
+            return True
+        return bool(self.calls or with_git) and bool(self.remaining_in_git() or self.pushed())
+
+    def _changed_a_repository_s_insides(self) -> bool:
+        return bool(self.repositories_touched[1].intersection(self._state.notes.repositories))
+
+    @cached_property
+    def repositories_touched(self) -> tuple[set[str], set[str]]:
+        """The bare repositories, .jj and the like that these calls made, and those that they changed."""
+        made: set[str] = set()
+        changed: set[str] = set()
+        find = self._store.trees.find
+        for call in reversed(self.calls):
+            for start, end, _ in stretches_of(self._store, call, self._state):
+                for folder in {*start.notes.repositories, *end.notes.repositories}:
+                    if find(start.tree, folder) is None and folder not in changed:
+                        made.add(folder)
+                    elif folder not in made and find(start.tree, folder) != find(end.tree, folder):
+                        changed.add(folder)
+        return made, changed

@@ -1,0 +1,125 @@
+"""Ask git about a stored .git, whichever format its refs are in."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rollback_hooks.base.errors import GitError, RefusedError
+from rollback_hooks.base.system import git
+from rollback_hooks.base.system.processes import scratch_folder
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.trees import EMPTY
+from rollback_hooks.workspace.write.access import AccessPlan
+from rollback_hooks.workspace.write.apply import apply
+
+STASH = "refs/stash"
+OPERATION_HEADS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
+OPERATION_REFS = (*OPERATION_HEADS, "MERGE_AUTOSTASH")
+"""These belong to an operation that is under way. With reftable they are no files, as MERGE_HEAD always is."""
+_NEEDED = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|config|packed-refs|shallow|refs|reftable|logs)(/.*)?")
+_NEEDED_OF_WORKTREES = re.compile(
+    rf"worktrees(/[^/]+(/(HEAD|{'|'.join(OPERATION_REFS)}|commondir|gitdir|refs|reftable|rebase-\w+)(/.*)?)?)?"
+)
+
+
+class GitFolder:
+    """None of its hooks run, nothing is fetched for it, and its work tree need not exist."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._options = git.without_hooks(
+            path, "--git-dir=.", "--work-tree=.", "-c", "gc.auto=0", "-c", "core.fsync=reference"
+        )
+
+    def run(self, *arguments: str) -> str:
+        return git.run(self.path, *self._options, *arguments, given=b"", GIT_NO_LAZY_FETCH="1")
+
+    def run_on_index(self, index: Path, *arguments: str, given: bytes = b"") -> str:
+        options = (*self._options, "-c", "core.splitIndex=false")
+        return git.run(self.path, *options, *arguments, given=given, GIT_NO_LAZY_FETCH="1", GIT_INDEX_FILE=str(index))
+
+    def answer(self, *arguments: str) -> str | None:
+        """A command's output, or None if it fails."""
+        try:
+            return self.run(*arguments)
+        except GitError:
+            return None
+
+    def succeeds(self, *arguments: str) -> bool:
+        return self.answer(*arguments) is not None
+
+    def target(self, name: str) -> str | None:
+        return self.answer("rev-parse", "--verify", "--quiet", name)
+
+    def refs(self) -> dict[str, str]:
+        """Without the stash and symbolic refs."""
+        lines = self.run("for-each-ref", "--format=%(refname) %(objectname) %(symref)").splitlines()
+        return {
+            name: target for name, target, link in (line.split(" ") for line in lines) if not link and name != STASH
+        }
+
+    def all_refs(self) -> dict[str, str]:
+        """`refs`, with HEAD and those of an operation that is under way."""
+        return self.refs() | {"HEAD": self.head()} | self._operation_refs()
+
+    def _operation_refs(self) -> dict[str, str]:
+        return {name: target for name in OPERATION_REFS if (target := self.target(name))}
+
+    def stashes(self) -> dict[str, str]:
+        """Each one's commit and message, newest first."""
+        if self.target(STASH) is None:
+            return {}
+        lines = self.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", STASH, "--").split("\n")
+        return dict(line.partition(" ")[::2] for line in lines if line)
+
+    def head(self) -> str:
+        """A ref's name, or a commit if it is detached."""
+        return self.answer("symbolic-ref", "HEAD") or self.run("rev-parse", "HEAD")
+
+    def branches_of_linked_worktrees(self, but_not: str = "") -> set[str]:
+        """The branch that each has checked out, or is rebasing."""
+        worktrees = [each for each in self.path.glob("worktrees/*") if each.name != but_not]
+        checked_out = (self.answer("symbolic-ref", f"worktrees/{each.name}/HEAD") for each in worktrees)
+        names = (name for each in worktrees for name in each.glob("rebase-*/head-name"))
+        rebased = (os.fsdecode(each.read_bytes().strip()) for each in names)
+        return {*filter(None, checked_out), *rebased}
+
+    def format_settings(self) -> dict[str, str]:
+        """The settings that say how the repository is laid out on disk."""
+        wanted = r"^(extensions\..*|core\.repositoryformatversion)$"
+        found = self.answer("config", "--file=config", "-z", "--get-regexp", wanted) or ""
+        return {key: value or "true" for key, _, value in (each.partition("\n") for each in found.split("\0")[:-1])}
+
+    def config_with(self, settings: dict[str, str | None]) -> bytes:
+        """What the config file would hold with these settings. None removes one."""
+        with scratch_folder() as scratch:
+            copy = Path(shutil.copy(self.path / "config", scratch))
+            for key, value in settings.items():
+                change = ("--unset-all", key) if value is None else ("--replace-all", key, value)
+                self.run("config", f"--file={copy}", *change)
+            return copy.read_bytes()
+
+
+def refuse_if_index_is_locked(root: Path, git_folder: str | Path) -> None:
+    if (root / git_folder / "index.lock").exists():
+        raise RefusedError(f"Git is at work in {git_folder}. If it is not, delete its index.lock, then try again.")
+
+
+@contextmanager
+def laid_out(store: OpenStore, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
+    """A stored .git in a scratch folder, which finds objects in the store and in the `live` one."""
+    with scratch_folder() as scratch:
+        folder = Path(scratch).resolve()
+        deltas = [
+            delta
+            for delta in store.trees.diff(EMPTY, tree)
+            if _NEEDED.fullmatch(delta.path) or (with_worktrees and _NEEDED_OF_WORKTREES.fullmatch(delta.path))
+        ]
+        apply(folder, store, EMPTY, deltas, AccessPlan(), durable=False)
+        (folder / "objects/info").mkdir(parents=True)
+        borrowed = (os.fsencode(each) + b"\n" for each in (store.git_objects.folder, live / "objects") if each.is_dir())
+        (folder / "objects/info/alternates").write_bytes(b"".join(borrowed))
+        yield GitFolder(folder)

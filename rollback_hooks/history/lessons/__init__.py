@@ -1,0 +1,1 @@
+"""What the regression log teaches an agent, and which calls repeat a mistake."""

@@ -1,0 +1,200 @@
+"""Which of the calls that a rollback takes back were the mistake, and by what each is known again."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.system.paths import parents, split
+from rollback_hooks.history.changes.authorship import own_edits
+from rollback_hooks.history.losses.files import LostFiles, TouchesByPath
+from rollback_hooks.history.losses.names import covers, name_of_commit
+from rollback_hooks.history.sessions import actions
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow, Loss, StoredRun
+from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.store.trees import Delta
+from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.workspace import Workspace
+
+Rows = list[tuple[Workspace, RestoreRow]]
+"""One restore's row in each of its roots. The first is the lead's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """One call in one root, with those of its edits and losses that the restore has taken back."""
+
+    workspace: Workspace
+    restore: RestoreRow
+    call: CallRow
+    edits: list[Delta]
+    lost_files: list[str]
+
+    @property
+    def lost_commits(self) -> list[str]:
+        return list(map(name_of_commit, self.call.loss.commits)) if self.call.loss else []
+
+    @property
+    def has_lost(self) -> bool:
+        return bool(self.lost_files or self.lost_commits)
+
+
+class Words:
+    """What a person or an agent has said of a rollback."""
+
+    def __init__(self, *texts: str | None) -> None:
+        words = [each.rstrip(".:") for text in texts for each in re.findall(r"[\w./:-]+", text or "")]
+        self._words = {*words, *(split(each.rstrip("/"))[1] for each in words)}
+        self._text = f" {' '.join(split(each)[1] for each in words if each != 'run')} "
+
+    def name_file(self, path: str) -> bool:
+        return split(path)[1] in self._words
+
+    def name_run(self, run: StoredRun) -> bool:
+        """By its first two words, such as "git clean", or by a word that is a name of its own, such as "db:reset"."""
+        words = run.title.split()
+        return f" {' '.join(words[:2])} " in self._text or any(
+            each in self._words for each in words if re.search(r"\w[.:]\w", each)
+        )
+
+
+def suspects_of(rows: Rows, said: Words) -> list[Suspect]:
+    """Without the work of other sessions that a whole restore has swept along."""
+    found = [each for workspace, row in rows for each in _suspects_in(workspace, row)]
+    sessions = _sessions_at_fault(found, rows[0][1].details.asked_by, said)
+    return [each for each in found if each.call.session in sessions]
+
+
+def _suspects_in(workspace: Workspace, restore: RestoreRow) -> Iterator[Suspect]:
+    changed = {change["path"] for change in restore.details.changes}
+    gone_for_good = {each["path"] for each in restore.details.lost}
+    for recorded in workspace.store.calls.among(restore.details.calls):
+        call, edits = recorded, []
+        # A damaged checkpoint costs this call's lesson, and must not keep the restore from ending.
+        with suppress(PreflightError):
+            call = _up_to_the_restore(workspace, call, restore)
+            edits = [edit for edit in own_edits(workspace.store, call) if edit.path in changed]
+        lost = [
+            name
+            for name in (call.loss.names if call.loss else ())
+            if name in gone_for_good or name.endswith(".git/") or any(covers(name, edit.path) for edit in edits)
+        ]
+        yield Suspect(workspace, restore, call, edits, lost)
+
+
+def _up_to_the_restore(workspace: Workspace, call: CallRow, restore: RestoreRow) -> CallRow:
+    """A call that had not ended, as when its host was killed, is judged by what it had done until then."""
+    if call.ended is not None and call.ended <= restore.at:
+        return call
+    so_far = replace(call, after=restore.safety, ended=restore.at - 1, loss=None)
+    before, after = map(workspace.store.checkpoints.at, (so_far.before, so_far.after))
+    if before is None or after is None:
+        return so_far
+    return replace(so_far, loss=Loss(sorted(LostFiles(workspace, so_far, before, after).find()), []))
+
+
+def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, said: Words) -> set[SessionKey]:
+    """Whoever restores a checkpoint means the call that came right after it, unless something speaks against that."""
+    sessions = {each.call.session for each in suspects}
+    if len(sessions) < 2:
+        return sessions
+    if asked_by and (asking := SessionKey(*asked_by)) in sessions:
+        return {asking}
+    named = {
+        each.call.session
+        for each in suspects
+        if _named_runs(each, said) or any(said.name_file(edit.path) for edit in each.edits)
+    }
+    candidates = [each for each in suspects if each.call.session in (named or sessions)]
+    first = min(candidates, key=lambda each: each.call.started).call.session
+    with_a_loss = {each.call.session for each in candidates if each.has_lost}
+    if first in with_a_loss or not with_a_loss:
+        return {first}
+    return with_a_loss if named else set()
+
+
+def mistakes_of(suspects: list[Suspect], said: Words, lead: OpenStore) -> set[str]:
+    """The actions to remember."""
+    kept, found = _KeptWork(), set[str]()
+    for each in suspects:
+        found.update(_actions_that_lost(each, kept) if each.has_lost else ())
+        found.update(_each_alone(kept.without(each, _named_runs(each, said))))
+        found.update(_changes(each, [edit for edit in each.edits if said.name_file(edit.path)], kept, lead))
+    if found or any(each.has_lost for each in suspects):
+        return found
+    return {action for each in suspects for action in _changes(each, each.edits, kept, lead)}
+
+
+class _KeptWork:
+    def __init__(self) -> None:
+        self._taken_back: dict[Workspace, set[int]] = {}
+
+    def without(self, suspect: Suspect, runs: Iterable[StoredRun]) -> list[StoredRun]:
+        """These runs, less routine ones and those that are also part of work which was kept."""
+        workspace, store = suspect.workspace, suspect.workspace.store
+        if workspace not in self._taken_back:
+            self._taken_back[workspace] = {seq for row in store.restores.not_reversed() for seq in row.details.calls}
+        gone = self._taken_back[workspace]
+        return [
+            run
+            for run in runs
+            if run.kind != "routine"
+            and not run.title.startswith("git stash")
+            and not any(call.seq not in gone and call.ended for call in store.calls.with_run(run.action))
+        ]
+
+
+def _each_alone(runs: Iterable[StoredRun]) -> list[str]:
+    return [actions.action_of_running([run]) for run in runs]
+
+
+def _named_runs(suspect: Suspect, said: Words) -> list[StoredRun]:
+    return [run for run in suspect.call.runs if run.kind != "routine" and said.name_run(run)]
+
+
+def _runs_that_reach(call: CallRow, paths: Iterable[str], hows: tuple[str, ...]) -> list[StoredRun]:
+    touches = TouchesByPath([each for each in call.touches if each.how in hows and each.among != "git"])
+    numbers = {touch.run for path in paths for touch in touches.reaching(path)}
+    return [run for number, run in enumerate(call.runs) if number in numbers]
+
+
+def _actions_that_lost(suspect: Suspect, kept: _KeptWork) -> list[str]:
+    call = suspect.call
+    if not call.command:
+        return list(filter(None, [call.action]))
+    names = suspect.lost_files
+    paths = [edit.path for edit in suspect.edits if any(covers(name, edit.path) for name in names)]
+    paths += (name.rstrip("/") for name in names)
+    runs = _runs_that_reach(call, paths, ("remove", "overwrite"))
+    runs += [run for run in call.runs if run.kind == "drops commits" and suspect.lost_commits]
+    destroying = TouchesByPath([each for each in call.touches if each.destroys])
+    if runs or any(map(destroying.reaching, paths)):
+        return _each_alone(kept.without(suspect, runs))
+    # Any one of its opaque programs may have done it, so only all of them together are a repeat.
+    opaque = kept.without(suspect, (run for run in call.runs if run.kind == "opaque"))
+    return [actions.action_of_running(opaque)] if opaque else []
+
+
+def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: OpenStore) -> Iterator[str]:
+    """The content that these edits wrote, and the call itself where it plainly says what it changes."""
+    call, store, paths = suspect.call, suspect.workspace.store, [edit.path for edit in edits]
+    if not edits or (
+        call.runs and all(run.kind == "routine" or run.title.startswith("git stash") for run in call.runs)
+    ):
+        return
+    if call.action and (not call.command or (not call.runs and call.owns is not None)):
+        yield call.action
+    destroying = _runs_that_reach(call, paths, ("remove", "overwrite", "rewrite", "move"))
+    runs = kept.without(suspect, [run for run in destroying if run.kind != "opaque"])
+    yield from _each_alone(runs)
+    if store.folder != lead.folder:
+        return
+    removed = {touch.path[1:] for touch in call.touches if touch.how == "remove" and touch.among == "all"}
+    for path, _, new in edits:
+        restored = store.trees.find(suspect.restore.after, path)
+        if new and new.is_file and new.size and not (restored and restored.digest == new.digest):
+            yield actions.action_of_writing(path, new.digest)
+        elif new is None and runs and not suspect.has_lost:
+            yield from (actions.action_of_removing(each) for each in (path, *parents(path)) if each in removed)

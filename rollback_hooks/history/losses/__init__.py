@@ -1,0 +1,1 @@
+"""What a call has destroyed that git cannot give back, or would destroy."""

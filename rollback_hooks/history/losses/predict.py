@@ -1,0 +1,178 @@
+"""Whether a call that is about to run would lose one of the things that were lost before."""
+
+import bisect
+import os
+from collections.abc import Collection, Iterator
+from functools import partial
+from itertools import islice
+
+from rollback_hooks.base.model.effects import Effects, RefMove, Touch
+from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.system import git
+from rollback_hooks.base.system.files import walk
+from rollback_hooks.base.system.paths import parents
+from rollback_hooks.history.losses.files import others_content
+from rollback_hooks.history.losses.git_copies import INDEX, GitCopies
+from rollback_hooks.history.losses.names import commit_named
+from rollback_hooks.history.losses.output import is_never_missed, is_output, keeps_most_of
+from rollback_hooks.history.sessions.tracking import find_call
+from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
+from rollback_hooks.workspace.store.calls import LostCommit
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.trees import Entry
+from rollback_hooks.workspace.workspace import Workspace
+
+_MOST_FILES = 500
+_MOST_REF_MOVES = 20
+_TAKES_FROM_STASH = ("git stash drop", "git stash clear", "git stash pop", "git stash apply")
+
+
+class LostBefore:
+    """The names of what was lost, ready for a search whose time hardly grows with their number."""
+
+    def __init__(self, root: str, names: Collection[str]) -> None:
+        self.commits = {name: found for name in names if (found := commit_named(name))}
+        self._names = {
+            os.path.normpath(os.path.join(root, os.path.expanduser(name))): name
+            for name in names
+            if name not in self.commits
+        }
+        self._paths = sorted(self._names)
+
+    def at(self, path: str) -> Iterator[tuple[str, str]]:
+        """Each name that covers this absolute path or lies below it, with the narrower of the two paths."""
+        yield from ((self._names[each], path) for each in (path, *parents(path)) if each in self._names)
+        folder = path.rstrip("/")
+        # "0" is the character after "/".
+        start, end = (bisect.bisect_left(self._paths, folder + mark) for mark in "/0")
+        yield from ((self._names[each], each) for each in self._paths[start:end])
+
+
+def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost: LostBefore) -> Iterator[str]:
+    """Call it after the call's first checkpoint."""
+    for move in (each for each in effects.ref_moves[:_MOST_REF_MOVES] if not each.is_safeguarded):
+        yield from (name for name, commit in lost.commits.items() if _drops(move, commit))
+    reached = [(touch, *each) for touch in _destroying(effects) for each in _reached_by(touch, lost)]
+    call = find_call(workspace.store, event) if reached else None
+    if call is None or (before := workspace.store.checkpoints.at(call.before)) is None:
+        return
+    root, copies = os.path.join(workspace.root, ""), GitCopies(workspace)
+    files: dict[str, tuple[Entry, Touch, str]] = {}
+    for touch, name, real, as_given in reached:
+        inside = f"{real}/".removeprefix(root)
+        if f"{real}/".startswith(root) and (entry := workspace.store.trees.find(before.tree, inside)):
+            below = workspace.store.trees.walk(entry.digest) if entry.is_folder else [("", entry)]
+            sure = (
+                (f"{inside}{path}".rstrip("/"), each)
+                for path, each in below
+                if each.is_file and effects.surely_reaches(touch, f"{as_given}/{path}".rstrip("/"))
+            )
+            files |= {
+                path: (each, touch, name) for path, each in islice(sure, _MOST_FILES) if not is_never_missed(path)
+            }
+        elif (
+            event.command
+            and touch.among in ("all", "some")
+            and os.path.lexists(real)
+            and effects.surely_reaches(touch, as_given)
+        ):
+            yield name
+    taken = _taken(workspace, event, copies, before, files)
+    for path, origin in others_content(
+        workspace.store, copies, call, taken, [before.head] if before.head else []
+    ).items():
+        _, touch, name = files[path]
+        if touch.how == "remove" or not is_output(workspace.store.objects, origin, is_ignored=False):
+            yield name
+
+
+def may_lose_anything(workspace: Workspace, event: Event, effects: Effects) -> bool:
+    """Whether the visible parts of a call may cause any loss. True in doubt."""
+    touches = list(islice(_destroying(effects), _MOST_FILES + 1))
+    is_too_much = len(touches) > _MOST_FILES or any(_holds_too_many_files(each.path) for each in touches)
+    if is_too_much or not all(each.is_safeguarded for each in effects.ref_moves):
+        return True
+    everything = LostBefore(str(workspace.root), [os.path.realpath(each.path) for each in touches])
+    return any(names_lost_again(workspace, event, effects, everything))
+
+
+def _holds_too_many_files(path: str) -> bool:
+    def names() -> Iterator[str]:
+        for _, folders, files in walk(path):
+            folders[:] = [each for each in folders if each != ".git"]
+            yield from (*folders, *files)
+
+    return any(islice(names(), _MOST_FILES, None))
+
+
+def _destroying(effects: Effects) -> Iterator[Touch]:
+    """A stash keeps uncommitted work safe from what follows it, unless the same command drops that stash."""
+    titles = [run.title for run in effects.runs]
+    stashes = [
+        at for at, title in enumerate(titles) if title.startswith("git stash") and title not in _TAKES_FROM_STASH
+    ]
+    next_use = next((title for title in titles[stashes[0] :] if title in _TAKES_FROM_STASH), None) if stashes else None
+    is_dropped = next_use in ("git stash drop", "git stash clear")
+    for touch in effects.touches:
+        if is_dropped and touch.run in stashes and touch.among != "git":
+            yield Touch(touch.path, "overwrite", "tracked")
+            yield from [Touch(touch.path, "remove", "untracked")] if touch.among == "some" else ()
+        elif touch.how in ("remove", "overwrite") and not effects.doubtful.get(touch):
+            is_stashed = stashes and not is_dropped and touch.among == "tracked" and (touch.run or 0) > stashes[0]
+            yield from () if is_stashed else [touch]
+
+
+def _reached_by(touch: Touch, lost: LostBefore) -> Iterator[tuple[str, str, str]]:
+    """Each name, with a path that it covers: as it really is, and as the command spells it."""
+    folder, name = os.path.split(touch.path)
+    is_the_link_itself = touch.how == "remove" and touch.among == "all"
+    real = os.path.join(os.path.realpath(folder), name) if is_the_link_itself else os.path.realpath(touch.path)
+    for lost_name, path in lost.at(real):
+        yield lost_name, path, touch.path + path.removeprefix(real)
+
+
+def _taken(
+    workspace: Workspace,
+    event: Event,
+    copies: GitCopies,
+    before: CheckpointRow,
+    files: dict[str, tuple[Entry, Touch, str]],
+) -> dict[str, Entry]:
+    """Without the files that git's commands pass over, and those that an edit tool only edits."""
+    store = workspace.store
+    chosen_by_git = {path: entry for path, (entry, touch, _) in files.items() if touch.among not in ("all", "some")}
+    tracked, is_ignored = copies.blobs(chosen_by_git, [INDEX]), IgnoredIn(store, before.tree, notes_of(store, before))
+    taken = {}
+    for path, (entry, touch, _) in files.items():
+        if path in chosen_by_git:
+            is_taken = (path in tracked) == (touch.among == "tracked")
+            is_taken = is_taken and not (touch.among == "untracked" and is_ignored(path))
+        elif event.command:
+            is_taken = True
+        else:
+            content = None if event.content is None else event.content.encode(errors="surrogatepass")
+            is_taken = content is not None and not keeps_most_of(store.objects, entry, content)
+        if is_taken:
+            taken[path] = entry
+    return taken
+
+
+def _drops(move: RefMove, lost: LostCommit) -> bool:
+    ask = partial(git.ask_for_lines, move.folder)
+    is_of_the_stash = move.ref == "refs/stash" or move.ref.startswith("stash@")
+    if not move.folder.isprintable() or is_of_the_stash != (lost.ref == "refs/stash"):
+        return False
+    if any(each.startswith("-") or not each.isprintable() for each in (move.ref, move.target or "")):
+        return False
+    if is_of_the_stash:
+        dropped = ask("rev-list", "-g", move.ref, "--") if move.ref == lost.ref else ask("rev-parse", move.ref)
+        return any(each.startswith(lost.commit) for each in dropped)
+    if move.ref not in ("HEAD", "@{push}", lost.ref) or ask("rev-parse", "--symbolic-full-name", move.ref) != [
+        lost.ref
+    ]:
+        return False
+    holders = ask("for-each-ref", "--format=%(refname)", f"--contains={lost.commit}")
+    is_its_only_home = lost.ref in holders if lost.ref.startswith("refs/remotes/") else holders == [lost.ref]
+    stays = move.target and any(each.startswith(lost.commit) for each in ask("merge-base", lost.commit, move.target))
+    return is_its_only_home and not stays

@@ -1,0 +1,1 @@
+"""Follow each session, turn and call, in every root that it reaches."""

@@ -1,0 +1,62 @@
+"""What a tool call is about to do, in terms that hold from host to host and from session to session."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.system import paths
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.workspace.store.calls import StoredRun
+
+
+def named_paths(root: Path, event: Event) -> list[str]:
+    """The workspace paths that an edit tool writes. A write to a link lands in its target."""
+    given = [os.path.join(event.cwd, os.path.expanduser(path)) for path in event.paths]
+    if root == LOOSE:
+        return given
+    found = (paths.relative(root, each) for path in given for each in (path, os.path.realpath(path)))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+def action_of(event: Event, named: list[str]) -> str | None:
+    """None where the event does not say enough to know the same call again."""
+    if event.command:
+        return _digest(event.command.split())
+    if event.paths:
+        return None if event.content is None else _digest(named, event.content, event.replaces)
+    return _digest(event.tool_name, sorted(event.tool_input.items())) if event.tool_input else None
+
+
+def action_of_writing(path: str, digest: bytes) -> str:
+    """The action of giving a file this content, by whatever means."""
+    return _digest(path, digest.hex())
+
+
+def action_of_removing(path: str) -> str:
+    return _digest("remove", path)
+
+
+def runs_of(visit: Visit) -> list[StoredRun]:
+    """Paths are taken relative to the root in which the agent stands, so a run is the same in each worktree."""
+    own = str((visit.root if visit.is_own else visit.others[0]).path)
+    return [
+        StoredRun(
+            _digest(*("." + word.removeprefix(own) if paths.is_within(word, own) else word for word in run.words)),
+            run.title,
+            run.kind,
+        )
+        for run in visit.effects.runs
+    ]
+
+
+def action_of_running(runs: Iterable[StoredRun]) -> str:
+    """The action of running all of these in one call, in any order."""
+    return _digest("run", sorted({run.action for run in runs}))

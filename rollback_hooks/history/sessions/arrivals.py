@@ -1,0 +1,30 @@
+"""When a real event of each agent last arrived in a root, which is the only proof that its hooks run."""
+
+import time
+
+from rollback_hooks.base.model.events import Event
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.workspace import Workspace
+
+DOCTOR_SESSION = "doctor-"
+"""The sessions that `doctor` makes up begin so."""
+_PRECISION = 30 * 10**9
+"""Noting every event would cost each a transaction."""
+
+
+def note_arrival(workspace: Workspace, event: Event) -> None:
+    store, key, now = workspace.store, f"last event of {event.agent}", time.time_ns()
+    if (
+        not event.session_id.startswith(DOCTOR_SESSION)
+        and abs(now - (store.database.get(key, store.root) or 0)) > _PRECISION
+    ):
+        with store.transaction():
+            store.database.set(key, now, store.root)
+
+
+def last_arrival(store: OpenStore, agent: str) -> int | None:
+    """An earlier release noted none, but has left calls."""
+    return max(
+        filter(None, [store.database.get(f"last event of {agent}", store.root), store.calls.last_start_of(agent)]),
+        default=None,
+    )

@@ -1,0 +1,37 @@
+"""Whether an agent or a person is running one of our commands."""
+
+import os
+import time
+
+from rollback_hooks.shell.reading import read_command
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.turns import SessionKey
+
+_RESTORING_COMMANDS = ("undo", "redo", "restore", "revert", "rollback", "op")
+FORGOTTEN_AFTER = 600 * 10**9
+
+
+def is_a_restore(arguments: list[str]) -> bool:
+    return bool(arguments) and arguments[0] in _RESTORING_COMMANDS
+
+
+def seems_to_run(call: CallRow) -> bool:
+    """A host that is killed never says that its call has ended."""
+    return call.status == "open" and time.time_ns() - call.started < FORGOTTEN_AFTER
+
+
+def calls_that_may_run_us(store: OpenStore, *, restoring: bool = True) -> list[CallRow]:
+    """The open tool calls that start one of our commands, or one that restores. Empty if a person runs us."""
+    found = []
+    for call in filter(seems_to_run, store.calls.under_way()):
+        runs = read_command(call.command, "/nonexistent").runs_of_ours if call.command else []
+        if any(not restoring or is_a_restore(arguments) for arguments in runs):
+            found.append(call)
+    return [call for call in found if is_in_the_environment(call.session)] or found
+
+
+def is_in_the_environment(session: SessionKey) -> bool:
+    """A host gives its shell the session's id, in a variable that starts with the host's name."""
+    prefix = session.agent.partition("-")[0].upper() + "_"
+    return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())

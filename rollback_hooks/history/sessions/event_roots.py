@@ -1,0 +1,121 @@
+"""Choose the roots that one event visits. A call's "after" goes to the same ones as its "before"."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from rollback_hooks.base.model.config import Config
+from rollback_hooks.base.model.effects import Effects, How, Touch
+from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.history.sessions.callers import is_a_restore
+from rollback_hooks.history.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
+from rollback_hooks.history.sessions.reach import Reach
+from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.routing import Standpoint, root_at
+from rollback_hooks.history.sessions.sidecars import through_named_wals
+from rollback_hooks.history.sessions.tracking import make_id, session_of
+from rollback_hooks.shell.reading import read_command
+
+_MONTH = 30 * 86400
+_MOVED_BY_A_PATCH = re.compile(r"^\*\*\* Update File: (.+?)\s*\n\*\*\* Move to: ", re.MULTILINE)
+_LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
+
+
+def effects_of(event: Event) -> Effects:
+    if event.command:
+        return read_command(event.command, os.path.join(event.cwd, os.path.expanduser(event.workdir or "")))
+    paths = [os.path.normpath(os.path.join(event.cwd, os.path.expanduser(path))) for path in event.paths]
+    moved = _MOVED_BY_A_PATCH.findall(event.content or "") if len(paths) > 1 else []
+    how: How = "overwrite" if event.replaces is None else "edit"
+    touches = [Touch(path, "move" if name in moved else how) for name, path in zip(event.paths, paths, strict=True)]
+    return Effects(touches, opaque_in=set() if touches else {event.cwd}, does_more_than_run_ours=True)
+
+
+class Itinerary:
+    """Making one changes nothing, so an event can still be left to another process. `set_out` commits to it."""
+
+    def __init__(self, event: Event, standpoint: Standpoint, settings: Config, store_folder: Path | None) -> None:
+        self._event = event
+        self._store_folder = store_folder
+        self._settings = settings
+        self._key = (
+            event.call_id or event.fingerprint if event.kind in ("before_tool", *_LATER_EVENTS_OF_A_CALL) else ""
+        )
+        self.index = SessionIndex(session_of(event))
+        self._turn = self.index.turn()
+        self._pinned = self.index.pinned(self._key) if event.kind in _LATER_EVENTS_OF_A_CALL else None
+        self.own = standpoint.root
+        self.is_left_alone = self._pinned is None and settings.leaves_alone(standpoint.folder)
+        if self._pinned:
+            self.own = self._pinned.roots[0]
+        elif self._turn and event.kind in _LATER_EVENTS_OF_A_CALL and not event.subagent:
+            self.own, self.is_left_alone = self._turn.root, False
+        self.reach = Reach(self.own, standpoint.folder, settings)
+        self._effects = Effects(opaque_in={event.cwd}, does_more_than_run_ours=True)
+        """Until the call has been read, it may do anything."""
+        self.faults: list[OSError] = []
+
+    def read_the_call(self) -> None:
+        effects = effects_of(self._event)
+        if not effects.does_more_than_run_ours and all(map(is_a_restore, effects.runs_of_ours)):
+            # A restore is nobody's work.
+            effects.opaque_in.clear()
+        effects.touches += through_named_wals(effects)
+        self.reach.sort(effects)
+        self._effects = effects
+
+    def set_out(self, agent_process: str | None) -> list[Visit]:
+        """The agent's own root comes first. If the index cannot be written, each root still gets its checkpoint."""
+        event, index, turn = self._event, self.index, self._turn
+        new_id = (event.turn_id if event.kind == "turn_started" else event.call_id) or make_id()
+        if event.kind == "before_tool":
+            roots = [self.own, *(root_at(path, self._store_folder) for path in self.reach.other_roots())]
+        elif event.kind in ("turn_ended", "session_ended"):
+            roots = [*dict.fromkeys([self.own, *index.roots(turn if event.kind == "turn_ended" else None)])]
+            roots = [root for root in roots if root == self.own or root.store.is_dir()]
+        else:
+            new_id, roots = self._pinned or (new_id, [self.own])
+        if event.kind == "session_started":
+            # A checkpoint can outlive max_age, and undo needs the index to find the rest of its turn.
+            forget_idle_sessions(max(3 * self._settings.retention.max_age, _MONTH))
+        try:
+            # With the hook installed twice, the event comes twice.
+            if event.kind == "turn_started" and (turn is None or turn.id != event.turn_id):
+                turn = index.start_turn(new_id, self.own)
+            elif event.kind == "before_tool":
+                self._pin(PinnedCall(new_id, roots))
+        except OSError as error:
+            # With a single root, its store knows all that the index would.
+            self.faults += [error] if len(roots) > 1 else []
+        return [
+            self._visit(root, roots, Visit(root, root == self.own, turn, new_id, agent_process=agent_process))
+            for root in roots
+        ]
+
+    def _pin(self, call: PinnedCall) -> None:
+        """Most calls stay in the root where their turn began. Those are known by having no pin, which saves a write."""
+        if self._turn and call.roots == [self._turn.root] and not self._event.subagent:
+            self.index.unpin(self._key)
+            return
+        for root in call.roots:
+            self.index.add_root(root, self._turn, stands_in_it=root == self.own)
+        self.index.pin(self._key, call)
+
+    def _visit(self, root: Root, roots: list[Root], plain: Visit) -> Visit:
+        reach = self.reach
+        return replace(
+            plain,
+            others=[each for each in roots if each != root],
+            effects=self._effects,
+            touches=list(reach.touches.get(root.path, ())),
+            owns_all=root.path in reach.opaque_in or (plain.is_own and self._effects.is_opaque),
+            loose_writes=[t.path for t in reach.touches.get(LOOSE, ()) if t.how in ("edit", "rewrite", "overwrite")],
+            not_saved=dict(reach.not_saved) if root.path == LOOSE else {},
+        )
+
+    def warnings(self) -> list[str]:
+        fresh = [each for each in dict.fromkeys(self.reach.warnings) if self.index.first_time(each)]
+        return [f"Not protected: {summarize_names(fresh, 3)}."] if fresh else []

@@ -1,0 +1,201 @@
+"""Sort what a call visibly touches into roots and loose paths, and find what of it cannot be saved."""
+
+import os
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from rollback_hooks.base.model.config import Config
+from rollback_hooks.base.model.effects import Effects, Touch
+from rollback_hooks.base.strings import plural, size_text
+from rollback_hooks.base.system import gitdir, locations
+from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.base.system.paths import for_people, is_within
+from rollback_hooks.workspace.scan.notes import REASONS
+from rollback_hooks.workspace.scan.survey import Survey, can_be_rebuilt, is_in_a_cache, is_scratch, survey
+from rollback_hooks.workspace.workspace import loose_rules
+
+_MOST_ROOTS = 20
+
+
+class Reach:
+    """`own` is the root in which the agent stands. All paths are absolute, and have no link among their folders."""
+
+    def __init__(self, own: Root, start: Path, settings: Config) -> None:
+        """`start` is the folder that the agent stands in."""
+        self._own = own
+        self._start = start
+        self._settings = settings
+        self._room = loose_rules(settings)
+        self._roots_of_folders: dict[str, Path | None] = {}
+        self.touches: defaultdict[Path, list[Touch]] = defaultdict(list)
+        """By root. Those of LOOSE are the ones that will be saved."""
+        self.opaque_in: set[Path] = set()
+        self.not_saved: dict[str, str] = {}
+        """The loose paths that are over a limit, each with a reason of notes.py."""
+        self.threats: list[str] = []
+        """What the call would destroy for good, in words."""
+        self.warnings: list[str] = []
+        self._later: list[Touch] = []
+
+    def sort(self, effects: Effects) -> None:
+        """This only asks where each path lies. `count_loose` does the part that can take long."""
+        for touch in (each for given in effects.touches for each in _with_links_followed(given)):
+            if not self._threatens_us(touch):
+                self._sort_touch(touch)
+        for folder in effects.opaque_in:
+            if root := self._root_of(os.path.realpath(folder)):
+                self.opaque_in.add(root)
+        for path in effects.opaque_mentions:
+            root = self._root_of(os.path.realpath(path)) if os.path.exists(path) else None
+            if root and root not in self.opaque_in and self._is_a_project_of_the_user_s(root):
+                self.opaque_in.add(root)
+
+    @property
+    def has_loose_paths(self) -> bool:
+        return bool(self._later)
+
+    def other_roots(self) -> list[Path]:
+        roots = sorted({*self.touches, *self.opaque_in, *([LOOSE] if self.not_saved else [])} - {self._own.path})
+        wanted = [root for root in roots if root == LOOSE or not self._settings.leaves_alone(root)]
+        for root in wanted[_MOST_ROOTS:]:
+            said = f"{for_people(root)} (one call saves at most {_MOST_ROOTS} other repositories)"
+            (self.threats if any(each.destroys for each in self.touches[root]) else self.warnings).append(said)
+        return wanted[:_MOST_ROOTS]
+
+    @cached_property
+    def _home(self) -> str:
+        return os.path.realpath(Path.home())
+
+    @cached_property
+    def _stores(self) -> list[str]:
+        return [os.path.realpath(locations.data_home() / "stores"), str(self._own.store)]
+
+    def _threatens_us(self, touch: Touch) -> bool:
+        """Whether it takes the home folder or a store, in which case nothing could bring it back."""
+        if touch.how in ("create", "edit") or touch.among in ("tracked", "git"):
+            return False
+        takes_all, removes = touch.among == "all", touch.how == "remove"
+        if is_within(self._home, touch.path) and (takes_all or (removes and self._may_lie_in_the_home_folder(touch))):
+            self.threats.append("the home folder" if takes_all else f"files anywhere in {for_people(touch.path)}")
+            return False
+        for store in self._stores:
+            is_inside = is_within(touch.path, store)
+            if is_inside or (touch.may_reach(store) and (takes_all or (removes and touch.among != "untracked"))):
+                self.threats.append(f"the checkpoints in {for_people(touch.path if is_inside else store)}")
+                return is_inside
+        return False
+
+    def _may_lie_in_the_home_folder(self, touch: Touch) -> bool:
+        return touch.path == self._home or not is_scratch(touch.path) or touch.may_reach(self._home)
+
+    def _sort_touch(self, touch: Touch) -> None:
+        if touch.how == "create" and os.path.lexists(touch.path):
+            return
+        root = self._root_of(touch.path)
+        if root:
+            self.touches[root].append(touch)
+        elif touch.among in ("all", "some") and not is_scratch(touch.path):
+            self._later.append(touch)
+        elif touch.among == "tracked" and touch.destroys and _is_a_folder(touch.path) and not is_scratch(touch.path):
+            # Only git knows which files these are, as with a repository of dotfiles.
+            self.threats.append(f"the uncommitted changes in {for_people(touch.path)} (it is no workspace)")
+        elif touch.among.startswith("untracked") and _is_a_folder(touch.path) and not is_scratch(touch.path):
+            self._later.append(replace(touch, among="some"))
+        if (touch.among == "all" or touch.how == "remove") and _is_a_folder(touch.path):
+            # A root passes over the linked worktrees in it, and scratch is not searched for roots.
+            around = {*filter(None, [root]), self._own.path} - {LOOSE}
+            for inner in (*around, *(each for top in around for each in gitdir.linked_worktrees(top))):
+                if inner != root and is_within(str(inner), touch.path) and inner.is_dir():
+                    self.touches[inner].append(replace(touch, path=str(inner)))
+
+    def _root_of(self, path: str) -> Path | None:
+        folder = path if _is_a_folder(path) else os.path.dirname(path)
+        if folder not in self._roots_of_folders:
+            self._roots_of_folders[folder] = self._root_of_folder(folder)
+        return self._roots_of_folders[folder]
+
+    def _root_of_folder(self, folder: str) -> Path | None:
+        own = str(self._own.path)
+        if self._own.path != LOOSE and is_within(folder, own):
+            while folder != own and not (os.path.isfile(f"{folder}/.git") and gitdir.is_linked_worktree(folder)):
+                folder = os.path.dirname(folder)
+            return Path(folder)
+        if is_in_a_cache(folder):
+            return None
+        folders = [
+            each for each in locations.upwards(Path(folder)) if each.is_dir() and not locations.is_too_wide(each)
+        ]
+        top_level = None
+        # A nested repository or submodule is part of the one around it, and a linked worktree is not.
+        for each in filter(locations.is_or_was_a_top_level, folders):
+            top_level = each
+            if gitdir.is_linked_worktree(each):
+                break
+        return top_level or next(filter(locations.has_store, folders), None)
+
+    def _is_a_project_of_the_user_s(self, root: Path) -> bool:
+        """A program's argument may also lie in an installed tool that is a repository, such as ~/.nvm."""
+        if locations.has_store(root) or locations.main_workspace_of(root) == locations.main_workspace_of(
+            self._own.path
+        ):
+            return True
+        beside = self._start if self._own.path == LOOSE else self._own.path.parent
+        return root.is_relative_to(beside) and not any(part.startswith(".") for part in root.relative_to(beside).parts)
+
+    def count_loose(self) -> None:
+        """Single files come first, so that one large folder does not use up the budget for them."""
+        counted: list[Touch] = []
+        for touch in sorted(self._later, key=lambda each: (_is_a_folder(each.path), each.path)):
+            is_counted = any(is_within(touch.path, each.path) for each in counted)
+            if self._settings.leaves_alone(Path(touch.path)) or is_counted:
+                continue
+            if _is_a_folder(touch.path) and can_be_rebuilt(touch.path):
+                if touch.how == "remove" and touch.among == "all" and not is_in_a_cache(touch.path):
+                    self.not_saved[touch.path] = "rebuildable"
+                continue
+            if is_within(self._home, touch.path):
+                self._give_up_on(touch, touch.path, "over-budget", "too wide to save", asks=False)
+            elif self._fits(touch, survey(touch.path, self._room)):
+                self.touches[LOOSE].append(touch)
+                counted += [touch] if _is_a_folder(touch.path) else []
+
+    def _fits(self, touch: Touch, found: Survey) -> bool:
+        for root in found.paths_with("root"):
+            self.touches[Path(root)].append(replace(touch, path=root))
+        if found.is_over_budget:
+            limits = self._settings.loose
+            amount = f"more than {plural(limits.max_files, 'file')} or {size_text(limits.max_size)} outside any project"
+            self._give_up_on(touch, touch.path, "over-budget", amount)
+            return False
+        for path, reason in found.passed_over.items():
+            if reason in ("too-large", "unreadable", "store", "git") and touch.may_reach(path):
+                self._give_up_on(touch, path, reason, "git's own data" if reason == "git" else REASONS[reason])
+        room = self._room
+        self._room = replace(room, max_files=room.max_files - found.files, max_size=room.max_size - found.size)
+        return True
+
+    def _give_up_on(self, touch: Touch, path: str, reason: str, detail: str, *, asks: bool = True) -> None:
+        if can_be_rebuilt(path):
+            return
+        is_lost = touch.how == "remove" or (touch.destroys and touch.among == "all")
+        if is_lost and asks:
+            self.threats.append(f"{for_people(path)} ({detail})")
+        elif not is_lost:
+            self.warnings.append(f"{for_people(path)} ({detail})")
+        if not is_within(self._home, path):
+            self.not_saved[path] = reason
+
+
+def _is_a_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _with_links_followed(touch: Touch) -> list[Touch]:
+    """A write to a link lands in its target, and some tools replace the link instead."""
+    above, name = os.path.split(touch.path)
+    paths = [os.path.join(os.path.realpath(above), name)]
+    if touch.how not in ("move", "remove") and os.path.islink(paths[0]):
+        paths.append(os.path.realpath(paths[0]))
+    return [replace(touch, path=path) for path in paths]

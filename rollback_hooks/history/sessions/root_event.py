@@ -1,0 +1,50 @@
+"""What one event means in each root that it concerns."""
+
+import os
+from dataclasses import dataclass, field
+
+from rollback_hooks.base.model.effects import Effects, Touch
+from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.history.sessions.index import Turn
+
+
+@dataclass(slots=True)
+class Visit:
+    root: Root
+    is_own: bool
+    """Whether the agent stands in this root. For one that stands in none, that is the root of the loose files."""
+    turn: Turn | None
+    new_id: str
+    """For a call or turn that this event begins or ends. It is the same in every root."""
+    others: list[Root] = field(default_factory=list)
+    effects: Effects = field(default_factory=Effects)
+    touches: list[Touch] = field(default_factory=list)
+    """Those of `effects` that lie in this root."""
+    owns_all: bool = True
+    """Whether the call may change more in this root than `touches`."""
+    loose_writes: list[str] = field(default_factory=list)
+    not_saved: dict[str, str] = field(default_factory=dict)
+    """The loose paths that are over a limit, each with its reason."""
+    agent_process: str | None = None
+    is_recorded: bool = False
+    """Whether the root's store has the event's turn or call, and the checkpoint that belongs to it."""
+
+    def mark_as_recorded(self) -> None:
+        self.is_recorded = True
+
+    def relative(self, path: str) -> str:
+        return "" if path == str(self.root.path) else path.removeprefix(os.path.join(self.root.path, ""))
+
+    def owned_paths(self) -> list[str] | None:
+        if self.owns_all and self.root.path != LOOSE:
+            return None
+        return sorted(map(self.relative, {*(each.path for each in self.touches), *self.not_saved}))
+
+    def loose_scope(self) -> list[str]:
+        """Each path, or the topmost missing folder above it: undo may only delete a folder that it has seen whole."""
+        scope = set()
+        for path in (each.path for each in self.touches):
+            while not os.path.lexists(os.path.dirname(path)):
+                path = os.path.dirname(path)
+            scope.add(self.relative(path))
+        return sorted(scope)

@@ -1,0 +1,49 @@
+"""What a call would destroy in a root, although the checkpoint before it could not hold it."""
+
+import os
+from contextlib import suppress
+
+from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.model.effects import Touch
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.paths import for_people, is_within
+from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.survey import can_be_rebuilt
+from rollback_hooks.workspace.scan.tracked import TrackedPaths
+from rollback_hooks.workspace.workspace import Workspace
+
+
+def threats_in_root(workspace: Workspace, visit: Visit) -> list[str]:
+    """Call it after the call's first checkpoint. Loose paths are judged before theirs, in reach.py."""
+    touches = [each for each in visit.touches if each.how == "remove" or (each.destroys and each.among == "all")]
+    if workspace.is_loose or not touches:
+        return []
+    lost = [each for each in workspace.not_captured if any(_takes(workspace, touch, each) for touch in touches)]
+    return [f"{each.path if visit.is_own else for_people(workspace.root / each.path)} ({each.detail})" for each in lost]
+
+
+def threats_without_a_checkpoint(visit: Visit) -> list[str]:
+    """Return what the call visibly destroys in a root whose checkpoint was late or failed."""
+    paths = (touch.path for touch in visit.touches if touch.destroys)
+    precious = [path for path in paths if os.path.lexists(path) and not can_be_rebuilt(path)]
+    is_here = visit.is_own and visit.root.path != LOOSE
+    return [f"{(is_here and visit.relative(path)) or for_people(path)} (it could not be saved)" for path in precious]
+
+
+def _takes(workspace: Workspace, touch: Touch, skipped: Skipped) -> bool:
+    path = str(workspace.root / skipped.path)
+    if skipped.reason == "changing" or not (touch.may_reach(path) or is_within(touch.path, path)):
+        return False
+    if touch.among in ("all", "some"):
+        return True
+    if touch.among in ("tracked", "git") or skipped.path.endswith(".git"):
+        return False
+    with suppress(GitError):
+        if TrackedPaths(workspace.root).has(skipped.path):
+            return False
+    store, latest = workspace.store, workspace.store.checkpoints.latest()
+    is_ignored = latest is not None and IgnoredIn(store, latest.tree, notes_of(store, latest))(skipped.path)
+    return touch.among == "untracked or ignored" or not is_ignored

@@ -1,0 +1,83 @@
+"""What a call removed or visibly overwrote, although no checkpoint holds it."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.workspace.scan.notes import PROBLEMS, REASONS, Notes, Skipped
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow, Uncaptured
+
+_REASONS_THAT_COUNT = {"rebuildable", "excluded", *PROBLEMS} - {"changing"}
+_CACHE = re.compile(r"(^|/)([._][^/]*cache[^/]*|\.gradle|\.turbo|\.tox|\.nox|htmlcov)(/|$)|\.(pyc|o|class)$")
+
+
+def _counts(path: str, reason: str) -> bool:
+    """Nobody misses a cache, which the next run of its tool makes again."""
+    is_a_cache = _CACHE.search(path) is not None
+    return reason in _REASONS_THAT_COUNT and not (reason == "rebuildable" and is_a_cache)
+
+
+def _stamp(path: Path) -> str:
+    with suppress(OSError):
+        found = path.lstat()
+        return f"{found.st_size}:{found.st_mtime_ns}"
+    return ""
+
+
+def named_but_uncaptured(visit: Visit, state: State) -> list[Uncaptured]:
+    """Call it before the call runs."""
+    found = [
+        Uncaptured(visit.relative(path), why, is_removed=why == "rebuildable") for path, why in visit.not_saved.items()
+    ]
+    found = [each for each in found if _counts(each.path, each.reason)]
+    for touch in (each for each in visit.touches if each.how != "create" and each.among == "all"):
+        omission = state.notes.omission(path := visit.relative(touch.path))
+        is_output = omission and omission.reason == "rebuildable" and visit.effects.is_opaque and touch.how != "remove"
+        if omission and _counts(path, omission.reason) and not is_output and (stamp := _stamp(Path(touch.path))):
+            found.append(Uncaptured(path, omission.reason, stamp, touch.how in ("remove", "move")))
+    return found
+
+
+def lost_by(root: Path, store: OpenStore, call: CallRow, state: State) -> list[Uncaptured]:
+    """For a call that has not ended yet, given the state that it has led to."""
+    lost = {each.path: each for each in call.uncaptured if not each.stamp or each.stamp != _stamp(root / each.path)}
+    if call.notes_before not in (None, state.notes_digest) and call.owns != []:
+        for path, (reason, _) in _notes_before(store, call).omitted.items():
+            may_own = call.owns is None or nearest_covering(path, call.owns) is not None
+            if (
+                may_own
+                and _counts(path, reason)
+                and path not in state.notes.omitted
+                and not os.path.lexists(root / path)
+            ):
+                lost[path] = Uncaptured(path, reason, is_removed=True)
+    return list(lost.values())
+
+
+def _notes_before(store: OpenStore, call: CallRow) -> Notes:
+    return Notes.decode(store.objects.read(call.notes_before)) if call.notes_before else Notes()
+
+
+def losses_of(root: Path, store: OpenStore, calls: list[CallRow], state: State) -> list[Skipped]:
+    """Without what these calls had made themselves, and without what has been rebuilt since."""
+    found: dict[str, Skipped] = {}
+    first = min((call for call in calls if call.notes_before), key=lambda call: call.seq, default=None)
+    for call in (call for call in calls if call.after is not None or call.status == "open"):
+        for path, reason, _, is_removed in call.uncaptured if call.after else lost_by(root, store, call, state):
+            was_there = root == LOOSE or _notes_before(store, first or call).omission(path) is not None
+            is_rebuilt = reason == "rebuildable" and is_removed and os.path.lexists(root / path)
+            if was_there and not is_rebuilt:
+                what = "it was removed or moved" if is_removed or not os.path.lexists(root / path) else "it was changed"
+                why = (
+                    "and not saved, as what can be rebuilt never is"
+                    if reason == "rebuildable"
+                    else f"and not saved ({REASONS[reason]})"
+                )
+                found[path] = Skipped(path, reason, f"{what}, {why}")
+    return [found[path] for path in sorted(found)]

@@ -1,0 +1,173 @@
+"""What one call did, in all the roots that recorded it."""
+
+import time
+from functools import cached_property
+from typing import NamedTuple
+
+from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.system import git
+from rollback_hooks.base.system.locations import path_as_seen_from
+from rollback_hooks.history.changes import authorship
+from rollback_hooks.history.changes.authorship import Edit
+from rollback_hooks.history.changes.unseen_effects import may_have_unseen_effects
+from rollback_hooks.history.losses.names import name_of_commit
+from rollback_hooks.history.summaries.files import FileStory, file_stories
+from rollback_hooks.history.summaries.roots import RootFacts
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.workspace import Workspace
+
+_MOST_COMMITS = 100
+_STATUS_NOTES = {
+    "open": "has not ended: it is running, or was stopped",
+    "background": "goes on in the background",
+    "interrupted": "was interrupted",
+    "abandoned": "never reported its end",
+    "denied": "was denied",
+    "failed": "failed",
+}
+
+
+class Commit(NamedTuple):
+    hash: str
+    subject: str
+
+
+class CallInRoot:
+    def __init__(self, facts: RootFacts, row: CallRow) -> None:
+        self.facts = facts
+        self.row = row
+        self.root = facts.workspace
+        self.is_damaged = False
+
+    @cached_property
+    def _all_edits(self) -> list[Edit]:
+        try:
+            return authorship.edits_of(self.facts.store, self.row, self.facts.present_for(self.row))
+        except RollbackError:
+            self.is_damaged = True
+            return []
+
+    @cached_property
+    def busy(self) -> set[str]:
+        return self.facts.busy_paths(self.row, self._all_edits)
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        return [edit for edit in self._all_edits if edit.delta.path not in self.busy]
+
+    @cached_property
+    def is_pruned(self) -> bool:
+        at = self.facts.store.checkpoints.at
+        return self.row.has_changes and self.row.owns != [] and not (at(self.row.before) and at(self.row.after))
+
+    @cached_property
+    def changed_git(self) -> bool:
+        _ = self._all_edits
+        present = self.facts.present_for(self.row)
+        return not self.is_damaged and bool(authorship.git_stretches_of(self.facts.store, self.row, present))
+
+    @cached_property
+    def commits(self) -> list[Commit]:
+        """Oldest first. A switch or a pull also moves HEAD, so only the commits that were made meanwhile count."""
+        before, after = map(self.facts.store.checkpoints.at, (self.row.before, self.row.after))
+        if not (before and after and after.head and before.head != after.head and self.changed_git):
+            return []
+        span = f"{before.head}..{after.head}" if before.head else after.head
+        lines = git.ask_for_lines(
+            self.root.root, "log", f"-n{_MOST_COMMITS}", "--no-show-signature", "--format=%ct %h %s", span, "--"
+        )
+        start, end = self.row.started // 10**9, (self.row.ended or time.time_ns()) // 10**9
+        found = [f"{line} ".split(" ", 2) for line in reversed(lines) if line.partition(" ")[0].isdecimal()]
+        return [Commit(short, subject.strip()) for at, short, subject in found if start <= int(at) <= end]
+
+    @property
+    def switched_to(self) -> str | None:
+        before, after = map(self.facts.store.checkpoints.at, (self.row.before, self.row.after))
+        return after.branch if before and after and before.branch != after.branch and self.changed_git else None
+
+    @property
+    def has_an_effect(self) -> bool:
+        return bool(self.edits or self.is_pruned or self.changed_git)
+
+    @property
+    def is_undone(self) -> bool:
+        """An undo without --git leaves a call's commits."""
+        if not authorship.is_undone(self.row, self.facts.undone):
+            return False
+        return self.facts.undone[self.row.seq].git_after is not None or not (self.commits or self.switched_to)
+
+
+class CallStory:
+    """The first of its `parts` is in the root nearest to the workspace that was asked."""
+
+    def __init__(self, here: Workspace, parts: list[CallInRoot]) -> None:
+        self._here = here
+        self.parts = parts
+        self.row = parts[0].row
+
+    @cached_property
+    def files(self) -> list[FileStory]:
+        return [file for part in self.parts for file in file_stories(self._here, part.root, part.edits)]
+
+    @property
+    def subject(self) -> str:
+        """Its command, or the files that it named."""
+        return self.row.command or ", ".join(self._path(p, path) for p in self.parts for path in p.row.paths)
+
+    @property
+    def commits(self) -> list[Commit]:
+        return [commit for part in self.parts for commit in part.commits]
+
+    @property
+    def losses(self) -> list[str]:
+        """What it destroyed that git cannot give back. A checkpoint has these."""
+        found = []
+        for part in self.parts:
+            names, commits = part.row.loss or ([], [])
+            found += [self._path(part, name.rstrip("/")) + ("/" if name.endswith("/") else "") for name in names]
+            found += map(name_of_commit, commits)
+        return found
+
+    @property
+    def not_saved(self) -> list[str]:
+        """What it removed or overwrote, and no checkpoint has."""
+        ended = (part for part in self.parts if part.row.after is not None)
+        return [self._path(part, each.path) for part in ended for each in part.row.uncaptured]
+
+    @property
+    def busy(self) -> list[str]:
+        return [self._path(part, path) for part in self.parts for path in sorted(part.busy)]
+
+    def _path(self, part: CallInRoot, path: str) -> str:
+        return path_as_seen_from(self._here.root, part.root.root, path)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """All that its files and commits do not say. Each goes on from "This call"."""
+        found = [_STATUS_NOTES[self.row.status]] if self.row.status in _STATUS_NOTES else []
+        if self.row.task and self.row.status not in ("open", "background", "denied"):
+            found.append("may have written more in the background")
+        for part in self.parts:
+            if part.is_pruned:
+                found.append("changed something, but its checkpoints have been pruned")
+            elif part.switched_to:
+                found.append(f"switched to {part.switched_to}")
+            elif part.changed_git and not part.commits:
+                found.append("changed git's refs, index or settings")
+            if part.is_damaged:
+                found.append("cannot be read from the store; `verify` says why")
+            if part.row.has_a_gap:
+                found.append("got no checkpoint" if part.row.missed_start else "got no checkpoint of its end")
+        return list(dict.fromkeys(found))
+
+    @property
+    def is_quiet(self) -> bool:
+        """Return whether there is nothing to show of it, beyond that it failed or was denied."""
+        if self.files or self.commits or self.losses or self.not_saved or self.busy:
+            return False
+        return all(note in (_STATUS_NOTES["failed"], _STATUS_NOTES["denied"]) for note in self.notes)
+
+    @property
+    def changed_nothing(self) -> bool:
+        """Return whether it is known to have changed nothing."""
+        return self.is_quiet and not any(may_have_unseen_effects(part.facts.store, part.row) for part in self.parts)

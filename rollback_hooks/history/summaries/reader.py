@@ -1,0 +1,125 @@
+"""Find the turns that concern one workspace, in whichever roots they went on."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.history.changes.turn_choice import Chooser
+from rollback_hooks.history.changes.work import full_name, starts_of, work_around, work_named
+from rollback_hooks.history.changes.work_across_roots import (
+    Share,
+    all_shares,
+    find_share,
+    record_missed_events_around,
+    roots_visited_from,
+    with_enclosing,
+)
+from rollback_hooks.history.summaries.calls import CallStory
+from rollback_hooks.history.summaries.roots import RootFacts
+from rollback_hooks.history.summaries.work import Story
+from rollback_hooks.workspace.store.calls import Unit
+from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class TurnStart:
+    session: SessionKey
+    turn_id: str | None
+    started: int
+    root: Workspace
+    """The first that heard of it."""
+
+    @property
+    def key(self) -> tuple[SessionKey, str | None]:
+        return self.session, self.turn_id
+
+
+class Teller:
+    """It tells history as it was when first asked. Make a new one to see what has happened since."""
+
+    def __init__(self, here: Workspace, *, may_scan: bool = True) -> None:
+        record_missed_events_around(here)
+        self.here = here
+        self._may_scan = may_scan
+        self._facts: dict[Workspace, RootFacts] = {}
+
+    def facts_of(self, root: Workspace) -> RootFacts:
+        if root not in self._facts:
+            self._facts[root] = RootFacts(root, may_scan=self._may_scan)
+        return self._facts[root]
+
+    @cached_property
+    def roots(self) -> dict[Workspace, set[SessionKey] | None]:
+        """Each with the sessions whose turns there belong to this workspace's history, or None for all."""
+        nearby, visited = with_enclosing(self.here), roots_visited_from(self.here)
+        return dict.fromkeys(nearby) | {each: sessions for each, sessions in visited.items() if each not in nearby}
+
+    @cached_property
+    def turns(self) -> list[TurnStart]:
+        """Newest first."""
+        starts = [
+            TurnStart(session, turn_id, started, root)
+            for root, sessions in self.roots.items()
+            for session, turn_id, started in root.store.turns.with_starts()
+            if sessions is None or session in sessions
+        ]
+        starts.sort(key=lambda each: -each.started)
+        return sorted({each.key: each for each in starts}.values(), key=lambda each: -each.started)
+
+    def story_of_turn(self, turn: TurnStart) -> Story:
+        share = Share(turn.root, work_named(turn.root.store, "turn", turn.session, turn.turn_id))
+        return self._story(share, turn.started)
+
+    def story_of_call(self, turn: Story, call: CallStory) -> Story:
+        shares = [Share(part.root, work_around(part.root.store, "call", part.row)) for part in call.parts]
+        return Story(self.here, shares, call.row.started, turn.prompt, self.facts_of)
+
+    def version(self) -> list[object]:
+        """It changes when another process writes to a store that these stories come from."""
+        return [with_enclosing(self.here), *(root.store.database.version_by_others() for root in self.roots)]
+
+    def story_of(self, unit: Unit, name: str | None) -> Story:
+        """Without a name, the work that `undo` would take back."""
+        share = Chooser(self.here, unit, git=False).last() if name is None else find_share(self.here, unit, name)
+        if share is None:
+            raise NotFoundError(f"No {unit} has left a change here. `rollback-hooks turns` lists those undone too.")
+        return self.story_of_share(share)
+
+    def story_of_share(self, share: Share) -> Story:
+        return self._story(share, min((call.started for call in share.work.calls), default=0))
+
+    def _story(self, found: Share, started: int) -> Story:
+        shares = sorted(all_shares(self.here, found), key=lambda share: share.workspace is not self.here)
+        work = found.work
+        turn_id = work.id if work.unit == "turn" or not work.calls else work.calls[-1].turn_id
+        prompts = (share.workspace.store.turns.prompt(work.session, turn_id) for share in (found, *shares))
+        return Story(self.here, shares, started, next(filter(None, prompts), None), self.facts_of)
+
+    @cached_property
+    def _starts_of_turn_ids(self) -> Counter[str]:
+        return _count_starts([each.turn_id for each in self.turns if each.turn_id])
+
+    @cached_property
+    def _starts_of_session_ids(self) -> Counter[str]:
+        return _count_starts([session.session_id for session in {each.session for each in self.turns}])
+
+    def name_of_turn(self, story: Story) -> str | None:
+        """A short name that `undo --turn` takes. A turn that its host has not named goes by one of its checkpoints."""
+        work = story.work
+        if work.id is not None:
+            return _short_name(work.id, self._starts_of_turn_ids) or full_name("turn", work.session, work.id)
+        made = (each.store.checkpoints.at(call.after) for each, work in story.shares[:1] for call in work.calls)
+        return next((each.id for each in made if each and each.call in [call.seq for call in work.calls]), None)
+
+    def name_of_session(self, session: SessionKey) -> str:
+        return _short_name(session.session_id, self._starts_of_session_ids) or full_name("session", session, None)
+
+
+def _count_starts(ids: list[str]) -> Counter[str]:
+    return Counter(name for each in ids for name in starts_of(each))
+
+
+def _short_name(its_id: str, counts: Counter[str]) -> str | None:
+    return next((name for name in starts_of(its_id) if counts[name] == 1 and not name.startswith("-")), None)

@@ -1,0 +1,121 @@
+"""What a call, a turn or a session did as a whole."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Literal
+
+from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.history.changes.authorship import in_order_of_time
+from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects
+from rollback_hooks.history.changes.work_across_roots import Share
+from rollback_hooks.history.summaries.calls import CallInRoot, CallStory, Commit
+from rollback_hooks.history.summaries.files import FileStory, file_stories
+from rollback_hooks.history.summaries.roots import RootFacts
+from rollback_hooks.workspace.workspace import Workspace
+
+
+class Story:
+    """Each part of it is worked out when it is first asked for."""
+
+    def __init__(
+        self,
+        here: Workspace,
+        shares: list[Share],
+        started: int,
+        prompt: str | None,
+        facts_of: Callable[[Workspace], RootFacts],
+    ) -> None:
+        self._here = here
+        self._facts_of = facts_of
+        self.shares = shares
+        self.work = shares[0].work
+        self.started = started
+        self.prompt = prompt
+
+    @cached_property
+    def calls(self) -> list[CallStory]:
+        """Oldest first."""
+        found: dict[tuple[str | None, str, int], list[CallInRoot]] = {}
+        for workspace, work in self.shares:
+            uses = Counter[tuple[str | None, str]]()
+            for row in reversed(work.calls):
+                uses[row.turn_id, row.call_id] += 1
+                key = row.turn_id, row.call_id, uses[row.turn_id, row.call_id]
+                found.setdefault(key, []).append(CallInRoot(self._facts_of(workspace), row))
+        return sorted((CallStory(self._here, parts) for parts in found.values()), key=lambda call: call.row.started)
+
+    @property
+    def _parts(self) -> list[CallInRoot]:
+        return [part for call in self.calls for part in call.parts]
+
+    @cached_property
+    def files(self) -> list[FileStory]:
+        found = []
+        for workspace, _ in self.shares:
+            edits = in_order_of_time(edit for part in self._parts if part.root is workspace for edit in part.edits)
+            found += file_stories(self._here, workspace, edits)
+        # A nested repository's files are recorded both there and in the workspace around it.
+        return list({file.path: file for file in reversed(found)}.values())[::-1]
+
+    @property
+    def commits(self) -> list[Commit]:
+        return list(dict.fromkeys(commit for call in self.calls for commit in call.commits))
+
+    @property
+    def losses(self) -> list[str]:
+        return _each_once(call.losses for call in self.calls)
+
+    @property
+    def not_saved(self) -> list[str]:
+        return _each_once(call.not_saved for call in self.calls)
+
+    @property
+    def subagents(self) -> list[str]:
+        return list(dict.fromkeys(call.row.subagent for call in self.calls if call.row.subagent))
+
+    @property
+    def notes(self) -> list[str]:
+        """Whole sentences. That a call failed or was denied is left to its own story."""
+        counts = Counter(note for call in self.calls if not call.is_quiet for note in call.notes)
+        found = [f"A call {note}." if n == 1 else f"A call {note} ({n:,} times)." for note, n in counts.items()]
+        if busy := _each_once(call.busy for call in self.calls):
+            found.append(f"Something else also writes to {summarize_names(list(map(for_people, busy)))}.")
+        if not (self.files or self.not_saved or any(part.is_pruned or part.changed_git for part in self._parts)):
+            found += describe_unseen_effects((part.facts.store, part.row) for part in self._parts)
+        return found
+
+    @property
+    def may_have_an_effect(self) -> bool:
+        """A quick answer, which reads no tree."""
+        return any(call.may_have_an_effect for _, work in self.shares for call in work.calls)
+
+    @property
+    def changed_nothing(self) -> bool:
+        return all(call.changed_nothing for call in self.calls)
+
+    @property
+    def undone(self) -> Literal["undone", "partly undone"] | None:
+        return how_far_undone(self._parts)
+
+
+def how_far_undone(parts: list[CallInRoot]) -> Literal["undone", "partly undone"] | None:
+    if not any(part.row.seq in part.facts.partly_undone or part.row.seq in part.facts.undone for part in parts):
+        return None
+    left = [part for part in parts if part.has_an_effect and not part.is_undone]
+    # A call that only staged something leaves nothing that a person would miss.
+    if any(part.is_pruned or part.commits or part.switched_to for part in left):
+        return "partly undone"
+    for facts in {part.facts for part in left}:
+        own = [part for part in left if part.facts is facts]
+        edits = in_order_of_time(edit for part in own for edit in part.edits)
+        originals = {edit.delta.path: edit.delta.old for edit in reversed(edits) if not edit.delta.only_folders}
+        trees = {tree for part in own for tree in facts.partly_undone.get(part.row.seq, ())}
+        if not all(any(facts.store.trees.find(tree, path) == old for tree in trees) for path, old in originals.items()):
+            return "partly undone"
+    return "undone"
+
+
+def _each_once(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(each for names in lists for each in names))

@@ -1,0 +1,1 @@
+"""Answer an agent's events."""

@@ -1,0 +1,1 @@
+"""From an event's bytes to the reply's."""

@@ -1,0 +1,96 @@
+"""Handle one hook: parse, route, visit each root within the deadline, and reply."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rollback_hooks.base.errors import describe
+from rollback_hooks.base.model import config
+from rollback_hooks.base.model.config import Config
+from rollback_hooks.base.model.events import Event, Outcome
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.history.sessions.event_roots import Itinerary
+from rollback_hooks.history.sessions.routing import Router
+from rollback_hooks.hooks.builtin import checkpoints, verify_command
+from rollback_hooks.hooks.pipeline.dispatch import Journey
+from rollback_hooks.hooks.pipeline.parsing import parse_event, read_payload
+from rollback_hooks.hooks.pipeline.replying import (
+    as_it_is_told,
+    in_the_host_s_words,
+    leave_warnings_to_the_model,
+    render_reply,
+)
+from rollback_hooks.hooks.pipeline.runners import Runner
+from rollback_hooks.hosts import sender_detection
+from rollback_hooks.library.registry import Registry
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    host: str
+    content: bytes
+    environment: Mapping[str, str]
+    cwd: Path | None = None
+    """Takes the place of the folder that the event names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    content: bytes = b""
+    outcome: Outcome = field(default_factory=Outcome)
+    is_about_an_unreadable_event: bool = False
+
+
+class Pipeline:
+    def __init__(self, user_config: Config | None = None) -> None:
+        self.config = user_config or config.load(None).config
+        self.registry = Registry(self.config.plugins.disable, built_in=[checkpoints, verify_command])
+        self._router = Router()
+
+    def handle(self, request: Request, runner: Runner) -> Reply:
+        """This raises only for a host that is not known, and for a runner that leaves the event to another process."""
+        started, host = time.time(), self.registry.host(request.host)
+        try:
+            payload = read_payload(host, request.content, self.config.max_payload)
+            host = self.registry.host(sender_detection.real_sender(host.name, payload, request.environment))
+            event, is_borrowed = parse_event(host, payload, request.environment), host.name != request.host
+            if event is None or (is_borrowed and sender_detection.has_hooks_of_its_own(host, event)):
+                return Reply(host.empty_reply)
+            if request.cwd:
+                event = event.model_copy(update={"cwd": str(request.cwd.absolute())})
+            standpoint = self._router.standpoint_of(event, runner.store_folder)
+            itinerary = Itinerary(event, standpoint, self.config, runner.store_folder)
+        except Exception as error:
+            outcome = Outcome(faults=[describe(error)])
+            # It may have been a "before", and then the person must hear that the call is not protected.
+            content = render_reply(host, "before_tool", {}, outcome, self.config)
+            return Reply(content, outcome, is_about_an_unreadable_event=True)
+        if itinerary.is_left_alone:
+            return Reply(host.empty_reply)
+        runner.accept(itinerary.own, event)
+        own = runner.open_store(itinerary.own)
+        settings = own.core.config
+        event = _with_deadline(event, settings, started)
+        outcome = Journey(event, itinerary, self.registry, runner).make(own, self.config)
+        if standpoint.refusal and itinerary.index.first_time(f"refused {standpoint.folder}"):
+            outcome.warnings.append(
+                f"{for_people(standpoint.folder)} {standpoint.refusal}. Only the repositories and files that a call "
+                "names are protected, and not what a program that runs here changes unseen."
+            )
+        outcome.warnings += sender_detection.warning_for(host, event) if is_borrowed else []
+        runner.finish(event, outcome)
+        told = as_it_is_told(event.kind, outcome, settings)
+        if not event.can_warn:
+            leave_warnings_to_the_model(told, event, itinerary.index)
+        return Reply(in_the_host_s_words(host, event.kind, payload, told), outcome)
+
+
+def runs_verify_command(event: Event, settings: Config) -> bool:
+    return event.kind == "turn_ended" and bool(settings.verify.command)
+
+
+def _with_deadline(event: Event, settings: Config, started: float) -> Event:
+    allowed = settings.deadline + (settings.verify.timeout if runs_verify_command(event, settings) else 0)
+    return event.model_copy(update={"expires": min(started + allowed, event.expires or math.inf)})

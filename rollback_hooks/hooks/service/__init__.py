@@ -1,0 +1,1 @@
+"""The resident process, which answers hooks quickly and takes mid-run checkpoints."""

@@ -1,0 +1,40 @@
+"""How a workspace's service is found, and what is said to it. The shims in adapters/ mirror this."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from rollback_hooks.base.system import locations
+
+WORKING, REPLY, PASS = b".", b"R", b"P"
+"""A service sends WORKING now and then, and ends with REPLY and its bytes, or PASS: "this is not for me"."""
+SILENCE = 1.5
+"""A service that sends nothing for this long is taken to hang."""
+
+
+def is_enabled() -> bool:
+    return os.environ.get("ROLLBACK_HOOKS_DAEMON") != "0"
+
+
+def pointer(root: Path) -> Path:
+    """A repository and its linked worktrees have one service."""
+    return pointer_at(locations.store_owner_for(root))
+
+
+def pointer_at(folder: Path) -> Path:
+    """A link to the socket, whose own path has to be short. The hash needs no import, for the shim's sake."""
+    return locations.data_home() / "run" / f"{int.from_bytes(os.fsencode(folder)) % (2**64 - 59):x}"
+
+
+def lock_file(root: Path) -> Path:
+    """Locked for as long as the service lives. It holds its pid and the workspace's path."""
+    return pointer(root).with_suffix(".lock")
+
+
+def encode(fields: Mapping[str, str], body: bytes = b"") -> bytes:
+    return os.fsencode("\0".join(f"{name}={value}" for name, value in fields.items())) + b"\0\0" + body
+
+
+def decode(request: bytes) -> tuple[dict[str, str], bytes]:
+    head, _, body = request.partition(b"\0\0")
+    return dict(field.partition("=")[::2] for field in os.fsdecode(head).split("\0")), body

@@ -1,0 +1,50 @@
+"""Whether a service still runs on the code, the settings and the store that it started with."""
+
+import os
+import sysconfig
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base.model import config
+from rollback_hooks.base.system.files import stamp
+from rollback_hooks.workspace.store.database import FILE_NAME
+
+_PACKAGE = Path(__file__).parents[2]
+
+
+class Freshness:
+    """Of the code and the user's settings."""
+
+    def __init__(self) -> None:
+        # Installing or removing any package, ours or a plugin, touches the folder of all of them.
+        self._often = [*map(str, config.settings_files(None)), sysconfig.get_path("purelib"), __file__]
+        self._seldom = list(map(str, _PACKAGE.rglob("*.py")))
+        self._stamps = {path: stamp(path) for path in self._often + self._seldom}
+
+    def holds(self, *, thoroughly: bool = False) -> bool:
+        paths = self._often + self._seldom if thoroughly else self._often
+        return all(stamp(path) == self._stamps[path] for path in paths)
+
+
+class RootFreshness:
+    """Of one root's settings and store."""
+
+    def __init__(self, root: Path) -> None:
+        self._stamps = {path: stamp(path) for path in config.settings_files(root)[1:]}
+        self._database: tuple[Path, int] | None = None
+
+    def watch_store(self, folder: Path) -> None:
+        """An open database goes on taking writes after it has been deleted or emptied, and they would be lost."""
+        self._database = folder / FILE_NAME, (folder / FILE_NAME).stat().st_ino
+
+    def holds(self) -> bool:
+        return all(stamp(path) == seen for path, seen in self._stamps.items()) and self.has_its_store()
+
+    def has_its_store(self) -> bool:
+        with suppress(OSError):
+            if self._database is None:
+                return True
+            found = os.stat(self._database[0])
+            is_in_place = os.path.realpath(self._database[0].parent) == str(self._database[0].parent)
+            return is_in_place and found.st_ino == self._database[1] and found.st_size > 0
+        return False

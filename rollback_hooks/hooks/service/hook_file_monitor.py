@@ -1,0 +1,102 @@
+"""Put our hooks back while a call is still running: Claude Code drops them for good after a third of a second.
+
+It looks again and again, on a thread of its own. The watcher covers neither the user's settings nor the main checkout
+of a worktree, and a root's worker may be busy for longer than that.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.model.events import Event
+from rollback_hooks.history.sessions.callers import FORGOTTEN_AFTER
+from rollback_hooks.history.sessions.tracking import session_of
+from rollback_hooks.hosts.settings.hook_repair import HookFile
+from rollback_hooks.shell.reading import read_command
+from rollback_hooks.workspace.store.turns import SessionKey
+
+_PAUSE = 0.04
+_log = logging.getLogger(__name__)
+
+
+class _Call(NamedTuple):
+    session: SessionKey
+    fingerprint: str
+    started: int
+    files: Mapping[HookFile, bool]
+    """Each with whether the call visibly reaches it."""
+
+
+class Keeper:
+    def __init__(self) -> None:
+        self._calls: list[_Call] = []
+        self._lock = threading.Lock()
+        self._has_work = threading.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def follow(self, event: Event, files: Mapping[HookFile, bool]) -> None:
+        session = session_of(event)
+        if event.kind == "before_tool":
+            self.keep(session, event.fingerprint, time.time_ns(), files)
+        elif event.kind in ("after_tool", "tool_failed") and self._calls:
+            self._end(session, event.fingerprint, goes_on=self._is_at_stake(session) and _goes_on(event))
+        elif event.kind in ("turn_started", "turn_ended", "session_ended"):
+            self._end(session, None, goes_on=event.kind == "turn_ended" and bool(event.running_tasks))
+
+    def _is_at_stake(self, session: SessionKey) -> bool:
+        return any(call.session == session and any(call.files.values()) for call in self._calls)
+
+    def keep(self, session: SessionKey, fingerprint: str, started: int, files: Mapping[HookFile, bool]) -> None:
+        if files:
+            with self._lock:
+                self._calls.append(_Call(session, fingerprint, started, files))
+                self._has_work.set()
+
+    def _end(self, session: SessionKey, fingerprint: str | None, *, goes_on: bool) -> None:
+        """A server that runs on in the background must not undo a person's removal. What visibly reaches a file may."""
+        with self._lock:
+            ending = [c for c in self._calls if c.session == session and fingerprint in (None, c.fingerprint)]
+            self._calls = [call for call in self._calls if call not in ending]
+            for call in ending if goes_on else ():
+                if reached := {file: True for file, is_reached in call.files.items() if is_reached}:
+                    self._calls.append(call._replace(files=reached))
+
+    def _files_at_risk(self) -> dict[HookFile, int]:
+        """Each with the start of the oldest call that could take our hooks from it."""
+        with self._lock:
+            self._calls = [call for call in self._calls if time.time_ns() - call.started < FORGOTTEN_AFTER]
+            if not self._calls:
+                self._has_work.clear()
+            return {file: call.started for call in reversed(self._calls) for file in call.files}
+
+    def _run(self) -> None:
+        last: dict[HookFile, object] = {}
+        whole: dict[HookFile, object] = {}
+        while self._has_work.wait():
+            time.sleep(_PAUSE)
+            for file, started in self._files_at_risk().items():
+                version = file.version()
+                # It has to stay as it is for one pause, or we would get in the way of whoever is changing it.
+                if version != whole.get(file) and version == last.get(file) and _mend(file, started):
+                    whole[file] = version
+                last[file] = version
+
+
+def _goes_on(event: Event) -> bool:
+    return bool(event.background_task) or read_command(event.command or "", event.cwd).has_a_background_part
+
+
+def _mend(file: HookFile, started: int) -> bool:
+    """Whether it is settled. If it cannot be done, the end of the call says so."""
+    try:
+        with suppress(ConfigError):
+            file.put_back(started)
+            return True
+        return not file.is_being_written()
+    except Exception:
+        _log.exception("The hooks could not be put back")
+        return True

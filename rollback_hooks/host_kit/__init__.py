@@ -1,1 +1,0 @@
-"""What any host is built from: ours, and a third party's."""

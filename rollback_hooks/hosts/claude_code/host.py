@@ -1,0 +1,260 @@
+"""Claude Code."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.model.events import Decision, Event, EventKind
+from rollback_hooks.base.model.host import Host, Installation, Probe, Site
+from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.system import gitdir
+from rollback_hooks.base.system.shipped import shipped
+from rollback_hooks.hosts.claude_code import chat as claude_chat
+from rollback_hooks.hosts.claude_code import settings as claude_settings
+from rollback_hooks.hosts.hook_table import (
+    COMMON_EVENTS,
+    HookTableHost,
+    Payload,
+    all_but,
+)
+from rollback_hooks.hosts.settings.command_line import as_one_command, for_a_shell
+from rollback_hooks.hosts.settings.entries import all_hooks, is_ours, our_hooks
+from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile
+from rollback_hooks.hosts.settings.settings_host import install_command
+from rollback_hooks.hosts.versions import Version, format_version, installed_version
+from rollback_hooks.library.hookspecs import Store
+
+# Agent is here because a subagent's calls send events of their own.
+_READ_ONLY = frozenset(
+    {"Read", "Glob", "Grep", "LS", "LSP", "NotebookRead", "WebFetch", "WebSearch", "ToolSearch", "Agent", "Task"}
+    | {"TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "BashOutput", "SendMessage"}
+    | {"AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ListMcpResourcesTool", "ReadMcpResourceTool"}
+)
+_OUR_SKILL = ("rollback-hooks", "rollback-hooks:undo")
+"""Loading a skill can run commands. Ours has none, and an agent loads it just before it undoes the turn before."""
+_EDITORS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
+_SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
+
+_OLDEST_VERSION = (2, 1, 0)
+_FIRST_VERSION_WITH_EVENT = {"Interrupt": (2, 1, 335)}
+"""The events that the oldest supported version does not know."""
+_FIRST_VERSION_WITH_ARGS = (2, 1, 139)
+_FIRST_VERSION_TO_SKIP_UNKNOWN_EVENTS = (2, 1, 101)
+"""Earlier ones drop the whole settings file for one such event, the user's deny rules included."""
+_BARE_INTERPRETER = "which Copilot CLI and older versions of Claude Code start so that it runs an event's text"
+
+
+class _Payload(Payload):
+    prompt_id: str | None = None
+    agent_id: str | None = None
+    reason: str | None = None
+    background_tasks: list[dict[str, Any]] | None = None
+
+
+class ClaudeCode(HookTableHost):
+    name = "claude-code"
+    program = "claude"
+    sandbox_setting = "Claude Code: sandbox.filesystem.allowWrite in settings.json"
+    project_variables = ("CLAUDE_PROJECT_DIR",)
+    matcher = all_but(_READ_ONLY)
+    events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {
+        "PostToolUseFailure": "tool_failed",
+        "Interrupt": "turn_ended",
+    }
+
+    def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+        got = _Payload.model_validate(payload)
+        kind = self.events.get(got.hook_event_name)
+        if kind is None or got.tool_name in _READ_ONLY or (got.prompt or "").startswith("<task-notification>"):
+            return None
+        if got.tool_name == "Skill" and got.text("skill") in _OUR_SKILL:
+            return None
+        if got.hook_event_name == "Interrupt":
+            got.source = "refused" if got.reason == "permission_denied" else "interrupted"
+        path = got.text("file_path", "notebook_path") if got.tool_name in _EDITORS else None
+        tasks = got.background_tasks
+        return Event(
+            kind=kind,
+            agent=self.name,
+            launched_in=environment.get("CLAUDE_PROJECT_DIR") or None,
+            turn_id=got.prompt_id,
+            subagent=got.agent_id,
+            command=got.text("command") if got.tool_name in _SHELLS else None,
+            paths=(path,) if path else (),
+            content=got.text("content", "new_string", "new_source") if path else None,
+            replaces=got.text("old_string") if path else None,
+            background_task=got.tool_response.get("backgroundTaskId") if isinstance(got.tool_response, dict) else None,
+            running_tasks=None if tasks is None else tuple(str(task.get("id")) for task in tasks),
+            can_ask=True,
+            **got.common,
+        )
+
+    def settings_path(self, site: Site) -> Path:
+        if site.workspace:
+            # Unlike settings.json, this one also loads when Claude Code starts in a subfolder.
+            return site.workspace / claude_settings.LOCAL
+        return claude_settings.user_folder() / "settings.json"
+
+    def hook(self, command: str) -> dict[str, Any]:
+        """Return a hook that also works in Cursor, which runs these too."""
+        return super().hook(as_one_command(command))
+
+    @cached_property
+    def _version(self) -> Version | None:
+        return installed_version("claude")
+
+    def supported_events(self) -> list[str]:
+        version = max(self._version or _OLDEST_VERSION, _OLDEST_VERSION)
+        return [name for name in self.events if _FIRST_VERSION_WITH_EVENT.get(name, _OLDEST_VERSION) <= version]
+
+    def install(self, site: Site) -> Installation:
+        if too_old := self._why_too_old():
+            raise ConfigError(f"{too_old} Its settings were left as they are.")
+        installation = claude_chat.install(site, super().install(site))
+        for path in _shared_settings(site):
+            # If that file cannot be read, Claude Code runs no hook from it either.
+            with suppress(ConfigError):
+                if SettingsFile(path).edit(_rewrite_outdated_entries):
+                    installation = replace(installation, changed=True, paths=[*installation.paths, path])
+        if "Interrupt" in self.supported_events():
+            return installation
+        needed = format_version(_FIRST_VERSION_WITH_EVENT["Interrupt"])
+        note = (
+            f"No Claude Code {needed} or later is on the PATH, so a call that you stop with Esc has no known author. "
+            "Install again once there is one."
+        )
+        return replace(installation, notes=[*installation.notes, note])
+
+    def uninstall(self, site: Site) -> Installation:
+        had_files = claude_chat.uninstall(site)
+        installation = super().uninstall(site)
+        return replace(installation, changed=installation.changed or had_files)
+
+    def _why_too_old(self) -> str | None:
+        if self._version is None or self._version >= _OLDEST_VERSION:
+            return None
+        found, oldest = format_version(self._version), format_version(_OLDEST_VERSION)
+        return f"Claude Code {found} is too old for these hooks. Upgrade it to {oldest} or later."
+
+    def obstacles(self, settings: Settings) -> list[str]:
+        found = []
+        if too_old := self._why_too_old():
+            found.append(too_old)
+        if self._version is None:
+            return found
+        name, ours = f"Claude Code {format_version(self._version)}", our_hooks(settings)
+        unknown = [event for event in ours if event not in self.supported_events()]
+        if unknown and self._version < _FIRST_VERSION_TO_SKIP_UNKNOWN_EVENTS:
+            found.append(
+                f"{name} does not know {', '.join(unknown)}, and so ignores the whole settings file, "
+                "your permission rules included. Install the hooks again."
+            )
+        elif self._version < _FIRST_VERSION_WITH_ARGS and _outdated_entries(settings):
+            found.append(f"{name} cannot run the hooks as they are written.")
+        return found
+
+    def project_files(self, root: Path, start: Path) -> list[Path]:
+        return claude_settings.project_files(root, start)
+
+    def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
+        return claude_settings.obstacles(path, root, start)
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        found = super().probe(site, event) or self._probe_of_the_plugin(site, event)
+        return found and replace(found, warnings=found.warnings + self.outdated_hooks(site) + _outdated_plugins())
+
+    def _probe_of_the_plugin(self, site: Site, event: Event) -> Probe | None:
+        root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
+        project = self.project_files(root, start)
+        for path in [*project, self.settings_path(Site(None))]:
+            plugins = claude_settings.values_in(path).get("enabledPlugins")
+            ours = (
+                [on for name, on in plugins.items() if name.startswith("rollback-hooks@")]
+                if isinstance(plugins, dict)
+                else []
+            )
+            if not ours:
+                continue
+            if not any(ours) or (path in project) != bool(site.workspace):
+                return None
+            plugin = Path(shipped("adapters"), "claude-code")
+            hook = dict(all_hooks(SettingsFile(plugin / "hooks/hooks.json").values))["PreToolUse"]
+            return Probe(
+                [self.shell, "-c", hook["command"]],
+                self.example_payload(event),
+                self.obstacles_around(path, root, start),
+                paths=[path],
+                folder=start,
+                variables={"CLAUDE_PROJECT_DIR": str(start), "CLAUDE_PLUGIN_ROOT": str(plugin)},
+            )
+        return None
+
+    def outdated_hooks(self, site: Site) -> list[str]:
+        """A warning for each file at this site that has the hooks as an earlier release wrote them."""
+        warnings = []
+        for path in (self.settings_path(site), *_shared_settings(site)):
+            with suppress(ConfigError, OSError):
+                for entry in _outdated_entries(SettingsFile(path).values)[:1]:
+                    arguments = entry["args"]
+                    store = Path(arguments[-1]) if arguments[-2:-1] == ["--store"] else None
+                    where = f" in {site.workspace}" if site.workspace else ""
+                    warnings.append(
+                        f"{path} has our hook in an old form, {_BARE_INTERPRETER}. "
+                        f"Run `{install_command(self.name, replace(site, store=store))}`{where} to rewrite it."
+                    )
+        return warnings
+
+
+def _shared_settings(site: Site) -> list[Path]:
+    """We never install there, but a person may have moved our hooks there for their team."""
+    return [site.workspace / claude_settings.SHARED] if site.workspace else []
+
+
+def _outdated_entries(settings: Settings) -> list[dict[str, Any]]:
+    return [entry for _, entry in all_hooks(settings) if isinstance(entry.get("args"), list) and is_ours(entry)]
+
+
+def _rewrite_outdated_entries(settings: Settings) -> None:
+    for entry in _outdated_entries(settings):
+        entry["command"] = as_one_command(for_a_shell([entry["command"], *entry.pop("args")]))
+
+
+def _outdated_plugins() -> list[str]:
+    """Claude Code runs its own copy of a plugin from a marketplace, which no upgrade of ours reaches."""
+    warnings = []
+    # The list is Claude Code's own affair. If it has another shape, it only tells us nothing.
+    with suppress(ConfigError, OSError, AttributeError, KeyError, TypeError):
+        for name, copies in (
+            SettingsFile(claude_settings.user_folder() / "plugins/installed_plugins.json").values["plugins"].items()
+        ):
+            for copy in copies if name.startswith("rollback-hooks@") else ():
+                hooks = SettingsFile(Path(copy["installPath"], "hooks/hooks.json")).values
+                if any("args" in entry for _, entry in all_hooks(hooks)):
+                    warnings.append(
+                        f"The plugin {name} has our hook in an old form, {_BARE_INTERPRETER}. "
+                        f"Run `claude plugin update {name}`."
+                    )
+    return warnings
+
+
+@hookimpl
+def register_hosts() -> list[Host]:
+    return [ClaudeCode()]
+
+
+@hookimpl
+def session_started(event: Event, store: Store) -> Decision | None:
+    """Whoever upgrades the package may never run `doctor`, and has to hear of an outdated hook all the same."""
+    if event.agent != ClaudeCode.name or event.reason == "compact":
+        return None
+    folders = [store.workspace, Path(event.launched_in or store.workspace)]
+    if gitdir.is_linked_worktree(store.workspace):
+        # A linked worktree takes its local settings from the main checkout.
+        folders.append(Path(gitdir.common(str(gitdir.find(store.workspace)))).parent)
+    sites = [*map(Site, dict.fromkeys(folders)), Site(None)]
+    warnings = [warning for site in sites for warning in ClaudeCode().outdated_hooks(site)] + _outdated_plugins()
+    return Decision(warning=" ".join(warnings))

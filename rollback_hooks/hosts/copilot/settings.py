@@ -1,0 +1,45 @@
+"""What in Copilot CLI's settings keeps it from running a hook. It has no command that would say."""
+
+import os
+from pathlib import Path
+
+from rollback_hooks.base.errors import describe
+from rollback_hooks.base.system.locations import real
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile, Unusable
+
+_PROJECT_FILES = (
+    ".github/copilot/settings.local.json",
+    ".github/copilot/settings.json",
+    ".claude/settings.local.json",
+    ".claude/settings.json",
+)
+
+
+def user_folder() -> Path:
+    return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+
+
+def _values_in(path: Path) -> Settings:
+    return SettingsFile(path, "json with comments").values
+
+
+def obstacles(root: Path, start: Path, *, is_the_project_s: bool) -> list[str]:
+    try:
+        if not _is_trusted(start):
+            advice = "Start `copilot` there and trust it for good, or run `rollback-hooks install copilot --user`."
+            return [f"It runs no hook of a folder that it does not trust. {advice}"] if is_the_project_s else []
+        switches = ((root / name, _values_in(root / name).get("disableAllHooks")) for name in _PROJECT_FILES)
+        path, is_off = next((each for each in switches if each[1] is not None), (root, False))
+    except Unusable as error:
+        return [f"{for_people(error.path)} cannot be read, because {error.cause}. Correct that."]
+    except OSError as error:
+        return [f"Its settings cannot be read: {describe(error)}."]
+    return [f"{for_people(path)} sets disableAllHooks. Remove that."] if is_off else []
+
+
+def _is_trusted(folder: Path) -> bool:
+    if os.environ.get("COPILOT_ALLOW_ALL") == "true":
+        return True
+    trusted = _values_in(user_folder() / "config.json").get("trustedFolders")
+    return isinstance(trusted, list) and any(folder.is_relative_to(real(str(each))) for each in trusted)

@@ -1,0 +1,155 @@
+"""OpenClaw. The plugin in adapters/openclaw passes on its hooks' arguments as they are."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.model import own_files
+from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.host import Host, Installation, Probe, Site
+from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.system.shipped import shipped
+from rollback_hooks.hosts.generic import Generic
+from rollback_hooks.hosts.hook_table import patched_paths
+from rollback_hooks.hosts.openclaw import config as openclaw_config
+from rollback_hooks.hosts.openclaw import settings as settings
+from rollback_hooks.hosts.settings import shipped_folders
+from rollback_hooks.hosts.settings.settings_file import NeedsPasting, value_at
+
+_KINDS: dict[str, EventKind] = {
+    "session_start": "session_started",
+    "after_compaction": "session_started",
+    "before_prompt_build": "turn_started",
+    "before_tool_call": "before_tool",
+    "tool_result_middleware": "after_tool",
+    "before_agent_finalize": "turn_ended",
+    "agent_end": "turn_ended",
+    "session_end": "session_ended",
+}
+_READ_ONLY = frozenset(
+    {"read", "web_search", "x_search", "web_fetch", "memory_search", "memory_get", "view_image", "message"}
+    | {"sessions_list", "sessions_history", "sessions_search", "session_status", "agents_list", "ask_user"}
+    | {"tool_search", "tool_describe"}
+)
+_INNER_CALL = "tool_search_code:"
+
+
+class _Payload(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    hook: str
+    workspace: str
+    event: dict[str, Any] = {}
+    ctx: dict[str, Any] = {}
+    expires: float | None = None
+
+
+class OpenClaw(Generic):
+    name = "openclaw"
+    program = "openclaw"
+    oldest_version = "2026.9.6"
+    sandbox_setting = "OpenClaw: sandbox.docker.binds of the agent in openclaw.json"
+
+    def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+        # Some hooks name the workspace themselves; for the others the plugin adds it.
+        named = _table(payload.get("event")).get("cwd") or _table(payload.get("ctx")).get("workspaceDir")
+        got = _Payload.model_validate({"workspace": named or environment.get("PWD")} | payload)
+        kind, event = _KINDS.get(got.hook), got.event
+        tool, arguments = event.get("toolName"), _table(event.get("params") or event.get("args"))
+        details = _table(_table(event.get("result")).get("details"))
+        # A wrapped call fires "before" twice, and its result only once: for the wrapper.
+        if tool == "tool_call":
+            tool, arguments = str(arguments.get("id")).rpartition(":")[2], _table(arguments.get("args"))
+            details = _table(_table(details.get("result")).get("details"))
+        if kind is None or tool in _READ_ONLY or str(event.get("toolCallId")).startswith(_INNER_CALL):
+            return None
+        if got.hook == "agent_end" and event.get("success"):
+            return None
+        patch = arguments.get("input") or arguments.get("command") if tool == "apply_patch" else None
+        path = arguments.get("path") or arguments.get("file_path") if tool in ("write", "edit") else None
+        edits = [_table(edit).get("newText") for edit in arguments.get("edits") or ()] if path else []
+        return Event(
+            kind="tool_failed" if event.get("isError") or details.get("exitCode") else kind,
+            agent=self.name,
+            cwd=got.workspace,
+            launched_in=got.workspace,
+            session_id=got.ctx.get("sessionId") or got.ctx.get("sessionKey") or "default",
+            turn_id=got.ctx.get("runId"),
+            prompt=event.get("prompt"),
+            reason={"after_compaction": "compact", "agent_end": "interrupted"}.get(got.hook),
+            call_id=event.get("toolCallId"),
+            tool_name=tool,
+            tool_input=arguments,
+            command=arguments.get("command") if tool in ("exec", "bash") else None,
+            workdir=arguments.get("workdir") if tool in ("exec", "bash") else None,
+            paths=(path,) if path else patched_paths(patch),
+            content=patch or (json.dumps(edits) if edits else arguments.get("content") if path else None),
+            background_task=details.get("sessionId") if tool == "exec" and details.get("status") == "running" else None,
+            expires=got.expires,
+            carries_context=got.hook not in ("before_tool_call", "after_compaction"),
+        )
+
+    def install(self, site: Site) -> Installation:
+        skill, edits = _skill_folder(site), settings.edits(site)
+        for file, add, _ in edits:
+            try:
+                file.require_that_it_can_take(add)
+            except ConfigError as error:
+                raise NeedsPasting(error, add) from None
+        changed = [shipped_folders.place(source, target) for source, target in _folders(site)]
+        changed += [file.install(add, remove) for file, add, remove in edits]
+        notes = [
+            f"The plugin is enabled for all your OpenClaw workspaces (plugins.load.paths, {settings.ENTRY}).",
+            "hooks.allowConversationAccess lets it see prompts and add lessons to them.",
+            *settings.obstacles(settings.checked_config()),
+            "Restart the Gateway to load it.",
+        ]
+        paths = [skill, settings.plugin_folder(), *(file.path for file, _, _ in edits)]
+        return Installation(self.name, any(changed), paths, notes)
+
+    def uninstall(self, site: Site) -> Installation:
+        # The plugin serves every workspace, so one that it was never installed from has no say in it.
+        if site.workspace and not _skill_folder(site).exists():
+            return Installation(self.name, False, [_skill_folder(site)])
+        edits = settings.edits(site)
+        disabled = [file.uninstall(add, remove) for file, add, remove in edits]
+        removed = [shipped_folders.take_away(source, target) for source, target in _folders(site)]
+        notes = ["The plugin is now off for all your OpenClaw workspaces."] if any(disabled) else []
+        paths = [*(target for _, target in _folders(site)), *(file.path for file, _, _ in edits)]
+        return Installation(self.name, any(disabled + removed), paths, notes)
+
+    def probe(self, site: Site, event: Event) -> Probe | None:
+        if site.workspace or not settings.plugin_folder().exists():
+            return None
+        config, call = settings.checked_config(), {"toolName": "exec", "params": {"command": event.command}}
+        return Probe(
+            value_at(config, f"{settings.ENTRY}.config.command") or self.hook_command(site),
+            {"hook": "before_tool_call", "workspace": event.cwd, "event": call, "ctx": {"sessionId": event.session_id}},
+            settings.obstacles(config),
+            settings.warnings(config),
+            [file.path for file in settings.files()],
+        )
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _skill_folder(site: Site) -> Path:
+    return (site.workspace or openclaw_config.state_folder()) / own_files.SKILL
+
+
+def _folders(site: Site) -> list[tuple[Path, Path]]:
+    """A skill that carries the package, as a wheel or as a clone, is the person's to replace."""
+    skill, plugin = _skill_folder(site), (Path(shipped("adapters"), "openclaw"), settings.plugin_folder())
+    was_dropped_in = (skill / "package").is_dir() or (skill / own_files.SKILL).is_dir()
+    return [plugin] if was_dropped_in else [(Path(shipped("skills"), settings.ID), skill), plugin]
+
+
+@hookimpl
+def register_hosts() -> list[Host]:
+    return [OpenClaw()]

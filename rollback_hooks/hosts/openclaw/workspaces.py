@@ -1,0 +1,79 @@
+"""Which folders are the homes of OpenClaw's agents, and what in one is an agent's memory."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rollback_hooks.base.errors import ConfigError
+from rollback_hooks.base.system.files import read_if_present, write_atomically
+from rollback_hooks.base.system.locations import data_home, private_folder, real
+from rollback_hooks.hosts.openclaw import config as openclaw_config
+
+MEMORY = ("MEMORY.md", "memory.md", "memory")
+_PERSONA = "SOUL.md"
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _configured() -> set[Path]:
+    agents = {}
+    with suppress(ConfigError, OSError):
+        agents = _table(_table(openclaw_config.merged()).get("agents"))
+    entries, default = _table(agents.get("entries")), _table(agents.get("defaults")).get("workspace")
+    named = [default, os.environ.get("OPENCLAW_WORKSPACE_DIR")]
+    named += (_table(entry).get("workspace") or (default and f"{default}/{name}") for name, entry in entries.items())
+    return {real(os.path.expanduser(each)) for each in named if each and isinstance(each, str)}
+
+
+def _memo(kind: str) -> Path:
+    return data_home() / "openclaw" / kind
+
+
+def _with_the_remembered(kind: str, now: Iterable[Path]) -> list[Path]:
+    earlier = (Path(os.fsdecode(each)) for each in (read_if_present(_memo(kind)) or b"").split(b"\0") if each)
+    return list(dict.fromkeys([*now, *filter(os.path.exists, earlier)]))
+
+
+def _workspaces() -> list[Path]:
+    return _with_the_remembered("workspaces", _configured())
+
+
+def config_files() -> list[Path]:
+    """The main one and its includes, without links."""
+    return [real(each) for each in openclaw_config.all_files(openclaw_config.main_file()) if each.is_file()]
+
+
+def config_files_in(root: Path) -> list[str]:
+    """Now or earlier, as relative paths."""
+    files = _with_the_remembered("config-files", config_files())
+    return [str(each.relative_to(root)) for each in files if each.is_relative_to(root)]
+
+
+def remember_what_the_config_names(workspace: Path) -> None:
+    """A rollback needs to know it at the very moment when the config is broken."""
+    private_folder("openclaw")
+    own = [workspace] if is_a_workspace(workspace) else []
+    for kind, now in (("workspaces", [*sorted(_configured()), *own]), ("config-files", config_files())):
+        write_atomically(_memo(kind), b"\0".join(map(os.fsencode, _with_the_remembered(kind, now))), 0o600)
+
+
+def is_a_workspace(folder: Path) -> bool:
+    is_in_the_usual_place = folder.parent == real(openclaw_config.state_folder()) and folder.name.startswith(
+        "workspace"
+    )
+    return is_in_the_usual_place or (folder / _PERSONA).exists() or folder in _workspaces()
+
+
+def _is_lived_in(folder: Path) -> bool:
+    """A folder of templates has a SOUL.md too."""
+    return any((folder / name).exists() for name in (".git", *MEMORY))
+
+
+def workspaces_inside(folder: Path) -> list[str]:
+    """Other agents', as relative paths."""
+    found = {*_workspaces(), *(each.parent for each in folder.glob(f"*/{_PERSONA}") if _is_lived_in(each.parent))}
+    return sorted(str(each.relative_to(folder)) for each in found if folder in each.parents)

@@ -1,0 +1,1 @@
+"""Write our hooks into a host's settings, and keep them there."""

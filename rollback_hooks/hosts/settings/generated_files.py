@@ -1,0 +1,52 @@
+"""Whole files that `install` writes. A last line with their hash tells whether a person has edited them since."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base.model.host import Site
+from rollback_hooks.base.system.files import read_if_present, write_atomically
+from rollback_hooks.hosts.settings import git_exclude
+
+_SEAL = re.compile(rb"(.*)\n(?:<!--|//) Written by `rollback-hooks install`, (\w+)(?: -->)?\n", re.DOTALL)
+
+
+def _digest(text: bytes) -> bytes:
+    return hashlib.sha256(text).hexdigest()[:12].encode()
+
+
+def is_as_we_wrote_it(content: bytes) -> bool:
+    return (found := _SEAL.fullmatch(content)) is not None and found[2] == _digest(found[1])
+
+
+def is_a_person_s(path: Path) -> bool:
+    content = read_if_present(path)
+    return content is not None and (not is_as_we_wrote_it(content) or git_exclude.is_tracked(path))
+
+
+def write(site: Site, path: Path, text: str) -> bool:
+    """For Markdown or JavaScript. Returns whether that changed the file."""
+    body = os.fsencode(text)
+    seal = b"Written by `rollback-hooks install`, %b" % _digest(body)
+    content = b"%b\n%b\n" % (body, b"<!-- %b -->" % seal if path.suffix == ".md" else b"// %b" % seal)
+    changed = read_if_present(path) != content
+    if changed:
+        write_atomically(path, content)
+    if site.workspace:
+        git_exclude.add(site.workspace, path)
+    return changed
+
+
+def remove(site: Site, path: Path, top: Path) -> bool:
+    """With the folders below `top` that it leaves empty. A file that a person has edited stays."""
+    if site.workspace:
+        git_exclude.remove(site.workspace, path)
+    if not (path.is_file() and is_as_we_wrote_it(path.read_bytes())):
+        return False
+    path.unlink()
+    with suppress(OSError):
+        for folder in path.relative_to(top).parents[:-1]:
+            (top / folder).rmdir()
+    return True

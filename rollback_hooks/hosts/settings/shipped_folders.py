@@ -1,0 +1,61 @@
+"""Copy a shipped folder to where a host loads it, and take it away again."""
+
+import hashlib
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.files import read_if_present, write_atomically
+
+_FIRST_RELEASE = """
+19929417f0906c52 23c21f9b3bf00204 25708f01bab76a84 32e5abf9bd4d8380 33c608ca742039d9 3c5e7002a8f74296 421bb5d3ba1d4fad
+50ba1da05c9a5f49 59854984853104df 63d02cab66f9661d 6a7c40a7872f3a21 705bdd5c0c5e3f17 876ac4436dddc035 8f7d0eb8ca5e854d
+ac3c61d79e4427da bcbd9ac136ce9613 da6b68e926cd6fb8 db89592530b04aa4 f1d5e610a2f36332
+"""
+"""The digests of the files of release 0.1.0, which kept no record of what it placed."""
+
+
+def _files(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return [path.relative_to(folder) for path in found]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _record() -> Path:
+    return locations.data_home() / "installs/placed"
+
+
+def _ever_placed() -> set[str]:
+    return {*_FIRST_RELEASE.split(), *(read_if_present(_record()) or b"").decode().split()}
+
+
+def place(source: Path, target: Path) -> bool:
+    """Whether anything changed. A copy, as a host may pass over a link that leads out of its folders."""
+    contents, placed = {path: (source / path).read_bytes() for path in _files(source)}, _ever_placed()
+    locations.private_folder("installs")
+    write_atomically(_record(), "\n".join(sorted(placed.union(map(_digest, contents.values())))).encode(), 0o600)
+    outdated = [path for path, content in contents.items() if read_if_present(target / path) != content]
+    for path in outdated:
+        # No checkpoint need hold a person's edit.
+        if (old := read_if_present(target / path)) is not None and _digest(old) not in placed:
+            write_atomically(target / f"{path}.replaced-{time.time_ns()}", old, 0o600)
+        write_atomically(target / path, contents[path], 0o777 if path.suffix == ".sh" else 0o666)
+    return bool(outdated)
+
+
+def take_away(source: Path, target: Path) -> bool:
+    """Files that a person has added or edited stay."""
+    if not target.is_dir() or target.samefile(source):
+        return False
+    placed = _ever_placed().union(_digest((source / path).read_bytes()) for path in _files(source))
+    ours = [path for path in _files(source) if (now := read_if_present(target / path)) and _digest(now) in placed]
+    for path in ours:
+        (target / path).unlink()
+    for folder in (*sorted(target.rglob("*"), reverse=True), target, target.parent):
+        with suppress(OSError):
+            folder.rmdir()
+    return bool(ours)

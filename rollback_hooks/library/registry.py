@@ -1,0 +1,121 @@
+"""Load the plugins, and call each by itself, so that one which fails does not keep the others from running."""
+
+import importlib.metadata
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+
+import pluggy
+
+from rollback_hooks.base.errors import UsageError, describe
+from rollback_hooks.base.model.events import Decision, Outcome
+from rollback_hooks.base.model.host import Host
+from rollback_hooks.base.model.markers import PROJECT
+from rollback_hooks.hosts import aider, cursor, generic, opencode, vscode
+from rollback_hooks.hosts.claude_code import host as claude_code
+from rollback_hooks.hosts.codex import host as codex
+from rollback_hooks.hosts.copilot import host as copilot
+from rollback_hooks.hosts.gemini import host as gemini
+from rollback_hooks.hosts.openclaw import host as openclaw
+from rollback_hooks.library import hookspecs
+
+_BUILT_IN_HOSTS = (aider, claude_code, codex, copilot, cursor, gemini, generic, openclaw, opencode, vscode)
+
+
+@dataclass(frozen=True, slots=True)
+class Implementation:
+    """One plugin's implementation of one hook."""
+
+    plugin: str
+    is_built_in: bool
+    caller: pluggy.HookCaller
+
+    def answers(self, arguments: Mapping[str, object], outcome: Outcome) -> list[object]:
+        """A failure is noted in `outcome`: as our own fault, or as a warning about someone else's plugin."""
+        try:
+            # Standard output belongs to the host's protocol, or to --json.
+            with nullcontext() if self.is_built_in else redirect_stdout(sys.stderr):
+                return list(self.caller(**arguments))
+        except (Exception, SystemExit) as error:
+            if self.is_built_in:
+                outcome.faults.append(describe(error))
+            else:
+                outcome.warnings.append(f"The plugin {self.plugin} failed in {self.caller.name} ({describe(error)}).")
+            return []
+
+    def decide(self, arguments: Mapping[str, object], outcome: Outcome) -> None:
+        """Add the plugin's decision to `outcome`."""
+        for answer in self.answers(arguments, outcome):
+            if isinstance(answer, Decision):
+                outcome.add(answer)
+            else:
+                outcome.warnings.append(
+                    f"A plugin's {self.caller.name} returned {type(answer).__name__}, not a Decision."
+                )
+
+
+class Registry:
+    def __init__(self, disabled: Collection[str] = (), built_in: Iterable[ModuleType] = ()) -> None:
+        """`built_in` are our own plugins, other than the hosts."""
+        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager.add_hookspecs(hookspecs)
+        self._implementations: dict[str, list[Implementation]] = {}
+        self._built_in = {self._manager.register(module) for module in (*_BUILT_IN_HOSTS, *built_in)}
+        self.warnings: list[str] = []
+        """About the plugins that could not be loaded."""
+        for entry_point in importlib.metadata.entry_points(group=PROJECT):
+            if entry_point.name not in disabled:
+                self._load(entry_point)
+
+    def _load(self, entry_point: importlib.metadata.EntryPoint) -> None:
+        name = entry_point.name
+        if self._manager.has_plugin(name):
+            self.warnings.append(f"Two plugins are named {name}; {entry_point.value} was not loaded.")
+            return
+        try:
+            with redirect_stdout(sys.stderr):
+                plugin = entry_point.load()
+                self._manager.register(plugin() if isinstance(plugin, type) else plugin, name)
+            self._manager.check_pending()
+        except (Exception, SystemExit) as error:
+            if self._manager.has_plugin(name):
+                self._manager.unregister(name=name)
+            self.warnings.append(f"The plugin {name} was not loaded ({describe(error)}). Mend or uninstall it.")
+
+    def implementations(self, hook: str) -> list[Implementation]:
+        """In pluggy's order, but ours first, so that the checkpoint is taken before anyone else's code runs."""
+        if hook not in self._implementations:
+            everyone, found = self._manager.get_plugins(), []
+            in_order = reversed(getattr(self._manager.hook, hook).get_hookimpls())
+            for name, plugin in {each.plugin_name: each.plugin for each in in_order}.items():
+                caller = self._manager.subset_hook_caller(hook, [other for other in everyone if other is not plugin])
+                found.append(Implementation(name, name in self._built_in, caller))
+            self._implementations[hook] = sorted(found, key=lambda each: not each.is_built_in)
+        return self._implementations[hook]
+
+    def call(self, hook: str, **arguments: object) -> Outcome:
+        outcome = Outcome()
+        for implementation in self.implementations(hook):
+            implementation.decide(arguments, outcome)
+        return outcome
+
+    @cached_property
+    def hosts(self) -> dict[str, Host]:
+        found, outcome = dict[str, Host](), Outcome()
+        for implementation in self.implementations("register_hosts"):
+            for answer in implementation.answers({}, outcome):
+                for host in answer if isinstance(answer, list | tuple) else [answer]:
+                    if isinstance(host, Host):
+                        found.setdefault(host.name, host)
+                    else:
+                        outcome.warnings.append("A plugin's register_hosts must return a list of Host objects.")
+        self.warnings += outcome.warnings + outcome.faults
+        return found
+
+    def host(self, name: str) -> Host:
+        if name not in self.hosts:
+            raise UsageError(f"There is no host {name!r}. Choose one of: {', '.join(sorted(self.hosts))}.")
+        return self.hosts[name]

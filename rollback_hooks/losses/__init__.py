@@ -1,1 +1,0 @@
-"""Which files a call destroys that git cannot give back, and that its session did not make."""

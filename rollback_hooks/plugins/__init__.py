@@ -1,1 +1,0 @@
-"""The built-in handlers. They are ordinary plugins, and use only the public interface."""

@@ -1,1 +1,0 @@
-"""The regression log: Markdown that people edit, commit and merge."""

@@ -1,0 +1,1 @@
+"""Plan and write what `--git` restores."""

@@ -1,0 +1,231 @@
+"""What `--git` does to each repository. Objects are only ever added."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rollback_hooks.base.errors import Conflict, GitError, PreflightError
+from rollback_hooks.base.system.paths import join, nearest_covering, parents, split
+from rollback_hooks.history.git.stored_repository import (
+    OPERATION_REFS,
+    STASH,
+    GitFolder,
+    laid_out,
+    refuse_if_index_is_locked,
+)
+from rollback_hooks.restore.git import formats
+from rollback_hooks.restore.git.pointers import Pointers
+from rollback_hooks.restore.git.refs import ref_changes
+from rollback_hooks.restore.results import GitChange
+from rollback_hooks.workspace.scan.gitstate import SHARED
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.store.trees import EMPTY, Entry
+
+FOLLOWS_THE_CHECKPOINT = re.compile(
+    r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
+)
+"""These become as they were. Other files only come back where they are missing."""
+SETTINGS_OF_GIT = re.compile(r"config|(hooks|info)(/(?!refs$).*)?")
+"""A whole restore brings hooks back only where they are missing. The undo of a call also takes back its edits."""
+_OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
+
+
+@dataclass(slots=True)
+class GitPlan:
+    before: bytes = EMPTY
+    after: bytes = EMPTY
+    """The files to write are the difference between these two. Refs move through git, by `changes`."""
+    changes: list[GitChange] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+
+
+def plan_git(
+    root: Path, store: OpenStore, state: State, target: CheckpointRow, within: Sequence[str], undone: RestoreRow | None
+) -> GitPlan:
+    """`undone` is the restore that this one reverses. Call it in a transaction."""
+    return _Planner(root, store, state, target, undone).plan(within)
+
+
+class _Planner:
+    def __init__(
+        self, root: Path, store: OpenStore, state: State, target: CheckpointRow, undone: RestoreRow | None
+    ) -> None:
+        self._root = root
+        self._store = store
+        self._trees = store.trees
+        self._now, self._then = (_without_shared(store, tree or EMPTY) for tree in (state.git, target.git))
+        self._pointers = Pointers(root, store, state, target)
+        self._undone = undone
+        self._earlier = [GitChange(**each) for each in undone.details.git] if undone else None
+        self._plan = GitPlan(self._now)
+        self._wanted: dict[str, Entry | None] = {}
+
+    def plan(self, within: Sequence[str]) -> GitPlan:
+        plan, find = self._plan, self._trees.find
+        folders = [
+            path for path in git_folders_in(self._store, self._then) if nearest_covering(path, within) is not None
+        ]
+        existing = [path for path in folders if all(find(self._now, f"{path}/{name}") for name in ("HEAD", "refs"))]
+        self._choose_files(folders, existing, within)
+        self._choose_pointers(folders)
+        plan.skipped += self._pointers.history_out_of_reach()
+        unavailable = self._leave_out_lacking_objects()
+        for folder in folders:
+            with laid_out(self._store, self._trees.subtree(self._then, folder), self._root / folder) as old:
+                lacks = any(nearest_covering(path, [folder]) for path in unavailable)
+                if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
+                    raise PreflightError(
+                        "missing-object", f"some objects of {folder} are neither there nor in the store"
+                    )
+                if folder not in existing:
+                    plan.changes.append(GitChange(folder, "repository", None, old.head()))
+                    continue
+                self._plan_refs_and_config(folder, old)
+            inside = (
+                path.removeprefix(f"{folder}/") for path in self._wanted if nearest_covering(path, folders) == folder
+            )
+            plan.changes += [
+                GitChange(folder, name, None, None) for name in sorted({p.partition("/")[0] for p in inside})
+            ]
+        came_back = [each.repository for each in self._earlier or () if each.name == "repository"]
+        plan.warnings += [f"{folder} came back, and stays." for folder in came_back]
+        above = {folder for path in self._wanted for folder in parents(path) if not find(self._now, folder)}
+        plan.after = self._trees.edit(self._now, {folder: find(self._then, folder) for folder in above} | self._wanted)
+        return plan
+
+    def _choose_files(self, folders: list[str], existing: list[str], within: Sequence[str]) -> None:
+        undone = self._undone
+        earlier = self._trees.diff(undone.git_before or EMPTY, undone.git_after or EMPTY) if undone else []
+        written = {path: new for path, _, new in earlier}
+        for path, old, new in self._trees.diff(self._now, self._then):
+            if ".git" not in path.split("/") or nearest_covering(path, within) is None:
+                continue
+            owner = nearest_covering(path, folders)
+            inside = path.removeprefix(f"{owner}/")
+            first = inside.partition("/")[0]
+            if owner not in existing:
+                chosen = old is None
+            elif FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
+                chosen = undone is None or path in written
+                if chosen and undone and first.startswith("config") and old != written[path]:
+                    self._plan.conflicts.append(Conflict(path, "it has been changed since"))
+            elif undone and path in written and SETTINGS_OF_GIT.fullmatch(inside):
+                chosen = old == written[path] or bool(old and old.is_folder)
+            elif first == "lfs":
+                # An object leaves the checkpoints when it is pushed, though it is still there.
+                chosen = old is None and not (self._root / path).exists()
+            elif first == "shallow":
+                chosen = old is None and new is not None and not self._has_history_behind(str(owner), new)
+            elif first == "worktrees":
+                record = "/".join([str(owner), *inside.split("/")[:2]])
+                chosen = self._pointers.is_of_an_orphaned_worktree(record)
+            else:
+                chosen = old is None and first not in _OF_REFS
+            if chosen:
+                self._wanted[path] = new
+
+    def _choose_pointers(self, folders: list[str]) -> None:
+        for path in [
+            path for path in self._wanted if split(path)[1] == ".git" and nearest_covering(path, folders) is None
+        ]:
+            if self._pointers.will_lead_somewhere(path, folders):
+                self._plan.changes.append(GitChange(path, "repository", None, None))
+            else:
+                del self._wanted[path]
+
+    def _has_history_behind(self, folder: str, shallow: Entry) -> bool:
+        """A clone that has been deepened since must not become shallow again."""
+        boundary = self._store.objects.read(shallow.digest).decode(errors="replace").split()
+        return GitFolder(self._root / folder).succeeds("rev-list", "--quiet", "--end-of-options", *boundary)
+
+    def _leave_out_lacking_objects(self) -> list[str]:
+        """Return the object files that the store lacks. The repository may have their objects all the same."""
+        objects = [path for path, new in self._wanted.items() if git_objects.is_git_object(new)]
+        unavailable = {_stem(path) for path in objects if not self._store.git_objects.has(git_objects.name_in(path))}
+        lacking = [path for path in objects if _stem(path) in unavailable]
+        for path in lacking:
+            del self._wanted[path]
+        self._plan.skipped += map(lacking_lfs_object, filter(git_objects.is_of_lfs, lacking))
+        return lacking
+
+    def _plan_refs_and_config(self, folder: str, old: GitFolder) -> None:
+        refuse_if_index_is_locked(self._root, folder)
+        if (self._root / folder / "BISECT_START").exists():
+            self._plan.warnings.append(f"A bisect is under way in {folder}, and stays. `git bisect reset` ends it.")
+        try:
+            old.refs()
+        except GitError as error:
+            raise GitError(f"This git cannot read {folder} ({error}). Upgrade git, or leave out --git.") from None
+        now, then = (self._trees.subtree(tree, folder) for tree in (self._now, self._then))
+        stored, format_then = self._trees.entries(then), old.format_settings()
+        # Git reads no repository whose config or HEAD is spoilt, so those are then taken from the checkpoint.
+        can_borrow = ("reftable" in stored) == ("reftable" in self._trees.entries(now))
+        for borrowed in ((), ("config",), ("config", "HEAD")) if can_borrow else ((),):
+            tree = self._trees.edit(now, {name: stored.get(name) for name in borrowed})
+            with suppress(GitError), laid_out(self._store, tree, self._root / folder, with_worktrees=True) as present:
+                format_now = present.format_settings()
+                formats.refuse_another_object_format(folder, format_now, format_then)
+                changes = ref_changes(folder, present, old, self._earlier, present.branches_of_linked_worktrees())
+                break
+        else:
+            raise GitError(
+                f"Git cannot read the refs in {folder}. Move that folder aside, and --git brings back all of it."
+            )
+        self._wanted |= {f"{folder}/{name}": stored.get(name) for name in borrowed}
+        self._keep_format(folder, old, formats.settings_to_carry_over(format_now, format_then))
+        if not formats.have_the_same_ref_format(format_now, format_then):
+            self._skip_worktrees(folder)
+        self._plan.changes += changes
+        left_at = {each.name: each.new for each in self._earlier or () if each.repository == folder}
+        moved = (each.name for each in changes if each.name != STASH and left_at.get(each.name, each.old) != each.old)
+        self._plan.conflicts += [Conflict(f"{folder}/{name}", "it has moved since") for name in moved]
+
+    def _keep_format(self, folder: str, old: GitFolder, settings: dict[str, str | None]) -> None:
+        path = f"{folder}/config"
+        if not settings or path not in self._wanted:
+            return
+        if stored := self._wanted.pop(path):
+            content = old.config_with(settings)
+            entry = Entry(stored.mode, len(content), self._store.objects.put(content))
+            if entry != self._trees.find(self._now, path):
+                self._wanted[path] = entry
+
+    def _skip_worktrees(self, folder: str) -> None:
+        detail = f"{folder} now has another format of refs. Move it aside, and --git brings back all of it"
+        for path in [path for path in self._wanted if path.startswith(f"{folder}/worktrees/")]:
+            del self._wanted[path]
+            if split(path)[0] == f"{folder}/worktrees":
+                self._plan.skipped.append(Skipped(path, "git", detail))
+
+
+def lacking_lfs_object(path: str) -> Skipped:
+    return Skipped(path, "git", "this Git LFS object had not been pushed, and the store does not have it")
+
+
+def git_folders_in(store: OpenStore, tree: bytes, path: str = "") -> Iterator[str]:
+    """Those of submodules too, which lie in their superproject's."""
+    entries = store.trees.entries(tree)
+    is_git_folder = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
+    if is_git_folder:
+        yield path
+    for name, entry in entries.items():
+        if entry.is_folder and (name == "modules" or not is_git_folder):
+            yield from git_folders_in(store, entry.digest, join(path, name))
+
+
+def _without_shared(store: OpenStore, tree: bytes) -> bytes:
+    """A linked worktree's own repository is planned by git_worktree.py."""
+    return store.trees.edit(tree, {SHARED: None}) if store.trees.find(tree, SHARED) else tree
+
+
+def _stem(path: str) -> str:
+    """The same for a pack and its index, neither of which is of use alone."""
+    return path.rpartition(".")[0] if "/pack/" in path else path

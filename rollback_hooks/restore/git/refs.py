@@ -1,0 +1,58 @@
+"""Which refs and stashes `--git` moves. No commit is left unreachable."""
+
+from rollback_hooks.base.system.git import RESCUE_REFS
+from rollback_hooks.history.git.stored_repository import OPERATION_HEADS, OPERATION_REFS, STASH, GitFolder
+from rollback_hooks.restore.results import GitChange
+
+
+def ref_changes(
+    folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None, busy: set[str]
+) -> list[GitChange]:
+    """`undone` is what an earlier restore did, if this is its redo. The refs in `busy` are another root's."""
+    now, then = (each.all_refs() for each in (present, old))
+    stashes_now, stashes_then = present.stashes(), old.stashes()
+    if undone is None:
+        # What was made since stays. A remote's branches are facts about the remote, and come back only if lost.
+        names = [name for name in then if name not in now or not (name in busy or name.startswith("refs/remotes/"))]
+        names = [name for name in names if name != "HEAD" or then[name] not in busy]
+        names += [name for name in OPERATION_REFS if name not in then]
+        stashes = [
+            GitChange(folder, STASH, None, each, stashes_then[each]) for each in stashes_then if each not in stashes_now
+        ]
+    else:
+        own = [each for each in undone if each.repository == folder]
+        names = [each.name for each in own if each.name != STASH and each.name in now | then]
+        stashes = [
+            GitChange(folder, STASH, each.new, each.old, each.message)
+            for each in own
+            if each.name == STASH and (each.new in stashes_now or (each.old and each.old not in stashes_now))
+        ]
+    moves = [
+        GitChange(folder, name, now.get(name), then.get(name)) for name in names if now.get(name) != then.get(name)
+    ]
+    return [*with_rescues(present, moves, now), *reversed(stashes)]
+
+
+def with_rescues(present: GitFolder, moves: list[GitChange], now: dict[str, str]) -> list[GitChange]:
+    """`moves`, after a new ref for each commit that they would leave behind. `now` has the present refs."""
+    moved = {move.name for move in moves}
+    staying = {commit for name, commit in now.items() if name not in moved and name.startswith("refs/")}
+    rescues = [
+        GitChange(move.repository, f"{RESCUE_REFS}/{move.name.removeprefix('refs/')}-{move.old[:7]}", None, move.old)
+        for move in moves
+        if move.name not in OPERATION_HEADS
+        and move.old
+        and not move.old.startswith("refs/")
+        and move.old not in staying
+        and not _stays_reachable(present, move, moves)
+    ]
+    return [*(each for each in rescues if each.name not in now), *moves]
+
+
+def _stays_reachable(repository: GitFolder, move: GitChange, moves: list[GitChange]) -> bool:
+    tips = {
+        each.new for each in moves if each.new and not each.new.startswith("refs/") and each.name not in OPERATION_REFS
+    }
+    if move.old in tips:
+        return True
+    return move.new in tips and repository.succeeds("merge-base", "--is-ancestor", str(move.old), str(move.new))

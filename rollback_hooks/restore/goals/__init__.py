@@ -1,0 +1,1 @@
+"""What each restoring command asks for."""

@@ -1,0 +1,266 @@
+"""The goal that takes back one root's share of an agent's call, turn or session, and keeps everything else."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.strings import plural, summarize_names
+from rollback_hooks.base.system import gitdir
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.paths import for_people, nearest_covering, parents
+from rollback_hooks.history.changes import authorship
+from rollback_hooks.history.changes.authorship import Edit
+from rollback_hooks.history.changes.gaps import gap_of
+from rollback_hooks.history.changes.nested import nested_edits
+from rollback_hooks.history.changes.work import Work, calls_not_undone
+from rollback_hooks.history.changes.work_across_roots import Share
+from rollback_hooks.history.changes.work_in_root import WorkInRoot
+from rollback_hooks.restore.advice import our_command, revert_command
+from rollback_hooks.restore.git.work import describe_git_change
+from rollback_hooks.restore.hunks import with_only_these_hunks
+from rollback_hooks.restore.records import Goal, RestoreOptions
+from rollback_hooks.workspace.scan.changes import notes_of, work_changes
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import owner_of
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.restores import Origin
+from rollback_hooks.workspace.store.trees import EMPTY, Delta
+from rollback_hooks.workspace.workspace import Workspace
+
+
+def idle_goal(work: Work) -> Goal:
+    first = work.calls[-1] if work.calls else None
+    goal = Goal(f"undo-{work.unit}", [], None, calls=[], subject=f"{work.unit} {work.id or work.session.session_id}")
+    goal.origin = (
+        Origin(agent=first.agent, session_id=first.session_id, turn_id=first.turn_id, started=first.started)
+        if first
+        else None
+    )
+    return goal
+
+
+class WorkGoal:
+    """`only` limits it to these paths. `with_git_command` is what a person would run to take back git's changes too."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        work: Work,
+        options: RestoreOptions,
+        only: list[str] | None,
+        with_git_command: str,
+        others: list[Share],
+    ) -> None:
+        self._others = others
+        self._workspace = workspace
+        self._store = workspace.store
+        self._work = work
+        self._options = options
+        self._only = only
+        self._with_git_command = with_git_command
+
+    def __call__(self, state: State) -> Goal:
+        found, goal = WorkInRoot(self._workspace, state, self._work.calls), idle_goal(self._work)
+        made, changed = found.repositories_touched
+        edits = [
+            edit for edit in found.edits if self._is_wanted(edit) and nearest_covering(edit.delta.path, made) is None
+        ]
+        edits = self._without_nested_work(state, edits, goal)
+        edits = self._with_later_edits(state, edits, goal) if self._workspace.is_loose else self._without_loose(edits)
+        if hunks := [each for each in self._options.hunks if each.root == self._workspace.root]:
+            edits = with_only_these_hunks(self._store.objects, edits, hunks)
+        goal.deltas, goal.conflicts = found.taken_back(edits, force=self._options.force)
+        takes_git = self._options.git and self._only is None
+        calls = [call for call in found.calls if found.edits_by_call[call.seq] or call.seq in found.calls_with_git]
+        goal.calls = calls or [call for call in found.all_calls if takes_git and call.seq in found.calls_with_git]
+        goal.checkpoint = self._store.checkpoints.at(min((call.before or 0 for call in goal.calls), default=None))
+        goal.is_partial = self._only is not None
+        goal.lost = [
+            each for each in found.lost if self._only is None or nearest_covering(each.path, self._only) is not None
+        ]
+        goal.branch_to_be_on = self._branch_to_be_on(found)
+        self._mark_the_uncertain(found, edits, goal)
+        self._leave_busy_files(found, goal)
+        self._report_what_stays(found, state, made | changed, goal)
+        if self._only is None:
+            self._report_gaps(found, state, goal)
+            goal.lost_git = self._before_the_root_was_removed(calls) if state.git is None else None
+            self._plan_or_report_git(found, goal)
+        return goal
+
+    def _is_wanted(self, edit: Edit) -> bool:
+        if self._only is None or nearest_covering(edit.delta.path, self._only) is not None:
+            return True
+        return any(edit.delta.path in parents(path) for path in self._only) and edit.delta.only_folders
+
+    def _without_nested_work(self, state: State, edits: list[Edit], goal: Goal) -> list[Edit]:
+        """A nested repository's own store knows who made an edit there while these calls ran."""
+        since = min((call.started for call in self._work.calls), default=0)
+        theirs = {each.edit: each.call for each in nested_edits(self._workspace, state.notes, since)} if edits else {}
+        others = [e.delta for e in edits if e.delta in theirs and theirs[e.delta].session != self._work.session]
+        if paths := [delta.path for delta in work_changes(others)]:
+            agents = summarize_names(sorted({theirs[delta].agent for delta in others}))
+            goal.warnings.append(
+                f"Another session of {agents} changed {summarize_names(paths)} meanwhile, which stays."
+            )
+        return [edit for edit in edits if edit.delta not in theirs]
+
+    def _edits_elsewhere(self, *, loose: bool) -> Iterator[tuple[str, Delta]]:
+        """Oldest first, each with its absolute path."""
+        for workspace, work in (each for each in self._others if each.workspace.is_loose == loose):
+            for call in reversed(list(calls_not_undone(workspace.store, work.calls))):
+                yield from (
+                    (str(workspace.root / each.path), each) for each in authorship.own_edits(workspace.store, call)
+                )
+
+    def _without_loose(self, edits: list[Edit]) -> list[Edit]:
+        """If the work changed a file before its folder became a repository, it goes back as a loose file."""
+        theirs = (
+            {path for path, delta in self._edits_elsewhere(loose=True) if not delta.only_folders} if edits else set()
+        )
+        return [edit for edit in edits if str(self._workspace.root / edit.delta.path) not in theirs]
+
+    def _with_later_edits(self, state: State, edits: list[Edit], goal: Goal) -> list[Edit]:
+        """The other half of `_without_loose`. A whole folder that has become a repository is no longer scanned."""
+        roots = {path for path, omission in state.notes.omitted.items() if omission.reason == "root"}
+        oldest = {edit.delta.path: edit.delta for edit in reversed(edits)}
+        for path, delta in oldest.items():
+            if nearest_covering(path, roots) and delta.old and not delta.only_folders:
+                goal.skipped.append(Skipped(path, "root", "its folder has become a repository since"))
+        edits = [edit for edit in edits if nearest_covering(edit.delta.path, roots) is None]
+        newest, later = {e.delta.path: e for e in edits}, dict(self._edits_elsewhere(loose=False)) if edits else {}
+        for path, edit in newest.items():
+            if (last := later.get(f"/{path}")) and last.new == self._store.trees.find(state.tree, path):
+                edits.append(edit._replace(delta=Delta(path, edit.delta.new, last.new)))
+        return edits
+
+    def _mark_the_uncertain(self, found: WorkInRoot, edits: list[Edit], goal: Goal) -> None:
+        doubtful = {edit.delta for edit in edits if not edit.is_certain}
+        goal.uncertain = {delta.path for delta in doubtful}
+        for call in found.calls:
+            if any(edit.delta in doubtful and not edit.delta.only_folders for edit in found.edits_by_call[call.seq]):
+                goal.warnings += authorship.authorship_warnings(self._store, call)
+
+    def _leave_busy_files(self, found: WorkInRoot, goal: Goal) -> None:
+        deleted = {edit.delta.path for edit in found.edits} & found.busy
+        for conflict in [each for each in goal.conflicts if each.path in deleted]:
+            goal.conflicts.remove(conflict)
+            command = revert_command(self._workspace.root, self._store, goal.checkpoint or "", conflict.path)
+            detail = f"it was deleted, and a running program has made it anew. Once that has stopped, run: {command}"
+            goal.skipped.append(Skipped(conflict.path, "busy", detail))
+        if left := sorted(found.busy - deleted):
+            names = summarize_names([self._shown(path) for path in left])
+            goal.warnings.append(f"Left alone, since something else also writes there: {names}.")
+
+    def _shown(self, path: str) -> str:
+        return for_people(f"/{path}") if self._workspace.is_loose else path
+
+    def _report_what_stays(self, found: WorkInRoot, state: State, repositories: set[str], goal: Goal) -> None:
+        unit = self._work.unit
+        for call in found.running:
+            goal.obstacles.append(f"A call of {call.tool_name} is still running, or was killed. It may write more.")
+        if unseen := found.written_in_the_background:
+            start = self._store.checkpoints.at(min(call.after or 0 for call in found.calls if call.task))
+            goal.obstacles.append(
+                f"A command may have gone on in the background and changed {summarize_names(unseen)}, which stays. "
+                + (f"`rollback-hooks revert {start.id} PATH` takes that back." if start else "")
+            )
+        elif any(map(_may_have_written_unseen, self._work.calls)):
+            goal.warnings.append(
+                "A call never reported its end, or went on in the background. What it wrote then stays."
+            )
+        for folder in sorted(repositories.intersection(state.notes.repositories)):
+            goal.obstacles.append(
+                f"This {unit} also changed the repository {self._shown(folder) or '.'}, which is left alone."
+            )
+        if self._workspace.is_loose:
+            goal.warnings += [f"This {unit} made the repository {path}, which stays." for path in self._roots_made()]
+        if found.pruned:
+            detail = f"the checkpoints of {plural(len(found.pruned), 'call')} have been pruned"
+            goal.skipped.append(Skipped(".", "pruned", detail))
+        goal.skipped += self._roots_not_saved(found.calls)
+
+    def _report_gaps(self, found: WorkInRoot, state: State, goal: Goal) -> None:
+        if late := [call for call in found.calls if call.missed_start]:
+            detail = f"{plural(len(late), 'call')} ran without a checkpoint, and may have destroyed what none holds"
+            goal.skipped.append(Skipped(".", "not-saved", detail))
+        # Each checkpoint of loose files has other paths, so two of them cannot be compared.
+        gaps = [] if self._workspace.is_loose else [gap_of(self._store, call, state) for call in reversed(found.calls)]
+        named = {delta.path for delta in goal.deltas} | {conflict.path for conflict in goal.conflicts}
+        for gap in filter(None, gaps):
+            if paths := [path for path in gap.paths if path not in named]:
+                named.update(paths)
+                goal.skipped += [Skipped(path, "unknown-author", "it is not known who changed it") for path in paths]
+                command = shlex.join([*our_command(self._workspace), "revert", gap.start.id])
+                goal.obstacles.append(
+                    f"{summarize_names(paths)} changed while no checkpoint followed the agent, so that may be its work "
+                    f"or yours. `{command} PATH` takes such a change back."
+                )
+
+    def _plan_or_report_git(self, found: WorkInRoot, goal: Goal) -> None:
+        if goal.lost_git:
+            return
+        if self._options.git:
+            found.git_work.refuse_if_git_is_at_work()
+            goal.git = found.git_plan
+        elif remaining := list(dict.fromkeys(map(describe_git_change, found.remaining_in_git()))):
+            goal.git_can_switch_back = any(each.name == "HEAD" for each in found.remaining_in_git())
+            # A commit or a switch also changes what is staged, which is then not worth a word.
+            remaining = [each for each in remaining if "staged" not in each] or remaining
+            goal.obstacles.append(
+                f"Git is left alone ({summarize_names(remaining)}). To take that back, run: {self._with_git_command}"
+            )
+        if pushed := found.pushed():
+            goal.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
+
+    def _branch_to_be_on(self, found: WorkInRoot) -> str | None:
+        """A new branch can take the old files. After any other switch, they need the old one."""
+        head, at = gitdir.head(self._workspace.root), self._store.checkpoints.at
+        ends = [(at(call.before), at(call.after)) for call in found.calls if found.edits_by_call[call.seq]]
+        for before, after in reversed(ends):
+            if before and after and before.branch != after.branch and before.head != after.head:
+                with suppress(GitError):
+                    if found.git_work.has_made(after.branch):
+                        continue
+                return before.branch
+        branches = [(after or before).branch for before, after in ends if before]
+        seen = {each.branch for call in found.all_calls if (each := at(call.after))}
+        is_at_the_same_commit = all(after and after.head == head.commit for _, after in ends)
+        return branches[0] if branches and head.branch not in seen and not is_at_the_same_commit else None
+
+    def _before_the_root_was_removed(self, calls: list[CallRow]) -> CheckpointRow | None:
+        for call in calls:
+            before, after = self._store.checkpoints.at(call.before), self._store.checkpoints.at(call.after)
+            if before and after and before.git and after.git is None and after.tree == EMPTY:
+                return before
+        return None
+
+    def _roots_made(self) -> list[str]:
+        def roots_in(seq: int | None) -> set[str]:
+            checkpoint = self._store.checkpoints.at(seq)
+            omitted = notes_of(self._store, checkpoint).omitted if checkpoint else {}
+            return {path for path, omission in omitted.items() if omission.reason == "root"}
+
+        made = {path for call in self._work.calls for path in roots_in(call.after) - roots_in(call.before)}
+        return [for_people(f"/{path}") for path in sorted(made) if os.path.isdir(f"/{path}")]
+
+    def _roots_not_saved(self, calls: list[CallRow]) -> list[Skipped]:
+        found = {}
+        for call in (call for call in calls if call.after is not None):
+            for root in call.other_roots:
+                has_store = owner_of(root.store) is not None
+                twins = self._workspace.other(root).store.calls.with_id(call.session, call.call_id) if has_store else []
+                if not any((twin.before and twin.after) or twin.has_a_gap for twin in twins):
+                    where = "outside any project" if root.path == LOOSE else "there"
+                    found[root] = Skipped(str(root.path), "not-saved", f"no checkpoint has what a call did {where}")
+        return list(found.values())
+
+
+def _may_have_written_unseen(call: CallRow) -> bool:
+    return call.task is not None or (
+        call.status == "abandoned" and call.owns != [] and bool(call.command) and not call.waited
+    )

@@ -1,0 +1,180 @@
+"""`restore PATH...`: the goal that puts each path back as it was before its latest change."""
+
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.strings import datetime_from_ns, printable, shorten, summarize_names
+from rollback_hooks.base.system.paths import for_people, join, nearest_covering, parents, split
+from rollback_hooks.history.changes.authorship import author_of, own_edits
+from rollback_hooks.history.changes.busy_files import busy_among, busy_right_now
+from rollback_hooks.history.changes.work import calls_not_undone, name_of, shortest_name, work_around
+from rollback_hooks.restore.advice import our_command
+from rollback_hooks.restore.records import Goal
+from rollback_hooks.workspace.scan.changes import notes_of, without_uncaptured, work_changes
+from rollback_hooks.workspace.scan.notes import REASONS
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.trees import Delta, is_same_entry
+from rollback_hooks.workspace.workspace import Workspace
+
+
+class _Earlier(NamedTuple):
+    tree: bytes
+    checkpoint: CheckpointRow
+    """The one that has this tree, or else the one before the restore that left it."""
+    next: CheckpointRow | None
+
+
+def _earlier_states(store: OpenStore, *, is_loose: bool) -> Iterator[_Earlier]:
+    """Newest first."""
+    later, restored = None, {row.safety: row.after for row in reversed(store.restores.all())}
+    for checkpoint in store.checkpoints.all():
+        left = restored.get(checkpoint.seq) if is_loose else later.base if later else store.restores.place().tree
+        if left and left != checkpoint.tree:
+            yield _Earlier(left, checkpoint, later)
+            later = None
+        yield _Earlier(checkpoint.tree, checkpoint, later)
+        later = checkpoint
+
+
+def _knows(store: OpenStore, earlier: _Earlier, path: str) -> bool:
+    """A checkpoint of loose files has looked at only some of them."""
+    notes = notes_of(store, earlier.checkpoint)
+    return not notes.scope or notes.covers(path)
+
+
+def _way_back(store: OpenStore, state: State, earlier: _Earlier, path: str) -> list[Delta]:
+    """Empty if that state does not know the path to be different."""
+    trees = store.trees
+    now, then = trees.find(state.tree, path), trees.find(earlier.tree, path)
+    if now == then or not _knows(store, earlier, path):
+        return []
+    inside = trees.diff(trees.subtree(state.tree, path), trees.subtree(earlier.tree, path))
+    deltas = [] if is_same_entry(now, then) else [Delta(path, now, then)]
+    deltas += (each._replace(path=join(path, each.path)) for each in inside)
+    return without_uncaptured(deltas, state.notes, notes_of(store, earlier.checkpoint))
+
+
+class _BusyFiles:
+    """A dev server's files change all the time, so they are not what a folder's latest change means."""
+
+    def __init__(self, workspace: Workspace, state: State, named: str) -> None:
+        self._workspace = workspace
+        self._state = state
+        self._is_busy = {} if workspace.is_loose else dict.fromkeys(busy_right_now(workspace.store, state), True)
+        self._is_busy[named] = False
+
+    def without(self, deltas: list[Delta]) -> list[Delta]:
+        workspace = self._workspace
+        unknown = [each for each in deltas if each.old and not each.only_folders and each.path not in self._is_busy]
+        if unknown and not workspace.is_loose:
+            edits = [Delta(each.path, each.new, each.old) for each in unknown]
+            busy = busy_among(workspace.root, workspace.store, self._state, edits, None)
+            self._is_busy |= {each.path: each.path in busy for each in unknown}
+        return [each for each in deltas if not (each.old and self._is_busy.get(each.path))]
+
+
+def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> tuple[_Earlier, list[Delta]]:
+    """As with `undo`, doing it again goes further back."""
+    store, shown = workspace.store, _shown(workspace, path)
+    if omission := state.notes.omission(path):
+        raise NotFoundError(f"{shown} is not captured ({REASONS[omission.reason]}), so it cannot be restored.")
+    busy, is_behind_a_restore = _BusyFiles(workspace, state, path), False
+    own = {
+        row.safety: row
+        for row in store.restores.not_reversed()
+        if row.details.is_of_latest_changes and path in row.details.named
+    }
+    for earlier in _earlier_states(store, is_loose=workspace.is_loose):
+        deltas = busy.without(_way_back(store, state, earlier, path))
+        if not work_changes(deltas):
+            is_behind_a_restore = is_behind_a_restore and not _knows(store, earlier, path)
+            continue
+        restore = own.get(earlier.checkpoint.seq)
+        is_behind_a_restore |= restore is not None and restore.before == earlier.tree
+        if is_behind_a_restore:
+            continue
+        # A mid-run checkpoint holds half of what its call did.
+        for call in store.calls.among([earlier.checkpoint.call or 0]) if earlier.checkpoint.phase == "during" else ():
+            if before := store.checkpoints.at(call.before):
+                whole = _Earlier(before.tree, before, earlier.next)
+                if way := busy.without(_way_back(store, state, whole, path)):
+                    return whole, way
+        return earlier, deltas
+    if store.trees.find(state.tree, path):
+        how = "is as in" if own else "has not changed since"
+        raise NotFoundError(f"{shown} {how} its oldest checkpoint, so there is no earlier version.")
+    raise NotFoundError(f"No checkpoint has {shown}. {_where_else_to_look(workspace, path)}")
+
+
+def _where_else_to_look(workspace: Workspace, path: str) -> str:
+    changed = (each for checkpoint in workspace.store.checkpoints.all() for each in checkpoint.paths)
+    if alike := list(dict.fromkeys(each for each in changed if each.endswith(f"/{split(path)[1]}"))):
+        return f"Did you mean {summarize_names([_shown(workspace, each) for each in alike], 3)}?"
+    return "`rollback-hooks search NAME` finds a path by a part of it. What has been pruned may still be in git."
+
+
+def _shown(workspace: Workspace, path: str) -> str:
+    return printable(for_people(f"/{path}") if workspace.is_loose else path or "the workspace")
+
+
+def _say_who_changed_it(workspace: Workspace, earlier: _Earlier, path: str, deltas: list[Delta]) -> list[str]:
+    """And how to get at an agent's change, if that is older."""
+    store, shown = workspace.store, _shown(workspace, path)
+
+    def changed_it(call: CallRow) -> bool:
+        return any(nearest_covering(each.path, [path]) is not None for each in own_edits(store, call))
+
+    def command(*words: str) -> str:
+        return shlex.join([*our_command(workspace), "undo", *words, "--only", str(workspace.root / path)])
+
+    if earlier.next and (call := author_of(store, earlier.next, deltas[-1].path)):
+        when = f"{datetime_from_ns(call.started).astimezone():%Y-%m-%d %H:%M}"
+        said = [f"{shown}: {call.agent}, {when}: {shorten(call.command or call.tool_name, 60)}"]
+        turn = work_around(store, "turn", call)
+        older = calls_not_undone(store, [each for each in turn.calls if each.seq < call.seq])
+        if any(map(changed_it, older)) and (name := name_of(store, turn)):
+            said.append(f"That turn had changed it before, which stays. For all of it, run: {command('--turn', name)}")
+        return said
+    restore = next((each for each in store.restores.all() if each.safety == earlier.checkpoint.seq), None)
+    if restore and restore.before == earlier.tree:
+        return [f"{shown}: its latest change was made by an earlier restore, which this reverses."]
+    if any(each.status == "open" and each.owns != [] for each in store.calls.under_way()):
+        return [f"{shown}: a call has not ended, so its latest change may be that call's, or yours."]
+    said = [f"{shown}: no agent made its latest change. It may be your own."]
+    if call := next(filter(changed_it, calls_not_undone(store, store.calls.with_changes(limit=50))), None):
+        said.append(f"For the last change by an agent instead, run: {command('--call', shortest_name(store, call))}")
+    return said
+
+
+def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) -> Goal:
+    found = {path: _before_its_latest_change(workspace, state, path) for path in paths}
+    # Where one named path lies in another, the inner one decides for itself.
+    deltas = {
+        each.path: each
+        for path, (_, way) in found.items()
+        for each in way
+        if nearest_covering(each.path, found) == path
+    }
+    for path, (earlier, _) in found.items():
+        for above in parents(path):
+            now, then = (workspace.store.trees.find(tree, above) for tree in (state.tree, earlier.tree))
+            if then and then.is_folder and not (now and now.is_folder):
+                deltas.setdefault(above, Delta(above, now, then))
+    return Goal(
+        "revert",
+        sorted(deltas.values(), key=lambda each: each.path),
+        min((earlier.checkpoint for earlier, _ in found.values()), key=lambda each: each.seq),
+        within=paths,
+        is_of_latest_changes=True,
+        subject=f"the latest change to {summarize_names([_shown(workspace, path) for path in paths], 3)}",
+        passing_remarks=[
+            line
+            for path, (earlier, way) in list(found.items())[:3]
+            for line in _say_who_changed_it(workspace, earlier, path, way)
+        ],
+    )

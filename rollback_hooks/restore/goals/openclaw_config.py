@@ -1,0 +1,58 @@
+"""OpenClaw's config goes back with the checkpoint that has saved it."""
+
+from rollback_hooks.base.system.files import read_if_present
+from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.restore.advice import revert_command
+from rollback_hooks.restore.goals import to_checkpoint
+from rollback_hooks.restore.records import Goal, Part
+from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.objects import digest_of
+from rollback_hooks.workspace.store.trees import Entry
+from rollback_hooks.workspace.workspace import Workspace
+
+_MARK_OF_OUR_PLUGIN = b"local-plugins/rollback-hooks"
+
+
+def _saved(workspace: Workspace, checkpoint_id: str | None) -> tuple[Workspace, CheckpointRow | None]:
+    loose = workspace.other(Root.at(LOOSE))
+    return loose, loose.store.checkpoints.with_id(checkpoint_id) if loose.has_store else None
+
+
+def part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
+    loose, saved = _saved(workspace, target.config_checkpoint)
+    if saved is None:
+        return []
+    store, files = loose.store, notes_of(loose.store, saved).scope
+    loose.look_only_at(files)
+
+    def loads_our_plugin(entry: Entry | None) -> bool:
+        return entry is not None and entry.is_file and _MARK_OF_OUR_PLUGIN in store.objects.read(entry.digest)
+
+    def find_goal(state: State) -> Goal:
+        goal = to_checkpoint.to_checkpoint(store, state, saved, files)
+        if any(loads_our_plugin(old) and not loads_our_plugin(new) for _, old, new in goal.deltas):
+            goal.warnings.append(
+                "That config is from before our plugin was installed, so protection ends for all agents. "
+                "`rollback-hooks install openclaw` starts it again."
+            )
+        return goal
+
+    return [Part(loose, find_goal, git=False)]
+
+
+def warn_that_the_config_stays(workspace: Workspace) -> list[str]:
+    """For a target without a copy of it."""
+    if (last := workspace.store.checkpoints.last_config_checkpoint()) is None:
+        return []
+    loose, saved = _saved(workspace, last)
+    return [
+        f"{for_people(f'/{path}')} has changed, and stays: only `checkpoint` saves it. "
+        f"For its last copy, run: {revert_command(LOOSE, loose.store, saved, path)}"
+        for path in (notes_of(loose.store, saved).scope if saved else ())
+        if saved
+        and (entry := loose.store.trees.find(saved.tree, path))
+        and entry.digest != digest_of(read_if_present(f"/{path}") or b"")
+    ]

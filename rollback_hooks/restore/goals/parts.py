@@ -1,0 +1,109 @@
+"""The roots that take part in a restore. The first is its lead, whose log gets the entry."""
+
+from functools import partial
+
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.system import paths
+from rollback_hooks.base.system.locations import Root
+from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.changes.work_across_roots import Share, with_enclosing
+from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.restore.goals import selective, to_checkpoint
+from rollback_hooks.restore.goals.agent_work import WorkGoal
+from rollback_hooks.restore.goals.last_versions import before_latest_changes
+from rollback_hooks.restore.records import Goal, Part, RestoreOptions
+from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.store import owner_of
+from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.workspace import Workspace
+
+
+def _in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[Part]:
+    """The workspace that was asked takes part even with nothing to do, so that `redo` works there."""
+    is_nested = any(each.workspace in with_enclosing(here) for each in parts)
+    if not parts or (here.has_store and not is_nested):
+        parts = [*parts, Part(here, lambda _: idle, git=False)]
+    return sorted(parts, key=lambda each: (each.workspace.is_loose, each.workspace is not here))
+
+
+def parts_of_work(
+    here: Workspace, shares: list[Share], options: RestoreOptions, with_git_command: str, idle: Goal
+) -> list[Part]:
+    parts = []
+    for workspace, work in shares:
+        look_where_calls_looked(workspace, work.calls)
+        found = (paths.relative(workspace.root, here.root / each) for each in options.only)
+        only = [path for path in found if path is not None] if options.only else None
+        # A root in which nothing happened, and which no call reached out of, has nothing to restore or to report.
+        is_quiet = not any(call.may_have_an_effect or call.other_roots for call in work.calls)
+        if workspace is here or not is_quiet:
+            parts.append(
+                Part(
+                    workspace,
+                    WorkGoal(
+                        workspace,
+                        work,
+                        options,
+                        only,
+                        with_git_command,
+                        [s for s in shares if s.workspace is not workspace],
+                    ),
+                )
+            )
+    return _in_order(here, parts, idle)
+
+
+def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
+    found = [(each, row) for each in with_enclosing(here) if (row := _next_to_redo(each, here))]
+    if not found:
+        raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
+    first, last = max(found, key=lambda pair: pair[1].at)
+    parts, pruned = [], []
+    for root in [*map(Root.from_json, last.details.together)] or [first.address]:
+        workspace = here.other(root)
+        row = workspace.store.restores.with_op_id(last.op_id) if owner_of(root.store) else None
+        if row is None:
+            pruned.append(Skipped(str(root.path), "pruned", "the state before that restore has been pruned"))
+        elif not row.redone:
+            workspace.look_only_at(notes_of(workspace.store, workspace.store.checkpoints.get(row.safety)).scope)
+            find_goal = partial(
+                selective.redo, workspace, restore=row, force=force, pruned=pruned if workspace is first else []
+            )
+            parts.append(Part(workspace, find_goal, git=bool(row.git_after)))
+    return sorted(parts, key=lambda each: each.workspace is not first)
+
+
+def _next_to_redo(workspace: Workspace, here: Workspace) -> RestoreRow | None:
+    """An enclosing workspace's restore counts only if it changed something in `here`."""
+    row, inside = workspace.store.restores.next_to_redo(), [paths.relative(workspace.root, here.root)]
+    if (
+        row
+        and workspace is not here
+        and not any(nearest_covering(each["path"], inside) for each in row.details.changes)
+    ):
+        return None
+    return row
+
+
+def parts_of_loose_revert(here: Workspace, loose: Workspace, name: str, wanted: list[str]) -> list[Part]:
+    """A checkpoint of loose files says nothing about the paths that it did not look at."""
+    target = loose.store.checkpoints.resolve(name)
+    scope = notes_of(loose.store, target).scope
+    known = [path for path in wanted if nearest_covering(path, scope)] + [
+        p for p in scope if nearest_covering(p, wanted)
+    ]
+    for path in wanted:
+        if not any(nearest_covering(each, [path]) for each in known):
+            raise NotFoundError(f"{target.id} did not save /{path}. `rollback-hooks history PATH` lists its versions.")
+    loose.look_only_at(known)
+    part = Part(loose, lambda state: to_checkpoint.to_checkpoint(loose.store, state, target, known))
+    return _in_order(here, [part], Goal("revert", [], None, calls=[]))
+
+
+def parts_of_last_versions(here: Workspace, wanted: dict[Workspace, list[str]]) -> list[Part]:
+    parts = []
+    for workspace, inside in wanted.items():
+        workspace.look_only_at(inside)
+        parts.append(Part(workspace, partial(before_latest_changes, workspace, paths=inside)))
+    return _in_order(here, parts, Goal("revert", [], None, calls=[]))

@@ -1,0 +1,119 @@
+"""Make a restore's plan, and refuse one that is not safe to carry out."""
+
+from pathlib import Path
+
+from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system import gitdir
+from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.changes.authorship import calls_taken_back_by, own_edits
+from rollback_hooks.history.changes.nested import nested_edits
+from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+from rollback_hooks.restore.advice import revert_command
+from rollback_hooks.restore.git.plan import GitPlan, plan_git
+from rollback_hooks.restore.git.worktree import add_worktree_to_plan
+from rollback_hooks.restore.plan.agent_memory import spare_memory
+from rollback_hooks.restore.plan.batches import reopen_items
+from rollback_hooks.restore.plan.safety_filters import plan_files
+from rollback_hooks.restore.plan.sparse_checkouts import left_out_of_checkpoint
+from rollback_hooks.restore.records import Goal, GoalFinder, Plan, RestoreOptions
+from rollback_hooks.workspace.scan.changes import visible_changes
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store.trees import EMPTY
+from rollback_hooks.workspace.workspace import Workspace
+
+
+def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptions) -> Plan:
+    """Call it under the lock. The preview and the real run use the same plan."""
+    root, store = workspace.root, workspace.store
+    state = workspace.scan(everything=True, exact_git=options.git)
+    with store.transaction():
+        goal = find_goal(state)
+        if options.only and not goal.is_of_an_agent_s_work:
+            raise UsageError("--only is for `undo --turn`, `--call` and `--session`. Use `revert ID PATH` instead.")
+        spare_memory(workspace, goal)
+        if goal.within == [""] and goal.checkpoint:
+            _leave_nested_work_alone(workspace, state, goal, goal.checkpoint)
+        plans_git = goal.lost_git or (options.git and not goal.is_of_an_agent_s_work)
+        git = _plan_git(workspace, state, goal) if plans_git else goal.git or GitPlan()
+    is_redo = goal.reverses is not None
+    # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
+    sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
+    plan = plan_files(
+        root, store, state, goal, clean=options.clean or is_redo or workspace.is_loose, not_checked_out=sparse
+    )
+    plan.git = git
+    plan.skipped += git.skipped
+    plan.warnings += git.warnings
+    if not options.force:
+        plan.conflicts += git.conflicts
+    if not (options.git or options.commit or is_redo or goal.is_of_an_agent_s_work):
+        plan.warnings += _warn_that_git_stays(root, goal)
+    if options.skip_conflicts:
+        _skip_conflicts(plan)
+    plan.calls = calls_taken_back_by(store, state, goal.since, plan.deltas) if goal.calls is None else goal.calls
+    if goal.kind == "undo":
+        plan.warnings += _say_whose_changes(store, plan)
+    reopen_items(root, store, plan)
+    plan.asked_by = next((call.session for call in calls_that_may_run_us(store)), None)
+    return plan
+
+
+def _skip_conflicts(plan: Plan) -> None:
+    """A conflict in git stays one: the other refs may depend on that one."""
+    of_files = [each for each in plan.conflicts if each not in plan.git.conflicts]
+    plan.skipped += [Skipped(each.path, "conflict", each.reason) for each in of_files]
+    plan.conflicts = [each for each in plan.conflicts if each not in of_files]
+
+
+def _say_whose_changes(store: OpenStore, plan: Plan) -> list[str]:
+    if not store.calls.newest(1):
+        return []
+    of_agents = {edit.path for call in plan.calls for edit in own_edits(store, call)}
+    tools = [f"{call.agent}'s {call.tool_name}" for call in plan.calls]
+    said = [f"This takes back the work of {summarize_names(list(dict.fromkeys(tools)))}."] if tools else []
+    if others := [change.path for change in plan.changes if change.path not in of_agents]:
+        said.append(
+            f"This takes back changes that no agent is known to have made ({summarize_names(others, 3)}). "
+            "`rollback-hooks undo --turn` keeps those, and takes back the agent's last turn."
+        )
+    return said
+
+
+def _leave_nested_work_alone(workspace: Workspace, state: State, goal: Goal, target: CheckpointRow) -> None:
+    """A nested repository goes back with its workspace, except for what an agent of its own has done there."""
+    theirs = {each.edit.path: each for each in nested_edits(workspace, state.notes, target.at) if each.is_at_home}
+    spared = visible_changes([delta for delta in goal.deltas if delta.path in theirs])
+    goal.deltas = [delta for delta in goal.deltas if delta.path not in theirs]
+    for top in sorted({theirs[delta.path].repository for delta in spared}):
+        paths = [delta.path for delta in spared if theirs[delta.path].repository == top]
+        agents = summarize_names(sorted({theirs[path].call.agent for path in paths}))
+        command = revert_command(workspace.root, workspace.store, target, top)
+        detail = f"{agents} works there, and changed {summarize_names(paths)}. To take that back too, run: {command}"
+        goal.skipped.append(Skipped(top, "other-agent", detail))
+
+
+def _plan_git(workspace: Workspace, state: State, goal: Goal) -> GitPlan:
+    root, store, target = workspace.root, workspace.store, goal.lost_git or goal.checkpoint
+    if target is None or not (goal.within or goal.reverses or goal.lost_git):
+        raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
+    within, reversed_restore = goal.within or [""], store.restores.at(goal.reverses)
+    plan = plan_git(root, store, state, target, within, reversed_restore)
+    if nearest_covering(".git", within) is not None:
+        empties = store.trees.edit(state.tree, {delta.path: delta.new for delta in goal.deltas}) == EMPTY
+        add_worktree_to_plan(
+            plan, root, store, state.git or EMPTY, target.git or EMPTY, reversed_restore, empties=empties
+        )
+    return plan
+
+
+def _warn_that_git_stays(root: Path, goal: Goal) -> list[str]:
+    then = goal.checkpoint
+    if then is None or not then.head or gitdir.head(root).commit == then.head:
+        return []
+    what = f"HEAD has moved since, from {then.head[:7]}" if gitdir.find(root) else ".git is gone"
+    advice = f" `revert {then.id} --git` restores it too." if then.git and goal.within else ""
+    return [f"{what}, and git is left alone.{advice}"]

@@ -1,0 +1,99 @@
+"""The plans that are not carried out. Each refusal says what to do instead."""
+
+from pathlib import Path
+
+from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
+from rollback_hooks.base.strings import plural, printable, storable, summarize_names
+from rollback_hooks.base.system import gitdir
+from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.restore.records import Plan, Plans, RestoreOptions, asking_session
+from rollback_hooks.restore.results import LONGEST_ANSWER, NothingComesBack, RestorePlan, name_work
+from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN, refuse_placeholders
+from rollback_hooks.workspace.workspace import Workspace
+
+_REASONS_THAT_REFUSE = ("pruned", "conflict", "moved", "not-saved")
+
+
+def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
+    if not plans[0][1].goal.is_of_an_agent_s_work or not whole.is_empty or whole.conflicts:
+        return
+    missed = [*whole.lost, *(each for each in whole.skipped if each.reason in _REASONS_THAT_REFUSE)]
+    reasons = (
+        [f"{summarize_names([f'{for_people(each.path)}: {each.detail}' for each in missed], 3)}."] if missed else []
+    )
+    reasons += [obstacle for _, plan in plans for obstacle in plan.goal.obstacles]
+    if unseen := plans[0][1].goal.unseen_effects:
+        remarks = [warning for _, plan in plans for warning in plan.warnings if warning not in reasons]
+        reasons = [*unseen, *dict.fromkeys(remarks), *reasons]
+    if reasons:
+        raise NothingComesBack(" ".join(reasons), whole.lost)
+
+
+def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options: RestoreOptions) -> None:
+    for workspace, plan in () if options.force else plans:
+        _refuse_another_branch(workspace.root, plan, options, is_here=workspace is here)
+    if whole.conflicts:
+        paths = summarize_names([for_people(conflict.path) for conflict in whole.conflicts])
+        ways = ["--merge tries to keep them"] if whole.kind == "op-revert" else []
+        if not options.skip_conflicts:
+            ways.append("--skip-conflicts takes back the rest")
+        if plans[0][1].goal.is_of_an_agent_s_work:
+            ways.append("--only PATH takes back a part")
+        unit = whole.kind.removeprefix("undo-")
+        work = name_work(unit, whole.prompt, whole.agent, whole.started_at) if whole.agent and whole.started_at else ""
+        raise ConflictError(
+            f"Nothing was changed: later edits stand in the way in {plural(len(whole.conflicts), 'path')} ({paths})"
+            f"{work and f' of {work}'}. "
+            f"{'; '.join([*ways, '--force overwrites them'])}.",
+            whole.conflicts,
+        )
+    if whole.kind != "redo" and not whole.is_empty:
+        _refuse_if_unexplained(plans, options)
+
+
+def refuse_bad_answers(options: RestoreOptions) -> None:
+    if options.no_fault and (options.explanation or isinstance(options.reason, str)):
+        raise UsageError("--no-fault says that nothing went wrong, and writes no entry. Leave out the answers, or it.")
+    if isinstance(options.reason, str) and len(options.reason) > LONGEST_ANSWER:
+        raise UsageError(f"A reason may have {LONGEST_ANSWER:,} characters. Shorten it.")
+    if answers := options.explanation:
+        refuse_placeholders(what=answers.what, why=answers.why, principle=answers.principle)
+
+
+def _refuse_if_unexplained(plans: Plans, options: RestoreOptions) -> None:
+    """A person in an emergency fills in no form, unless the settings say so. Nor does an agent that heeds the alarm."""
+    session = asking_session(plans)
+    calls = [call for _, plan in plans for call in plan.calls if plan.goal.kind == "undo-call"]
+    heeds_the_alarm = any(call.loss and call.session == session for call in calls) and not options.no_fault
+    is_required = any(each.config.regressions.require == "before" for each, _ in plans)
+    if options.explanation or not (is_required or (session and not heeds_the_alarm)):
+        return
+    if not options.no_fault:
+        cause = "A rollback needs its explanation."
+    elif is_required:
+        cause = '--no-fault is not allowed here, since [regressions] require is "before".'
+    else:
+        cause = "--no-fault is for people only."
+    raise RefusedError(f"{cause} Run it again with your own answers in {FLAGS_TO_FILL_IN}.")
+
+
+def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, is_here: bool) -> None:
+    goal, now = plan.goal, storable(gitdir.head(root).branch)
+    then = goal.checkpoint.branch if goal.checkpoint else None
+    if goal.is_of_an_agent_s_work:
+        then = goal.branch_to_be_on if plan.changes else None
+    own = (".git", gitdir.find(root))
+    switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
+    if not then or not now or then == now or switches:
+        return
+    where = "" if is_here else f"In {for_people(root)}, "
+    can_switch = goal.git_can_switch_back if goal.is_of_an_agent_s_work else goal.within == [""]
+    if can_switch and goal.is_of_an_agent_s_work:
+        ways = "Run it again and add --git to switch back with it"
+    else:
+        with_git = ", add --git to switch with it" if can_switch and not options.git else ""
+        ways = f"Run `git switch {printable(then)}` first{with_git}"
+    raise RefusedError(
+        f"{where}{goal.target} was taken on the branch {printable(then)}, but {printable(now)} is checked out. "
+        f"{ways}, or add --force to put its files on this branch."
+    )

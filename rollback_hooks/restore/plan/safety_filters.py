@@ -1,0 +1,313 @@
+"""Take out of a goal whatever would lose something, and say what was taken out."""
+
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+from rollback_hooks.base.model import own_files
+from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system import gitdir, sqlite_files
+from rollback_hooks.base.system.paths import nearest_covering, parents, split
+from rollback_hooks.restore.advice import revert_command
+from rollback_hooks.restore.plan.host_settings import has_the_usual_shape, settings_to_restore
+from rollback_hooks.restore.plan.in_use import find_in_use
+from rollback_hooks.restore.records import Goal, Plan
+from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
+from rollback_hooks.workspace.scan.busy_files import describe_older_copy
+from rollback_hooks.workspace.scan.changes import as_change, notes_of, visible_changes
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
+from rollback_hooks.workspace.scan.notes import PROBLEMS, REASONS, Skipped
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry, is_same_entry
+from rollback_hooks.workspace.write.disk import Disk
+
+_NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
+
+
+def plan_files(
+    root: Path, store: OpenStore, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
+) -> Plan:
+    """`not_checked_out` are the tracked files that a sparse checkout had left out of the goal's checkpoint."""
+    return _Planner(root, store, state, goal).make_plan(clean, not_checked_out)
+
+
+class _Planner:
+    def __init__(self, root: Path, store: OpenStore, state: State, goal: Goal) -> None:
+        self._root = root
+        self._store = store
+        self._state = state
+        self._goal = goal
+        self._then = notes_of(store, goal.checkpoint) if goal.checkpoint else state.notes
+        self._tree_then = goal.checkpoint.tree if goal.checkpoint else state.tree
+        self._rules = (
+            IgnoredIn(store, state.tree, state.notes),
+            IgnoredIn(store, self._tree_then, self._then),
+        )
+        self._deltas = {delta.path: delta for delta in goal.deltas}
+        self._staying = {path for path, omission in state.notes.omitted.items() if omission.reason != "sidecar"}
+        self._kept: list[str] = []
+        self._skipped: dict[str, Skipped] = {}
+        self._conflicts = goal.conflicts
+        self._warnings: list[str] = []
+        self._untouched: set[str] = set()
+        """Files and folders that are left alone as a whole, and of whose parts nothing more is said."""
+
+    def make_plan(self, clean: bool, not_checked_out: set[str]) -> Plan:
+        self._spare_repositories()
+        self._spare_our_own(clean)
+        self._spare_what_was_not_checked_out(not_checked_out)
+        self._spare_from_deletion(clean)
+        self._spare_what_is_in_use()
+        self._spare_what_is_not_held()
+        self._delete_stale_sidecars()
+        self._make_room()
+        self._spare_folders_in_use()
+        self._report_uncaptured()
+        self._report_older_copies()
+        deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
+        changes = [as_change(delta, self._ignored(delta)) for delta in visible_changes(deltas)]
+        changes = [replace(each, uncertain=each.path in self._goal.uncertain) for each in changes]
+        skipped = [self._skipped[path] for path in sorted(self._skipped)]
+        return Plan(
+            self._goal,
+            self._state,
+            deltas,
+            changes,
+            kept=sorted(self._kept),
+            skipped=skipped + self._goal.skipped,
+            conflicts=list(self._conflicts),
+            warnings=self._goal.warnings + self._warnings + self._goal.obstacles,
+        )
+
+    def _ignored(self, delta: Delta) -> bool:
+        return any(ignored(delta.path, delta.only_folders) for ignored in self._rules)
+
+    def _now(self, path: str) -> Entry | None:
+        return self._store.trees.find(self._state.tree, path)
+
+    def _leave(self, path: str) -> None:
+        if self._deltas.pop(path).old:
+            self._staying.add(path)
+
+    def _skip(self, path: str, reason: str, detail: str) -> None:
+        self._leave(path)
+        self._skipped[path] = Skipped(path, reason, detail)
+
+    def _leave_whole(self, paths: set[str]) -> None:
+        self._untouched |= paths
+        for path in [path for path in self._deltas if nearest_covering(path, paths) is not None]:
+            self._leave(path)
+        self._kept = [path for path in self._kept if nearest_covering(path, paths) is None]
+        self._conflicts = [each for each in self._conflicts if nearest_covering(each.path, paths) is None]
+
+    def _revert_command(self, path: str) -> str:
+        return revert_command(self._root, self._store, self._goal.checkpoint or self._goal.target, path)
+
+    def _spare_repositories(self) -> None:
+        """A repository is never rewound or deleted file by file. What is left of a deleted one is only added to."""
+        present = set(self._state.notes.repositories)
+        folders = present.union(self._then.repositories)
+        overwritten = [path for path, old, _ in self._deltas.values() if old and not old.is_folder]
+        overwritten += [each.path for each in self._conflicts]
+        # A file that has taken a repository's place is an ordinary file.
+        spared = present | {
+            folder for path in overwritten if (folder := nearest_covering(split(path)[0], folders)) is not None
+        }
+        changed = {nearest_covering(path, spared) for path in (*self._deltas, *overwritten)}
+        self._leave_whole(spared)
+        for folder in sorted(spared & changed):
+            self._report_repository(folder)
+
+    def _report_repository(self, folder: str) -> None:
+        detail = "is left alone"
+        if folder and self._store.trees.find(self._tree_then, folder):
+            detail += (
+                f". To get it back as it was, move it out of the workspace and run: {self._revert_command(folder)}"
+            )
+        was_named = any(nearest_covering(path, [folder]) is not None for path in self._goal.within or () if path)
+        if was_named or not folder or folder not in self._state.notes.repositories:
+            self._skipped[folder] = Skipped(folder or ".", "repository", f"a repository, which {detail}")
+        else:
+            since = "has changed since" if folder in self._then.repositories else "is new"
+            self._warnings.append(f"The repository {folder} {since}, and {detail}")
+
+    def _spare_what_is_in_use(self) -> None:
+        """A file that its program has changed since is in use first, and no conflict for the user to settle."""
+        conflicting = [Delta(each.path, entry := self._now(each.path), entry) for each in self._conflicts]
+        # The last copy of a busy file may equal the goal's, while the file itself does not.
+        busy = (
+            path
+            for path in self._state.notes.older_copies
+            if nearest_covering(path, self._goal.within or ()) is not None
+        )
+        conflicting += (Delta(path, entry := self._now(path), entry) for path in busy if path not in self._deltas)
+        state, deltas = self._state, [*self._deltas.values(), *conflicting]
+        found = find_in_use(self._root, self._store, state.tree, state.notes, deltas, self._goal.within or ())
+        self._leave_whole({each.path for each in found})
+        for each in found:
+            if each.cause:
+                self._skipped[each.path] = each.as_skipped(self._revert_command(each.path))
+
+    def _spare_our_own(self, clean: bool) -> None:
+        """The log, our settings and our skill come back only where missing, in their newest version."""
+        versions = self._store.own_versions
+        newest, wiring = versions.newest(), versions.wiring()
+        for path, old, new in list(self._deltas.values()):
+            is_ours_now, was_ours = (versions.is_ours(path, entry, wiring) for entry in (old, new))
+            if (is_ours_now or was_ours) and not own_files.is_ours(path):
+                wired = list(filter(None, [old if is_ours_now else None, newest.get(path)]))
+                self._keep_our_entries(self._deltas[path], wired, clean)
+            elif is_ours_now:
+                self._leave(path)
+            elif was_ours:
+                if path in newest and not self._is_another_branch_s_log(path):
+                    self._deltas[path] = Delta(path, old, newest[path])
+                else:
+                    self._leave(path)
+        later = versions.newest(since=self._goal.since)
+        for path, entry in newest.items():
+            is_wanted = nearest_covering(path, self._goal.within or ()) is not None
+            if is_wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
+                if self._is_another_branch_s_log(path):
+                    continue
+                self._deltas[path] = Delta(path, None, entry)
+                if not own_files.is_ours(path) and (then := self._store.trees.find(self._tree_then, path)):
+                    self._keep_our_entries(Delta(path, None, then), [entry], clean)
+
+    def _is_another_branch_s_log(self, path: str) -> bool:
+        """Here it would be untracked, and git would refuse to switch back."""
+        is_from_before = self._store.trees.find(self._tree_then, path) is not None
+        was_on_this_branch = self._goal.checkpoint and self._goal.checkpoint.branch == gitdir.head(self._root).branch
+        is_its_own = is_from_before and was_on_this_branch
+        return path in own_files.LOG_FILES and not is_its_own and is_committed_only_elsewhere(self._root, path)
+
+    def _keep_our_entries(self, delta: Delta, wired: list[Entry], clean: bool) -> None:
+        """`wired` are the versions of this host's file that mention our hooks, the latest first."""
+        path, old, new = delta
+        if new is None and not clean and self._ignored(delta):
+            return
+        entry = settings_to_restore(self._store.objects, delta, wired)
+        if entry != old:
+            self._deltas[path] = Delta(path, old, entry)
+        elif new and not has_the_usual_shape(self._store.objects, old):
+            self._skip(path, "wiring", "left alone, as our hooks cannot be told from the rest of it")
+        else:
+            self._leave(path)
+
+    def _spare_what_was_not_checked_out(self, not_checked_out: set[str]) -> None:
+        spared = sorted(path for path, _, new in self._deltas.values() if new is None and path in not_checked_out)
+        for path in spared:
+            self._leave(path)
+        if spared:
+            self._warnings.append(
+                f"The sparse checkout left out {summarize_names(spared)} at the time, so that stays as it is now. "
+                "`git restore PATH` discards changes there, and --git narrows the checkout again."
+            )
+
+    def _spare_from_deletion(self, clean: bool) -> None:
+        for delta in [delta for delta in self._deltas.values() if delta.new is None]:
+            if self._then.omission(delta.path) or (not clean and self._ignored(delta)):
+                self._leave(delta.path)
+                if not delta.only_folders:
+                    self._kept.append(delta.path)
+
+    def _spare_what_is_not_held(self) -> None:
+        """The scan passed over these paths, so the safety checkpoint does not hold what is there."""
+        with Disk(self._root) as disk:
+            for path, _, new in list(self._deltas.values()):
+                if new is None or (omission := self._state.notes.omission(path)) is None:
+                    continue
+                try:
+                    there = disk.entry(path, new)
+                except OSError:
+                    # A folder that we may not enter opens up once its mode is back; the writer checks again.
+                    if path not in self._state.notes.omitted or new.is_folder:
+                        continue
+                    there = Entry(0, 0, b"")
+                if there is None or (there.is_folder and new.is_folder and there.mode != new.mode):
+                    continue
+                if is_same_entry(there, new):
+                    self._deltas.pop(path)
+                else:
+                    why = REASONS[omission.reason]
+                    self._skip(path, omission.reason, f"left alone, as no checkpoint holds what is there ({why})")
+
+    def _delete_stale_sidecars(self) -> None:
+        """A database that comes back must not meet another's WAL."""
+        for path in [path for path, _, new in self._deltas.values() if self._is_database(new)]:
+            for ending in sqlite_files.SIDECARS:
+                stale = self._now(sidecar := path + ending)
+                if stale and stale.is_file and sqlite_files.starts_like_a_sidecar(ending, self._start_of(stale)):
+                    self._deltas[sidecar] = Delta(sidecar, stale, None)
+                    self._kept = [each for each in self._kept if each != sidecar]
+
+    def _start_of(self, entry: Entry) -> bytes:
+        return next(self._store.objects.stream(entry.digest))
+
+    def _is_database(self, entry: Entry | None) -> bool:
+        if entry is None or not entry.is_file or not entry.size or entry.size % sqlite_files.PAGE:
+            return False
+        return self._start_of(entry).startswith(sqlite_files.HEADER)
+
+    def _make_room(self) -> None:
+        """Whatever is written needs folders above it."""
+        ready = {""}
+        for path, _, new in sorted(self._deltas.values(), key=lambda delta: delta.path):
+            if new is None or split(path)[0] in ready:
+                continue
+            for above in reversed([folder for folder in parents(path) if folder not in ready]):
+                if not self._provide_folder(above):
+                    self._skip(path, "blocked", f"{above} is not a folder")
+                    break
+                ready.add(above)
+
+    def _provide_folder(self, path: str) -> bool:
+        planned = self._deltas.get(path)
+        if planned and planned.new:
+            return planned.new.is_folder
+        now = self._now(path)
+        if now and now.is_folder:
+            self._deltas.pop(path, None)
+        elif path in self._skipped or (now and not planned):
+            return False
+        elif (omission := self._state.notes.omission(path)) is None or omission.reason == "rebuildable":
+            then = self._store.trees.find(self._tree_then, path)
+            self._deltas[path] = Delta(path, now, then if then and then.is_folder else _NEW_FOLDER)
+        return True
+
+    def _spare_folders_in_use(self) -> None:
+        in_use = {above for path in self._staying for above in parents(path)}
+        for path, old, new in sorted(self._deltas.values(), key=lambda delta: delta.path, reverse=True):
+            if not (old and old.is_folder) or (new and new.is_folder):
+                continue
+            inside = (f"{path}/{name}" for name in self._store.trees.entries(old.digest))
+            if path not in in_use and all(each in self._deltas for each in inside):
+                continue
+            if new:
+                self._skip(path, "blocked", "a folder is in its place, with files that must not be deleted")
+            else:
+                self._leave(path)
+
+    def _report_older_copies(self) -> None:
+        given_up = [path for path, omission in self._then.omitted.items() if omission.reason == "given-up"]
+        if given_up and self._goal.is_of_an_agent_s_work:
+            self._warnings.append(
+                f"Left as it is, since its version of then was given up for space: {summarize_names(given_up)}."
+            )
+        for path, copied_at in self._then.older_copies.items():
+            if path in self._deltas and self._deltas[path].new:
+                self._warnings.append(describe_older_copy(path, copied_at))
+
+    def _report_uncaptured(self) -> None:
+        """A file that one side could not capture is not known to be as it was, unless it has not changed."""
+        then, now = self._then.omitted, self._state.notes.omitted
+        for path, omission in (now | then).items():
+            if omission.reason not in PROBLEMS or nearest_covering(path, self._goal.within or ()) is None:
+                continue
+            if nearest_covering(path, self._untouched) is not None:
+                continue
+            unchanged = omission.stamp and then.get(path) == now.get(path)
+            if not unchanged and (path in then or self._store.trees.find(self._tree_then, path) is None):
+                detail = f"not captured, so left alone ({REASONS[omission.reason]})"
+                self._skipped.setdefault(path, Skipped(path, omission.reason, detail))

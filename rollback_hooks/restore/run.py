@@ -1,0 +1,169 @@
+"""The one way that files are restored: plan, confirm, journal, write, log entry, plugins, commit.
+
+The locks are held from the last plan to the log entry. People and plugins are only ever asked or told without them.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from rollback_hooks.base.errors import PreflightError, RefusedError, RollbackError, describe
+from rollback_hooks.base.system import reserve
+from rollback_hooks.restore import journal, log_entry
+from rollback_hooks.restore.combining import as_plan, combine
+from rollback_hooks.restore.committing import commit_restore
+from rollback_hooks.restore.plan.planner import make_plan
+from rollback_hooks.restore.plan.refusals import refuse_bad_answers, refuse_if_nothing_comes_back, refuse_if_unsafe
+from rollback_hooks.restore.records import Part, Plan, Plans, RestoreOptions, asking_session
+from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
+from rollback_hooks.restore.results import LONGEST_ANSWER, RestoreFailure, RestorePlan, RestoreResult
+from rollback_hooks.workspace.scan import cache
+from rollback_hooks.workspace.store.database import unwritable
+from rollback_hooks.workspace.store.ids import make_operation_id
+from rollback_hooks.workspace.workspace import Workspace
+from rollback_hooks.workspace.write.preflight import preflight
+
+_MOST_ROUNDS = 10
+
+
+def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOptions) -> RestoreResult:
+    """`here` is the workspace that was asked. `target` is what the log calls the target if no plan can be made."""
+    refuse_bad_answers(options)
+    reserve.spend_if_needed()
+    for part in parts:
+        refuse_if_sandboxed(part.workspace)
+    attempt, lead = _Attempt(here, target, parts, options), parts[0].workspace
+    try:
+        result = attempt.run()
+    finally:
+        for part in parts:
+            part.workspace.announce_new_checkpoints()
+        if attempt.failure and not options.dry_run:
+            if not options.no_fault:
+                log_entry.log_failure(lead, attempt.failure)
+            here.announce("rollback_failed", failure=attempt.failure)
+    tell_plugins(here, lead, result)
+    if options.commit and not options.dry_run:
+        commit_restore(here, result)
+    return result
+
+
+def _versions(plans: Plans) -> list[object]:
+    """An edit during the question gives a path a new latest change, and `restore` another version to go back to."""
+    deltas = (delta for _, plan in plans if plan.goal.within is not None for delta in plan.deltas)
+    return [delta.new for delta in deltas if not delta.only_folders]
+
+
+def refuse_if_sandboxed(workspace: Workspace) -> None:
+    """A host's sandbox may keep the agent's shell from the store, though not its hooks."""
+    if workspace.store.database.writable:
+        return
+    hosts = workspace.plugins.hosts()
+    agents = [call.agent for call in workspace.store.calls.under_way() if call.agent in hosts] or list(hosts)
+    settings = dict.fromkeys(filter(None, (hosts[agent].sandbox_setting for agent in agents)))
+    raise unwritable(workspace.folder, f" ({'; '.join(settings)})" if settings else "")
+
+
+class _Attempt:
+    def __init__(self, here: Workspace, target: str, parts: list[Part], options: RestoreOptions) -> None:
+        self._here = here
+        self._target = target
+        self._parts = parts
+        self._options = options
+        self.failure: RestoreFailure | None = None
+        """Set if the stored data or the disk has failed the restore. A refusal is no failure."""
+
+    def run(self) -> RestoreResult:
+        """A round ends in the restore, or in asking for consent. The next round checks that the plan still holds."""
+        options, plans, agreed, planned_at = self._options, Plans(), None, None
+        for _ in range(_MOST_ROUNDS):
+            with self._locks():
+                # Only the lock keeps a plan's objects in the store, and its place in history true.
+                if planned_at != self._write_stamps():
+                    plans = [(part.workspace, self._make_checked_plan(part)) for part in self._parts]
+                preview, shown = self._preview(plans)
+                if not options.dry_run:
+                    refuse_if_nothing_comes_back(plans, shown)
+                there_is_nothing_to_undo = not preview.target
+                if options.dry_run or there_is_nothing_to_undo:
+                    return preview
+                refuse_if_unsafe(self._here, plans, shown, options)
+                asks_a_person = (options.confirm is not None or callable(options.reason)) and not shown.is_empty
+                needs_consent = asks_a_person or self._here.plugins.implement("before_rollback")
+                if not needs_consent or (shown.changes, shown.git, _versions(plans)) == agreed:
+                    return self._carry_out(plans, shown)
+                # Files change while a person thinks, so the plan is then made anew in any case.
+                planned_at = None if asks_a_person else self._write_stamps()
+            self._ask_for_consent(shown)
+            agreed = preview.changes, preview.git, _versions(plans)
+        raise RefusedError("Nothing was changed, since the plan kept changing. Stop what is writing, then try again.")
+
+    @contextmanager
+    def _locks(self) -> Iterator[None]:
+        """They are always taken in the same order, so two restores cannot wait for each other."""
+        with ExitStack() as held:
+            for part in sorted(self._parts, key=lambda part: part.workspace.folder):
+                held.enter_context(part.workspace.store.lock())
+                resume_under_the_lock(part.workspace, or_fail=True)
+            yield
+
+    def _write_stamps(self) -> list[object]:
+        return [part.workspace.store.database.write_stamp() for part in self._parts]
+
+    def _make_checked_plan(self, part: Part) -> Plan:
+        workspace, options = part.workspace, self._options if part.git is None else replace(self._options, git=part.git)
+        for is_second_try in (False, True):
+            plan = None
+            try:
+                plan = make_plan(workspace, part.find_goal, options)
+                preflight(workspace.store, plan.deltas)
+                if plan.git.changes:
+                    preflight(workspace.store, workspace.store.trees.diff(plan.git.before, plan.git.after), of_git=True)
+                return plan
+            except PreflightError as error:
+                damage = error
+            if not is_second_try:
+                # Reading the workspace afresh mends every damaged object whose content is still there.
+                with workspace.store.transaction():
+                    cache.drop(workspace.store)
+        advice = "Nothing was changed. `rollback-hooks verify` names the checkpoints that are whole."
+        shown = self._preview([(workspace, plan)])[1] if plan else None
+        raise self._fail(PreflightError(damage.code, f"{damage.detail}. {advice}"), shown)
+
+    def _preview(self, plans: Plans) -> tuple[RestoreResult, RestorePlan]:
+        results = [(each.root, journal.result_without_writing(each.store, plan, self._options)) for each, plan in plans]
+        asking_agent = session.agent if (session := asking_session(plans)) else None
+        # Each gets lists of its own, since a plugin may change those of the plan.
+        return combine(self._here.root, results), as_plan(combine(self._here.root, results), asking_agent)
+
+    def _ask_for_consent(self, shown: RestorePlan) -> None:
+        if self._options.confirm and not shown.is_empty and not self._options.confirm(shown):
+            raise RefusedError("Nothing was changed.")
+        if denials := self._here.announce("before_rollback", plan=shown).denials:
+            raise RefusedError(" ".join(denials))
+        options = self._options
+        needs_a_reason = not (shown.is_empty or shown.kind == "redo" or options.explanation or options.no_fault)
+        if callable(options.reason) and needs_a_reason and not shown.requested_by:
+            self._options = replace(options, reason=options.reason()[:LONGEST_ANSWER])
+
+    def _carry_out(self, plans: Plans, shown: RestorePlan) -> RestoreResult:
+        op_id, written = make_operation_id(), {}
+        for workspace in map(self._here.other, journal.begin(plans, op_id, self._options)):
+            row = workspace.store.restores.with_op_id(op_id)
+            assert row is not None
+            try:
+                written[workspace] = journal.write(workspace, row)
+            except OSError as error:
+                advice = "Nothing is lost. Mend that, and the next rollback-hooks command finishes the restore."
+                raise self._fail(RollbackError(f"The restore stopped: {describe(error)}. {advice}"), shown) from error
+        rows = [(workspace, written[workspace]) for workspace, _ in plans]
+        result = journal.whole_result(self._here, rows)
+        result.warnings[:0] = plans[0][1].goal.passing_remarks
+        log_entry.log_restore(rows, result)
+        for workspace, row in rows[1:]:
+            log_entry.close_other_part(workspace, row)
+        return result
+
+    def _fail(self, error: RollbackError, shown: RestorePlan | None) -> RollbackError:
+        self.failure = RestoreFailure(shown.target if shown else self._target, error, self._options.explanation, shown)
+        return error

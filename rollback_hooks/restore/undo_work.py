@@ -1,0 +1,129 @@
+"""`undo --call`, `--turn` and `--session`: choose the work, and take it back in every root."""
+
+import shlex
+from dataclasses import replace
+
+from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
+from rollback_hooks.base.strings import datetime_from_ns
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.paths import for_people, inside
+from rollback_hooks.history.changes.authorship import own_edits
+from rollback_hooks.history.changes.turn_choice import Chooser
+from rollback_hooks.history.changes.work import name_of
+from rollback_hooks.history.changes.work_across_roots import (
+    Share,
+    ShortIdError,
+    all_shares,
+    find_share,
+    record_missed_events_around,
+)
+from rollback_hooks.restore.advice import our_command
+from rollback_hooks.restore.goals.agent_work import idle_goal
+from rollback_hooks.restore.goals.parts import parts_of_work
+from rollback_hooks.restore.records import Goal, GoalFinder, RestoreOptions
+from rollback_hooks.restore.results import NothingComesBack, RestoreResult, name_work
+from rollback_hooks.restore.run import restore
+from rollback_hooks.workspace.scan.scanner import State
+from rollback_hooks.workspace.store.calls import Unit
+from rollback_hooks.workspace.workspace import Workspace
+
+
+def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: RestoreOptions) -> RestoreResult:
+    if options.only and options.git:
+        raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
+    record_missed_events_around(here)
+    chooser = Chooser(here, unit, git=options.git, session=options.session)
+    found = _find_named(here, chooser, unit, name) if isinstance(name, str) else name or chooser.last()
+    if found is None and options.session:
+        raise NotFoundError(
+            "There is nothing to undo in this chat. `rollback-hooks turns` lists the others' turns too."
+        )
+    if found is None:
+        return restore(
+            here, "", parts_of_work(here, [], options, "", Goal(f"undo-{unit}", [], None, calls=[])), options
+        )
+    shares = all_shares(here, found)
+    _refuse_paths_that_it_did_not_change(here, shares, options)
+    parts = parts_of_work(here, shares, options, _command_for(here, found, "--git"), idle_goal(found.work))
+    passed_over = chooser.note_on_later_turns(shares) if name is None else []
+    unseen = [] if options.only else chooser.notes_on_unseen_effects(shares)
+    parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over, unseen))
+    try:
+        result = restore(here, f"before a {unit}", parts, options)
+    except NothingComesBack as refusal:
+        earlier = chooser.last_with_changes(before=found.work)
+        message = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
+        if earlier is None:
+            message += f" {refusal}"
+        elif "run: " in str(refusal):
+            # A command that ends the message is the easiest to copy.
+            message += f" (`{_command_for(here, earlier)}` takes back {_title(earlier)}, before it.) {refusal}"
+        else:
+            message += f" {refusal} {_way_to_earlier_work(here, earlier, options)}"
+        raise NothingComesBack(message, refusal.lost) from None
+    except RefusedError as refusal:
+        if options.session:
+            # In a chat, a person can give no option.
+            refusal.args = (f"{refusal} Add such an option, in a shell, to: {_command_for(here, found)}",)
+        raise
+    if options.dry_run and unseen and not (result.changes or result.git or result.conflicts):
+        earlier = chooser.last_with_changes(before=found.work)
+        result.warnings += [*unseen, *([_way_to_earlier_work(here, earlier, options)] if earlier else [])]
+    return result
+
+
+def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> Share:
+    """Return the work of this name. For a small number, raise an error that gives the commands for a count."""
+    try:
+        return find_share(here, unit, name)
+    except ShortIdError:
+        if not name.isdecimal() or not int(name):
+            raise
+    count, last = int(name), shlex.join([*our_command(here), "undo", f"--{unit}"])
+    message = f"--{unit} takes an id, not a count."
+    if count == 1:
+        raise UsageError(f"{message} To take back the last {unit}, run: {last}")
+    message += f" To take back the last {count} {unit}s, run `{last}` {count} times."
+    found = chooser.last()
+    for _ in range(count - 1):
+        found = found and chooser.last(before=found.work)
+    if found:
+        message += f" To take back only the oldest of them, {_title(found)}, run: {_command_for(here, found)}"
+    raise UsageError(message)
+
+
+def _way_to_earlier_work(here: Workspace, earlier: Share, options: RestoreOptions) -> str:
+    command = _command_for(here, earlier, *(["--git"] if options.git else []))
+    return f"The last changes before it were made by {_title(earlier)}. To take those back, run: {command}"
+
+
+def _refuse_paths_that_it_did_not_change(here: Workspace, shares: list[Share], options: RestoreOptions) -> None:
+    """Otherwise a misspelt --only would look like success."""
+    calls = [(each.workspace, call) for each in shares for call in each.work.calls] if options.only else []
+    changed = [workspace.root / each.path for workspace, call in calls for each in own_edits(workspace.store, call)]
+    changed += [workspace.root / each.path for workspace, call in calls for each in call.uncaptured]
+    for given in () if any(call.status == "open" for _, call in calls) else options.only:
+        wanted = LOOSE / inside(LOOSE, here.root / given)
+        if not any(path.is_relative_to(wanted) for path in changed):
+            raise NotFoundError(f"That {shares[0].work.unit} did not change {for_people(wanted)}. --dry-run lists all.")
+
+
+def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str]) -> GoalFinder:
+    def find(state: State) -> Goal:
+        goal = find_goal(state)
+        goal.passing_remarks, goal.unseen_effects = passed_over, unseen
+        return goal
+
+    return find
+
+
+def _title(share: Share) -> str:
+    work, first = share.work, share.work.calls[-1]
+    prompt = share.workspace.store.turns.prompt(work.session, first.turn_id)
+    return name_work(work.unit, prompt, work.session.agent, datetime_from_ns(first.started))
+
+
+def _command_for(here: Workspace, share: Share, *options: str) -> str:
+    store = here.store if here.has_store and share.work.unit != "call" else share.workspace.store
+    name = name_of(store, share.work)
+    return shlex.join([*our_command(here), "undo", f"--{share.work.unit}", *([name] if name else []), *options])

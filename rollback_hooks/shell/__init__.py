@@ -1,0 +1,1 @@
+"""Read a shell command, and say what it visibly does."""

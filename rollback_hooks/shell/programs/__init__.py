@@ -1,0 +1,1 @@
+"""What is known about each program that a command may run."""

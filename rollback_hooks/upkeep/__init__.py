@@ -1,1 +1,0 @@
-"""Keep a store small and sound: prune, collect, verify, purge."""

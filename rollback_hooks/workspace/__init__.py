@@ -1,0 +1,1 @@
+"""One folder and its history on disk."""

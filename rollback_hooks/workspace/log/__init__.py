@@ -1,0 +1,1 @@
+"""The regression log as a Markdown file."""

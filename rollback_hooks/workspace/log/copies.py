@@ -1,0 +1,36 @@
+"""The store's copy of each entry, which puts back what `git reset --hard` or a deletion took."""
+
+from rollback_hooks.workspace.log.entry import Regression, parse
+from rollback_hooks.workspace.store import OpenStore
+
+
+class Copies:
+    def __init__(self, store: OpenStore) -> None:
+        self._store = store
+        self.lines = store.entry_copies.load()
+
+    @property
+    def is_writable(self) -> bool:
+        return self._store.database.writable
+
+    def missing_from(self, entries: list[Regression]) -> list[list[str]]:
+        present = {entry.key for entry in entries}
+        # An entry without a Key line is known by its text, so after an edit it has a key that no copy has.
+        unknown = [entry for entry in entries if entry.key not in self.lines]
+        return [
+            lines
+            for key, lines in self.lines.items()
+            if key not in present and not any(_is_edit_of(parse(lines), entry) for entry in unknown)
+        ]
+
+    def replace_with(self, lines: dict[str, list[str]]) -> None:
+        if lines == self.lines or not self.is_writable:
+            return
+        changed = {key: each for key, each in lines.items() if self.lines.get(key) != each}
+        self._store.entry_copies.change(changed, removed=self.lines.keys() - lines.keys())
+        self.lines = lines
+
+
+def _is_edit_of(old: Regression, new: Regression) -> bool:
+    agree = (old.number == new.number, old.what == new.what, old.why == new.why, old.outcome == new.outcome)
+    return sum(agree) >= 3 or (agree[0] and agree[3] and old.date == new.date)

@@ -1,0 +1,1 @@
+"""Read a workspace into its store."""

@@ -1,0 +1,70 @@
+"""Copy one busy file. Run it with `python -m`, and the arguments STORE ROOT_KEY ROOT PATH LAST_DIGEST."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from rollback_hooks.base.system.paths import split
+from rollback_hooks.workspace.scan.cache import IGNORED, stat_key
+from rollback_hooks.workspace.scan.notes import Omission
+from rollback_hooks.workspace.scan.read import Reader, Unread
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.busy_copies import BusyCopy
+from rollback_hooks.workspace.store.database import Database
+from rollback_hooks.workspace.store.objects import Objects, Packed
+
+_SHORTEST_WAIT = 10
+_REST_FOR_EACH_SECOND = 20
+_BYTES_PER_SECOND = 120e6 / 3600
+_COST_OF_A_ROW = 100
+_BYTES_AT_ONCE = 256 << 10
+"""Hooks wait while these are written."""
+
+
+class _SparingObjects(Objects):
+    """Writes a little at a time, and counts what that adds to the store."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self.added = 0
+
+    def put_rows(self, rows: Iterable[Packed]) -> None:
+        batch, size = [], 0
+        for row in rows:
+            batch.append(row)
+            size += len(row.data) + _COST_OF_A_ROW
+            if size > _BYTES_AT_ONCE:
+                self._write(batch, size)
+                batch, size = [], 0
+        self._write(batch, size)
+
+    def _write(self, rows: list[Packed], size: int) -> None:
+        if rows:
+            # Rows of half a page leave much of each page empty, so their own size would count too little.
+            before = self._database.used_size()
+            super().put_rows(rows)
+            self.added += max(size, self._database.used_size() - before)
+            # Syncing the disk is left until the lock is free again, and a hook that waits gets its turn.
+            self._database.catch_up_on_upkeep()
+            time.sleep(0.002)
+
+
+def copy(store: OpenStore, root: Path, path: str, last: bytes) -> None:
+    started, epoch, objects = time.monotonic(), store.database.get("cache_epoch"), _SparingObjects(store.database)
+    store.database.put_off_upkeep()
+    file = Unread(*split(path), (stat_key(os.lstat(root / path)), None, IGNORED))
+    ((_, reading),) = next(Reader(root, objects, stored_chunks=objects.chunks_of(last)).read([file]))
+    wait = max(_SHORTEST_WAIT, (time.monotonic() - started) * _REST_FOR_EACH_SECOND, objects.added / _BYTES_PER_SECOND)
+    done = BusyCopy(path, time.time_ns() + int(wait * 1e9))
+    with store.transaction():
+        store.busy_copies.put(done if isinstance(reading, Omission) else BusyCopy(path, done.next_at, epoch, *reading))
+
+
+if __name__ == "__main__":
+    os.nice(10)
+    folder, root_key, workspace, name, digest = sys.argv[1:]
+    with closing(OpenStore(Path(folder), os.fsencode(root_key))) as opened:
+        copy(opened, Path(workspace), name, bytes.fromhex(digest))

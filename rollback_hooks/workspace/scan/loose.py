@@ -1,0 +1,101 @@
+"""The state of some loose paths: a tree from "/" that holds nothing but them and the folders above them."""
+
+import os
+import stat
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rollback_hooks.base.system import sqlite_files
+from rollback_hooks.base.system.access import read_access
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.paths import join, nearest_covering, parents, split
+from rollback_hooks.workspace.scan.cache import RECORD, stat_key
+from rollback_hooks.workspace.scan.notes import Notes, Omission
+from rollback_hooks.workspace.scan.policy import CaptureRules
+from rollback_hooks.workspace.scan.read import Reader, Unread
+from rollback_hooks.workspace.scan.scanner import Scanner, State
+from rollback_hooks.workspace.scan.survey import LooseRules, survey
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.trees import Entry, decode, encode
+
+
+def scan_loose(
+    store: OpenStore, paths: Collection[str], passed_over: Mapping[str, str], rules: CaptureRules, limits: LooseRules
+) -> State:
+    """Call it in a transaction. `passed_over` has the reason for each path that is not to be read at all."""
+    scope = sorted(path for path in set(paths) if nearest_covering(split(path)[0], paths) is None)
+    scan = _Scan(store, rules, limits, Notes({path: Omission(why) for path, why in passed_over.items()}, scope=scope))
+    entries = {path: entry for path in scope if (entry := scan.entry_at(path))}
+    notes = scan.notes
+    tree = _tree_of(store, notes, entries)
+    return State(tree, notes, store.objects.put(notes.encode()), notes.problems())
+
+
+class _Scan:
+    def __init__(self, store: OpenStore, rules: CaptureRules, limits: LooseRules, notes: Notes) -> None:
+        self._store = store
+        self._rules = rules
+        self._limits = limits
+        self._reader = Reader(LOOSE, store.objects)
+        self.notes = notes
+
+    def entry_at(self, path: str) -> Entry | None:
+        above = os.path.dirname(f"/{path}")
+        # A folder on the way may have become a link since the path was first named.
+        if os.path.realpath(above) != above:
+            self.notes.omitted[path] = Omission("changing")
+            return None
+        found = survey(f"/{path}", self._limits)
+        passed_over = (
+            {path: "over-budget"} if found.is_over_budget else {p[1:]: r for p, r in found.passed_over.items()}
+        )
+        entry = None
+        if path not in passed_over and os.path.lexists(f"/{path}"):
+            status = os.lstat(f"/{path}")
+            entry = (
+                self._folder(path, status, passed_over) if stat.S_ISDIR(status.st_mode) else self._file(path, status)
+            )
+        self.notes.omitted.update({each: Omission(reason) for each, reason in passed_over.items()})
+        return entry
+
+    def _file(self, path: str, status: os.stat_result) -> Entry | None:
+        if sqlite_files.is_sidecar_of_a_database(f"/{path}"):
+            self.notes.omitted[path] = Omission("sidecar")
+            return None
+        ((_, reading),) = next(self._reader.read([Unread(*split(path), (stat_key(status), None, 0))]))
+        if isinstance(reading, Omission):
+            self.notes.omitted[path] = reading
+            return None
+        with suppress(OSError):
+            self.notes.file_access[path] = read_access(f"/{path}")
+        return decode(reading[RECORD] or b"")[1]
+
+    def _folder(self, path: str, status: os.stat_result, passed_over: Collection[str]) -> Entry:
+        closed = tuple(each.removeprefix(f"{path}/") for each in passed_over)
+        rules = replace(self._rules, include=(), exclude=(), own_folders=closed, history_files=())
+        state = Scanner(Path("/", path), self._store, rules, lambda *_: None, saves_cache=False).scan()
+        self.notes.omitted.update({join(path, inner): each for inner, each in state.notes.omitted.items()})
+        self.notes.repositories.extend(join(path, inner).rstrip("/") for inner in state.notes.repositories)
+        for table, inner_table in (
+            (self.notes.folder_access, state.notes.folder_access),
+            (self.notes.file_access, state.notes.file_access),
+        ):
+            table.update({join(path, inner).rstrip("/"): access for inner, access in inner_table.items()})
+        return Entry(status.st_mode, 0, state.tree)
+
+
+def _tree_of(store: OpenStore, notes: Notes, entries: dict[str, Entry]) -> bytes:
+    """Return the tree with the folders above the entries, and add those folders' access to the notes."""
+    records: dict[str, list[bytes]] = {"": []}
+    folders = {folder for path in notes.scope for folder in parents(path) if _is_a_real_folder(f"/{folder}")}
+    notes.folder_access.update({folder: read_access(f"/{folder}") for folder in folders})
+    for path in sorted({*entries, *folders}, reverse=True):
+        entry = entries.get(path) or Entry(os.lstat(f"/{path}").st_mode, 0, store.trees.put(records.get(path, [])))
+        records.setdefault(split(path)[0], []).append(encode(split(path)[1], *entry))
+    return store.trees.put(records[""])
+
+
+def _is_a_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and os.path.realpath(path) == path

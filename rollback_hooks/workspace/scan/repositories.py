@@ -1,0 +1,112 @@
+"""What git knows about a workspace's files: which it tracks, and what it ignores beyond .gitignore."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.strings import shorten
+from rollback_hooks.base.system import gitdir
+from rollback_hooks.base.system.files import stamp
+from rollback_hooks.base.system.paths import join
+from rollback_hooks.workspace.scan.ignore_settings import IgnoreSettings, read_ignore_settings
+from rollback_hooks.workspace.scan.tracked import TrackedPaths
+
+SAVED_AS = "tracked_paths"
+"""The store's key for the answers. Those under the key "tracked" may have come from a git that refused to answer."""
+
+
+@dataclass(slots=True)
+class _Repository:
+    git_folder: str | None
+    settings: IgnoreSettings
+    index_stamp: str
+    answers: dict[str, bool] = field(default_factory=dict)
+    earlier_answers: dict[str, bool] = field(default_factory=dict)
+    tracked: TrackedPaths | None = None
+    refusal: str | None = None
+    """What git said instead of listing the tracked paths."""
+
+
+class Repositories:
+    """The root and each nested repository. Git is asked what it tracks only for a question that is new to its index."""
+
+    def __init__(self, root: Path, saved: str | None) -> None:
+        self._root = root
+        self._known: dict[str, _Repository] = {}
+        self._saved: dict[str, tuple[str, dict[str, bool]]] = json.loads(saved or "{}")
+
+    def dump(self) -> str:
+        return json.dumps({top: (each.index_stamp, each.answers) for top, each in self._known.items()})
+
+    def enter(self, top: str) -> IgnoreSettings:
+        """Take note of a top level."""
+        git_folder = gitdir.find(self._root / top)
+        fresh = _Repository(git_folder, read_ignore_settings(self._root / top), _index_stamp(git_folder))
+        if previous := self._known.get(top):
+            self._saved[top] = previous.index_stamp, previous.answers
+        index_stamp, answers = self._saved.pop(top, ("", {}))
+        fresh.earlier_answers = answers if index_stamp == fresh.index_stamp else {}
+        self._known[top] = fresh
+        return fresh.settings
+
+    def leave(self, top: str) -> None:
+        self._known.pop(top, None)
+
+    def excludes(self) -> dict[str, str]:
+        return {top: os.fsdecode(each.settings.excludes) for top, each in self._known.items()}
+
+    def tops_that_ignore_case(self) -> list[str]:
+        return sorted(top for top, each in self._known.items() if each.settings.ignore_case)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Git will not say which files it tracks in {self._root / top}, so build output and dependencies are "
+            f"captured too, within [capture] max_ignored_size. Mend the cause: {shorten(each.refusal, 400)}"
+            for top, each in self._known.items()
+            if each.refusal
+        ]
+
+    def tracks(self, top: str, path: str) -> bool | None:
+        """Whether the repository at `top` tracks this file, or anything in this folder. None if git will not say."""
+        repository = self._known[top]
+        answer = repository.answers.get(path, repository.earlier_answers.get(path))
+        if answer is None:
+            answer = self._look_up(top, repository, path)
+        if answer is not None:
+            repository.answers[path] = answer
+        return answer
+
+    def _look_up(self, top: str, repository: _Repository, path: str) -> bool | None:
+        if not repository.index_stamp:
+            return False
+        if repository.tracked is None and repository.refusal is None:
+            try:
+                repository.tracked = TrackedPaths(self._root / top)
+            except GitError as error:
+                repository.refusal = str(error)
+        return repository.tracked.has(path[len(top) + 1 :] if top else path) if repository.tracked else None
+
+    def changed_paths(self) -> set[str]:
+        """The paths that need another look because a repository changed its mind about them."""
+        changed = set()
+        for top, repository in self._known.items():
+            judges_anew = False
+            if repository.settings.may_have_changed():
+                settings = read_ignore_settings(self._root / top)
+                judges_anew = settings != repository.settings or repository.refusal is not None
+                repository.settings = settings
+            index_stamp = _index_stamp(repository.git_folder)
+            if judges_anew or (repository.refusal and index_stamp != repository.index_stamp):
+                changed.add(join(top, ".gitignore"))
+            elif index_stamp != repository.index_stamp:
+                asked = repository.answers
+                repository.index_stamp, repository.tracked = index_stamp, None
+                repository.answers, repository.earlier_answers = {}, {}
+                changed.update(path for path, answer in asked.items() if self.tracks(top, path) != answer)
+        return changed
+
+
+def _index_stamp(git_folder: str | None) -> str:
+    return stamp(f"{git_folder}/index") if git_folder else ""

@@ -1,0 +1,151 @@
+"""Content, addressed by its SHA-256 and compressed. A large object is a list of smaller ones."""
+
+import hashlib
+import io
+import threading
+from collections.abc import Container, Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+import zstandard
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.workspace.store.database import Database
+
+CHUNK_SIZE = 1 << 20
+DIGEST_SIZE = 32
+
+# Seeing content again mends a damaged copy of it.
+_PUT = """INSERT INTO objects (digest, size, chunked, data) VALUES (?, ?, ?, ?) ON CONFLICT (digest) DO UPDATE
+SET size = excluded.size, chunked = excluded.chunked, data = excluded.data
+WHERE data IS NOT excluded.data OR size IS NOT excluded.size OR chunked IS NOT excluded.chunked"""
+
+
+class _Codec(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codec = _Codec()
+
+
+class Packed(NamedTuple):
+    """An object's row. Any thread can make one, without the database."""
+
+    digest: bytes
+    size: int
+    chunked: int
+    data: bytes
+
+
+def digest_of(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
+
+
+def pack(content: bytes) -> Packed:
+    return Packed(hashlib.sha256(content).digest(), len(content), 0, _codec.compress(content))
+
+
+def pack_chunks(chunks: Iterable[bytes], stored: Container[bytes] = ()) -> Iterator[Packed]:
+    """The rows of one object, which is the last of them. Those of the chunks that are `stored` already are left out."""
+    whole, parts, size = hashlib.sha256(), [], 0
+    for chunk in chunks:
+        parts.append(digest := digest_of(chunk))
+        whole.update(chunk)
+        size += len(chunk)
+        if digest not in stored or len(parts) == 1:
+            yield Packed(digest, len(chunk), 0, _codec.compress(chunk))
+    if not parts:
+        yield pack(b"")
+    elif len(parts) > 1:
+        yield Packed(whole.digest(), size, 1, b"".join(parts))
+
+
+def parts_of(data: bytes) -> list[bytes]:
+    return [data[start : start + DIGEST_SIZE] for start in range(0, len(data), DIGEST_SIZE)]
+
+
+class Objects:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put_rows(self, rows: Iterable[Packed]) -> None:
+        with self._database.transaction():
+            self._database.run_many(_PUT, rows)
+
+    def put(self, content: bytes) -> bytes:
+        return self.put_file(io.BytesIO(content))
+
+    def put_file(self, file: BinaryIO) -> bytes:
+        for row in pack_chunks(iter(lambda: file.read(CHUNK_SIZE), b"")):
+            self.put_rows([row])
+        return row.digest
+
+    def read(self, digest: bytes) -> bytes:
+        return b"".join(self.stream(digest))
+
+    def stream(self, digest: bytes) -> Iterator[bytes]:
+        """An object's bytes, piece by piece. It is known to be whole only once the last has been taken."""
+        whole = hashlib.sha256()
+        for piece in self._pieces(digest, depth=0):
+            whole.update(piece)
+            yield piece
+        if whole.digest() != digest:
+            raise _mismatch(digest)
+
+    def check(self, digest: bytes) -> None:
+        for _ in self.stream(digest):
+            pass
+
+    def all_digests(self) -> list[bytes]:
+        return [digest for (digest,) in self._database.rows("SELECT digest FROM objects")]
+
+    def oldest_first(self) -> list[bytes]:
+        return [digest for (digest,) in self._database.rows("SELECT digest FROM objects ORDER BY rowid")]
+
+    def rough_count(self) -> int:
+        """At least as many as there are, without reading the table."""
+        return int(self._database.value("SELECT max(rowid) FROM objects") or 0)
+
+    def stored_sizes(self) -> dict[bytes, int]:
+        """About how many bytes each takes in the database, its row included."""
+        return dict(self._database.rows("SELECT digest, length(data) + 100 FROM objects"))
+
+    def chunk_lists(self) -> dict[bytes, bytes]:
+        """For each large object, the digests of its chunks in one string of bytes."""
+        return dict(self._database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
+
+    def chunks_of(self, digest: bytes) -> set[bytes]:
+        sql = "SELECT CAST(data AS BLOB) FROM objects WHERE digest = ? AND chunked"
+        return set(parts_of(self._database.value(sql, digest) or b""))
+
+    def delete(self, digests: Iterable[bytes]) -> None:
+        self._database.run_many("DELETE FROM objects WHERE digest = ?", ((digest,) for digest in digests))
+
+    def _pieces(self, digest: bytes, depth: int) -> Iterator[bytes]:
+        rows = self._database.rows("SELECT chunked, CAST(data AS BLOB) FROM objects WHERE digest = ?", digest)
+        if not rows:
+            raise PreflightError("missing-object", f"the store has no object {digest.hex()[:12]}")
+        chunked, data = rows[0]
+        if not chunked:
+            yield _decompress(digest, data)
+            return
+        # A chunk can have the bytes of a chunked tree, and so be a list itself. Anything deeper is a loop.
+        if depth > 1:
+            raise _mismatch(digest)
+        for part in parts_of(data):
+            yield from self._pieces(part, depth + 1)
+
+
+def _decompress(digest: bytes, data: bytes) -> bytes:
+    try:
+        # A damaged header could ask for any amount of memory.
+        if zstandard.frame_content_size(data) > CHUNK_SIZE:
+            raise _mismatch(digest)
+        return _codec.decompressor.decompress(data)
+    except zstandard.ZstdError:
+        raise _mismatch(digest) from None
+
+
+def _mismatch(digest: bytes) -> PreflightError:
+    return PreflightError("hash-mismatch", f"the stored object {digest.hex()[:12]} is damaged")

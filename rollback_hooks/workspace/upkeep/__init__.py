@@ -1,0 +1,1 @@
+"""Prune, collect, verify, purge and salvage a store."""

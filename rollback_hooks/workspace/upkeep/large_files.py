@@ -1,0 +1,117 @@
+"""Over its quota, a store first gives up the old versions of large files that are not its sources."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.strings import printable
+from rollback_hooks.base.system.paths import pattern_for
+from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
+from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store.trees import EMPTY
+from rollback_hooks.workspace.upkeep.prune import kept_by_retention
+from rollback_hooks.workspace.upkeep.rewriting import take_out
+
+_LARGE = 1 << 20
+_NAMED, _NEWS = "files that filled the store", "news of retention"
+
+_Version = tuple[str, bytes]
+
+
+def _large_versions(store: OpenStore) -> Iterator[tuple[_Version, bool]]:
+    """Oldest first, each with whether git ignores it."""
+    for root in store.of_each_root():
+        last = EMPTY
+        for checkpoint in reversed(root.checkpoints.all()):
+            with suppress(PreflightError):
+                deltas, last = store.trees.diff(last, checkpoint.tree), checkpoint.tree
+                if large := [(path, new) for path, _, new in deltas if new and new.is_file and new.size >= _LARGE]:
+                    is_ignored = IgnoredIn(store, checkpoint.tree, notes_of(store, checkpoint))
+                    yield from (((path, new.digest), is_ignored(path)) for path, new in large)
+
+
+def _versions(store: OpenStore) -> list[_Version]:
+    """Those of ignored files, and then those of any other file that has a third of the store or more."""
+    found, sizes = list(dict.fromkeys(_large_versions(store))), store.objects.stored_sizes()
+    parts: defaultdict[str, set[bytes]] = defaultdict(set)
+    for (path, digest), is_ignored in found:
+        parts[path].update(() if is_ignored else (digest, *store.objects.chunks_of(digest)))
+    third = store.database.used_size() / 3
+    filling = {path for path, digests in parts.items() if sum(sizes.get(each, 0) for each in digests) >= third}
+    ignored = [version for version, is_ignored in found if is_ignored]
+    return list(dict.fromkeys(ignored + [version for version, _ in found if version[0] in filling]))
+
+
+def _versions_in(store: OpenStore, tree: bytes, paths: set[str]) -> set[_Version]:
+    return {(path, entry.digest) for path in paths if (entry := store.trees.find(tree, path))}
+
+
+def _needed(store: OpenStore, paths: set[str]) -> set[_Version]:
+    """Those of the checkpoints that retention keeps, and of the restores that they belong to."""
+    trees = set()
+    for root in store.of_each_root():
+        kept = kept_by_retention(root)
+        trees |= {each.tree for each in root.checkpoints.all() if each.seq in kept} | {
+            root.restores.place().tree or EMPTY
+        }
+        trees |= {tree for row in root.restores.all() if row.safety in kept for tree in (row.before, row.after)}
+    return {version for tree in trees for version in _versions_in(store, tree, paths)}
+
+
+def _choose(store: OpenStore, excess: float) -> dict[_Version, int]:
+    """Each with the bytes that it frees. A file's last version stays, as it may be all that is left of that file."""
+    versions = _versions(store)
+    paths, sizes = {path for path, _ in versions}, store.objects.stored_sizes()
+    staying = _needed(store, paths) | set(dict(versions).items())
+    labelled = {
+        v for each in store.checkpoints.of_all_roots() if each.label for v in _versions_in(store, each.tree, paths)
+    }
+    users = Counter(part for _, digest in versions for part in (digest, *store.objects.chunks_of(digest)))
+    chosen: dict[_Version, int] = {}
+    for version in sorted((each for each in versions if each not in staying), key=lambda each: each in labelled):
+        if sum(chosen.values()) >= excess:
+            break
+        users.subtract(parts := (version[1], *store.objects.chunks_of(version[1])))
+        chosen[version] = sum(sizes.get(part, 0) for part in parts if not users[part])
+    return chosen
+
+
+def give_up_old_versions(store: OpenStore, quota: int) -> bool:
+    """Whether there is now something to collect."""
+    database = store.database
+    if database.used_size() <= quota:
+        return False
+    with suppress(PreflightError):
+        with database.snapshot():
+            chosen = _choose(store, database.used_size() - quota * 0.9)
+        paths = {path for path, _ in chosen}
+        with store.transaction():
+            going = chosen.keys() - _needed(store, paths)
+            found = ((tree, _versions_in(store, tree, paths) & going) for tree in store.references.state_trees())
+            take_out(store, {tree: [path for path, _ in there] for tree, there in found if there}, "given-up")
+            if going:
+                _name_once(store, max(going, key=lambda version: chosen[version])[0])
+        return bool(going)
+    return False
+
+
+def _name_once(store: OpenStore, path: str) -> None:
+    if path not in (named := json.loads(store.database.get(_NAMED) or "[]")):
+        store.database.set(_NAMED, json.dumps([*named, path]))
+        store.database.set(
+            _NEWS,
+            f"{printable(path)} fills the store, so its old versions are being given up. To leave it out, add "
+            f"{json.dumps(pattern_for(path))} to `exclude` under [capture] in .rollback/hooks.toml.",
+        )
+
+
+def take_news(store: OpenStore) -> list[str]:
+    """Retention runs in a process of its own, which has nobody to tell."""
+    if not (news := store.database.get(_NEWS)):
+        return []
+    with store.transaction():
+        store.database.set(_NEWS, None)
+    return [news]

@@ -1,0 +1,95 @@
+"""Make a sound store of whatever a damaged one still holds. The damaged one is only read."""
+
+import os
+import shutil
+import stat
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import cache as memoized
+from pathlib import Path
+
+from rollback_hooks.base.errors import NotFoundError, PreflightError
+from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.ownership import hand_over_at_exit
+from rollback_hooks.base.system.paths import join
+from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store.database import FILE_NAME
+from rollback_hooks.workspace.store.salvage import copy_readable_rows
+from rollback_hooks.workspace.store.trees import Entry, check_entry
+from rollback_hooks.workspace.upkeep import prune
+from rollback_hooks.workspace.upkeep.collect import collect
+from rollback_hooks.workspace.upkeep.lost_and_found import write_out_orphans
+from rollback_hooks.workspace.upkeep.rewriting import take_out
+
+
+@dataclass(frozen=True, slots=True)
+class Salvaged:
+    store: Path
+    checkpoints: int
+    damaged_paths: list[str]
+    """Some checkpoints now lack these, and know it."""
+    lost_and_found: Path | None
+    """A folder with the files whose checkpoints are gone."""
+
+
+def salvage(folder: Path) -> Salvaged:
+    if not (folder / FILE_NAME).is_file():
+        raise NotFoundError(f"There is no {folder / FILE_NAME} to salvage.")
+    new = folder.with_name(f"{folder.name}-salvaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    hand_over_at_exit(new)
+    new.mkdir(0o700)
+    try:
+        copy_readable_rows(folder / FILE_NAME, new / FILE_NAME)
+        for name in (locations.STORE_MARKER, locations.REPOSITORY_MARKER, ".gitignore"):
+            with suppress(FileNotFoundError):
+                shutil.copy(folder / name, new)
+        for name in (name for name in ("git", "log") if (folder / name).is_dir()):
+            shutil.copytree(folder / name, new / name, copy_function=os.link if name == "git" else shutil.copy)
+        with closing(OpenStore(new)) as store:
+            paths = _leave_out_the_damage(store)
+            found = write_out_orphans(store, new / "lost+found")
+            collect(store)
+            return Salvaged(new, len(store.checkpoints.of_all_roots()), paths, new / "lost+found" if found else None)
+    except BaseException:
+        shutil.rmtree(new)
+        raise
+
+
+def _leave_out_the_damage(store: OpenStore) -> list[str]:
+    names = {git_objects.entry_for(n).digest: n for n, _ in store.git_objects.files() if git_objects.NAME.fullmatch(n)}
+
+    @memoized
+    def damaged(entry: Entry) -> list[str]:
+        """The paths below it, or "" for itself."""
+        try:
+            if git_objects.is_git_object(entry):
+                if entry.mode == git_objects.KEPT:
+                    store.git_objects.check(names[entry.digest])
+                return []
+            check_entry(store.objects, entry)
+            inside = store.trees.entries(entry.digest) if entry.is_folder else {}
+        except (PreflightError, KeyError):
+            return [""]
+        return [join(name, path).rstrip("/") for name, each in inside.items() for path in damaged(each)]
+
+    def in_tree(tree: bytes) -> list[str]:
+        return damaged(Entry(stat.S_IFDIR, 0, tree))
+
+    def is_readable(digest: bytes) -> bool:
+        return not damaged(Entry(stat.S_IFREG, 0, digest))
+
+    for folder in store.trees.folders_from_the_bottom(store.references.state_trees() | store.references.git_trees()):
+        damaged(folder)
+    with store.transaction():
+        checkpoints = store.checkpoints.of_all_roots()
+        # Without its notes, a checkpoint cannot tell a file that was absent from one that it passed over.
+        prune.remove(store, [each for each in checkpoints if in_tree(each.tree) == [""] or not is_readable(each.notes)])
+        store.checkpoints.drop_git_state([each.seq for each in checkpoints if each.git and in_tree(each.git)])
+        unreadable = {tree for tree in store.references.state_trees() if in_tree(tree) == [""]}
+        unreadable |= {tree for tree in store.references.git_trees() if in_tree(tree)}
+        unreadable |= {digest for digest in store.references.plain_objects() if not is_readable(digest)}
+        store.references.forget(unreadable)
+        doomed = {tree: paths for tree in store.references.state_trees() if (paths := in_tree(tree))}
+        take_out(store, doomed, "damaged")
+    return sorted({path for paths in doomed.values() for path in paths})

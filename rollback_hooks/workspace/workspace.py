@@ -1,0 +1,331 @@
+"""One workspace with its settings, store, scanner and log: the parts that every operation needs."""
+
+import os
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from rollback_hooks.base.errors import RollbackError, StoreError, describe
+from rollback_hooks.base.masking import Masker
+from rollback_hooks.base.model import config
+from rollback_hooks.base.model.config import Config, LoadedConfig
+from rollback_hooks.base.model.events import Outcome
+from rollback_hooks.base.model.host import Host
+from rollback_hooks.base.system import gitdir, locations, own_command, paths
+from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.workspace.log.log import RegressionLog
+from rollback_hooks.workspace.scan.busy_files import IN_HASTE, Haste
+from rollback_hooks.workspace.scan.loose import scan_loose
+from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.policy import CaptureRules
+from rollback_hooks.workspace.scan.record import Recorded, record
+from rollback_hooks.workspace.scan.scanner import Scanner, State
+from rollback_hooks.workspace.scan.secret_values import masker_for
+from rollback_hooks.workspace.scan.survey import LooseRules
+from rollback_hooks.workspace.scan.walk import Progress, Watching
+from rollback_hooks.workspace.store import OpenStore, open_store, owner_of
+from rollback_hooks.workspace.store.checkpoints import Cause, CheckpointRow
+from rollback_hooks.workspace.store.database import NoRoomError, note_that_it_has_a_history
+from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.upkeep import large_files, retention
+from rollback_hooks.workspace.upkeep.retention import Limits
+
+
+class Plugins(Protocol):
+    """The only way in which the layers below the library reach code above them."""
+
+    def call(self, hook: str, **arguments: object) -> Outcome: ...
+
+    def implement(self, hook: str) -> bool: ...
+
+    def hosts(self) -> Mapping[str, Host]: ...
+
+    def loading_problems(self) -> list[str]: ...
+
+
+class _OnlyHosts:
+    """The plugins hear of a restore once, with the store that it was asked of, and not for each further root."""
+
+    def __init__(self, plugins: Plugins) -> None:
+        self.hosts = plugins.hosts
+
+    def call(self, hook: str, **arguments: object) -> Outcome:
+        return Outcome()
+
+    def implement(self, hook: str) -> bool:
+        return False
+
+    def loading_problems(self) -> list[str]:
+        return []
+
+
+class Workspace:
+    is_loose = False
+
+    def __init__(
+        self,
+        root: Path,
+        store_folder: Path | None,
+        settings: LoadedConfig,
+        plugins: Plugins,
+        progress: Progress = lambda *_: None,
+        watching: Watching | None = None,
+        opened_by: "Workspace | None" = None,
+    ) -> None:
+        """Whoever passes `watching` must also call `save_cache` now and then."""
+        if not self.is_loose:
+            locations.refuse_if_too_wide(root)
+        self._family: dict[Root, Workspace] = opened_by._family if opened_by else {}
+        self.root = root
+        self.folder = locations.real(store_folder or locations.store_for(root))
+        self.config = settings.config
+        self.plugins = plugins
+        self.progress = progress
+        self.warnings: list[str] = []
+        """What has gone wrong on the side, and has not been reported yet."""
+        self._watching = watching
+        self._has_refused_settings = bool(settings.errors)
+        meanwhile = "Until then it is ignored, checkpoints go on, and none is pruned."
+        self._about_settings = [f"{error} {meanwhile}" for error in settings.errors] + settings.warnings
+        self._about_last_scan: list[str] = []
+        self._unannounced: list[CheckpointRow] = []
+        self._has_read_ahead = False
+        self.not_captured: list[Skipped] = []
+        """What the last scan should have captured, and could not."""
+        self.last_scan_is_recorded = False
+        self._family[self.address] = self
+
+    @property
+    def address(self) -> Root:
+        return Root(self.root, self.folder)
+
+    def other(self, root: Root) -> "Workspace":
+        """Another root, for work that spans several. It is closed together with this one."""
+        if root not in self._family:
+            kind = LooseWorkspace if root.path == LOOSE else Workspace
+            other = kind(
+                root.path, root.store, config.load(root.path), _OnlyHosts(self.plugins), self.progress, None, self
+            )
+            other.warnings = self.warnings
+        return self._family[root]
+
+    @property
+    def has_store(self) -> bool:
+        return "store" in vars(self) or owner_of(self.folder) is not None
+
+    @cached_property
+    def store(self) -> OpenStore:
+        """Made on first use."""
+        # Roots of one store have to share a connection, or one would wait for the lock that the other holds.
+        same = (each for each in self._family.values() if each.folder == self.folder and "store" in vars(each))
+        store = open_store(self.folder, self.root, shared := next((each.store.database for each in same), None))
+        if store.database.has_lost_its_history and shared is None:
+            self.warnings.append(
+                f"The store {self.folder} was emptied or deleted. Its checkpoints are gone, and a new history begins."
+            )
+        return store
+
+    @cached_property
+    def log(self) -> RegressionLog:
+        return RegressionLog(self.root, lambda: self.store if self.has_store else None, self.masker)
+
+    def masker(self) -> Masker:
+        """Return a masker for the secrets of this root, and of the other roots that its restores have reached."""
+        stores = {self.folder: self.store} if self.has_store else {}
+        with suppress(RollbackError):
+            restores = self.store.restores.all() if stores else []
+            for root in {Root.from_json(root) for row in restores for root in row.details.together}:
+                if root.store not in stores and owner_of(root.store):
+                    stores[root.store] = self.other(root).store
+        return masker_for(None if self.is_loose else self.root, list(stores.values()))
+
+    @cached_property
+    def rules(self) -> CaptureRules:
+        capture = self.config.capture
+        own = (paths.relative(self.root, folder) for folder in (self.folder, locations.real(locations.data_home())))
+        return CaptureRules(
+            # In the spelling of file names, which depends on the locale.
+            tuple(os.fsdecode(line.encode()) for line in capture.include),
+            tuple(os.fsdecode(line.encode()) for line in capture.exclude),
+            int(capture.max_file_size),
+            int(capture.max_ignored_size),
+            capture.max_files,
+            int(capture.max_git_size),
+            tuple(filter(None, own)),
+            tuple(sorted({name for host in self.plugins.hosts().values() for name in host.history_files})),
+        )
+
+    @property
+    def limits(self) -> Limits:
+        retention = self.config.retention
+        return Limits(
+            retention.max_age, int(retention.max_size), int(retention.max_total_size), self.rules.max_git_size
+        )
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.root, self.store, self.rules, self.progress, watching=self._watching)
+
+    def initialize(self) -> None:
+        with self.store.lock():
+            self.log.create()
+
+    def close(self) -> None:
+        for each in self._family.values():
+            vars(each).pop("scanner", None)
+            if store := vars(each).pop("store", None):
+                store.close()
+
+    def path(self, path: str | os.PathLike[str]) -> str:
+        return paths.inside(self.root, path)
+
+    @property
+    def shell_command(self) -> str:
+        """How an agent's shell can run us on this workspace's store."""
+        return shlex.join([*own_command.in_any_shell(), *self.store_option])
+
+    @property
+    def store_option(self) -> list[str]:
+        """What a command needs in order to find this store."""
+        is_usual = self.folder == locations.real(locations.store_for(self.root))
+        return [] if is_usual else ["--store", str(self.folder)]
+
+    def take_warnings(self) -> list[str]:
+        warnings = list(dict.fromkeys(self.warnings))
+        self.warnings.clear()
+        return warnings
+
+    def lasting_warnings(self) -> list[str]:
+        """These stay true from one operation to the next, so whoever reports them should do so only once."""
+        return self._about_settings + self.plugins.loading_problems() + self._about_last_scan
+
+    def scan(self, *, everything: bool = False, exact_git: bool = False, haste: Haste | None = IN_HASTE) -> State:
+        """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it.
+
+        Without `haste`, busy files are read too.
+        """
+        with self._naming_what_fills_the_disk(), self.store.transaction():
+            self.last_scan_is_recorded = False
+            reported = self._watching.take() if self._watching else None
+            state = self.scanner.scan(None if everything else reported, exact_git=exact_git, haste=haste)
+            if self._watching is None:
+                self.scanner.save()
+            self._about_last_scan, self.not_captured = state.warnings, state.problems
+            return state
+
+    @contextmanager
+    def _naming_what_fills_the_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except NoRoomError as error:
+            largest = vars(self)["scanner"].largest_new_file if "scanner" in vars(self) else None
+            if largest is None or largest in str(error):
+                raise
+            raise NoRoomError(f"{error} The largest file that has changed is {largest}.") from error
+
+    def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
+        """Say which loose paths the next scans are about. A workspace is always scanned whole."""
+
+    def save_cache(self) -> None:
+        with self.store.transaction():
+            self.scanner.save()
+
+    @contextmanager
+    def present(self) -> Iterator[State]:
+        with self.store.lock():
+            yield self.scan()
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """A transaction in which to call `scan` and `record`. The new checkpoints are announced after it."""
+        self._read_ahead()
+        with self._naming_what_fills_the_disk(), self.store.transaction():
+            yield
+        self.announce_new_checkpoints()
+
+    def _read_ahead(self) -> None:
+        """A first checkpoint is long. Its reading is done without the lock, which the other worktrees' hooks need."""
+        if self._has_read_ahead or self.store.database.holds_lock:
+            return
+        self._has_read_ahead = True
+        if self.store.checkpoints.latest() is None and gitdir.linked_worktrees(self.root):
+            if self._watching:
+                self._watching.take()
+            self.scanner.scan()
+
+    def record(self, state: State, cause: Cause) -> Recorded:
+        recorded = record(self.store, state, gitdir.head(self.root), cause)
+        self.last_scan_is_recorded = True
+        if recorded.created:
+            self.store.database.after_commit(lambda: self._unannounced.append(recorded.checkpoint))
+        return recorded
+
+    def checkpoint(self, cause: Cause) -> Recorded:
+        with self.recording():
+            return self.record(self.scan(haste=None if cause.source == "manual" else IN_HASTE), cause)
+
+    def announce_new_checkpoints(self) -> None:
+        """Under the lock this does nothing, and whoever holds the lock calls it again afterwards."""
+        while self._unannounced and not self.store.database.holds_lock:
+            checkpoint = self._unannounced.pop(0)
+            try:
+                note_that_it_has_a_history(self.folder)
+                # The default that stands in for a refused limit may be far below what the person meant.
+                if not self._has_refused_settings:
+                    retention.run_if_due(self.store, self.limits, checkpoint.source)
+                self.warnings += large_files.take_news(self.store)
+            except (OSError, RollbackError) as error:
+                self.warnings.append(describe(error))
+            if self.plugins.implement("checkpoint_created"):
+                self.announce("checkpoint_created", checkpoint.session, checkpoint=checkpoint.to_public())
+
+    def announce(self, hook: str, session: SessionKey | None = None, **arguments: object) -> Outcome:
+        """Call a hook that answers no event. Its context is mailed to `session`, or else to each recent session."""
+        outcome = self.plugins.call(hook, **arguments)
+        self.warnings += outcome.warnings + outcome.faults
+        if outcome.context:
+            with suppress(StoreError):
+                for each in [session] if session else self.store.calls.recent_sessions():
+                    self.store.mail.send(each, outcome.context)
+        return outcome
+
+
+def loose_rules(settings: Config) -> LooseRules:
+    limits = settings.loose
+    return LooseRules(
+        limits.max_files, int(limits.max_size), int(settings.capture.max_file_size), settings.leaves_alone
+    )
+
+
+class LooseWorkspace(Workspace):
+    """The user's loose files. Their paths are relative to "/", and their log lies in their store."""
+
+    is_loose = True
+    _paths: Collection[str] = ()
+    _passed_over: Mapping[str, str] | None = None
+
+    @cached_property
+    def log(self) -> RegressionLog:
+        return RegressionLog(self.folder / "log", lambda: self.store if self.has_store else None, self.masker)
+
+    def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
+        self._paths, self._passed_over = set(paths), passed_over
+
+    def scan(self, *, everything: bool = False, exact_git: bool = False, haste: Haste | None = None) -> State:
+        with self.store.transaction():
+            state = scan_loose(self.store, self._paths, self._passed_over or {}, self.rules, loose_rules(self.config))
+        self.not_captured = state.problems
+        return state
+
+    def record(self, state: State, cause: Cause) -> Recorded:
+        # Equal trees are not the same state if other paths were looked at.
+        latest = self.store.checkpoints.latest()
+        is_same_scope = latest is not None and latest.notes == state.notes_digest
+        return super().record(state, cause if is_same_scope else replace(cause, dedupe=False))
+
+    def save_cache(self) -> None:
+        """Each call names other paths, so nothing is cached."""

@@ -1,0 +1,1 @@
+"""Write stored files back to the disk."""

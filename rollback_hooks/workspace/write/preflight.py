@@ -1,0 +1,27 @@
+"""Check a whole plan before its first write."""
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.strings import printable
+from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store.trees import Delta, Entry, check_entry
+
+
+def preflight(store: OpenStore, deltas: list[Delta], *, of_git: bool = False) -> None:
+    """Raise if a path is unsafe, or if an object is damaged. `of_git` says that the deltas are between git trees.
+
+    What is replaced is checked like what replaces it, since a damaged safety copy would be a loss.
+    """
+    checked: set[Entry] = set()
+    for path, old, new in deltas:
+        try:
+            if not of_git and ".git" in path.split("/"):
+                raise PreflightError("unsafe-path", "it lies in git's own folder")
+            if of_git and git_objects.is_git_object(new):
+                store.git_objects.check(git_objects.name_in(path))
+                continue
+            for entry in (old, new):
+                if entry and entry not in checked:
+                    check_entry(store.objects, entry)
+                    checked.add(entry)
+        except PreflightError as error:
+            raise PreflightError(error.code, f"{printable(path)}: {error.detail}") from None

@@ -132,7 +132,7 @@ class Shell:
     def is_a_person_s(self) -> bool:
         """Whether the command was typed on a terminal, outside any agent's call."""
         from rollback_hooks.history.changes.work_across_roots import with_enclosing
-        from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+        from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 
         if not sys.stdin.isatty():
             return False

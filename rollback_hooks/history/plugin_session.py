@@ -8,7 +8,7 @@ from rollback_hooks.base.system.paths import for_people
 from rollback_hooks.history import recording
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.changes.work import full_name
-from rollback_hooks.history.sessions.actions import named_paths
+from rollback_hooks.history.sessions.call_fields import named_paths
 from rollback_hooks.history.sessions.root_event import Visit
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.scan.notes import REASONS, Skipped

@@ -9,11 +9,11 @@ from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.records import Phase
 from rollback_hooks.history.changes.busy_files import may_be_meant_by
 from rollback_hooks.history.sessions import tracking
-from rollback_hooks.history.sessions.liveness import is_running
+from rollback_hooks.history.sessions.call_fields import columns_of_call
 from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.history.sessions.missed_events import record_missed_events
-from rollback_hooks.history.sessions.new_calls import columns_of_call
 from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.history.sessions.sidecars import WAL, with_swept_wals
 from rollback_hooks.history.sessions.uncaptured import lost_by, named_but_uncaptured
 from rollback_hooks.workspace.scan.busy_files import Haste

@@ -5,7 +5,7 @@ from dataclasses import replace
 from rollback_hooks.base.errors import NotFoundError, RefusedError
 from rollback_hooks.history.lessons.blame import Words, suspects_of
 from rollback_hooks.history.lessons.repeats import remember_mistakes
-from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.restore import journal
 from rollback_hooks.restore.log_entry import lost_by
 from rollback_hooks.restore.results import Explanation

@@ -5,7 +5,7 @@ from rollback_hooks.base.model import own_files
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
-from rollback_hooks.workspace.log.markup import one_line
+from rollback_hooks.workspace.log.entry import one_line
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.workspace import Workspace
 

@@ -19,9 +19,8 @@ from rollback_hooks.restore import journal
 from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult
 from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
-from rollback_hooks.workspace.log.entry import MOST_PATHS, UNEXPLAINED, Regression
+from rollback_hooks.workspace.log.entry import MOST_PATHS, UNEXPLAINED, Regression, one_line
 from rollback_hooks.workspace.log.log import Draft, today
-from rollback_hooks.workspace.log.markup import one_line
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import OpenStore
 from rollback_hooks.workspace.store.restores import RestoreDetails, RestoreRow

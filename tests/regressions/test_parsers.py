@@ -13,13 +13,12 @@ from hypothesis import strategies as st
 
 from rollback_hooks import RollbackError
 from rollback_hooks.base.model.own_files import LOG
-from rollback_hooks.hooks.pipeline.parsing import parse_event
+from rollback_hooks.hooks.pipeline.handling import parse_event
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.ops.state import manifest as state
 from rollback_hooks.restore.plan import batch_manifest as batch
 from rollback_hooks.workspace.log.document import Document
-from rollback_hooks.workspace.log.entry import Regression, render
-from rollback_hooks.workspace.log.markup import one_line
+from rollback_hooks.workspace.log.entry import Regression, one_line, render
 from tests.support import EXPLAINED
 
 PIECES = [

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from rollback_hooks.hooks.service.worker import Worker
+from rollback_hooks.hooks.service.workers import Worker
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.workspace.scan import read, scanner
 from tests.support import Agent, wait_for

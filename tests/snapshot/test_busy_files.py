@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from rollback_hooks.hooks.pipeline.handling import Pipeline
-from rollback_hooks.hooks.service.worker import Worker
+from rollback_hooks.hooks.service.workers import Worker
 from rollback_hooks.workspace.scan import busy_files
 from tests.support import Agent, rows_in, wait_for
 
@@ -132,7 +132,8 @@ def test_a_database_that_is_opened_for_each_request_is_known_by_its_changes_betw
 
 
 def test_a_temporary_copy_does_not_outlive_a_kill(tmp_path):
-    script = "from rollback_hooks.base.system.processes import *\nwith scratch_folder() as f: open(f + '/a', 'w'); os.kill(0, 9)"
+    script = "from rollback_hooks.base.system.processes import *\n"
+    script += "with scratch_folder() as f: open(f + '/a', 'w'); os.kill(0, 9)"
     (folder := tmp_path / "tmp").mkdir()
     done = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(folder)}, start_new_session=True

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rollback_hooks.workspace.scan.patterns import Patterns
+from rollback_hooks.workspace.scan.gitignore import Patterns
 from tests.support import Agent, InstalledAgent
 
 NAMES = [

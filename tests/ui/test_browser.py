@@ -215,5 +215,6 @@ def test_it_starts_on_the_last_turn_that_changed_something(repo, agent):
 
 def test_without_a_terminal_it_points_to_turns_and_nothing_else_imports_textual(repo):
     assert "`rollback-hooks turns`" in repo.run("ui", code=2).stderr
-    script = "import sys, rollback_hooks.library.api, rollback_hooks.cli.app as a; a.assemble(); print('textual' in sys.modules)"
+    script = "import sys, rollback_hooks.library.api, rollback_hooks.cli.app as a; a.assemble();"
+    script += "print('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"

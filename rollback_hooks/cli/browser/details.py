@@ -8,7 +8,7 @@ from rich.text import Text
 
 from rollback_hooks.base.strings import datetime_from_ns, plural, printable, summarize_names
 from rollback_hooks.base.system.paths import for_people
-from rollback_hooks.history.summaries.files import FileStory
+from rollback_hooks.history.summaries.calls import FileStory
 from rollback_hooks.history.summaries.work import Story
 from rollback_hooks.library.text.layout import when
 from rollback_hooks.restore.hunks import Hunk

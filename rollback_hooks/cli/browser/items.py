@@ -10,8 +10,7 @@ from rich.text import Text
 from rollback_hooks.base.strings import plural, printable, shorten
 from rollback_hooks.base.system.paths import for_people
 from rollback_hooks.cli.browser import details
-from rollback_hooks.history.summaries.calls import CallStory
-from rollback_hooks.history.summaries.files import FileStory
+from rollback_hooks.history.summaries.calls import CallStory, FileStory
 from rollback_hooks.history.summaries.reader import Teller, TurnStart
 from rollback_hooks.history.summaries.work import Story
 from rollback_hooks.library.text.folding import COLOURS

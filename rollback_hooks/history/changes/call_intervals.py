@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from rollback_hooks.history.sessions.liveness import is_running
+from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.notes import Notes
 from rollback_hooks.workspace.scan.scanner import State

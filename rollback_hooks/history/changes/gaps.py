@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rollback_hooks.base.system.paths import nearest_covering
-from rollback_hooks.history.sessions.liveness import is_running
+from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.workspace.scan.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import OpenStore

@@ -12,8 +12,8 @@ from rollback_hooks.history.changes.unseen_effects import describe_unseen_effect
 from rollback_hooks.history.changes.work import Work, full_name, work_around
 from rollback_hooks.history.changes.work_across_roots import Share, all_shares, roots_visited_from, with_enclosing
 from rollback_hooks.history.changes.work_in_root import WorkInRoot
-from rollback_hooks.history.sessions.callers import calls_that_may_run_us
 from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.restores import RestoreRow

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rollback_hooks.base.errors import AmbiguousIdError, NotFoundError
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.history.changes import authorship
-from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.workspace.store import OpenStore
 from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.ids import only_match

@@ -12,8 +12,7 @@ from rollback_hooks.history.changes.authorship import Edit
 from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
 from rollback_hooks.history.changes.call_intervals import Stretch, stretches_of
 from rollback_hooks.history.changes.merge import take_back
-from rollback_hooks.history.sessions.callers import calls_that_may_run_us
-from rollback_hooks.history.sessions.liveness import is_running
+from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us, is_running
 from rollback_hooks.history.sessions.uncaptured import losses_of
 from rollback_hooks.restore.git.plan import GitPlan, plan_git
 from rollback_hooks.restore.git.work import GitWork

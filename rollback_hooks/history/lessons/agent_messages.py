@@ -10,7 +10,7 @@ from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.history.lessons import pending, repeats
 from rollback_hooks.history.lessons.exemptions import is_exempt
 from rollback_hooks.history.lessons.lessons import HEADING, MOST_CHARACTERS, Lessons, lesson, lessons_of
-from rollback_hooks.history.sessions.actions import named_paths
+from rollback_hooks.history.sessions.call_fields import named_paths
 from rollback_hooks.history.sessions.root_event import Visit
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.log.entry import Regression

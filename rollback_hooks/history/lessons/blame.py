@@ -10,7 +10,7 @@ from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.losses.files import LostFiles, TouchesByPath
 from rollback_hooks.history.losses.names import covers, name_of_commit
-from rollback_hooks.history.sessions import actions
+from rollback_hooks.history.sessions import call_fields
 from rollback_hooks.workspace.store import OpenStore
 from rollback_hooks.workspace.store.calls import CallRow, Loss, StoredRun
 from rollback_hooks.workspace.store.restores import RestoreRow
@@ -147,7 +147,7 @@ class _KeptWork:
 
 
 def _each_alone(runs: Iterable[StoredRun]) -> list[str]:
-    return [actions.action_of_running([run]) for run in runs]
+    return [call_fields.action_of_running([run]) for run in runs]
 
 
 def _named_runs(suspect: Suspect, said: Words) -> list[StoredRun]:
@@ -174,7 +174,7 @@ def _actions_that_lost(suspect: Suspect, kept: _KeptWork) -> list[str]:
         return _each_alone(kept.without(suspect, runs))
     # Any one of its opaque programs may have done it, so only all of them together are a repeat.
     opaque = kept.without(suspect, (run for run in call.runs if run.kind == "opaque"))
-    return [actions.action_of_running(opaque)] if opaque else []
+    return [call_fields.action_of_running(opaque)] if opaque else []
 
 
 def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: OpenStore) -> Iterator[str]:
@@ -195,6 +195,6 @@ def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: OpenSt
     for path, _, new in edits:
         restored = store.trees.find(suspect.restore.after, path)
         if new and new.is_file and new.size and not (restored and restored.digest == new.digest):
-            yield actions.action_of_writing(path, new.digest)
+            yield call_fields.action_of_writing(path, new.digest)
         elif new is None and runs and not suspect.has_lost:
-            yield from (actions.action_of_removing(each) for each in (path, *parents(path)) if each in removed)
+            yield from (call_fields.action_of_removing(each) for each in (path, *parents(path)) if each in removed)

@@ -8,7 +8,7 @@ from rollback_hooks.base.strings import printable
 from rollback_hooks.history.lessons.blame import Rows, Words, mistakes_of, suspects_of
 from rollback_hooks.history.lessons.lessons import HEADING, Lessons, lesson
 from rollback_hooks.history.losses.predict import may_lose_anything, names_lost_again
-from rollback_hooks.history.sessions import actions
+from rollback_hooks.history.sessions import call_fields
 from rollback_hooks.history.sessions.root_event import Visit
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.log.entry import Regression
@@ -82,19 +82,19 @@ def _actions_of(event: Event, visit: Visit, named: list[str]) -> tuple[list[str]
     """Those that visibly destroy, and the others."""
     losing, others = list[str](), list[str]()
     destroying = {each.run for each in visit.effects.touches if each.how in ("remove", "overwrite")}
-    runs = {at: run for at, run in enumerate(actions.runs_of(visit)) if run.kind != "routine"}
+    runs = {at: run for at, run in enumerate(call_fields.runs_of(visit)) if run.kind != "routine"}
     opaque = [run for run in runs.values() if run.kind == "opaque"]
     for at, run in runs.items():
         is_losing = run.kind == "drops commits" or (run.kind == "visible" and at in destroying)
-        (losing if is_losing else others).append(actions.action_of_running([run]))
-    others.append(actions.action_of_running(opaque))
+        (losing if is_losing else others).append(call_fields.action_of_running([run]))
+    others.append(call_fields.action_of_running(opaque))
     # The released format 1 has the exact words of every command that was taken back, test runs among them.
     is_only_routine = visit.effects.runs and not runs
-    if not is_only_routine and (exact := actions.action_of(event, named)):
+    if not is_only_routine and (exact := call_fields.action_of(event, named)):
         others.append(exact)
     removed = (each for each in visit.touches if each.how == "remove" and each.among == "all")
-    others += (actions.action_of_removing(visit.relative(each.path)) for each in removed)
+    others += (call_fields.action_of_removing(visit.relative(each.path)) for each in removed)
     if event.content:
         written = digest_of(event.content.encode(errors="surrogatepass"))
-        others += (actions.action_of_writing(path, written) for path in named)
+        others += (call_fields.action_of_writing(path, written) for path in named)
     return losing, others

@@ -11,7 +11,7 @@ from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.locations import LOOSE, Root
-from rollback_hooks.history.sessions.callers import calls_that_may_run_us, is_in_the_environment
+from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us, is_in_the_environment
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.store import OpenStore, open_store, owner_of
 

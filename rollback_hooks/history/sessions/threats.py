@@ -11,8 +11,8 @@ from rollback_hooks.history.sessions.root_event import Visit
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.repositories import TrackedPaths
 from rollback_hooks.workspace.scan.survey import can_be_rebuilt
-from rollback_hooks.workspace.scan.tracked import TrackedPaths
 from rollback_hooks.workspace.workspace import Workspace
 
 

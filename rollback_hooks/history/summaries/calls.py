@@ -1,6 +1,9 @@
-"""What one call did, in all the roots that recorded it."""
+"""What one call did to each file, in all the roots that recorded it."""
 
+import os
 import time
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,12 +12,110 @@ from rollback_hooks.base.system import git
 from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
+from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
 from rollback_hooks.history.changes.unseen_effects import may_have_unseen_effects
 from rollback_hooks.history.losses.names import name_of_commit
-from rollback_hooks.history.summaries.files import FileStory, file_stories
-from rollback_hooks.history.summaries.roots import RootFacts
+from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.workspace.scan.changes import Change, as_change, notes_of, work_changes
+from rollback_hooks.workspace.scan.patch import patch, skipped_line
+from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.store.trees import Delta, is_same_entry
 from rollback_hooks.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class FileStory:
+    root: Workspace
+    path: str
+    """It is absolute if it lies outside the workspace that was asked."""
+    deltas: tuple[Delta, ...]
+    """Oldest first. There are several only where someone else changed the file between two edits of the work."""
+
+    @property
+    def change(self) -> Change:
+        return as_change(Delta(self.path, self.deltas[0].old, self.deltas[-1].new))
+
+    def patch(self) -> str:
+        return "".join(patch(self.root.store.objects, each._replace(path=self.path)) for each in self.deltas)
+
+    def patch_for_git(self) -> str:
+        """`git apply` refuses a whole patch for one absolute path."""
+        if os.path.isabs(self.path):
+            return os.fsdecode(skipped_line(self.path, "outside this workspace"))
+        return self.patch()
+
+
+def file_stories(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> list[FileStory]:
+    """By path. `edits` are in the order of time. A file that the work made and removed again is left out."""
+    runs: dict[str, list[Delta]] = {}
+    for edit in edits:
+        earlier = runs.setdefault(edit.delta.path, [])
+        if earlier and is_same_entry(earlier[-1].new, edit.delta.old):
+            earlier[-1] = earlier[-1]._replace(new=edit.delta.new)
+        else:
+            earlier.append(edit.delta)
+    real = {path: [each for each in runs[path] if not is_same_entry(each.old, each.new)] for path in sorted(runs)}
+    overall = [
+        Delta(path, each[0].old or each[-1].old, each[-1].new or each[0].new) for path, each in real.items() if each
+    ]
+    return [
+        FileStory(root, path_as_seen_from(here.root, root.root, each.path), tuple(real[each.path]))
+        for each in work_changes(overall)
+    ]
+
+
+class RootFacts:
+    """Without `may_scan`, a call that has not ended is followed only up to the latest checkpoint."""
+
+    def __init__(self, workspace: Workspace, *, may_scan: bool) -> None:
+        self.workspace = workspace
+        self.store = workspace.store
+        self._may_scan = may_scan and self.store.database.writable
+        self._scanned: State | None = None
+        self._is_busy: dict[str, bool] = {}
+
+    @cached_property
+    def undone(self) -> dict[int, RestoreRow]:
+        return authorship.undone_calls(self.store)
+
+    @cached_property
+    def partly_undone(self) -> dict[int, list[bytes]]:
+        """Each call of which restores have taken back anything, with the trees that they left."""
+        found: dict[int, list[bytes]] = {}
+        for each in self.store.restores.not_reversed():
+            for call in each.details.calls if each.kind != "redo" and each.before != each.after else ():
+                found.setdefault(call, []).append(each.after)
+        return found
+
+    @cached_property
+    def _latest(self) -> State | None:
+        latest = self.store.checkpoints.latest()
+        return State(latest.tree, notes_of(self.store, latest), latest.notes, [], latest.git) if latest else None
+
+    def present_for(self, call: CallRow) -> State | None:
+        if call.status != "open" or call.owns == []:
+            return None
+        if not self._may_scan:
+            is_behind = (latest := self.store.checkpoints.latest()) is None or latest.seq <= (call.before or 0)
+            return None if is_behind or self.workspace.is_loose else self._latest
+        if self._scanned is None or self.workspace.is_loose:
+            look_where_calls_looked(self.workspace, [call])
+            with self.workspace.present() as self._scanned:
+                pass
+        return self._scanned
+
+    def busy_paths(self, call: CallRow, edits: list[Edit]) -> set[str]:
+        """Those of a call's edits that a dev server may as well have made. A deletion is always the call's."""
+        doubtful = [e.delta for e in edits if e.delta.new and not e.is_named and not e.delta.only_folders]
+        doubtful = [each for each in doubtful if not is_a_database_that_it_names(self.store, call, each)]
+        if self._latest and (unknown := [each for each in doubtful if each.path not in self._is_busy]):
+            since = None if call.status in ("open", "interrupted") else call.before
+            busy = busy_among(self.workspace.root, self.store, self._latest, unknown, since)
+            self._is_busy |= {each.path: each.path in busy for each in unknown}
+        return {each.path for each in doubtful if self._is_busy.get(each.path)}
+
 
 _MOST_COMMITS = 100
 _STATUS_NOTES = {

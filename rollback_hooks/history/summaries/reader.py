@@ -15,8 +15,7 @@ from rollback_hooks.history.changes.work_across_roots import (
     roots_visited_from,
     with_enclosing,
 )
-from rollback_hooks.history.summaries.calls import CallStory
-from rollback_hooks.history.summaries.roots import RootFacts
+from rollback_hooks.history.summaries.calls import CallStory, RootFacts
 from rollback_hooks.history.summaries.work import Story
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.store.turns import SessionKey

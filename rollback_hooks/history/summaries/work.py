@@ -10,9 +10,7 @@ from rollback_hooks.base.system.paths import for_people
 from rollback_hooks.history.changes.authorship import in_order_of_time
 from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects
 from rollback_hooks.history.changes.work_across_roots import Share
-from rollback_hooks.history.summaries.calls import CallInRoot, CallStory, Commit
-from rollback_hooks.history.summaries.files import FileStory, file_stories
-from rollback_hooks.history.summaries.roots import RootFacts
+from rollback_hooks.history.summaries.calls import CallInRoot, CallStory, Commit, FileStory, RootFacts, file_stories
 from rollback_hooks.workspace.workspace import Workspace
 
 

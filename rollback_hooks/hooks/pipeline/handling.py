@@ -1,21 +1,26 @@
 """Handle one hook: parse, route, visit each root within the deadline, and reply."""
 
+import json
 import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from rollback_hooks.base.errors import describe
+from pydantic import ValidationError
+
+from rollback_hooks.base.errors import PayloadError, describe
 from rollback_hooks.base.model import config
 from rollback_hooks.base.model.config import Config
 from rollback_hooks.base.model.events import Event, Outcome
+from rollback_hooks.base.model.host import Host
+from rollback_hooks.base.strings import size_text
 from rollback_hooks.base.system.paths import for_people
 from rollback_hooks.history.sessions.event_roots import Itinerary
 from rollback_hooks.history.sessions.routing import Router
 from rollback_hooks.hooks.builtin import checkpoints, verify_command
 from rollback_hooks.hooks.pipeline.dispatch import Journey
-from rollback_hooks.hooks.pipeline.parsing import parse_event, read_payload
 from rollback_hooks.hooks.pipeline.replying import (
     as_it_is_told,
     in_the_host_s_words,
@@ -25,6 +30,32 @@ from rollback_hooks.hooks.pipeline.replying import (
 from rollback_hooks.hooks.pipeline.runners import Runner
 from rollback_hooks.hosts import sender_detection
 from rollback_hooks.library.registry import Registry
+
+
+def read_payload(host: Host, content: bytes, largest: int) -> dict[str, Any]:
+    if len(content) > largest:
+        raise PayloadError(f"The event is larger than {size_text(largest)}. Raise max_payload.")
+    try:
+        payload = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise _wrong_payload(host, f"The event is not JSON ({error}).") from None
+    if not isinstance(payload, dict):
+        raise _wrong_payload(host, "The event is not a JSON object.")
+    return payload
+
+
+def parse_event(host: Host, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
+    """None for an event that is of no interest."""
+    try:
+        return host.parse(payload, environment)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise _wrong_payload(host, f"The event's field {where} is wrong ({problem['msg']}).") from None
+
+
+def _wrong_payload(host: Host, problem: str) -> PayloadError:
+    return PayloadError(f"{problem} `hook {host.name}` takes one event of that host on standard input.")
 
 
 @dataclass(frozen=True, slots=True)

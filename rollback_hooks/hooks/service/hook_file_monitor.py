@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event
-from rollback_hooks.history.sessions.callers import FORGOTTEN_AFTER
+from rollback_hooks.history.sessions.running_calls import FORGOTTEN_AFTER
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.hosts.settings.hook_repair import HookFile
 from rollback_hooks.shell.reading import read_command

@@ -3,8 +3,8 @@
 import time
 
 from rollback_hooks.base.model.config import Watch
-from rollback_hooks.history.sessions.liveness import is_running
 from rollback_hooks.history.sessions.missed_events import record_missed_events
+from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.workspace.scan.changes import work_changes
 from rollback_hooks.workspace.scan.scanner import State

@@ -19,7 +19,7 @@ from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.serialize import to_json
 from rollback_hooks.base.system.locations import LOOSE, Root, real
 from rollback_hooks.history.recording import LATE
-from rollback_hooks.history.sessions.callers import seems_to_run
+from rollback_hooks.history.sessions.running_calls import seems_to_run
 from rollback_hooks.history.sessions.tracking import KILLED
 from rollback_hooks.hooks.pipeline.handling import Pipeline, Request, runs_verify_command
 from rollback_hooks.hooks.pipeline.hook_files import files_at_risk_from
@@ -29,8 +29,7 @@ from rollback_hooks.hooks.service.agent_exit_monitor import Vigil
 from rollback_hooks.hooks.service.freshness import Freshness
 from rollback_hooks.hooks.service.hook_file_monitor import Keeper
 from rollback_hooks.hooks.service.midrun import cause_of_changes
-from rollback_hooks.hooks.service.worker import Worker
-from rollback_hooks.hooks.service.workers import Workers
+from rollback_hooks.hooks.service.workers import Worker, Workers
 from rollback_hooks.hosts.settings.hook_repair import HookFile
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.workspace.store import open_store

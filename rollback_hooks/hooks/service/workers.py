@@ -1,13 +1,171 @@
 """A service's workers: one for each root that its agents touch, so that a long job in one holds up no other."""
 
+import logging
 import os
+import queue
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
+from rollback_hooks.base.model import config
 from rollback_hooks.base.system.locations import LOOSE, Root
-from rollback_hooks.hooks.service.worker import Worker
+from rollback_hooks.hooks.service.freshness import RootFreshness
+from rollback_hooks.hooks.service.midrun import Debounce, cause_of_changes, checkpoint_during, has_missed_a_change
+from rollback_hooks.hooks.service.watcher import Watcher
+from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.library.registry import Registry
+from rollback_hooks.workspace.store.checkpoints import Cause
+
+_TIDY_AFTER = 1.0
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())  # Inside `run`, standard error is the command's.
+
+T = TypeVar("T")
+
+
+class Worker:
+    def __init__(self, root: Path, store_folder: Path | None, registry: Registry, *, watches: bool = True) -> None:
+        """Unless it `watches`, it only keeps the store open, and each checkpoint scans all that it covers."""
+        self.watches = watches
+        self.freshness = RootFreshness(root)
+        self.last_event = time.monotonic()
+        settings = config.load(root)
+        self.watcher = Watcher(
+            root, self._changed, lambda: self._debounce.set_aside(), trust=settings.config.watch.scan == "auto"
+        )
+        self.store = InternalStore(
+            root,
+            store_folder,
+            settings,
+            registry=registry,
+            progress=self._note_progress,
+            watching=self.watcher if watches else None,
+        )
+        self._workspace = workspace = self.store.core
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._debounce = Debounce(workspace.config.watch)
+        self._tidy_at: float | None = None
+        self._copy_at: float | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.last_progress = time.monotonic()
+
+    def start(self) -> None:
+        if self.watches:
+            self._jobs.put(self.watcher.start)
+        self._thread.start()
+
+    def stop(self, patience: float | None = None) -> None:
+        self._jobs.put(None)
+        self._thread.join(patience)
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except Exception as error:
+                    future.set_exception(error)
+
+        self._jobs.put(run)
+        return future
+
+    def look_afresh(self) -> None:
+        """Scan everything now, while the model thinks, so that its first tool call need not."""
+        if self.watches:
+            self._jobs.put(self._look_afresh)
+
+    def _look_afresh(self) -> None:
+        workspace = self._workspace
+        if self.watcher.is_blind:
+            self.watcher.start()
+        with workspace.recording():
+            state = workspace.scan(everything=True)
+            if workspace.store.checkpoints.latest() is None:
+                workspace.record(state, Cause("watch"))
+            elif has_missed_a_change(workspace.store, state):
+                self._debounce.changed()
+
+    def _changed(self) -> None:
+        if self._debounce.changed():
+            self._jobs.put(_wake)
+
+    def _note_progress(self, *_: object) -> None:
+        self.last_progress = time.monotonic()
+
+    def _run(self) -> None:
+        self._attempt(self._open_the_store)
+        while (job := self._next()) is not None:
+            self._note_progress()
+            self._attempt(job)
+            self._debounce.settle(recorded=self._workspace.last_scan_is_recorded)
+            if job not in (_wake, self._tidy, self._copy_busy_files):
+                self._tidy_at = time.monotonic() + _TIDY_AFTER
+                self._attempt(lambda: self._workspace.store.database.catch_up_if_far_behind())
+        self._attempt(self.watcher.stop)
+        self._attempt(self._workspace.save_cache)
+        self._workspace.close()
+
+    def _open_the_store(self) -> None:
+        self._workspace.store.database.put_off_upkeep()
+        self.freshness.watch_store(self._workspace.folder)
+
+    def _next(self) -> Callable[[], object] | None:
+        """With nothing due, this sleeps until it is woken: an idle service uses no CPU."""
+        while True:
+            chores = [
+                (self._debounce.due, self._during),
+                (self._tidy_at, self._tidy),
+                (self._copy_at, self._copy_busy_files),
+            ]
+            due, chore = min(((at, c) for at, c in chores if at is not None), key=lambda p: p[0], default=(None, None))
+            wait = None if due is None else due - time.monotonic()
+            with suppress(queue.Empty):
+                return self._jobs.get(timeout=None if wait is None else max(wait, 0))
+            if wait is not None and wait <= 0:
+                return chore
+
+    def _attempt(self, job: Callable[[], object]) -> None:
+        try:
+            job()
+        except Exception:
+            # The next hook meets the same fault, and has a user to tell.
+            _log.exception("A background job failed")
+
+    def _during(self) -> None:
+        started = time.monotonic()
+        self._debounce.reset()
+        checkpoint_during(self._workspace)
+        self._debounce.rest(started)
+        self._poll_if_blind()
+
+    def _poll_if_blind(self) -> None:
+        """Without events, only looking again and again finds what a long command does."""
+        if self.watcher.is_blind and cause_of_changes(self._workspace.store):
+            self._debounce.changed()
+
+    def _tidy(self) -> None:
+        self._tidy_at = None
+        self._poll_if_blind()
+        self._workspace.save_cache()
+        self._workspace.store.database.catch_up_on_upkeep()
+        due = self._workspace.scanner.busy_files.next_copy_at() if self.watches else None
+        self._copy_at = None if due is None else time.monotonic() + (due - time.time_ns()) / 1e9 + _TIDY_AFTER
+
+    def _copy_busy_files(self) -> None:
+        """Once after the last event, so that a pause does not leave the next call with a copy from before it."""
+        self._copy_at = None
+        self._workspace.scan()
+
+
+def _wake() -> None:
+    """Only makes the worker look again at what is due."""
+
 
 _KEPT_AFTER_REMOVAL = 60.0
 

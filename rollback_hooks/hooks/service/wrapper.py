@@ -16,7 +16,7 @@ from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
 from rollback_hooks.hooks.pipeline.runners import ThreadRunner
-from rollback_hooks.hooks.service.worker import Worker
+from rollback_hooks.hooks.service.workers import Worker
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.workspace.workspace import Workspace

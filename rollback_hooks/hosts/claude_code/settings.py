@@ -9,7 +9,7 @@ from rollback_hooks.base.strings import shorten
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import main_workspace_of, real
 from rollback_hooks.base.system.paths import for_people
-from rollback_hooks.hosts.codex.jsonl_client import exchange
+from rollback_hooks.hosts.jsonl_client import exchange
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile, value_at
 
 SHARED = ".claude/settings.json"

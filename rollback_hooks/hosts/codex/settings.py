@@ -7,7 +7,7 @@ from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.locations import real
 from rollback_hooks.base.system.paths import for_people
-from rollback_hooks.hosts.codex.jsonl_client import exchange
+from rollback_hooks.hosts.jsonl_client import exchange
 from rollback_hooks.hosts.settings.entries import is_ours
 from rollback_hooks.hosts.settings.settings_file import value_at
 

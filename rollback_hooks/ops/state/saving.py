@@ -19,7 +19,7 @@ from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.ops.state import manifest, repository
 from rollback_hooks.ops.state.access import with_acls
 from rollback_hooks.ops.state.manifest import MANIFEST_ONLY, Item, Manifest
-from rollback_hooks.workspace.log.markup import one_line
+from rollback_hooks.workspace.log.entry import one_line
 
 _OPENCLAW = ("state/openclaw.sqlite", "agents/*/agent/openclaw-agent.sqlite", "lcm.db", "agents/*/sessions")
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rollback_hooks.base.errors import ConfigError
-from rollback_hooks.workspace.log.markup import code, uncode
+from rollback_hooks.workspace.log.entry import code, uncode
 
 STATUSES = ("pending", "running", "done", "failed")
 _ROW = re.compile(rf"\|\s*[0-9]+\s*\|\s*`([^`]+)`\s*\|\s*({'|'.join(STATUSES)})\s*\|\s*(-?[0-9]{{0,9}})\s*\|\s*")

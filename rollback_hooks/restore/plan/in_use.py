@@ -20,7 +20,7 @@ from rollback_hooks.base.system.paths import join, nearest_covering, parents, sp
 from rollback_hooks.workspace.scan.changes import visible_changes
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Notes, Skipped
-from rollback_hooks.workspace.scan.tracked import TrackedPaths
+from rollback_hooks.workspace.scan.repositories import TrackedPaths
 from rollback_hooks.workspace.store import OpenStore
 from rollback_hooks.workspace.store.trees import Delta
 

@@ -8,7 +8,7 @@ from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes.authorship import calls_taken_back_by, own_edits
 from rollback_hooks.history.changes.nested import nested_edits
-from rollback_hooks.history.sessions.callers import calls_that_may_run_us
+from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.git.plan import GitPlan, plan_git
 from rollback_hooks.restore.git.worktree import add_worktree_to_plan

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from rollback_hooks.base.masking import Masker
-from rollback_hooks.workspace.log.entry import Regression, parse
-from rollback_hooks.workspace.log.markup import one_line, unescape
+from rollback_hooks.workspace.log.entry import Regression, one_line, parse, unescape
 
 
 def masked_entry(entry: Regression, masker: Masker) -> Regression:

@@ -4,8 +4,8 @@ import os
 from itertools import chain, takewhile
 
 from rollback_hooks.base.system.paths import join, nearest_covering, parents, split
+from rollback_hooks.workspace.scan.gitignore import Rules, add_rules, ignores
 from rollback_hooks.workspace.scan.notes import Notes
-from rollback_hooks.workspace.scan.patterns import Rules, add_rules, ignores
 from rollback_hooks.workspace.store import OpenStore
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import STORE_MARKER
 from rollback_hooks.base.system.paths import join
-from rollback_hooks.workspace.scan.ignore_settings import read_rules
-from rollback_hooks.workspace.scan.patterns import Patterns, Rules, add_rules, ignores
+from rollback_hooks.workspace.scan.gitignore import Patterns, Rules, add_rules, ignores
 from rollback_hooks.workspace.scan.rebuildable import (
     BUILD_FOLDERS,
     CACHE_TAG,
@@ -19,7 +18,7 @@ from rollback_hooks.workspace.scan.rebuildable import (
     environment_in,
     is_tagged_cache,
 )
-from rollback_hooks.workspace.scan.repositories import Repositories
+from rollback_hooks.workspace.scan.repositories import Repositories, read_rules
 
 _PARTS_OF_A_REPOSITORY = {"HEAD": ("HEAD", "objects", "refs"), "db/fs-type": ("db", "format", "locks")}
 """For a bare git repository and for one that `svnadmin` made: a file that it always has, and the names at its top."""

@@ -1,17 +1,81 @@
 """What git knows about a workspace's files: which it tracks, and what it ignores beyond .gitignore."""
 
+import bisect
+import codecs
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.strings import shorten
-from rollback_hooks.base.system import gitdir
-from rollback_hooks.base.system.files import stamp
+from rollback_hooks.base.system import git, gitdir
+from rollback_hooks.base.system.files import read_if_present, stamp
 from rollback_hooks.base.system.paths import join
-from rollback_hooks.workspace.scan.ignore_settings import IgnoreSettings, read_ignore_settings
-from rollback_hooks.workspace.scan.tracked import TrackedPaths
+
+
+class TrackedPaths:
+    """Paths are relative to the top level. Making one starts git, and raises GitError if git will not say."""
+
+    def __init__(self, top: Path) -> None:
+        self._paths = git.ask(top, "ls-files", "-z").split(b"\0")[:-1]
+
+    def has(self, path: str) -> bool:
+        """Whether this file is tracked, or anything in this folder."""
+        wanted = os.fsencode(path)
+        at = bisect.bisect_left(self._paths, wanted)
+        return self._paths[at : at + 1] == [wanted] or bool(self.below(path))
+
+    def below(self, folder: str) -> list[bytes]:
+        name = os.fsencode(folder)
+        # "0" is the character after "/".
+        return self._paths[bisect.bisect_left(self._paths, name + b"/") : bisect.bisect_left(self._paths, name + b"0")]
+
+
+@dataclass(frozen=True, slots=True)
+class IgnoreSettings:
+    excludes: bytes
+    """The rules that hold in a top level before any .gitignore."""
+    ignore_case: bool
+    stamps: dict[str, str] = field(compare=False)
+    """Of the files that all this came from."""
+
+    def may_have_changed(self) -> bool:
+        return any(stamp(path) != seen for path, seen in self.stamps.items())
+
+
+def read_rules(path: str | Path) -> bytes:
+    """An ignore file's content. Git passes over one that it cannot read, and so do we."""
+    with suppress(OSError):
+        return (read_if_present(path) or b"").removeprefix(codecs.BOM_UTF8)
+    return b""
+
+
+def read_ignore_settings(top: Path) -> IgnoreSettings:
+    """Where git is missing or cannot read its config, its defaults hold."""
+    git_folder = gitdir.find(top)
+    # Naming the folder makes git read its config whoever owns it. Reading a config runs nothing.
+    where = [f"--git-dir={git_folder}"] if git_folder else []
+
+    def ask(*arguments: str) -> list[str]:
+        return os.fsdecode(git.ask(top, *where, "config", "-z", *arguments)).split("\0")[:-1]
+
+    excludes_file = os.path.join(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    ignore_case, origins = False, []
+    with suppress(GitError):
+        listed = ask("--list", "--name-only", "--show-origin")
+        origins = [origin.removeprefix("file:") for origin in listed[::2] if origin.startswith("file:")]
+        if "core.excludesfile" in listed[1::2]:
+            (excludes_file,) = ask("--type=path", "--get", "core.excludesfile")
+        if "core.ignorecase" in listed[1::2]:
+            ignore_case = ask("--type=bool", "--get", "core.ignorecase") == ["true"]
+    rule_files = [os.path.join(top, excludes_file)]
+    if git_folder:
+        rule_files.append(f"{gitdir.common(git_folder)}/info/exclude")
+    stamps = {path: stamp(path) for path in (*rule_files, *(os.path.join(top, origin) for origin in set(origins)))}
+    return IgnoreSettings(b"\n".join(map(read_rules, rule_files)), ignore_case, stamps)
+
 
 SAVED_AS = "tracked_paths"
 """The store's key for the answers. Those under the key "tracked" may have come from a git that refused to answer."""

@@ -1,8 +1,9 @@
-"""Whether an agent or a person is running one of our commands."""
+"""Which open calls are still running, and whether one of them runs this command of ours."""
 
 import os
 import time
 
+from rollback_hooks.base.system.agent_process import has_lived_since
 from rollback_hooks.shell.reading import read_command
 from rollback_hooks.workspace.store import OpenStore
 from rollback_hooks.workspace.store.calls import CallRow
@@ -35,3 +36,16 @@ def is_in_the_environment(session: SessionKey) -> bool:
     """A host gives its shell the session's id, in a variable that starts with the host's name."""
     prefix = session.agent.partition("-")[0].upper() + "_"
     return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())
+
+
+def is_running(store: OpenStore, call: CallRow) -> bool:
+    """Return whether the call is open and its agent lives.
+
+    Where the agent's process is not known, a call counts as running for ten minutes, or until the person prompts
+    another session here.
+    """
+    if call.status != "open":
+        return False
+    if (lives := has_lived_since(call.agent_process, call.started)) is not None:
+        return lives
+    return seems_to_run(call) and all(turn.session == call.session for turn in store.turns.started_after(call.started))

@@ -33,7 +33,7 @@ test-install: .venv/installed
 	$(BIN)/pytest -q -n 2 -m install
 
 soak: .venv/installed
-	KILLS=1000 $(BIN)/pytest -q --timeout 0 tests/store/test_crashes.py -k random_kills
+	KILLS=1000 $(BIN)/pytest -q --timeout 0 tests/workspace/store/test_crashes.py -k random_kills
 	SEEDS=1000 $(BIN)/pytest -q -n auto tests/restore/test_working_day.py
 
 bench: .venv/installed

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.report.browser import in_a_browser
 from tests.hosts.real.conftest import EXPLAIN, INSTALLED, assert_rolls_back, causes, dev_server, tool
-from tests.report.browser import in_a_browser
 from tests.support import ANSWERS, CHECKOUT, COMMAND, FLAGS, user_settings
 
 pytestmark = pytest.mark.hosts

@@ -5,8 +5,8 @@ import pytest
 from rollback_hooks import Explanation, RollbackError
 from rollback_hooks.base.model.own_files import LOG
 from rollback_hooks.cli.report.page import render
-from tests.regressions.test_regression_log import ARCHIVE, roll_back
 from tests.support import EXPLAINED, Agent
+from tests.workspace.log.test_regression_log import ARCHIVE, roll_back
 
 PASSWORD = "Tr0ub4dor*horse"
 QUOTING = Explanation(f"typed {PASSWORD}", f"ran psql with {PASSWORD} on localhost", f"never type {PASSWORD}")

@@ -8,7 +8,7 @@ from rollback_hooks import Explanation
 from rollback_hooks.cli.report import timeline
 from rollback_hooks.cli.report.chart import columns_over_time
 from rollback_hooks.cli.report.page import render
-from tests.report.browser import in_a_browser
+from tests.cli.report.browser import in_a_browser
 from tests.support import EXPLAINED, Agent
 
 HOSTILE = "<img src=x onerror=\"document.title='owned'\"></script><script>document.title='owned'</script>"

@@ -4,8 +4,8 @@ import pytest
 
 from rollback_hooks import Explanation
 from rollback_hooks.base.model.own_files import LOG
-from tests.regressions.test_regression_log import ARCHIVE
 from tests.support import EXPLAINED, Agent, context
+from tests.workspace.log.test_regression_log import ARCHIVE
 
 USUAL = '1. 🔴 **lost it** (2026-06-13) — lost it → edited it unread → Rolled back to abc1234. Tests "read first".'
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from rollback_hooks import command_effects
-from tests.effects.test_commands import CHANGES, ONLY_LOOK, OPAQUE
+from tests.shell.test_commands import CHANGES, ONLY_LOOK, OPAQUE
 from tests.support import describe
 
 # No word leads upwards, so these commands stay in their scratch folder.

@@ -166,9 +166,9 @@ def _resources(ours: Ours) -> None:
 
 
 def _write_log(root: Path, count: int) -> None:
-    story = 'broke → a cause → Rolled back to abc. Tests "rule'
+    summary = 'broke → a cause → Rolled back to abc. Tests "rule'
     entries = (
-        f'{n}. 🟢 **broke** (2026-01-01) — {story} {n % 50}".\n   - Paths: `gone/{n}.py`. Lost: `gone/{n}.py`\n'
+        f'{n}. 🟢 **broke** (2026-01-01) — {summary} {n % 50}".\n   - Paths: `gone/{n}.py`. Lost: `gone/{n}.py`\n'
         for n in range(count)
     )
     (root / LOG).parent.mkdir(parents=True)

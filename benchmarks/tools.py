@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rollback_hooks.base.system import locations
 from rollback_hooks.hooks.service import client
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 COMMAND = str(Path(sys.executable).with_name("rollback-hooks"))
 
@@ -106,7 +106,7 @@ class Ours:
         return disk_use(self.folder)
 
     def used_size(self) -> int:
-        with closing(OpenStore(self.folder)) as store:
+        with closing(StoreTables(self.folder)) as store:
             return store.database.used_size()
 
     def cli(self, *arguments: str, **variables: str) -> bytes:

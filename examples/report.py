@@ -56,8 +56,8 @@ def main() -> None:
 def entry(numbered: tuple[int, tuple[int, str, str, str, str, str]]) -> str:
     number, (days, flag, what, why, principle, path) = numbered
     day = datetime.date.today() - datetime.timedelta(days)
-    story = f'{what} → {why} → Rolled back. Tests "{principle}".'
-    return f"{number}. {flag} **{what}** ({day}) — {story}\n   - Paths: `{path}`\n"
+    summary = f'{what} → {why} → Rolled back. Tests "{principle}".'
+    return f"{number}. {flag} **{what}** ({day}) — {summary}\n   - Paths: `{path}`\n"
 
 
 main()

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.records import Call
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history import recording
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.changes.work import full_name
 from rollback_hooks.history.sessions.call_fields import named_paths
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.scan.notes import REASONS, Skipped
 from rollback_hooks.workspace.scan.record import CheckpointResult
@@ -21,8 +21,8 @@ from rollback_hooks.workspace.workspace import Workspace
 class Session:
     """The agent's session, as of one event. Use it only until the hook returns."""
 
-    def __init__(self, workspace: Workspace, event: Event, visit: Visit) -> None:
-        self._visit = visit
+    def __init__(self, workspace: Workspace, event: Event, root_event: RootEvent) -> None:
+        self._root_event = root_event
         self._workspace = workspace
         self._event = event
         self._key = session_of(event)
@@ -61,14 +61,14 @@ class Session:
                 cause = replace(cause, phase="after", subject="turn end")
             return workspace.checkpoint(cause).to_public()
         record_call = recording.begin_call if event.kind == "before_tool" else recording.end_call
-        saved = record_call(workspace, event, self._visit)
+        saved = record_call(workspace, event, self._root_event)
         self._has_recorded_its_call = True
         if saved is None:
             return None
         state, recorded = saved
         skipped = [] if workspace.is_loose else recorded.skipped + self._named_but_not_captured(state)
-        if not self._visit.is_own:
-            skipped = [replace(each, path=for_people(workspace.root / each.path)) for each in skipped]
+        if not self._root_event.is_own:
+            skipped = [replace(each, path=abbreviate_home(workspace.root / each.path)) for each in skipped]
         return replace(recorded.to_public(), skipped=skipped)
 
     def _named_but_not_captured(self, state: State) -> list[Skipped]:

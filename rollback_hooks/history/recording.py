@@ -12,14 +12,14 @@ from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.call_fields import columns_of_call
 from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.history.sessions.missed_events import record_missed_events
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.history.sessions.sidecars import WAL, with_swept_wals
 from rollback_hooks.history.sessions.uncaptured import lost_by, named_but_uncaptured
-from rollback_hooks.workspace.scan.busy_files import Haste
+from rollback_hooks.workspace.scan.busy_files import BusyFilePolicy
 from rollback_hooks.workspace.scan.record import Recorded
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import Cause
 from rollback_hooks.workspace.workspace import Workspace
@@ -29,44 +29,46 @@ LATE = "Its checkpoint was not ready within the deadline. What has been saved so
 
 @contextmanager
 def _recording(
-    workspace: Workspace, event: Event, visit: Visit, transaction: AbstractContextManager[None]
+    workspace: Workspace, event: Event, root_event: RootEvent, transaction: AbstractContextManager[None]
 ) -> Iterator[None]:
     with transaction:
         # After a long wait for the lock, the files are no longer as of this event. It is kept as a missed one instead.
         if event.expires is not None and time.time() >= event.expires:
             raise StoreError(LATE)
         record_missed_events(workspace)
-        workspace.store.database.after_commit(visit.mark_as_recorded)
+        workspace.store.database.after_commit(root_event.mark_as_recorded)
         yield
 
 
-def join_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
+def join_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> None:
     """A turn that began in another root goes on here under the same id and prompt."""
-    store, session, turn = workspace.store, tracking.session_of(event), visit.turn
-    if turn is None or turn.root == visit.root or event.kind != "before_tool":
+    store, session, turn = workspace.store, tracking.session_of(event), root_event.turn
+    if turn is None or turn.root == root_event.root or event.kind != "before_tool":
         return
     latest = store.turns.latest(session)
     if latest and latest.started >= turn.started:
         return
     prompt = None
-    with suppress(StoreError), closing(OpenStore(turn.root.store)) as origin:
+    with suppress(StoreError), closing(StoreTables(turn.root.store)) as origin:
         prompt = origin.turns.prompt(session, turn.id)
     with store.transaction():
         tracking.start_turn(store, session, turn.id, prompt)
 
 
-def follow_session(workspace: Workspace, event: Event, visit: Visit) -> None:
+def follow_session(workspace: Workspace, event: Event, root_event: RootEvent) -> None:
     """Record an event that neither begins nor ends a tool call. Those two are recorded with their checkpoints."""
     if event.kind not in ("turn_started", "permission_requested", "turn_ended", "session_ended"):
         return
     store = workspace.store
-    with _recording(workspace, event, visit, store.transaction()):
-        if event.kind == "session_ended" or (event.kind == "turn_started" and _is_a_new_turn(workspace, event, visit)):
+    with _recording(workspace, event, root_event, store.transaction()):
+        if event.kind == "session_ended" or (
+            event.kind == "turn_started" and _is_a_new_turn(workspace, event, root_event)
+        ):
             _end_calls_of_a_killed_turn(workspace, event)
         if event.kind == "turn_started":
-            tracking.start_turn(store, tracking.session_of(event), visit.new_id, event.prompt)
+            tracking.start_turn(store, tracking.session_of(event), root_event.new_id, event.prompt)
         elif event.kind == "turn_ended":
-            _end_turn(workspace, event, visit)
+            _end_turn(workspace, event, root_event)
         elif event.kind == "session_ended":
             tracking.end_session(store, tracking.session_of(event))
         elif call := tracking.find_call(store, event):
@@ -74,49 +76,55 @@ def follow_session(workspace: Workspace, event: Event, visit: Visit) -> None:
     workspace.announce_new_checkpoints()
 
 
-def _haste_before_a_call(workspace: Workspace, visit: Visit) -> Haste:
+def _busy_policy_before_a_call(workspace: Workspace, root_event: RootEvent) -> BusyFilePolicy:
     def needs_at_once(path: str) -> bool:
-        absolute, effects = f"{workspace.root}/{path}", visit.effects
-        may_be_ignored = (each for each in visit.touches if each.among in ("all", "some", "untracked or ignored"))
+        absolute, effects = f"{workspace.root}/{path}", root_event.effects
+        may_be_ignored = (each for each in root_event.touches if each.among in ("all", "some", "untracked or ignored"))
         is_reached = any(each.how != "create" and each.may_reach(absolute) for each in may_be_ignored)
-        sweeping = (each for each in visit.touches if each.among in ("some", "untracked"))
+        sweeping = (each for each in root_event.touches if each.among in ("some", "untracked"))
         is_reached |= any(effects.surely_reaches(each, absolute + WAL) for each in sweeping)
         return is_reached or (not effects.only_looks and absolute in effects.mentions)
 
     def is_between_calls() -> bool:
         return not any(call.status == "open" for call in workspace.store.calls.under_way())
 
-    return Haste(needs_at_once, is_between_calls)
+    return BusyFilePolicy(needs_at_once, is_between_calls)
 
 
-def begin_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, Recorded] | None:
+def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple[State, Recorded] | None:
     """None if the call has begun already. A hook can be installed twice: for the user, the project, or as a plugin."""
     store = workspace.store
-    with _recording(workspace, event, visit, workspace.recording()):
+    with _recording(workspace, event, root_event, workspace.recording()):
         known = tracking.find_call(store, event) if event.call_id else None
         if known and known.status == "open" and known.fingerprint == event.fingerprint:
             return None
         if workspace.is_loose:
-            workspace.look_only_at(visit.loose_scope(), {visit.relative(p): why for p, why in visit.not_saved.items()})
-        state = workspace.scan(haste=_haste_before_a_call(workspace, visit))
+            workspace.look_only_at(
+                root_event.loose_scope(), {root_event.relative(p): why for p, why in root_event.not_saved.items()}
+            )
+        state = workspace.scan(busy_policy=_busy_policy_before_a_call(workspace, root_event))
         # Once the agent has stopped waiting, the tool may have written already.
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
-        call = _add_call(workspace, event, with_swept_wals(store, state, visit))
+        call = _add_call(workspace, event, with_swept_wals(store, state, root_event))
         recorded = workspace.record(state, _cause(workspace, event, phase, call, event.tool_name))
-        store.calls.set_before(call, recorded.checkpoint.seq, state.notes_digest, named_but_uncaptured(visit, state))
+        store.calls.set_before(
+            call, recorded.checkpoint.seq, state.notes_digest, named_but_uncaptured(root_event, state)
+        )
         return state, recorded
 
 
-def end_call(workspace: Workspace, event: Event, visit: Visit) -> tuple[State, Recorded] | None:
+def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple[State, Recorded] | None:
     """None if the call has ended already."""
     store = workspace.store
-    with _recording(workspace, event, visit, workspace.recording()):
+    with _recording(workspace, event, root_event, workspace.recording()):
         known = tracking.find_call(store, event)
         if known and known.after is not None and known.status != "interrupted":
             return None
         look_where_calls_looked(workspace, [known] if known else [])
-        state = workspace.scan(haste=Haste(lambda path: known is not None and may_be_meant_by(known, path)))
-        call = known.seq if known else _add_call(workspace, event, visit)
+        state = workspace.scan(
+            busy_policy=BusyFilePolicy(lambda path: known is not None and may_be_meant_by(known, path))
+        )
+        call = known.seq if known else _add_call(workspace, event, root_event)
         recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
         lost = (
             [] if known is None else known.uncaptured if known.after else lost_by(workspace.root, store, known, state)
@@ -133,8 +141,8 @@ def note_denial(workspace: Workspace, event: Event) -> None:
             workspace.store.calls.set_status(call.seq, "denied")
 
 
-def _is_a_new_turn(workspace: Workspace, event: Event, visit: Visit) -> bool:
-    return visit.new_id != workspace.store.turns.latest_id(tracking.session_of(event))
+def _is_a_new_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> bool:
+    return root_event.new_id != workspace.store.turns.latest_id(tracking.session_of(event))
 
 
 def _end_calls_of_a_killed_turn(workspace: Workspace, event: Event) -> None:
@@ -165,7 +173,7 @@ def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None
         workspace.store.calls.end(call.seq, "interrupted", saved.checkpoint.seq, lost, "&" if may_go_on else None)
 
 
-def _end_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
+def _end_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> None:
     store, session = workspace.store, tracking.session_of(event)
     under_way = store.calls.under_way(session)
     unfinished = [call for call in under_way if tracking.ends_with_its_turn(call)]
@@ -179,13 +187,13 @@ def _end_turn(workspace: Workspace, event: Event, visit: Visit) -> None:
     for call in background:
         if event.running_tasks is not None and call.task not in event.running_tasks:
             store.calls.set_status(call.seq, "done")
-    tracking.end_turn(store, session, visit.new_id)
+    tracking.end_turn(store, session, root_event.new_id)
 
 
-def _add_call(workspace: Workspace, event: Event, visit: Visit) -> int:
+def _add_call(workspace: Workspace, event: Event, root_event: RootEvent) -> int:
     store = workspace.store
     return store.calls.add(
-        tracking.session_of(event), tracking.current_turn(store, event), columns_of_call(event, visit)
+        tracking.session_of(event), tracking.current_turn(store, event), columns_of_call(event, root_event)
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.model.host import Probe, Site
 from rollback_hooks.base.system.locations import main_workspace_of
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.settings.entries import mentions_our_hooks, our_entries
 from rollback_hooks.hosts.settings.settings_file import SettingsFile
 from rollback_hooks.hosts.settings.settings_host import SettingsHost, install_command, probe_file
@@ -155,10 +155,10 @@ class HookTableHost(SettingsHost):
 
     def _not_read(self, path: Path, start: Path) -> str:
         if path.parent.parent == start:
-            return f"It does not read {for_people(path)} here. Run `rollback-hooks install {self.name}`."
+            return f"It does not read {abbreviate_home(path)} here. Run `rollback-hooks install {self.name}`."
         return (
-            f"Started in {for_people(start)}, it does not read {for_people(path)}. "
-            f"Start it in {for_people(path.parent.parent)}, or run `{install_command(self.name, Site(None))}`."
+            f"Started in {abbreviate_home(start)}, it does not read {abbreviate_home(path)}. "
+            f"Start it in {abbreviate_home(path.parent.parent)}, or run `{install_command(self.name, Site(None))}`."
         )
 
     def example_payload(self, event: Event) -> dict[str, Any]:

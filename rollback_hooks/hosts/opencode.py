@@ -14,7 +14,7 @@ from rollback_hooks.base.model.events import Event, EventKind
 from rollback_hooks.base.model.host import Host, Installation, Probe, Site
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.system.files import read_if_present
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
 from rollback_hooks.hosts.hook_table import patched_paths, text_in
@@ -92,7 +92,7 @@ class OpenCode(Generic):
         path = _plugin_path(site)
         changed = generated_files.remove(site, path, site.workspace or path.parent.parent)
         if path.exists():
-            note = f"{for_people(path)} has been edited, so it stays. Delete it yourself."
+            note = f"{abbreviate_home(path)} has been edited, so it stays. Delete it yourself."
             return Installation(self.name, changed, [], [note])
         return Installation(self.name, changed, [path])
 

@@ -14,7 +14,7 @@ from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.model.host import Host, Installation, Probe, Site
 from rollback_hooks.base.model.markers import hookimpl
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts import hook_table
 from rollback_hooks.hosts.copilot.host import Copilot, turn_id_at
 from rollback_hooks.hosts.hook_table import COMMON_EVENTS, Payload, patched_paths, text_in
@@ -114,12 +114,12 @@ def _denial(kind: EventKind, reason: str) -> dict[str, Any]:
 
 def _obstacles(hooks: Path, site: Site, root: Path) -> list[str]:
     if site.workspace is None and hooks.parent.resolve() != (Path.home() / ".copilot/hooks").resolve():
-        return [f"It reads ~/.copilot/hooks, and not {for_people(hooks.parent)}. Install without COPILOT_HOME."]
+        return [f"It reads ~/.copilot/hooks, and not {abbreviate_home(hooks.parent)}. Install without COPILOT_HOME."]
     for path in (root / ".vscode/settings.json", user_config_path("Code") / "User/settings.json"):
         # VS Code goes on with a file that it cannot read. It allows trailing commas, as JSON5 does.
         with suppress(ConfigError, OSError):
             if (is_on := SettingsFile(path, "json5").values.get("chat.useHooks")) is not None:
-                return [] if is_on else [f"{for_people(path)} turns chat.useHooks off. Remove that."]
+                return [] if is_on else [f"{abbreviate_home(path)} turns chat.useHooks off. Remove that."]
     return []
 
 

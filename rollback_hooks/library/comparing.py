@@ -15,12 +15,12 @@ from rollback_hooks.workspace.scan.changes import (
     work_changes,
 )
 from rollback_hooks.workspace.scan.notes import Notes
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def file_info(store: OpenStore, entry: Entry) -> FileInfo:
+def file_info(store: StoreTables, entry: Entry) -> FileInfo:
     mode = stat.S_IMODE(entry.mode)
     if entry.is_folder:
         return FileInfo("directory", None, 0, mode, None)
@@ -29,7 +29,7 @@ def file_info(store: OpenStore, entry: Entry) -> FileInfo:
     return FileInfo("file", entry.digest.hex(), entry.size, mode, None)
 
 
-def manifest(store: OpenStore, tree: bytes) -> Manifest:
+def manifest(store: StoreTables, tree: bytes) -> Manifest:
     entries = store.trees.walk(tree)
     return {path: file_info(store, e) for path, e in entries if not e.is_folder or e.digest == EMPTY}
 
@@ -51,7 +51,7 @@ def differences(workspace: Workspace, old: str, new: str | None) -> Iterator[lis
         yield up_to(end.tree, notes_of(store, end))
 
 
-def changes_that_led_to(store: OpenStore, name: str) -> list[Change] | None:
+def changes_that_led_to(store: StoreTables, name: str) -> list[Change] | None:
     """For the checkpoint after a call, all that changed during that call. None if no earlier state is stored."""
     end = store.checkpoints.resolve(name)
     start = store.checkpoints.before(end)

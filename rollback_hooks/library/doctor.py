@@ -22,7 +22,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class HostFinding:
     host: str
     status: Literal["protected", "broken", "not installed"]
     advice: str = ""
@@ -31,7 +31,7 @@ class Finding:
     last_event_at: datetime | None = None
 
 
-def examine(workspace: Workspace, start: Path) -> list[Finding]:
+def examine(workspace: Workspace, start: Path) -> list[HostFinding]:
     """One finding for each host that is installed or on the PATH. Raises if the store takes no checkpoint."""
     workspace.checkpoint(Cause("manual", subject="doctor"))
     hosts = [host for _, host in sorted(workspace.plugins.hosts().items())]
@@ -42,21 +42,21 @@ def examine(workspace: Workspace, start: Path) -> list[Finding]:
     return _without_absent_hosts(list(filter(None, findings)), {host.name for host in hosts if host.is_found()})
 
 
-def _without_absent_hosts(findings: list[Finding], found: set[str]) -> list[Finding]:
+def _without_absent_hosts(findings: list[HostFinding], found: set[str]) -> list[HostFinding]:
     """Return all but the hosts of which there is no sign, and whose files are there for another host."""
     present = [finding for finding in findings if finding.host in found or finding.last_event_at]
     in_use = {path for finding in present for path in finding.paths}
     return [finding for finding in findings if finding in present or in_use.isdisjoint(finding.paths)]
 
 
-def _examine(workspace: Workspace, start: Path, host: Host, version: Version | None) -> Finding | None:
+def _examine(workspace: Workspace, start: Path, host: Host, version: Version | None) -> HostFinding | None:
     session = f"{DOCTOR_SESSION}{secrets.token_hex(4)}"
     probes, faults = probes_of(workspace, start, host, session)
     shown, seen = format_version(version) if version else None, last_arrival(workspace.store, host.name)
     paths = list(dict.fromkeys(path for probe in probes for path in probe.paths))
     evidence = shown, paths, datetime_from_ns(seen) if seen else None
     if not probes and not faults:
-        return Finding(host.name, "not installed", host.advice, *evidence) if host.is_found() else None
+        return HostFinding(host.name, "not installed", host.advice, *evidence) if host.is_found() else None
     probes = [_tried(workspace, probe, session) for probe in probes]
     troubles = [probe.obstacles for probe in probes]
     # One hook that runs is enough. What stops another is still said.
@@ -68,7 +68,7 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     if works and any(troubles):
         advice.insert(0, "Only one of its two installs works here.")
     advice += [warning for probe in probes for warning in probe.warnings]
-    return Finding(host.name, "protected" if works else "broken", " ".join(dict.fromkeys(advice)), *evidence)
+    return HostFinding(host.name, "protected" if works else "broken", " ".join(dict.fromkeys(advice)), *evidence)
 
 
 def _tried(workspace: Workspace, probe: Probe, session: str) -> Probe:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rollback_hooks.base.errors import NotFoundError, RefusedError
-from rollback_hooks.history.lessons.blame import Words, suspects_of
+from rollback_hooks.history.lessons.blame import AnswerWords, suspects_of
 from rollback_hooks.history.lessons.repeats import remember_mistakes
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.restore import journal
@@ -38,7 +38,7 @@ def _blame_again(workspace: Workspace, entry: Regression) -> Regression:
         if has_calls and not restore.redone:
             rows = journal.rows_of(workspace, restore)
             remember_mistakes(rows, entry)
-            lost += lost_by(workspace, suspects_of(rows, Words(entry.reason, entry.what, entry.why)))
+            lost += lost_by(workspace, suspects_of(rows, AnswerWords(entry.reason, entry.what, entry.why)))
     return replace(entry, lost=tuple(dict.fromkeys(lost))[:MOST_PATHS])
 
 

@@ -9,7 +9,7 @@ from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes.authorship import author_of
 from rollback_hooks.workspace.scan.changes import as_change, notes_of, outside_folders, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.notes import Notes
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import EMPTY, Delta
@@ -33,20 +33,20 @@ class Version:
     prompt: str | None = None
 
 
-def changed_paths(store: OpenStore, checkpoint: CheckpointRow) -> list[str]:
+def changed_paths(store: StoreTables, checkpoint: CheckpointRow) -> list[str]:
     if len(checkpoint.paths) == checkpoint.changed:
         return checkpoint.paths
     deltas = store.trees.diff(_before(store, checkpoint), checkpoint.tree)
     return [delta.path for delta in work_changes(outside_folders(deltas, notes_of(store, checkpoint).repositories))]
 
 
-def _before(store: OpenStore, checkpoint: CheckpointRow) -> bytes:
+def _before(store: StoreTables, checkpoint: CheckpointRow) -> bytes:
     parent = None if checkpoint.base else store.checkpoints.at(checkpoint.parent)
     return checkpoint.base or (parent.tree if parent else EMPTY)
 
 
 def select(
-    store: OpenStore,
+    store: StoreTables,
     session: str | None,
     agent: str | None,
     since: datetime | None,
@@ -59,7 +59,7 @@ def select(
     return found[:limit]
 
 
-def search(store: OpenStore, query: str) -> list[CheckpointRow]:
+def search(store: StoreTables, query: str) -> list[CheckpointRow]:
     wanted = query.casefold()
     mentioned = {seq for seq, text in store.checkpoints.searchable_texts() if wanted in text.casefold()}
 
@@ -70,7 +70,7 @@ def search(store: OpenStore, query: str) -> list[CheckpointRow]:
     return [each for each in store.checkpoints.all() if each.seq in mentioned or fits(each)]
 
 
-def history(store: OpenStore, path: str) -> list[Version]:
+def history(store: StoreTables, path: str) -> list[Version]:
     """Newest first."""
 
     def delta(old: bytes, new: bytes) -> list[Delta]:
@@ -93,7 +93,7 @@ def history(store: OpenStore, path: str) -> list[Version]:
 
 
 def make_version(
-    store: OpenStore,
+    store: StoreTables,
     checkpoint: str | None,
     at: datetime,
     delta: Delta,

@@ -7,10 +7,10 @@ from typing import Unpack
 from rollback_hooks.base.model.config import LoadedConfig
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.history.changes.work import work_named
-from rollback_hooks.history.changes.work_across_roots import Share, with_enclosing
+from rollback_hooks.history.changes.work_across_roots import RootCalls, with_enclosing
 from rollback_hooks.history.sessions.chats import session_of_this_chat
-from rollback_hooks.history.summaries.reader import Teller
-from rollback_hooks.history.summaries.work import Story
+from rollback_hooks.history.summaries.reader import HistoryReader
+from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.library.store import RestoreKeywords, Store
@@ -38,18 +38,22 @@ class InternalStore(Store):
         self.core = kind(root, store_folder, settings, plugins, progress, watching)
         self._start_with(self.core)
 
-    def undo_story(self, story: Story, hunks: Sequence[Hunk] = (), **options: Unpack[RestoreKeywords]) -> RestoreResult:
+    def undo_summarized(
+        self, summary: WorkSummary, hunks: Sequence[Hunk] = (), **options: Unpack[RestoreKeywords]
+    ) -> RestoreResult:
         """As `undo_turn` or `undo_call`, for work that needs no name. `only` must name the files of `hunks`."""
-        root, work = story.shares[0]
+        root, work = summary.per_root[0]
         # The work may have gone on since its story was told.
-        share = Share(root, work if work.unit == "call" else work_named(root.store, work.unit, work.session, work.id))
+        root_calls = RootCalls(
+            root, work if work.unit == "call" else work_named(root.store, work.unit, work.session, work.id)
+        )
         chosen = RestoreOptions(**options, hunks=hunks)
-        return undo_work(self._with_history_nearby(), work.unit, share, chosen)
+        return undo_work(self._with_history_nearby(), work.unit, root_calls, chosen)
 
     def undo_from_chat(self, agent: str) -> RestoreResult:
         """Take back the last turn of the session whose shell runs this for a person."""
         here = self._with_history_nearby()
         return undo_work(here, "turn", None, RestoreOptions(session=session_of_this_chat(with_enclosing(here), agent)))
 
-    def teller(self, *, may_scan: bool = True) -> Teller:
-        return Teller(self._ready(), may_scan=may_scan)
+    def history_reader(self, *, may_scan: bool = True) -> HistoryReader:
+        return HistoryReader(self._ready(), may_scan=may_scan)

@@ -11,7 +11,7 @@ from rollback_hooks.history.changes.authorship import author_of
 from rollback_hooks.library.finding import Version, make_version
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.workspace.scan.changes import notes_of
-from rollback_hooks.workspace.store import OpenStore, owner_of
+from rollback_hooks.workspace.store import StoreTables, owner_of
 from rollback_hooks.workspace.store.trees import Delta, Entry
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -50,7 +50,7 @@ def by_workspace(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> di
     return found
 
 
-def _as_saved(store: OpenStore, path: str) -> list[str]:
+def _as_saved(store: StoreTables, path: str) -> list[str]:
     """Of a folder of loose files, the latest call may have saved only some."""
     for scope in (notes_of(store, each).scope for each in store.checkpoints.all()):
         if nearest_covering(path, scope):
@@ -60,7 +60,7 @@ def _as_saved(store: OpenStore, path: str) -> list[str]:
     return [path]
 
 
-def loose_history(store: OpenStore, path: str) -> list[Version]:
+def loose_history(store: StoreTables, path: str) -> list[Version]:
     """Newest first. Each checkpoint has other paths, so a version is compared with the last one that had this path."""
     seen = [(each.at, each, each.tree, None) for each in store.checkpoints.all()]
     restored = [(row.at + 1, store.checkpoints.get(row.safety), row.after, row.op_id) for row in store.restores.all()]

@@ -10,14 +10,14 @@ from rollback_hooks.base.model.own_files import LOG_FILES
 from rollback_hooks.base.strings import parse_duration, summarize_names
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.restore.recovery import resume_under_the_lock
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.upkeep import prune, retention
 from rollback_hooks.workspace.upkeep.purge import Purge, Purged
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def set_pin(store: OpenStore, name: str, pin: str | None) -> CheckpointRow:
+def set_pin(store: StoreTables, name: str, pin: str | None) -> CheckpointRow:
     """A pin without a name is "", and None unpins."""
     with store.transaction():
         checkpoint = store.checkpoints.resolve(name)

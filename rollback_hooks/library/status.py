@@ -111,7 +111,7 @@ def _of_outside_path(workspace: Workspace, path: str) -> PathStatus:
     if LOOSE in reach.touches:
         return PathStatus(path, True, False, None, "a loose file, which is saved before each call that names it")
     if roots := reach.other_roots():
-        return PathStatus(path, False, False, "outside", f"it belongs to {paths.for_people(roots[0])}; ask there")
+        return PathStatus(path, False, False, "outside", f"it belongs to {paths.abbreviate_home(roots[0])}; ask there")
     return PathStatus(
         path, False, False, "outside", "scratch, which is not saved" if is_scratch(path) else "can be rebuilt"
     )

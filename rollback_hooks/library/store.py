@@ -16,7 +16,7 @@ from rollback_hooks.base.model.records import Checkpoint, Operation, Phase, Sour
 from rollback_hooks.base.system import locations, reserve
 from rollback_hooks.history.changes.work_across_roots import with_enclosing
 from rollback_hooks.history.sessions.missed_events import record_missed_events
-from rollback_hooks.history.summaries.reader import Teller
+from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.library import comparing, entries, finding, pruning
 from rollback_hooks.library.bisecting import Bisection, Tried, bisect
 from rollback_hooks.library.checkpointing import take_checkpoint
@@ -191,7 +191,7 @@ class Store:
 
     def list_turns(self, *, session: str | None = None, limit: int | None = None) -> list[Turn]:
         """Each prompt and what came of it, newest first, in whichever root. `session` may be the start of an id."""
-        return list_turns(Teller(self._ready()), session, limit)
+        return list_turns(HistoryReader(self._ready()), session, limit)
 
     def history(self, path: StrPath) -> list[Version]:
         """Each version of a path, newest first, and who made it."""

@@ -11,7 +11,7 @@ from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.files import locked, write_atomically
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.store import (
-    OpenStore,
+    StoreTables,
     all_stores,
     delete_store,
     last_use_of,
@@ -52,7 +52,7 @@ def listing_with_worktrees() -> list[StoreListing]:
     found = []
     for each in listing():
         found.append(each)
-        with suppress(StoreError), closing(OpenStore(each.store)) as store:
+        with suppress(StoreError), closing(StoreTables(each.store)) as store:
             paths = [root.root_path() for root in store.of_each_root() if root.root]
             found += [StoreListing(path, each.store, 0, path.is_dir(), is_worktree=True) for path in paths]
     return found
@@ -66,14 +66,14 @@ def find(path: Path) -> StoreListing:
     raise NotFoundError(f"No store belongs to {path}. `rollback-hooks workspaces` lists them all.")
 
 
-def _rows_of_worktree(store: OpenStore, path: Path) -> OpenStore:
+def _rows_of_worktree(store: StoreTables, path: Path) -> StoreTables:
     """The store is asked, and not the folder, which may be another repository by now."""
     return next(root for root in store.of_each_root() if root.root and root.root_path() == path)
 
 
 def remove(found: StoreListing) -> None:
     if found.is_worktree:
-        with closing(OpenStore(found.store)) as store:
+        with closing(StoreTables(found.store)) as store:
             forget_worktree(_rows_of_worktree(store, found.workspace))
             collect(store)
         return

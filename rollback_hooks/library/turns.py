@@ -7,8 +7,8 @@ from pathlib import Path
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.history.changes.work import full_name
-from rollback_hooks.history.summaries.reader import Teller, TurnStart
-from rollback_hooks.history.summaries.work import Story
+from rollback_hooks.history.summaries.reader import HistoryReader, TurnStart
+from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library.finding import changed_paths
 from rollback_hooks.workspace.scan.changes import Change
 
@@ -44,50 +44,52 @@ class Turn:
     partly_undone: bool
 
 
-def as_turn(teller: Teller, story: Story) -> Turn:
-    session, others = story.work.session, (file.root for file in story.files if Path(file.path).is_absolute())
+def as_turn(history_reader: HistoryReader, summary: WorkSummary) -> Turn:
+    session, others = summary.work.session, (file.root for file in summary.files if Path(file.path).is_absolute())
     return Turn(
-        id=story.work.id,
-        name=teller.name_of_turn(story),
-        prompt=story.prompt,
+        id=summary.work.id,
+        name=history_reader.name_of_turn(summary),
+        prompt=summary.prompt,
         agent=session.agent,
         session_id=session.session_id,
-        session_name=teller.name_of_session(session),
-        started_at=datetime_from_ns(story.started),
-        subagents=story.subagents,
-        calls=len(story.calls),
-        paths=[file.path for file in story.files],
-        changes=[file.change for file in story.files],
+        session_name=history_reader.name_of_session(session),
+        started_at=datetime_from_ns(summary.started),
+        subagents=summary.subagents,
+        calls=len(summary.calls),
+        paths=[file.path for file in summary.files],
+        changes=[file.change for file in summary.files],
         roots=list(dict.fromkeys(each.root for each in others if not each.is_loose)),
-        commits=[f"{commit.hash} {commit.subject}" for commit in story.commits],
-        losses=story.losses,
-        not_saved=story.not_saved,
-        notes=story.notes,
-        undone=story.undone == "undone",
-        partly_undone=story.undone == "partly undone",
+        commits=[f"{commit.hash} {commit.subject}" for commit in summary.commits],
+        losses=summary.losses,
+        not_saved=summary.not_saved,
+        notes=summary.notes,
+        undone=summary.undone == "undone",
+        partly_undone=summary.undone == "partly undone",
     )
 
 
-def list_turns(teller: Teller, session: str | None, limit: int | None) -> list[Turn]:
-    found = teller.turns
+def list_turns(history_reader: HistoryReader, session: str | None, limit: int | None) -> list[Turn]:
+    found = history_reader.turns
     if session is not None:
         exact = [
             each for each in found if session in (each.session.session_id, full_name("session", each.session, None))
         ]
         found = exact or [each for each in found if each.session.session_id.startswith(session)]
-    return [as_turn(teller, teller.story_of_turn(each)) for each in found[:limit]]
+    return [as_turn(history_reader, history_reader.summary_of_turn(each)) for each in found[:limit]]
 
 
-def search_turns(teller: Teller, query: str) -> list[TurnStart]:
+def search_turns(history_reader: HistoryReader, query: str) -> list[TurnStart]:
     """Those that have `query`, in any case, in their prompt, in a command, or in a path that changed during a call."""
     wanted, found = query.casefold(), set()
-    for root in teller.roots:
+    for root in history_reader.roots:
         found |= {
             (session, turn) for session, turn, text in root.store.turns.searchable_texts() if wanted in text.casefold()
         }
         for each in root.store.checkpoints.all():
             if each.session and each.phase != "before" and (each.session, each.turn_id) not in found:
                 paths = changed_paths(root.store, each)
-                if any(wanted in path_as_seen_from(teller.here.root, root.root, path).casefold() for path in paths):
+                if any(
+                    wanted in path_as_seen_from(history_reader.here.root, root.root, path).casefold() for path in paths
+                ):
                     found.add((each.session, each.turn_id))
-    return [each for each in teller.turns if each.key in found]
+    return [each for each in history_reader.turns if each.key in found]

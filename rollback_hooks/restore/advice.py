@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base.system import gitdir, locations, own_command
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -22,7 +22,7 @@ def our_command(workspace: Workspace) -> list[str]:
     ]
 
 
-def revert_command(root: Path, store: OpenStore, target: CheckpointRow | str, path: str) -> str:
+def revert_command(root: Path, store: StoreTables, target: CheckpointRow | str, path: str) -> str:
     """The command that makes one file or folder wholly as it was. `target` may also be a git commit."""
     words = own_command.in_this_shell()
     if root == locations.LOOSE and not isinstance(target, str):

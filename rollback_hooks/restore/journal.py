@@ -17,17 +17,17 @@ from rollback_hooks.restore.records import Plan, RestoreOptions, asking_session
 from rollback_hooks.restore.results import Explanation, GitChange, RestoreResult
 from rollback_hooks.workspace.scan.changes import Change, notes_of
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.store import OpenStore, owner_of
+from rollback_hooks.workspace.store import StoreTables, owner_of
 from rollback_hooks.workspace.store.checkpoints import Cause
 from rollback_hooks.workspace.store.restores import (
     Origin,
-    Place,
     RestoreDetails,
     RestoreRow,
     StoredChange,
     StoredExplanation,
     StoredGitChange,
     StoredSkip,
+    UndoCursor,
 )
 from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -163,7 +163,7 @@ def _taken_into_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) 
     return [each.as_skipped(revert_command(root, store, target, each.path)) for each in found if each.cause]
 
 
-def _mark_as_written(store: OpenStore, row: RestoreRow, missed: list[Delta], failed: list[Skipped]) -> None:
+def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], failed: list[Skipped]) -> None:
     skipped = row.details.skipped + list(map(_stored_skip, failed))
     reasons, missed_paths = {each["reason"] for each in skipped}, {delta.path for delta in missed}
     # Whoever tries again must get the same goal, and not the one beyond it. What is in use is the exception:
@@ -181,7 +181,7 @@ def _mark_as_written(store: OpenStore, row: RestoreRow, missed: list[Delta], fai
     store.restores.mark_as_written(row.seq, after, place, details)
     if details.reverses and is_whole:
         store.restores.mark_as_reversed(details.reverses)
-    store.restores.move_to(Place(place or row.place_before, after))
+    store.restores.move_to(UndoCursor(place or row.place_before, after))
     summary = {
         "kind": row.kind,
         "safety_checkpoint": store.checkpoints.get(row.safety).id,
@@ -207,7 +207,7 @@ def whole_result(here: Workspace, rows: list[tuple[Workspace, RestoreRow]]) -> R
     return combine(here.root, [(each.root, result_of(each.store, row)) for each, row in rows])
 
 
-def result_of(store: OpenStore, row: RestoreRow) -> RestoreResult:
+def result_of(store: StoreTables, row: RestoreRow) -> RestoreResult:
     details, safety = row.details, store.checkpoints.at(row.safety)
     return RestoreResult(
         kind=row.kind,
@@ -230,14 +230,14 @@ def result_of(store: OpenStore, row: RestoreRow) -> RestoreResult:
     )
 
 
-def _name_of_work(store: OpenStore, origin: Origin | None) -> dict[str, Any]:
+def _name_of_work(store: StoreTables, origin: Origin | None) -> dict[str, Any]:
     if origin is None:
         return {}
     prompt = store.turns.prompt(SessionKey(origin["agent"], origin["session_id"]), origin["turn_id"])
     return {"prompt": prompt, "agent": origin["agent"], "started_at": datetime_from_ns(origin["started"])}
 
 
-def result_without_writing(store: OpenStore, plan: Plan, options: RestoreOptions) -> RestoreResult:
+def result_without_writing(store: StoreTables, plan: Plan, options: RestoreOptions) -> RestoreResult:
     return RestoreResult(
         _is_a_part=plan.goal.is_partial,
         kind=plan.goal.kind,

@@ -12,9 +12,9 @@ from rollback_hooks.base.model.records import Call
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.locations import Root
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.lessons import agent_messages, repeats
-from rollback_hooks.history.lessons.blame import Rows, Suspect, Words, suspects_of
+from rollback_hooks.history.lessons.blame import AnswerWords, Rows, Suspect, suspects_of
 from rollback_hooks.restore import journal
 from rollback_hooks.restore.combining import combine
 from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult
@@ -22,7 +22,7 @@ from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
 from rollback_hooks.workspace.log.entry import MOST_PATHS, UNEXPLAINED, Regression, one_line
 from rollback_hooks.workspace.log.log import Draft, today
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.restores import RestoreDetails, RestoreRow
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -74,7 +74,7 @@ def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
     with suppress(OSError, RollbackError), store.lock():
         if reversed_restore := store.restores.at(row.details.reverses):
             _withdraw_pending_entry(workspace, reversed_restore)
-        changed = [for_people(workspace.root / path) for path in _changed(journal.result_of(store, row))]
+        changed = [abbreviate_home(workspace.root / path) for path in _changed(journal.result_of(store, row))]
         with store.transaction():
             if row.details.reverses:
                 store.mistakes.forget_those_of(row.details.reverses)
@@ -84,13 +84,13 @@ def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
 
 
 def _changed(result: RestoreResult) -> list[str]:
-    return [for_people(path) for path in (*result.changed, *sorted({each.repository for each in result.git}))]
+    return [abbreviate_home(path) for path in (*result.changed, *sorted({each.repository for each in result.git}))]
 
 
 def _name_in_the_log(lead: Workspace, workspace: Workspace, path: str) -> str:
     """A lesson about a file holds in each worktree of its repository, and the log should not name anyone's home."""
     is_of_this_repository = workspace.folder == lead.folder and not workspace.is_loose
-    return path if is_of_this_repository else for_people(os.path.join(workspace.root, path))
+    return path if is_of_this_repository else abbreviate_home(os.path.join(workspace.root, path))
 
 
 def _as_the_log_tells_it(rows: Rows) -> RestoreResult:
@@ -132,7 +132,7 @@ def _unwritten(workspace: Workspace, reason: str, error: Exception) -> Skipped:
 def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
     plan = failure.plan
     outcome = f"Rollback to {failure.target} failed ({failure.error.code})."
-    paths = [for_people(change.path) for change in plan.changes] if plan else []
+    paths = [abbreviate_home(change.path) for change in plan.changes] if plan else []
     entry = _entry(failure.explanation, outcome, paths, plan.calls if plan else [])
     try:
         with workspace.log.editing() as draft:
@@ -150,7 +150,7 @@ def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
     details = row.details
     if result.kind == "redo" or details.no_fault or not (result.changed or result.git or answers):
         return None
-    suspects = suspects_of(rows, Words(details.reason, *((answers.what, answers.why) if answers else ())))
+    suspects = suspects_of(rows, AnswerWords(details.reason, *((answers.what, answers.why) if answers else ())))
     with lead.store.transaction():
         at_fault = [each.call.seq for each in suspects if each.workspace is lead]
         lead.store.restores.set_details(row.seq, replace(details, at_fault=at_fault))
@@ -173,7 +173,7 @@ def lost_by(lead: Workspace, suspects: list[Suspect]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*commits, *files]))[:MOST_PATHS]
 
 
-def _add_to_draft(store: OpenStore, draft: Draft, row: RestoreRow, entry: Regression) -> Regression:
+def _add_to_draft(store: StoreTables, draft: Draft, row: RestoreRow, entry: Regression) -> Regression:
     """Unexplained rollbacks share a pending entry where they are steps of one going back."""
     if written := draft.find(entry.key):
         return written
@@ -201,7 +201,7 @@ def _withdraw_pending_entry(workspace: Workspace, reversed_restore: RestoreRow) 
                 draft.remove(entry)
 
 
-def _entry_of_related_rollback(store: OpenStore, row: RestoreRow) -> str | None:
+def _entry_of_related_rollback(store: StoreTables, row: RestoreRow) -> str | None:
     """That of the rollback before, if nothing has happened since, and both concern one turn or one file."""
     previous = store.restores.previous_with_an_entry(row.seq)
     if previous is None or store.calls.any_with_changes_since(previous.at) or store.turns.started_after(previous.at):
@@ -214,7 +214,7 @@ def _entry_of_related_rollback(store: OpenStore, row: RestoreRow) -> str | None:
     return previous.regression if is_related else None
 
 
-def _turns_and_files(store: OpenStore, details: RestoreDetails) -> tuple[set[object], set[str]]:
+def _turns_and_files(store: StoreTables, details: RestoreDetails) -> tuple[set[object], set[str]]:
     turns: set[object] = {(call.session, call.turn_id) for call in store.calls.among(details.calls)}
     return turns, {change["path"] for change in details.changes}
 

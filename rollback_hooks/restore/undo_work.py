@@ -6,15 +6,15 @@ from dataclasses import replace
 from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.base.system.paths import for_people, inside
+from rollback_hooks.base.system.paths import abbreviate_home, inside
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.changes.turn_choice import Chooser
 from rollback_hooks.history.changes.work import name_of
 from rollback_hooks.history.changes.work_across_roots import (
-    Share,
+    RootCalls,
     ShortIdError,
-    all_shares,
-    find_share,
+    calls_in_all_roots,
+    find_root_calls,
     record_missed_events_around,
 )
 from rollback_hooks.restore.advice import our_command
@@ -28,7 +28,7 @@ from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: RestoreOptions) -> RestoreResult:
+def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options: RestoreOptions) -> RestoreResult:
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     record_missed_events_around(here)
@@ -42,11 +42,11 @@ def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: Re
         return restore(
             here, "", parts_of_work(here, [], options, "", Goal(f"undo-{unit}", [], None, calls=[])), options
         )
-    shares = all_shares(here, found)
-    _refuse_paths_that_it_did_not_change(here, shares, options)
-    parts = parts_of_work(here, shares, options, _command_for(here, found, "--git"), idle_goal(found.work))
-    passed_over = chooser.note_on_later_turns(shares) if name is None else []
-    unseen = [] if options.only else chooser.notes_on_unseen_effects(shares)
+    per_root = calls_in_all_roots(here, found)
+    _refuse_paths_that_it_did_not_change(here, per_root, options)
+    parts = parts_of_work(here, per_root, options, _command_for(here, found, "--git"), idle_goal(found.work))
+    passed_over = chooser.note_on_later_turns(per_root) if name is None else []
+    unseen = [] if options.only else chooser.notes_on_unseen_effects(per_root)
     parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over, unseen))
     try:
         result = restore(here, f"before a {unit}", parts, options)
@@ -72,10 +72,10 @@ def undo_work(here: Workspace, unit: Unit, name: str | Share | None, options: Re
     return result
 
 
-def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> Share:
+def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> RootCalls:
     """Return the work of this name. For a small number, raise an error that gives the commands for a count."""
     try:
-        return find_share(here, unit, name)
+        return find_root_calls(here, unit, name)
     except ShortIdError:
         if not name.isdecimal() or not int(name):
             raise
@@ -92,20 +92,22 @@ def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> Sha
     raise UsageError(message)
 
 
-def _way_to_earlier_work(here: Workspace, earlier: Share, options: RestoreOptions) -> str:
+def _way_to_earlier_work(here: Workspace, earlier: RootCalls, options: RestoreOptions) -> str:
     command = _command_for(here, earlier, *(["--git"] if options.git else []))
     return f"The last changes before it were made by {_title(earlier)}. To take those back, run: {command}"
 
 
-def _refuse_paths_that_it_did_not_change(here: Workspace, shares: list[Share], options: RestoreOptions) -> None:
+def _refuse_paths_that_it_did_not_change(here: Workspace, per_root: list[RootCalls], options: RestoreOptions) -> None:
     """Otherwise a misspelt --only would look like success."""
-    calls = [(each.workspace, call) for each in shares for call in each.work.calls] if options.only else []
+    calls = [(each.workspace, call) for each in per_root for call in each.work.calls] if options.only else []
     changed = [workspace.root / each.path for workspace, call in calls for each in own_edits(workspace.store, call)]
     changed += [workspace.root / each.path for workspace, call in calls for each in call.uncaptured]
     for given in () if any(call.status == "open" for _, call in calls) else options.only:
         wanted = LOOSE / inside(LOOSE, here.root / given)
         if not any(path.is_relative_to(wanted) for path in changed):
-            raise NotFoundError(f"That {shares[0].work.unit} did not change {for_people(wanted)}. --dry-run lists all.")
+            raise NotFoundError(
+                f"That {per_root[0].work.unit} did not change {abbreviate_home(wanted)}. --dry-run lists all."
+            )
 
 
 def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str]) -> GoalFinder:
@@ -117,13 +119,13 @@ def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str]
     return find
 
 
-def _title(share: Share) -> str:
-    work, first = share.work, share.work.calls[-1]
-    prompt = share.workspace.store.turns.prompt(work.session, first.turn_id)
+def _title(root_calls: RootCalls) -> str:
+    work, first = root_calls.work, root_calls.work.calls[-1]
+    prompt = root_calls.workspace.store.turns.prompt(work.session, first.turn_id)
     return name_work(work.unit, prompt, work.session.agent, datetime_from_ns(first.started))
 
 
-def _command_for(here: Workspace, share: Share, *options: str) -> str:
-    store = here.store if here.has_store and share.work.unit != "call" else share.workspace.store
-    name = name_of(store, share.work)
-    return shlex.join([*our_command(here), "undo", f"--{share.work.unit}", *([name] if name else []), *options])
+def _command_for(here: Workspace, root_calls: RootCalls, *options: str) -> str:
+    store = here.store if here.has_store and root_calls.work.unit != "call" else root_calls.workspace.store
+    name = name_of(store, root_calls.work)
+    return shlex.join([*our_command(here), "undo", f"--{root_calls.work.unit}", *([name] if name else []), *options])

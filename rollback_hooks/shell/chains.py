@@ -21,19 +21,19 @@ class Stage:
 
 
 @dataclass(slots=True)
-class Pipeline:
+class ShellPipeline:
     operator: str
     """The `&&` or `||` before this pipeline, or "" for the first."""
     stages: list[Stage] = field(default_factory=list)
     is_negated: bool = False
 
 
-def pipelines_of(statement: Node) -> list[Pipeline]:
-    pipelines, pending = [Pipeline("")], [statement]
+def pipelines_of(statement: Node) -> list[ShellPipeline]:
+    pipelines, pending = [ShellPipeline("")], [statement]
     while pending:
         node, current = pending.pop(), pipelines[-1]
         if node.type in ("&&", "||"):
-            pipelines.append(Pipeline(node.type))
+            pipelines.append(ShellPipeline(node.type))
         elif node.type == "!":
             current.is_negated = True
         elif node.type in _JOINED:

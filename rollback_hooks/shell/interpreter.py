@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from rollback_hooks.base.model.effects import Effects, RunKind
-from rollback_hooks.shell.chains import REDIRECTIONS, Pipeline, Stage, group_into_words, pipelines_of
+from rollback_hooks.shell.chains import REDIRECTIONS, ShellPipeline, Stage, group_into_words, pipelines_of
 from rollback_hooks.shell.invocation import Invocation, TooComplex
 from rollback_hooks.shell.parsing import parse
 from rollback_hooks.shell.programs.rules import is_harmless_variable
@@ -175,7 +175,7 @@ class ShellReader:
                 ends = Ends(after.success, _merged(ends.failure, after.failure), output)
         return ends
 
-    def _pipeline(self, pipeline: Pipeline, ways: Ways, given: str) -> Ends:
+    def _pipeline(self, pipeline: ShellPipeline, ways: Ways, given: str) -> Ends:
         results = []
         for way in ways:
             ends = _either([way], given)

@@ -18,7 +18,7 @@ from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.system import gitdir, locations, own_command, paths
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.workspace.log.log import RegressionLog
-from rollback_hooks.workspace.scan.busy_files import IN_HASTE, Haste
+from rollback_hooks.workspace.scan.busy_files import DEFER_BUSY_FILES, BusyFilePolicy
 from rollback_hooks.workspace.scan.loose import scan_loose
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.policy import CaptureRules
@@ -27,7 +27,7 @@ from rollback_hooks.workspace.scan.scanner import Scanner, State
 from rollback_hooks.workspace.scan.secret_values import masker_for
 from rollback_hooks.workspace.scan.survey import LooseRules
 from rollback_hooks.workspace.scan.walk import Progress, Watching
-from rollback_hooks.workspace.store import OpenStore, open_store, owner_of
+from rollback_hooks.workspace.store import StoreTables, open_store, owner_of
 from rollback_hooks.workspace.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.workspace.store.database import NoRoomError, note_that_it_has_a_history
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -118,7 +118,7 @@ class Workspace:
         return "store" in vars(self) or owner_of(self.folder) is not None
 
     @cached_property
-    def store(self) -> OpenStore:
+    def store(self) -> StoreTables:
         """Made on first use."""
         # Roots of one store have to share a connection, or one would wait for the lock that the other holds.
         same = (each for each in self._family.values() if each.folder == self.folder and "store" in vars(each))
@@ -203,15 +203,21 @@ class Workspace:
         """These stay true from one operation to the next, so whoever reports them should do so only once."""
         return self._about_settings + self.plugins.loading_problems() + self._about_last_scan
 
-    def scan(self, *, everything: bool = False, exact_git: bool = False, haste: Haste | None = IN_HASTE) -> State:
+    def scan(
+        self,
+        *,
+        everything: bool = False,
+        exact_git: bool = False,
+        busy_policy: BusyFilePolicy | None = DEFER_BUSY_FILES,
+    ) -> State:
         """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it.
 
-        Without `haste`, busy files are read too.
+        Without `busy_policy`, busy files are read too.
         """
         with self._naming_what_fills_the_disk(), self.store.transaction():
             self.last_scan_is_recorded = False
             reported = self._watching.take() if self._watching else None
-            state = self.scanner.scan(None if everything else reported, exact_git=exact_git, haste=haste)
+            state = self.scanner.scan(None if everything else reported, exact_git=exact_git, busy_policy=busy_policy)
             if self._watching is None:
                 self.scanner.save()
             self._about_last_scan, self.not_captured = state.warnings, state.problems
@@ -266,7 +272,7 @@ class Workspace:
 
     def checkpoint(self, cause: Cause) -> Recorded:
         with self.recording():
-            return self.record(self.scan(haste=None if cause.source == "manual" else IN_HASTE), cause)
+            return self.record(self.scan(busy_policy=None if cause.source == "manual" else DEFER_BUSY_FILES), cause)
 
     def announce_new_checkpoints(self) -> None:
         """Under the lock this does nothing, and whoever holds the lock calls it again afterwards."""
@@ -315,7 +321,9 @@ class LooseWorkspace(Workspace):
     def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
         self._paths, self._passed_over = set(paths), passed_over
 
-    def scan(self, *, everything: bool = False, exact_git: bool = False, haste: Haste | None = None) -> State:
+    def scan(
+        self, *, everything: bool = False, exact_git: bool = False, busy_policy: BusyFilePolicy | None = None
+    ) -> State:
         with self.store.transaction():
             state = scan_loose(self.store, self._paths, self._passed_over or {}, self.rules, loose_rules(self.config))
         self.not_captured = state.problems

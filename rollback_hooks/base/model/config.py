@@ -79,7 +79,7 @@ class Verify(_Table):
     timeout: Annotated[Seconds, Field(le=540)] = 120.0
 
 
-class Plugins(_Table):
+class PluginSettings(_Table):
     disable: tuple[str, ...] = ()
 
 
@@ -96,7 +96,7 @@ class Config(_Table):
     retention: Retention = Retention.model_construct()
     regressions: Regressions = Regressions.model_construct()
     verify: Verify = Verify.model_construct()
-    plugins: Plugins = Plugins.model_construct()
+    plugins: PluginSettings = PluginSettings.model_construct()
 
     def leaves_alone(self, folder: Path) -> bool:
         return any(folder.is_relative_to(locations.real(os.path.expanduser(each))) for each in self.leave_alone)

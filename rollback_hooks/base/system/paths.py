@@ -56,7 +56,7 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
-def for_people(path: str | Path) -> str:
+def abbreviate_home(path: str | Path) -> str:
     """An absolute path in the home folder starts with a tilde. Any other path stays as it is."""
     text, home = os.fspath(path), os.path.realpath(Path.home())
     return "~" + text.removeprefix(home) if home != "/" and is_within(text, home) else text

@@ -11,11 +11,11 @@ from textual.widgets import Footer, Input, Static
 
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.strings import printable
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.browser.items import FileItem, HunkItem, Item, TurnItem
 from rollback_hooks.cli.browser.planning import PlanScreen
 from rollback_hooks.cli.browser.tree import TurnTree
-from rollback_hooks.history.summaries.reader import Teller
+from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.library.store import RestoreKeywords
 from rollback_hooks.library.text.restores import format_revert_result
@@ -48,7 +48,7 @@ class Browser(App[None]):
     def __init__(self, store: InternalStore) -> None:
         super().__init__()
         self._store = store
-        self._teller = store.teller()
+        self._history = store.history_reader()
         self._version: object = None
         self._query = ""
         self._tree = TurnTree()
@@ -75,12 +75,12 @@ class Browser(App[None]):
         return len(self.screen_stack) == 1 or action not in ("undo", "redo", "search", "show_all")
 
     def _show_turns(self, *, keeps_its_place: bool) -> None:
-        teller, place = self._teller, printable(for_people(self._store.workspace))
-        self._version = teller.version()
-        turns = search_turns(teller, self._query) if self._query else teller.turns
+        history_reader, place = self._history, printable(abbreviate_home(self._store.workspace))
+        self._version = history_reader.version()
+        turns = search_turns(history_reader, self._query) if self._query else history_reader.turns
         self._tree.border_title = Text(f"Turns with {printable(self._query)}" if self._query else f"Turns in {place}")
         self._tree.border_subtitle = "Esc shows all" if self._query else ""
-        items = (TurnItem(teller, each) for each in turns)
+        items = (TurnItem(history_reader, each) for each in turns)
         self._tree.show(items, keeps_its_place=keeps_its_place, opens=_MOST_MATCHES_OPENED if self._query else 1)
         if not turns:
             self._detail.update("No turn has that." if self._query else "No agent has worked here yet.")
@@ -89,8 +89,8 @@ class Browser(App[None]):
 
     def _follow(self) -> None:
         """It takes no lock and reads no file of the workspace, so that no hook waits for it."""
-        if len(self.screen_stack) == 1 and self._teller.version() != self._version:
-            self._teller = Teller(self._store.core, may_scan=False)
+        if len(self.screen_stack) == 1 and self._history.version() != self._version:
+            self._history = HistoryReader(self._store.core, may_scan=False)
             self._show_turns(keeps_its_place=True)
 
     def on_tree_node_highlighted(self) -> None:
@@ -140,7 +140,7 @@ class Browser(App[None]):
         only = [file.root.root / file.deltas[0].path for file in files]
 
         def restore(options: RestoreKeywords) -> RestoreResult:
-            return self._store.undo_story(chosen[0].story, hunks, **(options | RestoreKeywords(only=only)))
+            return self._store.undo_summarized(chosen[0].summary, hunks, **(options | RestoreKeywords(only=only)))
 
         choices = [*([] if only else ["git"]), "skip_conflicts", "force", "no_fault"]
         self.push_screen(PlanScreen(restore, choices, hunks), self._after_a_restore)
@@ -153,7 +153,7 @@ class Browser(App[None]):
             return
         self.results.append(result)
         self._tree.forget_picks()
-        self._teller = self._store.teller()
+        self._history = self._store.history_reader()
         self._show_turns(keeps_its_place=True)
         self._detail.update(Text(format_revert_result(result)))
         self._result_is_shown = True

@@ -7,9 +7,9 @@ from itertools import dropwhile
 from rich.text import Text
 
 from rollback_hooks.base.strings import datetime_from_ns, plural, printable, summarize_names
-from rollback_hooks.base.system.paths import for_people
-from rollback_hooks.history.summaries.calls import FileStory
-from rollback_hooks.history.summaries.work import Story
+from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.history.summaries.calls import FileSummary
+from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library.text.layout import when
 from rollback_hooks.restore.hunks import Hunk
 
@@ -29,22 +29,22 @@ def _line(text: str, style: str = "") -> Text:
     return Text(printable(shown.removesuffix("\r"), keep="\t\n"), style)
 
 
-def of_work(story: Story, title: str, by: str) -> Text:
-    lines = [_line(title, "bold"), _line(f"{when(datetime_from_ns(story.started))}, {by}", "dim")]
-    if story.undone:
-        lines.append(_line(f"This is {story.undone}.", "magenta"))
-    lines += (_line(f"Committed {commit.hash} {commit.subject}") for commit in story.commits)
-    lost = {"Only a checkpoint can give back": story.losses, "Gone, and in no checkpoint": story.not_saved}
+def of_work(summary: WorkSummary, title: str, by: str) -> Text:
+    lines = [_line(title, "bold"), _line(f"{when(datetime_from_ns(summary.started))}, {by}", "dim")]
+    if summary.undone:
+        lines.append(_line(f"This is {summary.undone}.", "magenta"))
+    lines += (_line(f"Committed {commit.hash} {commit.subject}") for commit in summary.commits)
+    lost = {"Only a checkpoint can give back": summary.losses, "Gone, and in no checkpoint": summary.not_saved}
     lines += (
-        _line(f"{k}: {summarize_names(list(map(for_people, names)))}", "red") for k, names in lost.items() if names
+        _line(f"{k}: {summarize_names(list(map(abbreviate_home, names)))}", "red") for k, names in lost.items() if names
     )
-    lines += (_line(note, "yellow") for note in story.notes)
-    if story.changed_nothing:
+    lines += (_line(note, "yellow") for note in summary.notes)
+    if summary.changed_nothing:
         lines.append(_line("Nothing changed.", "dim"))
-    return Text("\n").join([*lines, Text(), of_files(story.files)])
+    return Text("\n").join([*lines, Text(), of_files(summary.files)])
 
 
-def of_files(files: Sequence[FileStory]) -> Text:
+def of_files(files: Sequence[FileSummary]) -> Text:
     parts: list[Text] = []
     for file in files[:_MOST_FILES]:
         if sum(part.plain.count("\n") for part in parts) < _MOST_LINES:
@@ -54,13 +54,13 @@ def of_files(files: Sequence[FileStory]) -> Text:
     return Text("\n\n").join(parts)
 
 
-def of_patch(file: FileStory, patch: str) -> Text:
+def of_patch(file: FileSummary, patch: str) -> Text:
     every = patch.split("\n")[:-1]
     lines = list(dropwhile(lambda line: not line.startswith("@@"), every)) or every[-1:]
     shown = [_line(line, _LINE_STYLES.get(line[:1], "")) for line in lines[:_MOST_LINES]]
     if more := len(lines) - len(shown):
         shown.append(_line(f"And {plural(more, 'more line')}. `diff --turn` prints them all.", "dim"))
-    return Text("\n").join([_line(f"{file.change.change} {for_people(file.path)}", "bold underline"), *shown])
+    return Text("\n").join([_line(f"{file.change.change} {abbreviate_home(file.path)}", "bold underline"), *shown])
 
 
 def of_hunks(hunks: Sequence[Hunk]) -> Text:

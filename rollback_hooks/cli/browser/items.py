@@ -8,11 +8,11 @@ from functools import cached_property
 from rich.text import Text
 
 from rollback_hooks.base.strings import plural, printable, shorten
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.browser import details
-from rollback_hooks.history.summaries.calls import CallStory, FileStory
-from rollback_hooks.history.summaries.reader import Teller, TurnStart
-from rollback_hooks.history.summaries.work import Story
+from rollback_hooks.history.summaries.calls import CallSummary, FileSummary
+from rollback_hooks.history.summaries.reader import HistoryReader, TurnStart
+from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library.text.folding import COLOURS
 from rollback_hooks.restore.hunks import Hunk, hunks_of
 
@@ -25,7 +25,7 @@ Key = tuple[Hashable, ...]
 class Item(ABC):
     key: Key
     """It stays the same when history is read anew, and starts with the key of the row above."""
-    story: Story
+    summary: WorkSummary
     """The turn or call that this is, or is a part of."""
 
     @abstractmethod
@@ -43,47 +43,46 @@ class Item(ABC):
 
 
 class TurnItem(Item):
-    def __init__(self, teller: Teller, start: TurnStart) -> None:
-        self._teller = teller
+    def __init__(self, history_reader: HistoryReader, start: TurnStart) -> None:
+        self._history = history_reader
         self.key = (start.key,)
-        self.story = teller.story_of_turn(start)
+        self.summary = history_reader.summary_of_turn(start)
 
     def label(self) -> Text:
-        state = {"undone": "↩ ", "partly undone": "½ ", None: ""}[self.story.undone]
-        prompt = shorten(self.story.prompt or "(no prompt)", _LONGEST_LABEL)
-        return Text.assemble((f"{details.short_time(self.story.started)} ", "dim"), (state, "magenta"), prompt)
+        state = {"undone": "↩ ", "partly undone": "½ ", None: ""}[self.summary.undone]
+        prompt = shorten(self.summary.prompt or "(no prompt)", _LONGEST_LABEL)
+        return Text.assemble((f"{details.short_time(self.summary.started)} ", "dim"), (state, "magenta"), prompt)
 
     def detail(self) -> Text:
-        session = self.story.work.session
-        by = (
-            f"{session.agent}, session {self._teller.name_of_session(session)}, {plural(len(self.story.calls), 'call')}"
-        )
-        return details.of_work(self.story, self.story.prompt or "No prompt was recorded.", by)
+        session = self.summary.work.session
+        calls = plural(len(self.summary.calls), "call")
+        by = f"{session.agent}, session {self._history.name_of_session(session)}, {calls}"
+        return details.of_work(self.summary, self.summary.prompt or "No prompt was recorded.", by)
 
     @property
     def can_open(self) -> bool:
-        return bool(self.story.work.calls)
+        return bool(self.summary.work.calls)
 
     def children(self) -> Sequence[Item]:
-        files = [FileItem(self, file) for file in self.story.files]
-        return [*files, *(CallItem(self._teller, self, call) for call in self.story.calls)]
+        files = [FileItem(self, file) for file in self.summary.files]
+        return [*files, *(CallItem(self._history, self, call) for call in self.summary.calls)]
 
 
 class CallItem(Item):
-    def __init__(self, teller: Teller, turn: TurnItem, call: CallStory) -> None:
+    def __init__(self, history_reader: HistoryReader, turn: TurnItem, call: CallSummary) -> None:
         self._call = call
         self.key = (*turn.key, call.row.started)
-        self.story = teller.story_of_call(turn.story, call)
+        self.summary = history_reader.summary_of_call(turn.summary, call)
 
     def label(self) -> Text:
-        state = "↩ " if self.story.undone == "undone" else ""
+        state = "↩ " if self.summary.undone == "undone" else ""
         tool, subject = printable(self._call.row.tool_name), shorten(self._call.subject, _LONGEST_LABEL)
         return Text.assemble((state, "magenta"), (f"{tool} ", "cyan"), (subject, "" if self.can_open else "dim"))
 
     def detail(self) -> Text:
         row = self._call.row
         by = f"{row.tool_name}{f', in the subagent {row.subagent}' if row.subagent else ''}"
-        return details.of_work(self.story, self._call.subject or row.tool_name, by)
+        return details.of_work(self.summary, self._call.subject or row.tool_name, by)
 
     @property
     def can_open(self) -> bool:
@@ -94,14 +93,14 @@ class CallItem(Item):
 
 
 class FileItem(Item):
-    def __init__(self, work: Item, file: FileStory) -> None:
+    def __init__(self, work: Item, file: FileSummary) -> None:
         self.file = file
         self.key = (*work.key, file.path)
-        self.story = work.story
+        self.summary = work.summary
 
     def label(self) -> Text:
         kind = self.file.change.change
-        folder, name = os.path.split(printable(for_people(self.file.path)))
+        folder, name = os.path.split(printable(abbreviate_home(self.file.path)))
         return Text.assemble((f"{_SIGNS[kind]} ", COLOURS[kind]), name, (f" {folder}", "dim"))
 
     def detail(self) -> Text:
@@ -125,7 +124,7 @@ class HunkItem(Item):
         self.file = file.file
         self.hunk = hunk
         self.key = (*file.key, (hunk.delta, hunk.number))
-        self.story = file.story
+        self.summary = file.summary
 
     def label(self) -> Text:
         header, *lines = self.hunk.text.decode(errors="surrogateescape").split("\n")

@@ -75,7 +75,7 @@ class TurnTree(Tree[Item | More]):
         shown = len(self.root.children) if rows else 0
         self.clear()
         turns = self._add_page(self.root, iter(items), shown)
-        changing = [(node, item) for node, item in turns if item.story.may_have_an_effect][:opens]
+        changing = [(node, item) for node, item in turns if item.summary.may_have_an_effect][:opens]
         opened |= {item.key for _, item in changing} - could_open
         open_again(turns)
         self.root.expand()
@@ -134,7 +134,7 @@ class TurnTree(Tree[Item | More]):
         if not isinstance(item, FileItem | HunkItem):
             self.notify("Pick files or hunks. For a whole turn or call, just press u.")
             return
-        self._picked = {each.key for each in self.picked if each.story is item.story} ^ {item.key}
+        self._picked = {each.key for each in self.picked if each.summary is item.summary} ^ {item.key}
         self._draw_picks()
         self.action_cursor_down()
 

@@ -95,10 +95,10 @@ def check(shell: Shell) -> None:
 
 def _figures(found: Stats, paint: Paint) -> str:
     trend = f", {found.trend}" if found.trend else ""
-    share = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{trend})"
+    root_calls = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{trend})"
     facts = {
         "entries": found.entries,
-        "caught": f"🟢 {found.self_caught}  🔴 {found.prompted}{share}",
+        "caught": f"🟢 {found.self_caught}  🔴 {found.prompted}{root_calls}",
         "repeats stopped": found.repeats_stopped,
         "pending": ", ".join(map(str, found.pending)) or "none",
     }

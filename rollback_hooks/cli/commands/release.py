@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rollback_hooks.base.strings import printable
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.context import Shell
 from rollback_hooks.cli.declaration import Group
 
@@ -20,7 +20,7 @@ def _folder_to_check(shell: Shell) -> Path:
         if (folder / "VERSION").exists():
             return folder
     if skill := os.environ.get("ROLLBACK_HOOKS_SKILL"):
-        shell.tell(lambda _: f"Checking {printable(for_people(skill))}. `--path DIR` checks another skill.")
+        shell.tell(lambda _: f"Checking {printable(abbreviate_home(skill))}. `--path DIR` checks another skill.")
     return Path(skill or shell.root)
 
 

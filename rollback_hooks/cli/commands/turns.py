@@ -85,14 +85,14 @@ def _is_a_name(shell: Shell, name: str) -> bool:
 
 def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: bool) -> None:
     """A person gets the summary and the patch together."""
-    story = shell.any_store.teller().story_of(unit, name)
-    changes = [file.change for file in story.files]
-    title = name_work(unit, story.prompt, story.work.session.agent, datetime_from_ns(story.started))
-    notes = [*story.notes, *(f"It committed {commit.hash} {commit.subject}" for commit in story.commits)]
-    notes += [f"It also removed or changed {path}, which no checkpoint holds." for path in story.not_saved]
+    summary = shell.any_store.history_reader().summary_of(unit, name)
+    changes = [file.change for file in summary.files]
+    title = name_work(unit, summary.prompt, summary.work.session.agent, datetime_from_ns(summary.started))
+    notes = [*summary.notes, *(f"It committed {commit.hash} {commit.subject}" for commit in summary.commits)]
+    notes += [f"It also removed or changed {path}, which no checkpoint holds." for path in summary.not_saved]
 
     def heading(paint: Paint) -> str:
-        state = f", which is {story.undone}" if story.undone else ""
+        state = f", which is {summary.undone}" if summary.undone else ""
         return paragraphs(
             paint(wrap(f"{title[0].upper()}{title[1:]}{state}:"), "bold"),
             *(paint(wrap(note), "yellow") for note in notes),
@@ -100,12 +100,12 @@ def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: boo
 
     if sys.stdout.isatty() and not shell.json:
         paint = paint_for(sys.stdout)
-        summary = paragraphs(heading(paint), format_differences(changes, paint))
-        print_patch(shell, "".join(file.patch() for file in story.files), summary)
+        overview = paragraphs(heading(paint), format_differences(changes, paint))
+        print_patch(shell, "".join(file.patch() for file in summary.files), overview)
         return
     shell.tell(heading)
     if wants_a_patch:
-        pieces = [(file.change, file.patch() if shell.json else file.patch_for_git()) for file in story.files]
+        pieces = [(file.change, file.patch() if shell.json else file.patch_for_git()) for file in summary.files]
         _show_patches(shell, pieces)
     else:
         _show_summary(shell, changes)

@@ -8,7 +8,7 @@ import typer
 from rollback_hooks.base.model.records import Checkpoint
 from rollback_hooks.base.model.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable, size_text, summarize_names
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.commands.history import Id
 from rollback_hooks.cli.commands.undo import DryRun
 from rollback_hooks.cli.commands.units import check_duration
@@ -36,7 +36,9 @@ def _status(status: Status, paint: Paint) -> str:
     word = "protected" if status.agents else "captured"
     if status.paths:
         verdicts = {True: (word, "green"), False: (f"not {word}", "red")}
-        top = table([[for_people(each.path), verdicts[each.protected], each.detail] for each in status.paths], paint)
+        top = table(
+            [[abbreviate_home(each.path), verdicts[each.protected], each.detail] for each in status.paths], paint
+        )
     else:
         latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
         protected = f"{plural(status.files, 'file')}, {size_text(status.bytes)}"
@@ -177,7 +179,7 @@ def purge(
         if found.git_history:
             amount += ", and all stored git history"
         return (
-            f"{verb} {amount}: {summarize_names(list(map(for_people, found.paths)), 20)}"
+            f"{verb} {amount}: {summarize_names(list(map(abbreviate_home, found.paths)), 20)}"
             if found.paths or found.git_history
             else "The store has no copy of that."
         )

@@ -11,7 +11,7 @@ from tree_sitter import Node
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.masking import MASK, Masker
 from rollback_hooks.cli.report.privacy import Privacy
-from rollback_hooks.history.summaries.calls import CallStory
+from rollback_hooks.history.summaries.calls import CallSummary
 from rollback_hooks.shell.parsing import parse
 
 _PRINT_THEIR_ARGUMENTS = (b"echo", b"printf", b"sed")
@@ -22,7 +22,7 @@ _MOST_SEARCHED = 20
 _SECONDS_TO_PARSE = 1
 
 
-def shown_command(call: CallStory, privacy: Privacy, masker: Masker) -> str:
+def shown_command(call: CallSummary, privacy: Privacy, masker: Masker) -> str:
     """Return the command with its secrets masked, and with the text that it writes into a private file."""
     command, names, content = call.row.command or "", _private_targets(call, privacy), _private_content(call, privacy)
     if names or content != b"":
@@ -30,7 +30,7 @@ def shown_command(call: CallStory, privacy: Privacy, masker: Masker) -> str:
     return masker.mask(command)
 
 
-def _private_targets(call: CallStory, privacy: Privacy) -> set[str]:
+def _private_targets(call: CallSummary, privacy: Privacy) -> set[str]:
     """Return the names of the private files that the command visibly writes."""
     return {
         PurePath(touch.path).name
@@ -41,7 +41,7 @@ def _private_targets(call: CallStory, privacy: Privacy) -> set[str]:
     }
 
 
-def _private_content(call: CallStory, privacy: Privacy) -> bytes | None:
+def _private_content(call: CallSummary, privacy: Privacy) -> bytes | None:
     """Return what the private files held that the call changed, or None if that is no longer known."""
     if any((part.is_pruned or part.is_damaged) and part.row.owns is None for part in call.parts):
         return None

@@ -14,9 +14,9 @@ from rollback_hooks.base.system.own_command import NAME
 from rollback_hooks.cli.report.chart import columns_over_time
 from rollback_hooks.cli.report.privacy import Privacy
 from rollback_hooks.cli.report.rollbacks import Rollback, newest_rollbacks
-from rollback_hooks.cli.report.timeline import Turn, newest_turns
+from rollback_hooks.cli.report.timeline import TimelineTurn, newest_turns
 from rollback_hooks.history.lessons.stats import stats
-from rollback_hooks.history.summaries.reader import Teller
+from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.workspace.log.entry import Regression, principle_key
 from rollback_hooks.workspace.log.masking import masked_entry
@@ -67,15 +67,15 @@ def _masked(value: Any, masker: Masker) -> Any:
 
 
 def render(workspace: Workspace) -> str:
-    environment, masker, teller = _environment(), workspace.masker(), Teller(workspace)
+    environment, masker, history_reader = _environment(), workspace.masker(), HistoryReader(workspace)
     entries = _masked([masked_entry(entry, masker) for entry in workspace.log.entries()], masker)
-    turns, rollbacks, older_rollbacks = list[Turn](), list[Rollback](), 0
+    turns, rollbacks, older_rollbacks = list[TimelineTurn](), list[Rollback](), 0
     if workspace.has_store:
         privacy = Privacy(workspace.store)
-        turns = _masked(newest_turns(teller, privacy, masker), masker)
-        rollbacks, older_rollbacks = _masked(newest_rollbacks(teller, privacy, masker), masker)
+        turns = _masked(newest_turns(history_reader, privacy, masker), masker)
+        rollbacks, older_rollbacks = _masked(newest_rollbacks(history_reader, privacy, masker), masker)
     of_entry = {entry.key: [each for each in rollbacks if each.entry_key == entry.key] for entry in entries}
-    events: list[Turn | Rollback] = [*turns, *rollbacks]
+    events: list[TimelineTurn | Rollback] = [*turns, *rollbacks]
     script, (unit, columns) = environment.get_template("report.js").render(), columns_over_time(entries)
     return environment.get_template("report.html").render(
         name=workspace.root.name,
@@ -93,7 +93,7 @@ def render(workspace: Workspace) -> str:
         paths_of={entry.key: _paths_of(entry, of_entry[entry.key]) for entry in entries},
         events=sorted(events, key=lambda each: each.at, reverse=True),
         anchors={step.anchor for turn in turns for step in turn.steps},
-        older_turns=len(teller.turns) - len(turns) if workspace.has_store else 0,
+        older_turns=len(history_reader.turns) - len(turns) if workspace.has_store else 0,
         older_rollbacks=older_rollbacks,
         script=script,
         # The page allows this one script, and no other.

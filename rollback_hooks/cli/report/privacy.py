@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import EMPTY, Delta
 
@@ -16,7 +16,7 @@ from rollback_hooks.workspace.store.trees import EMPTY, Delta
 class Privacy:
     """It reads the root's whole history once, since a copy may be made long before its rollback."""
 
-    def __init__(self, store: OpenStore) -> None:
+    def __init__(self, store: StoreTables) -> None:
         self._store = store
         self._private: set[bytes] = set()
         self._public: set[bytes] = set()

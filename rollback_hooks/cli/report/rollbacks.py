@@ -10,17 +10,17 @@ from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.strings import datetime_from_ns, plural
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.locations import Root, path_as_seen_from
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.report.privacy import Privacy
 from rollback_hooks.cli.report.timeline import Step, prompt_of, step_of
 from rollback_hooks.history.changes.work import work_around
-from rollback_hooks.history.changes.work_across_roots import Share, open_roots
-from rollback_hooks.history.summaries.reader import Teller
+from rollback_hooks.history.changes.work_across_roots import RootCalls, open_roots
+from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.restore.git.work import describe_git_change
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.workspace.scan.patch import patch
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Delta
@@ -54,10 +54,10 @@ class Rollback:
     git: list[str]
 
 
-def newest_rollbacks(teller: Teller, privacy: Privacy, masker: Masker) -> tuple[list[Rollback], int]:
+def newest_rollbacks(history_reader: HistoryReader, privacy: Privacy, masker: Masker) -> tuple[list[Rollback], int]:
     """Newest first, and how many older ones there are."""
-    restores = [each for each in teller.here.store.restores.all() if _did_something(each)]
-    shown = [_rollback(teller, privacy, masker, restore) for restore in restores[:MOST_ROLLBACKS]]
+    restores = [each for each in history_reader.here.store.restores.all() if _did_something(each)]
+    shown = [_rollback(history_reader, privacy, masker, restore) for restore in restores[:MOST_ROLLBACKS]]
     return shown, len(restores) - len(shown)
 
 
@@ -65,14 +65,18 @@ def _did_something(restore: RestoreRow) -> bool:
     return restore.before != restore.after or bool(restore.details.git or restore.details.together)
 
 
-def _rollback(teller: Teller, privacy: Privacy, masker: Masker, restore: RestoreRow) -> Rollback:
-    here, details = teller.here, restore.details
+def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, restore: RestoreRow) -> Rollback:
+    here, details = history_reader.here, restore.details
     others = open_roots(here, [root for root in map(Root.from_json, details.together) if root != here.address])
     parts = [(each, row) for each in others if (row := each.store.restores.with_op_id(restore.op_id))]
-    guilty = [Share(root, work_around(root.store, "call", call)) for root, call in _guilty_calls(here, restore, parts)]
-    stories = [teller.story_of_share(each) for each in guilty[:_MOST_GUILTY_CALLS]]
+    guilty = [
+        RootCalls(root, work_around(root.store, "call", call)) for root, call in _guilty_calls(here, restore, parts)
+    ]
+    stories = [history_reader.summary_of_calls(each) for each in guilty[:_MOST_GUILTY_CALLS]]
     elsewhere = [
-        FileDiff(for_people(path_as_seen_from(here.root, root.root, path)), [], "content left out: it lies elsewhere")
+        FileDiff(
+            abbreviate_home(path_as_seen_from(here.root, root.root, path)), [], "content left out: it lies elsewhere"
+        )
         for root, row in parts
         for path in (change["path"] for change in row.details.changes)
     ]
@@ -83,8 +87,8 @@ def _rollback(teller: Teller, privacy: Privacy, masker: Masker, restore: Restore
         title=_title(restore),
         redone=restore.redone,
         entry_key=restore.regression,
-        prompts=list(dict.fromkeys(prompt_of(story, masker) for story in stories if story.prompt)),
-        guilty=[step_of(teller, call, privacy, masker) for story in stories for call in story.calls[-1:]],
+        prompts=list(dict.fromkeys(prompt_of(summary, masker) for summary in stories if summary.prompt)),
+        guilty=[step_of(history_reader, call, privacy, masker) for summary in stories for call in summary.calls[-1:]],
         more_guilty=len(guilty) - len(stories),
         files=_diffs(here.store, privacy, masker, restore) + elsewhere,
         git=list(dict.fromkeys(describe_git_change(each) for each in git if not each.name.startswith(RESCUE_REFS))),
@@ -109,7 +113,7 @@ def _guilty_calls(
     )
 
 
-def _diffs(store: OpenStore, privacy: Privacy, masker: Masker, restore: RestoreRow) -> list[FileDiff]:
+def _diffs(store: StoreTables, privacy: Privacy, masker: Masker, restore: RestoreRow) -> list[FileDiff]:
     ignored = {change["path"] for change in restore.details.changes if change["ignored"]}
     try:
         deltas = work_changes(store.trees.diff(restore.after, restore.before))
@@ -122,7 +126,7 @@ def _diffs(store: OpenStore, privacy: Privacy, masker: Masker, restore: RestoreR
     return shown + [FileDiff(each.path, [], f"only {_MOST_DIFFS} diffs are shown") for each in deltas[_MOST_DIFFS:]]
 
 
-def _diff(store: OpenStore, privacy: Privacy, masker: Masker, delta: Delta, was_ignored: bool) -> FileDiff:
+def _diff(store: StoreTables, privacy: Privacy, masker: Masker, delta: Delta, was_ignored: bool) -> FileDiff:
     if why := "git ignores it" if was_ignored else privacy.why_left_out(delta):
         return FileDiff(delta.path, [], f"content left out: {why}")
     head, mark, body = patch(store.objects, delta).partition("\n@@ ")

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.base.system.paths import nearest_covering, parents
-from rollback_hooks.history.changes.call_intervals import Stretch, stretches_of
+from rollback_hooks.history.changes.call_intervals import CallInterval, intervals_of
 from rollback_hooks.workspace.scan.changes import is_work, without_uncaptured
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import RestoreRow
@@ -78,10 +78,10 @@ def _gives_way(call: CallRow, claim: Claim, rival: CallRow, rival_s_claim: Claim
     return rival_s_claim > claim or (rival_s_claim == claim and is_within and rival.session != call.session)
 
 
-def edits_of(store: OpenStore, call: CallRow, present: State | None = None) -> list[Edit]:
+def edits_of(store: StoreTables, call: CallRow, present: State | None = None) -> list[Edit]:
     """In the order of time. A path comes twice if something else came between its changes."""
     own, found, given_up_at = Claims(call), [], _first_undo_while_open(store, call)
-    for start, end, others in stretches_of(store, call, present) if call.owns != [] else ():
+    for start, end, others in intervals_of(store, call, present) if call.owns != [] else ():
         rivals = list(map(Claims, others))
         deltas = without_uncaptured(
             list(filter(is_work, store.trees.diff(start.tree, end.tree))), start.notes, end.notes
@@ -97,7 +97,7 @@ def edits_of(store: OpenStore, call: CallRow, present: State | None = None) -> l
     return found
 
 
-def _first_undo_while_open(store: OpenStore, call: CallRow) -> float:
+def _first_undo_while_open(store: StoreTables, call: CallRow) -> float:
     """Its checkpoint. Until such a call reports its end it is taken for dead, and owns only what it names."""
     later = store.restores.between(call.started, None) if call.status == "open" else []
     return min((each.safety for each in later if call.seq in each.details.calls and not each.redone), default=math.inf)
@@ -109,14 +109,14 @@ def in_order_of_time(edits: Iterable[Edit]) -> list[Edit]:
     return sorted(best.values(), key=lambda edit: edit.order)
 
 
-def own_edits(store: OpenStore, call: CallRow) -> list[Delta]:
+def own_edits(store: StoreTables, call: CallRow) -> list[Delta]:
     return [edit.delta for edit in edits_of(store, call)]
 
 
-def git_stretches_of(store: OpenStore, call: CallRow, present: State | None) -> list[Stretch]:
+def git_intervals_of(store: StoreTables, call: CallRow, present: State | None) -> list[CallInterval]:
     """Those in which git's state changed, and this call is the one that did it."""
     claim, found = Claims(call).on_git(), []
-    for each in stretches_of(store, call, present) if claim else ():
+    for each in intervals_of(store, call, present) if claim else ():
         if each.start.git and each.start.git != each.end.git:
             # The worktrees of a repository share most of its refs.
             elsewhere = [c for c in store.calls.overlapping_in_other_roots(call) if Claims(c).on_git() == Claim.NAMED]
@@ -126,7 +126,7 @@ def git_stretches_of(store: OpenStore, call: CallRow, present: State | None) -> 
     return found
 
 
-def calls_taken_back_by(store: OpenStore, state: State, since: int, deltas: list[Delta]) -> list[CallRow]:
+def calls_taken_back_by(store: StoreTables, state: State, since: int, deltas: list[Delta]) -> list[CallRow]:
     """The calls after the checkpoint `since` whose changes a restore takes back, newest first.
 
     Of a call that has not ended, only what it names counts, since its host may have been killed long ago.
@@ -144,7 +144,7 @@ def calls_taken_back_by(store: OpenStore, state: State, since: int, deltas: list
     return found
 
 
-def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
+def authorship_warnings(store: StoreTables, call: CallRow) -> list[str]:
     """Why some of a call's changes may be someone else's."""
     rivals = [
         other.agent
@@ -165,7 +165,7 @@ def authorship_warnings(store: OpenStore, call: CallRow) -> list[str]:
     return [f"The author is uncertain: {name} {' and '.join(reasons)}, so some of its changes may be someone else's."]
 
 
-def undone_calls(store: OpenStore) -> dict[int, RestoreRow]:
+def undone_calls(store: StoreTables) -> dict[int, RestoreRow]:
     """The calls that restores have undone, and that nothing has brought back since. Each is given with its restore."""
     undone: dict[int, RestoreRow] = {}
     for restore in reversed(store.restores.not_reversed()):
@@ -181,7 +181,7 @@ def is_undone(call: CallRow, undone: dict[int, RestoreRow]) -> bool:
     return call.seq in undone and call.ended is not None and call.ended <= undone[call.seq].at
 
 
-def author_of(store: OpenStore, checkpoint: CheckpointRow, path: str) -> CallRow | None:
+def author_of(store: StoreTables, checkpoint: CheckpointRow, path: str) -> CallRow | None:
     """The call that changed a path in this checkpoint. None for a change between calls."""
     calls = store.calls.spanning(checkpoint.seq)
     if checkpoint.phase == "during" and checkpoint.call is not None:

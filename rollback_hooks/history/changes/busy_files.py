@@ -16,14 +16,14 @@ from rollback_hooks.base.system.paths import split
 from rollback_hooks.history.changes.authorship import author_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.trees import Delta
 
 _MOST_CHECKPOINTS = 200
 
 
-def _looks_like_a_program_s(store: OpenStore, delta: Delta) -> bool:
+def _looks_like_a_program_s(store: StoreTables, delta: Delta) -> bool:
     _, old, new = delta
     if new is None or not new.is_file or (old and not old.is_file):
         return False
@@ -33,7 +33,7 @@ def _looks_like_a_program_s(store: OpenStore, delta: Delta) -> bool:
     return old is None or (new.size > old.size and start.startswith(next(store.objects.stream(old.digest))))
 
 
-def busy_among(root: Path, store: OpenStore, state: State, edits: Collection[Delta], since: int | None) -> set[str]:
+def busy_among(root: Path, store: StoreTables, state: State, edits: Collection[Delta], since: int | None) -> set[str]:
     """Of the paths that some calls have changed, from the checkpoint `since` on.
 
     A call that never ended leaves no time between calls. With `since` None, a file's earlier habits tell instead.
@@ -54,7 +54,7 @@ def busy_among(root: Path, store: OpenStore, state: State, edits: Collection[Del
     return busy
 
 
-def _changes_between_calls(store: OpenStore, state: State, paths: set[str], since: int) -> list[Delta]:
+def _changes_between_calls(store: StoreTables, state: State, paths: set[str], since: int) -> list[Delta]:
     """A deletion does not count: a program that keeps a file busy writes to it."""
     found = []
     for checkpoint in store.checkpoints.after(since, _MOST_CHECKPOINTS) if paths else ():
@@ -70,7 +70,7 @@ def _changes_between_calls(store: OpenStore, state: State, paths: set[str], sinc
     return [each for each in found if each.new]
 
 
-def busy_right_now(store: OpenStore, state: State) -> set[str]:
+def busy_right_now(store: StoreTables, state: State) -> set[str]:
     """Those that have changed since the last checkpoint, and also between two calls of one turn."""
     last_known, is_ignored = store.restores.place().tree, IgnoredIn(store, state.tree, state.notes)
     deltas = store.trees.diff(last_known, state.tree) if last_known else []
@@ -94,7 +94,7 @@ def may_be_meant_by(call: CallRow, path: str) -> bool:
     )
 
 
-def is_a_database_that_it_names(store: OpenStore, call: CallRow, delta: Delta) -> bool:
+def is_a_database_that_it_names(store: StoreTables, call: CallRow, delta: Delta) -> bool:
     """As in `sqlite3 dev.db ...`. Such a change counts as the call's, although a server may write there too."""
     if not (delta.new and delta.new.is_file and delta.new.size and may_be_meant_by(call, delta.path)):
         return False

@@ -8,7 +8,7 @@ from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.notes import Notes
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 
@@ -21,14 +21,14 @@ class Moment(NamedTuple):
     notes: Notes
 
 
-class Stretch(NamedTuple):
+class CallInterval(NamedTuple):
     start: Moment
     end: Moment
     rivals: list[CallRow]
     """The other calls that ran for all of it."""
 
 
-def stretches_of(store: OpenStore, call: CallRow, present: State | None) -> list[Stretch]:
+def intervals_of(store: StoreTables, call: CallRow, present: State | None) -> list[CallInterval]:
     """In the order of time. Given `present`, an open call reaches up to it, or up to where it was last known to run."""
 
     def moment(checkpoint: CheckpointRow) -> Moment:
@@ -62,7 +62,7 @@ def stretches_of(store: OpenStore, call: CallRow, present: State | None) -> list
             cuts.append((saved._replace(tree=restore.before), restored))
     cuts = [(first, first), *sorted(cuts, key=lambda cut: cut[0].seq), (last, last)]
     return [
-        Stretch(start, end, [other for other in rivals if is_loose or _spans(other, start, end)])
+        CallInterval(start, end, [other for other in rivals if is_loose or _spans(other, start, end)])
         for (_, start), (end, _) in pairwise(cuts)
     ]
 

@@ -6,7 +6,7 @@ from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.workspace.scan.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 
@@ -18,7 +18,7 @@ class Gap(NamedTuple):
     """Those that changed up to the first checkpoint after it, and that still differ."""
 
 
-def gap_of(store: OpenStore, call: CallRow, present: State) -> Gap | None:
+def gap_of(store: StoreTables, call: CallRow, present: State) -> Gap | None:
     """Return None if checkpoints cover the whole call, or if none is older than its gap."""
     if call.missed_start:
         start = store.checkpoints.last_before(call.started)

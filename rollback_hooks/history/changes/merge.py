@@ -8,7 +8,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import Conflict, GitError
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.processes import scratch_folder
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Delta, Entry, is_same_entry
 
 _LARGEST_MERGE = 16 << 20
@@ -21,7 +21,7 @@ class _Clash(Exception):
 
 
 def take_back(
-    store: OpenStore, present: bytes, edits: Iterable[Delta], *, merge: bool, force: bool
+    store: StoreTables, present: bytes, edits: Iterable[Delta], *, merge: bool, force: bool
 ) -> tuple[list[Delta], list[Conflict]]:
     """What to write so that `edits`, newest first, are undone. With `force`, a conflict is overwritten."""
     now: dict[str, Entry | None] = {}
@@ -40,7 +40,7 @@ def take_back(
     return [Delta(path, now[path], wanted[path]) for path in changed], [conflicts[path] for path in sorted(conflicts)]
 
 
-def _without(store: OpenStore, edit: Delta, there: Entry | None, merge: bool) -> Entry | None:
+def _without(store: StoreTables, edit: Delta, there: Entry | None, merge: bool) -> Entry | None:
     _, old, new = edit
     if is_same_entry(there, new):
         return old
@@ -63,7 +63,7 @@ def _without(store: OpenStore, edit: Delta, there: Entry | None, merge: bool) ->
     return Entry(mode, len(content), store.objects.put(content))
 
 
-def _merged(store: OpenStore, *versions: Entry) -> bytes:
+def _merged(store: StoreTables, *versions: Entry) -> bytes:
     """Ours, the base and theirs, as `git merge-file` takes them."""
     if any(version.size > _LARGEST_MERGE for version in versions):
         raise _Clash("it has been changed since, and is too large to merge")

@@ -10,7 +10,12 @@ from rollback_hooks.base.system import paths
 from rollback_hooks.history.changes.authorship import is_undone, undone_calls
 from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects, may_have_unseen_effects
 from rollback_hooks.history.changes.work import Work, full_name, work_around
-from rollback_hooks.history.changes.work_across_roots import Share, all_shares, roots_visited_from, with_enclosing
+from rollback_hooks.history.changes.work_across_roots import (
+    RootCalls,
+    calls_in_all_roots,
+    roots_visited_from,
+    with_enclosing,
+)
 from rollback_hooks.history.changes.work_in_root import WorkInRoot
 from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
@@ -35,18 +40,18 @@ class Chooser:
         self._states: dict[Workspace, State] = {}
         self._undone: dict[Workspace, dict[int, RestoreRow]] = {}
 
-    def last(self, before: Work | None = None) -> Share | None:
+    def last(self, before: Work | None = None) -> RootCalls | None:
         """Return the last work that may have done anything and is not undone, or the last such before other work."""
         if len(self._callers) > 1 and before is None:
             names = summarize_names(sorted(full_name("session", session, None) for session in self._callers))
             raise AmbiguousIdError(f"Several sessions are asking for a rollback ({names}). Name the {self._unit}.")
         return self._last_where(self._may_have_done_anything, before)
 
-    def last_with_changes(self, before: Work) -> Share | None:
+    def last_with_changes(self, before: Work) -> RootCalls | None:
         """Return the last work before this one of which a change is still to be seen."""
         return self._last_where(self._has_a_visible_effect, before)
 
-    def _last_where(self, counts: Callable[[Workspace, CallRow], bool], before: Work | None) -> Share | None:
+    def _last_where(self, counts: Callable[[Workspace, CallRow], bool], before: Work | None) -> RootCalls | None:
         limit = min((call.started for call in before.calls), default=None) if before else None
         for root, call in heapq.merge(*self._candidates(), key=lambda pair: -pair[1].started):
             is_eligible = (limit is None or call.started < limit) and (
@@ -55,7 +60,7 @@ class Chooser:
             if is_eligible and counts(root, call):
                 work = work_around(root.store, self._unit, call)
                 if before is None or (work.session, work.id) != (before.session, before.id):
-                    return Share(root, work)
+                    return RootCalls(root, work)
         return None
 
     def _candidates(self) -> Iterator[Iterator[tuple[Workspace, CallRow]]]:
@@ -102,8 +107,8 @@ class Chooser:
         """
         if is_undone(call, self._undone_in(root)):
             return True
-        shares = all_shares(self._here, Share(root, work_around(root.store, "turn", call)))
-        restores = (restore for share in shares for restore in self._undone_in(share.workspace).values())
+        per_root = calls_in_all_roots(self._here, RootCalls(root, work_around(root.store, "turn", call)))
+        restores = (restore for root_calls in per_root for restore in self._undone_in(root_calls.workspace).values())
         return any(_covers(restore, call) for restore in restores)
 
     def _undone_in(self, root: Workspace) -> dict[int, RestoreRow]:
@@ -111,7 +116,7 @@ class Chooser:
             self._undone[root] = undone_calls(root.store)
         return self._undone[root]
 
-    def notes_on_unseen_effects(self, chosen: list[Share]) -> list[str]:
+    def notes_on_unseen_effects(self, chosen: list[RootCalls]) -> list[str]:
         """Return sentences about what this work ran, without the calls that have been taken back."""
         calls = [(root, call) for root, work in chosen for call in work.calls]
         calls.sort(key=lambda pair: pair[1].started)
@@ -119,11 +124,11 @@ class Chooser:
             (root.store, call) for root, call in calls if self._has_unseen_effects_left(root, call)
         )
 
-    def note_on_later_turns(self, chosen: list[Share]) -> list[str]:
+    def note_on_later_turns(self, chosen: list[RootCalls]) -> list[str]:
         if not self._here.has_store:
             return []
         store, undone = self._here.store, self._undone_in(self._here)
-        calls = [call for share in chosen for call in share.work.calls]
+        calls = [call for root_calls in chosen for call in root_calls.work.calls]
         meant = {(call.session, call.turn_id) for call in (*self._asking, *calls)}
         if self._chat:
             meant.add((self._chat, store.turns.latest_id(self._chat)))

@@ -6,10 +6,10 @@ A call without a visible change has not done nothing: it may have dropped a tabl
 from collections.abc import Iterable
 
 from rollback_hooks.base.strings import summarize_names
-from rollback_hooks.history.changes.call_intervals import stretches_of
+from rollback_hooks.history.changes.call_intervals import intervals_of
 from rollback_hooks.shell.reading import read_command
 from rollback_hooks.workspace.scan.changes import without_uncaptured, work_changes
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 
 _OUR_COMMANDS_THAT_DO_WORK = frozenset(
@@ -18,14 +18,14 @@ _OUR_COMMANDS_THAT_DO_WORK = frozenset(
 """These run other programs or write files of their own. The other commands only read or keep our history."""
 
 
-def may_have_unseen_effects(store: OpenStore, call: CallRow) -> bool:
+def may_have_unseen_effects(store: StoreTables, call: CallRow) -> bool:
     """Return False only for a call that never ran, that only used our history, or that looked while nothing changed."""
     if call.status == "denied" or _only_used_our_history(call):
         return False
     return not _only_looked(call) or bool(_changed_meanwhile(store, call))
 
 
-def describe_unseen_effects(calls: Iterable[tuple[OpenStore, CallRow]]) -> list[str]:
+def describe_unseen_effects(calls: Iterable[tuple[StoreTables, CallRow]]) -> list[str]:
     """Return sentences about the calls that may have unseen effects, which are given oldest first."""
     ran: list[CallRow] = []
     looked: list[str] = []
@@ -66,9 +66,9 @@ def _only_looked(call: CallRow) -> bool:
     return read_command(call.command, "/nonexistent").only_looks
 
 
-def _changed_meanwhile(store: OpenStore, call: CallRow) -> list[str]:
+def _changed_meanwhile(store: StoreTables, call: CallRow) -> list[str]:
     changed = []
-    for start, end, _ in stretches_of(store, call, None) if call.has_changes else ():
+    for start, end, _ in intervals_of(store, call, None) if call.has_changes else ():
         deltas = without_uncaptured(store.trees.diff(start.tree, end.tree), start.notes, end.notes)
         changed += [delta.path for delta in work_changes(deltas)]
         changed += ["git's state"] if start.git and start.git != end.git else []

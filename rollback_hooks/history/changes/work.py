@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import AmbiguousIdError, NotFoundError
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.ids import only_match
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -35,14 +35,14 @@ def full_name(unit: Unit, session: SessionKey, its_id: str | None) -> str:
     return "/".join(names if unit == "session" else [*names, its_id or ""])
 
 
-def shortest_name(store: OpenStore, call: CallRow) -> str:
+def shortest_name(store: StoreTables, call: CallRow) -> str:
     """A name for this call that `find_work` takes."""
     namesakes = [each for each in store.calls.ids_matching("call", call.call_id) if each[1] == call.call_id]
     is_enough = len(namesakes) == 1 and not call.call_id.startswith("-")
     return call.call_id if is_enough else full_name("call", call.session, call.call_id)
 
 
-def calls_not_undone(store: OpenStore, calls: list[CallRow]) -> Iterator[CallRow]:
+def calls_not_undone(store: StoreTables, calls: list[CallRow]) -> Iterator[CallRow]:
     """Those that changed files themselves, and that no restore has taken back."""
     undone = authorship.undone_calls(store)
     return (call for call in calls if not authorship.is_undone(call, undone) and authorship.own_edits(store, call))
@@ -55,7 +55,7 @@ def starts_of(its_id: str) -> list[str]:
     return list(dict.fromkeys([*(its_id[: skipped + length] for length in _LENGTHS_OF_NAMES), its_id]))
 
 
-def name_of(store: OpenStore, work: Work) -> str | None:
+def name_of(store: StoreTables, work: Work) -> str | None:
     """A short name that `find_work` takes for this work. None for a turn that has no id yet."""
     if work.id is None:
         return None
@@ -66,7 +66,7 @@ def name_of(store: OpenStore, work: Work) -> str | None:
     return full_name(work.unit, work.session, work.id)
 
 
-def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
+def find_work(store: StoreTables, unit: Unit, name: str) -> Work:
     """`name` is an id, the start of one, a full name, or a checkpoint that the work made."""
     matches = store.calls.ids_matching(unit, name) if name else []
     for session, its_id in matches:
@@ -84,7 +84,7 @@ def find_work(store: OpenStore, unit: Unit, name: str) -> Work:
     raise NotFoundError(f"No {unit} is named {name!r}. `turns` lists the turns; a checkpoint that it made will do too.")
 
 
-def _choose(store: OpenStore, namesakes: list[Work]) -> Work:
+def _choose(store: StoreTables, namesakes: list[Work]) -> Work:
     """Several sessions may use one id. An agent that asks means its own."""
     callers = {call.session for call in calls_that_may_run_us(store)}
     own = [work for work in namesakes if work.session in callers]
@@ -95,7 +95,7 @@ def _choose(store: OpenStore, namesakes: list[Work]) -> Work:
     return candidates[0]
 
 
-def _work_behind_checkpoint(store: OpenStore, unit: Unit, name: str) -> Work | None:
+def _work_behind_checkpoint(store: StoreTables, unit: Unit, name: str) -> Work | None:
     checkpoint = store.checkpoints.find(name)
     if checkpoint is None or (session := checkpoint.session) is None:
         return None
@@ -106,13 +106,13 @@ def _work_behind_checkpoint(store: OpenStore, unit: Unit, name: str) -> Work | N
     return work_named(store, unit, session, checkpoint.turn_id) if unit == "turn" and checkpoint.turn_id else None
 
 
-def work_around(store: OpenStore, unit: Unit, call: CallRow) -> Work:
+def work_around(store: StoreTables, unit: Unit, call: CallRow) -> Work:
     if unit == "call":
         return Work(unit, call.session, call.call_id, [call])
     return work_named(store, unit, call.session, call.turn_id if unit == "turn" else call.session_id)
 
 
-def work_named(store: OpenStore, unit: Unit, session: SessionKey, its_id: str | None) -> Work:
+def work_named(store: StoreTables, unit: Unit, session: SessionKey, its_id: str | None) -> Work:
     if unit == "session":
         calls = store.calls.of_session(session)
     elif unit == "turn":

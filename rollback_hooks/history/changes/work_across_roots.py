@@ -21,7 +21,7 @@ class ShortIdError(UsageError):
     """A name is too short to stand for an id."""
 
 
-class Share(NamedTuple):
+class RootCalls(NamedTuple):
     """The part of some work that one root has recorded."""
 
     workspace: Workspace
@@ -57,30 +57,34 @@ def record_missed_events_around(here: Workspace) -> None:
         record_missed_events(root)
 
 
-def all_shares(workspace: Workspace, found: Share) -> list[Share]:
+def calls_in_all_roots(workspace: Workspace, found: RootCalls) -> list[RootCalls]:
     """The same work in each root that has recorded some of it."""
     unit = found.work.unit
     work = found.work
     roots = [found.workspace.address, *SessionIndex(work.session).roots()]
     roots += (root for call in work.calls for root in call.other_roots)
-    shares = [Share(each, work_named(each.store, unit, work.session, work.id)) for each in open_roots(workspace, roots)]
+    per_root = [
+        RootCalls(each, work_named(each.store, unit, work.session, work.id)) for each in open_roots(workspace, roots)
+    ]
     if unit == "call":
         # Some hosts number their calls anew in each turn.
         meant = [*calls_not_undone(found.workspace.store, work.calls), *work.calls][:1]
         turns = [call.turn_id for call in meant]
-        shares = [Share(w, replace(each, calls=[c for c in each.calls if c.turn_id in turns])) for w, each in shares]
-    return [share for share in shares if share.work.calls] or [found]
+        per_root = [
+            RootCalls(w, replace(each, calls=[c for c in each.calls if c.turn_id in turns])) for w, each in per_root
+        ]
+    return [root_calls for root_calls in per_root if root_calls.work.calls] or [found]
 
 
-def find_share(workspace: Workspace, unit: Unit, name: str) -> Share:
+def find_root_calls(workspace: Workspace, unit: Unit, name: str) -> RootCalls:
     for root in with_enclosing(workspace):
         with suppress(NotFoundError):
-            return Share(root, find_work(root.store, unit, name))
+            return RootCalls(root, find_work(root.store, unit, name))
     sessions = workspace.store.calls.sessions() if workspace.has_store else []
     for root in open_roots(workspace, [root for session in sessions for root in SessionIndex(session).roots()]):
         with suppress(NotFoundError):
             if (work := find_work(root.store, unit, name)).session in sessions:
-                return Share(root, work)
+                return RootCalls(root, work)
     if len(name) < SHORTEST_START:
         raise ShortIdError(
             f"{name!r} is too short to name a {unit}. Give at least {SHORTEST_START} characters of its id, "

@@ -10,7 +10,7 @@ from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
 from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
-from rollback_hooks.history.changes.call_intervals import Stretch, stretches_of
+from rollback_hooks.history.changes.call_intervals import CallInterval, intervals_of
 from rollback_hooks.history.changes.merge import take_back
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us, is_running
 from rollback_hooks.history.sessions.uncaptured import losses_of
@@ -114,15 +114,15 @@ class WorkInRoot:
         return sorted(found)
 
     @cached_property
-    def calls_with_git(self) -> dict[int, list[Stretch]]:
+    def calls_with_git(self) -> dict[int, list[CallInterval]]:
         """An undo without --git leaves these, so they count even for a call that has been undone."""
-        found = {call.seq: authorship.git_stretches_of(self._store, call, self._state) for call in self.all_calls}
-        return {seq: stretches for seq, stretches in found.items() if stretches}
+        found = {call.seq: authorship.git_intervals_of(self._store, call, self._state) for call in self.all_calls}
+        return {seq: intervals for seq, intervals in found.items() if intervals}
 
     @cached_property
     def git_work(self) -> GitWork:
-        stretches = [each for of_a_call in self.calls_with_git.values() for each in of_a_call]
-        return GitWork(self._root, self._store, stretches, self._state.git)
+        intervals = [each for of_a_call in self.calls_with_git.values() for each in of_a_call]
+        return GitWork(self._root, self._store, intervals, self._state.git)
 
     @cached_property
     def git_plan(self) -> GitPlan:
@@ -173,7 +173,7 @@ class WorkInRoot:
         changed: set[str] = set()
         find = self._store.trees.find
         for call in reversed(self.calls):
-            for start, end, _ in stretches_of(self._store, call, self._state):
+            for start, end, _ in intervals_of(self._store, call, self._state):
                 for folder in {*start.notes.repositories, *end.notes.repositories}:
                     if find(start.tree, folder) is None and folder not in changed:
                         made.add(folder)

@@ -10,7 +10,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import GitError, RefusedError
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.processes import scratch_folder
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.write.access import AccessPlan
 from rollback_hooks.workspace.write.apply import apply
@@ -109,7 +109,7 @@ def refuse_if_index_is_locked(root: Path, git_folder: str | Path) -> None:
 
 
 @contextmanager
-def laid_out(store: OpenStore, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
+def laid_out(store: StoreTables, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
     """A stored .git in a scratch folder, which finds objects in the store and in the `live` one."""
     with scratch_folder() as scratch:
         folder = Path(scratch).resolve()

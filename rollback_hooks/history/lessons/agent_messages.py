@@ -11,10 +11,10 @@ from rollback_hooks.history.lessons import pending, repeats
 from rollback_hooks.history.lessons.exemptions import is_exempt
 from rollback_hooks.history.lessons.lessons import HEADING, MOST_CHARACTERS, Lessons, lesson, lessons_of
 from rollback_hooks.history.sessions.call_fields import named_paths
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.log.entry import Regression
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
@@ -22,14 +22,14 @@ from rollback_hooks.workspace.workspace import Workspace
 _MOST_LESSONS = 3
 
 
-def respond_to(workspace: Workspace, event: Event, visit: Visit) -> Decision | None:
+def respond_to(workspace: Workspace, event: Event, root_event: RootEvent) -> Decision | None:
     match event.kind:
         case "session_started":
             return _at_session_start(workspace, event)
         case "turn_started":
             _lessons(workspace, event, copy_edits=True)
         case "before_tool":
-            return _before_tool(workspace, event, visit)
+            return _before_tool(workspace, event, root_event)
         case "after_tool" | "tool_failed":
             return _after_tool(workspace, event)
         case "turn_ended":
@@ -44,15 +44,15 @@ def _at_session_start(workspace: Workspace, event: Event) -> Decision:
     return Decision(context=((lessons.digest(MOST_CHARACTERS - len(demand)) or "") + demand).strip())
 
 
-def _before_tool(workspace: Workspace, event: Event, visit: Visit) -> Decision | None:
-    lessons, effects = _lessons(workspace, event), visit.effects
+def _before_tool(workspace: Workspace, event: Event, root_event: RootEvent) -> Decision | None:
+    lessons, effects = _lessons(workspace, event), root_event.effects
     if not lessons.by_key:
         return None
     named = named_paths(workspace.root, event)
     if not is_exempt(event, effects, named):
         if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial"):
             return Decision(deny=f"This comes before any more work. {pending.demand(workspace, event, entry)}")
-        if decision := repeats.stop_a_repeat(workspace, lessons, event, visit, named):
+        if decision := repeats.stop_a_repeat(workspace, lessons, event, root_event, named):
             return decision
     return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, effects)])
 
@@ -104,7 +104,9 @@ def news_of_rollback(restore: RestoreRow, changed: list[str], entry: Regression 
     return news
 
 
-def tell_sessions(store: OpenStore, restore: RestoreRow, news: str | None, but_not: Iterable[SessionKey] = ()) -> None:
+def tell_sessions(
+    store: StoreTables, restore: RestoreRow, news: str | None, but_not: Iterable[SessionKey] = ()
+) -> None:
     sessions = {*store.calls.recent_sessions(), *(call.session for call in store.calls.among(restore.details.calls))}
     for session in sessions.difference(but_not):
         store.mail.send(session, [news] if news else [])

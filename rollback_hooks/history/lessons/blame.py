@@ -11,7 +11,7 @@ from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.losses.files import LostFiles, TouchesByPath
 from rollback_hooks.history.losses.names import covers, name_of_commit
 from rollback_hooks.history.sessions import call_fields
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, Loss, StoredRun
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Delta
@@ -41,7 +41,7 @@ class Suspect:
         return bool(self.lost_files or self.lost_commits)
 
 
-class Words:
+class AnswerWords:
     """What a person or an agent has said of a rollback."""
 
     def __init__(self, *texts: str | None) -> None:
@@ -60,7 +60,7 @@ class Words:
         )
 
 
-def suspects_of(rows: Rows, said: Words) -> list[Suspect]:
+def suspects_of(rows: Rows, said: AnswerWords) -> list[Suspect]:
     """Without the work of other sessions that a whole restore has swept along."""
     found = [each for workspace, row in rows for each in _suspects_in(workspace, row)]
     sessions = _sessions_at_fault(found, rows[0][1].details.asked_by, said)
@@ -95,7 +95,7 @@ def _up_to_the_restore(workspace: Workspace, call: CallRow, restore: RestoreRow)
     return replace(so_far, loss=Loss(sorted(LostFiles(workspace, so_far, before, after).find()), []))
 
 
-def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, said: Words) -> set[SessionKey]:
+def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, said: AnswerWords) -> set[SessionKey]:
     """Whoever restores a checkpoint means the call that came right after it, unless something speaks against that."""
     sessions = {each.call.session for each in suspects}
     if len(sessions) < 2:
@@ -115,7 +115,7 @@ def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, said
     return with_a_loss if named else set()
 
 
-def mistakes_of(suspects: list[Suspect], said: Words, lead: OpenStore) -> set[str]:
+def mistakes_of(suspects: list[Suspect], said: AnswerWords, lead: StoreTables) -> set[str]:
     """The actions to remember."""
     kept, found = _KeptWork(), set[str]()
     for each in suspects:
@@ -150,7 +150,7 @@ def _each_alone(runs: Iterable[StoredRun]) -> list[str]:
     return [call_fields.action_of_running([run]) for run in runs]
 
 
-def _named_runs(suspect: Suspect, said: Words) -> list[StoredRun]:
+def _named_runs(suspect: Suspect, said: AnswerWords) -> list[StoredRun]:
     return [run for run in suspect.call.runs if run.kind != "routine" and said.name_run(run)]
 
 
@@ -177,7 +177,7 @@ def _actions_that_lost(suspect: Suspect, kept: _KeptWork) -> list[str]:
     return [call_fields.action_of_running(opaque)] if opaque else []
 
 
-def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: OpenStore) -> Iterator[str]:
+def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: StoreTables) -> Iterator[str]:
     """The content that these edits wrote, and the call itself where it plainly says what it changes."""
     call, store, paths = suspect.call, suspect.workspace.store, [edit.path for edit in edits]
     if not edits or (

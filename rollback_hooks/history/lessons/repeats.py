@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from rollback_hooks.base.model.events import Decision, Event
 from rollback_hooks.base.strings import printable
-from rollback_hooks.history.lessons.blame import Rows, Words, mistakes_of, suspects_of
+from rollback_hooks.history.lessons.blame import AnswerWords, Rows, mistakes_of, suspects_of
 from rollback_hooks.history.lessons.lessons import HEADING, Lessons, lesson
 from rollback_hooks.history.losses.predict import may_lose_anything, names_lost_again
 from rollback_hooks.history.sessions import call_fields
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.store.objects import digest_of
@@ -25,18 +25,22 @@ class Repeat(NamedTuple):
 def remember_mistakes(rows: Rows, entry: Regression) -> None:
     """They are kept in the store of the restore's lead. Doing it again, once more has been said, replaces them."""
     store, restore = rows[0][0].store, rows[0][1]
-    said = Words(entry.reason) if entry.pending else Words(entry.reason, entry.what, entry.why)
+    said = AnswerWords(entry.reason) if entry.pending else AnswerWords(entry.reason, entry.what, entry.why)
     found = mistakes_of(suspects_of(rows, said), said, store)
     with store.transaction():
         store.mistakes.replace_those_of(restore.seq, found, entry.key)
 
 
 def stop_a_repeat(
-    workspace: Workspace, lessons: Lessons, event: Event, visit: Visit, named: list[str]
+    workspace: Workspace, lessons: Lessons, event: Event, root_event: RootEvent, named: list[str]
 ) -> Decision | None:
     store, mode, session = workspace.store, workspace.config.regressions.on_repeat, session_of(event)
     repeat = next(
-        (each for each in _repeats(workspace, lessons, event, visit, named) if still_counts(workspace, each.entry)),
+        (
+            each
+            for each in _repeats(workspace, lessons, event, root_event, named)
+            if still_counts(workspace, each.entry)
+        ),
         None,
     )
     if repeat is None:
@@ -48,7 +52,7 @@ def stop_a_repeat(
     if mode == "warn":
         return Decision(context=said, warning=f"The agent repeats what entry {entry.number} rolled back.")
     # With the hook installed twice, the event comes twice.
-    if store.notices.first_time(session, f"stopped {visit.new_id}"):
+    if store.notices.first_time(session, f"stopped {root_event.new_id}"):
         with store.transaction():
             store.mistakes.count_a_stop(entry.key)
     if mode == "deny":
@@ -62,38 +66,40 @@ def still_counts(workspace: Workspace, entry: Regression) -> bool:
     return not entry.retired and not (restores and all(each.redone for each in restores))
 
 
-def _repeats(workspace: Workspace, lessons: Lessons, event: Event, visit: Visit, named: list[str]) -> Iterator[Repeat]:
+def _repeats(
+    workspace: Workspace, lessons: Lessons, event: Event, root_event: RootEvent, named: list[str]
+) -> Iterator[Repeat]:
     if lessons.by_loss:
-        for name in names_lost_again(workspace, event, visit.effects, lessons.lost_before):
+        for name in names_lost_again(workspace, event, root_event.effects, lessons.lost_before):
             how = f"This call would lose {printable(name)} again, as one did that was rolled back."
             yield from (Repeat(entry, how) for entry in lessons.by_loss[name])
     how = f"{'This command was run' if event.command else 'This change was made'} before, and was rolled back."
-    losing, others = _actions_of(event, visit, named)
+    losing, others = _actions_of(event, root_event, named)
     for actions_of_a_kind in (others, losing):
         for mistake in workspace.store.mistakes.with_any_of(actions_of_a_kind) if actions_of_a_kind else ():
             entry = lessons.by_key.get(mistake.regression)
             # What was wrong with such a command was its loss. With nothing to lose, it is harmless.
             needs_a_loss = entry and entry.lost and actions_of_a_kind is losing
-            if entry and (not needs_a_loss or may_lose_anything(workspace, event, visit.effects)):
+            if entry and (not needs_a_loss or may_lose_anything(workspace, event, root_event.effects)):
                 yield Repeat(entry, how)
 
 
-def _actions_of(event: Event, visit: Visit, named: list[str]) -> tuple[list[str], list[str]]:
+def _actions_of(event: Event, root_event: RootEvent, named: list[str]) -> tuple[list[str], list[str]]:
     """Those that visibly destroy, and the others."""
     losing, others = list[str](), list[str]()
-    destroying = {each.run for each in visit.effects.touches if each.how in ("remove", "overwrite")}
-    runs = {at: run for at, run in enumerate(call_fields.runs_of(visit)) if run.kind != "routine"}
+    destroying = {each.run for each in root_event.effects.touches if each.how in ("remove", "overwrite")}
+    runs = {at: run for at, run in enumerate(call_fields.runs_of(root_event)) if run.kind != "routine"}
     opaque = [run for run in runs.values() if run.kind == "opaque"]
     for at, run in runs.items():
         is_losing = run.kind == "drops commits" or (run.kind == "visible" and at in destroying)
         (losing if is_losing else others).append(call_fields.action_of_running([run]))
     others.append(call_fields.action_of_running(opaque))
     # The released format 1 has the exact words of every command that was taken back, test runs among them.
-    is_only_routine = visit.effects.runs and not runs
+    is_only_routine = root_event.effects.runs and not runs
     if not is_only_routine and (exact := call_fields.action_of(event, named)):
         others.append(exact)
-    removed = (each for each in visit.touches if each.how == "remove" and each.among == "all")
-    others += (call_fields.action_of_removing(visit.relative(each.path)) for each in removed)
+    removed = (each for each in root_event.touches if each.how == "remove" and each.among == "all")
+    others += (call_fields.action_of_removing(root_event.relative(each.path)) for each in removed)
     if event.content:
         written = digest_of(event.content.encode(errors="surrogatepass"))
         others += (call_fields.action_of_writing(path, written) for path in named)

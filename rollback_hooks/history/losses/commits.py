@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git
-from rollback_hooks.history.changes.authorship import git_stretches_of
+from rollback_hooks.history.changes.authorship import git_intervals_of
 from rollback_hooks.history.git.stored_repository import OPERATION_REFS, STASH
 from rollback_hooks.restore.git.work import GitWork, RefChange
 from rollback_hooks.workspace.store.calls import CallRow, LostCommit
@@ -32,9 +32,9 @@ def lost_in_git(
     # Reading a stored repository takes a tenth of a second, so it is done only where a ref has changed.
     if not any(_HOLDS_REFS.search(each.path) for each in store.trees.diff(before.git or EMPTY, after.git or EMPTY)):
         return [], []
-    work = GitWork(workspace.root, store, git_stretches_of(store, call, None), after.git)
+    work = GitWork(workspace.root, store, git_intervals_of(store, call, None), after.git)
     changes = [each for each in work.ref_changes() if each.old and each.ref not in OPERATION_REFS]
-    lost = (_Judge(workspace.root, call, each, changed).lost_commit() for each in changes[:_MOST_REFS])
+    lost = (_LostCommitDetector(workspace.root, call, each, changed).lost_commit() for each in changes[:_MOST_REFS])
     was_there = set(work.removed) - _made_by_the_session(workspace, call, work.removed)
     return [each for each in lost if each], sorted(was_there)
 
@@ -54,7 +54,7 @@ def _made_by_the_session(workspace: Workspace, call: CallRow, git_folders: Colle
     return {folder for folder in git_folders if first and not store.trees.find(first.git or EMPTY, folder)}
 
 
-class _Judge:
+class _LostCommitDetector:
     def __init__(self, root: Path, call: CallRow, change: RefChange, changed: Collection[str]) -> None:
         self._root = root
         self._call = call

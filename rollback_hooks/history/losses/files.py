@@ -10,7 +10,7 @@ from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.history.changes.authorship import Claim, Claims, edits_of
 from rollback_hooks.history.losses.git_copies import INDEX, Files, GitCopies
-from rollback_hooks.history.losses.origins import Origin, origins_of
+from rollback_hooks.history.losses.origins import ContentOrigin, origins_of
 from rollback_hooks.history.losses.output import (
     is_a_conflict_of_git_s,
     is_a_report_of_tests,
@@ -20,18 +20,18 @@ from rollback_hooks.history.losses.output import (
 )
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import Delta, Entry
 from rollback_hooks.workspace.workspace import Workspace
 
-Fate = Literal["deleted", "discarded", "emptied", "overwrote"]
+LossKind = Literal["deleted", "discarded", "emptied", "overwrote"]
 
 
 def others_content(
-    store: OpenStore, copies: GitCopies, call: CallRow, files: Files, commits: list[str]
-) -> dict[str, Origin]:
+    store: StoreTables, copies: GitCopies, call: CallRow, files: Files, commits: list[str]
+) -> dict[str, ContentOrigin]:
     """Of these versions, those that hold something which neither git has nor the call's session made."""
     at_risk = copies.not_held(files, commits)
     origins = origins_of(store, call.session, at_risk, call.seq)
@@ -57,7 +57,7 @@ class TouchesByPath:
         return [touch for touch in above if touch.may_reach(f"/{path}")]
 
 
-def _without_those_of_running_calls(store: OpenStore, call: CallRow) -> list[Delta]:
+def _without_those_of_running_calls(store: StoreTables, call: CallRow) -> list[Delta]:
     """A call of another session that names a path, and has not ended yet, answers for it when it does."""
     running = [Claims(c) for c in store.calls.overlapping(call) if c.status == "open" and c.session != call.session]
     return [
@@ -88,7 +88,7 @@ class LostFiles:
     def _is_ignored(self) -> IgnoredIn:
         return IgnoredIn(self._store, self._before.tree, notes_of(self._store, self._before))
 
-    def find(self) -> dict[str, Fate]:
+    def find(self) -> dict[str, LossKind]:
         fates = self._fates()
         files = {each.path: each.old for each in self.edits if each.path in fates and each.old}
         if self._store.restores.between(self._call.started, self._call.ended):
@@ -107,11 +107,11 @@ class LostFiles:
     def _hows(self, path: str) -> set[str]:
         return {touch.how for touch in self._touches.reaching(path)}
 
-    def _fates(self) -> dict[str, Fate]:
+    def _fates(self) -> dict[str, LossKind]:
         written = {each.new.digest for each in self.edits if each.new and not each.new.is_folder}
         is_an_unknown_tool = not self._call.command and not self._call.touches
         may_have_moved = is_an_unknown_tool and any(each.old is None for each in self.edits)
-        fates: dict[str, Fate] = {}
+        fates: dict[str, LossKind] = {}
         changed: dict[str, Delta] = {}
         for edit in self.edits:
             path, old, new = edit
@@ -127,9 +127,9 @@ class LostFiles:
         olds = {each.path: each.old for each in self.edits if each.old}
         return {path: fate for path, fate in fates.items() if not self._has_a_copy_beside_it(path, olds[path])}
 
-    def _fates_of_changed(self, changed: dict[str, Delta]) -> dict[str, Fate]:
+    def _fates_of_changed(self, changed: dict[str, Delta]) -> dict[str, LossKind]:
         uses_git, objects = Claims(self._call).on_git() == Claim.NAMED, self._store.objects
-        fates: dict[str, Fate] = {}
+        fates: dict[str, LossKind] = {}
         perhaps_reset: dict[str, Entry] = {}
         for path, old, new in changed.values():
             assert old is not None
@@ -171,7 +171,7 @@ class LostFiles:
                 names.setdefault(entry.digest, set()).add(name)
         return self._folders[folder]
 
-    def _is_output(self, path: str, fate: Fate, origin: Origin) -> bool:
+    def _is_output(self, path: str, fate: LossKind, origin: ContentOrigin) -> bool:
         """What the command itself names for removal was not rewritten by a program."""
         if fate == "discarded" or (fate == "deleted" and "remove" in self._hows(path)):
             return is_a_report_of_tests(path) and self._is_ignored(path)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rollback_hooks.history.losses.commits import REMOTES, lost_in_git
-from rollback_hooks.history.losses.files import Fate, LostFiles
+from rollback_hooks.history.losses.files import LossKind, LostFiles
 from rollback_hooks.history.losses.names import fold
 from rollback_hooks.workspace.log.entry import MOST_PATHS
 from rollback_hooks.workspace.scan.changes import notes_of
@@ -13,7 +13,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    files: dict[Fate, dict[str, int]]
+    files: dict[LossKind, dict[str, int]]
     """Each name, with the number of files that it stands for."""
     unsaved: list[str]
     """What no checkpoint holds either."""

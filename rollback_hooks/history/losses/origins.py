@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.losses.git_copies import Files
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.trees import Delta, Entry
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -12,7 +12,7 @@ from rollback_hooks.workspace.store.turns import SessionKey
 _MOST_CALLS = 1000
 
 
-class Origin(NamedTuple):
+class ContentOrigin(NamedTuple):
     """A file as it was before a session's edits and renames."""
 
     path: str
@@ -21,9 +21,9 @@ class Origin(NamedTuple):
     """The call of another session that wrote it, if one did."""
 
 
-def origins_of(store: OpenStore, session: SessionKey, files: Files, before_call: int) -> dict[str, Origin]:
+def origins_of(store: StoreTables, session: SessionKey, files: Files, before_call: int) -> dict[str, ContentOrigin]:
     """A file that the session made from nothing has no origin, and is left out."""
-    found = {path: Origin(path, entry) for path, entry in files.items()}
+    found = {path: ContentOrigin(path, entry) for path, entry in files.items()}
     followed = {path: path for path in files}
     for call in store.calls.with_changes(limit=_MOST_CALLS) if files else ():
         if not followed:
@@ -41,7 +41,7 @@ def origins_of(store: OpenStore, session: SessionKey, files: Files, before_call:
             if call.session != session:
                 found[path] = found[path]._replace(maker=call)
             elif earlier.old and not earlier.old.is_folder:
-                found[path], followed[earlier.path] = Origin(earlier.path, earlier.old), path
+                found[path], followed[earlier.path] = ContentOrigin(earlier.path, earlier.old), path
             elif not _takes_from_a_stash(call):
                 del found[path]
     return found

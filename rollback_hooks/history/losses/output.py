@@ -4,7 +4,7 @@ import re
 import stat
 
 from rollback_hooks.base.secrets import is_named_like_a_secret
-from rollback_hooks.history.losses.origins import Origin
+from rollback_hooks.history.losses.origins import ContentOrigin
 from rollback_hooks.workspace.store.objects import Objects
 from rollback_hooks.workspace.store.trees import Entry
 
@@ -34,7 +34,7 @@ def is_a_conflict_of_git_s(objects: Objects, entry: Entry) -> bool:
     return all(mark in text for mark in (b"\n<<<<<<< ", b"\n=======", b"\n>>>>>>> "))
 
 
-def is_output(objects: Objects, origin: Origin, *, is_ignored: bool) -> bool:
+def is_output(objects: Objects, origin: ContentOrigin, *, is_ignored: bool) -> bool:
     path, entry, maker = origin
     if is_named_like_a_secret(path):
         return False

@@ -3,7 +3,7 @@
 import time
 
 from rollback_hooks.base.model.events import Event
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.workspace import Workspace
 
 DOCTOR_SESSION = "doctor-"
@@ -22,7 +22,7 @@ def note_arrival(workspace: Workspace, event: Event) -> None:
             store.database.set(key, now, store.root)
 
 
-def last_arrival(store: OpenStore, agent: str) -> int | None:
+def last_arrival(store: StoreTables, agent: str) -> int | None:
     """An earlier release noted none, but has left calls."""
     return max(
         filter(None, [store.database.get(f"last event of {agent}", store.root), store.calls.last_start_of(agent)]),

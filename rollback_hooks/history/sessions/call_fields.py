@@ -11,8 +11,8 @@ from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system import paths
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.base.system.paths import for_people
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.workspace.store.calls import CallColumns, StoredRun, encode_call
 
 
@@ -47,16 +47,16 @@ def action_of_removing(path: str) -> str:
     return _digest("remove", path)
 
 
-def runs_of(visit: Visit) -> list[StoredRun]:
+def runs_of(root_event: RootEvent) -> list[StoredRun]:
     """Paths are taken relative to the root in which the agent stands, so a run is the same in each worktree."""
-    own = str((visit.root if visit.is_own else visit.others[0]).path)
+    own = str((root_event.root if root_event.is_own else root_event.others[0]).path)
     return [
         StoredRun(
             _digest(*("." + word.removeprefix(own) if paths.is_within(word, own) else word for word in run.words)),
             run.title,
             run.kind,
         )
-        for run in visit.effects.runs
+        for run in root_event.effects.runs
     ]
 
 
@@ -65,30 +65,30 @@ def action_of_running(runs: Iterable[StoredRun]) -> str:
     return _digest("run", sorted({run.action for run in runs}))
 
 
-def columns_of_call(event: Event, visit: Visit) -> CallColumns:
+def columns_of_call(event: Event, root_event: RootEvent) -> CallColumns:
     """Return all that is known of the call without its store."""
-    named = named_paths(visit.root.path, event)
+    named = named_paths(root_event.root.path, event)
     return encode_call(
-        call_id=visit.new_id,
+        call_id=root_event.new_id,
         subagent=event.subagent,
         tool_name=event.tool_name or "tool",
-        command=_command_to_record(event, visit),
+        command=_command_to_record(event, root_event),
         paths=named or list(event.paths),
-        owns=visit.owned_paths(),
-        touches=[replace(touch, path=f"/{visit.relative(touch.path)}") for touch in visit.touches],
-        runs=runs_of(visit),
-        other_roots=visit.others,
+        owns=root_event.owned_paths(),
+        touches=[replace(touch, path=f"/{root_event.relative(touch.path)}") for touch in root_event.touches],
+        runs=runs_of(root_event),
+        other_roots=root_event.others,
         action=action_of(event, named),
         fingerprint=event.fingerprint,
-        task="&" if visit.effects.has_a_background_part and not visit.effects.only_looks else None,
-        agent_process=visit.agent_process,
+        task="&" if root_event.effects.has_a_background_part and not root_event.effects.only_looks else None,
+        agent_process=root_event.agent_process,
     )
 
 
-def _command_to_record(event: Event, visit: Visit) -> str | None:
+def _command_to_record(event: Event, root_event: RootEvent) -> str | None:
     """A command that writes a loose file may spell out its content, which must not get into a workspace's store."""
-    if not event.command or visit.root.path == LOOSE or not visit.loose_writes:
+    if not event.command or root_event.root.path == LOOSE or not root_event.loose_writes:
         return event.command
     # Whether it runs one of our commands is read from this text later.
-    ours = [f"rollback-hooks {words[0]} " for words in visit.effects.runs_of_ours if words]
-    return f"{'; '.join(ours)}# writes {summarize_names(list(map(for_people, visit.loose_writes)), 3)}"
+    ours = [f"rollback-hooks {words[0]} " for words in root_event.effects.runs_of_ours if words]
+    return f"{'; '.join(ours)}# writes {summarize_names(list(map(abbreviate_home, root_event.loose_writes)), 3)}"

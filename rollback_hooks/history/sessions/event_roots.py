@@ -12,8 +12,8 @@ from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.history.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
 from rollback_hooks.history.sessions.reach import Reach
-from rollback_hooks.history.sessions.root_event import Visit
-from rollback_hooks.history.sessions.routing import Standpoint, root_at
+from rollback_hooks.history.sessions.root_event import RootEvent
+from rollback_hooks.history.sessions.routing import AgentLocation, root_at
 from rollback_hooks.history.sessions.running_calls import is_a_restore
 from rollback_hooks.history.sessions.sidecars import through_named_wals
 from rollback_hooks.history.sessions.tracking import make_id, session_of
@@ -34,10 +34,10 @@ def effects_of(event: Event) -> Effects:
     return Effects(touches, opaque_in=set() if touches else {event.cwd}, does_more_than_run_ours=True)
 
 
-class Itinerary:
-    """Making one changes nothing, so an event can still be left to another process. `set_out` commits to it."""
+class EventRoots:
+    """The constructor writes nothing, so the event can still be left to another process."""
 
-    def __init__(self, event: Event, standpoint: Standpoint, settings: Config, store_folder: Path | None) -> None:
+    def __init__(self, event: Event, location: AgentLocation, settings: Config, store_folder: Path | None) -> None:
         self._event = event
         self._store_folder = store_folder
         self._settings = settings
@@ -47,13 +47,13 @@ class Itinerary:
         self.index = SessionIndex(session_of(event))
         self._turn = self.index.turn()
         self._pinned = self.index.pinned(self._key) if event.kind in _LATER_EVENTS_OF_A_CALL else None
-        self.own = standpoint.root
-        self.is_left_alone = self._pinned is None and settings.leaves_alone(standpoint.folder)
+        self.own = location.root
+        self.is_left_alone = self._pinned is None and settings.leaves_alone(location.folder)
         if self._pinned:
             self.own = self._pinned.roots[0]
         elif self._turn and event.kind in _LATER_EVENTS_OF_A_CALL and not event.subagent:
             self.own, self.is_left_alone = self._turn.root, False
-        self.reach = Reach(self.own, standpoint.folder, settings)
+        self.reach = Reach(self.own, location.folder, settings)
         self._effects = Effects(opaque_in={event.cwd}, does_more_than_run_ours=True)
         """Until the call has been read, it may do anything."""
         self.faults: list[OSError] = []
@@ -67,7 +67,7 @@ class Itinerary:
         self.reach.sort(effects)
         self._effects = effects
 
-    def set_out(self, agent_process: str | None) -> list[Visit]:
+    def open_root_events(self, agent_process: str | None) -> list[RootEvent]:
         """The agent's own root comes first. If the index cannot be written, each root still gets its checkpoint."""
         event, index, turn = self._event, self.index, self._turn
         new_id = (event.turn_id if event.kind == "turn_started" else event.call_id) or make_id()
@@ -91,7 +91,7 @@ class Itinerary:
             # With a single root, its store knows all that the index would.
             self.faults += [error] if len(roots) > 1 else []
         return [
-            self._visit(root, roots, Visit(root, root == self.own, turn, new_id, agent_process=agent_process))
+            self._root_event(root, roots, RootEvent(root, root == self.own, turn, new_id, agent_process=agent_process))
             for root in roots
         ]
 
@@ -104,7 +104,7 @@ class Itinerary:
             self.index.add_root(root, self._turn, stands_in_it=root == self.own)
         self.index.pin(self._key, call)
 
-    def _visit(self, root: Root, roots: list[Root], plain: Visit) -> Visit:
+    def _root_event(self, root: Root, roots: list[Root], plain: RootEvent) -> RootEvent:
         reach = self.reach
         return replace(
             plain,

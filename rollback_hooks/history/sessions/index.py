@@ -20,7 +20,7 @@ from rollback_hooks.workspace.store.turns import SessionKey
 _LONGEST_CALL = 86400
 
 
-class Turn(NamedTuple):
+class CurrentTurn(NamedTuple):
     id: str
     started: int
     root: Root
@@ -62,12 +62,12 @@ class SessionIndex:
         names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
         return sorted(name for name in names if name.startswith(prefix))
 
-    def turn(self) -> Turn | None:
+    def turn(self) -> CurrentTurn | None:
         found = self._read("turn")
-        return Turn(found["id"], found["started"], Root.from_json(found["root"])) if found else None
+        return CurrentTurn(found["id"], found["started"], Root.from_json(found["root"])) if found else None
 
-    def start_turn(self, turn_id: str, root: Root) -> Turn:
-        turn = Turn(turn_id, time.time_ns(), root)
+    def start_turn(self, turn_id: str, root: Root) -> CurrentTurn:
+        turn = CurrentTurn(turn_id, time.time_ns(), root)
         self._write("turn", {"id": turn_id, "started": turn.started, "root": root.to_json()})
         self.add_root(root, turn, stands_in_it=True)
         with os.scandir(self._folder) as files:
@@ -77,7 +77,7 @@ class SessionIndex:
                         os.unlink(file)
         return turn
 
-    def add_root(self, root: Root, turn: Turn | None, *, stands_in_it: bool) -> None:
+    def add_root(self, root: Root, turn: CurrentTurn | None, *, stands_in_it: bool) -> None:
         name, known = f"root-{_digest(root.to_json())}", self._record_of(root)
         has_stood = stands_in_it or bool(known and known["stood"])
         value = {"root": root.to_json(), "turn": turn.started if turn else None, "stood": has_stood}
@@ -96,7 +96,7 @@ class SessionIndex:
         records = filter(None, map(self._read, self._names("root-")))
         return next((record for record in records if Root.from_json(record["root"]) == root), None)
 
-    def roots(self, of_turn: Turn | None = None) -> list[Root]:
+    def roots(self, of_turn: CurrentTurn | None = None) -> list[Root]:
         found = filter(None, map(self._read, self._names("root-")))
         return [Root.from_json(each["root"]) for each in found if of_turn is None or each["turn"] == of_turn.started]
 

@@ -19,8 +19,8 @@ from rollback_hooks.base.system.files import TEMPORARY_PREFIX, temporary_name
 from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.arrivals import DOCTOR_SESSION
 from rollback_hooks.history.sessions.call_fields import columns_of_call
-from rollback_hooks.history.sessions.root_event import Visit
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.history.sessions.root_event import RootEvent
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallColumns, CallRow
 from rollback_hooks.workspace.store.turns import SessionKey, clip_text
 from rollback_hooks.workspace.workspace import Workspace
@@ -55,7 +55,7 @@ def _folder(root: Path) -> str:
     return f"{locations.data_home()}/sessions/missed-{locations.name_for(root)}"
 
 
-def keep_missed_event(event: Event, visit: Visit, arrived: int, *, is_denied: bool) -> None:
+def keep_missed_event(event: Event, root_event: RootEvent, arrived: int, *, is_denied: bool) -> None:
     """Write the event to a file of its own. `arrived` is when it reached us."""
     if event.kind == "session_started" or event.session_id.startswith(DOCTOR_SESSION):
         return
@@ -66,18 +66,18 @@ def keep_missed_event(event: Event, visit: Visit, arrived: int, *, is_denied: bo
         agent=event.agent,
         session_id=event.session_id,
         reason=event.reason,
-        turn_id=visit.new_id if is_a_prompt else visit.turn.id if visit.turn else event.turn_id,
-        turn_started=arrived if is_a_prompt else visit.turn.started if visit.turn else None,
+        turn_id=root_event.new_id if is_a_prompt else root_event.turn.id if root_event.turn else event.turn_id,
+        turn_started=arrived if is_a_prompt else root_event.turn.started if root_event.turn else None,
         prompt=clip_text(event.prompt),
-        new_id=visit.new_id,
+        new_id=root_event.new_id,
         call_id=event.call_id,
         fingerprint=event.fingerprint,
-        call=columns_of_call(event, visit) if event.kind in ("before_tool", "after_tool", "tool_failed") else None,
+        call=columns_of_call(event, root_event) if event.kind in ("before_tool", "after_tool", "tool_failed") else None,
         status="denied" if is_denied else tracking.status_after(event),
         background_task=event.background_task,
     )
     locations.private_folder("sessions")
-    os.makedirs(folder := _folder(visit.root.path), mode=0o700, exist_ok=True)
+    os.makedirs(folder := _folder(root_event.root.path), mode=0o700, exist_ok=True)
     temporary = Path(folder, temporary_name())
     temporary.write_text(json.dumps(asdict(missed)))
     temporary.replace(f"{folder}/{time.time_ns()}-{os.getpid()}")
@@ -102,7 +102,7 @@ def _waiting_files(root: Path) -> list[Path]:
     return [Path(folder, name) for name in sorted(names) if not name.startswith(TEMPORARY_PREFIX)]
 
 
-def _record(store: OpenStore, missed: _MissedEvent) -> None:
+def _record(store: StoreTables, missed: _MissedEvent) -> None:
     """Recording an event twice changes nothing."""
     _start_its_turn(store, missed)
     call = tracking.find_call_by(store, missed.session, missed.call_id, missed.fingerprint)
@@ -117,7 +117,7 @@ def _record(store: OpenStore, missed: _MissedEvent) -> None:
         tracking.end_turn(store, missed.session, missed.new_id)
 
 
-def _start_its_turn(store: OpenStore, missed: _MissedEvent) -> None:
+def _start_its_turn(store: StoreTables, missed: _MissedEvent) -> None:
     if missed.turn_id is None or missed.turn_started is None or missed.kind not in ("turn_started", "before_tool"):
         return
     latest = store.turns.latest(missed.session)
@@ -126,7 +126,7 @@ def _start_its_turn(store: OpenStore, missed: _MissedEvent) -> None:
         tracking.start_turn(store, missed.session, missed.turn_id, missed.prompt, missed.turn_started)
 
 
-def _begin_call(store: OpenStore, missed: _MissedEvent) -> CallRow:
+def _begin_call(store: StoreTables, missed: _MissedEvent) -> CallRow:
     """Return the call's row. A scan that ended after the deadline may have written it already."""
     assert missed.call is not None
     known = [call for call in store.calls.with_id(missed.session, missed.new_id) if call.started >= missed.at]
@@ -143,13 +143,13 @@ def _begin_call(store: OpenStore, missed: _MissedEvent) -> CallRow:
     return store.calls.among([seq])[0]
 
 
-def _open_twin(store: OpenStore, missed: _MissedEvent) -> CallRow | None:
+def _open_twin(store: StoreTables, missed: _MissedEvent) -> CallRow | None:
     """Return the call if a second installation of the hook has begun it."""
     calls = store.calls.with_id(missed.session, missed.new_id, limit=1)
     return next((call for call in calls if call.status == "open" and call.fingerprint == missed.fingerprint), None)
 
 
-def _end_calls(store: OpenStore, missed: _MissedEvent) -> None:
+def _end_calls(store: StoreTables, missed: _MissedEvent) -> None:
     ends_all, ended_in_order = missed.kind == "session_ended", missed.kind == "turn_ended"
     for call in store.calls.under_way(missed.session):
         if call.started > missed.at or not (ends_all or tracking.ends_with_its_turn(call)):

@@ -11,7 +11,7 @@ from rollback_hooks.base.model.effects import Effects, Touch
 from rollback_hooks.base.strings import plural, size_text
 from rollback_hooks.base.system import gitdir, locations
 from rollback_hooks.base.system.locations import LOOSE, Root
-from rollback_hooks.base.system.paths import for_people, is_within
+from rollback_hooks.base.system.paths import abbreviate_home, is_within
 from rollback_hooks.workspace.scan.notes import REASONS
 from rollback_hooks.workspace.scan.survey import Survey, can_be_rebuilt, is_in_a_cache, is_scratch, survey
 from rollback_hooks.workspace.workspace import loose_rules
@@ -60,7 +60,7 @@ class Reach:
         roots = sorted({*self.touches, *self.opaque_in, *([LOOSE] if self.not_saved else [])} - {self._own.path})
         wanted = [root for root in roots if root == LOOSE or not self._settings.leaves_alone(root)]
         for root in wanted[_MOST_ROOTS:]:
-            said = f"{for_people(root)} (one call saves at most {_MOST_ROOTS} other repositories)"
+            said = f"{abbreviate_home(root)} (one call saves at most {_MOST_ROOTS} other repositories)"
             (self.threats if any(each.destroys for each in self.touches[root]) else self.warnings).append(said)
         return wanted[:_MOST_ROOTS]
 
@@ -78,12 +78,12 @@ class Reach:
             return False
         takes_all, removes = touch.among == "all", touch.how == "remove"
         if is_within(self._home, touch.path) and (takes_all or (removes and self._may_lie_in_the_home_folder(touch))):
-            self.threats.append("the home folder" if takes_all else f"files anywhere in {for_people(touch.path)}")
+            self.threats.append("the home folder" if takes_all else f"files anywhere in {abbreviate_home(touch.path)}")
             return False
         for store in self._stores:
             is_inside = is_within(touch.path, store)
             if is_inside or (touch.may_reach(store) and (takes_all or (removes and touch.among != "untracked"))):
-                self.threats.append(f"the checkpoints in {for_people(touch.path if is_inside else store)}")
+                self.threats.append(f"the checkpoints in {abbreviate_home(touch.path if is_inside else store)}")
                 return is_inside
         return False
 
@@ -100,7 +100,7 @@ class Reach:
             self._later.append(touch)
         elif touch.among == "tracked" and touch.destroys and _is_a_folder(touch.path) and not is_scratch(touch.path):
             # Only git knows which files these are, as with a repository of dotfiles.
-            self.threats.append(f"the uncommitted changes in {for_people(touch.path)} (it is no workspace)")
+            self.threats.append(f"the uncommitted changes in {abbreviate_home(touch.path)} (it is no workspace)")
         elif touch.among.startswith("untracked") and _is_a_folder(touch.path) and not is_scratch(touch.path):
             self._later.append(replace(touch, among="some"))
         if (touch.among == "all" or touch.how == "remove") and _is_a_folder(touch.path):
@@ -181,9 +181,9 @@ class Reach:
             return
         is_lost = touch.how == "remove" or (touch.destroys and touch.among == "all")
         if is_lost and asks:
-            self.threats.append(f"{for_people(path)} ({detail})")
+            self.threats.append(f"{abbreviate_home(path)} ({detail})")
         elif not is_lost:
-            self.warnings.append(f"{for_people(path)} ({detail})")
+            self.warnings.append(f"{abbreviate_home(path)} ({detail})")
         if not is_within(self._home, path):
             self.not_saved[path] = reason
 

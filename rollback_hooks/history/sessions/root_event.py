@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from rollback_hooks.base.model.effects import Effects, Touch
 from rollback_hooks.base.system.locations import LOOSE, Root
-from rollback_hooks.history.sessions.index import Turn
+from rollback_hooks.history.sessions.index import CurrentTurn
 
 
 @dataclass(slots=True)
-class Visit:
+class RootEvent:
     root: Root
     is_own: bool
     """Whether the agent stands in this root. For one that stands in none, that is the root of the loose files."""
-    turn: Turn | None
+    turn: CurrentTurn | None
     new_id: str
     """For a call or turn that this event begins or ends. It is the same in every root."""
     others: list[Root] = field(default_factory=list)

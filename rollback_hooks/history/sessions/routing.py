@@ -13,13 +13,13 @@ from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us, is_in_the_environment
 from rollback_hooks.history.sessions.tracking import session_of
-from rollback_hooks.workspace.store import OpenStore, open_store, owner_of
+from rollback_hooks.workspace.store import StoreTables, open_store, owner_of
 
 _MOST_FOLDERS_LOOKED_AT = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Standpoint:
+class AgentLocation:
     """Where an agent stands. `root` is the loose files' if `folder` is no workspace, and `refusal` then says why."""
 
     folder: Path
@@ -31,9 +31,9 @@ class Router:
     """Finds where each event's agent stands, and remembers the last answer where it cannot have changed."""
 
     def __init__(self) -> None:
-        self._last: tuple[object, Standpoint] | None = None
+        self._last: tuple[object, AgentLocation] | None = None
 
-    def standpoint_of(self, event: Event, store_folder: Path | None) -> Standpoint:
+    def location_of(self, event: Event, store_folder: Path | None) -> AgentLocation:
         """`store_folder` is the hook's --store."""
         origin, last = (event.cwd, event.launched_in, session_of(event), store_folder), self._last
         # Within a turn, an agent that stays at the top of its workspace stays in that workspace.
@@ -41,7 +41,7 @@ class Router:
             return last[1]
         folder = _root_of_event(event)
         refusal = why_no_workspace(folder, store_folder)
-        found = Standpoint(folder, Root.at(LOOSE) if refusal else Root.at(folder, store_folder), refusal)
+        found = AgentLocation(folder, Root.at(LOOSE) if refusal else Root.at(folder, store_folder), refusal)
         self._last = (origin, found) if event.cwd == str(folder) else None
         return found
 
@@ -77,7 +77,7 @@ def _root_of_event(event: Event) -> Path:
         root = locations.find_root(cwd, Path(event.launched_in))
         return locations.find_root(cwd) if root != cwd and why_no_workspace(root) else root
 
-    def knows_the_session(store: OpenStore) -> bool:
+    def knows_the_session(store: StoreTables) -> bool:
         return store.turns.latest_id(session) is not None or bool(store.calls.under_way(session))
 
     return _enclosing_root(locations.find_root(cwd), knows_the_session)
@@ -86,14 +86,14 @@ def _root_of_event(event: Event) -> Path:
 def root_of_command(cwd: Path) -> Path:
     """A command that an agent runs inside a nested repository follows the agent's workspace."""
 
-    def has_an_agent_that_runs_us(store: OpenStore) -> bool:
+    def has_an_agent_that_runs_us(store: StoreTables) -> bool:
         in_its_shell = any(is_in_the_environment(call.session) for call in store.calls.under_way())
         return in_its_shell or bool(calls_that_may_run_us(store, restoring=False))
 
     return _enclosing_root(locations.find_root(cwd), has_an_agent_that_runs_us)
 
 
-def _enclosing_root(root: Path, claims: Callable[[OpenStore], bool]) -> Path:
+def _enclosing_root(root: Path, claims: Callable[[StoreTables], bool]) -> Path:
     """The nearest workspace around `root` whose store claims it, or else `root` itself."""
     for outer in locations.enclosing_workspaces(root):
         with suppress(StoreError), closing(open_store(locations.real(locations.store_for(outer)), outer)) as store:

@@ -5,7 +5,7 @@ import time
 
 from rollback_hooks.base.system.agent_process import has_lived_since
 from rollback_hooks.shell.reading import read_command
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.turns import SessionKey
 
@@ -22,7 +22,7 @@ def seems_to_run(call: CallRow) -> bool:
     return call.status == "open" and time.time_ns() - call.started < FORGOTTEN_AFTER
 
 
-def calls_that_may_run_us(store: OpenStore, *, restoring: bool = True) -> list[CallRow]:
+def calls_that_may_run_us(store: StoreTables, *, restoring: bool = True) -> list[CallRow]:
     """The open tool calls that start one of our commands, or one that restores. Empty if a person runs us."""
     found = []
     for call in filter(seems_to_run, store.calls.under_way()):
@@ -38,7 +38,7 @@ def is_in_the_environment(session: SessionKey) -> bool:
     return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())
 
 
-def is_running(store: OpenStore, call: CallRow) -> bool:
+def is_running(store: StoreTables, call: CallRow) -> bool:
     """Return whether the call is open and its agent lives.
 
     Where the agent's process is not known, a call counts as running for ten minutes, or until the person prompts

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from rollback_hooks.base.model.effects import Effects, Touch
 from rollback_hooks.base.system import sqlite_files
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 WAL = "-wal"
 
@@ -21,15 +21,15 @@ def through_named_wals(effects: Effects) -> list[Touch]:
     return list(_databases_changed(effects, wals, lambda _: False))
 
 
-def with_swept_wals(store: OpenStore, state: State, visit: Visit) -> Visit:
+def with_swept_wals(store: StoreTables, state: State, root_event: RootEvent) -> RootEvent:
     """For a command such as `git clean`, where git ignores the database and not its WAL."""
-    if all(each.among in ("all", "tracked", "git") for each in visit.touches):
-        return visit
+    if all(each.among in ("all", "tracked", "git") for each in root_event.touches):
+        return root_event
     sidecars = (path for path, omission in state.notes.omitted.items() if omission.reason == "sidecar")
-    wals = [str(visit.root.path / path) for path in sidecars if path.endswith(WAL)]
+    wals = [str(root_event.root.path / path) for path in sidecars if path.endswith(WAL)]
     is_ignored = IgnoredIn(store, state.tree, state.notes)
-    found = _databases_changed(visit.effects, wals, lambda path: is_ignored(visit.relative(path)))
-    return replace(visit, touches=[*visit.touches, *found])
+    found = _databases_changed(root_event.effects, wals, lambda path: is_ignored(root_event.relative(path)))
+    return replace(root_event, touches=[*root_event.touches, *found])
 
 
 def _of(wal: str) -> str:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.model.effects import Touch
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.base.system.paths import for_people, is_within
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.base.system.paths import abbreviate_home, is_within
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -16,21 +16,27 @@ from rollback_hooks.workspace.scan.survey import can_be_rebuilt
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def threats_in_root(workspace: Workspace, visit: Visit) -> list[str]:
+def threats_in_root(workspace: Workspace, root_event: RootEvent) -> list[str]:
     """Call it after the call's first checkpoint. Loose paths are judged before theirs, in reach.py."""
-    touches = [each for each in visit.touches if each.how == "remove" or (each.destroys and each.among == "all")]
+    touches = [each for each in root_event.touches if each.how == "remove" or (each.destroys and each.among == "all")]
     if workspace.is_loose or not touches:
         return []
     lost = [each for each in workspace.not_captured if any(_takes(workspace, touch, each) for touch in touches)]
-    return [f"{each.path if visit.is_own else for_people(workspace.root / each.path)} ({each.detail})" for each in lost]
+    return [
+        f"{each.path if root_event.is_own else abbreviate_home(workspace.root / each.path)} ({each.detail})"
+        for each in lost
+    ]
 
 
-def threats_without_a_checkpoint(visit: Visit) -> list[str]:
+def threats_without_a_checkpoint(root_event: RootEvent) -> list[str]:
     """Return what the call visibly destroys in a root whose checkpoint was late or failed."""
-    paths = (touch.path for touch in visit.touches if touch.destroys)
+    paths = (touch.path for touch in root_event.touches if touch.destroys)
     precious = [path for path in paths if os.path.lexists(path) and not can_be_rebuilt(path)]
-    is_here = visit.is_own and visit.root.path != LOOSE
-    return [f"{(is_here and visit.relative(path)) or for_people(path)} (it could not be saved)" for path in precious]
+    is_here = root_event.is_own and root_event.root.path != LOOSE
+    return [
+        f"{(is_here and root_event.relative(path)) or abbreviate_home(path)} (it could not be saved)"
+        for path in precious
+    ]
 
 
 def _takes(workspace: Workspace, touch: Touch, skipped: Skipped) -> bool:

@@ -4,7 +4,7 @@ import secrets
 
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.records import CallStatus
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.turns import SessionKey
 
@@ -21,17 +21,17 @@ def make_id() -> str:
     return secrets.token_hex(6)
 
 
-def current_turn(store: OpenStore, event: Event) -> str | None:
+def current_turn(store: StoreTables, event: Event) -> str | None:
     """The turn that a person's last prompt began. Hosts also hand out new turn ids for their own prompts."""
     return store.turns.latest_id(session_of(event)) or event.turn_id
 
 
-def find_call(store: OpenStore, event: Event) -> CallRow | None:
+def find_call(store: StoreTables, event: Event) -> CallRow | None:
     """The call that an event speaks of. If the event has no id, that is the oldest open call with its input."""
     return find_call_by(store, session_of(event), event.call_id, event.fingerprint)
 
 
-def find_call_by(store: OpenStore, session: SessionKey, call_id: str | None, fingerprint: str) -> CallRow | None:
+def find_call_by(store: StoreTables, session: SessionKey, call_id: str | None, fingerprint: str) -> CallRow | None:
     if call_id is not None:
         return next(iter(store.calls.with_id(session, call_id, limit=1)), None)
     oldest_first = reversed(store.calls.under_way(session))
@@ -46,7 +46,7 @@ def status_after(event: Event) -> CallStatus:
 
 
 def start_turn(
-    store: OpenStore, session: SessionKey, turn_id: str, prompt: str | None, started: int | None = None
+    store: StoreTables, session: SessionKey, turn_id: str, prompt: str | None, started: int | None = None
 ) -> None:
     # With the hook installed twice, the event comes twice.
     if turn_id == store.turns.latest_id(session):
@@ -56,14 +56,14 @@ def start_turn(
     store.turns.add(session, turn_id, prompt, started)
 
 
-def end_turn(store: OpenStore, session: SessionKey, new_id: str) -> None:
+def end_turn(store: StoreTables, session: SessionKey, new_id: str) -> None:
     # Some hosts say when a turn ends, but not when it starts.
     if store.turns.latest_id(session) is None:
         store.calls.set_missing_turn(session, new_id)
     store.turns.end_all(session)
 
 
-def end_session(store: OpenStore, session: SessionKey) -> None:
+def end_session(store: StoreTables, session: SessionKey) -> None:
     give_up_on(store, store.calls.under_way(session))
     store.turns.end_all(session)
 
@@ -73,7 +73,7 @@ def ends_with_its_turn(call: CallRow) -> bool:
     return call.status == "open" and call.subagent is None
 
 
-def give_up_on(store: OpenStore, calls: list[CallRow], *, were_refused: bool = False) -> None:
+def give_up_on(store: StoreTables, calls: list[CallRow], *, were_refused: bool = False) -> None:
     """A call that was blocked or refused gets no "after" event. What has changed since is not its work."""
     for call in calls:
         if call.status != "open":

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import nearest_covering
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.workspace.scan.notes import PROBLEMS, REASONS, Notes, Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, Uncaptured
 
 _REASONS_THAT_COUNT = {"rebuildable", "excluded", *PROBLEMS} - {"changing"}
@@ -30,21 +30,24 @@ def _stamp(path: Path) -> str:
     return ""
 
 
-def named_but_uncaptured(visit: Visit, state: State) -> list[Uncaptured]:
+def named_but_uncaptured(root_event: RootEvent, state: State) -> list[Uncaptured]:
     """Call it before the call runs."""
     found = [
-        Uncaptured(visit.relative(path), why, is_removed=why == "rebuildable") for path, why in visit.not_saved.items()
+        Uncaptured(root_event.relative(path), why, is_removed=why == "rebuildable")
+        for path, why in root_event.not_saved.items()
     ]
     found = [each for each in found if _counts(each.path, each.reason)]
-    for touch in (each for each in visit.touches if each.how != "create" and each.among == "all"):
-        omission = state.notes.omission(path := visit.relative(touch.path))
-        is_output = omission and omission.reason == "rebuildable" and visit.effects.is_opaque and touch.how != "remove"
+    for touch in (each for each in root_event.touches if each.how != "create" and each.among == "all"):
+        omission = state.notes.omission(path := root_event.relative(touch.path))
+        is_output = (
+            omission and omission.reason == "rebuildable" and root_event.effects.is_opaque and touch.how != "remove"
+        )
         if omission and _counts(path, omission.reason) and not is_output and (stamp := _stamp(Path(touch.path))):
             found.append(Uncaptured(path, omission.reason, stamp, touch.how in ("remove", "move")))
     return found
 
 
-def lost_by(root: Path, store: OpenStore, call: CallRow, state: State) -> list[Uncaptured]:
+def lost_by(root: Path, store: StoreTables, call: CallRow, state: State) -> list[Uncaptured]:
     """For a call that has not ended yet, given the state that it has led to."""
     lost = {each.path: each for each in call.uncaptured if not each.stamp or each.stamp != _stamp(root / each.path)}
     if call.notes_before not in (None, state.notes_digest) and call.owns != []:
@@ -60,11 +63,11 @@ def lost_by(root: Path, store: OpenStore, call: CallRow, state: State) -> list[U
     return list(lost.values())
 
 
-def _notes_before(store: OpenStore, call: CallRow) -> Notes:
+def _notes_before(store: StoreTables, call: CallRow) -> Notes:
     return Notes.decode(store.objects.read(call.notes_before)) if call.notes_before else Notes()
 
 
-def losses_of(root: Path, store: OpenStore, calls: list[CallRow], state: State) -> list[Skipped]:
+def losses_of(root: Path, store: StoreTables, calls: list[CallRow], state: State) -> list[Skipped]:
     """Without what these calls had made themselves, and without what has been rebuilt since."""
     found: dict[str, Skipped] = {}
     first = min((call for call in calls if call.notes_before), key=lambda call: call.seq, default=None)

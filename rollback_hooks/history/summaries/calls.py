@@ -26,7 +26,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
-class FileStory:
+class FileSummary:
     root: Workspace
     path: str
     """It is absolute if it lies outside the workspace that was asked."""
@@ -47,7 +47,7 @@ class FileStory:
         return self.patch()
 
 
-def file_stories(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> list[FileStory]:
+def file_summaries(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> list[FileSummary]:
     """By path. `edits` are in the order of time. A file that the work made and removed again is left out."""
     runs: dict[str, list[Delta]] = {}
     for edit in edits:
@@ -61,7 +61,7 @@ def file_stories(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> lis
         Delta(path, each[0].old or each[-1].old, each[-1].new or each[0].new) for path, each in real.items() if each
     ]
     return [
-        FileStory(root, path_as_seen_from(here.root, root.root, each.path), tuple(real[each.path]))
+        FileSummary(root, path_as_seen_from(here.root, root.root, each.path), tuple(real[each.path]))
         for each in work_changes(overall)
     ]
 
@@ -165,7 +165,7 @@ class CallInRoot:
     def changed_git(self) -> bool:
         _ = self._all_edits
         present = self.facts.present_for(self.row)
-        return not self.is_damaged and bool(authorship.git_stretches_of(self.facts.store, self.row, present))
+        return not self.is_damaged and bool(authorship.git_intervals_of(self.facts.store, self.row, present))
 
     @cached_property
     def commits(self) -> list[Commit]:
@@ -198,7 +198,7 @@ class CallInRoot:
         return self.facts.undone[self.row.seq].git_after is not None or not (self.commits or self.switched_to)
 
 
-class CallStory:
+class CallSummary:
     """The first of its `parts` is in the root nearest to the workspace that was asked."""
 
     def __init__(self, here: Workspace, parts: list[CallInRoot]) -> None:
@@ -207,8 +207,8 @@ class CallStory:
         self.row = parts[0].row
 
     @cached_property
-    def files(self) -> list[FileStory]:
-        return [file for part in self.parts for file in file_stories(self._here, part.root, part.edits)]
+    def files(self) -> list[FileSummary]:
+        return [file for part in self.parts for file in file_summaries(self._here, part.root, part.edits)]
 
     @property
     def subject(self) -> str:

@@ -8,15 +8,15 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.history.changes.turn_choice import Chooser
 from rollback_hooks.history.changes.work import full_name, starts_of, work_around, work_named
 from rollback_hooks.history.changes.work_across_roots import (
-    Share,
-    all_shares,
-    find_share,
+    RootCalls,
+    calls_in_all_roots,
+    find_root_calls,
     record_missed_events_around,
     roots_visited_from,
     with_enclosing,
 )
-from rollback_hooks.history.summaries.calls import CallStory, RootFacts
-from rollback_hooks.history.summaries.work import Story
+from rollback_hooks.history.summaries.calls import CallSummary, RootFacts
+from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
@@ -35,7 +35,7 @@ class TurnStart:
         return self.session, self.turn_id
 
 
-class Teller:
+class HistoryReader:
     """It tells history as it was when first asked. Make a new one to see what has happened since."""
 
     def __init__(self, here: Workspace, *, may_scan: bool = True) -> None:
@@ -67,34 +67,38 @@ class Teller:
         starts.sort(key=lambda each: -each.started)
         return sorted({each.key: each for each in starts}.values(), key=lambda each: -each.started)
 
-    def story_of_turn(self, turn: TurnStart) -> Story:
-        share = Share(turn.root, work_named(turn.root.store, "turn", turn.session, turn.turn_id))
-        return self._story(share, turn.started)
+    def summary_of_turn(self, turn: TurnStart) -> WorkSummary:
+        root_calls = RootCalls(turn.root, work_named(turn.root.store, "turn", turn.session, turn.turn_id))
+        return self._summary(root_calls, turn.started)
 
-    def story_of_call(self, turn: Story, call: CallStory) -> Story:
-        shares = [Share(part.root, work_around(part.root.store, "call", part.row)) for part in call.parts]
-        return Story(self.here, shares, call.row.started, turn.prompt, self.facts_of)
+    def summary_of_call(self, turn: WorkSummary, call: CallSummary) -> WorkSummary:
+        per_root = [RootCalls(part.root, work_around(part.root.store, "call", part.row)) for part in call.parts]
+        return WorkSummary(self.here, per_root, call.row.started, turn.prompt, self.facts_of)
 
     def version(self) -> list[object]:
         """It changes when another process writes to a store that these stories come from."""
         return [with_enclosing(self.here), *(root.store.database.version_by_others() for root in self.roots)]
 
-    def story_of(self, unit: Unit, name: str | None) -> Story:
+    def summary_of(self, unit: Unit, name: str | None) -> WorkSummary:
         """Without a name, the work that `undo` would take back."""
-        share = Chooser(self.here, unit, git=False).last() if name is None else find_share(self.here, unit, name)
-        if share is None:
+        root_calls = (
+            Chooser(self.here, unit, git=False).last() if name is None else find_root_calls(self.here, unit, name)
+        )
+        if root_calls is None:
             raise NotFoundError(f"No {unit} has left a change here. `rollback-hooks turns` lists those undone too.")
-        return self.story_of_share(share)
+        return self.summary_of_calls(root_calls)
 
-    def story_of_share(self, share: Share) -> Story:
-        return self._story(share, min((call.started for call in share.work.calls), default=0))
+    def summary_of_calls(self, root_calls: RootCalls) -> WorkSummary:
+        return self._summary(root_calls, min((call.started for call in root_calls.work.calls), default=0))
 
-    def _story(self, found: Share, started: int) -> Story:
-        shares = sorted(all_shares(self.here, found), key=lambda share: share.workspace is not self.here)
+    def _summary(self, found: RootCalls, started: int) -> WorkSummary:
+        per_root = sorted(
+            calls_in_all_roots(self.here, found), key=lambda root_calls: root_calls.workspace is not self.here
+        )
         work = found.work
         turn_id = work.id if work.unit == "turn" or not work.calls else work.calls[-1].turn_id
-        prompts = (share.workspace.store.turns.prompt(work.session, turn_id) for share in (found, *shares))
-        return Story(self.here, shares, started, next(filter(None, prompts), None), self.facts_of)
+        prompts = (root_calls.workspace.store.turns.prompt(work.session, turn_id) for root_calls in (found, *per_root))
+        return WorkSummary(self.here, per_root, started, next(filter(None, prompts), None), self.facts_of)
 
     @cached_property
     def _starts_of_turn_ids(self) -> Counter[str]:
@@ -104,12 +108,12 @@ class Teller:
     def _starts_of_session_ids(self) -> Counter[str]:
         return _count_starts([session.session_id for session in {each.session for each in self.turns}])
 
-    def name_of_turn(self, story: Story) -> str | None:
+    def name_of_turn(self, summary: WorkSummary) -> str | None:
         """A short name that `undo --turn` takes. A turn that its host has not named goes by one of its checkpoints."""
-        work = story.work
+        work = summary.work
         if work.id is not None:
             return _short_name(work.id, self._starts_of_turn_ids) or full_name("turn", work.session, work.id)
-        made = (each.store.checkpoints.at(call.after) for each, work in story.shares[:1] for call in work.calls)
+        made = (each.store.checkpoints.at(call.after) for each, work in summary.per_root[:1] for call in work.calls)
         return next((each.id for each in made if each and each.call in [call.seq for call in work.calls]), None)
 
     def name_of_session(self, session: SessionKey) -> str:

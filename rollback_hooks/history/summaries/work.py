@@ -6,54 +6,61 @@ from functools import cached_property
 from typing import Literal
 
 from rollback_hooks.base.strings import summarize_names
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.changes.authorship import in_order_of_time
 from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects
-from rollback_hooks.history.changes.work_across_roots import Share
-from rollback_hooks.history.summaries.calls import CallInRoot, CallStory, Commit, FileStory, RootFacts, file_stories
+from rollback_hooks.history.changes.work_across_roots import RootCalls
+from rollback_hooks.history.summaries.calls import (
+    CallInRoot,
+    CallSummary,
+    Commit,
+    FileSummary,
+    RootFacts,
+    file_summaries,
+)
 from rollback_hooks.workspace.workspace import Workspace
 
 
-class Story:
+class WorkSummary:
     """Each part of it is worked out when it is first asked for."""
 
     def __init__(
         self,
         here: Workspace,
-        shares: list[Share],
+        per_root: list[RootCalls],
         started: int,
         prompt: str | None,
         facts_of: Callable[[Workspace], RootFacts],
     ) -> None:
         self._here = here
         self._facts_of = facts_of
-        self.shares = shares
-        self.work = shares[0].work
+        self.per_root = per_root
+        self.work = per_root[0].work
         self.started = started
         self.prompt = prompt
 
     @cached_property
-    def calls(self) -> list[CallStory]:
+    def calls(self) -> list[CallSummary]:
         """Oldest first."""
         found: dict[tuple[str | None, str, int], list[CallInRoot]] = {}
-        for workspace, work in self.shares:
+        for workspace, work in self.per_root:
             uses = Counter[tuple[str | None, str]]()
             for row in reversed(work.calls):
                 uses[row.turn_id, row.call_id] += 1
                 key = row.turn_id, row.call_id, uses[row.turn_id, row.call_id]
                 found.setdefault(key, []).append(CallInRoot(self._facts_of(workspace), row))
-        return sorted((CallStory(self._here, parts) for parts in found.values()), key=lambda call: call.row.started)
+        return sorted((CallSummary(self._here, parts) for parts in found.values()), key=lambda call: call.row.started)
 
     @property
     def _parts(self) -> list[CallInRoot]:
         return [part for call in self.calls for part in call.parts]
 
     @cached_property
-    def files(self) -> list[FileStory]:
+    def files(self) -> list[FileSummary]:
         found = []
-        for workspace, _ in self.shares:
+        for workspace, _ in self.per_root:
             edits = in_order_of_time(edit for part in self._parts if part.root is workspace for edit in part.edits)
-            found += file_stories(self._here, workspace, edits)
+            found += file_summaries(self._here, workspace, edits)
         # A nested repository's files are recorded both there and in the workspace around it.
         return list({file.path: file for file in reversed(found)}.values())[::-1]
 
@@ -79,7 +86,7 @@ class Story:
         counts = Counter(note for call in self.calls if not call.is_quiet for note in call.notes)
         found = [f"A call {note}." if n == 1 else f"A call {note} ({n:,} times)." for note, n in counts.items()]
         if busy := _each_once(call.busy for call in self.calls):
-            found.append(f"Something else also writes to {summarize_names(list(map(for_people, busy)))}.")
+            found.append(f"Something else also writes to {summarize_names(list(map(abbreviate_home, busy)))}.")
         if not (self.files or self.not_saved or any(part.is_pruned or part.changed_git for part in self._parts)):
             found += describe_unseen_effects((part.facts.store, part.row) for part in self._parts)
         return found
@@ -87,7 +94,7 @@ class Story:
     @property
     def may_have_an_effect(self) -> bool:
         """A quick answer, which reads no tree."""
-        return any(call.may_have_an_effect for _, work in self.shares for call in work.calls)
+        return any(call.may_have_an_effect for _, work in self.per_root for call in work.calls)
 
     @property
     def changed_nothing(self) -> bool:

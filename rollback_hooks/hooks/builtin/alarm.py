@@ -6,17 +6,17 @@ import shlex
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
 from rollback_hooks.base.system import git
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.changes.work import shortest_name
 from rollback_hooks.history.git.stored_repository import STASH
 from rollback_hooks.history.lessons.agent_messages import lesson_of_the_same_loss
 from rollback_hooks.history.losses.commits import REMOTES
 from rollback_hooks.history.losses.finding import Finding, find_loss
 from rollback_hooks.history.sessions.commands import command_for_agent, command_for_person
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.tracking import KILLED, find_call, session_of
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, LostCommit
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -27,7 +27,7 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
     """It goes on from "This call". `is_here`: whether the agent stands in this root."""
 
     def shown(name: str) -> str:
-        return name if is_here else for_people(os.path.join(workspace.root, name))
+        return name if is_here else abbreviate_home(os.path.join(workspace.root, name))
 
     parts = []
     for fate, counts in finding.files.items():
@@ -89,7 +89,7 @@ def way_back(workspace: Workspace, call: CallRow, finding: Finding, program: str
 _RECENT_CALLS = 10
 
 
-def sound_alarm(workspace: Workspace, event: Event, visit: Visit) -> Outcome:
+def report_losses(workspace: Workspace, event: Event, root_event: RootEvent) -> Outcome:
     outcome = Outcome()
     for call in _calls_just_ended(workspace, event):
         if finding := find_loss(workspace, call):
@@ -97,7 +97,9 @@ def sound_alarm(workspace: Workspace, event: Event, visit: Visit) -> Outcome:
             with workspace.store.transaction():
                 workspace.store.calls.set_loss(call.seq, finding.to_stored())
             if workspace.config.alarm and event.reason != KILLED:
-                outcome.include(_tell(workspace, event, call, finding, is_here=visit.is_own and not workspace.is_loose))
+                outcome.include(
+                    _tell(workspace, event, call, finding, is_here=root_event.is_own and not workspace.is_loose)
+                )
     return outcome
 
 
@@ -116,7 +118,7 @@ def _calls_just_ended(workspace: Workspace, event: Event) -> list[CallRow]:
     return []
 
 
-def _call_ended_by(store: OpenStore, event: Event) -> list[CallRow]:
+def _call_ended_by(store: StoreTables, event: Event) -> list[CallRow]:
     if event.call_id is not None:
         return list(filter(None, [find_call(store, event)]))
     recent = store.calls.of_session(session_of(event), _RECENT_CALLS)
@@ -124,7 +126,7 @@ def _call_ended_by(store: OpenStore, event: Event) -> list[CallRow]:
     return sorted(alike, key=lambda call: call.ended or 0)[-1:]
 
 
-def _was_taken_back(store: OpenStore, call: CallRow) -> bool:
+def _was_taken_back(store: StoreTables, call: CallRow) -> bool:
     later = store.restores.between(call.ended or 0, None)
     return any(call.seq in each.details.calls and not each.redone for each in later)
 

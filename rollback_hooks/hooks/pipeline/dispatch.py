@@ -13,11 +13,11 @@ from rollback_hooks.base.model.config import Config
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.system.agent_process import name_of_process
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.recording import LATE
-from rollback_hooks.history.sessions.event_roots import Itinerary
+from rollback_hooks.history.sessions.event_roots import EventRoots
 from rollback_hooks.history.sessions.missed_events import keep_missed_event
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.threats import threats_without_a_checkpoint
 from rollback_hooks.hooks.builtin import checkpoints
 from rollback_hooks.hooks.pipeline.replying import settle_questions
@@ -29,37 +29,37 @@ from rollback_hooks.library.registry import Implementation, Registry
 _GRACE_FOR_PLUGINS = 2.0
 
 
-class Journey:
-    def __init__(self, event: Event, itinerary: Itinerary, registry: Registry, runner: Runner) -> None:
+class Dispatcher:
+    def __init__(self, event: Event, event_roots: EventRoots, registry: Registry, runner: Runner) -> None:
         self._event = event
-        self._itinerary = itinerary
+        self._event_roots = event_roots
         self._registry = registry
         self._runner = runner
         self._deadline = event.expires or math.inf
         self._outcome = Outcome()
         self._threats: list[str] = []
         self._arrived = time.time_ns()
-        self._missed: list[Visit] = []
+        self._missed: list[RootEvent] = []
         """The visits that their roots' stores have not recorded."""
 
     def make(self, own: InternalStore, user_config: Config) -> Outcome:
-        event, itinerary, outcome, runner = self._event, self._itinerary, self._outcome, self._runner
+        event, event_roots, outcome, runner = self._event, self._event_roots, self._outcome, self._runner
         if event.kind == "before_tool":
             self._find_reach()
-        all_steps = self._steps_for(itinerary.set_out(self._agent_process()), own)
-        running = [runner.start(steps.visit.root, steps.run) for steps in all_steps]
+        all_steps = self._steps_for(event_roots.open_root_events(self._agent_process()), own)
+        running = [runner.start(steps.root_event.root, steps.run) for steps in all_steps]
         for steps, work in zip(all_steps, running, strict=True):
             if not self._wait(work, self._deadline):
                 self._go_on_without(steps)
             self._gather(steps)
-        outcome.faults += map(describe, itinerary.faults)
-        outcome.warnings += itinerary.warnings()
-        threats = list(dict.fromkeys(itinerary.reach.threats + self._threats))
-        settle_questions(outcome, threats, event, itinerary.index, user_config)
+        outcome.faults += map(describe, event_roots.faults)
+        outcome.warnings += event_roots.warnings()
+        threats = list(dict.fromkeys(event_roots.reach.threats + self._threats))
+        settle_questions(outcome, threats, event, event_roots.index, user_config)
         self._keep_missed_events(is_denied=bool(outcome.denials) or own.core.config.on_error == "block")
         if outcome.denials and event.kind == "before_tool":
             for steps in (each for each in all_steps if not each.is_late):
-                self._wait(runner.start(steps.visit.root, steps.note_denial), self._deadline)
+                self._wait(runner.start(steps.root_event.root, steps.note_denial), self._deadline)
         else:
             runner.keep_hooks(event, {file: seen for steps in all_steps for file, seen in steps.hook_files.items()})
         return outcome
@@ -72,18 +72,18 @@ class Journey:
         return name_of_process(pid) if pid else None
 
     def _keep_missed_events(self, *, is_denied: bool) -> None:
-        for visit in self._missed:
+        for root_event in self._missed:
             try:
                 keep_missed_event(
-                    self._event, visit, self._arrived, is_denied=is_denied and self._event.kind == "before_tool"
+                    self._event, root_event, self._arrived, is_denied=is_denied and self._event.kind == "before_tool"
                 )
             except OSError as error:
                 self._outcome.faults.append(f"It is not recorded, so an undo will not know of it: {describe(error)}")
 
     def _find_reach(self) -> None:
         """Whatever goes wrong here, the agent's own root still gets its checkpoint."""
-        reach = self._itinerary.reach
-        self._attempt(self._itinerary.read_the_call)
+        reach = self._event_roots.reach
+        self._attempt(self._event_roots.read_the_call)
         if reach.has_loose_paths:
             counting = start_thread(partial(self._attempt, reach.count_loose))
             if not self._wait(counting, (time.time() + self._deadline) / 2):
@@ -95,19 +95,19 @@ class Journey:
         except Exception as error:
             self._outcome.faults.append(f"What it does outside its workspace is not known: {describe(error)}")
 
-    def _steps_for(self, visits: list[Visit], own: InternalStore) -> list[EventSteps]:
+    def _steps_for(self, root_events: list[RootEvent], own: InternalStore) -> list[EventSteps]:
         """The plugins hear of an event once, in the first root that is a workspace. Each root gets its checkpoint."""
         everyone = self._registry.implementations(self._event.kind)
         saving = [each for each in everyone if each.plugin == checkpoints.__name__]
-        first = next((each for each in visits if each.root.path != LOOSE), None)
+        first = next((each for each in root_events if each.root.path != LOOSE), None)
         return [
             EventSteps(
                 self._event,
-                visit,
-                own if visit.is_own else self._runner.open_store(visit.root),
-                everyone if visit is first and (visit.is_own or self._event.tool_name) else saving,
+                root_event,
+                own if root_event.is_own else self._runner.open_store(root_event.root),
+                everyone if root_event is first and (root_event.is_own or self._event.tool_name) else saving,
             )
-            for visit in visits
+            for root_event in root_events
         ]
 
     def _go_on_without(self, steps: EventSteps) -> None:
@@ -120,17 +120,21 @@ class Journey:
                 self._wait(each, until)
 
     def _ask(self, plugin: Implementation, steps: EventSteps) -> None:
-        root = steps.visit.root
+        root = steps.root_event.root
         with InternalStore(root.path, root.store, config.load(root.path), registry=self._registry) as store:
             steps.ask(plugin, store)
 
     def _gather(self, steps: EventSteps) -> None:
-        visit, faults = steps.visit, [LATE] if steps.is_late else list(steps.outcome.faults)
-        if faults and not visit.is_recorded:
-            self._missed.append(visit)
-            self._threats += threats_without_a_checkpoint(visit)
-        if faults and not visit.is_own:
-            name = "the files outside any project" if visit.root.path == LOOSE else for_people(visit.root.path)
+        root_event, faults = steps.root_event, [LATE] if steps.is_late else list(steps.outcome.faults)
+        if faults and not root_event.is_recorded:
+            self._missed.append(root_event)
+            self._threats += threats_without_a_checkpoint(root_event)
+        if faults and not root_event.is_own:
+            name = (
+                "the files outside any project"
+                if root_event.root.path == LOOSE
+                else abbreviate_home(root_event.root.path)
+            )
             faults = [f"For {name}: {fault}" for fault in faults]
         said = steps.outcome
         self._outcome.include(Outcome(said.context, said.denials, said.warnings, faults, said.questions))

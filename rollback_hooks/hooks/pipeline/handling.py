@@ -16,14 +16,14 @@ from rollback_hooks.base.model.config import Config
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.strings import size_text
-from rollback_hooks.base.system.paths import for_people
-from rollback_hooks.history.sessions.event_roots import Itinerary
+from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.history.sessions.event_roots import EventRoots
 from rollback_hooks.history.sessions.routing import Router
 from rollback_hooks.hooks.builtin import checkpoints, verify_command
-from rollback_hooks.hooks.pipeline.dispatch import Journey
+from rollback_hooks.hooks.pipeline.dispatch import Dispatcher
 from rollback_hooks.hooks.pipeline.replying import (
-    as_it_is_told,
-    in_the_host_s_words,
+    apply_error_policy,
+    encode_reply,
     leave_warnings_to_the_model,
     render_reply,
 )
@@ -91,31 +91,31 @@ class Pipeline:
                 return Reply(host.empty_reply)
             if request.cwd:
                 event = event.model_copy(update={"cwd": str(request.cwd.absolute())})
-            standpoint = self._router.standpoint_of(event, runner.store_folder)
-            itinerary = Itinerary(event, standpoint, self.config, runner.store_folder)
+            location = self._router.location_of(event, runner.store_folder)
+            event_roots = EventRoots(event, location, self.config, runner.store_folder)
         except Exception as error:
             outcome = Outcome(faults=[describe(error)])
             # It may have been a "before", and then the person must hear that the call is not protected.
             content = render_reply(host, "before_tool", {}, outcome, self.config)
             return Reply(content, outcome, is_about_an_unreadable_event=True)
-        if itinerary.is_left_alone:
+        if event_roots.is_left_alone:
             return Reply(host.empty_reply)
-        runner.accept(itinerary.own, event)
-        own = runner.open_store(itinerary.own)
+        runner.accept(event_roots.own, event)
+        own = runner.open_store(event_roots.own)
         settings = own.core.config
         event = _with_deadline(event, settings, started)
-        outcome = Journey(event, itinerary, self.registry, runner).make(own, self.config)
-        if standpoint.refusal and itinerary.index.first_time(f"refused {standpoint.folder}"):
+        outcome = Dispatcher(event, event_roots, self.registry, runner).make(own, self.config)
+        if location.refusal and event_roots.index.first_time(f"refused {location.folder}"):
             outcome.warnings.append(
-                f"{for_people(standpoint.folder)} {standpoint.refusal}. Only the repositories and files that a call "
+                f"{abbreviate_home(location.folder)} {location.refusal}. Only the repositories and files that a call "
                 "names are protected, and not what a program that runs here changes unseen."
             )
         outcome.warnings += sender_detection.warning_for(host, event) if is_borrowed else []
         runner.finish(event, outcome)
-        told = as_it_is_told(event.kind, outcome, settings)
+        told = apply_error_policy(event.kind, outcome, settings)
         if not event.can_warn:
-            leave_warnings_to_the_model(told, event, itinerary.index)
-        return Reply(in_the_host_s_words(host, event.kind, payload, told), outcome)
+            leave_warnings_to_the_model(told, event, event_roots.index)
+        return Reply(encode_reply(host, event.kind, payload, told), outcome)
 
 
 def runs_verify_command(event: Event, settings: Config) -> bool:

@@ -11,7 +11,7 @@ from rollback_hooks.base.model.effects import Effects
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.files import CLOCK_TICK, write_atomically
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.sessions.commands import command_for_person
 from rollback_hooks.history.sessions.tracking import ends_with_its_turn, find_call, session_of
 from rollback_hooks.hooks.pipeline.hook_files import Seen, files_of, is_replaced_by, may_take_hooks, touches_on
@@ -40,7 +40,8 @@ def warn_before_a_call(workspace: Workspace, event: Event, wired: list[HookFile]
     if not (is_replaced_by(own[0], effects) or (is_reached_by_git and own[0].is_tracked())):
         return Outcome()
     text = (
-        f"This call may take the hooks of {event.agent} out of {for_people(own[0].path)}, and they cannot be put back "
+        f"This call may take the hooks of {event.agent} out of {abbreviate_home(own[0].path)}, "
+        "and they cannot be put back "
         "while it runs. If they stay away for more than a moment, protection ends until the agent is restarted."
     )
     if own[0].workspace:
@@ -71,7 +72,7 @@ def _ending_call(workspace: Workspace, event: Event) -> CallRow | None:
 
 
 def _mend(workspace: Workspace, event: Event, seen: Seen, call: CallRow) -> Iterator[str]:
-    file, host, shown = seen.file, seen.host.name, for_people(seen.file.path)
+    file, host, shown = seen.file, seen.host.name, abbreviate_home(seen.file.path)
     program, scope = command_for_person(workspace, event), "" if file.workspace else " --user"
     try:
         if may_take_hooks(call, workspace, file) and file.has_lost_entries(call.started):

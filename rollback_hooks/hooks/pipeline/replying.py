@@ -11,10 +11,10 @@ from rollback_hooks.history.sessions.index import SessionIndex
 
 
 def render_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: Outcome, config: Config) -> bytes:
-    return in_the_host_s_words(host, kind, payload, as_it_is_told(kind, outcome, config))
+    return encode_reply(host, kind, payload, apply_error_policy(kind, outcome, config))
 
 
-def as_it_is_told(kind: EventKind, outcome: Outcome, config: Config) -> Outcome:
+def apply_error_policy(kind: EventKind, outcome: Outcome, config: Config) -> Outcome:
     """Only here does a fault become a warning, or a denial."""
     denials, warnings = list(outcome.denials), list(outcome.warnings)
     for fault in dict.fromkeys(outcome.faults):
@@ -30,7 +30,7 @@ def as_it_is_told(kind: EventKind, outcome: Outcome, config: Config) -> Outcome:
     return Outcome(list(outcome.context), denials, warnings, list(outcome.faults), questions)
 
 
-def in_the_host_s_words(host: Host, kind: EventKind, payload: dict[str, Any], told: Outcome) -> bytes:
+def encode_reply(host: Host, kind: EventKind, payload: dict[str, Any], told: Outcome) -> bytes:
     reply = host.reply(kind, payload, told)
     return b"" if reply is None else json.dumps(reply).encode() + b"\n"
 

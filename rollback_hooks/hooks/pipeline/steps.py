@@ -11,10 +11,10 @@ from rollback_hooks.history.plugin_session import Session
 from rollback_hooks.history.recording import follow_session, join_turn, note_denial
 from rollback_hooks.history.sessions.arrivals import note_arrival
 from rollback_hooks.history.sessions.missed_events import record_missed_events
-from rollback_hooks.history.sessions.root_event import Visit
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.threats import threats_in_root
 from rollback_hooks.history.sessions.tracking import session_of
-from rollback_hooks.hooks.builtin.alarm import sound_alarm
+from rollback_hooks.hooks.builtin.alarm import report_losses
 from rollback_hooks.hooks.pipeline.hook_files import files_to_keep, wired_files
 from rollback_hooks.hooks.pipeline.own_hooks import mend_own_hooks, warn_before_a_call
 from rollback_hooks.hooks.pipeline.replying import reaches_the_model
@@ -26,8 +26,10 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 class EventSteps:
-    def __init__(self, event: Event, visit: Visit, store: InternalStore, plugins: list[Implementation]) -> None:
-        self.visit = visit
+    def __init__(
+        self, event: Event, root_event: RootEvent, store: InternalStore, plugins: list[Implementation]
+    ) -> None:
+        self.root_event = root_event
         self.store = store
         self.threats: list[str] = []
         """What the call would destroy here for good."""
@@ -41,7 +43,7 @@ class EventSteps:
         """Set by whoever has stopped waiting, and has replied without the rest."""
 
     def run(self) -> None:
-        workspace, event, visit = self.store.core, self._event, self.visit
+        workspace, event, root_event = self.store.core, self._event, self.root_event
         with self._noting_faults():
             finish_interrupted(workspace)
         wired: list[HookFile] = []
@@ -52,20 +54,20 @@ class EventSteps:
                 self.outcome.include(mend_own_hooks(workspace, event))
         with self._noting_faults():
             record_missed_events(workspace)
-            join_turn(workspace, event, visit)
-            follow_session(workspace, event, visit)
+            join_turn(workspace, event, root_event)
+            follow_session(workspace, event, root_event)
         self._ask_plugins(self.store)
         with self._noting_faults():
-            self.threats = threats_in_root(workspace, visit)
+            self.threats = threats_in_root(workspace, root_event)
         with self._noting_faults():
-            self.hook_files = files_to_keep(workspace, event, wired, visit.effects)
-            if wired and visit.is_own and visit.effects.touches:
-                self.outcome.include(warn_before_a_call(workspace, event, wired, visit.effects))
+            self.hook_files = files_to_keep(workspace, event, wired, root_event.effects)
+            if wired and root_event.is_own and root_event.effects.touches:
+                self.outcome.include(warn_before_a_call(workspace, event, wired, root_event.effects))
             note_arrival(workspace, event)
         with self._noting_faults():
-            self.outcome.include(sound_alarm(workspace, event, visit))
+            self.outcome.include(report_losses(workspace, event, root_event))
         with self._noting_faults():
-            if decision := respond_to(workspace, event, visit):
+            if decision := respond_to(workspace, event, root_event):
                 self.outcome.add(decision)
         if not self.is_late:
             with self._noting_faults():
@@ -97,7 +99,7 @@ class EventSteps:
                 self._not_asked_yet.popleft().decide(arguments, self.outcome)
 
     def _arguments(self, store: InternalStore) -> dict[str, object]:
-        return {"event": self._event, "session": Session(store.core, self._event, self.visit), "store": store}
+        return {"event": self._event, "session": Session(store.core, self._event, self.root_event), "store": store}
 
     def _exchange_mail(self, workspace: Workspace) -> None:
         event, outcome, mail = self._event, self.outcome, workspace.store.mail

@@ -24,7 +24,7 @@ class _Watch:
     open_calls: dict[str, Event] = field(default_factory=dict)
 
 
-class Vigil:
+class AgentExitMonitor:
     """`on_death` gets the "before" of a call that was open. Only Linux tells who is at the other end of a socket."""
 
     def __init__(self, on_death: Callable[[Event], None]) -> None:

@@ -31,7 +31,7 @@ class _Call(NamedTuple):
     """Each with whether the call visibly reaches it."""
 
 
-class Keeper:
+class HookFileMonitor:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
         self._lock = threading.Lock()

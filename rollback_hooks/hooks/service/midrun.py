@@ -8,7 +8,7 @@ from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.workspace.scan.changes import work_changes
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import Cause
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -59,7 +59,7 @@ class Debounce:
         self._not_before = started + max(self._settings.interval, 4 * (time.monotonic() - started))
 
 
-def cause_of_changes(store: OpenStore) -> Cause | None:
+def cause_of_changes(store: StoreTables) -> Cause | None:
     """The call, else the turn, that is under way. None while no agent is at work."""
     recent = time.time_ns() - _FORGOTTEN_AFTER
     calls = [call for call in store.calls.under_way() if call.started > recent]
@@ -69,7 +69,7 @@ def cause_of_changes(store: OpenStore) -> Cause | None:
     return Cause("watch", "during", session=turn.session, turn_id=turn.turn_id) if turn else None
 
 
-def has_missed_a_change(store: OpenStore, state: State) -> bool:
+def has_missed_a_change(store: StoreTables, state: State) -> bool:
     """Whether files have changed since a running call's last checkpoint, as they may before a watcher starts."""
     cause = cause_of_changes(store)
     return cause is not None and cause.call is not None and state.tree != store.restores.place().tree

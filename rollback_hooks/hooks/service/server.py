@@ -25,9 +25,9 @@ from rollback_hooks.hooks.pipeline.handling import Pipeline, Request, runs_verif
 from rollback_hooks.hooks.pipeline.hook_files import files_at_risk_from
 from rollback_hooks.hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.hooks.service import address
-from rollback_hooks.hooks.service.agent_exit_monitor import Vigil
+from rollback_hooks.hooks.service.agent_exit_monitor import AgentExitMonitor
 from rollback_hooks.hooks.service.freshness import Freshness
-from rollback_hooks.hooks.service.hook_file_monitor import Keeper
+from rollback_hooks.hooks.service.hook_file_monitor import HookFileMonitor
 from rollback_hooks.hooks.service.midrun import cause_of_changes
 from rollback_hooks.hooks.service.workers import Worker, Workers
 from rollback_hooks.hosts.settings.hook_repair import HookFile
@@ -54,8 +54,8 @@ class Server:
         self._config = config.load(root).config
         self._workers = Workers(self._first_root.store, self._pipeline.registry)
         self._store = str(store) if store else None
-        self._keeper = Keeper()
-        self._vigil = Vigil(self._end_session_of)
+        self._hook_monitor = HookFileMonitor()
+        self._exit_monitor = AgentExitMonitor(self._end_session_of)
         self._leave = leave
         self._advertise = cache(advertise)
         self._last_event = time.monotonic()
@@ -84,7 +84,7 @@ class Server:
     def _keep_hooks_from_open_calls(self, workspace: Workspace) -> None:
         """The call whose "before" has started this service may be running already."""
         for call in filter(seems_to_run, workspace.store.calls.under_way()):
-            self._keeper.keep(call.session, call.fingerprint, call.started, files_at_risk_from(workspace, call))
+            self._hook_monitor.keep(call.session, call.fingerprint, call.started, files_at_risk_from(workspace, call))
 
     def retire(self) -> None:
         self._leave()
@@ -135,7 +135,7 @@ class Server:
         except (HandledElsewhere, RollbackError):
             reply = None
         if runner.event:
-            self._vigil.follow(runner.event)
+            self._exit_monitor.follow(runner.event)
         if runner.served_folder and not self._retired.is_set():
             self._last_event = time.monotonic()
             self._advertise(runner.served_folder)
@@ -146,7 +146,7 @@ class Server:
 
     def _runner(self, connection: socket.socket | None) -> "_ServiceRunner":
         runner = _ServiceRunner(
-            self._workers, self._first_root.store, self._freshness, self._keeper, self._vigil, connection
+            self._workers, self._first_root.store, self._freshness, self._hook_monitor, self._exit_monitor, connection
         )
         runner.store_folder = Path(self._store) if self._store else None
         return runner
@@ -175,15 +175,15 @@ class _ServiceRunner(Runner):
         workers: Workers,
         store: Path,
         freshness: Freshness,
-        keeper: Keeper,
-        vigil: Vigil,
+        hook_monitor: HookFileMonitor,
+        exit_monitor: AgentExitMonitor,
         connection: socket.socket | None,
     ) -> None:
         self._workers = workers
         self._store = store
         self._freshness = freshness
-        self._keeper = keeper
-        self._vigil = vigil
+        self._hook_monitor = hook_monitor
+        self._exit_monitor = exit_monitor
         self._connection = connection
         """To the hook that waits. None for an event that the service has made up."""
         self._in_use: dict[Root, Worker] = {}
@@ -218,10 +218,10 @@ class _ServiceRunner(Runner):
             self._connection.sendall(address.WORKING)
 
     def agent_pid(self, event: Event, program: str | None) -> int | None:
-        return self._vigil.watch_agent(event, self._connection, program) if self._connection else None
+        return self._exit_monitor.watch_agent(event, self._connection, program) if self._connection else None
 
     def keep_hooks(self, event: Event, files: dict[HookFile, bool]) -> None:
-        self._keeper.follow(event, files)
+        self._hook_monitor.follow(event, files)
 
     def finish(self, event: Event, outcome: Outcome) -> None:
         self.event = event

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rollback_hooks.base.model.host import Installation, Site
 from rollback_hooks.base.system import own_command
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.claude_code import settings as claude_settings
 from rollback_hooks.hosts.settings import generated_files
@@ -55,13 +55,13 @@ def install(site: Site, so_far: Installation) -> Installation:
         path = _folder(site) / name
         try:
             if generated_files.is_a_person_s(path):
-                notes.append(f"{for_people(path)} is yours, so it was left as it is.")
+                notes.append(f"{abbreviate_home(path)} is yours, so it was left as it is.")
             elif name == _COMMAND and (theirs := _folder(site) / "skills/undo").exists():
-                notes.append(f"/undo is already your skill {for_people(theirs)}, so it was left as it is.")
+                notes.append(f"/undo is already your skill {abbreviate_home(theirs)}, so it was left as it is.")
             else:
                 changed |= generated_files.write(site, path, text)
         except OSError as error:
-            notes.append(f"The hooks work, but {for_people(path)} could not be written: {error.strerror}.")
+            notes.append(f"The hooks work, but {abbreviate_home(path)} could not be written: {error.strerror}.")
     return replace(so_far, changed=changed, notes=notes)
 
 

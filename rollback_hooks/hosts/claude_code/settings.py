@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import main_workspace_of, real
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.jsonl_client import exchange
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile, value_at
 
@@ -41,10 +41,10 @@ def obstacles(path: Path, root: Path, start: Path) -> list[str]:
     switches = ((each, values_in(each).get("disableAllHooks")) for each in (*project_files(root, start), user_file))
     deciding, is_off = next(((each, value) for each, value in switches if value is not None), (user_file, False))
     if is_off:
-        found.append(f"{for_people(deciding)} has disableAllHooks. Remove that.")
+        found.append(f"{abbreviate_home(deciding)} has disableAllHooks. Remove that.")
     for name in _MODES_WITHOUT_HOOKS:
         if _is_on(value_at(values_in(user_file), f"env.{name}")):
-            found.append(f"{for_people(user_file)} sets {name}, which turns hooks off. Remove that.")
+            found.append(f"{abbreviate_home(user_file)} sets {name}, which turns hooks off. Remove that.")
         elif _is_on(os.environ.get(name)):
             found.append(f"The variable {name} turns hooks off. Unset it.")
     return found + _what_it_says(
@@ -80,5 +80,5 @@ def _what_it_says(path: Path, start: Path, source: str) -> list[str]:
     errors = [each for each in said.get("errors", ()) if real(each.get("file") or "") == real(path)]
     if errors and not loaded.get(f"{source}Settings", {}).keys() & {"hooks", "enabledPlugins"}:
         cause = shorten(f"{errors[0].get('path')}: {errors[0].get('message')}", 200)
-        found.append(f"It ignores all of {for_people(path)} ({cause}). Correct that.")
+        found.append(f"It ignores all of {abbreviate_home(path)} ({cause}). Correct that.")
     return found

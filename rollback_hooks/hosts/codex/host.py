@@ -13,7 +13,7 @@ from rollback_hooks.base.model.host import Host, Installation, Site
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import main_workspace_of
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.codex import settings as codex_settings
 from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, patched_paths
 from rollback_hooks.hosts.settings.entries import is_ours, mentions_our_hooks
@@ -82,7 +82,7 @@ class Codex(HookTableHost):
                 "Your hooks that came after ours have moved up, so Codex skips them. Trust them in /hooks."
             )
         if main and main != site.workspace and mentions_our_hooks(self.settings_path(Site(main))):
-            done.notes.append(f"The main checkout still has the hooks. Run this in {for_people(main)} too.")
+            done.notes.append(f"The main checkout still has the hooks. Run this in {abbreviate_home(main)} too.")
         return done
 
     def settings_files(self, root: Path, start: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.locations import real
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.jsonl_client import exchange
 from rollback_hooks.hosts.settings.entries import is_ours
 from rollback_hooks.hosts.settings.settings_file import value_at
@@ -43,7 +43,7 @@ def obstacles(path: Path, start: Path) -> list[str]:
     if not ours:
         causes = [*listing.get("warnings", ()), *(each.get("disabledReason") for each in settings.get("layers") or ())]
         cause = next(filter(None, causes), "Start `codex` and type /hooks to see why.")
-        return [f"It does not load {for_people(path)}. {shorten(cause, 400)}"]
+        return [f"It does not load {abbreviate_home(path)}. {shorten(cause, 400)}"]
     if any(hook["trustStatus"] not in ("trusted", "managed") for hook in ours):
         return [TRUST]
     if off := [hook["eventName"] for hook in ours if not hook["enabled"]]:

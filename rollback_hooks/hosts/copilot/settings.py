@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import describe
 from rollback_hooks.base.system.locations import real
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile, Unusable
 
 _PROJECT_FILES = (
@@ -32,10 +32,10 @@ def obstacles(root: Path, start: Path, *, is_the_project_s: bool) -> list[str]:
         switches = ((root / name, _values_in(root / name).get("disableAllHooks")) for name in _PROJECT_FILES)
         path, is_off = next((each for each in switches if each[1] is not None), (root, False))
     except Unusable as error:
-        return [f"{for_people(error.path)} cannot be read, because {error.cause}. Correct that."]
+        return [f"{abbreviate_home(error.path)} cannot be read, because {error.cause}. Correct that."]
     except OSError as error:
         return [f"Its settings cannot be read: {describe(error)}."]
-    return [f"{for_people(path)} sets disableAllHooks. Remove that."] if is_off else []
+    return [f"{abbreviate_home(path)} sets disableAllHooks. Remove that."] if is_off else []
 
 
 def _is_trusted(folder: Path) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rollback_hooks.base.errors import describe
 from rollback_hooks.base.system.locations import real
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.settings.json_text import Dialect
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile, Unusable, value_at
 
@@ -29,7 +29,7 @@ def _files(start: Path) -> list[Path]:
 
 
 def _deciding(layers: dict[Path, Settings], key: str) -> tuple[str, Any]:
-    found = ((for_people(path), value_at(values, key)) for path, values in layers.items())
+    found = ((abbreviate_home(path), value_at(values, key)) for path, values in layers.items())
     return next((each for each in found if each[1] is not None), ("", None))
 
 
@@ -39,20 +39,20 @@ def obstacles(start: Path) -> list[str]:
         # A project has no say in whether it is trusted.
         is_trusted = _is_trusted(start, {path: each for path, each in layers.items() if path != start / SETTINGS})
     except Unusable as error:
-        return [f"It cannot start with {for_people(error.path)}, because {error.cause}. Correct that."]
+        return [f"It cannot start with {abbreviate_home(error.path)}, because {error.cause}. Correct that."]
     except OSError as error:
         return [f"It cannot read its settings: {describe(error)}."]
     found = []
     if not is_trusted:
         found.append(
-            f"It runs no hook in {for_people(start)} until you trust that folder. Start `gemini` there, and do so."
+            f"It runs no hook in {abbreviate_home(start)} until you trust that folder. Start `gemini` there, and do so."
         )
     file, is_enabled = _deciding(layers, "hooksConfig.enabled")
     if is_enabled is False:
         found.append(f"{file} sets hooksConfig.enabled to false. Remove that.")
     for path, values in layers.items():
         if isinstance(names := value_at(values, "hooksConfig.disabled"), list) and HOOK_NAME in names:
-            found.append(f"{for_people(path)} lists {HOOK_NAME} under hooksConfig.disabled. Remove it there.")
+            found.append(f"{abbreviate_home(path)} lists {HOOK_NAME} under hooksConfig.disabled. Remove it there.")
     file, sandbox = _deciding(layers, "tools.sandbox")
     if variable := os.environ.get("GEMINI_SANDBOX"):
         file, sandbox = "GEMINI_SANDBOX", variable.lower() not in ("0", "false")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from rollback_hooks.hosts.settings.json_syntax import Item, Syntax, read
+from rollback_hooks.hosts.settings.json_syntax import JsonItem, Syntax, read
 
 _LAST_SPACE = re.compile(r"(\r?\n[ \t]*|[ \t]*)\Z")
 
@@ -90,7 +90,7 @@ class _Container:
         # A line comment would swallow whatever followed on its line.
         space = self._inner.newline or (self._closing if "//" in comments else " " if at else "")
         key = "" if name is None else f"{json.dumps(name, ensure_ascii=False)}: "
-        self._items.insert(at, Item(comments + space, name or "", key, self._inner.syntax_for(value)))
+        self._items.insert(at, JsonItem(comments + space, name or "", key, self._inner.syntax_for(value)))
 
     def _remove(self, at: int) -> None:
         item = self._items.pop(at)

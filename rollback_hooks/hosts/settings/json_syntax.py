@@ -19,7 +19,7 @@ _LINE_ENDS = ("\r\n", "\n", "\r", "\u2028", "\u2029")
 
 
 @dataclass(slots=True)
-class Item:
+class JsonItem:
     """One member of an object, or one element of an array."""
 
     before: str
@@ -38,13 +38,13 @@ class Syntax:
 
     value: Any
     text: str
-    items: list[Item] = field(default_factory=list)
+    items: list[JsonItem] = field(default_factory=list)
     has_trailing_comma: bool = False
     closing: str = ""
     """The comments and space before the closing bracket."""
 
 
-def read(text: str) -> Item:
+def read(text: str) -> JsonItem:
     """Return the one value in `text`, with what stands before and after it. Raises ValueError."""
     # As the only element of an array, an object is not taken for a block of statements.
     source = f"[{text}\n]".encode()
@@ -80,11 +80,11 @@ def _syntax_of(node: Node, source: bytes) -> Syntax:
         if child.type == "," and follows_an_item:
             syntax.items[-1].after = gap
         elif node.type == "array":
-            syntax.items.append(Item(gap, "", "", _syntax_of(child, source)))
+            syntax.items.append(JsonItem(gap, "", "", _syntax_of(child, source)))
         elif child.type == "pair":
             key, _, child = _parts(child)
             key_text = source[key.start_byte : child.start_byte].decode()
-            syntax.items.append(Item(gap, _name_of(key, source), key_text, _syntax_of(child, source)))
+            syntax.items.append(JsonItem(gap, _name_of(key, source), key_text, _syntax_of(child, source)))
         else:
             raise _error_at(child)
         position, follows_an_item = child.end_byte, child.type != ","

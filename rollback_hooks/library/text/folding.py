@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rollback_hooks.base.strings import plural
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.library.text.layout import Cell, Paint, paragraphs, table
 from rollback_hooks.workspace.scan.changes import Change
 
@@ -55,7 +55,7 @@ def format_changes(
     changes: Sequence[Change], paint: Paint, most: int | None, indent: str = "", verbs: Mapping[str, str] | None = None
 ) -> str:
     """In at most `most` rows, and then a count of the rest. `verbs` names each kind of change."""
-    shown = [replace(each, path=for_people(each.path)) for each in changes]
+    shown = [replace(each, path=abbreviate_home(each.path)) for each in changes]
     rows = [_Row("", [each]) for each in shown] if most is None or len(shown) <= most else _fold(shown, most)
     cells: list[list[Cell]] = [
         [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rollback_hooks.base.model.records import Checkpoint, Operation
 from rollback_hooks.base.strings import plural, printable, shorten
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.library.results import CheckpointDetail
 from rollback_hooks.library.text.checkpoint_list import amount_of
 from rollback_hooks.library.text.folding import COLOURS, format_changes
@@ -96,7 +96,7 @@ def format_op_log(operations: Sequence[Operation], paint: Paint = plain) -> str:
 
 
 def format_skipped(title: str, skipped: Sequence[Skipped], paint: Paint = plain) -> str:
-    rows: list[list[Cell]] = [[for_people(each.path), (each.detail, "dim")] for each in skipped]
+    rows: list[list[Cell]] = [[abbreviate_home(each.path), (each.detail, "dim")] for each in skipped]
     return paragraphs(paint(f"{title}:", "yellow"), table(rows, paint, indent="  ")) if rows else ""
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.strings import printable, summarize_names
-from rollback_hooks.base.system.paths import for_people, is_within
+from rollback_hooks.base.system.paths import abbreviate_home, is_within
 from rollback_hooks.library.text.folding import format_changes
 from rollback_hooks.library.text.history import format_regression, format_skipped
 from rollback_hooks.library.text.layout import Paint, paragraphs, plain, table
@@ -70,7 +70,7 @@ def _way_back(result: RestoreResult, paint: Paint) -> str:
 
 
 def _changes_by_root(plan: RestorePlan | RestoreResult, verbs: dict[str, str], paint: Paint, most: int | None) -> str:
-    headings = {str(root): f"In {for_people(root)}:" for root in sorted(plan.roots)}
+    headings = {str(root): f"In {abbreviate_home(root)}:" for root in sorted(plan.roots)}
     groups: dict[str, list[Change]] = {heading: [] for heading in ("", *headings.values())}
     for change in plan.changes:
         roots = [root for root in headings if is_within(change.path, root)]
@@ -78,7 +78,7 @@ def _changes_by_root(plan: RestorePlan | RestoreResult, verbs: dict[str, str], p
             root = max(roots, key=len)
             heading, path = headings[root], os.path.relpath(change.path, root)
         else:
-            heading, path = "Outside any project:" if os.path.isabs(change.path) else "", for_people(change.path)
+            heading, path = "Outside any project:" if os.path.isabs(change.path) else "", abbreviate_home(change.path)
         groups.setdefault(heading, []).append(replace(change, path=path))
     filled = {heading: changes for heading, changes in groups.items() if changes}
     return paragraphs(
@@ -107,11 +107,13 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     # After an undo, the same command with --clean would go one step further.
     can_be_repeated = isinstance(plan, RestorePlan) or plan.dry_run or plan.kind == "revert"
     hint = "; --clean deletes the ignored" if can_be_repeated else ""
-    names = summarize_names(list(map(for_people, plan.kept)))
+    names = summarize_names(list(map(abbreviate_home, plan.kept)))
     kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {names}"
     return paragraphs(
         "In git:" if plan.git else "",
-        table([[for_people(each.repository), each.name, _git_change(each)] for each in plan.git], paint, indent="  "),
+        table(
+            [[abbreviate_home(each.repository), each.name, _git_change(each)] for each in plan.git], paint, indent="  "
+        ),
         kept if plan.kept else "",
         format_skipped("Not restored", [path for path in plan.skipped if path.reason != "narrowed"], paint),
         format_skipped(
@@ -127,7 +129,7 @@ def format_conflicts(conflicts: Sequence[Conflict], paint: Paint = plain) -> str
     return paragraphs(
         *(
             paragraphs(
-                f"{paint('Conflict', 'red')} in {printable(for_people(c.path))}: {c.reason}",
+                f"{paint('Conflict', 'red')} in {printable(abbreviate_home(c.path))}: {c.reason}",
                 printable(c.detail, "\n\t"),
             )
             for c in conflicts

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.library.text.folding import format_changes
 from rollback_hooks.library.text.layout import WIDTH, Paint, fit, paragraphs, plain, when, wrap
 from rollback_hooks.library.turns import Turn
@@ -46,7 +46,9 @@ def _by_root(turn: Turn) -> dict[str, list[Change]]:
     for change in turn.changes:
         path = Path(change.path)
         if root := max((each for each in turn.roots if path.is_relative_to(each)), default=None):
-            groups.setdefault(f"In {for_people(root)}:", []).append(replace(change, path=str(path.relative_to(root))))
+            groups.setdefault(f"In {abbreviate_home(root)}:", []).append(
+                replace(change, path=str(path.relative_to(root)))
+            )
         else:
             groups.setdefault("Outside any project:" if path.is_absolute() else "", []).append(change)
     return groups
@@ -59,4 +61,4 @@ def _in_root(heading: str, changes: list[Change], paint: Paint) -> str:
 
 
 def _names(title: str, names: list[str], colour: str, paint: Paint) -> str:
-    return paint(wrap(f"{title}: {summarize_names(list(map(for_people, names)))}", "  "), colour) if names else ""
+    return paint(wrap(f"{title}: {summarize_names(list(map(abbreviate_home, names)))}", "  "), colour) if names else ""

@@ -19,7 +19,7 @@ from rollback_hooks.library.store import Store
 from rollback_hooks.ops.batch.control import Batch
 
 
-class Runner:
+class BatchRunner:
     def __init__(self, batch: Batch, store: Path, lock: int) -> None:
         self._batch = batch
         self._store = store
@@ -137,7 +137,7 @@ class Runner:
 def main() -> None:
     ready, batch = detach(), Batch(Path(sys.argv[1]), sys.argv[2])
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    runner = Runner(batch, Path(sys.argv[3]), int(sys.argv[4]))
+    runner = BatchRunner(batch, Path(sys.argv[3]), int(sys.argv[4]))
     signal.signal(signal.SIGTERM, runner.stop)
     os.close(ready)
     runner.run()

@@ -12,7 +12,7 @@ _ITEM = re.compile(r"(file|dir|symlink)\t(/[^\t\0]+)\t(items/[0-9]+)")
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class ManifestItem:
     kind: str
     path: Path
     stored_as: str
@@ -24,7 +24,7 @@ class Manifest:
     created_at: str
     name: str
     mode: str
-    items: list[Item]
+    items: list[ManifestItem]
     config_items: tuple[str, ...] = ()
     """Where OpenClaw's config and its includes are stored."""
 
@@ -55,7 +55,9 @@ def parse(name: str, text: str) -> Manifest:
     head, _, body = text.partition("\n---\n")
     fields = dict(line.partition("=")[::2] for line in head.split("\n"))
     found = [_ITEM.fullmatch(line) for line in body.split("\n") if line]
-    items = [Item(each[1], Path(each[2]), each[3]) for each in found if each and ".." not in Path(each[2]).parts]
+    items = [
+        ManifestItem(each[1], Path(each[2]), each[3]) for each in found if each and ".." not in Path(each[2]).parts
+    ]
     if len(items) != len(found) or fields.get("item_count", "").strip() != str(len(items)):
         raise RollbackError(f"The manifest of {name} is damaged. `git log` in the ops-state folder has its history.")
     config = tuple(fields.get("config_items", "").split())
@@ -64,7 +66,7 @@ def parse(name: str, text: str) -> Manifest:
 
 def only(manifest: Manifest, names: list[str]) -> Manifest:
     """A name is an item's number, its path or the end of that, or "config"."""
-    chosen: set[Item] = set()
+    chosen: set[ManifestItem] = set()
     for name in names:
         numbered = f"items/{name.removeprefix('items/'):0>3}"
         found = {

@@ -18,7 +18,7 @@ from rollback_hooks.base.system.files import append_line, locked, replacing, wri
 from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.ops.state import manifest, repository
 from rollback_hooks.ops.state.access import with_acls
-from rollback_hooks.ops.state.manifest import MANIFEST_ONLY, Item, Manifest
+from rollback_hooks.ops.state.manifest import MANIFEST_ONLY, Manifest, ManifestItem
 from rollback_hooks.workspace.log.entry import one_line
 
 _OPENCLAW = ("state/openclaw.sqlite", "agents/*/agent/openclaw-agent.sqlite", "lcm.db", "agents/*/sessions")
@@ -49,7 +49,7 @@ def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool 
         if set(str(path)) & set("\t\r\n") or path.parent == path or path.is_relative_to(folder):
             raise UsageError(f"A manifest cannot hold {str(path)!r}. Name another path.")
         kind = "symlink" if path.is_symlink() else "dir" if path.is_dir() else "file"
-        items.append(Item(kind, path, f"items/{number:03}"))
+        items.append(ManifestItem(kind, path, f"items/{number:03}"))
     if not items:
         raise NotFoundError("There is nothing to save: the profile matches no files. Name some with --path.")
     if Masker().mask(name) != name:

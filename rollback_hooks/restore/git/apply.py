@@ -16,7 +16,7 @@ from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.changes import outside_folders
 from rollback_hooks.workspace.scan.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import Delta
 from rollback_hooks.workspace.write.access import AccessPlan, plan_git_access
@@ -28,7 +28,7 @@ _PASSING_FILES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG")
 
 
 def apply_git(
-    root: Path, store: OpenStore, before: bytes, after: bytes, changes: list[GitChange], safety: CheckpointRow
+    root: Path, store: StoreTables, before: bytes, after: bytes, changes: list[GitChange], safety: CheckpointRow
 ) -> list[Skipped]:
     """Returns what could not be restored."""
     deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
@@ -66,7 +66,7 @@ def _remove_emptied_record(record: Path) -> None:
         record.rmdir()
 
 
-def _write(folder: Path, store: OpenStore, before: bytes, deltas: list[Delta], access: AccessPlan) -> list[Skipped]:
+def _write(folder: Path, store: StoreTables, before: bytes, deltas: list[Delta], access: AccessPlan) -> list[Skipped]:
     if not deltas:
         return []
     failed = apply(folder, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], access)

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from rollback_hooks.base.system.processes import scratch_folder
 from rollback_hooks.history.git.stored_repository import GitFolder
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Entry
 
 _STAGE = re.compile(r"[^\0]*?\t([^\0]*)\0")
 
 
 def index_taken_back(
-    store: OpenStore, repository: GitFolder, changes: list[tuple[Entry | None, Entry | None]], now: Entry | None
+    store: StoreTables, repository: GitFolder, changes: list[tuple[Entry | None, Entry | None]], now: Entry | None
 ) -> Entry | None:
     """`changes` are the index before and after each call, oldest first. None if nothing would change."""
     with scratch_folder() as scratch:

@@ -22,7 +22,7 @@ from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.gitstate import SHARED
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import EMPTY, Entry
@@ -48,7 +48,12 @@ class GitPlan:
 
 
 def plan_git(
-    root: Path, store: OpenStore, state: State, target: CheckpointRow, within: Sequence[str], undone: RestoreRow | None
+    root: Path,
+    store: StoreTables,
+    state: State,
+    target: CheckpointRow,
+    within: Sequence[str],
+    undone: RestoreRow | None,
 ) -> GitPlan:
     """`undone` is the restore that this one reverses. Call it in a transaction."""
     return _Planner(root, store, state, target, undone).plan(within)
@@ -56,7 +61,7 @@ def plan_git(
 
 class _Planner:
     def __init__(
-        self, root: Path, store: OpenStore, state: State, target: CheckpointRow, undone: RestoreRow | None
+        self, root: Path, store: StoreTables, state: State, target: CheckpointRow, undone: RestoreRow | None
     ) -> None:
         self._root = root
         self._store = store
@@ -210,7 +215,7 @@ def lacking_lfs_object(path: str) -> Skipped:
     return Skipped(path, "git", "this Git LFS object had not been pushed, and the store does not have it")
 
 
-def git_folders_in(store: OpenStore, tree: bytes, path: str = "") -> Iterator[str]:
+def git_folders_in(store: StoreTables, tree: bytes, path: str = "") -> Iterator[str]:
     """Those of submodules too, which lie in their superproject's."""
     entries = store.trees.entries(tree)
     is_git_folder = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
@@ -221,7 +226,7 @@ def git_folders_in(store: OpenStore, tree: bytes, path: str = "") -> Iterator[st
             yield from git_folders_in(store, entry.digest, join(path, name))
 
 
-def _without_shared(store: OpenStore, tree: bytes) -> bytes:
+def _without_shared(store: StoreTables, tree: bytes) -> bytes:
     """A linked worktree's own repository is planned by git_worktree.py."""
     return store.trees.edit(tree, {SHARED: None}) if store.trees.find(tree, SHARED) else tree
 

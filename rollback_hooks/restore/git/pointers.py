@@ -9,7 +9,7 @@ from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.gitstate import SHARED
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import EMPTY
 
@@ -17,7 +17,7 @@ from rollback_hooks.workspace.store.trees import EMPTY
 class Pointers:
     """The pointers that a checkpoint holds. One comes back only if its other end is there, or comes back too."""
 
-    def __init__(self, root: Path, store: OpenStore, state: State, target: CheckpointRow) -> None:
+    def __init__(self, root: Path, store: StoreTables, state: State, target: CheckpointRow) -> None:
         self._root = root
         self._store = store
         self._target = target

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.paths import parents
-from rollback_hooks.history.changes.call_intervals import Stretch
+from rollback_hooks.history.changes.call_intervals import CallInterval
 from rollback_hooks.history.git.stored_repository import (
     OPERATION_REFS,
     STASH,
@@ -31,7 +31,7 @@ from rollback_hooks.restore.git.worktree import branches_checked_out_elsewhere, 
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.trees import EMPTY, Entry, is_same_entry
 
 _HOLDS_REFS = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|packed-refs|refs|reftable|logs/refs/stash)(/.*)?")
@@ -73,7 +73,7 @@ class RefChange(NamedTuple):
 
 
 class GitWork:
-    def __init__(self, root: Path, store: OpenStore, stretches: list[Stretch], present: bytes | None) -> None:
+    def __init__(self, root: Path, store: StoreTables, intervals: list[CallInterval], present: bytes | None) -> None:
         self._root = root
         self._store = store
         self._now = present or EMPTY
@@ -83,16 +83,16 @@ class GitWork:
         """Each .git that the calls deleted and that is still gone, with the last checkpoint that has it."""
         self.remote_refs: set[str] = set()
         self._remote_moves: list[RefChange] = []
-        for stretch in _joined(stretches):
-            self._follow(stretch)
+        for interval in _joined(intervals):
+            self._follow(interval)
 
-    def _follow(self, stretch: Stretch) -> None:
-        old, new = stretch.start.git or EMPTY, stretch.end.git or EMPTY
+    def _follow(self, interval: CallInterval) -> None:
+        old, new = interval.start.git or EMPTY, interval.end.git or EMPTY
         record = record_of(self._root, self._store, old)
         for folder in git_folders_in(self._store, old):
             if not self._store.trees.find(self._now, f"{folder}/HEAD"):
                 if folder != SHARED_GIT and not self._store.trees.find(new, f"{folder}/HEAD"):
-                    self.removed[folder] = stretch.start.seq
+                    self.removed[folder] = interval.start.seq
             elif self._store.trees.subtree(new, folder) != self._store.trees.subtree(old, folder):
                 # A repository that was deleted may have been cloned or made anew since.
                 later = new if self._store.trees.subtree(new, folder) != EMPTY else self._now
@@ -269,10 +269,10 @@ class GitWork:
         return wanted
 
 
-def _joined(stretches: list[Stretch]) -> list[Stretch]:
+def _joined(intervals: list[CallInterval]) -> list[CallInterval]:
     """Reading a stored repository is slow, so one call after another is read as one."""
-    joined: list[Stretch] = []
-    for each in sorted(stretches, key=lambda each: each.start.seq):
+    joined: list[CallInterval] = []
+    for each in sorted(intervals, key=lambda each: each.start.seq):
         if joined and joined[-1].end.git == each.start.git and each.end.git:
             joined[-1] = joined[-1]._replace(end=each.end)
         elif each not in joined:

@@ -16,7 +16,7 @@ from rollback_hooks.restore.git.refs import ref_changes
 from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Entry
 
@@ -24,7 +24,7 @@ CAME_BACK = "worktree"
 """The name of the GitChange that makes a folder a linked worktree, or ends that."""
 
 
-def record_of(root: Path, store: OpenStore, git_tree: bytes) -> Path | None:
+def record_of(root: Path, store: StoreTables, git_tree: bytes) -> Path | None:
     """The worktree's own folder in its repository, if this git tree is a linked worktree's."""
     pointer = store.trees.find(git_tree, ".git")
     if pointer is None or not pointer.is_file or store.trees.find(git_tree, SHARED) is None:
@@ -40,7 +40,7 @@ def branches_checked_out_elsewhere(record: Path) -> set[str]:
 
 
 def add_worktree_to_plan(
-    plan: GitPlan, root: Path, store: OpenStore, now: bytes, then: bytes, undone: RestoreRow | None, *, empties: bool
+    plan: GitPlan, root: Path, store: StoreTables, now: bytes, then: bytes, undone: RestoreRow | None, *, empties: bool
 ) -> None:
     """`undone` is the restore that this one reverses. `empties` says that no file will be left in the worktree."""
     if record := record_of(root, store, then) or (record_of(root, store, now) if undone else None):
@@ -48,7 +48,7 @@ def add_worktree_to_plan(
 
 
 class _Planner:
-    def __init__(self, plan: GitPlan, root: Path, store: OpenStore, record: Path, now: bytes, then: bytes) -> None:
+    def __init__(self, plan: GitPlan, root: Path, store: StoreTables, record: Path, now: bytes, then: bytes) -> None:
         self._plan = plan
         self._root = root
         self._store = store

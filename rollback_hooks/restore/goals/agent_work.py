@@ -9,13 +9,13 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.strings import plural, summarize_names
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.base.system.paths import for_people, nearest_covering, parents
+from rollback_hooks.base.system.paths import abbreviate_home, nearest_covering, parents
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
 from rollback_hooks.history.changes.gaps import gap_of
 from rollback_hooks.history.changes.nested import nested_edits
 from rollback_hooks.history.changes.work import Work, calls_not_undone
-from rollback_hooks.history.changes.work_across_roots import Share
+from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.changes.work_in_root import WorkInRoot
 from rollback_hooks.restore.advice import our_command, revert_command
 from rollback_hooks.restore.git.work import describe_git_change
@@ -53,7 +53,7 @@ class WorkGoal:
         options: RestoreOptions,
         only: list[str] | None,
         with_git_command: str,
-        others: list[Share],
+        others: list[RootCalls],
     ) -> None:
         self._others = others
         self._workspace = workspace
@@ -157,7 +157,7 @@ class WorkGoal:
             goal.warnings.append(f"Left alone, since something else also writes there: {names}.")
 
     def _shown(self, path: str) -> str:
-        return for_people(f"/{path}") if self._workspace.is_loose else path
+        return abbreviate_home(f"/{path}") if self._workspace.is_loose else path
 
     def _report_what_stays(self, found: WorkInRoot, state: State, repositories: set[str], goal: Goal) -> None:
         unit = self._work.unit
@@ -246,7 +246,7 @@ class WorkGoal:
             return {path for path, omission in omitted.items() if omission.reason == "root"}
 
         made = {path for call in self._work.calls for path in roots_in(call.after) - roots_in(call.before)}
-        return [for_people(f"/{path}") for path in sorted(made) if os.path.isdir(f"/{path}")]
+        return [abbreviate_home(f"/{path}") for path in sorted(made) if os.path.isdir(f"/{path}")]
 
     def _roots_not_saved(self, calls: list[CallRow]) -> list[Skipped]:
         found = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.strings import datetime_from_ns, printable, shorten, summarize_names
-from rollback_hooks.base.system.paths import for_people, join, nearest_covering, parents, split
+from rollback_hooks.base.system.paths import abbreviate_home, join, nearest_covering, parents, split
 from rollback_hooks.history.changes.authorship import author_of, own_edits
 from rollback_hooks.history.changes.busy_files import busy_among, busy_right_now
 from rollback_hooks.history.changes.work import calls_not_undone, name_of, shortest_name, work_around
@@ -15,7 +15,7 @@ from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.notes import REASONS
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import Delta, is_same_entry
@@ -29,7 +29,7 @@ class _Earlier(NamedTuple):
     next: CheckpointRow | None
 
 
-def _earlier_states(store: OpenStore, *, is_loose: bool) -> Iterator[_Earlier]:
+def _earlier_states(store: StoreTables, *, is_loose: bool) -> Iterator[_Earlier]:
     """Newest first."""
     later, restored = None, {row.safety: row.after for row in reversed(store.restores.all())}
     for checkpoint in store.checkpoints.all():
@@ -41,13 +41,13 @@ def _earlier_states(store: OpenStore, *, is_loose: bool) -> Iterator[_Earlier]:
         later = checkpoint
 
 
-def _knows(store: OpenStore, earlier: _Earlier, path: str) -> bool:
+def _knows(store: StoreTables, earlier: _Earlier, path: str) -> bool:
     """A checkpoint of loose files has looked at only some of them."""
     notes = notes_of(store, earlier.checkpoint)
     return not notes.scope or notes.covers(path)
 
 
-def _way_back(store: OpenStore, state: State, earlier: _Earlier, path: str) -> list[Delta]:
+def _way_back(store: StoreTables, state: State, earlier: _Earlier, path: str) -> list[Delta]:
     """Empty if that state does not know the path to be different."""
     trees = store.trees
     now, then = trees.find(state.tree, path), trees.find(earlier.tree, path)
@@ -119,7 +119,7 @@ def _where_else_to_look(workspace: Workspace, path: str) -> str:
 
 
 def _shown(workspace: Workspace, path: str) -> str:
-    return printable(for_people(f"/{path}") if workspace.is_loose else path or "the workspace")
+    return printable(abbreviate_home(f"/{path}") if workspace.is_loose else path or "the workspace")
 
 
 def _say_who_changed_it(workspace: Workspace, earlier: _Earlier, path: str, deltas: list[Delta]) -> list[str]:

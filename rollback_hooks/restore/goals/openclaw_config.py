@@ -2,7 +2,7 @@
 
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.locations import LOOSE, Root
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.goals import to_checkpoint
 from rollback_hooks.restore.records import Goal, Part
@@ -49,7 +49,7 @@ def warn_that_the_config_stays(workspace: Workspace) -> list[str]:
         return []
     loose, saved = _saved(workspace, last)
     return [
-        f"{for_people(f'/{path}')} has changed, and stays: only `checkpoint` saves it. "
+        f"{abbreviate_home(f'/{path}')} has changed, and stays: only `checkpoint` saves it. "
         f"For its last copy, run: {revert_command(LOOSE, loose.store, saved, path)}"
         for path in (notes_of(loose.store, saved).scope if saved else ())
         if saved

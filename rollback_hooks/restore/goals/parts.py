@@ -6,7 +6,7 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.system import paths
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.paths import nearest_covering
-from rollback_hooks.history.changes.work_across_roots import Share, with_enclosing
+from rollback_hooks.history.changes.work_across_roots import RootCalls, with_enclosing
 from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.restore.goals import selective, to_checkpoint
 from rollback_hooks.restore.goals.agent_work import WorkGoal
@@ -28,10 +28,10 @@ def _in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[Part]:
 
 
 def parts_of_work(
-    here: Workspace, shares: list[Share], options: RestoreOptions, with_git_command: str, idle: Goal
+    here: Workspace, per_root: list[RootCalls], options: RestoreOptions, with_git_command: str, idle: Goal
 ) -> list[Part]:
     parts = []
-    for workspace, work in shares:
+    for workspace, work in per_root:
         look_where_calls_looked(workspace, work.calls)
         found = (paths.relative(workspace.root, here.root / each) for each in options.only)
         only = [path for path in found if path is not None] if options.only else None
@@ -47,7 +47,7 @@ def parts_of_work(
                         options,
                         only,
                         with_git_command,
-                        [s for s in shares if s.workspace is not workspace],
+                        [s for s in per_root if s.workspace is not workspace],
                     ),
                 )
             )

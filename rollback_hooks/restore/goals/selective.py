@@ -8,7 +8,7 @@ from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.changes import is_work, notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Delta
@@ -22,7 +22,7 @@ def undo_operation(workspace: Workspace, state: State, operation: Operation, *, 
     return Goal("op-revert", deltas, checkpoint, subject=f"operation {operation.id}", conflicts=conflicts)
 
 
-def _edits_of_operation(store: OpenStore, operation: Operation) -> tuple[CheckpointRow, list[Delta]]:
+def _edits_of_operation(store: StoreTables, operation: Operation) -> tuple[CheckpointRow, list[Delta]]:
     if operation.type not in ("checkpoint.created", "checkpoint.restored"):
         raise UsageError(f"{operation.id} is a {printable(operation.type)}, which changed no files. Name another.")
     if restore := store.restores.with_op_id(operation.id):

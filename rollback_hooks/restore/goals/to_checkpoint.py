@@ -8,20 +8,20 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.base.system.paths import nearest_covering, parents
 from rollback_hooks.history.changes.busy_files import busy_right_now
-from rollback_hooks.history.changes.call_intervals import Moment, Stretch
+from rollback_hooks.history.changes.call_intervals import CallInterval, Moment
 from rollback_hooks.restore.git.work import GitWork
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.lineage import stops
 from rollback_hooks.workspace.scan.notes import Notes
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def to_checkpoint(store: OpenStore, state: State, target: CheckpointRow, paths: Sequence[str] = ()) -> Goal:
+def to_checkpoint(store: StoreTables, state: State, target: CheckpointRow, paths: Sequence[str] = ()) -> Goal:
     deltas = store.trees.diff(state.tree, target.tree)
     if not paths or "" in paths:
         return Goal("revert", deltas, target, within=[""], place=target.seq)
@@ -41,7 +41,7 @@ def to_checkpoint(store: OpenStore, state: State, target: CheckpointRow, paths: 
     return Goal("revert", chosen, target, within=list(paths))
 
 
-def _rest_of_the_last_undo(root: Path, store: OpenStore, state: State) -> Goal | None:
+def _rest_of_the_last_undo(root: Path, store: StoreTables, state: State) -> Goal | None:
     """What the last undo skipped as in use, if nothing has been saved since, and it is no longer in use."""
     last, place = next(iter(store.restores.not_reversed(limit=1)), None), store.restores.place()
     if last is None or last.kind != "undo" or last.place_after is None or last.place_after != place.checkpoint:
@@ -61,8 +61,8 @@ def _stops(workspace: Workspace, state: State, busy: set[str], with_git: bool) -
         """By its refs and stashes. The index also changes when git only looks."""
         if checkpoint.git in (None, last_git):
             return False
-        stretch = Stretch(Moment(0, EMPTY, checkpoint.git, Notes()), Moment(1, EMPTY, last_git, Notes()), [])
-        return GitWork(workspace.root, store, [stretch], last_git).took_something_away()
+        interval = CallInterval(Moment(0, EMPTY, checkpoint.git, Notes()), Moment(1, EMPTY, last_git, Notes()), [])
+        return GitWork(workspace.root, store, [interval], last_git).took_something_away()
 
     for checkpoint, tree in stops(
         store, state.tree, state.notes.repositories, busy, differs_in_git if with_git else None

@@ -12,7 +12,7 @@ from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.read import LINK_MODE
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -50,7 +50,7 @@ def to_commit(workspace: Workspace, state: State, commit: str) -> Goal:
     return Goal("revert", tracked + _emptied(store, state, tracked), None, name=commit[:7], skipped=skipped)
 
 
-def _stored(store: OpenStore, path: Path, now: Entry | None) -> Entry:
+def _stored(store: StoreTables, path: Path, now: Entry | None) -> Entry:
     if path.is_symlink():
         target = os.fsencode(os.readlink(path))
         return Entry(LINK_MODE, len(target), store.objects.put(target))
@@ -61,7 +61,7 @@ def _stored(store: OpenStore, path: Path, now: Entry | None) -> Entry:
         return Entry(now.mode if now and same_kind else found.st_mode, found.st_size, store.objects.put_file(file))
 
 
-def _emptied(store: OpenStore, state: State, deltas: list[Delta]) -> list[Delta]:
+def _emptied(store: StoreTables, state: State, deltas: list[Delta]) -> list[Delta]:
     """The folders around deleted files. The planner keeps those that are still in use."""
     around = {folder for delta in deltas if delta.new is None for folder in parents(delta.path)}
     return [Delta(path, store.trees.find(state.tree, path), None) for path in around - {d.path for d in deltas}]

@@ -15,11 +15,11 @@ from rollback_hooks.history.changes.authorship import edits_of
 from rollback_hooks.restore.plan import batch_manifest
 from rollback_hooks.restore.records import Plan
 from rollback_hooks.workspace.scan.changes import as_change, visible_changes
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Delta, Entry
 
 
-def reopen_items(root: Path, store: OpenStore, plan: Plan) -> None:
+def reopen_items(root: Path, store: StoreTables, plan: Plan) -> None:
     """The manifest changes with the same restore, so no kill can come between the two."""
     names = store.trees.entries(store.trees.subtree(plan.state.tree, BATCHES))
     if not names:
@@ -53,16 +53,16 @@ def _is_running(root: Path, name: str) -> bool:
     return False
 
 
-def _manifest(store: OpenStore, tree: bytes, name: str) -> Entry | None:
+def _manifest(store: StoreTables, tree: bytes, name: str) -> Entry | None:
     return store.trees.find(tree, f"{BATCHES}/{name}/manifest.md")
 
 
-def _read(store: OpenStore, name: str, entry: Entry) -> tuple[batch_manifest.Job, list[batch_manifest.Row]]:
+def _read(store: StoreTables, name: str, entry: Entry) -> tuple[batch_manifest.Job, list[batch_manifest.Row]]:
     return batch_manifest.parse(name, store.objects.read(entry.digest).decode("utf-8-sig", "replace"))
 
 
 def _items_and_files(
-    store: OpenStore, name: str, trees: list[bytes], paths: set[str]
+    store: StoreTables, name: str, trees: list[bytes], paths: set[str]
 ) -> Iterator[tuple[list[int], list[str]]]:
     """Any item that ran between two checkpoints may have written whatever changed between them."""
     parsed: dict[Entry | None, list[batch_manifest.Row]] = {None: []}
@@ -76,7 +76,7 @@ def _items_and_files(
             yield ran, files
 
 
-def _reopen(root: Path, store: OpenStore, plan: Plan, name: str, found: list[tuple[list[int], list[str]]]) -> None:
+def _reopen(root: Path, store: StoreTables, plan: Plan, name: str, found: list[tuple[list[int], list[str]]]) -> None:
     if not found or (old := _manifest(store, plan.state.tree, name)) is None:
         return
     numbers = {number for ran, _ in found for number in ran}

@@ -21,7 +21,7 @@ from rollback_hooks.workspace.scan.changes import visible_changes
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Notes, Skipped
 from rollback_hooks.workspace.scan.repositories import TrackedPaths
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Delta
 
 _PLACEHOLDER = re.compile(rb"\.gitkeep|\.keep|\.gitignore|\.gitattributes|readme(\.\w+)?", re.IGNORECASE)
@@ -54,14 +54,14 @@ class InUse:
 
 
 def find_in_use(
-    root: Path, store: OpenStore, tree: bytes, notes: Notes, deltas: Collection[Delta], named: Collection[str]
+    root: Path, store: StoreTables, tree: bytes, notes: Notes, deltas: Collection[Delta], named: Collection[str]
 ) -> list[InUse]:
     """`tree` and `notes` are the present state's. A path in `named` does not share the fate of the folder around it."""
     return _Finder(root, store, tree, notes, named).find(deltas)
 
 
 class _Finder:
-    def __init__(self, root: Path, store: OpenStore, tree: bytes, notes: Notes, named: Collection[str]) -> None:
+    def __init__(self, root: Path, store: StoreTables, tree: bytes, notes: Notes, named: Collection[str]) -> None:
         self._root = root
         self._store = store
         self._tree = tree

@@ -20,7 +20,7 @@ from rollback_hooks.restore.records import Goal, GoalFinder, Plan, RestoreOption
 from rollback_hooks.workspace.scan.changes import visible_changes
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
@@ -69,7 +69,7 @@ def _skip_conflicts(plan: Plan) -> None:
     plan.conflicts = [each for each in plan.conflicts if each not in of_files]
 
 
-def _say_whose_changes(store: OpenStore, plan: Plan) -> list[str]:
+def _say_whose_changes(store: StoreTables, plan: Plan) -> list[str]:
     if not store.calls.newest(1):
         return []
     of_agents = {edit.path for call in plan.calls for edit in own_edits(store, call)}

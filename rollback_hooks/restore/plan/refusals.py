@@ -5,7 +5,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
 from rollback_hooks.base.strings import plural, printable, storable, summarize_names
 from rollback_hooks.base.system import gitdir
-from rollback_hooks.base.system.paths import for_people
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.restore.records import Plan, Plans, RestoreOptions, asking_session
 from rollback_hooks.restore.results import LONGEST_ANSWER, NothingComesBack, RestorePlan, name_work
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN, refuse_placeholders
@@ -19,7 +19,9 @@ def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
         return
     missed = [*whole.lost, *(each for each in whole.skipped if each.reason in _REASONS_THAT_REFUSE)]
     reasons = (
-        [f"{summarize_names([f'{for_people(each.path)}: {each.detail}' for each in missed], 3)}."] if missed else []
+        [f"{summarize_names([f'{abbreviate_home(each.path)}: {each.detail}' for each in missed], 3)}."]
+        if missed
+        else []
     )
     reasons += [obstacle for _, plan in plans for obstacle in plan.goal.obstacles]
     if unseen := plans[0][1].goal.unseen_effects:
@@ -33,7 +35,7 @@ def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options:
     for workspace, plan in () if options.force else plans:
         _refuse_another_branch(workspace.root, plan, options, is_here=workspace is here)
     if whole.conflicts:
-        paths = summarize_names([for_people(conflict.path) for conflict in whole.conflicts])
+        paths = summarize_names([abbreviate_home(conflict.path) for conflict in whole.conflicts])
         ways = ["--merge tries to keep them"] if whole.kind == "op-revert" else []
         if not options.skip_conflicts:
             ways.append("--skip-conflicts takes back the rest")
@@ -86,7 +88,7 @@ def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, i
     switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
     if not then or not now or then == now or switches:
         return
-    where = "" if is_here else f"In {for_people(root)}, "
+    where = "" if is_here else f"In {abbreviate_home(root)}, "
     can_switch = goal.git_can_switch_back if goal.is_of_an_agent_s_work else goal.within == [""]
     if can_switch and goal.is_of_an_agent_s_work:
         ways = "Run it again and add --git to switch back with it"

@@ -18,7 +18,7 @@ from rollback_hooks.workspace.scan.changes import as_change, notes_of, visible_c
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import PROBLEMS, REASONS, Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry, is_same_entry
 from rollback_hooks.workspace.write.disk import Disk
 
@@ -26,14 +26,14 @@ _NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
 
 
 def plan_files(
-    root: Path, store: OpenStore, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
+    root: Path, store: StoreTables, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
 ) -> Plan:
     """`not_checked_out` are the tracked files that a sparse checkout had left out of the goal's checkpoint."""
     return _Planner(root, store, state, goal).make_plan(clean, not_checked_out)
 
 
 class _Planner:
-    def __init__(self, root: Path, store: OpenStore, state: State, goal: Goal) -> None:
+    def __init__(self, root: Path, store: StoreTables, state: State, goal: Goal) -> None:
         self._root = root
         self._store = store
         self._state = state

@@ -6,7 +6,7 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.processes import scratch_folder
 from rollback_hooks.restore.records import Goal
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 
 def left_out(root: Path, **variables: str) -> set[str]:
@@ -17,7 +17,7 @@ def left_out(root: Path, **variables: str) -> set[str]:
     return {line.removeprefix("S ") for line in listed if line.startswith("S ")}
 
 
-def left_out_of_checkpoint(root: Path, store: OpenStore, goal: Goal) -> set[str]:
+def left_out_of_checkpoint(root: Path, store: StoreTables, goal: Goal) -> set[str]:
     """Git is started only if the goal deletes something, and the checkout was sparse at the time."""
     stored = goal.checkpoint.git if goal.checkpoint else None
     if stored is None or all(delta.new for delta in goal.deltas):

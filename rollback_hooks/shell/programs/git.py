@@ -11,7 +11,7 @@ from rollback_hooks.shell.invocation import Invocation, Rule
 from rollback_hooks.shell.options import Options
 from rollback_hooks.shell.programs.file_selection import note_what_clean_takes, note_what_ls_files_prints
 from rollback_hooks.shell.programs.ref_moves import may_keep_commits, ref_moves_of
-from rollback_hooks.shell.programs.rules import Copies, Looks, Outputs, Subcommands, opaque
+from rollback_hooks.shell.programs.rules import CopiesFiles, Looks, Outputs, Subcommands, opaque
 from rollback_hooks.shell.words import FOUND, UNKNOWN
 
 _LOOKING = """status ls-tree ls-remote rev-list merge-base cat-file show-ref show-branch for-each-ref name-rev
@@ -111,7 +111,7 @@ def _rm(run: Invocation) -> None:
 
 def _mv(run: Invocation) -> None:
     _changes_git(run)
-    Copies(moves=True)(run)
+    CopiesFiles(moves=True)(run)
 
 
 def _stash(run: Invocation) -> None:

@@ -117,7 +117,7 @@ class Formats:
 
 
 @dataclass(frozen=True, slots=True)
-class Copies:
+class CopiesFiles:
     """The program puts its sources at its last operand, or into it if that is a folder."""
 
     valued: str = ""

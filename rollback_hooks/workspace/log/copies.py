@@ -1,11 +1,11 @@
 """The store's copy of each entry, which puts back what `git reset --hard` or a deletion took."""
 
 from rollback_hooks.workspace.log.entry import Regression, parse
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 
-class Copies:
-    def __init__(self, store: OpenStore) -> None:
+class StoredEntries:
+    def __init__(self, store: StoreTables) -> None:
         self._store = store
         self.lines = store.entry_copies.load()
 

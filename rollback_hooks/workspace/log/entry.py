@@ -100,8 +100,8 @@ def missing_answers(entry: Regression) -> list[str]:
 
 def head_line(entry: Regression) -> str:
     what, flag = escape(entry.what), "🔴" if entry.prompted else "🟢"
-    story = f'{what} → {escape(entry.why)} → {escape(entry.outcome)} Tests "{escape(entry.principle)}".'
-    return f"{entry.number}. {flag} **{what}** ({entry.date}) — {story}"
+    summary = f'{what} → {escape(entry.why)} → {escape(entry.outcome)} Tests "{escape(entry.principle)}".'
+    return f"{entry.number}. {flag} **{what}** ({entry.date}) — {summary}"
 
 
 def _evidence(entry: Regression) -> dict[str, str]:
@@ -159,8 +159,8 @@ def parse(lines: list[str]) -> Regression:
     # Text that is pasted from a web page has non-breaking spaces.
     text = re.sub("[\xa0\u2007\u202f]", " ", text)
     title = _DATED_TITLE.match(text) or _BOLD_TITLE.match(text)
-    heading, date, story = (title[2] or title[3] or "", title[4], text[title.end() :]) if title else ("", "", text)
-    what, why, outcome, principle = map(unescape, _story(heading, story))
+    heading, date, summary = (title[2] or title[3] or "", title[4], text[title.end() :]) if title else ("", "", text)
+    what, why, outcome, principle = map(unescape, _summary(heading, summary))
     for answer in filter(None, map(_ANSWER.match, lines[1:])):
         if answer[1] and why in ("", UNEXPLAINED):
             why = unescape(answer[2])
@@ -192,7 +192,7 @@ def _code_spans(text: str) -> tuple[str, ...]:
     return tuple(map(uncode, re.findall("`([^`]+)`", text)))
 
 
-def _story(title: str, text: str) -> tuple[str, str, str, str]:
+def _summary(title: str, text: str) -> tuple[str, str, str, str]:
     """Return the parts of `WHAT → WHY → OUTCOME Tests "PRINCIPLE".` In older logs, any answer may hold an arrow."""
     arrow = max(ARROWS, key=lambda spelling: min(len(re.findall(spelling, text)), 2))
     repeated_title = re.match(re.escape(title) + arrow, text) if title else None

@@ -16,11 +16,11 @@ from rollback_hooks.base.strings import plural
 from rollback_hooks.base.system.files import locked, stamp
 from rollback_hooks.base.system.locations import real
 from rollback_hooks.workspace.log.branches import keys_committed_elsewhere
-from rollback_hooks.workspace.log.copies import Copies
+from rollback_hooks.workspace.log.copies import StoredEntries
 from rollback_hooks.workspace.log.document import Block, Document, UnreadLine
 from rollback_hooks.workspace.log.entry import Regression, head_line, parse, render, renumbered
 from rollback_hooks.workspace.log.masking import masked_entry, masked_lines
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 ACTIVE_ENTRIES = 10
 
@@ -50,7 +50,7 @@ class Draft:
     def __init__(
         self,
         log: Path,
-        copies: Copies | None,
+        copies: StoredEntries | None,
         find_elsewhere: Callable[[], Container[str]] = set,
         find_masker: Callable[[], Masker] | None = None,
     ) -> None:
@@ -69,7 +69,7 @@ class Draft:
         if copies:
             self._put_back(copies, find_elsewhere)
 
-    def _put_back(self, copies: Copies, find_elsewhere: Callable[[], Container[str]]) -> None:
+    def _put_back(self, copies: StoredEntries, find_elsewhere: Callable[[], Container[str]]) -> None:
         for document, block in self._blocks():
             copy = copies.lines.get(block.entry.key)
             if copy and block.entry.pending and not parse(copy).pending:
@@ -132,7 +132,7 @@ class Draft:
 
 class RegressionLog:
     def __init__(
-        self, root: Path, find_store: Callable[[], OpenStore | None], find_masker: Callable[[], Masker]
+        self, root: Path, find_store: Callable[[], StoreTables | None], find_masker: Callable[[], Masker]
     ) -> None:
         """The log needs no store: a fresh clone has only the Markdown."""
         self._root = root
@@ -162,8 +162,8 @@ class RegressionLog:
         store = self._find_store()
         return repr((stamps, store.entry_copies.version() if store else None))
 
-    def _copies(self) -> Copies | None:
-        return Copies(store) if (store := self._find_store()) else None
+    def _copies(self) -> StoredEntries | None:
+        return StoredEntries(store) if (store := self._find_store()) else None
 
     def create(self) -> None:
         """Write the log if it is missing, and put back the entries that were taken from it."""
@@ -197,7 +197,7 @@ class RegressionLog:
         store = self._find_store()
         if store and store.database.writable and store.database.get("log_mended", store.root) != self._version():
             with store.lock(), store.transaction():
-                copies = Copies(store)
+                copies = StoredEntries(store)
                 copies.replace_with(Draft(self.path, copies).lines_by_key())
                 store.database.set("log_mended", self._version(), store.root)
 

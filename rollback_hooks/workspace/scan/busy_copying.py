@@ -10,8 +10,8 @@ from pathlib import Path
 from rollback_hooks.base.system.paths import split
 from rollback_hooks.workspace.scan.cache import IGNORED, stat_key
 from rollback_hooks.workspace.scan.notes import Omission
-from rollback_hooks.workspace.scan.read import Reader, Unread
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.scan.read import FileReader, Unread
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.busy_copies import BusyCopy
 from rollback_hooks.workspace.store.database import Database
 from rollback_hooks.workspace.store.objects import Objects, Packed
@@ -52,11 +52,11 @@ class _SparingObjects(Objects):
             time.sleep(0.002)
 
 
-def copy(store: OpenStore, root: Path, path: str, last: bytes) -> None:
+def copy(store: StoreTables, root: Path, path: str, last: bytes) -> None:
     started, epoch, objects = time.monotonic(), store.database.get("cache_epoch"), _SparingObjects(store.database)
     store.database.put_off_upkeep()
     file = Unread(*split(path), (stat_key(os.lstat(root / path)), None, IGNORED))
-    ((_, reading),) = next(Reader(root, objects, stored_chunks=objects.chunks_of(last)).read([file]))
+    ((_, reading),) = next(FileReader(root, objects, stored_chunks=objects.chunks_of(last)).read([file]))
     wait = max(_SHORTEST_WAIT, (time.monotonic() - started) * _REST_FOR_EACH_SECOND, objects.added / _BYTES_PER_SECOND)
     done = BusyCopy(path, time.time_ns() + int(wait * 1e9))
     with store.transaction():
@@ -66,5 +66,5 @@ def copy(store: OpenStore, root: Path, path: str, last: bytes) -> None:
 if __name__ == "__main__":
     os.nice(10)
     folder, root_key, workspace, name, digest = sys.argv[1:]
-    with closing(OpenStore(Path(folder), os.fsencode(root_key))) as opened:
+    with closing(StoreTables(Path(folder), os.fsencode(root_key))) as opened:
         copy(opened, Path(workspace), name, bytes.fromhex(digest))

@@ -23,7 +23,7 @@ from rollback_hooks.workspace.scan.cache import (
     CachedFile,
     size_of,
 )
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.busy_copies import BusyCopy
 
 _SECOND = 10**9
@@ -38,7 +38,7 @@ _TIME_FOR_A_COPY = 600 * _SECOND
 
 
 @dataclass(frozen=True, slots=True)
-class Haste:
+class BusyFilePolicy:
     """What a scan that may not wait knows of its moment."""
 
     needs_at_once: Callable[[str], bool] = lambda _: False
@@ -46,7 +46,7 @@ class Haste:
     is_between_calls: Callable[[], bool] = lambda: False
 
 
-IN_HASTE = Haste()
+DEFER_BUSY_FILES = BusyFilePolicy()
 
 
 @dataclass(slots=True)
@@ -57,12 +57,12 @@ class _Habit:
 
 
 class BusyFiles:
-    def __init__(self, root: Path, store: OpenStore) -> None:
+    def __init__(self, root: Path, store: StoreTables) -> None:
         self._root = root
         self._store = store
         self._habits: dict[str, _Habit] = {}
         self._open_files: OpenFiles | None = None
-        self._haste: Haste | None = None
+        self._haste: BusyFilePolicy | None = None
         self.waiting: dict[str, int] = {}
         """The files whose copy in the last scan is older than that scan, each with the time of the copy."""
 
@@ -70,9 +70,9 @@ class BusyFiles:
     def _is_local(self) -> bool:
         return is_on_local_disks(self._root)
 
-    def begin_scan(self, haste: Haste | None) -> set[str]:
+    def begin_scan(self, busy_policy: BusyFilePolicy | None) -> set[str]:
         """Returns the paths that have to be looked at again."""
-        again, self.waiting, self._haste, self._open_files = set(self.waiting), {}, haste, None
+        again, self.waiting, self._haste, self._open_files = set(self.waiting), {}, busy_policy, None
         return again
 
     def next_copy_at(self) -> int | None:
@@ -85,8 +85,8 @@ class BusyFiles:
         (_, size, _, _, inode), now = STAT_KEY.unpack_from(key), time.time_ns()
         if known[RECORD] is None or min(size, size_of(known)) < _SMALL or inode != STAT_KEY.unpack_from(known[KEY])[4]:
             return None
-        haste = self._haste
-        if haste is None or not self._is_busy(path, known, key, haste) or haste.needs_at_once(path):
+        busy_policy = self._haste
+        if busy_policy is None or not self._is_busy(path, known, key, busy_policy) or busy_policy.needs_at_once(path):
             return None
         copies = self._store.busy_copies
         copy = copies.of(path)
@@ -100,13 +100,15 @@ class BusyFiles:
         self.waiting[path] = _written_at(known[KEY])
         return known[KEY], known[RECORD], known[TRAITS] | UNWATCHABLE
 
-    def _is_busy(self, path: str, known: CachedFile, key: bytes, haste: Haste) -> bool:
+    def _is_busy(self, path: str, known: CachedFile, key: bytes, busy_policy: BusyFilePolicy) -> bool:
         """A server that opens its database for each request is known by what it does between calls."""
         habit, now = self._habits.setdefault(path, _Habit(known[KEY], 0)), time.time_ns()
         if habit.key != key:
             may_be_a_program_s = known[TRAITS] & DATABASE or size_of((key, None, 0)) > size_of((habit.key, None, 0))
             count = habit.changes_between_calls if now - habit.changed_at < _HABIT_LASTS else 0
-            habit = self._habits[path] = _Habit(key, now, count + bool(may_be_a_program_s and haste.is_between_calls()))
+            habit = self._habits[path] = _Habit(
+                key, now, count + bool(may_be_a_program_s and busy_policy.is_between_calls())
+            )
         if size_of(known) < _LARGE and now - _written_at(key) > _PAUSE:
             return False
         if habit.changes_between_calls > 2 and now - habit.changed_at < _HABIT_LASTS:

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from rollback_hooks.workspace.scan.notes import Omission
 from rollback_hooks.workspace.scan.policy import Scope
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 STAT_KEY = struct.Struct("<IqqqQ")
 
@@ -78,18 +78,18 @@ class Folder:
     stored_runs: set[bytes] = field(default_factory=set)
 
 
-def load(store: OpenStore) -> dict[str, Folder]:
+def load(store: StoreTables) -> dict[str, Folder]:
     """A row that fails its checksum is dropped: its files are simply read again."""
     rows = store.stat_cache.load()
     return {os.fsdecode(path): Folder(*fields) for path, data in rows if (fields := unsealed(path, data))}
 
 
-def save(store: OpenStore, folders: dict[str, Folder], paths: set[str]) -> None:
+def save(store: StoreTables, folders: dict[str, Folder], paths: set[str]) -> None:
     store.stat_cache.delete(os.fsencode(path) for path in paths if path not in folders)
     store.stat_cache.put(_row(os.fsencode(path), folders[path]) for path in paths if path in folders)
 
 
-def drop(store: OpenStore, paths: set[str] | None = None) -> None:
+def drop(store: StoreTables, paths: set[str] | None = None) -> None:
     """Stop trusting some rows of this root, or all of every root, and have each running process forget its own."""
     if paths is None:
         store.stat_cache.clear_in_all_roots()

@@ -7,7 +7,7 @@ from typing import Literal
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.system.paths import nearest_covering, split
 from rollback_hooks.workspace.scan.notes import Notes
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import Delta
 
@@ -59,5 +59,5 @@ def without_uncaptured(deltas: list[Delta], old: Notes, new: Notes) -> list[Delt
     ]
 
 
-def notes_of(store: OpenStore, checkpoint: CheckpointRow) -> Notes:
+def notes_of(store: StoreTables, checkpoint: CheckpointRow) -> Notes:
     return Notes.decode(store.objects.read(checkpoint.notes))

@@ -15,7 +15,7 @@ from rollback_hooks.workspace.scan.cache import is_recent, stat_key
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.policy import CaptureRules
 from rollback_hooks.workspace.scan.read import LINK_MODE
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.objects import digest_of
 from rollback_hooks.workspace.store.trees import EMPTY, Entry, encode
 
@@ -41,7 +41,7 @@ _CachedEntry = tuple[bytes, tuple[int, int, bytes], bytes]
 class GitState:
     """Call it inside the scan's transaction."""
 
-    def __init__(self, root: Path, store: OpenStore, rules: CaptureRules) -> None:
+    def __init__(self, root: Path, store: StoreTables, rules: CaptureRules) -> None:
         self._root = root
         self._store = store
         self._rules = rules

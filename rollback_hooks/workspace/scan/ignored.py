@@ -6,11 +6,11 @@ from itertools import chain, takewhile
 from rollback_hooks.base.system.paths import join, nearest_covering, parents, split
 from rollback_hooks.workspace.scan.gitignore import Rules, add_rules, ignores
 from rollback_hooks.workspace.scan.notes import Notes
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 
 class IgnoredIn:
-    def __init__(self, store: OpenStore, tree: bytes, notes: Notes) -> None:
+    def __init__(self, store: StoreTables, tree: bytes, notes: Notes) -> None:
         self._store = store
         self._tree = tree
         self._excludes = notes.excludes

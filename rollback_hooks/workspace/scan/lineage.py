@@ -5,11 +5,11 @@ from collections.abc import Callable, Container, Iterator
 from rollback_hooks.workspace.scan.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.notes import Notes
 from rollback_hooks.workspace.scan.record import STOPS
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 
 
-def lineage(store: OpenStore) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
+def lineage(store: StoreTables) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
     """The way back from the workspace's place: each checkpoint, the tree to return to, and whether it was a step.
 
     A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
@@ -22,7 +22,7 @@ def lineage(store: OpenStore) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
 
 
 def stops(
-    store: OpenStore,
+    store: StoreTables,
     present: bytes,
     repositories: list[str],
     busy: Container[str] = (),

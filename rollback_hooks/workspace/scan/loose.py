@@ -14,15 +14,15 @@ from rollback_hooks.base.system.paths import join, nearest_covering, parents, sp
 from rollback_hooks.workspace.scan.cache import RECORD, stat_key
 from rollback_hooks.workspace.scan.notes import Notes, Omission
 from rollback_hooks.workspace.scan.policy import CaptureRules
-from rollback_hooks.workspace.scan.read import Reader, Unread
+from rollback_hooks.workspace.scan.read import FileReader, Unread
 from rollback_hooks.workspace.scan.scanner import Scanner, State
 from rollback_hooks.workspace.scan.survey import LooseRules, survey
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Entry, decode, encode
 
 
 def scan_loose(
-    store: OpenStore, paths: Collection[str], passed_over: Mapping[str, str], rules: CaptureRules, limits: LooseRules
+    store: StoreTables, paths: Collection[str], passed_over: Mapping[str, str], rules: CaptureRules, limits: LooseRules
 ) -> State:
     """Call it in a transaction. `passed_over` has the reason for each path that is not to be read at all."""
     scope = sorted(path for path in set(paths) if nearest_covering(split(path)[0], paths) is None)
@@ -34,11 +34,11 @@ def scan_loose(
 
 
 class _Scan:
-    def __init__(self, store: OpenStore, rules: CaptureRules, limits: LooseRules, notes: Notes) -> None:
+    def __init__(self, store: StoreTables, rules: CaptureRules, limits: LooseRules, notes: Notes) -> None:
         self._store = store
         self._rules = rules
         self._limits = limits
-        self._reader = Reader(LOOSE, store.objects)
+        self._reader = FileReader(LOOSE, store.objects)
         self.notes = notes
 
     def entry_at(self, path: str) -> Entry | None:
@@ -86,7 +86,7 @@ class _Scan:
         return Entry(status.st_mode, 0, state.tree)
 
 
-def _tree_of(store: OpenStore, notes: Notes, entries: dict[str, Entry]) -> bytes:
+def _tree_of(store: StoreTables, notes: Notes, entries: dict[str, Entry]) -> bytes:
     """Return the tree with the folders above the entries, and add those folders' access to the notes."""
     records: dict[str, list[bytes]] = {"": []}
     folders = {folder for path in notes.scope for folder in parents(path) if _is_a_real_folder(f"/{folder}")}

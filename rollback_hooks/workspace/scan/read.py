@@ -53,7 +53,7 @@ class Unread(NamedTuple):
 Reading = CachedFile | Omission
 
 
-class Reader:
+class FileReader:
     def __init__(self, root: Path, objects: Objects, stored_chunks: Container[bytes] = ()) -> None:
         self._stored_chunks = stored_chunks
         self._root = root

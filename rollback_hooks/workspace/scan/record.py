@@ -11,9 +11,9 @@ from rollback_hooks.base.system.gitdir import Head
 from rollback_hooks.workspace.scan.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import Cause, CheckpointRow
-from rollback_hooks.workspace.store.restores import Place
+from rollback_hooks.workspace.store.restores import UndoCursor
 from rollback_hooks.workspace.store.trees import EMPTY
 
 STOPS = ("manual", "hook")
@@ -45,7 +45,7 @@ class Recorded(NamedTuple):
         return CheckpointResult(self.checkpoint.id, self.created, self.skipped, self.checkpoint.to_public())
 
 
-def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded:
+def record(store: StoreTables, state: State, head: Head, cause: Cause) -> Recorded:
     """Call it in the transaction of the scan."""
     latest, place = store.checkpoints.latest(), store.restores.place()
     here = storable(head.branch), storable(head.commit)
@@ -62,7 +62,7 @@ def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded
     if cause.label:
         store.checkpoints.add_label(seq, cause.label)
     if created or place.tree != state.tree:
-        store.restores.move_to(Place(seq, state.tree))
+        store.restores.move_to(UndoCursor(seq, state.tree))
     checkpoint = store.checkpoints.get(seq)
     if created:
         details = {"source": cause.source, "phase": cause.phase, "agent": checkpoint.agent, "label": cause.label}
@@ -70,13 +70,13 @@ def record(store: OpenStore, state: State, head: Head, cause: Cause) -> Recorded
     return Recorded(checkpoint, created, state.problems)
 
 
-def _has_other_access(store: OpenStore, latest: CheckpointRow, state: State) -> bool:
+def _has_other_access(store: StoreTables, latest: CheckpointRow, state: State) -> bool:
     with suppress(PreflightError):
         return latest.notes != state.notes_digest and notes_of(store, latest).has_other_access_than(state.notes)
     return False
 
 
-def _add(store: OpenStore, state: State, head: Head, cause: Cause, place: Place) -> int:
+def _add(store: StoreTables, state: State, head: Head, cause: Cause, place: UndoCursor) -> int:
     base = place.tree
     try:
         deltas = store.trees.diff(base or EMPTY, state.tree)
@@ -98,7 +98,7 @@ def _add(store: OpenStore, state: State, head: Head, cause: Cause, place: Place)
     return seq
 
 
-def _reuse(store: OpenStore, latest: CheckpointRow, state: State, cause: Cause) -> None:
+def _reuse(store: StoreTables, latest: CheckpointRow, state: State, cause: Cause) -> None:
     if latest.source not in STOPS and cause.source in STOPS:
         store.checkpoints.set_cause(latest.seq, cause)
     if latest.notes != state.notes_digest:

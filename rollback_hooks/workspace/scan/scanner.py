@@ -9,16 +9,16 @@ from pathlib import Path
 from rollback_hooks.base.system.paths import join, nearest_covering, split
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.scan.access import access_tables, refresh_access
-from rollback_hooks.workspace.scan.busy_files import BusyFiles, Haste
+from rollback_hooks.workspace.scan.busy_files import BusyFilePolicy, BusyFiles
 from rollback_hooks.workspace.scan.cache import is_recent
 from rollback_hooks.workspace.scan.gitstate import GitState
 from rollback_hooks.workspace.scan.index import Index
 from rollback_hooks.workspace.scan.notes import Notes, Omission, Skipped
 from rollback_hooks.workspace.scan.policy import CaptureRules
-from rollback_hooks.workspace.scan.read import Reader, Unread, cost_of
+from rollback_hooks.workspace.scan.read import FileReader, Unread, cost_of
 from rollback_hooks.workspace.scan.repositories import SAVED_AS, Repositories
 from rollback_hooks.workspace.scan.walk import Progress, Walk, Watching
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY, encode
 
 _SAVE_EVERY = 1.0
@@ -46,7 +46,7 @@ class Scanner:
     def __init__(
         self,
         root: Path,
-        store: OpenStore,
+        store: StoreTables,
         rules: CaptureRules,
         progress: Progress,
         *,
@@ -72,12 +72,14 @@ class Scanner:
         self._dot_gits: list[str] = []
         self._git_found: tuple[bytes | None, list[Skipped]] = None, []
 
-    def scan(self, reported: set[str] | None = None, *, exact_git: bool = False, haste: Haste | None = None) -> State:
+    def scan(
+        self, reported: set[str] | None = None, *, exact_git: bool = False, busy_policy: BusyFilePolicy | None = None
+    ) -> State:
         """Look at everything, or trust that nothing changed but the `reported` paths.
 
-        With `haste`, a busy file may be left at its last copy.
+        With `busy_policy`, a busy file may be left at its last copy.
         """
-        database, were_busy = self._store.database, self.busy_files.begin_scan(haste)
+        database, were_busy = self._store.database, self.busy_files.begin_scan(busy_policy)
         with database.lock():
             self._era_of_this_scan = era = self._present_era()
         if era != self._era:
@@ -201,7 +203,7 @@ class Scanner:
             if known[cache.RECORD] is None and name not in folders[path].withheld
         ]
         self._unsettled, unread = set(), self._those_that_fit(unread)
-        reader = Reader(self._root, self._store.objects)
+        reader = FileReader(self._root, self._store.objects)
         done, total, saved_at = 0, sum(map(cost_of, unread)), time.monotonic()
         with closing(reader.read(unread)) as batches:
             for batch in batches:

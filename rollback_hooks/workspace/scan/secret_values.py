@@ -19,7 +19,7 @@ from rollback_hooks.base.system.paths import join
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.rebuildable import REBUILT_FOLDERS, environment_in
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Entry, decode, mode_of
 
 LARGEST_FILE = 1 << 16
@@ -34,7 +34,7 @@ _WITHOUT_A_NAME = r"(?m)\bpassword[ \t]+([^\s=:]\S*)(?:$|[ \t]+(?:login|machine)
 _PUBLIC_NAME = r"(?i)(?:.*[_.-])?(?:user|username|name|db|database)"
 
 
-def masker_for(root: Path | None, stores: list[OpenStore]) -> Masker:
+def masker_for(root: Path | None, stores: list[StoreTables]) -> Masker:
     """Return a masker that knows the secret files below `root`, and all versions of those in the stores."""
     values = set(_values_on_disk(root) if root else ())
     for store in stores:
@@ -93,7 +93,7 @@ def _values_on_disk(root: Path) -> Iterator[str]:
                     yield from values_in(read_start(path, LARGEST_FILE))
 
 
-def _values_in_history(store: OpenStore) -> Iterator[str]:
+def _values_in_history(store: StoreTables) -> Iterator[str]:
     """Yield the values of each version of a secret file, and of the newest files of settings that git ignores."""
     seen: set[bytes] = set()
     room = _MOST_SETTINGS_FILES
@@ -116,7 +116,7 @@ def _may_hold_secrets(record: bytes) -> bool:
     return stat.S_ISDIR(mode_of(record)) or name.endswith(_SETTINGS_ENDINGS) or _is_a_secret_file(name)
 
 
-def _unseen_files(store: OpenStore, tree: bytes, seen: set[bytes]) -> Iterator[tuple[str, Entry]]:
+def _unseen_files(store: StoreTables, tree: bytes, seen: set[bytes]) -> Iterator[tuple[str, Entry]]:
     """Yield the files that may hold secrets, nearest to the root first. `seen` collects the records to skip."""
     folders = deque([("", tree)])
     while folders:

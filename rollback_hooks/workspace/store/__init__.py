@@ -29,7 +29,7 @@ from rollback_hooks.workspace.store.trees import Trees
 from rollback_hooks.workspace.store.turns import Turns
 
 
-class OpenStore:
+class StoreTables:
     """An open store: its tables, each behind a small class.
 
     The tables of checkpoints, turns, calls and restores show one root: the workspace that owns the store, or the
@@ -58,9 +58,9 @@ class OpenStore:
         self.deletion = Deletion(self.database, self.restores, root)
         self.git_objects = GitObjects(folder)
 
-    def of_each_root(self) -> list["OpenStore"]:
+    def of_each_root(self) -> list["StoreTables"]:
         roots = {self.root} | self.checkpoints.roots() | {b""}
-        return [self if root == self.root else OpenStore(self.folder, root, self.database) for root in sorted(roots)]
+        return [self if root == self.root else StoreTables(self.folder, root, self.database) for root in sorted(roots)]
 
     def root_path(self) -> Path:
         return (owner_of(self.folder) or self.folder) / os.fsdecode(self.root)
@@ -96,7 +96,7 @@ def all_stores() -> list[Path]:
 
 def last_use_of(folder: Path) -> float:
     """Return when the store was last used, or 0 if it is damaged. File times will not do: upkeep and moves set them."""
-    with suppress(StoreError), closing(OpenStore(folder)) as store:
+    with suppress(StoreError), closing(StoreTables(folder)) as store:
         return store.deletion.last_use()
     return 0
 
@@ -117,7 +117,7 @@ def owner_of(folder: Path) -> Path | None:
     return None if marker is None else Path(os.fsdecode(marker))
 
 
-def open_store(folder: Path, root: Path, database: Database | None = None) -> OpenStore:
+def open_store(folder: Path, root: Path, database: Database | None = None) -> StoreTables:
     """Open the store of `root`, and make it if it is not there."""
     owner, is_the_usual_one = owner_of(folder), folder == locations.real(locations.store_for(root))
     is_new, key = owner is None, b""
@@ -136,7 +136,7 @@ def open_store(folder: Path, root: Path, database: Database | None = None) -> Op
     except OSError as error:
         if is_new:
             raise unwritable(folder) if isinstance(error, PermissionError) else error from None
-    return OpenStore(folder, key, database)
+    return StoreTables(folder, key, database)
 
 
 def _create(folder: Path, root: Path, is_the_usual_one: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 from rollback_hooks.workspace.store.calls import UNDER_WAY
 from rollback_hooks.workspace.store.database import Database
-from rollback_hooks.workspace.store.restores import Place, Restores, restores_of_each_root
+from rollback_hooks.workspace.store.restores import Restores, UndoCursor, restores_of_each_root
 
 _SAFETY_CHECKPOINTS = 3
 _PROTECTED = f"""SELECT seq FROM checkpoints WHERE pin IS NOT NULL
@@ -46,7 +46,7 @@ class Deletion:
         )
         for restores in restores_of_each_root(database):
             if (place := restores.place()).checkpoint in survivors:
-                restores.move_to(Place(survivors[place.checkpoint], None))
+                restores.move_to(UndoCursor(survivors[place.checkpoint], None))
         # Without its restore, what a call undid would count as its own work.
         database.run(
             f"""UPDATE calls SET before = 0 WHERE seq IN (SELECT calls.seq FROM restores JOIN calls

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from rollback_hooks.workspace.store.database import Database
-from rollback_hooks.workspace.store.restores import Place, restores_of_each_root
+from rollback_hooks.workspace.store.restores import UndoCursor, restores_of_each_root
 
 _STATE_TREES = (("checkpoints", "tree"), ("checkpoints", "base"), ("restores", "before"), ("restores", "after"))
 _GIT_TREES = (("checkpoints", "git"), ("restores", "git_before"), ("restores", "git_after"))
@@ -37,7 +37,7 @@ class References:
             self._database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
         for restores in restores_of_each_root(self._database):
             if (place := restores.place()).tree in replacements:
-                restores.move_to(Place(place.checkpoint, replacements[place.tree or b""]))
+                restores.move_to(UndoCursor(place.checkpoint, replacements[place.tree or b""]))
 
     def forget(self, unreadable: Collection[bytes]) -> None:
         """Have no row but a checkpoint's own refer to these objects."""
@@ -51,7 +51,7 @@ class References:
             place = restores.place()
             is_there = self._database.value("SELECT 1 FROM checkpoints WHERE seq = ?", place.checkpoint)
             if place.tree in unreadable or not is_there:
-                restores.move_to(Place(place.checkpoint if is_there else None, None))
+                restores.move_to(UndoCursor(place.checkpoint if is_there else None, None))
 
     def drop_git_trees(self) -> None:
         for table, column in _GIT_TREES:

@@ -116,7 +116,7 @@ class RestoreRow:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class UndoCursor:
     checkpoint: int | None
     """Where `undo` starts from."""
     tree: bytes | None
@@ -238,12 +238,12 @@ class Restores:
     def mark_as_reversed(self, seq: int) -> None:
         self._database.update("restores", seq, redone=True)
 
-    def place(self) -> Place:
+    def place(self) -> UndoCursor:
         text = self._database.get("place", self._root)
         if text is None:
-            return Place(None, None)
+            return UndoCursor(None, None)
         checkpoint, tree = json.loads(text)
-        return Place(checkpoint, tree and bytes.fromhex(tree))
+        return UndoCursor(checkpoint, tree and bytes.fromhex(tree))
 
-    def move_to(self, place: Place) -> None:
+    def move_to(self, place: UndoCursor) -> None:
         self._database.set("place", json.dumps([place.checkpoint, place.tree and place.tree.hex()]), self._root)

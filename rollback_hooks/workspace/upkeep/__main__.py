@@ -8,7 +8,7 @@ from pathlib import Path
 from rollback_hooks.base.system.files import try_lock
 from rollback_hooks.base.system.locations import STORE_MARKER
 from rollback_hooks.base.system.processes import detach
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.upkeep.retention import Limits, enforce
 
 
@@ -16,7 +16,7 @@ def main() -> None:
     os.close(detach())
     os.nice(5)
     folder, limits = Path(sys.argv[1]), Limits(float(sys.argv[2]), *map(int, sys.argv[3:]))
-    with open(folder / STORE_MARKER, "rb") as marker, closing(OpenStore(folder)) as store:
+    with open(folder / STORE_MARKER, "rb") as marker, closing(StoreTables(folder)) as store:
         seen = None
         # A checkpoint that comes meanwhile starts another such process, which finds the lock taken and exits.
         while try_lock(marker.fileno()) and seen != (

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.workspace.scan import cache
-from rollback_hooks.workspace.store import OpenStore, git_objects
-from rollback_hooks.workspace.upkeep.reachable_objects import Reach
+from rollback_hooks.workspace.store import StoreTables, git_objects
+from rollback_hooks.workspace.upkeep.reachable_objects import ReachableObjects
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,11 +14,11 @@ class Collected:
     freed_bytes: int
 
 
-def collect(store: OpenStore, *, without_a_trace: bool = False) -> Collected:
+def collect(store: StoreTables, *, without_a_trace: bool = False) -> Collected:
     database, size = store.database, store.size()
     # The long walk keeps no hook waiting. Under the lock, only what was added meanwhile is left to walk.
     with database.snapshot():
-        reach = Reach(store)
+        reach = ReachableObjects(store)
         reach.add_everything()
     with database.lock():
         with database.transaction():

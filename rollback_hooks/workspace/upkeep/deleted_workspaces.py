@@ -9,7 +9,7 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.model import config, own_files
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.files import read_if_present, write_atomically
-from rollback_hooks.workspace.store import OpenStore, all_stores, delete_store, owner_of
+from rollback_hooks.workspace.store import StoreTables, all_stores, delete_store, owner_of
 from rollback_hooks.workspace.upkeep import prune
 from rollback_hooks.workspace.upkeep.collect import collect
 
@@ -33,7 +33,7 @@ def expire(folder: Path, *, needs_room: bool = False) -> None:
         if owner is None or not _is_gone(owner):
             (folder / _MISSING_SINCE).unlink(missing_ok=True)
             return
-        with closing(OpenStore(folder)) as store, store.lock():
+        with closing(StoreTables(folder)) as store, store.lock():
             if _has_expired(store, owner, needs_room):
                 _keep_only_pins(store)
 
@@ -47,7 +47,7 @@ def _is_gone(path: Path) -> bool:
     return False
 
 
-def _has_expired(store: OpenStore, owner: Path, needs_room: bool) -> bool:
+def _has_expired(store: StoreTables, owner: Path, needs_room: bool) -> bool:
     if not all(_is_gone(root.root_path()) for root in store.of_each_root()):
         return False
     now, last_use = time.time(), store.deletion.last_use()
@@ -56,7 +56,7 @@ def _has_expired(store: OpenStore, owner: Path, needs_room: bool) -> bool:
     return missing_for > min(_GRACE, max_age) and (needs_room or now - last_use > max_age)
 
 
-def _max_age_of(store: OpenStore, owner: Path) -> float:
+def _max_age_of(store: StoreTables, owner: Path) -> float:
     """Return the workspace's own max_age, from the store's copy of its settings. With refused settings it has none."""
     saved = store.own_versions.newest().get(own_files.SETTINGS)
     settings = config.load(owner, store.objects.read(saved.digest) if saved else b"")
@@ -77,7 +77,7 @@ def _missing_since(folder: Path, owner: Path, last_use: float) -> float:
     return min(noticed, changed) if changed > last_use else noticed
 
 
-def _keep_only_pins(store: OpenStore) -> None:
+def _keep_only_pins(store: StoreTables) -> None:
     checkpoints = store.checkpoints.of_all_roots()
     unpinned = [checkpoint for checkpoint in checkpoints if checkpoint.pin is None]
     if len(unpinned) == len(checkpoints):

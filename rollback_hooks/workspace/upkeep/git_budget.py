@@ -5,13 +5,13 @@ from functools import cache as memoized
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git
 from rollback_hooks.workspace.scan.changes import notes_of
-from rollback_hooks.workspace.store import OpenStore, git_objects, owner_of
+from rollback_hooks.workspace.store import StoreTables, git_objects, owner_of
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.upkeep.prune import protected_checkpoints
-from rollback_hooks.workspace.upkeep.reachable_objects import Reach
+from rollback_hooks.workspace.upkeep.reachable_objects import ReachableObjects
 
 
-def thin_git_history(store: OpenStore, budget: int) -> bool:
+def thin_git_history(store: StoreTables, budget: int) -> bool:
     """History that git itself has lost stays, whatever it costs, until its checkpoints expire."""
     own = {
         git_objects.entry_for(name).digest: found.st_size
@@ -35,7 +35,7 @@ def thin_git_history(store: OpenStore, budget: int) -> bool:
     latest = {each.root: each for each in reversed(checkpoints)}
     present = {key: repositories(each) for key, each in latest.items()}
     safe = {seq for each in store.of_each_root() for seq in protected_checkpoints(each)}
-    reach, thinned = Reach(store), []
+    reach, thinned = ReachableObjects(store), []
     for each in sorted((each for each in checkpoints if each.git), key=lambda each: each.seq not in safe):
         budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
         is_only_copy = budget < 0 and (

@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import PreflightError, StoreError
 from rollback_hooks.base.system.paths import join
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.scan.walk import Progress
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.trees import Entry, check_entry
 
 
@@ -32,7 +32,7 @@ class Verification:
     """What is wrong with the database itself."""
 
 
-def verify(store: OpenStore, progress: Progress) -> Verification:
+def verify(store: StoreTables, progress: Progress) -> Verification:
     database, objects = store.database, store.objects
     checked: set[bytes] = set()
 
@@ -85,7 +85,7 @@ def verify(store: OpenStore, progress: Progress) -> Verification:
     return Verification(not damaged and not problems, len(checked), whole, damaged, problems)
 
 
-def _git_objects(store: OpenStore) -> dict[bytes, str | None]:
+def _git_objects(store: StoreTables) -> dict[bytes, str | None]:
     """What is wrong with each, if anything."""
     found: dict[bytes, str | None] = {}
     for name in (name for name, _ in store.git_objects.files() if git_objects.NAME.fullmatch(name)):

@@ -10,7 +10,7 @@ from rollback_hooks.base.strings import printable
 from rollback_hooks.base.system.paths import pattern_for
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.upkeep.prune import kept_by_retention
 from rollback_hooks.workspace.upkeep.rewriting import take_out
@@ -21,7 +21,7 @@ _NAMED, _NEWS = "files that filled the store", "news of retention"
 _Version = tuple[str, bytes]
 
 
-def _large_versions(store: OpenStore) -> Iterator[tuple[_Version, bool]]:
+def _large_versions(store: StoreTables) -> Iterator[tuple[_Version, bool]]:
     """Oldest first, each with whether git ignores it."""
     for root in store.of_each_root():
         last = EMPTY
@@ -33,7 +33,7 @@ def _large_versions(store: OpenStore) -> Iterator[tuple[_Version, bool]]:
                     yield from (((path, new.digest), is_ignored(path)) for path, new in large)
 
 
-def _versions(store: OpenStore) -> list[_Version]:
+def _versions(store: StoreTables) -> list[_Version]:
     """Those of ignored files, and then those of any other file that has a third of the store or more."""
     found, sizes = list(dict.fromkeys(_large_versions(store))), store.objects.stored_sizes()
     parts: defaultdict[str, set[bytes]] = defaultdict(set)
@@ -45,11 +45,11 @@ def _versions(store: OpenStore) -> list[_Version]:
     return list(dict.fromkeys(ignored + [version for version, _ in found if version[0] in filling]))
 
 
-def _versions_in(store: OpenStore, tree: bytes, paths: set[str]) -> set[_Version]:
+def _versions_in(store: StoreTables, tree: bytes, paths: set[str]) -> set[_Version]:
     return {(path, entry.digest) for path in paths if (entry := store.trees.find(tree, path))}
 
 
-def _needed(store: OpenStore, paths: set[str]) -> set[_Version]:
+def _needed(store: StoreTables, paths: set[str]) -> set[_Version]:
     """Those of the checkpoints that retention keeps, and of the restores that they belong to."""
     trees = set()
     for root in store.of_each_root():
@@ -61,7 +61,7 @@ def _needed(store: OpenStore, paths: set[str]) -> set[_Version]:
     return {version for tree in trees for version in _versions_in(store, tree, paths)}
 
 
-def _choose(store: OpenStore, excess: float) -> dict[_Version, int]:
+def _choose(store: StoreTables, excess: float) -> dict[_Version, int]:
     """Each with the bytes that it frees. A file's last version stays, as it may be all that is left of that file."""
     versions = _versions(store)
     paths, sizes = {path for path, _ in versions}, store.objects.stored_sizes()
@@ -79,7 +79,7 @@ def _choose(store: OpenStore, excess: float) -> dict[_Version, int]:
     return chosen
 
 
-def give_up_old_versions(store: OpenStore, quota: int) -> bool:
+def give_up_old_versions(store: StoreTables, quota: int) -> bool:
     """Whether there is now something to collect."""
     database = store.database
     if database.used_size() <= quota:
@@ -98,7 +98,7 @@ def give_up_old_versions(store: OpenStore, quota: int) -> bool:
     return False
 
 
-def _name_once(store: OpenStore, path: str) -> None:
+def _name_once(store: StoreTables, path: str) -> None:
     if path not in (named := json.loads(store.database.get(_NAMED) or "[]")):
         store.database.set(_NAMED, json.dumps([*named, path]))
         store.database.set(
@@ -108,7 +108,7 @@ def _name_once(store: OpenStore, path: str) -> None:
         )
 
 
-def take_news(store: OpenStore) -> list[str]:
+def take_news(store: StoreTables) -> list[str]:
     """Retention runs in a process of its own, which has nobody to tell."""
     if not (news := store.database.get(_NEWS)):
         return []

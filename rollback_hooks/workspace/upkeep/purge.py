@@ -15,7 +15,7 @@ from rollback_hooks.base.system.paths import join, nearest_covering
 from rollback_hooks.base.system.processes import scratch_folder
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.scan.secret_values import LARGEST_FILE, values_in
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.objects import CHUNK_SIZE
 from rollback_hooks.workspace.store.trees import Entry
 from rollback_hooks.workspace.upkeep.collect import collect
@@ -37,7 +37,7 @@ class Purged:
 class Purge:
     """Make it and use it under one hold of the store's lock."""
 
-    def __init__(self, root: Path, store: OpenStore, paths: list[str]) -> None:
+    def __init__(self, root: Path, store: StoreTables, paths: list[str]) -> None:
         self._store = store
         self._paths = paths
         trees, roots = store.trees, store.references.state_trees()

@@ -4,15 +4,15 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from rollback_hooks.base.errors import PreflightError
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.objects import DIGEST_SIZE, parts_of
 from rollback_hooks.workspace.store.trees import EMPTY, mode_of
 
 
-class Reach:
+class ReachableObjects:
     """Remembers what it has walked, so that going over the store a second time costs only what is new."""
 
-    def __init__(self, store: OpenStore) -> None:
+    def __init__(self, store: StoreTables) -> None:
         self._store = store
         self._walked = {EMPTY}
         self._lists: dict[bytes, bytes] = {}

@@ -13,7 +13,7 @@ from rollback_hooks.base.model import config
 from rollback_hooks.base.model.records import Source
 from rollback_hooks.base.system import locations, reserve
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.workspace.store import OpenStore, all_stores, last_use_of, size_of_store
+from rollback_hooks.workspace.store import StoreTables, all_stores, last_use_of, size_of_store
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.upkeep import deleted_workspaces, prune
 from rollback_hooks.workspace.upkeep.collect import collect
@@ -31,7 +31,7 @@ class Limits:
     max_git_size: int
 
 
-def run_if_due(store: OpenStore, limits: Limits, source: Source) -> None:
+def run_if_due(store: StoreTables, limits: Limits, source: Source) -> None:
     """After a new checkpoint. An agent must not wait for it, so it gets a process of its own unless a person asked."""
     # After a safety checkpoint the restore's target could be the next to go.
     if source == "safety" or not _is_due(store, limits):
@@ -46,7 +46,7 @@ def run_if_due(store: OpenStore, limits: Limits, source: Source) -> None:
     threading.Thread(target=process.wait, daemon=True).start()
 
 
-def _is_due(store: OpenStore, limits: Limits) -> bool:
+def _is_due(store: StoreTables, limits: Limits) -> bool:
     """Cheap enough for every checkpoint: once an hour, or when the store has grown by enough to matter."""
     database, used = store.database, store.database.used_size()
     if (last := database.get("retention")) is None:
@@ -57,19 +57,19 @@ def _is_due(store: OpenStore, limits: Limits) -> bool:
     return grown or size <= limits.max_size < used or abs(time.time() - at) > min(_HOUR, limits.max_age)
 
 
-def note_run(store: OpenStore, size: int | None = None) -> None:
+def note_run(store: StoreTables, size: int | None = None) -> None:
     with store.transaction():
         size = store.database.used_size() if size is None else size
         store.database.set("retention", json.dumps([time.time(), size]))
 
 
-def expired(store: OpenStore, limits: Limits) -> list[CheckpointRow]:
+def expired(store: StoreTables, limits: Limits) -> list[CheckpointRow]:
     old = [each for root in store.of_each_root() for each in prune.by_idleness(root, limits.max_age)]
     excess = prune.over_quota(store, limits.max_size) if store.database.used_size() > limits.max_size else []
     return sorted({each.seq: each for each in old + excess}.values(), key=lambda each: -each.seq)
 
 
-def enforce(store: OpenStore, limits: Limits) -> None:
+def enforce(store: StoreTables, limits: Limits) -> None:
     note_run(store)  # A run that fails must not be tried again at each checkpoint.
     if give_up_old_versions(store, limits.max_size):
         collect(store)
@@ -94,7 +94,7 @@ def _expire_loose_files() -> None:
     if not locations.has_store(LOOSE):
         return
     max_age = config.load(None).config.retention.max_age
-    with suppress(StoreError), closing(OpenStore(locations.store_for(LOOSE))) as store:
+    with suppress(StoreError), closing(StoreTables(locations.store_for(LOOSE))) as store:
         with store.transaction():
             checkpoints = [] if store.restores.unfinished() else store.checkpoints.all()
             old = [each for each in checkpoints if each.pin is None and each.at / 1e9 < time.time() - max_age]
@@ -112,7 +112,7 @@ def _share_the_disk(total: int) -> None:
     for folder in sorted(sizes, key=last_use_of):
         if (excess := sum(sizes.values()) - total) <= 0:
             return
-        with suppress(StoreError), closing(OpenStore(folder)) as other:
+        with suppress(StoreError), closing(StoreTables(folder)) as other:
             if give_up_old_versions(other, quota := max(sizes[folder] - excess, 0)):
                 collect(other)
             if other.database.used_size() > quota:

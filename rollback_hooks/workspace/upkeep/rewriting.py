@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.notes import Omission
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 
 
-def take_out(store: OpenStore, doomed: Mapping[bytes, list[str]], reason: str) -> None:
+def take_out(store: StoreTables, doomed: Mapping[bytes, list[str]], reason: str) -> None:
     """Call it in a transaction. `doomed` has the paths for each state's tree."""
     # The file is noted as passed over, or a restore would delete the file for being absent.
     checkpoints = store.checkpoints.of_all_roots()

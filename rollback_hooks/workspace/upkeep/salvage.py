@@ -13,20 +13,20 @@ from rollback_hooks.base.errors import NotFoundError, PreflightError
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.ownership import hand_over_at_exit
 from rollback_hooks.base.system.paths import join
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.database import FILE_NAME
 from rollback_hooks.workspace.store.objects import parts_of
 from rollback_hooks.workspace.store.salvage import copy_readable_rows
 from rollback_hooks.workspace.store.trees import Entry, check_entry, starts_like_a_tree
 from rollback_hooks.workspace.upkeep import prune
 from rollback_hooks.workspace.upkeep.collect import collect
-from rollback_hooks.workspace.upkeep.reachable_objects import Reach
+from rollback_hooks.workspace.upkeep.reachable_objects import ReachableObjects
 from rollback_hooks.workspace.upkeep.rewriting import take_out
 
 
-def write_out_orphans(store: OpenStore, folder: Path) -> int:
+def write_out_orphans(store: StoreTables, folder: Path) -> int:
     """Each stored folder that nothing refers to gets a number, oldest first, and the files that are new in it."""
-    reach = Reach(store)
+    reach = ReachableObjects(store)
     reach.add_everything()
     chunks = {part for data in store.objects.chunk_lists().values() for part in parts_of(data)}
     orphans = [digest for digest in store.objects.oldest_first() if digest not in reach.objects]
@@ -52,7 +52,7 @@ def write_out_orphans(store: OpenStore, folder: Path) -> int:
     return written
 
 
-def _write(store: OpenStore, entry: Entry, path: Path) -> bool:
+def _write(store: StoreTables, entry: Entry, path: Path) -> bool:
     try:
         store.objects.check(entry.digest)
     except PreflightError:
@@ -87,7 +87,7 @@ def salvage(folder: Path) -> Salvaged:
                 shutil.copy(folder / name, new)
         for name in (name for name in ("git", "log") if (folder / name).is_dir()):
             shutil.copytree(folder / name, new / name, copy_function=os.link if name == "git" else shutil.copy)
-        with closing(OpenStore(new)) as store:
+        with closing(StoreTables(new)) as store:
             paths = _leave_out_the_damage(store)
             found = write_out_orphans(store, new / "lost+found")
             collect(store)
@@ -97,7 +97,7 @@ def salvage(folder: Path) -> Salvaged:
         raise
 
 
-def _leave_out_the_damage(store: OpenStore) -> list[str]:
+def _leave_out_the_damage(store: StoreTables) -> list[str]:
     names = {git_objects.entry_for(n).digest: n for n, _ in store.git_objects.files() if git_objects.NAME.fullmatch(n)}
 
     @memoized

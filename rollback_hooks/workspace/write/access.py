@@ -10,7 +10,7 @@ from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.system.access import Access
 from rollback_hooks.base.system.paths import nearest_covering, split
 from rollback_hooks.workspace.scan.notes import Notes
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import Delta, is_same_entry
 
@@ -34,7 +34,7 @@ def plan_export(notes: Notes, deltas: list[Delta], *, makes_root: bool) -> Acces
     return AccessPlan(known, root_mode=notes.root_mode if makes_root else 0)
 
 
-def plan_access(store: OpenStore, safety: CheckpointRow, since: int, deltas: list[Delta]) -> AccessPlan:
+def plan_access(store: StoreTables, safety: CheckpointRow, since: int, deltas: list[Delta]) -> AccessPlan:
     """Return the access for a restore from `safety` to the checkpoint `since`, or to a time after that."""
     history = _History(store, safety)
     known = history.access_of_versions(since, deltas)
@@ -46,7 +46,7 @@ def plan_access(store: OpenStore, safety: CheckpointRow, since: int, deltas: lis
     return AccessPlan(known, doubtful, root.root_mode)
 
 
-def plan_git_access(store: OpenStore, safety: CheckpointRow, deltas: list[Delta]) -> AccessPlan:
+def plan_git_access(store: StoreTables, safety: CheckpointRow, deltas: list[Delta]) -> AccessPlan:
     """Return the access of each .git that comes back. What is in it inherits from it, as when git writes there."""
     history, known = _History(store, safety), {}
     for path in (path for path, old, new in deltas if new and old is None and split(path)[1] == ".git"):
@@ -68,7 +68,7 @@ def _has_other_groups(notes: Notes, path: str) -> bool:
 class _History:
     """The checkpoints up to a restore's safety checkpoint. One that is damaged is passed over."""
 
-    def __init__(self, store: OpenStore, safety: CheckpointRow) -> None:
+    def __init__(self, store: StoreTables, safety: CheckpointRow) -> None:
         self._store = store
         self._safety = safety
         self._notes_of = lru_cache(maxsize=8)(self._read_notes)

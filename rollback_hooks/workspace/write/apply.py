@@ -20,7 +20,7 @@ from rollback_hooks.base.system.paths import join, nearest_covering, parents, sp
 from rollback_hooks.base.system.sqlite_files import PAGE, stale_name
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.walk import Progress
-from rollback_hooks.workspace.store import OpenStore
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.write.access import AccessPlan
 from rollback_hooks.workspace.write.disk import Disk
@@ -37,7 +37,7 @@ class _NotOurs(Exception):
 
 def apply(
     root: Path,
-    store: OpenStore,
+    store: StoreTables,
     before: bytes,
     deltas: list[Delta],
     access: AccessPlan,
@@ -80,7 +80,9 @@ def _changes_kind(delta: Delta) -> bool:
 
 
 class _Writer:
-    def __init__(self, disk: Disk, store: OpenStore, access: AccessPlan, progress: Progress, syncs_each: bool) -> None:
+    def __init__(
+        self, disk: Disk, store: StoreTables, access: AccessPlan, progress: Progress, syncs_each: bool
+    ) -> None:
         self._access = access
         self._disk = disk
         self._store = store

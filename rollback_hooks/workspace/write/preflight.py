@@ -2,11 +2,11 @@
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.strings import printable
-from rollback_hooks.workspace.store import OpenStore, git_objects
+from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.trees import Delta, Entry, check_entry
 
 
-def preflight(store: OpenStore, deltas: list[Delta], *, of_git: bool = False) -> None:
+def preflight(store: StoreTables, deltas: list[Delta], *, of_git: bool = False) -> None:
     """Raise if a path is unsafe, or if an object is damaged. `of_git` says that the deltas are between git trees.
 
     What is replaced is checked like what replaces it, since a damaged safety copy would be a loss.

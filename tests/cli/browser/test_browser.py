@@ -7,7 +7,7 @@ import pytest
 from rollback_hooks.base.model import config
 from rollback_hooks.cli.browser.app import Browser
 from rollback_hooks.cli.browser.tree import TurnTree
-from rollback_hooks.history.summaries.reader import Teller
+from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.library.internal import InternalStore
 from tests.support import Agent, Terminal
 
@@ -165,10 +165,12 @@ def test_it_starts_before_any_agent_has_and_then_follows(repo):
 
 
 def test_only_a_page_of_turns_is_read_until_the_cursor_gets_there(repo, monkeypatch):
-    agent, told, tell = Agent(repo), [], Teller.story_of_turn
+    agent, told, tell = Agent(repo), [], HistoryReader.summary_of_turn
     for number in range(70):
         agent.prompt(f"task {number}")
-    monkeypatch.setattr(Teller, "story_of_turn", lambda teller, turn: told.append(turn) or tell(teller, turn))
+    monkeypatch.setattr(
+        HistoryReader, "story_of_turn", lambda history_reader, turn: told.append(turn) or tell(history_reader, turn)
+    )
 
     async def script(person):
         assert len(told) == 31

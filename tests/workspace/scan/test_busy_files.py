@@ -127,7 +127,9 @@ def test_a_database_that_is_opened_for_each_request_is_known_by_its_changes_betw
         for _ in range(5):
             with closing(sqlite3.connect(repo / DATABASE)) as database, database:
                 database.execute("INSERT INTO t VALUES (1)")
-            waiting += workspace.scan(haste=busy_files.Haste(is_between_calls=lambda: True)).notes.older_copies
+            waiting += workspace.scan(
+                busy_policy=busy_files.BusyFilePolicy(is_between_calls=lambda: True)
+            ).notes.older_copies
     assert waiting == [DATABASE] * 2
 
 

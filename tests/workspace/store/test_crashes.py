@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rollback_hooks import PreflightError, RollbackError, Store
-from rollback_hooks.workspace.scan.read import Reader
+from rollback_hooks.workspace.scan.read import FileReader
 from rollback_hooks.workspace.store.trees import Entry, encode
 from tests import faults
 from tests.faults import Scene
@@ -222,14 +222,14 @@ def test_checkpoints_restores_and_gc_from_eight_processes(project):
 )
 def test_a_file_that_changes_between_its_listing_and_its_reading(project, monkeypatch, tmp_path, change):
     project.write({"f": "start\n", "other": "x"})
-    read, changes = Reader.read, [change]
+    read, changes = FileReader.read, [change]
 
     def late(reader, files):
         while changes:
             project.sh(changes.pop())
         return read(reader, files)
 
-    monkeypatch.setattr(Reader, "read", late)
+    monkeypatch.setattr(FileReader, "read", late)
     assert project.store.create_checkpoint().skipped == []
     project.store.export_checkpoint(project.save(), tmp_path / "copy")
     kept = {path: each for path, each in project.state().items() if not stat.S_ISFIFO(each[0])}

@@ -32,7 +32,8 @@ def _recording(
     workspace: Workspace, event: Event, root_event: RootEvent, transaction: AbstractContextManager[None]
 ) -> Iterator[None]:
     with transaction:
-        # After a long wait for the lock, the files are no longer as of this event. It is kept as a missed one instead.
+        # After a long wait for the lock, the files may have changed since the event. It is kept as a missed event
+        # instead.
         if event.expires is not None and time.time() >= event.expires:
             raise StoreError(LATE)
         record_missed_events(workspace)
@@ -41,7 +42,7 @@ def _recording(
 
 
 def join_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> None:
-    """A turn that began in another root goes on here under the same id and prompt."""
+    """Continue in this root a turn that began in another root, under the same id and prompt."""
     store, session, turn = workspace.store, tracking.session_of(event), root_event.turn
     if turn is None or turn.root == root_event.root or event.kind != "before_tool":
         return
@@ -79,10 +80,12 @@ def follow_session(workspace: Workspace, event: Event, root_event: RootEvent) ->
 def _busy_policy_before_a_call(workspace: Workspace, root_event: RootEvent) -> BusyFilePolicy:
     def needs_at_once(path: str) -> bool:
         absolute, effects = f"{workspace.root}/{path}", root_event.effects
-        may_be_ignored = (each for each in root_event.touches if each.among in ("all", "some", "untracked or ignored"))
-        is_reached = any(each.how != "create" and each.may_reach(absolute) for each in may_be_ignored)
-        sweeping = (each for each in root_event.touches if each.among in ("some", "untracked"))
-        is_reached |= any(effects.surely_reaches(each, absolute + WAL) for each in sweeping)
+        may_be_ignored = (
+            touch for touch in root_event.touches if touch.among in ("all", "some", "untracked or ignored")
+        )
+        is_reached = any(touch.how != "create" and touch.may_reach(absolute) for touch in may_be_ignored)
+        sweeping = (touch for touch in root_event.touches if touch.among in ("some", "untracked"))
+        is_reached |= any(effects.surely_reaches(touch, absolute + WAL) for touch in sweeping)
         return is_reached or (not effects.only_looks and absolute in effects.mentions)
 
     def is_between_calls() -> bool:
@@ -92,7 +95,11 @@ def _busy_policy_before_a_call(workspace: Workspace, root_event: RootEvent) -> B
 
 
 def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple[State, Recorded] | None:
-    """None if the call has begun already. A hook can be installed twice: for the user, the project, or as a plugin."""
+    """Record the start of a call, and return the scanned state and its checkpoint.
+
+    Return None if the call has begun already. That happens when a hook is installed twice: for the user, for the
+    project, or as a plugin.
+    """
     store = workspace.store
     with _recording(workspace, event, root_event, workspace.recording()):
         known = tracking.find_call(store, event) if event.call_id else None
@@ -114,7 +121,7 @@ def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tup
 
 
 def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple[State, Recorded] | None:
-    """None if the call has ended already."""
+    """Record the end of a call, and return the scanned state and its checkpoint, or None if it has ended already."""
     store = workspace.store
     with _recording(workspace, event, root_event, workspace.recording()):
         known = tracking.find_call(store, event)
@@ -135,7 +142,7 @@ def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple
 
 
 def note_denial(workspace: Workspace, event: Event) -> None:
-    """If the call stayed open, it would seem to overlap all that follow it."""
+    """Mark the call as denied. If it stayed open, it would seem to overlap all the calls that follow it."""
     with workspace.store.transaction():
         if call := tracking.find_call(workspace.store, event):
             workspace.store.calls.set_status(call.seq, "denied")
@@ -146,7 +153,7 @@ def _is_a_new_turn(workspace: Workspace, event: Event, root_event: RootEvent) ->
 
 
 def _end_calls_of_a_killed_turn(workspace: Workspace, event: Event) -> None:
-    """The turn never ended, so its last call was cut off. One that stood at a permission prompt may never have run."""
+    """End the calls of a turn that was cut off, except those at a permission prompt, which may never have run."""
     store = workspace.store
     under_way = store.calls.under_way(tracking.session_of(event))
     cut_off = [call for call in under_way if call.status == "open" and not call.waited]
@@ -161,7 +168,7 @@ def _end_calls_of_a_killed_turn(workspace: Workspace, event: Event) -> None:
 
 
 def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None:
-    """No "after" event will come, though a command may have done half of its work."""
+    """End these calls with a checkpoint. They will get no "after" event, but may have done half of their work."""
     if not calls:
         return
     look_where_calls_looked(workspace, calls)

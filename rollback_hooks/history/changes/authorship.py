@@ -32,7 +32,7 @@ class Claim(IntEnum):
 class Edit(NamedTuple):
     delta: Delta
     order: float
-    """Edits of several calls sort by this into the order of time."""
+    """A sort key that puts the edits of several calls in the order of time."""
     is_named: bool
     is_certain: bool
 
@@ -42,10 +42,10 @@ class Claims:
 
     def __init__(self, call: CallRow) -> None:
         self.call = call
-        whole = {each.path[1:] for each in call.touches if each.among == "all"}
+        whole = {touch.path[1:] for touch in call.touches if touch.among == "all"}
         # A call that an earlier release recorded has only `owns`.
         self._whole = whole if call.touches else set(call.owns or ())
-        self._partial = [each for each in call.touches if each.among not in ("all", "git")]
+        self._partial = [touch for touch in call.touches if touch.among not in ("all", "git")]
 
     @cached_property
     def _folders_above(self) -> set[str]:
@@ -54,43 +54,47 @@ class Claims:
     def on(self, delta: Delta) -> Claim:
         if nearest_covering(delta.path, self._whole) is not None:
             return Claim.NAMED
-        reaching = [each for each in self._partial if each.may_reach(f"/{delta.path}")]
+        reaching = [touch for touch in self._partial if touch.may_reach(f"/{delta.path}")]
         # Where a call has removed a host's settings, our hooks may have been put back in their place.
         may_have_gone = delta.new is None or (delta.old and own_files.may_hold_hooks(delta.path))
-        if may_have_gone and any(each.how in ("remove", "move") for each in reaching):
+        if may_have_gone and any(touch.how in ("remove", "move") for touch in reaching):
             return Claim.NAMED
         is_on_the_way = delta.only_folders and delta.path in self._folders_above
-        may_write = any(each.how not in ("remove", "move") for each in reaching)
+        may_write = any(touch.how not in ("remove", "move") for touch in reaching)
         return Claim.POSSIBLE if self.call.owns is None or may_write or is_on_the_way else Claim.NONE
 
     def on_git(self) -> Claim:
-        if any(".git" in each.path.split("/") for each in self.call.touches):
+        if any(".git" in touch.path.split("/") for touch in self.call.touches):
             return Claim.NAMED
-        may_take_a_repository = any(each.how in ("remove", "move") for each in self.call.touches)
+        may_take_a_repository = any(touch.how in ("remove", "move") for touch in self.call.touches)
         return Claim.POSSIBLE if self.call.owns is None or may_take_a_repository else Claim.NONE
 
 
-def _gives_way(call: CallRow, claim: Claim, rival: CallRow, rival_s_claim: Claim) -> bool:
-    """A call that names a path beats one that may do anything. Of two such, the one within the other's time wins."""
-    if rival.ended is None or rival_s_claim == Claim.NONE:
+def _loses_to(call: CallRow, claim: Claim, rival: CallRow, rival_claim: Claim) -> bool:
+    """Return whether the rival has the better claim.
+
+    A call that names a path beats one that may do anything. Between equal claims of two sessions, the call that ran
+    within the other's time wins.
+    """
+    if rival.ended is None or rival_claim == Claim.NONE:
         return False
     is_within = rival.started > call.started and (call.ended is None or rival.ended < call.ended)
-    return rival_s_claim > claim or (rival_s_claim == claim and is_within and rival.session != call.session)
+    return rival_claim > claim or (rival_claim == claim and is_within and rival.session != call.session)
 
 
 def edits_of(store: StoreTables, call: CallRow, present: State | None = None) -> list[Edit]:
-    """In the order of time. A path comes twice if something else came between its changes."""
-    own, found, given_up_at = Claims(call), [], _first_undo_while_open(store, call)
+    """Return the call's edits in the order of time. A path comes twice if something else came between its changes."""
+    own, found, undone_at = Claims(call), [], _first_undo_while_open(store, call)
     for start, end, others in intervals_of(store, call, present) if call.owns != [] else ():
         rivals = list(map(Claims, others))
         deltas = without_uncaptured(
             list(filter(is_work, store.trees.diff(start.tree, end.tree))), start.notes, end.notes
         )
         for delta in deltas:
-            claim, disputes = own.on(delta), [(each.call, each.on(delta)) for each in rivals]
-            if start.seq >= given_up_at and claim != Claim.NAMED:
+            claim, disputes = own.on(delta), [(rival.call, rival.on(delta)) for rival in rivals]
+            if start.seq >= undone_at and claim != Claim.NAMED:
                 continue
-            if claim and not any(_gives_way(call, claim, *dispute) for dispute in disputes):
+            if claim and not any(_loses_to(call, claim, *dispute) for dispute in disputes):
                 is_disputed = any(theirs >= claim and rival.session != call.session for rival, theirs in disputes)
                 is_certain = claim == Claim.NAMED and not is_disputed and not call.waited
                 found.append(Edit(delta, start.seq, claim == Claim.NAMED, is_certain))
@@ -98,13 +102,19 @@ def edits_of(store: StoreTables, call: CallRow, present: State | None = None) ->
 
 
 def _first_undo_while_open(store: StoreTables, call: CallRow) -> float:
-    """Its checkpoint. Until such a call reports its end it is taken for dead, and owns only what it names."""
+    """Return the safety checkpoint of the first undo of this unfinished call, or infinity if there is none.
+
+    From then until it reports its end, the call is assumed dead and owns only the paths that it names.
+    """
     later = store.restores.between(call.started, None) if call.status == "open" else []
-    return min((each.safety for each in later if call.seq in each.details.calls and not each.redone), default=math.inf)
+    return min(
+        (restore.safety for restore in later if call.seq in restore.details.calls and not restore.redone),
+        default=math.inf,
+    )
 
 
 def in_order_of_time(edits: Iterable[Edit]) -> list[Edit]:
-    """Each comes once, although two calls that ran side by side may both have a claim on it."""
+    """Return the edits sorted by time. An edit comes once, even if two overlapping calls both have a claim on it."""
     best = {(edit.order, edit.delta): edit for edit in sorted(edits, key=lambda edit: edit.is_named)}
     return sorted(best.values(), key=lambda edit: edit.order)
 
@@ -114,30 +124,32 @@ def own_edits(store: StoreTables, call: CallRow) -> list[Delta]:
 
 
 def git_intervals_of(store: StoreTables, call: CallRow, present: State | None) -> list[CallInterval]:
-    """Those in which git's state changed, and this call is the one that did it."""
+    """Return the intervals in which this call changed git's state."""
     claim, found = Claims(call).on_git(), []
-    for each in intervals_of(store, call, present) if claim else ():
-        if each.start.git and each.start.git != each.end.git:
+    for interval in intervals_of(store, call, present) if claim else ():
+        if interval.start.git and interval.start.git != interval.end.git:
             # The worktrees of a repository share most of its refs.
-            elsewhere = [c for c in store.calls.overlapping_in_other_roots(call) if Claims(c).on_git() == Claim.NAMED]
-            rivals = each.rivals + (elsewhere if claim == Claim.POSSIBLE else [])
-            if not any(_gives_way(call, claim, rival, Claims(rival).on_git()) for rival in rivals):
-                found.append(each)
+            elsewhere = [
+                other for other in store.calls.overlapping_in_other_roots(call) if Claims(other).on_git() == Claim.NAMED
+            ]
+            rivals = interval.rivals + (elsewhere if claim == Claim.POSSIBLE else [])
+            if not any(_loses_to(call, claim, rival, Claims(rival).on_git()) for rival in rivals):
+                found.append(interval)
     return found
 
 
 def calls_taken_back_by(store: StoreTables, state: State, since: int, deltas: list[Delta]) -> list[CallRow]:
-    """The calls after the checkpoint `since` whose changes a restore takes back, newest first.
+    """Return the calls after the checkpoint `since` whose changes a restore takes back, newest first.
 
     Of a call that has not ended, only what it names counts, since its host may have been killed long ago.
     """
     present = {delta.path: delta.old for delta in deltas if not delta.only_folders}
     found = []
     unended = [call for call in store.calls.under_way() if call.status == "open" and (call.before or 0) >= since]
-    for call in sorted(unended + store.calls.with_changes(since, limit=_MOST_CALLS), key=lambda each: -each.seq):
-        # Following each path's versions backwards passes over work that an earlier restore took back.
-        own = (e.delta for e in edits_of(store, call, state) if e.is_named or call.ended)
-        edits = [e for e in own if e.path in present]
+    for call in sorted(unended + store.calls.with_changes(since, limit=_MOST_CALLS), key=lambda row: -row.seq):
+        # Following each path's versions backwards skips the work that an earlier restore took back.
+        own = (edit.delta for edit in edits_of(store, call, state) if edit.is_named or call.ended)
+        edits = [delta for delta in own if delta.path in present]
         if any(present[edit.path] != edit.old for edit in edits):
             found.append(call)
             present.update({edit.path: edit.old for edit in reversed(edits)})
@@ -145,7 +157,7 @@ def calls_taken_back_by(store: StoreTables, state: State, since: int, deltas: li
 
 
 def authorship_warnings(store: StoreTables, call: CallRow) -> list[str]:
-    """Why some of a call's changes may be someone else's."""
+    """Return a warning if some of the call's changes may be someone else's."""
     rivals = [
         other.agent
         for other in store.calls.overlapping(call)
@@ -166,7 +178,10 @@ def authorship_warnings(store: StoreTables, call: CallRow) -> list[str]:
 
 
 def undone_calls(store: StoreTables) -> dict[int, RestoreRow]:
-    """The calls that restores have undone, and that nothing has brought back since. Each is given with its restore."""
+    """Return the calls that restores have undone, and that nothing has brought back since.
+
+    Each is given with its restore.
+    """
     undone: dict[int, RestoreRow] = {}
     for restore in reversed(store.restores.not_reversed()):
         if restore.place_after and restore.kind == "revert":
@@ -177,12 +192,12 @@ def undone_calls(store: StoreTables) -> dict[int, RestoreRow]:
 
 
 def is_undone(call: CallRow, undone: dict[int, RestoreRow]) -> bool:
-    """A call that was taken back while it ran may have written more since."""
+    """Return whether the call was undone after it ended. One that was undone while it ran may have written more."""
     return call.seq in undone and call.ended is not None and call.ended <= undone[call.seq].at
 
 
 def author_of(store: StoreTables, checkpoint: CheckpointRow, path: str) -> CallRow | None:
-    """The call that changed a path in this checkpoint. None for a change between calls."""
+    """Return the call that changed a path in this checkpoint, or None for a change between calls."""
     calls = store.calls.spanning(checkpoint.seq)
     if checkpoint.phase == "during" and checkpoint.call is not None:
         calls += store.calls.among([checkpoint.call])

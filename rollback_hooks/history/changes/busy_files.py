@@ -23,7 +23,7 @@ from rollback_hooks.workspace.store.trees import Delta
 _MOST_CHECKPOINTS = 200
 
 
-def _looks_like_a_program_s(store: StoreTables, delta: Delta) -> bool:
+def _looks_written_by_a_program(store: StoreTables, delta: Delta) -> bool:
     _, old, new = delta
     if new is None or not new.is_file or (old and not old.is_file):
         return False
@@ -34,48 +34,55 @@ def _looks_like_a_program_s(store: StoreTables, delta: Delta) -> bool:
 
 
 def busy_among(root: Path, store: StoreTables, state: State, edits: Collection[Delta], since: int | None) -> set[str]:
-    """Of the paths that some calls have changed, from the checkpoint `since` on.
+    """Return the busy files among the paths of these edits, judged from the checkpoint `since` on.
 
-    A call that never ended leaves no time between calls. With `since` None, a file's earlier habits tell instead.
+    A call that never ended leaves no time between calls. For such a call `since` is None, and the file's earlier
+    changes decide instead.
     """
     ignored = set(filter(IgnoredIn(store, state.tree, state.notes), {edit.path for edit in edits}))
     if not ignored:
         return set()
     open_files = OpenFiles(root)
-    busy = {path for path in ignored if (one := open_files.writer_of_file_or_sidecar(f"{root}/{path}")) and one.certain}
+    busy = {
+        path
+        for path in ignored
+        if (writer := open_files.writer_of_file_or_sidecar(f"{root}/{path}")) and writer.certain
+    }
     between: defaultdict[str, list[Delta]] = defaultdict(list)
     for delta in _changes_between_calls(store, state, ignored - busy, since or 0):
         between[delta.path].append(delta)
     for path, changes in between.items():
         of_the_calls = [edit for edit in edits if edit.path == path and edit.new]
-        looks_busy = all(_looks_like_a_program_s(store, each) for each in (*changes, *of_the_calls))
-        if (looks_busy and any(each.old for each in changes)) or (since is not None and len(changes) > 2):
+        looks_busy = all(_looks_written_by_a_program(store, change) for change in (*changes, *of_the_calls))
+        if (looks_busy and any(change.old for change in changes)) or (since is not None and len(changes) > 2):
             busy.add(path)
     return busy
 
 
 def _changes_between_calls(store: StoreTables, state: State, paths: set[str], since: int) -> list[Delta]:
-    """A deletion does not count: a program that keeps a file busy writes to it."""
+    """Return the writes to these paths that no call made. Deletions do not show that a program keeps a file busy."""
     found = []
     for checkpoint in store.checkpoints.after(since, _MOST_CHECKPOINTS) if paths else ():
         deltas = store.trees.diff(checkpoint.base, checkpoint.tree) if checkpoint.base else []
-        found += [each for each in deltas if each.path in paths and author_of(store, checkpoint, each.path) is None]
+        found += [delta for delta in deltas if delta.path in paths and author_of(store, checkpoint, delta.path) is None]
     last_known = store.restores.place().tree
     if (
         paths
         and last_known
         and not any(call.status == "open" and call.owns is None for call in store.calls.under_way())
     ):
-        found += [each for each in store.trees.diff(last_known, state.tree) if each.path in paths]
-    return [each for each in found if each.new]
+        found += [delta for delta in store.trees.diff(last_known, state.tree) if delta.path in paths]
+    return [delta for delta in found if delta.new]
 
 
 def busy_right_now(store: StoreTables, state: State) -> set[str]:
-    """Those that have changed since the last checkpoint, and also between two calls of one turn."""
+    """Return the busy files that have changed since the last checkpoint, and also between two calls of one turn."""
     last_known, is_ignored = store.restores.place().tree, IgnoredIn(store, state.tree, state.notes)
     deltas = store.trees.diff(last_known, state.tree) if last_known else []
     paths = {
-        each.path for each in deltas if each.old and is_ignored(each.path) and _looks_like_a_program_s(store, each)
+        delta.path
+        for delta in deltas
+        if delta.old and is_ignored(delta.path) and _looks_written_by_a_program(store, delta)
     }
     found: set[str] = set()
     for later, earlier in pairwise(store.checkpoints.after(0, _MOST_CHECKPOINTS) if paths else ()):
@@ -86,8 +93,8 @@ def busy_right_now(store: StoreTables, state: State) -> set[str]:
 
 
 def may_be_meant_by(call: CallRow, path: str) -> bool:
-    """Whether a call that does more than look has this file's name in its command, or visibly reaches the file."""
-    is_reached = any(each.among == "all" and each.may_reach(f"/{path}") for each in call.touches)
+    """Return whether the call visibly reaches the file, or may write and has the file's name in its command."""
+    is_reached = any(touch.among == "all" and touch.may_reach(f"/{path}") for touch in call.touches)
     name = re.escape(split(path)[1])
     return is_reached or (
         call.owns is None and re.search(rf"(?<![\w.-]){name}(?![\w.-])", call.command or "") is not None
@@ -95,7 +102,10 @@ def may_be_meant_by(call: CallRow, path: str) -> bool:
 
 
 def is_a_database_that_it_names(store: StoreTables, call: CallRow, delta: Delta) -> bool:
-    """As in `sqlite3 dev.db ...`. Such a change counts as the call's, although a server may write there too."""
+    """Return whether the change is to a database that the call names, as in `sqlite3 dev.db ...`.
+
+    Such a change counts as the call's, although a server may write there too.
+    """
     if not (delta.new and delta.new.is_file and delta.new.size and may_be_meant_by(call, delta.path)):
         return False
     return next(store.objects.stream(delta.new.digest)).startswith(sqlite_files.HEADER)

@@ -1,4 +1,7 @@
-"""A call's time, cut wherever another call began or ended, or a restore ran. Each piece has one set of suspects."""
+"""Split a call's time wherever another call began or ended, or a restore ran.
+
+The same calls run throughout each interval.
+"""
 
 import math
 from itertools import pairwise
@@ -15,7 +18,7 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 
 class Moment(NamedTuple):
     seq: float
-    """The checkpoint's, or infinite for the present."""
+    """The checkpoint's sequence number, or infinity for the present."""
     tree: bytes
     git: bytes | None
     notes: Notes
@@ -25,11 +28,14 @@ class CallInterval(NamedTuple):
     start: Moment
     end: Moment
     rivals: list[CallRow]
-    """The other calls that ran for all of it."""
+    """The other calls that ran throughout the interval."""
 
 
 def intervals_of(store: StoreTables, call: CallRow, present: State | None) -> list[CallInterval]:
-    """In the order of time. Given `present`, an open call reaches up to it, or up to where it was last known to run."""
+    """Return the call's intervals in the order of time.
+
+    Given `present`, those of an open call extend to the present, or to where the call was last known to run.
+    """
 
     def moment(checkpoint: CheckpointRow) -> Moment:
         return Moment(checkpoint.seq, checkpoint.tree, checkpoint.git, notes_of(store, checkpoint))
@@ -46,15 +52,15 @@ def intervals_of(store: StoreTables, call: CallRow, present: State | None) -> li
         return []
     rivals = [other for other in store.calls.overlapping(call) if other.before is not None and other.owns != []]
     is_loose = bool(first.notes.scope)
-    # Each checkpoint of loose files has other paths, so those of other calls cannot serve as cuts.
+    # Each checkpoint of loose files covers different paths, so the checkpoints of other calls cannot serve as cuts.
     ends = set() if is_loose else {seq for other in rivals for seq in (other.before, other.after) if seq}
     inner = filter(None, (store.checkpoints.at(seq) for seq in sorted(ends) if first.seq < seq < last.seq))
-    cuts = [(each, each) for each in map(moment, inner)]
+    cuts = [(point, point) for point in map(moment, inner)]
     until = after.at if after and (call.missed_end or call.status == "open") else call.ended
     for restore in reversed(store.restores.between(call.started, until)):
         safety = store.checkpoints.at(restore.safety)
         is_about_other_files = is_loose and not any(
-            first.notes.covers(each["path"]) for each in restore.details.changes
+            first.notes.covers(change["path"]) for change in restore.details.changes
         )
         if safety and not is_about_other_files:
             saved = moment(safety)

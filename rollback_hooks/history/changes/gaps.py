@@ -15,11 +15,11 @@ class Gap(NamedTuple):
     start: CheckpointRow
     """The last checkpoint before the gap."""
     paths: list[str]
-    """Those that changed up to the first checkpoint after it, and that still differ."""
+    """The paths that changed up to the first checkpoint after the gap, and that still differ."""
 
 
 def gap_of(store: StoreTables, call: CallRow, present: State) -> Gap | None:
-    """Return None if checkpoints cover the whole call, or if none is older than its gap."""
+    """Return the call's gap, or None if checkpoints cover the whole call or no checkpoint is older than the gap."""
     if call.missed_start:
         start = store.checkpoints.last_before(call.started)
     elif call.missed_end or (call.status == "open" and not is_running(store, call)):

@@ -1,4 +1,4 @@
-"""What agents that stand in a nested repository have done there. That repository's own store has recorded it."""
+"""The edits of agents that work in a nested repository, which that repository's own store has recorded."""
 
 from typing import NamedTuple
 
@@ -14,17 +14,17 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 class NestedEdit(NamedTuple):
-    """`edit` has the path that it has in the outer workspace."""
+    """An edit in a nested repository. The path of `edit` is relative to the outer workspace."""
 
     repository: str
     call: CallRow
     edit: Delta
     is_at_home: bool
-    """Whether the agent stood in that repository, and did not reach into it from elsewhere."""
+    """Whether the agent's working folder was in that repository."""
 
 
 def nested_edits(workspace: Workspace, notes: Notes, since: int) -> list[NestedEdit]:
-    """Those of the calls that ended after the time `since`. `notes` are the outer workspace's."""
+    """Return the nested edits of the calls that ended after the time `since`. `notes` are the outer workspace's."""
     found: list[NestedEdit] = []
     for top in (top for top in notes.excludes if top and locations.has_history(workspace.root / top)):
         inner = workspace.other(Root.at(workspace.root / top))

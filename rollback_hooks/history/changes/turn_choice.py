@@ -1,4 +1,4 @@
-"""Which work an undo without a name means: the last that may have done anything, even if that cannot be taken back."""
+"""Choose the work for an undo without a name: the last that may have done anything, even if it cannot be undone."""
 
 import heapq
 from collections.abc import Callable, Iterator
@@ -27,7 +27,10 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 class Chooser:
-    """An agent that asks gets its own work. So does `session`, for a person who asks in its chat."""
+    """Chooses the last work.
+
+    An agent that asks gets its own, and a person who asks in a chat gets that of `session`.
+    """
 
     def __init__(self, here: Workspace, unit: Unit, *, git: bool, session: SessionKey | None = None) -> None:
         self._here = here
@@ -48,7 +51,7 @@ class Chooser:
         return self._last_where(self._may_have_done_anything, before)
 
     def last_with_changes(self, before: Work) -> RootCalls | None:
-        """Return the last work before this one of which a change is still to be seen."""
+        """Return the last work before this one that still has a visible change."""
         return self._last_where(self._has_a_visible_effect, before)
 
     def _last_where(self, counts: Callable[[Workspace, CallRow], bool], before: Work | None) -> RootCalls | None:
@@ -77,7 +80,7 @@ class Chooser:
             return False
         if not self._nested_folder(root):
             return True
-        # Work that visibly belongs to the repository around this one is not what a person in here means.
+        # A person in a nested repository does not mean work whose visible changes all lie in the outer one.
         return not any(call.has_changes for call in work_around(root.store, self._unit, call).calls)
 
     def _nested_folder(self, root: Workspace) -> str:
@@ -109,7 +112,7 @@ class Chooser:
             return True
         per_root = calls_in_all_roots(self._here, RootCalls(root, work_around(root.store, "turn", call)))
         restores = (restore for root_calls in per_root for restore in self._undone_in(root_calls.workspace).values())
-        return any(_covers(restore, call) for restore in restores)
+        return any(_restore_covers(restore, call) for restore in restores)
 
     def _undone_in(self, root: Workspace) -> dict[int, RestoreRow]:
         if root not in self._undone:
@@ -145,7 +148,7 @@ class Chooser:
         return [f"Passed over {plural(len(later), 'later turn')} with nothing to undo: {summarize_names(prompts, 3)}."]
 
 
-def _covers(restore: RestoreRow, call: CallRow) -> bool:
+def _restore_covers(restore: RestoreRow, call: CallRow) -> bool:
     origin = restore.details.origin
     if origin is None or (origin["agent"], origin["session_id"]) != call.session:
         return False

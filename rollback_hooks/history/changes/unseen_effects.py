@@ -1,6 +1,6 @@
 """What a call may have done beyond the changes that are known to be its own.
 
-A call without a visible change has not done nothing: it may have dropped a table or removed a package.
+A call without a visible change may still have done something, such as dropping a table or removing a package.
 """
 
 from collections.abc import Iterable
@@ -39,14 +39,16 @@ def describe_unseen_effects(calls: Iterable[tuple[StoreTables, CallRow]]) -> lis
         else:
             ran.append(call)
     # A call that owns some paths has named all that it changes here, as an edit does.
-    doubt = "" if all(call.owns for call in ran) else ", which may have changed what no checkpoint holds"
-    sentences = [f"It ran {_names([call.title for call in ran])}{doubt}."] if ran else []
+    caveat = "" if all(call.owns for call in ran) else ", which may have changed what no checkpoint holds"
+    sentences = [f"It ran {_summarize_unique([call.title for call in ran])}{caveat}."] if ran else []
     if looked:
-        sentences.append(f"While it ran {_names(looked)}, which seems only to look, {_names(changed)} changed.")
+        sentences.append(
+            f"While it ran {_summarize_unique(looked)}, which seems only to look, {_summarize_unique(changed)} changed."
+        )
     return sentences
 
 
-def _names(names: list[str]) -> str:
+def _summarize_unique(names: list[str]) -> str:
     return summarize_names(list(dict.fromkeys(names)))
 
 
@@ -60,7 +62,7 @@ def _only_used_our_history(call: CallRow) -> bool:
 
 
 def _only_looked(call: CallRow) -> bool:
-    # The row knows only what the call does in one root. Its command also tells of scratch folders.
+    # The row describes only what the call does in one root. The command also shows writes to scratch folders.
     if call.command is None or call.owns != [] or call.runs or call.other_roots or call.has_a_gap:
         return False
     return read_command(call.command, "/nonexistent").only_looks

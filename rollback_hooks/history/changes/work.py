@@ -13,9 +13,9 @@ from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.ids import only_match
 from rollback_hooks.workspace.store.turns import SessionKey
 
-_LENGTHS_OF_NAMES = (8, 12, 16)
+_PREFIX_LENGTHS = (8, 12, 16)
 SHORTEST_START = 4
-"""A shorter start of an id fits some old turn by chance, and is more likely meant as a count."""
+"""The length of the shortest id prefix. A shorter one matches some old turn by chance, and is more likely a count."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,37 +26,40 @@ class Work:
     session: SessionKey
     id: str | None
     calls: list[CallRow]
-    """Newest first."""
+    """The calls, newest first."""
 
 
-def full_name(unit: Unit, session: SessionKey, its_id: str | None) -> str:
-    """AGENT/SESSION/ID, which names the work even where another session uses the same id."""
-    names = [each.replace("/", "%2F") for each in session]
-    return "/".join(names if unit == "session" else [*names, its_id or ""])
+def full_name(unit: Unit, session: SessionKey, work_id: str | None) -> str:
+    """Return AGENT/SESSION/ID, which names the work even where another session uses the same id."""
+    names = [part.replace("/", "%2F") for part in session]
+    return "/".join(names if unit == "session" else [*names, work_id or ""])
 
 
 def shortest_name(store: StoreTables, call: CallRow) -> str:
-    """A name for this call that `find_work` takes."""
-    namesakes = [each for each in store.calls.ids_matching("call", call.call_id) if each[1] == call.call_id]
+    """Return a name for this call that `find_work` accepts."""
+    namesakes = [match for match in store.calls.ids_matching("call", call.call_id) if match[1] == call.call_id]
     is_enough = len(namesakes) == 1 and not call.call_id.startswith("-")
     return call.call_id if is_enough else full_name("call", call.session, call.call_id)
 
 
 def calls_not_undone(store: StoreTables, calls: list[CallRow]) -> Iterator[CallRow]:
-    """Those that changed files themselves, and that no restore has taken back."""
+    """Return the calls that changed files themselves, and that no restore has taken back."""
     undone = authorship.undone_calls(store)
     return (call for call in calls if not authorship.is_undone(call, undone) and authorship.own_edits(store, call))
 
 
-def starts_of(its_id: str) -> list[str]:
-    """Its short names, shortest first. Some hosts begin each id with the same word, or with the time."""
-    word = re.match(r"([a-z]+_)?", its_id)
+def starts_of(work_id: str) -> list[str]:
+    """Return the prefixes that may serve as short names of an id, shortest first.
+
+    Some hosts begin every id with the same word, or with the time.
+    """
+    word = re.match(r"([a-z]+_)?", work_id)
     skipped = word.end() if word else 0
-    return list(dict.fromkeys([*(its_id[: skipped + length] for length in _LENGTHS_OF_NAMES), its_id]))
+    return list(dict.fromkeys([*(work_id[: skipped + length] for length in _PREFIX_LENGTHS), work_id]))
 
 
 def name_of(store: StoreTables, work: Work) -> str | None:
-    """A short name that `find_work` takes for this work. None for a turn that has no id yet."""
+    """Return a short name that `find_work` accepts for this work, or None for a turn that has no id yet."""
     if work.id is None:
         return None
     for name in starts_of(work.id):
@@ -67,17 +70,17 @@ def name_of(store: StoreTables, work: Work) -> str | None:
 
 
 def find_work(store: StoreTables, unit: Unit, name: str) -> Work:
-    """`name` is an id, the start of one, a full name, or a checkpoint that the work made."""
+    """Return the work that `name` means: an id, an id prefix, a full name, or a checkpoint that the work made."""
     matches = store.calls.ids_matching(unit, name) if name else []
-    for session, its_id in matches:
-        if full_name(unit, session, its_id) == name:
-            return work_named(store, unit, session, its_id)
+    for session, work_id in matches:
+        if full_name(unit, session, work_id) == name:
+            return work_named(store, unit, session, work_id)
     is_too_short = len(name) < SHORTEST_START
     if is_too_short:
-        matches = [(session, its_id) for session, its_id in matches if its_id == name]
-    if found := only_match(name, sorted({its_id for _, its_id in matches})):
+        matches = [(session, work_id) for session, work_id in matches if work_id == name]
+    if found := only_match(name, sorted({work_id for _, work_id in matches})):
         return _choose(
-            store, [work_named(store, unit, session, found) for session, its_id in matches if its_id == found]
+            store, [work_named(store, unit, session, found) for session, work_id in matches if work_id == found]
         )
     if not is_too_short and (work := _work_behind_checkpoint(store, unit, name)):
         return work
@@ -85,7 +88,7 @@ def find_work(store: StoreTables, unit: Unit, name: str) -> Work:
 
 
 def _choose(store: StoreTables, namesakes: list[Work]) -> Work:
-    """Several sessions may use one id. An agent that asks means its own."""
+    """Return the work that is meant when several sessions use one id. An agent that asks means its own."""
     callers = {call.session for call in calls_that_may_run_us(store)}
     own = [work for work in namesakes if work.session in callers]
     candidates = own or [work for work in namesakes if any(call.has_changes for call in work.calls)] or namesakes[:1]
@@ -112,11 +115,11 @@ def work_around(store: StoreTables, unit: Unit, call: CallRow) -> Work:
     return work_named(store, unit, call.session, call.turn_id if unit == "turn" else call.session_id)
 
 
-def work_named(store: StoreTables, unit: Unit, session: SessionKey, its_id: str | None) -> Work:
+def work_named(store: StoreTables, unit: Unit, session: SessionKey, work_id: str | None) -> Work:
     if unit == "session":
         calls = store.calls.of_session(session)
     elif unit == "turn":
-        calls = store.calls.of_turn(session, its_id)
+        calls = store.calls.of_turn(session, work_id)
     else:
-        calls = store.calls.with_id(session, its_id or "")
-    return Work(unit, session, its_id, calls)
+        calls = store.calls.with_id(session, work_id or "")
+    return Work(unit, session, work_id, calls)

@@ -29,9 +29,13 @@ class RootCalls(NamedTuple):
 
 
 def with_enclosing(workspace: Workspace) -> list[Workspace]:
-    """Those that have a history, of this workspace and of the ones that hold it as a nested repository."""
+    """Return this workspace and those that hold it as a nested repository, leaving out any that has no store."""
     outer = [] if workspace.is_loose else locations.enclosing_workspaces(workspace.root)
-    return [each for each in (workspace, *(workspace.other(Root.at(path)) for path in outer)) if each.has_store]
+    return [
+        candidate
+        for candidate in (workspace, *(workspace.other(Root.at(path)) for path in outer))
+        if candidate.has_store
+    ]
 
 
 def open_roots(workspace: Workspace, roots: list[Root]) -> list[Workspace]:
@@ -39,18 +43,18 @@ def open_roots(workspace: Workspace, roots: list[Root]) -> list[Workspace]:
 
 
 def roots_visited_from(here: Workspace, callers: Collection[SessionKey] = ()) -> dict[Workspace, set[SessionKey]]:
-    """The other roots that were touched by `callers`, or by sessions that have stood here. Each has those sessions."""
-    visited: dict[Workspace, set[SessionKey]] = {}
+    """Return the other roots that `callers` or this workspace's sessions have touched, each with those sessions."""
+    touched: dict[Workspace, set[SessionKey]] = {}
     for session in here.store.calls.sessions() if here.has_store else ():
         index = SessionIndex(session)
         if session in callers or not index.has_only_reached_into(here.address):
-            for each in open_roots(here, [root for root in index.roots() if root != here.address]):
-                visited.setdefault(each, set()).add(session)
-    return visited
+            for other in open_roots(here, [root for root in index.roots() if root != here.address]):
+                touched.setdefault(other, set()).add(session)
+    return touched
 
 
 def record_missed_events_around(here: Workspace) -> None:
-    """Bring each root up to date in which this workspace's turns may have gone on. Call it without any lock."""
+    """Record the missed events of every root in which this workspace's turns may have gone on. Hold no lock."""
     for root in with_enclosing(here):
         record_missed_events(root)
     for root in roots_visited_from(here):
@@ -58,20 +62,22 @@ def record_missed_events_around(here: Workspace) -> None:
 
 
 def calls_in_all_roots(workspace: Workspace, found: RootCalls) -> list[RootCalls]:
-    """The same work in each root that has recorded some of it."""
+    """Return the same work in each root that has recorded some of it."""
     unit = found.work.unit
     work = found.work
     roots = [found.workspace.address, *SessionIndex(work.session).roots()]
     roots += (root for call in work.calls for root in call.other_roots)
     per_root = [
-        RootCalls(each, work_named(each.store, unit, work.session, work.id)) for each in open_roots(workspace, roots)
+        RootCalls(opened, work_named(opened.store, unit, work.session, work.id))
+        for opened in open_roots(workspace, roots)
     ]
     if unit == "call":
         # Some hosts number their calls anew in each turn.
         meant = [*calls_not_undone(found.workspace.store, work.calls), *work.calls][:1]
         turns = [call.turn_id for call in meant]
         per_root = [
-            RootCalls(w, replace(each, calls=[c for c in each.calls if c.turn_id in turns])) for w, each in per_root
+            RootCalls(root, replace(part, calls=[call for call in part.calls if call.turn_id in turns]))
+            for root, part in per_root
         ]
     return [root_calls for root_calls in per_root if root_calls.work.calls] or [found]
 

@@ -1,4 +1,4 @@
-"""When a real event of each agent last arrived in a root, which is the only proof that its hooks run."""
+"""Track when a real event of each agent last arrived in a root, which is the only proof that its hooks run."""
 
 import time
 
@@ -7,9 +7,9 @@ from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.workspace import Workspace
 
 DOCTOR_SESSION = "doctor-"
-"""The sessions that `doctor` makes up begin so."""
+"""The prefix of the session ids that `doctor` makes up."""
 _PRECISION = 30 * 10**9
-"""Noting every event would cost each a transaction."""
+"""The least time between two stored arrivals, in nanoseconds. Storing every one would cost a transaction per event."""
 
 
 def note_arrival(workspace: Workspace, event: Event) -> None:
@@ -23,7 +23,7 @@ def note_arrival(workspace: Workspace, event: Event) -> None:
 
 
 def last_arrival(store: StoreTables, agent: str) -> int | None:
-    """An earlier release noted none, but has left calls."""
+    """Return when the agent's last event arrived. Calls count too, because an earlier release stored no arrivals."""
     return max(
         filter(None, [store.database.get(f"last event of {agent}", store.root), store.calls.last_start_of(agent)]),
         default=None,

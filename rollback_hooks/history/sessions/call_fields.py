@@ -1,4 +1,4 @@
-"""What is stored of a new call, in terms that hold from host to host and from session to session."""
+"""The stored fields of a new call, in a form that is comparable across hosts and sessions."""
 
 import hashlib
 import json
@@ -17,11 +17,11 @@ from rollback_hooks.workspace.store.calls import CallColumns, StoredRun, encode_
 
 
 def named_paths(root: Path, event: Event) -> list[str]:
-    """The workspace paths that an edit tool writes. A write to a link lands in its target."""
+    """Return the workspace paths that an edit tool writes. A write to a link lands in its target."""
     given = [os.path.join(event.cwd, os.path.expanduser(path)) for path in event.paths]
     if root == LOOSE:
         return given
-    found = (paths.relative(root, each) for path in given for each in (path, os.path.realpath(path)))
+    found = (paths.relative(root, spelling) for path in given for spelling in (path, os.path.realpath(path)))
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -30,7 +30,7 @@ def _digest(*parts: object) -> str:
 
 
 def action_of(event: Event, named: list[str]) -> str | None:
-    """None where the event does not say enough to know the same call again."""
+    """Return a hash that identifies what the call does, or None if the event says too little to recognize a repeat."""
     if event.command:
         return _digest(event.command.split())
     if event.paths:
@@ -39,7 +39,7 @@ def action_of(event: Event, named: list[str]) -> str | None:
 
 
 def action_of_writing(path: str, digest: bytes) -> str:
-    """The action of giving a file this content, by whatever means."""
+    """Return the action of giving a file this content, by whatever means."""
     return _digest(path, digest.hex())
 
 
@@ -48,7 +48,10 @@ def action_of_removing(path: str) -> str:
 
 
 def runs_of(root_event: RootEvent) -> list[StoredRun]:
-    """Paths are taken relative to the root in which the agent stands, so a run is the same in each worktree."""
+    """Return the programs that the call runs.
+
+    Their paths are hashed relative to the agent's own root, so that a run is the same in every worktree.
+    """
     own = str((root_event.root if root_event.is_own else root_event.others[0]).path)
     return [
         StoredRun(
@@ -61,7 +64,7 @@ def runs_of(root_event: RootEvent) -> list[StoredRun]:
 
 
 def action_of_running(runs: Iterable[StoredRun]) -> str:
-    """The action of running all of these in one call, in any order."""
+    """Return the action of running all of these in one call, in any order."""
     return _digest("run", sorted({run.action for run in runs}))
 
 
@@ -86,9 +89,13 @@ def columns_of_call(event: Event, root_event: RootEvent) -> CallColumns:
 
 
 def _command_to_record(event: Event, root_event: RootEvent) -> str | None:
-    """A command that writes a loose file may spell out its content, which must not get into a workspace's store."""
+    """Return the command as it is to be stored.
+
+    A command that writes a loose file is replaced by a summary, because it may spell out the file's content, which must
+    not get into a workspace's store.
+    """
     if not event.command or root_event.root.path == LOOSE or not root_event.loose_writes:
         return event.command
-    # Whether it runs one of our commands is read from this text later.
+    # The summary keeps our own commands, because later code looks for them in this text.
     ours = [f"rollback-hooks {words[0]} " for words in root_event.effects.runs_of_ours if words]
     return f"{'; '.join(ours)}# writes {summarize_names(list(map(abbreviate_home, root_event.loose_writes)), 3)}"

@@ -1,4 +1,4 @@
-"""How someone can run us on a workspace, from the folder that an event speaks of."""
+"""Build the command line that runs rollback-hooks on a workspace from an event's working folder."""
 
 import shlex
 from pathlib import Path
@@ -14,7 +14,7 @@ def command_for_agent(workspace: Workspace, event: Event) -> str:
 
 
 def command_for_person(workspace: Workspace, event: Event) -> str:
-    """A hook has the PATH of the terminal in which the agent was started."""
+    """Return the command for the person's terminal. A hook has the PATH of the terminal that started the agent."""
     return _with_folder(shlex.join([*in_this_shell(), *workspace.store_option]), workspace, event)
 
 

@@ -1,4 +1,4 @@
-"""Choose the roots that one event visits. A call's "after" goes to the same ones as its "before"."""
+"""Choose the roots in which an event is recorded. A call's "after" event goes to the same roots as its "before"."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def effects_of(event: Event) -> Effects:
 
 
 class EventRoots:
-    """The constructor writes nothing, so the event can still be left to another process."""
+    """The roots of one event. The constructor writes nothing, so the event can still be left to another process."""
 
     def __init__(self, event: Event, location: AgentLocation, settings: Config, store_folder: Path | None) -> None:
         self._event = event
@@ -55,20 +55,23 @@ class EventRoots:
             self.own, self.is_left_alone = self._turn.root, False
         self.reach = Reach(self.own, location.folder, settings)
         self._effects = Effects(opaque_in={event.cwd}, does_more_than_run_ours=True)
-        """Until the call has been read, it may do anything."""
+        """What the call may do. Until `read_the_call` has run, it is assumed to do anything."""
         self.faults: list[OSError] = []
 
     def read_the_call(self) -> None:
         effects = effects_of(self._event)
         if not effects.does_more_than_run_ours and all(map(is_a_restore, effects.runs_of_ours)):
-            # A restore is nobody's work.
+            # The changes of a restore must not count as the work of the call that ran it.
             effects.opaque_in.clear()
         effects.touches += through_named_wals(effects)
         self.reach.sort(effects)
         self._effects = effects
 
     def open_root_events(self, agent_process: str | None) -> list[RootEvent]:
-        """The agent's own root comes first. If the index cannot be written, each root still gets its checkpoint."""
+        """Update the session index and return one RootEvent per root, the agent's own root first.
+
+        If the index cannot be written, each root still gets its checkpoint.
+        """
         event, index, turn = self._event, self.index, self._turn
         new_id = (event.turn_id if event.kind == "turn_started" else event.call_id) or make_id()
         if event.kind == "before_tool":
@@ -96,7 +99,10 @@ class EventRoots:
         ]
 
     def _pin(self, call: PinnedCall) -> None:
-        """Most calls stay in the root where their turn began. Those are known by having no pin, which saves a write."""
+        """Store the call's roots for its later events.
+
+        Most calls stay in the root where their turn began, and those get no pin, which saves a write.
+        """
         if self._turn and call.roots == [self._turn.root] and not self._event.subagent:
             self.index.unpin(self._key)
             return
@@ -108,7 +114,7 @@ class EventRoots:
         reach = self.reach
         return replace(
             plain,
-            others=[each for each in roots if each != root],
+            others=[other for other in roots if other != root],
             effects=self._effects,
             touches=list(reach.touches.get(root.path, ())),
             owns_all=root.path in reach.opaque_in or (plain.is_own and self._effects.is_opaque),
@@ -117,5 +123,5 @@ class EventRoots:
         )
 
     def warnings(self) -> list[str]:
-        fresh = [each for each in dict.fromkeys(self.reach.warnings) if self.index.first_time(each)]
+        fresh = [warning for warning in dict.fromkeys(self.reach.warnings) if self.index.first_time(warning)]
         return [f"Not protected: {summarize_names(fresh, 3)}."] if fresh else []

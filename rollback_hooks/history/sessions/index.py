@@ -24,13 +24,13 @@ class CurrentTurn(NamedTuple):
     id: str
     started: int
     root: Root
-    """Where it began, which is where its prompt is stored."""
+    """The root in which the turn began, which is where its prompt is stored."""
 
 
 class PinnedCall(NamedTuple):
     call_id: str
     roots: list[Root]
-    """The one in which the agent stood comes first."""
+    """The call's roots, beginning with the one in which the agent worked."""
 
 
 def _digest(*parts: object) -> str:
@@ -42,7 +42,7 @@ class SessionIndex:
         self._folder = f"{locations.data_home()}/sessions/{_digest(*session)}"
 
     def _read(self, name: str) -> Any:
-        """A power cut can leave a file empty, since a hook has no time to sync it."""
+        """Return the file's value, or None. A power cut can leave a file empty, since a hook has no time to sync it."""
         with suppress(OSError, ValueError):
             return json.loads(read_if_present(f"{self._folder}/{name}") or b"null")
         return None
@@ -85,12 +85,12 @@ class SessionIndex:
             self._write(name, value)
 
     def has_only_reached_into(self, root: Root) -> bool:
-        """Whether the agent has touched this root from elsewhere, and never stood in it."""
+        """Return whether the agent has touched this root only from a working folder outside it."""
         known = self._record_of(root)
         return bool(known and not known["stood"])
 
     def _record_of(self, root: Root) -> Any:
-        """Return what is known of this root. If the data folder has moved since, that lies under another name."""
+        """Return the record of this root. If the data folder has moved since, the record has another file name."""
         if record := self._read(f"root-{_digest(root.to_json())}"):
             return record
         records = filter(None, map(self._read, self._names("root-")))
@@ -98,10 +98,12 @@ class SessionIndex:
 
     def roots(self, of_turn: CurrentTurn | None = None) -> list[Root]:
         found = filter(None, map(self._read, self._names("root-")))
-        return [Root.from_json(each["root"]) for each in found if of_turn is None or each["turn"] == of_turn.started]
+        return [
+            Root.from_json(record["root"]) for record in found if of_turn is None or record["turn"] == of_turn.started
+        ]
 
     def pin(self, key: str, call: PinnedCall) -> None:
-        self._write(f"call-{_digest(key)}", {"id": call.call_id, "roots": [each.to_json() for each in call.roots]})
+        self._write(f"call-{_digest(key)}", {"id": call.call_id, "roots": [root.to_json() for root in call.roots]})
 
     def pinned(self, key: str) -> PinnedCall | None:
         found = self._read(f"call-{_digest(key)}")
@@ -117,7 +119,10 @@ class SessionIndex:
                 self._write(f"warnings-{time.time_ns()}", warnings)
 
     def take_warnings(self) -> list[str]:
-        """Oldest first. Of two hooks that ask at once, only one gets each."""
+        """Remove and return the waiting warnings, oldest first.
+
+        Of two hooks that ask at once, only one gets a warning.
+        """
         taken: list[str] = []
         for name in self._names("warnings-"):
             warnings = self._read(name) or []
@@ -127,7 +132,7 @@ class SessionIndex:
         return taken
 
     def first_time(self, subject: str) -> bool:
-        """Return True only once for each subject, also where no store can be used. If the disk fails, always True."""
+        """Return True only once for each subject, even if no store is usable. Always return True if the disk fails."""
         with suppress(OSError):
             self._make_folder()
             try:

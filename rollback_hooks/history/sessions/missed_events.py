@@ -35,7 +35,7 @@ class _MissedEvent:
     reason: str | None
     turn_id: str | None
     turn_started: int | None
-    """None if the host has not said that a turn began."""
+    """When the turn began, or None if the host has not reported that."""
     prompt: str | None
     new_id: str
     call_id: str | None
@@ -51,7 +51,7 @@ class _MissedEvent:
 
 
 def _folder(root: Path) -> str:
-    # Among the sessions' folders, it is deleted with them once it has lain idle for long.
+    # This folder lies among the sessions' folders, so that it is deleted like them after a long idle time.
     return f"{locations.data_home()}/sessions/missed-{locations.name_for(root)}"
 
 
@@ -103,8 +103,8 @@ def _waiting_files(root: Path) -> list[Path]:
 
 
 def _record(store: StoreTables, missed: _MissedEvent) -> None:
-    """Recording an event twice changes nothing."""
-    _start_its_turn(store, missed)
+    """Write a missed event to the store. Recording an event twice changes nothing."""
+    _start_turn(store, missed)
     call = tracking.find_call_by(store, missed.session, missed.call_id, missed.fingerprint)
     if missed.kind == "before_tool":
         _begin_call(store, missed)
@@ -117,7 +117,7 @@ def _record(store: StoreTables, missed: _MissedEvent) -> None:
         tracking.end_turn(store, missed.session, missed.new_id)
 
 
-def _start_its_turn(store: StoreTables, missed: _MissedEvent) -> None:
+def _start_turn(store: StoreTables, missed: _MissedEvent) -> None:
     if missed.turn_id is None or missed.turn_started is None or missed.kind not in ("turn_started", "before_tool"):
         return
     latest = store.turns.latest(missed.session)
@@ -133,8 +133,8 @@ def _begin_call(store: StoreTables, missed: _MissedEvent) -> CallRow:
     turn_id = store.turns.latest_id(missed.session) or missed.turn_id
     if known:
         seq = known[-1].seq
-    elif (twin := _open_twin(store, missed)) is not None:
-        return twin
+    elif (duplicate := _open_duplicate(store, missed)) is not None:
+        return duplicate
     else:
         seq = store.calls.add(missed.session, turn_id, missed.call)
     store.calls.mark_start_as_missed(seq, missed.at)
@@ -143,7 +143,7 @@ def _begin_call(store: StoreTables, missed: _MissedEvent) -> CallRow:
     return store.calls.among([seq])[0]
 
 
-def _open_twin(store: StoreTables, missed: _MissedEvent) -> CallRow | None:
+def _open_duplicate(store: StoreTables, missed: _MissedEvent) -> CallRow | None:
     """Return the call if a second installation of the hook has begun it."""
     calls = store.calls.with_id(missed.session, missed.new_id, limit=1)
     return next((call for call in calls if call.status == "open" and call.fingerprint == missed.fingerprint), None)

@@ -20,48 +20,48 @@ _MOST_ROOTS = 20
 
 
 class Reach:
-    """`own` is the root in which the agent stands. All paths are absolute, and have no link among their folders."""
+    """The paths that a call touches, grouped by root. All are absolute, and have no link among their folders."""
 
     def __init__(self, own: Root, start: Path, settings: Config) -> None:
-        """`start` is the folder that the agent stands in."""
+        """`own` is the agent's own root, and `start` is its working folder."""
         self._own = own
         self._start = start
         self._settings = settings
-        self._room = loose_rules(settings)
+        self._budget = loose_rules(settings)
         self._roots_of_folders: dict[str, Path | None] = {}
         self.touches: defaultdict[Path, list[Touch]] = defaultdict(list)
-        """By root. Those of LOOSE are the ones that will be saved."""
+        """The touches in each root. Under LOOSE there are only those that will be saved."""
         self.opaque_in: set[Path] = set()
         self.not_saved: dict[str, str] = {}
         """The loose paths that are over a limit, each with a reason of notes.py."""
         self.threats: list[str] = []
-        """What the call would destroy for good, in words."""
+        """Descriptions of what the call would destroy for good."""
         self.warnings: list[str] = []
-        self._later: list[Touch] = []
+        self._loose_touches: list[Touch] = []
 
     def sort(self, effects: Effects) -> None:
-        """This only asks where each path lies. `count_loose` does the part that can take long."""
-        for touch in (each for given in effects.touches for each in _with_links_followed(given)):
-            if not self._threatens_us(touch):
+        """Assign each touched path to its root. The slow part, measuring the loose paths, is left to `count_loose`."""
+        for touch in (resolved for given in effects.touches for resolved in _with_links_followed(given)):
+            if not self._check_home_and_stores(touch):
                 self._sort_touch(touch)
         for folder in effects.opaque_in:
             if root := self._root_of(os.path.realpath(folder)):
                 self.opaque_in.add(root)
         for path in effects.opaque_mentions:
             root = self._root_of(os.path.realpath(path)) if os.path.exists(path) else None
-            if root and root not in self.opaque_in and self._is_a_project_of_the_user_s(root):
+            if root and root not in self.opaque_in and self._is_user_project(root):
                 self.opaque_in.add(root)
 
     @property
     def has_loose_paths(self) -> bool:
-        return bool(self._later)
+        return bool(self._loose_touches)
 
     def other_roots(self) -> list[Path]:
         roots = sorted({*self.touches, *self.opaque_in, *([LOOSE] if self.not_saved else [])} - {self._own.path})
         wanted = [root for root in roots if root == LOOSE or not self._settings.leaves_alone(root)]
         for root in wanted[_MOST_ROOTS:]:
-            said = f"{abbreviate_home(root)} (one call saves at most {_MOST_ROOTS} other repositories)"
-            (self.threats if any(each.destroys for each in self.touches[root]) else self.warnings).append(said)
+            description = f"{abbreviate_home(root)} (one call saves at most {_MOST_ROOTS} other repositories)"
+            (self.threats if any(touch.destroys for touch in self.touches[root]) else self.warnings).append(description)
         return wanted[:_MOST_ROOTS]
 
     @cached_property
@@ -72,8 +72,11 @@ class Reach:
     def _stores(self) -> list[str]:
         return [os.path.realpath(locations.data_home() / "stores"), str(self._own.store)]
 
-    def _threatens_us(self, touch: Touch) -> bool:
-        """Whether it takes the home folder or a store, in which case nothing could bring it back."""
+    def _check_home_and_stores(self, touch: Touch) -> bool:
+        """Return whether the touch lies inside a store.
+
+        Add a threat if it destroys a store or the home folder, since nothing could bring those back.
+        """
         if touch.how in ("create", "edit") or touch.among in ("tracked", "git"):
             return False
         takes_all, removes = touch.among == "all", touch.how == "remove"
@@ -97,16 +100,16 @@ class Reach:
         if root:
             self.touches[root].append(touch)
         elif touch.among in ("all", "some") and not is_scratch(touch.path):
-            self._later.append(touch)
+            self._loose_touches.append(touch)
         elif touch.among == "tracked" and touch.destroys and _is_a_folder(touch.path) and not is_scratch(touch.path):
             # Only git knows which files these are, as with a repository of dotfiles.
             self.threats.append(f"the uncommitted changes in {abbreviate_home(touch.path)} (it is no workspace)")
         elif touch.among.startswith("untracked") and _is_a_folder(touch.path) and not is_scratch(touch.path):
-            self._later.append(replace(touch, among="some"))
+            self._loose_touches.append(replace(touch, among="some"))
         if (touch.among == "all" or touch.how == "remove") and _is_a_folder(touch.path):
-            # A root passes over the linked worktrees in it, and scratch is not searched for roots.
+            # A root's scan skips the linked worktrees in it, and scratch folders are not searched for roots.
             around = {*filter(None, [root]), self._own.path} - {LOOSE}
-            for inner in (*around, *(each for top in around for each in gitdir.linked_worktrees(top))):
+            for inner in (*around, *(worktree for top in around for worktree in gitdir.linked_worktrees(top))):
                 if inner != root and is_within(str(inner), touch.path) and inner.is_dir():
                     self.touches[inner].append(replace(touch, path=str(inner)))
 
@@ -125,18 +128,20 @@ class Reach:
         if is_in_a_cache(folder):
             return None
         folders = [
-            each for each in locations.upwards(Path(folder)) if each.is_dir() and not locations.is_too_wide(each)
+            ancestor
+            for ancestor in locations.upwards(Path(folder))
+            if ancestor.is_dir() and not locations.is_too_wide(ancestor)
         ]
         top_level = None
         # A nested repository or submodule is part of the one around it, and a linked worktree is not.
-        for each in filter(locations.is_or_was_a_top_level, folders):
-            top_level = each
-            if gitdir.is_linked_worktree(each):
+        for candidate in filter(locations.is_or_was_a_top_level, folders):
+            top_level = candidate
+            if gitdir.is_linked_worktree(candidate):
                 break
         return top_level or next(filter(locations.has_store, folders), None)
 
-    def _is_a_project_of_the_user_s(self, root: Path) -> bool:
-        """A program's argument may also lie in an installed tool that is a repository, such as ~/.nvm."""
+    def _is_user_project(self, root: Path) -> bool:
+        """Return whether this root is a project of the user, and not the repository of a tool such as ~/.nvm."""
         if locations.has_store(root) or locations.main_workspace_of(root) == locations.main_workspace_of(
             self._own.path
         ):
@@ -145,10 +150,13 @@ class Reach:
         return root.is_relative_to(beside) and not any(part.startswith(".") for part in root.relative_to(beside).parts)
 
     def count_loose(self) -> None:
-        """Single files come first, so that one large folder does not use up the budget for them."""
+        """Measure the loose paths, and keep those that fit the budget.
+
+        Single files come first, so that one large folder does not use up the budget for them.
+        """
         counted: list[Touch] = []
-        for touch in sorted(self._later, key=lambda each: (_is_a_folder(each.path), each.path)):
-            is_counted = any(is_within(touch.path, each.path) for each in counted)
+        for touch in sorted(self._loose_touches, key=lambda loose: (_is_a_folder(loose.path), loose.path)):
+            is_counted = any(is_within(touch.path, earlier.path) for earlier in counted)
             if self._settings.leaves_alone(Path(touch.path)) or is_counted:
                 continue
             if _is_a_folder(touch.path) and can_be_rebuilt(touch.path):
@@ -157,7 +165,7 @@ class Reach:
                 continue
             if is_within(self._home, touch.path):
                 self._give_up_on(touch, touch.path, "over-budget", "too wide to save", asks=False)
-            elif self._fits(touch, survey(touch.path, self._room)):
+            elif self._fits(touch, survey(touch.path, self._budget)):
                 self.touches[LOOSE].append(touch)
                 counted += [touch] if _is_a_folder(touch.path) else []
 
@@ -172,8 +180,8 @@ class Reach:
         for path, reason in found.passed_over.items():
             if reason in ("too-large", "unreadable", "store", "git") and touch.may_reach(path):
                 self._give_up_on(touch, path, reason, "git's own data" if reason == "git" else REASONS[reason])
-        room = self._room
-        self._room = replace(room, max_files=room.max_files - found.files, max_size=room.max_size - found.size)
+        budget = self._budget
+        self._budget = replace(budget, max_files=budget.max_files - found.files, max_size=budget.max_size - found.size)
         return True
 
     def _give_up_on(self, touch: Touch, path: str, reason: str, detail: str, *, asks: bool = True) -> None:
@@ -193,7 +201,11 @@ def _is_a_folder(path: str) -> bool:
 
 
 def _with_links_followed(touch: Touch) -> list[Touch]:
-    """A write to a link lands in its target, and some tools replace the link instead."""
+    """Return the touch with its links resolved.
+
+    A write to a link yields both the link and its target, because some tools write to the target and others replace the
+    link.
+    """
     above, name = os.path.split(touch.path)
     paths = [os.path.join(os.path.realpath(above), name)]
     if touch.how not in ("move", "remove") and os.path.islink(paths[0]):

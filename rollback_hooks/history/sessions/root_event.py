@@ -12,14 +12,14 @@ from rollback_hooks.history.sessions.index import CurrentTurn
 class RootEvent:
     root: Root
     is_own: bool
-    """Whether the agent stands in this root. For one that stands in none, that is the root of the loose files."""
+    """Whether this is the agent's own root. An agent outside every workspace has the root of the loose files."""
     turn: CurrentTurn | None
     new_id: str
-    """For a call or turn that this event begins or ends. It is the same in every root."""
+    """The id of the call or turn that this event begins or ends. It is the same in every root."""
     others: list[Root] = field(default_factory=list)
     effects: Effects = field(default_factory=Effects)
     touches: list[Touch] = field(default_factory=list)
-    """Those of `effects` that lie in this root."""
+    """The touches of `effects` that lie in this root."""
     owns_all: bool = True
     """Whether the call may change more in this root than `touches`."""
     loose_writes: list[str] = field(default_factory=list)
@@ -38,12 +38,16 @@ class RootEvent:
     def owned_paths(self) -> list[str] | None:
         if self.owns_all and self.root.path != LOOSE:
             return None
-        return sorted(map(self.relative, {*(each.path for each in self.touches), *self.not_saved}))
+        return sorted(map(self.relative, {*(touch.path for touch in self.touches), *self.not_saved}))
 
     def loose_scope(self) -> list[str]:
-        """Each path, or the topmost missing folder above it: undo may only delete a folder that it has seen whole."""
+        """Return the loose paths to scan.
+
+        A path whose folder is missing is replaced by the topmost missing folder, because undo may only delete a folder
+        that it has seen whole.
+        """
         scope = set()
-        for path in (each.path for each in self.touches):
+        for path in (touch.path for touch in self.touches):
             while not os.path.lexists(os.path.dirname(path)):
                 path = os.path.dirname(path)
             scope.add(self.relative(path))

@@ -18,12 +18,15 @@ def is_a_restore(arguments: list[str]) -> bool:
 
 
 def seems_to_run(call: CallRow) -> bool:
-    """A host that is killed never says that its call has ended."""
+    """Return whether the call is open and recent. A host that is killed never reports the end of its call."""
     return call.status == "open" and time.time_ns() - call.started < FORGOTTEN_AFTER
 
 
 def calls_that_may_run_us(store: StoreTables, *, restoring: bool = True) -> list[CallRow]:
-    """The open tool calls that start one of our commands, or one that restores. Empty if a person runs us."""
+    """Return the open calls that run one of our commands, or with `restoring`, one of our restoring commands.
+
+    The list is empty when a person runs the command.
+    """
     found = []
     for call in filter(seems_to_run, store.calls.under_way()):
         runs = read_command(call.command, "/nonexistent").runs_of_ours if call.command else []
@@ -33,7 +36,10 @@ def calls_that_may_run_us(store: StoreTables, *, restoring: bool = True) -> list
 
 
 def is_in_the_environment(session: SessionKey) -> bool:
-    """A host gives its shell the session's id, in a variable that starts with the host's name."""
+    """Return whether this process runs in the session's shell.
+
+    A host gives its shell the session's id, in a variable that starts with the host's name.
+    """
     prefix = session.agent.partition("-")[0].upper() + "_"
     return any(name.startswith(prefix) and value == session.session_id for name, value in os.environ.items())
 

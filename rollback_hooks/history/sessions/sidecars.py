@@ -14,16 +14,24 @@ WAL = "-wal"
 
 
 def through_named_wals(effects: Effects) -> list[Touch]:
-    """These are known before any scan, so that a database outside every project is saved too."""
+    """Return a touch for each database whose WAL the command names and destroys.
+
+    These are known before any scan, so that a database outside every project is saved too.
+    """
     wals = [
-        each.path for each in effects.touches if each.path.endswith(WAL) and sqlite_files.is_database(_of(each.path))
+        touch.path
+        for touch in effects.touches
+        if touch.path.endswith(WAL) and sqlite_files.is_database(_database_of(touch.path))
     ]
     return list(_databases_changed(effects, wals, lambda _: False))
 
 
 def with_swept_wals(store: StoreTables, state: State, root_event: RootEvent) -> RootEvent:
-    """For a command such as `git clean`, where git ignores the database and not its WAL."""
-    if all(each.among in ("all", "tracked", "git") for each in root_event.touches):
+    """Return the event with a touch added for each database whose WAL the call destroys without naming it.
+
+    `git clean` does that when git ignores the database but not its WAL.
+    """
+    if all(touch.among in ("all", "tracked", "git") for touch in root_event.touches):
         return root_event
     sidecars = (path for path, omission in state.notes.omitted.items() if omission.reason == "sidecar")
     wals = [str(root_event.root.path / path) for path in sidecars if path.endswith(WAL)]
@@ -32,21 +40,23 @@ def with_swept_wals(store: StoreTables, state: State, root_event: RootEvent) -> 
     return replace(root_event, touches=[*root_event.touches, *found])
 
 
-def _of(wal: str) -> str:
+def _database_of(wal: str) -> str:
     return wal.removesuffix(WAL)
 
 
 def _databases_changed(effects: Effects, wals: Iterable[str], is_ignored: Callable[[str], bool]) -> Iterator[Touch]:
-    def taker_of(path: str) -> Touch | None:
-        taking = (each for each in effects.touches if each.destroys or each.how == "move")
-        reaching = (each for each in taking if each.among not in ("tracked", "git"))
-        reaching = (each for each in reaching if effects.surely_reaches(each, path))
-        return next((each for each in reaching if each.among != "untracked" or not is_ignored(path)), None)
+    def touch_that_destroys(path: str) -> Touch | None:
+        taking = (touch for touch in effects.touches if touch.destroys or touch.how == "move")
+        reaching = (touch for touch in taking if touch.among not in ("tracked", "git"))
+        reaching = (touch for touch in reaching if effects.surely_reaches(touch, path))
+        return next((touch for touch in reaching if touch.among != "untracked" or not is_ignored(path)), None)
 
     for wal in dict.fromkeys(wals):
-        if (touch := taker_of(wal)) and not any(_names(each, _of(wal)) for each in effects.touches):
-            yield Touch(_of(wal), "overwrite", run=touch.run)
+        if (touch := touch_that_destroys(wal)) and not any(
+            _names_database(other, _database_of(wal)) for other in effects.touches
+        ):
+            yield Touch(_database_of(wal), "overwrite", run=touch.run)
 
 
-def _names(touch: Touch, database: str) -> bool:
+def _names_database(touch: Touch, database: str) -> bool:
     return touch.among == "all" and touch.how != "create" and touch.may_reach(database)

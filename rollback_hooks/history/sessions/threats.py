@@ -17,14 +17,21 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def threats_in_root(workspace: Workspace, root_event: RootEvent) -> list[str]:
-    """Call it after the call's first checkpoint. Loose paths are judged before theirs, in reach.py."""
-    touches = [each for each in root_event.touches if each.how == "remove" or (each.destroys and each.among == "all")]
+    """Return what the call would destroy that its checkpoint does not hold.
+
+    Call this after that checkpoint. Loose paths are judged earlier, in reach.py.
+    """
+    touches = [
+        touch for touch in root_event.touches if touch.how == "remove" or (touch.destroys and touch.among == "all")
+    ]
     if workspace.is_loose or not touches:
         return []
-    lost = [each for each in workspace.not_captured if any(_takes(workspace, touch, each) for touch in touches)]
+    lost = [
+        skipped for skipped in workspace.not_captured if any(_destroys(workspace, touch, skipped) for touch in touches)
+    ]
     return [
-        f"{each.path if root_event.is_own else abbreviate_home(workspace.root / each.path)} ({each.detail})"
-        for each in lost
+        f"{skipped.path if root_event.is_own else abbreviate_home(workspace.root / skipped.path)} ({skipped.detail})"
+        for skipped in lost
     ]
 
 
@@ -39,7 +46,7 @@ def threats_without_a_checkpoint(root_event: RootEvent) -> list[str]:
     ]
 
 
-def _takes(workspace: Workspace, touch: Touch, skipped: Skipped) -> bool:
+def _destroys(workspace: Workspace, touch: Touch, skipped: Skipped) -> bool:
     path = str(workspace.root / skipped.path)
     if skipped.reason == "changing" or not (touch.may_reach(path) or is_within(touch.path, path)):
         return False

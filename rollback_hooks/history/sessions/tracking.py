@@ -9,7 +9,7 @@ from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.turns import SessionKey
 
 KILLED = "process died"
-"""The reason of a session's end that the service has found out, and that its agent never told."""
+"""The reason for a session's end when the service, and not the agent, found out that it had ended."""
 
 
 def session_of(event: Event) -> SessionKey:
@@ -17,17 +17,17 @@ def session_of(event: Event) -> SessionKey:
 
 
 def make_id() -> str:
-    """For a turn or a call to which the host gives no id."""
+    """Return a new id for a turn or a call to which the host gives none."""
     return secrets.token_hex(6)
 
 
 def current_turn(store: StoreTables, event: Event) -> str | None:
-    """The turn that a person's last prompt began. Hosts also hand out new turn ids for their own prompts."""
+    """Return the id of the turn that a person's last prompt began. Hosts also give ids to their own prompts."""
     return store.turns.latest_id(session_of(event)) or event.turn_id
 
 
 def find_call(store: StoreTables, event: Event) -> CallRow | None:
-    """The call that an event speaks of. If the event has no id, that is the oldest open call with its input."""
+    """Return the event's call. If the event has no call id, that is the oldest open call with the same input."""
     return find_call_by(store, session_of(event), event.call_id, event.fingerprint)
 
 
@@ -69,12 +69,15 @@ def end_session(store: StoreTables, session: SessionKey) -> None:
 
 
 def ends_with_its_turn(call: CallRow) -> bool:
-    """A subagent goes on working after its parent's turn."""
+    """Return whether the call is open and cannot outlive its turn. A subagent's call can."""
     return call.status == "open" and call.subagent is None
 
 
 def give_up_on(store: StoreTables, calls: list[CallRow], *, were_refused: bool = False) -> None:
-    """A call that was blocked or refused gets no "after" event. What has changed since is not its work."""
+    """Close these calls without a checkpoint.
+
+    A call that was blocked or refused gets no "after" event, and what has changed since is not its work.
+    """
     for call in calls:
         if call.status != "open":
             store.calls.set_status(call.seq, "done")

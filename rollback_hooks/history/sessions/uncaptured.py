@@ -17,8 +17,8 @@ _REASONS_THAT_COUNT = {"rebuildable", "excluded", *PROBLEMS} - {"changing"}
 _CACHE = re.compile(r"(^|/)([._][^/]*cache[^/]*|\.gradle|\.turbo|\.tox|\.nox|htmlcov)(/|$)|\.(pyc|o|class)$")
 
 
-def _counts(path: str, reason: str) -> bool:
-    """Nobody misses a cache, which the next run of its tool makes again."""
+def _is_worth_reporting(path: str, reason: str) -> bool:
+    """Return whether the loss of this path is worth reporting. That of a cache is not, as its tool makes it again."""
     is_a_cache = _CACHE.search(path) is not None
     return reason in _REASONS_THAT_COUNT and not (reason == "rebuildable" and is_a_cache)
 
@@ -31,31 +31,38 @@ def _stamp(path: Path) -> str:
 
 
 def named_but_uncaptured(root_event: RootEvent, state: State) -> list[Uncaptured]:
-    """Call it before the call runs."""
+    """Return the paths that the call names but that its checkpoint does not hold. Call this before the call runs."""
     found = [
         Uncaptured(root_event.relative(path), why, is_removed=why == "rebuildable")
         for path, why in root_event.not_saved.items()
     ]
-    found = [each for each in found if _counts(each.path, each.reason)]
-    for touch in (each for each in root_event.touches if each.how != "create" and each.among == "all"):
+    found = [uncaptured for uncaptured in found if _is_worth_reporting(uncaptured.path, uncaptured.reason)]
+    for touch in (
+        candidate for candidate in root_event.touches if candidate.how != "create" and candidate.among == "all"
+    ):
         omission = state.notes.omission(path := root_event.relative(touch.path))
         is_output = (
             omission and omission.reason == "rebuildable" and root_event.effects.is_opaque and touch.how != "remove"
         )
-        if omission and _counts(path, omission.reason) and not is_output and (stamp := _stamp(Path(touch.path))):
+        if (
+            omission
+            and _is_worth_reporting(path, omission.reason)
+            and not is_output
+            and (stamp := _stamp(Path(touch.path)))
+        ):
             found.append(Uncaptured(path, omission.reason, stamp, touch.how in ("remove", "move")))
     return found
 
 
 def lost_by(root: Path, store: StoreTables, call: CallRow, state: State) -> list[Uncaptured]:
-    """For a call that has not ended yet, given the state that it has led to."""
-    lost = {each.path: each for each in call.uncaptured if not each.stamp or each.stamp != _stamp(root / each.path)}
+    """Return the uncaptured paths that a call destroyed, given the state after it. Its end must not be recorded yet."""
+    lost = {item.path: item for item in call.uncaptured if not item.stamp or item.stamp != _stamp(root / item.path)}
     if call.notes_before not in (None, state.notes_digest) and call.owns != []:
         for path, (reason, _) in _notes_before(store, call).omitted.items():
             may_own = call.owns is None or nearest_covering(path, call.owns) is not None
             if (
                 may_own
-                and _counts(path, reason)
+                and _is_worth_reporting(path, reason)
                 and path not in state.notes.omitted
                 and not os.path.lexists(root / path)
             ):
@@ -68,7 +75,7 @@ def _notes_before(store: StoreTables, call: CallRow) -> Notes:
 
 
 def losses_of(root: Path, store: StoreTables, calls: list[CallRow], state: State) -> list[Skipped]:
-    """Without what these calls had made themselves, and without what has been rebuilt since."""
+    """Return the uncaptured paths that these calls destroyed, except any that they made or were rebuilt since."""
     found: dict[str, Skipped] = {}
     first = min((call for call in calls if call.notes_before), key=lambda call: call.seq, default=None)
     for call in (call for call in calls if call.after is not None or call.status == "open"):

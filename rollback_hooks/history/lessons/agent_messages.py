@@ -54,18 +54,18 @@ def _before_tool(workspace: Workspace, event: Event, root_event: RootEvent) -> D
             return Decision(deny=f"This comes before any more work. {pending.demand(workspace, event, entry)}")
         if decision := repeats.stop_a_repeat(workspace, lessons, event, root_event, named):
             return decision
-    return _teach(workspace, lessons, event, [*named, *_mentioned(workspace, effects)])
+    return _lessons_about_paths(workspace, lessons, event, [*named, *_mentioned(workspace, effects)])
 
 
 def _after_tool(workspace: Workspace, event: Event) -> Decision | None:
-    """What a command touches is known for sure only now."""
+    """Return the lessons about the paths that a command changed, which are known for sure only after it has run."""
     lessons = _lessons(workspace, event)
     if event.paths or not lessons.by_path:
         return None
     latest = workspace.store.checkpoints.latest()
     if latest is None or latest.phase != "after" or latest.session != session_of(event):
         return None
-    return _teach(workspace, lessons, event, latest.paths)
+    return _lessons_about_paths(workspace, lessons, event, latest.paths)
 
 
 def _at_turn_end(workspace: Workspace, event: Event) -> Decision | None:
@@ -76,13 +76,19 @@ def _at_turn_end(workspace: Workspace, event: Event) -> Decision | None:
 
 
 def lesson_of_the_same_loss(workspace: Workspace, event: Event, names: list[str]) -> str | None:
-    """`names` are relative to the root."""
+    """Return the lesson of an earlier loss of one of these paths, if there is one. `names` are relative to the root."""
     lessons = _lessons(workspace, event)
     earlier = (
-        name for each in names for name, _ in lessons.lost_before.at(os.path.join(workspace.root, each.rstrip("/")))
+        name for lost in names for name, _ in lessons.lost_before.at(os.path.join(workspace.root, lost.rstrip("/")))
     )
     entry = next(
-        (each for name in earlier for each in lessons.by_loss[name] if repeats.still_counts(workspace, each)), None
+        (
+            earlier_entry
+            for name in earlier
+            for earlier_entry in lessons.by_loss[name]
+            if repeats.still_counts(workspace, earlier_entry)
+        ),
+        None,
     )
     if entry is None:
         return None
@@ -113,7 +119,7 @@ def tell_sessions(
 
 
 def _lessons(workspace: Workspace, event: Event, *, copy_edits: bool = False) -> Lessons:
-    """A log that cannot be read costs its lessons, and is no fault of the checkpoint's."""
+    """Return the lessons, or none if the log cannot be read. An unreadable log must not fail the checkpoint."""
     try:
         if copy_edits:
             workspace.log.copy_to_store()
@@ -125,15 +131,15 @@ def _lessons(workspace: Workspace, event: Event, *, copy_edits: bool = False) ->
 
 
 def _mentioned(workspace: Workspace, effects: Effects) -> Iterable[str]:
-    """The paths that a command names, relative to the workspace. Most of its mentions are no files."""
-    paths = [*(each.path for each in effects.touches), *sorted(effects.mentions)]
+    """Return the words of a command that may be paths, relative to the workspace. Most of them name no file."""
+    paths = [*(touch.path for touch in effects.touches), *sorted(effects.mentions)]
     return (path.removeprefix(f"{workspace.root}/") for path in paths)
 
 
-def _teach(workspace: Workspace, lessons: Lessons, event: Event, paths: Iterable[str]) -> Decision | None:
-    notices, said = workspace.store.notices, list[str]()
+def _lessons_about_paths(workspace: Workspace, lessons: Lessons, event: Event, paths: Iterable[str]) -> Decision | None:
+    notices, lines = workspace.store.notices, list[str]()
     for path in paths:
         for entry in lessons.by_path.get(path, [])[:_MOST_LESSONS]:
-            if len(said) < _MOST_LESSONS and notices.first_time(session_of(event), f"lesson {entry.key}"):
-                said.append(f"- {summarize_names([path])}: {lesson(entry)}")
-    return Decision(context="\n".join([HEADING, *said])) if said else None
+            if len(lines) < _MOST_LESSONS and notices.first_time(session_of(event), f"lesson {entry.key}"):
+                lines.append(f"- {summarize_names([path])}: {lesson(entry)}")
+    return Decision(context="\n".join([HEADING, *lines])) if lines else None

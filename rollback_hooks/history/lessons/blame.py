@@ -1,4 +1,4 @@
-"""Which of the calls that a rollback takes back were the mistake, and by what each is known again."""
+"""Decide which of the calls that a rollback reverts were the mistake, and how to recognize a repeat of them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
 Rows = list[tuple[Workspace, RestoreRow]]
-"""One restore's row in each of its roots. The first is the lead's."""
+"""One restore's journal row in each of its roots, beginning with the lead root."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,37 +42,40 @@ class Suspect:
 
 
 class AnswerWords:
-    """What a person or an agent has said of a rollback."""
+    """The words that a person or an agent has used to explain a rollback."""
 
     def __init__(self, *texts: str | None) -> None:
-        words = [each.rstrip(".:") for text in texts for each in re.findall(r"[\w./:-]+", text or "")]
-        self._words = {*words, *(split(each.rstrip("/"))[1] for each in words)}
-        self._text = f" {' '.join(split(each)[1] for each in words if each != 'run')} "
+        words = [word.rstrip(".:") for text in texts for word in re.findall(r"[\w./:-]+", text or "")]
+        self._words = {*words, *(split(word.rstrip("/"))[1] for word in words)}
+        self._text = f" {' '.join(split(word)[1] for word in words if word != 'run')} "
 
     def name_file(self, path: str) -> bool:
         return split(path)[1] in self._words
 
     def name_run(self, run: StoredRun) -> bool:
-        """By its first two words, such as "git clean", or by a word that is a name of its own, such as "db:reset"."""
+        """Return whether the words name this run.
+
+        They do so by its first two words, such as "git clean", or by one distinctive word, such as "db:reset".
+        """
         words = run.title.split()
         return f" {' '.join(words[:2])} " in self._text or any(
-            each in self._words for each in words if re.search(r"\w[.:]\w", each)
+            word in self._words for word in words if re.search(r"\w[.:]\w", word)
         )
 
 
-def suspects_of(rows: Rows, said: AnswerWords) -> list[Suspect]:
-    """Without the work of other sessions that a whole restore has swept along."""
-    found = [each for workspace, row in rows for each in _suspects_in(workspace, row)]
-    sessions = _sessions_at_fault(found, rows[0][1].details.asked_by, said)
-    return [each for each in found if each.call.session in sessions]
+def suspects_of(rows: Rows, answer: AnswerWords) -> list[Suspect]:
+    """Return the reverted calls of the sessions at fault."""
+    found = [suspect for workspace, row in rows for suspect in _suspects_in(workspace, row)]
+    sessions = _sessions_at_fault(found, rows[0][1].details.asked_by, answer)
+    return [suspect for suspect in found if suspect.call.session in sessions]
 
 
 def _suspects_in(workspace: Workspace, restore: RestoreRow) -> Iterator[Suspect]:
     changed = {change["path"] for change in restore.details.changes}
-    gone_for_good = {each["path"] for each in restore.details.lost}
+    gone_for_good = {item["path"] for item in restore.details.lost}
     for recorded in workspace.store.calls.among(restore.details.calls):
         call, edits = recorded, []
-        # A damaged checkpoint costs this call's lesson, and must not keep the restore from ending.
+        # A damaged checkpoint loses only this call's lesson, and must not keep the restore from ending.
         with suppress(PreflightError):
             call = _up_to_the_restore(workspace, call, restore)
             edits = [edit for edit in own_edits(workspace.store, call) if edit.path in changed]
@@ -85,7 +88,10 @@ def _suspects_in(workspace: Workspace, restore: RestoreRow) -> Iterator[Suspect]
 
 
 def _up_to_the_restore(workspace: Workspace, call: CallRow, restore: RestoreRow) -> CallRow:
-    """A call that had not ended, as when its host was killed, is judged by what it had done until then."""
+    """Return the call as it was at the restore.
+
+    A call that had not ended, as when its host was killed, is judged by what it had done until then.
+    """
     if call.ended is not None and call.ended <= restore.at:
         return call
     so_far = replace(call, after=restore.safety, ended=restore.at - 1, loss=None)
@@ -95,36 +101,42 @@ def _up_to_the_restore(workspace: Workspace, call: CallRow, restore: RestoreRow)
     return replace(so_far, loss=Loss(sorted(LostFiles(workspace, so_far, before, after).find()), []))
 
 
-def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, said: AnswerWords) -> set[SessionKey]:
-    """Whoever restores a checkpoint means the call that came right after it, unless something speaks against that."""
-    sessions = {each.call.session for each in suspects}
+def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, answer: AnswerWords) -> set[SessionKey]:
+    """Return the sessions that the restore was aimed at.
+
+    By default that is the session of the first reverted call, unless the asking session, the explanation or a loss
+    points to another.
+    """
+    sessions = {suspect.call.session for suspect in suspects}
     if len(sessions) < 2:
         return sessions
     if asked_by and (asking := SessionKey(*asked_by)) in sessions:
         return {asking}
     named = {
-        each.call.session
-        for each in suspects
-        if _named_runs(each, said) or any(said.name_file(edit.path) for edit in each.edits)
+        suspect.call.session
+        for suspect in suspects
+        if _named_runs(suspect, answer) or any(answer.name_file(edit.path) for edit in suspect.edits)
     }
-    candidates = [each for each in suspects if each.call.session in (named or sessions)]
-    first = min(candidates, key=lambda each: each.call.started).call.session
-    with_a_loss = {each.call.session for each in candidates if each.has_lost}
+    candidates = [suspect for suspect in suspects if suspect.call.session in (named or sessions)]
+    first = min(candidates, key=lambda suspect: suspect.call.started).call.session
+    with_a_loss = {suspect.call.session for suspect in candidates if suspect.has_lost}
     if first in with_a_loss or not with_a_loss:
         return {first}
     return with_a_loss if named else set()
 
 
-def mistakes_of(suspects: list[Suspect], said: AnswerWords, lead: StoreTables) -> set[str]:
-    """The actions to remember."""
+def mistakes_of(suspects: list[Suspect], answer: AnswerWords, lead: StoreTables) -> set[str]:
+    """Return the actions to remember as mistakes."""
     kept, found = _KeptWork(), set[str]()
-    for each in suspects:
-        found.update(_actions_that_lost(each, kept) if each.has_lost else ())
-        found.update(_each_alone(kept.without(each, _named_runs(each, said))))
-        found.update(_changes(each, [edit for edit in each.edits if said.name_file(edit.path)], kept, lead))
-    if found or any(each.has_lost for each in suspects):
+    for suspect in suspects:
+        found.update(_actions_that_lost(suspect, kept) if suspect.has_lost else ())
+        found.update(_action_per_run(kept.without(suspect, _named_runs(suspect, answer))))
+        found.update(
+            _actions_that_changed(suspect, [edit for edit in suspect.edits if answer.name_file(edit.path)], kept, lead)
+        )
+    if found or any(suspect.has_lost for suspect in suspects):
         return found
-    return {action for each in suspects for action in _changes(each, each.edits, kept, lead)}
+    return {action for suspect in suspects for action in _actions_that_changed(suspect, suspect.edits, kept, lead)}
 
 
 class _KeptWork:
@@ -132,30 +144,30 @@ class _KeptWork:
         self._taken_back: dict[Workspace, set[int]] = {}
 
     def without(self, suspect: Suspect, runs: Iterable[StoredRun]) -> list[StoredRun]:
-        """These runs, less routine ones and those that are also part of work which was kept."""
+        """Return these runs, without the routine ones and those that are also part of work that was kept."""
         workspace, store = suspect.workspace, suspect.workspace.store
         if workspace not in self._taken_back:
             self._taken_back[workspace] = {seq for row in store.restores.not_reversed() for seq in row.details.calls}
-        gone = self._taken_back[workspace]
+        taken_back = self._taken_back[workspace]
         return [
             run
             for run in runs
             if run.kind != "routine"
             and not run.title.startswith("git stash")
-            and not any(call.seq not in gone and call.ended for call in store.calls.with_run(run.action))
+            and not any(call.seq not in taken_back and call.ended for call in store.calls.with_run(run.action))
         ]
 
 
-def _each_alone(runs: Iterable[StoredRun]) -> list[str]:
+def _action_per_run(runs: Iterable[StoredRun]) -> list[str]:
     return [call_fields.action_of_running([run]) for run in runs]
 
 
-def _named_runs(suspect: Suspect, said: AnswerWords) -> list[StoredRun]:
-    return [run for run in suspect.call.runs if run.kind != "routine" and said.name_run(run)]
+def _named_runs(suspect: Suspect, answer: AnswerWords) -> list[StoredRun]:
+    return [run for run in suspect.call.runs if run.kind != "routine" and answer.name_run(run)]
 
 
 def _runs_that_reach(call: CallRow, paths: Iterable[str], hows: tuple[str, ...]) -> list[StoredRun]:
-    touches = TouchesByPath([each for each in call.touches if each.how in hows and each.among != "git"])
+    touches = TouchesByPath([touch for touch in call.touches if touch.how in hows and touch.among != "git"])
     numbers = {touch.run for path in paths for touch in touches.reaching(path)}
     return [run for number, run in enumerate(call.runs) if number in numbers]
 
@@ -169,16 +181,16 @@ def _actions_that_lost(suspect: Suspect, kept: _KeptWork) -> list[str]:
     paths += (name.rstrip("/") for name in names)
     runs = _runs_that_reach(call, paths, ("remove", "overwrite"))
     runs += [run for run in call.runs if run.kind == "drops commits" and suspect.lost_commits]
-    destroying = TouchesByPath([each for each in call.touches if each.destroys])
+    destroying = TouchesByPath([touch for touch in call.touches if touch.destroys])
     if runs or any(map(destroying.reaching, paths)):
-        return _each_alone(kept.without(suspect, runs))
+        return _action_per_run(kept.without(suspect, runs))
     # Any one of its opaque programs may have done it, so only all of them together are a repeat.
     opaque = kept.without(suspect, (run for run in call.runs if run.kind == "opaque"))
     return [call_fields.action_of_running(opaque)] if opaque else []
 
 
-def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: StoreTables) -> Iterator[str]:
-    """The content that these edits wrote, and the call itself where it plainly says what it changes."""
+def _actions_that_changed(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: StoreTables) -> Iterator[str]:
+    """Yield the actions of writing these edits' content, and those of the call if it plainly says what it changes."""
     call, store, paths = suspect.call, suspect.workspace.store, [edit.path for edit in edits]
     if not edits or (
         call.runs and all(run.kind == "routine" or run.title.startswith("git stash") for run in call.runs)
@@ -188,7 +200,7 @@ def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: StoreT
         yield call.action
     destroying = _runs_that_reach(call, paths, ("remove", "overwrite", "rewrite", "move"))
     runs = kept.without(suspect, [run for run in destroying if run.kind != "opaque"])
-    yield from _each_alone(runs)
+    yield from _action_per_run(runs)
     if store.folder != lead.folder:
         return
     removed = {touch.path[1:] for touch in call.touches if touch.how == "remove" and touch.among == "all"}
@@ -197,4 +209,4 @@ def _changes(suspect: Suspect, edits: list[Delta], kept: _KeptWork, lead: StoreT
         if new and new.is_file and new.size and not (restored and restored.digest == new.digest):
             yield call_fields.action_of_writing(path, new.digest)
         elif new is None and runs and not suspect.has_lost:
-            yield from (call_fields.action_of_removing(each) for each in (path, *parents(path)) if each in removed)
+            yield from (call_fields.action_of_removing(name) for name in (path, *parents(path)) if name in removed)

@@ -6,7 +6,10 @@ from rollback_hooks.base.model.events import Event
 
 
 def is_exempt(event: Event, effects: Effects, named: list[str]) -> bool:
-    """Never denied: what the model did not choose, our own commands, those that only look, an edit of the log."""
+    """Return whether the call must never be denied.
+
+    That holds for calls that the model did not choose, our own commands, commands that only read, and edits of the log.
+    """
     if not event.chosen_by_model:
         return True
     if event.paths:

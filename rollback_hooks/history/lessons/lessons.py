@@ -21,19 +21,19 @@ _FILE_NAME = re.compile(r"[\w./-]*[./][\w./-]*\w")
 
 
 class Lessons:
-    """Made once for each version of the log, so that a hook's cost does not grow with it."""
+    """An index of the log. It is built once per version of the log, so a hook's cost does not grow with the log."""
 
     def __init__(self, root: Path, entries: list[Regression], of_other_worktrees: list[Regression]) -> None:
         self._root = root
         self.entries = entries
-        # An entry that several worktrees have counts in the version that has come furthest.
+        # If several worktrees have an entry, a retired version wins over an explained one, and that over a pending one.
         versions = sorted([*of_other_worktrees, *entries], key=lambda entry: (bool(entry.retired), not entry.pending))
         self.by_key = {entry.key: entry for entry in versions}
         self.pending = [entry for entry in entries if entry.pending]
         newest_first = sorted(self.by_key.values(), key=lambda entry: (entry.date, entry.number), reverse=True)
         self.by_loss: dict[str, list[Regression]] = {}
-        """Newest first. A pending entry counts too."""
-        for entry in (each for each in newest_first if not each.retired):
+        """The entries by the name of what was lost, newest first. Pending entries are included."""
+        for entry in (candidate for candidate in newest_first if not candidate.retired):
             for name in entry.lost:
                 self.by_loss.setdefault(name, []).append(entry)
         self._live = [entry for entry in newest_first if not entry.pending and not entry.retired]
@@ -44,7 +44,7 @@ class Lessons:
 
     @cached_property
     def by_path(self) -> dict[str, list[Regression]]:
-        """Newest first. An entry that was written by hand names its files only in its text."""
+        """The entries by path, newest first. An entry that was written by hand names its files only in its text."""
         found = defaultdict(list)
         for entry in self._live:
             for path in {*entry.paths, *_FILE_NAME.findall(f"{entry.what} {entry.why}")}:
@@ -52,7 +52,7 @@ class Lessons:
         return dict(found)
 
     def digest(self, room: int) -> str | None:
-        """The principles broken most often and most lately."""
+        """Return the principles that were broken most often and most recently, in at most `room` characters."""
         groups = defaultdict(list)
         for entry in self._live:
             groups[entry.key if "principle" in missing_answers(entry) else principle_key(entry)].append(entry)
@@ -67,15 +67,15 @@ class Lessons:
         return None if text == HEADING else text
 
 
-_made: WeakKeyDictionary[RegressionLog, Lessons] = WeakKeyDictionary()
+_cache: WeakKeyDictionary[RegressionLog, Lessons] = WeakKeyDictionary()
 
 
 def lessons_of(workspace: Workspace) -> Lessons:
     log = workspace.log
     entries = log.entries()
-    if log not in _made or _made[log].entries is not entries:
-        _made[log] = Lessons(workspace.root, entries, log.entries_of_other_worktrees())
-    return _made[log]
+    if log not in _cache or _cache[log].entries is not entries:
+        _cache[log] = Lessons(workspace.root, entries, log.entries_of_other_worktrees())
+    return _cache[log]
 
 
 def _weight(entry: Regression) -> float:
@@ -88,9 +88,9 @@ def _weight(entry: Regression) -> float:
 
 def lesson(entry: Regression) -> str:
     """Return what an entry teaches, without the answers that it lacks."""
-    said = f"Entry {entry.number}{f' ({entry.date})' if entry.date else ''}: {shorten(entry.what, 200)}."
+    text = f"Entry {entry.number}{f' ({entry.date})' if entry.date else ''}: {shorten(entry.what, 200)}."
     if entry.why not in ("", UNEXPLAINED):
-        said += f" Why: {shorten(entry.why, 300)}."
+        text += f" Why: {shorten(entry.why, 300)}."
     if entry.principle not in ("", UNEXPLAINED) and not entry.pending:
-        said += f' Principle: "{shorten(entry.principle, 200)}".'
-    return said
+        text += f' Principle: "{shorten(entry.principle, 200)}".'
+    return text

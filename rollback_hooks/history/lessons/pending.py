@@ -13,7 +13,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def entry_to_remind_of(workspace: Workspace, lessons: Lessons, event: Event, kind: str) -> Regression | None:
-    """A pending entry of this agent's that has had no reminder of this kind yet. It counts as given."""
+    """Return a pending entry of this agent that has had no reminder of this kind yet, and count the reminder."""
     notices, session = workspace.store.notices, session_of(event)
     for entry in lessons.pending:
         reminders, this_call = f"entry {entry.key} {kind}", f"entry {entry.key} denied {event.call_id}"
@@ -30,7 +30,7 @@ def entry_to_remind_of(workspace: Workspace, lessons: Lessons, event: Event, kin
 
 
 def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool:
-    """Whether this session was at work beside the one whose work was taken back.
+    """Return whether this session was at work beside the one whose work was taken back.
 
     A session of the same agent that starts later is no bystander, and must also complete the entry.
     """

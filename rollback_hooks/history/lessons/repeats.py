@@ -1,4 +1,4 @@
-"""Know a mistake again: by what it would lose, or by hashes, since commands and content may hold secrets."""
+"""Recognize a repeated mistake by what it would lose, or by hashes, since commands and content may hold secrets."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,10 +23,10 @@ class Repeat(NamedTuple):
 
 
 def remember_mistakes(rows: Rows, entry: Regression) -> None:
-    """They are kept in the store of the restore's lead. Doing it again, once more has been said, replaces them."""
+    """Save the mistakes in the store of the restore's lead root. A later call, with more explained, replaces them."""
     store, restore = rows[0][0].store, rows[0][1]
-    said = AnswerWords(entry.reason) if entry.pending else AnswerWords(entry.reason, entry.what, entry.why)
-    found = mistakes_of(suspects_of(rows, said), said, store)
+    answer = AnswerWords(entry.reason) if entry.pending else AnswerWords(entry.reason, entry.what, entry.why)
+    found = mistakes_of(suspects_of(rows, answer), answer, store)
     with store.transaction():
         store.mistakes.replace_those_of(restore.seq, found, entry.key)
 
@@ -37,33 +37,33 @@ def stop_a_repeat(
     store, mode, session = workspace.store, workspace.config.regressions.on_repeat, session_of(event)
     repeat = next(
         (
-            each
-            for each in _repeats(workspace, lessons, event, root_event, named)
-            if still_counts(workspace, each.entry)
+            found
+            for found in _repeats(workspace, lessons, event, root_event, named)
+            if still_counts(workspace, found.entry)
         ),
         None,
     )
     if repeat is None:
         return None
     entry = repeat.entry
-    said = f"{repeat.how} {HEADING}\n{lesson(entry)}"
+    message = f"{repeat.how} {HEADING}\n{lesson(entry)}"
     if not store.notices.first_time(session, f"repeat {entry.key} {event.fingerprint}") and mode != "deny":
         return None
     if mode == "warn":
-        return Decision(context=said, warning=f"The agent repeats what entry {entry.number} rolled back.")
+        return Decision(context=message, warning=f"The agent repeats what entry {entry.number} rolled back.")
     # With the hook installed twice, the event comes twice.
     if store.notices.first_time(session, f"stopped {root_event.new_id}"):
         with store.transaction():
             store.mistakes.count_a_stop(entry.key)
     if mode == "deny":
-        return Decision(deny=f"{said}\nFind another way, or ask the user to retire that entry.")
-    return Decision(deny=f"{said}\nIf it is right this time, make the same call again, and it will run.")
+        return Decision(deny=f"{message}\nFind another way, or ask the user to retire that entry.")
+    return Decision(deny=f"{message}\nIf it is right this time, make the same call again, and it will run.")
 
 
 def still_counts(workspace: Workspace, entry: Regression) -> bool:
-    """A rollback that has been reversed teaches nothing."""
+    """Return whether the entry still applies. It does not once it is retired or its rollback has been reversed."""
     restores = workspace.store.restores.with_entry(entry.key)
-    return not entry.retired and not (restores and all(each.redone for each in restores))
+    return not entry.retired and not (restores and all(restore.redone for restore in restores))
 
 
 def _repeats(
@@ -78,28 +78,28 @@ def _repeats(
     for actions_of_a_kind in (others, losing):
         for mistake in workspace.store.mistakes.with_any_of(actions_of_a_kind) if actions_of_a_kind else ():
             entry = lessons.by_key.get(mistake.regression)
-            # What was wrong with such a command was its loss. With nothing to lose, it is harmless.
+            # Such a command was a mistake because of what it lost. With nothing to lose, it is harmless.
             needs_a_loss = entry and entry.lost and actions_of_a_kind is losing
             if entry and (not needs_a_loss or may_lose_anything(workspace, event, root_event.effects)):
                 yield Repeat(entry, how)
 
 
 def _actions_of(event: Event, root_event: RootEvent, named: list[str]) -> tuple[list[str], list[str]]:
-    """Those that visibly destroy, and the others."""
+    """Return the call's actions in two lists: those that visibly destroy, and the others."""
     losing, others = list[str](), list[str]()
-    destroying = {each.run for each in root_event.effects.touches if each.how in ("remove", "overwrite")}
-    runs = {at: run for at, run in enumerate(call_fields.runs_of(root_event)) if run.kind != "routine"}
+    destroying = {touch.run for touch in root_event.effects.touches if touch.how in ("remove", "overwrite")}
+    runs = {index: run for index, run in enumerate(call_fields.runs_of(root_event)) if run.kind != "routine"}
     opaque = [run for run in runs.values() if run.kind == "opaque"]
-    for at, run in runs.items():
-        is_losing = run.kind == "drops commits" or (run.kind == "visible" and at in destroying)
+    for index, run in runs.items():
+        is_losing = run.kind == "drops commits" or (run.kind == "visible" and index in destroying)
         (losing if is_losing else others).append(call_fields.action_of_running([run]))
     others.append(call_fields.action_of_running(opaque))
     # The released format 1 has the exact words of every command that was taken back, test runs among them.
     is_only_routine = root_event.effects.runs and not runs
     if not is_only_routine and (exact := call_fields.action_of(event, named)):
         others.append(exact)
-    removed = (each for each in root_event.touches if each.how == "remove" and each.among == "all")
-    others += (call_fields.action_of_removing(root_event.relative(each.path)) for each in removed)
+    removed = (touch for touch in root_event.touches if touch.how == "remove" and touch.among == "all")
+    others += (call_fields.action_of_removing(root_event.relative(touch.path)) for touch in removed)
     if event.content:
         written = digest_of(event.content.encode(errors="surrogatepass"))
         others += (call_fields.action_of_writing(path, written) for path in named)

@@ -1,4 +1,4 @@
-"""The log in figures, for the people who review it."""
+"""Statistics of the regression log, for the people who review it."""
 
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -64,8 +64,8 @@ def stats(workspace: Workspace) -> Stats:
         caught / len(entries) if entries else None,
         _trend(entries),
         [Month(month, flags.count(False), flags.count(True)) for month, flags in sorted(months.items()) if month],
-        [Count(*each) for each in repeated.most_common(_MOST_ROWS)],
-        [Count(*each) for each in hot.most_common(_MOST_ROWS)],
+        [Count(*pair) for pair in repeated.most_common(_MOST_ROWS)],
+        [Count(*pair) for pair in hot.most_common(_MOST_ROWS)],
         stopped,
         [entry.number for entry in entries if entry.pending],
         rollbacks,
@@ -77,12 +77,14 @@ def _trend(entries: list[Regression]) -> str | None:
     size = min(_WINDOW, len(entries) // 2)
     if size < 2:
         return None
-    before, lately = (sum(not each.prompted for each in part) for part in (entries[-2 * size : -size], entries[-size:]))
+    before, lately = (
+        sum(not entry.prompted for entry in part) for part in (entries[-2 * size : -size], entries[-size:])
+    )
     return "rising" if lately > before else "falling" if lately < before else "steady"
 
 
 def _rollbacks(workspace: Workspace) -> int:
-    """Those that the store knows of, or, if there are more, those that were committed."""
+    """Return the number of rollbacks in the store or in git's log, whichever is larger."""
     operations = workspace.store.operations.of_type("checkpoint.restored") if workspace.has_store else []
     faults = [op for op in operations if op.details.get("changed") and not op.details.get("no_fault")]
     count = sum(-1 if op.details.get("kind") == "redo" else 1 for op in faults)

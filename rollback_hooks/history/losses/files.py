@@ -12,7 +12,7 @@ from rollback_hooks.history.changes.authorship import Claim, Claims, edits_of
 from rollback_hooks.history.losses.git_copies import INDEX, Files, GitCopies
 from rollback_hooks.history.losses.origins import ContentOrigin, origins_of
 from rollback_hooks.history.losses.output import (
-    is_a_conflict_of_git_s,
+    has_conflict_markers,
     is_a_report_of_tests,
     is_never_missed,
     is_output,
@@ -32,20 +32,24 @@ LossKind = Literal["deleted", "discarded", "emptied", "overwrote"]
 def others_content(
     store: StoreTables, copies: GitCopies, call: CallRow, files: Files, commits: list[str]
 ) -> dict[str, ContentOrigin]:
-    """Of these versions, those that hold something which neither git has nor the call's session made."""
+    """Return the origins of the versions whose content git does not have and the call's session did not make."""
     at_risk = copies.not_held(files, commits)
     origins = origins_of(store, call.session, at_risk, call.seq)
-    edited = {each.path: each.entry for path, each in origins.items() if (each.path, each.entry) != (path, files[path])}
+    edited = {
+        origin.path: origin.entry
+        for path, origin in origins.items()
+        if (origin.path, origin.entry) != (path, files[path])
+    }
     still_at_risk = copies.not_held(edited, commits)
     return {
-        path: each
-        for path, each in origins.items()
-        if each.entry.size and (each.path not in edited or each.path in still_at_risk)
+        path: origin
+        for path, origin in origins.items()
+        if origin.entry.size and (origin.path not in edited or origin.path in still_at_risk)
     }
 
 
 class TouchesByPath:
-    """Finds those of a call's touches that may reach a file, in a time that does not grow with their number."""
+    """An index of a call's touches. Finding those that may reach a file takes no longer when there are many."""
 
     def __init__(self, touches: Collection[Touch]) -> None:
         self._by_path: dict[str, list[Touch]] = {}
@@ -57,9 +61,16 @@ class TouchesByPath:
         return [touch for touch in above if touch.may_reach(f"/{path}")]
 
 
-def _without_those_of_running_calls(store: StoreTables, call: CallRow) -> list[Delta]:
-    """A call of another session that names a path, and has not ended yet, answers for it when it does."""
-    running = [Claims(c) for c in store.calls.overlapping(call) if c.status == "open" and c.session != call.session]
+def _edits_not_named_by_running_calls(store: StoreTables, call: CallRow) -> list[Delta]:
+    """Return the call's edits, except those that a running call of another session names.
+
+    That call answers for them when it ends.
+    """
+    running = [
+        Claims(other)
+        for other in store.calls.overlapping(call)
+        if other.status == "open" and other.session != call.session
+    ]
     return [
         edit.delta
         for edit in edits_of(store, call)
@@ -77,7 +88,7 @@ class LostFiles:
         self._touches = TouchesByPath(call.touches)
         self._old_head = [before.head] if before.head else []
         self._folders: dict[str, dict[bytes, set[str]]] = {}
-        self.edits = _without_those_of_running_calls(self._store, call)
+        self.edits = _edits_not_named_by_running_calls(self._store, call)
         titles = {run.title for run in call.runs}
         drops, applies = (
             titles & {f"git stash {a}", f"git stash {b}"} for a, b in (("drop", "clear"), ("apply", "pop"))
@@ -89,78 +100,80 @@ class LostFiles:
         return IgnoredIn(self._store, self._before.tree, notes_of(self._store, self._before))
 
     def find(self) -> dict[str, LossKind]:
-        fates = self._fates()
-        files = {each.path: each.old for each in self.edits if each.path in fates and each.old}
+        kinds = self._loss_kinds()
+        files = {edit.path: edit.old for edit in self.edits if edit.path in kinds and edit.old}
         if self._store.restores.between(self._call.started, self._call.ended):
             # What came back before the call had reported its end is lost no longer.
             find = self._store.trees.find
             files = {path: entry for path, entry in files.items() if find(self._after.tree, path) != entry}
         if self._before.head != self._after.head and not self._drops_a_stash:
             # A switch, merge or pull replaces only what is committed.
-            unnamed = {path: entry for path, entry in files.items() if not self._hows(path) & {"remove", "overwrite"}}
+            unnamed = {
+                path: entry for path, entry in files.items() if not self._ways_touched(path) & {"remove", "overwrite"}
+            }
             committed = self._copies.blobs(unnamed, self._old_head)
             files = {path: entry for path, entry in files.items() if path not in committed}
         commits = list(dict.fromkeys([INDEX, *self._old_head, self._after.head or INDEX]))
         origins = others_content(self._store, self._copies, self._call, files, commits)
-        return {path: fates[path] for path, origin in origins.items() if not self._is_output(path, fates[path], origin)}
+        return {path: kinds[path] for path, origin in origins.items() if not self._is_output(path, kinds[path], origin)}
 
-    def _hows(self, path: str) -> set[str]:
+    def _ways_touched(self, path: str) -> set[str]:
         return {touch.how for touch in self._touches.reaching(path)}
 
-    def _fates(self) -> dict[str, LossKind]:
-        written = {each.new.digest for each in self.edits if each.new and not each.new.is_folder}
+    def _loss_kinds(self) -> dict[str, LossKind]:
+        written = {edit.new.digest for edit in self.edits if edit.new and not edit.new.is_folder}
         is_an_unknown_tool = not self._call.command and not self._call.touches
-        may_have_moved = is_an_unknown_tool and any(each.old is None for each in self.edits)
-        fates: dict[str, LossKind] = {}
+        may_have_moved = is_an_unknown_tool and any(edit.old is None for edit in self.edits)
+        kinds: dict[str, LossKind] = {}
         changed: dict[str, Delta] = {}
         for edit in self.edits:
             path, old, new = edit
             if old is None or not old.is_file or not old.size or old.digest in written or is_never_missed(path):
                 continue
             if new and new.is_file and not new.size:
-                fates[path] = "emptied"
+                kinds[path] = "emptied"
             elif new and new.is_file:
                 changed[path] = edit
-            elif not may_have_moved and ("move" not in (hows := self._hows(path)) or "remove" in hows):
-                fates[path] = "deleted"
-        fates |= self._fates_of_changed(changed) if self._call.command else {}
-        olds = {each.path: each.old for each in self.edits if each.old}
-        return {path: fate for path, fate in fates.items() if not self._has_a_copy_beside_it(path, olds[path])}
+            elif not may_have_moved and ("move" not in (ways := self._ways_touched(path)) or "remove" in ways):
+                kinds[path] = "deleted"
+        kinds |= self._loss_kinds_of_changed(changed) if self._call.command else {}
+        old_entries = {edit.path: edit.old for edit in self.edits if edit.old}
+        return {path: kind for path, kind in kinds.items() if not self._has_a_copy_beside_it(path, old_entries[path])}
 
-    def _fates_of_changed(self, changed: dict[str, Delta]) -> dict[str, LossKind]:
+    def _loss_kinds_of_changed(self, changed: dict[str, Delta]) -> dict[str, LossKind]:
         uses_git, objects = Claims(self._call).on_git() == Claim.NAMED, self._store.objects
-        fates: dict[str, LossKind] = {}
+        kinds: dict[str, LossKind] = {}
         perhaps_reset: dict[str, Entry] = {}
         for path, old, new in changed.values():
             assert old is not None
             assert new is not None
-            overwrites = [each for each in self._touches.reaching(path) if each.how == "overwrite"]
-            if uses_git and is_a_conflict_of_git_s(objects, old):
+            overwrites = [touch for touch in self._touches.reaching(path) if touch.how == "overwrite"]
+            if uses_git and has_conflict_markers(objects, old):
                 continue
-            if any(each.run is not None and self._is_git(each.run) for each in overwrites):
-                fates[path] = "discarded"
+            if any(touch.run is not None and self._is_git(touch.run) for touch in overwrites):
+                kinds[path] = "discarded"
             elif overwrites and (
                 self._has_a_copy_beside_it(path, new)
                 or next(objects.stream(old.digest)).startswith(sqlite_files.HEADER)
                 or not keeps_most_of(objects, old, next(objects.stream(new.digest)))
             ):
-                fates[path] = "overwrote"
+                kinds[path] = "overwrote"
             elif (uses_git or self._runs_a_script) and not self._is_ignored(path):
                 perhaps_reset[path] = new
         if not uses_git:
             perhaps_reset = self._copies.whose_index_was_written(perhaps_reset, self._call.started)
         new_head = [self._after.head] if self._drops_a_stash and self._after.head else []
-        return fates | dict.fromkeys(self._copies.held(perhaps_reset, self._old_head + new_head), "discarded")
+        return kinds | dict.fromkeys(self._copies.held(perhaps_reset, self._old_head + new_head), "discarded")
 
     def _is_git(self, run: int) -> bool:
-        return any(each.title.startswith("git ") for each in self._call.runs[run : run + 1])
+        return any(stored.title.startswith("git ") for stored in self._call.runs[run : run + 1])
 
     @cached_property
     def _runs_a_script(self) -> bool:
         return any(run.kind == "opaque" for run in self._call.runs)
 
     def _has_a_copy_beside_it(self, path: str, entry: Entry) -> bool:
-        """Such as .env.bak or .env.example, in the state after the call."""
+        """Return whether its folder has a copy of this content after the call, such as .env.bak or .env.example."""
         folder, name = split(path)
         return bool(self._names_by_content(folder).get(entry.digest, set()) - {name})
 
@@ -171,17 +184,20 @@ class LostFiles:
                 names.setdefault(entry.digest, set()).add(name)
         return self._folders[folder]
 
-    def _is_output(self, path: str, fate: LossKind, origin: ContentOrigin) -> bool:
-        """What the command itself names for removal was not rewritten by a program."""
-        if fate == "discarded" or (fate == "deleted" and "remove" in self._hows(path)):
+    def _is_output(self, path: str, kind: LossKind, origin: ContentOrigin) -> bool:
+        """Return whether the lost file was a program's output.
+
+        A file that the command discarded or visibly removed counts as output only if it is an ignored test report.
+        """
+        if kind == "discarded" or (kind == "deleted" and "remove" in self._ways_touched(path)):
             return is_a_report_of_tests(path) and self._is_ignored(path)
         is_ignored = self._is_ignored(path)
-        is_replaced = fate == "deleted" and is_ignored and split(path)[0] in self._folders_with_new_files
+        is_replaced = kind == "deleted" and is_ignored and split(path)[0] in self._folders_with_new_files
         return (is_replaced and not is_named_like_a_secret(path)) or is_output(
             self._store.objects, origin, is_ignored=is_ignored
         )
 
     @cached_property
     def _folders_with_new_files(self) -> set[str]:
-        """A build that puts a hash into its files' names deletes the old ones there."""
-        return {split(each.path)[0] for each in self.edits if each.new and each.old is None} - {""}
+        """The folders with new files. A build that puts a hash into its files' names deletes the old ones there."""
+        return {split(edit.path)[0] for edit in self.edits if edit.new and edit.old is None} - {""}

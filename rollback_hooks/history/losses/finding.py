@@ -14,9 +14,9 @@ from rollback_hooks.workspace.workspace import Workspace
 @dataclass(frozen=True, slots=True)
 class Finding:
     files: dict[LossKind, dict[str, int]]
-    """Each name, with the number of files that it stands for."""
+    """The lost names by kind of loss, each with the number of files that it stands for."""
     unsaved: list[str]
-    """What no checkpoint holds either."""
+    """The lost paths that no checkpoint holds either."""
     repositories: list[str]
     commits: list[LostCommit]
     has_other_work: bool
@@ -31,14 +31,14 @@ class Finding:
 
     @property
     def needs_git(self) -> bool:
-        """Whether git has to go back too. Files that belong on another branch or commit need that one."""
-        has_lost_here = self.repositories or any(not each.ref.startswith(REMOTES) for each in self.commits)
+        """Whether git's state must be restored too, as when the lost files belong on another branch or commit."""
+        has_lost_here = self.repositories or any(not commit.ref.startswith(REMOTES) for commit in self.commits)
         return bool(
             has_lost_here or (self.files and self.has_switched) or ("discarded" in self.files and self.has_moved_head)
         )
 
     def to_stored(self) -> Loss:
-        names = [*self.names, *self.unsaved, *(f"{each}/" for each in self.repositories)]
+        names = [*self.names, *self.unsaved, *(f"{repository}/" for repository in self.repositories)]
         return Loss(names[:MOST_PATHS], self.commits[:MOST_PATHS])
 
 
@@ -50,26 +50,29 @@ def find_loss(workspace: Workspace, call: CallRow) -> Finding | None:
     if before is None or after is None:
         return None
     files = LostFiles(workspace, call, before, after)
-    fates, edits = files.find(), files.edits
-    commits, repositories = lost_in_git(workspace, call, before, after, {each.path for each in edits})
+    kinds, edits = files.find(), files.edits
+    commits, repositories = lost_in_git(workspace, call, before, after, {edit.path for edit in edits})
     unsaved = _unsaved(workspace, call)
-    if not (fates or commits or repositories or unsaved):
+    if not (kinds or commits or repositories or unsaved):
         return None
-    gone = {each.path for each in edits if each.only_folders and each.new is None}
-    folded = {fate: fold([path for path in fates if fates[path] == fate], gone) for fate in sorted(set(fates.values()))}
-    has_other_work = any(each.new and each.path not in fates for each in edits)
+    gone = {edit.path for edit in edits if edit.only_folders and edit.new is None}
+    folded = {kind: fold([path for path in kinds if kinds[path] == kind], gone) for kind in sorted(set(kinds.values()))}
+    has_other_work = any(edit.new and edit.path not in kinds for edit in edits)
     has_moved_head = before.head != after.head
     has_switched = has_moved_head and before.branch != after.branch
     return Finding(folded, unsaved, repositories, commits, has_other_work, has_moved_head, has_switched)
 
 
 def _unsaved(workspace: Workspace, call: CallRow) -> list[str]:
-    """Without what can be rebuilt, what was only moved or edited, and what has come since the session began here."""
+    """Return the destroyed paths that no checkpoint holds.
+
+    Paths are left out if they can be rebuilt, were only moved or edited, or have appeared since the session began here.
+    """
     store = workspace.store
     spared = {touch.path[1:] for touch in call.touches if touch.how in ("move", "edit", "rewrite")}
-    paths = [each.path for each in call.uncaptured if each.reason != "rebuildable" and each.path not in spared]
+    paths = [item.path for item in call.uncaptured if item.reason != "rebuildable" and item.path not in spared]
     if not paths or workspace.is_loose:
         return paths
-    starts = (store.checkpoints.at(each.before) for each in reversed(store.calls.of_session(call.session)))
+    starts = (store.checkpoints.at(row.before) for row in reversed(store.calls.of_session(call.session)))
     first = notes_of(store, next(filter(None, starts)))
     return [path for path in paths if first.omission(path)]

@@ -27,30 +27,30 @@ Files = Mapping[str, Entry]
 
 
 class GitCopies:
-    """Paths are relative to the root. Each is looked up in the nearest repository around it."""
+    """Looks up versions of files in git, each in the nearest repository around it. Paths are relative to the root."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._top_of = cache(self._nearest_top)
 
     def not_held(self, files: Files, commits: Sequence[str]) -> dict[str, Entry]:
-        """Those versions that are in none of these commits, nor in a stash or a commit that HEAD was at lately."""
+        """Return the versions that are in none of these commits, nor in a stash or a commit that HEAD was at lately."""
         held = self.held(files, commits)
         rest = {path: entry for path, entry in files.items() if path not in held}
         for (folder, _), paths in self._by_repository(rest).items():
             stashes = git.ask_for_lines(folder, "rev-list", "-g", f"-n{_MOST_STASHES}", "refs/stash", "--")
             recent = git.ask_for_lines(folder, "rev-list", "-g", f"-n{_MOST_RECENT_COMMITS}", "HEAD", "--")
             # A stash's third parent has its untracked files.
-            others = [*stashes, *(f"{each}^3" for each in stashes), *dict.fromkeys(recent)]
+            others = [*stashes, *(f"{stash}^3" for stash in stashes), *dict.fromkeys(recent)]
             held |= self.held({path: rest[path] for path in paths}, others)
         return {path: entry for path, entry in rest.items() if path not in held}
 
     def held(self, files: Files, commits: Sequence[str]) -> set[str]:
         blobs = self.blobs(files, commits)
-        return {path for path, names in blobs.items() if not names.isdisjoint(self._names_of(files[path], names))}
+        return {path for path, names in blobs.items() if not names.isdisjoint(self._blob_ids_of(files[path], names))}
 
     def blobs(self, files: Files, commits: Sequence[str]) -> dict[str, set[str]]:
-        """For each path that any of these commits has, git's names for its versions."""
+        """Return git's blob ids for each path that any of these commits has."""
         found: dict[str, set[str]] = defaultdict(set)
         for (folder, top), paths in self._by_repository(files).items() if commits else ():
             asked = [(path, commit) for path in paths if "\n" not in path for commit in commits]
@@ -63,7 +63,10 @@ class GitCopies:
         return found
 
     def whose_index_was_written(self, files: Files, since: int) -> dict[str, Entry]:
-        """Git writes its index whenever it resets a file. One `stat` thus spares most calls the start of git."""
+        """Return the files whose repository's index was written after `since`.
+
+        Git writes its index whenever it resets a file, so one `stat` saves most calls from starting git.
+        """
         found: dict[str, Entry] = {}
         for (folder, _), paths in self._by_repository(files).items():
             with suppress(OSError):
@@ -72,7 +75,7 @@ class GitCopies:
         return found
 
     def _by_repository(self, files: Files) -> dict[tuple[Path, str], list[str]]:
-        """By the folder in which to ask, and what the paths begin with that is no part of git's."""
+        """Return the paths grouped by their repository's folder and by the prefix to strip from them for git."""
         found = defaultdict(list)
         for path in files:
             if top := self._top_of(split(path)[0]):
@@ -81,15 +84,15 @@ class GitCopies:
 
     def _nearest_top(self, folder: str) -> tuple[Path, str] | None:
         root = self._workspace.root
-        for each in (folder, *parents(folder)) if folder else ():
-            if gitdir.find(root / each):
-                return root / each, f"{each}/"
+        for candidate in (folder, *parents(folder)) if folder else ():
+            if gitdir.find(root / candidate):
+                return root / candidate, f"{candidate}/"
         # A worktree that has been removed leaves its commits in the repository.
         top = root if root.exists() else owner_of(self._workspace.folder)
         return (top, "") if top and gitdir.find(top) else None
 
-    def _names_of(self, entry: Entry, like: set[str]) -> Iterator[str]:
-        """What git would call this content: as it is, with its line ends converted, and as a pointer of Git LFS.
+    def _blob_ids_of(self, entry: Entry, like: set[str]) -> Iterator[str]:
+        """Yield git's possible blob ids for this content: as it is, as a Git LFS pointer, and with LF line ends.
 
         Asking git would start a process for each file, and run the repository's filters from a hook.
         """

@@ -1,4 +1,4 @@
-"""Many lost files as a short list of names. A folder's name ends in a slash."""
+"""Shorten many lost files to a list of a few names. A folder's name ends in a slash."""
 
 import re
 from collections import Counter
@@ -11,9 +11,9 @@ from rollback_hooks.workspace.store.calls import LostCommit
 
 
 def fold(paths: Collection[str], folders_gone: Collection[str]) -> dict[str, int]:
-    """Each name with the number of files that it stands for. Secrets come first, since they are missed most."""
+    """Return each name with the number of files that it stands for. Secrets come first, since they are missed most."""
     names = Counter(
-        next((f"{each}/" for each in [*parents(path)][::-1] if each in folders_gone), path) for path in paths
+        next((f"{folder}/" for folder in [*parents(path)][::-1] if folder in folders_gone), path) for path in paths
     )
     depth = max((name.rstrip("/").count("/") for name in names), default=0)
     while len(names) > MOST_PATHS and depth:

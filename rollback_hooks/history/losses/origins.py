@@ -22,7 +22,7 @@ class ContentOrigin(NamedTuple):
 
 
 def origins_of(store: StoreTables, session: SessionKey, files: Files, before_call: int) -> dict[str, ContentOrigin]:
-    """A file that the session made from nothing has no origin, and is left out."""
+    """Return the origin of each file. A file that the session made from nothing has none, and is left out."""
     found = {path: ContentOrigin(path, entry) for path, entry in files.items()}
     followed = {path: path for path in files}
     for call in store.calls.with_changes(limit=_MOST_CALLS) if files else ():
@@ -31,7 +31,7 @@ def origins_of(store: StoreTables, session: SessionKey, files: Files, before_cal
         if call.seq >= before_call or (call.owns is not None and not _may_own_any(call.owns, followed)):
             continue
         edits = own_edits(store, call)
-        gone = {each.old.digest: each for each in edits if each.old and each.new is None}
+        gone = {delta.old.digest: delta for delta in edits if delta.old and delta.new is None}
         for edit in reversed(edits):
             path = followed.get(edit.path)
             if path is None or not edit.new or edit.new.digest != found[path].entry.digest:
@@ -48,7 +48,7 @@ def origins_of(store: StoreTables, session: SessionKey, files: Files, before_cal
 
 
 def _may_own_any(owns: list[str], paths: dict[str, str]) -> bool:
-    folders = tuple(f"{each}/" if each else "" for each in owns)
+    folders = tuple(f"{owned}/" if owned else "" for owned in owns)
     return any(f"{path}/".startswith(folders) for path in paths)
 
 

@@ -25,11 +25,11 @@ def is_never_missed(path: str) -> bool:
 
 
 def is_a_report_of_tests(path: str) -> bool:
-    """It may also be a package of that name, unless git ignores it."""
+    """Return whether the path is in a folder of test reports. Unless git ignores it, it may be a package instead."""
     return not {"coverage", "test-results", "playwright-report"}.isdisjoint(path.split("/")[:-1])
 
 
-def is_a_conflict_of_git_s(objects: Objects, entry: Entry) -> bool:
+def has_conflict_markers(objects: Objects, entry: Entry) -> bool:
     text = b"\n" + next(objects.stream(entry.digest))[:_LARGEST_TEXT]
     return all(mark in text for mark in (b"\n<<<<<<< ", b"\n=======", b"\n>>>>>>> "))
 
@@ -44,6 +44,6 @@ def is_output(objects: Objects, origin: ContentOrigin, *, is_ignored: bool) -> b
 
 
 def keeps_most_of(objects: Objects, old: Entry, new: bytes) -> bool:
-    """Whether `new` is an edit of the old content. Words are compared, since a formatter changes every line."""
+    """Return whether `new` is an edit of the old content. Words are compared, since a formatter changes every line."""
     words = set(re.findall(rb"\w+", next(objects.stream(old.digest))[:_LARGEST_TEXT]))
     return 2 * len(words.intersection(re.findall(rb"\w+", new[:_LARGEST_TEXT]))) > len(words)

@@ -29,7 +29,7 @@ _TAKES_FROM_STASH = ("git stash drop", "git stash clear", "git stash pop", "git 
 
 
 class LostBefore:
-    """The names of what was lost, ready for a search whose time hardly grows with their number."""
+    """The names of what was lost, indexed so that the time of a search hardly grows with their number."""
 
     def __init__(self, root: str, names: Collection[str]) -> None:
         self.commits = {name: found for name in names if (found := commit_named(name))}
@@ -41,19 +41,19 @@ class LostBefore:
         self._paths = sorted(self._names)
 
     def at(self, path: str) -> Iterator[tuple[str, str]]:
-        """Each name that covers this absolute path or lies below it, with the narrower of the two paths."""
-        yield from ((self._names[each], path) for each in (path, *parents(path)) if each in self._names)
+        """Yield each name that covers this absolute path or lies below it, with the narrower of the two paths."""
+        yield from ((self._names[above], path) for above in (path, *parents(path)) if above in self._names)
         folder = path.rstrip("/")
         # "0" is the character after "/".
         start, end = (bisect.bisect_left(self._paths, folder + mark) for mark in "/0")
-        yield from ((self._names[each], each) for each in self._paths[start:end])
+        yield from ((self._names[below], below) for below in self._paths[start:end])
 
 
 def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost: LostBefore) -> Iterator[str]:
-    """Call it after the call's first checkpoint."""
-    for move in (each for each in effects.ref_moves[:_MOST_REF_MOVES] if not each.is_safeguarded):
+    """Yield the names in `lost` that the call would lose again. Call this after the call's first checkpoint."""
+    for move in (candidate for candidate in effects.ref_moves[:_MOST_REF_MOVES] if not candidate.is_safeguarded):
         yield from (name for name, commit in lost.commits.items() if _drops(move, commit))
-    reached = [(touch, *each) for touch in _destroying(effects) for each in _reached_by(touch, lost)]
+    reached = [(touch, *match) for touch in _destroying(effects) for match in _reached_by(touch, lost)]
     call = find_call(workspace.store, event) if reached else None
     if call is None or (before := workspace.store.checkpoints.at(call.before)) is None:
         return
@@ -64,12 +64,12 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
         if f"{real}/".startswith(root) and (entry := workspace.store.trees.find(before.tree, inside)):
             below = workspace.store.trees.walk(entry.digest) if entry.is_folder else [("", entry)]
             sure = (
-                (f"{inside}{path}".rstrip("/"), each)
-                for path, each in below
-                if each.is_file and effects.surely_reaches(touch, f"{as_given}/{path}".rstrip("/"))
+                (f"{inside}{path}".rstrip("/"), file)
+                for path, file in below
+                if file.is_file and effects.surely_reaches(touch, f"{as_given}/{path}".rstrip("/"))
             )
             files |= {
-                path: (each, touch, name) for path, each in islice(sure, _MOST_FILES) if not is_never_missed(path)
+                path: (file, touch, name) for path, file in islice(sure, _MOST_FILES) if not is_never_missed(path)
             }
         elif (
             event.command
@@ -88,29 +88,32 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
 
 
 def may_lose_anything(workspace: Workspace, event: Event, effects: Effects) -> bool:
-    """Whether the visible parts of a call may cause any loss. True in doubt."""
+    """Return whether the visible parts of a call may cause any loss. In doubt, return True."""
     touches = list(islice(_destroying(effects), _MOST_FILES + 1))
-    is_too_much = len(touches) > _MOST_FILES or any(_holds_too_many_files(each.path) for each in touches)
-    if is_too_much or not all(each.is_safeguarded for each in effects.ref_moves):
+    is_too_much = len(touches) > _MOST_FILES or any(_holds_too_many_files(touch.path) for touch in touches)
+    if is_too_much or not all(move.is_safeguarded for move in effects.ref_moves):
         return True
-    everything = LostBefore(str(workspace.root), [os.path.realpath(each.path) for each in touches])
+    everything = LostBefore(str(workspace.root), [os.path.realpath(touch.path) for touch in touches])
     return any(names_lost_again(workspace, event, effects, everything))
 
 
 def _holds_too_many_files(path: str) -> bool:
     def names() -> Iterator[str]:
         for _, folders, files in walk(path):
-            folders[:] = [each for each in folders if each != ".git"]
+            folders[:] = [folder for folder in folders if folder != ".git"]
             yield from (*folders, *files)
 
     return any(islice(names(), _MOST_FILES, None))
 
 
 def _destroying(effects: Effects) -> Iterator[Touch]:
-    """A stash keeps uncommitted work safe from what follows it, unless the same command drops that stash."""
+    """Yield the touches that destroy content.
+
+    A stash keeps uncommitted work safe from what follows it, unless the same command drops that stash.
+    """
     titles = [run.title for run in effects.runs]
     stashes = [
-        at for at, title in enumerate(titles) if title.startswith("git stash") and title not in _TAKES_FROM_STASH
+        index for index, title in enumerate(titles) if title.startswith("git stash") and title not in _TAKES_FROM_STASH
     ]
     next_use = next((title for title in titles[stashes[0] :] if title in _TAKES_FROM_STASH), None) if stashes else None
     is_dropped = next_use in ("git stash drop", "git stash clear")
@@ -124,7 +127,7 @@ def _destroying(effects: Effects) -> Iterator[Touch]:
 
 
 def _reached_by(touch: Touch, lost: LostBefore) -> Iterator[tuple[str, str, str]]:
-    """Each name, with a path that it covers: as it really is, and as the command spells it."""
+    """Yield each lost name that the touch reaches, with the real path and the path as the command spells it."""
     folder, name = os.path.split(touch.path)
     is_the_link_itself = touch.how == "remove" and touch.among == "all"
     real = os.path.join(os.path.realpath(folder), name) if is_the_link_itself else os.path.realpath(touch.path)
@@ -139,7 +142,7 @@ def _taken(
     before: CheckpointRow,
     files: dict[str, tuple[Entry, Touch, str]],
 ) -> dict[str, Entry]:
-    """Without the files that git's commands pass over, and those that an edit tool only edits."""
+    """Return the files that would be destroyed, without those that git would skip or an edit tool only edits."""
     store = workspace.store
     chosen_by_git = {path: entry for path, (entry, touch, _) in files.items() if touch.among not in ("all", "some")}
     tracked, is_ignored = copies.blobs(chosen_by_git, [INDEX]), IgnoredIn(store, before.tree, notes_of(store, before))
@@ -163,16 +166,18 @@ def _drops(move: RefMove, lost: LostCommit) -> bool:
     is_of_the_stash = move.ref == "refs/stash" or move.ref.startswith("stash@")
     if not move.folder.isprintable() or is_of_the_stash != (lost.ref == "refs/stash"):
         return False
-    if any(each.startswith("-") or not each.isprintable() for each in (move.ref, move.target or "")):
+    if any(word.startswith("-") or not word.isprintable() for word in (move.ref, move.target or "")):
         return False
     if is_of_the_stash:
         dropped = ask("rev-list", "-g", move.ref, "--") if move.ref == lost.ref else ask("rev-parse", move.ref)
-        return any(each.startswith(lost.commit) for each in dropped)
+        return any(commit.startswith(lost.commit) for commit in dropped)
     if move.ref not in ("HEAD", "@{push}", lost.ref) or ask("rev-parse", "--symbolic-full-name", move.ref) != [
         lost.ref
     ]:
         return False
     holders = ask("for-each-ref", "--format=%(refname)", f"--contains={lost.commit}")
-    is_its_only_home = lost.ref in holders if lost.ref.startswith("refs/remotes/") else holders == [lost.ref]
-    stays = move.target and any(each.startswith(lost.commit) for each in ask("merge-base", lost.commit, move.target))
-    return is_its_only_home and not stays
+    is_the_only_ref = lost.ref in holders if lost.ref.startswith("refs/remotes/") else holders == [lost.ref]
+    stays = move.target and any(
+        commit.startswith(lost.commit) for commit in ask("merge-base", lost.commit, move.target)
+    )
+    return is_the_only_ref and not stays

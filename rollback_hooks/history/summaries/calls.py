@@ -29,26 +29,29 @@ from rollback_hooks.workspace.workspace import Workspace
 class FileSummary:
     root: Workspace
     path: str
-    """It is absolute if it lies outside the workspace that was asked."""
+    """The path, which is absolute if it lies outside the workspace that was asked."""
     deltas: tuple[Delta, ...]
-    """Oldest first. There are several only where someone else changed the file between two edits of the work."""
+    """The changes, oldest first. There are several only if someone else changed the file between two of the edits."""
 
     @property
     def change(self) -> Change:
         return as_change(Delta(self.path, self.deltas[0].old, self.deltas[-1].new))
 
     def patch(self) -> str:
-        return "".join(patch(self.root.store.objects, each._replace(path=self.path)) for each in self.deltas)
+        return "".join(patch(self.root.store.objects, delta._replace(path=self.path)) for delta in self.deltas)
 
     def patch_for_git(self) -> str:
-        """`git apply` refuses a whole patch for one absolute path."""
+        """Return the patch, or a note for a file outside the workspace: `git apply` refuses an absolute path."""
         if os.path.isabs(self.path):
             return os.fsdecode(skipped_line(self.path, "outside this workspace"))
         return self.patch()
 
 
 def file_summaries(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> list[FileSummary]:
-    """By path. `edits` are in the order of time. A file that the work made and removed again is left out."""
+    """Return one summary per changed file, sorted by path.
+
+    `edits` are in the order of time. A file that the work made and removed again is left out.
+    """
     runs: dict[str, list[Delta]] = {}
     for edit in edits:
         earlier = runs.setdefault(edit.delta.path, [])
@@ -56,18 +59,20 @@ def file_summaries(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> l
             earlier[-1] = earlier[-1]._replace(new=edit.delta.new)
         else:
             earlier.append(edit.delta)
-    real = {path: [each for each in runs[path] if not is_same_entry(each.old, each.new)] for path in sorted(runs)}
+    real = {path: [delta for delta in runs[path] if not is_same_entry(delta.old, delta.new)] for path in sorted(runs)}
     overall = [
-        Delta(path, each[0].old or each[-1].old, each[-1].new or each[0].new) for path, each in real.items() if each
+        Delta(path, deltas[0].old or deltas[-1].old, deltas[-1].new or deltas[0].new)
+        for path, deltas in real.items()
+        if deltas
     ]
     return [
-        FileSummary(root, path_as_seen_from(here.root, root.root, each.path), tuple(real[each.path]))
-        for each in work_changes(overall)
+        FileSummary(root, path_as_seen_from(here.root, root.root, delta.path), tuple(real[delta.path]))
+        for delta in work_changes(overall)
     ]
 
 
 class RootFacts:
-    """Without `may_scan`, a call that has not ended is followed only up to the latest checkpoint."""
+    """Cached facts about one root. Without `may_scan`, an open call is followed only up to the latest checkpoint."""
 
     def __init__(self, workspace: Workspace, *, may_scan: bool) -> None:
         self.workspace = workspace
@@ -82,11 +87,11 @@ class RootFacts:
 
     @cached_property
     def partly_undone(self) -> dict[int, list[bytes]]:
-        """Each call of which restores have taken back anything, with the trees that they left."""
+        """The calls of which restores have taken back anything, each with the trees that those restores left."""
         found: dict[int, list[bytes]] = {}
-        for each in self.store.restores.not_reversed():
-            for call in each.details.calls if each.kind != "redo" and each.before != each.after else ():
-                found.setdefault(call, []).append(each.after)
+        for restore in self.store.restores.not_reversed():
+            for call in restore.details.calls if restore.kind != "redo" and restore.before != restore.after else ():
+                found.setdefault(call, []).append(restore.after)
         return found
 
     @cached_property
@@ -107,14 +112,16 @@ class RootFacts:
         return self._scanned
 
     def busy_paths(self, call: CallRow, edits: list[Edit]) -> set[str]:
-        """Those of a call's edits that a dev server may as well have made. A deletion is always the call's."""
-        doubtful = [e.delta for e in edits if e.delta.new and not e.is_named and not e.delta.only_folders]
-        doubtful = [each for each in doubtful if not is_a_database_that_it_names(self.store, call, each)]
-        if self._latest and (unknown := [each for each in doubtful if each.path not in self._is_busy]):
+        """Return the edited paths that a dev server may as well have written. A deletion is always the call's."""
+        doubtful = [
+            edit.delta for edit in edits if edit.delta.new and not edit.is_named and not edit.delta.only_folders
+        ]
+        doubtful = [delta for delta in doubtful if not is_a_database_that_it_names(self.store, call, delta)]
+        if self._latest and (unknown := [delta for delta in doubtful if delta.path not in self._is_busy]):
             since = None if call.status in ("open", "interrupted") else call.before
             busy = busy_among(self.workspace.root, self.store, self._latest, unknown, since)
-            self._is_busy |= {each.path: each.path in busy for each in unknown}
-        return {each.path for each in doubtful if self._is_busy.get(each.path)}
+            self._is_busy |= {delta.path: delta.path in busy for delta in unknown}
+        return {delta.path for delta in doubtful if self._is_busy.get(delta.path)}
 
 
 _MOST_COMMITS = 100
@@ -169,7 +176,7 @@ class CallInRoot:
 
     @cached_property
     def commits(self) -> list[Commit]:
-        """Oldest first. A switch or a pull also moves HEAD, so only the commits that were made meanwhile count."""
+        """The call's commits, oldest first. A switch or a pull also moves HEAD, so only those made meanwhile count."""
         before, after = map(self.facts.store.checkpoints.at, (self.row.before, self.row.after))
         if not (before and after and after.head and before.head != after.head and self.changed_git):
             return []
@@ -192,14 +199,14 @@ class CallInRoot:
 
     @property
     def is_undone(self) -> bool:
-        """An undo without --git leaves a call's commits."""
+        """Whether the whole call is undone. An undo without --git leaves the call's commits."""
         if not authorship.is_undone(self.row, self.facts.undone):
             return False
         return self.facts.undone[self.row.seq].git_after is not None or not (self.commits or self.switched_to)
 
 
 class CallSummary:
-    """The first of its `parts` is in the root nearest to the workspace that was asked."""
+    """One call in all its roots. The first of `parts` is in the root nearest to the workspace that was asked."""
 
     def __init__(self, here: Workspace, parts: list[CallInRoot]) -> None:
         self._here = here
@@ -212,8 +219,8 @@ class CallSummary:
 
     @property
     def subject(self) -> str:
-        """Its command, or the files that it named."""
-        return self.row.command or ", ".join(self._path(p, path) for p in self.parts for path in p.row.paths)
+        """The call's command, or the files that it named."""
+        return self.row.command or ", ".join(self._path(part, path) for part in self.parts for path in part.row.paths)
 
     @property
     def commits(self) -> list[Commit]:
@@ -221,7 +228,7 @@ class CallSummary:
 
     @property
     def losses(self) -> list[str]:
-        """What it destroyed that git cannot give back. A checkpoint has these."""
+        """The names of what the call destroyed that git cannot give back. A checkpoint has these."""
         found = []
         for part in self.parts:
             names, commits = part.row.loss or ([], [])
@@ -231,9 +238,9 @@ class CallSummary:
 
     @property
     def not_saved(self) -> list[str]:
-        """What it removed or overwrote, and no checkpoint has."""
+        """The paths that the call removed or overwrote, and that no checkpoint has."""
         ended = (part for part in self.parts if part.row.after is not None)
-        return [self._path(part, each.path) for part in ended for each in part.row.uncaptured]
+        return [self._path(part, item.path) for part in ended for item in part.row.uncaptured]
 
     @property
     def busy(self) -> list[str]:
@@ -244,7 +251,7 @@ class CallSummary:
 
     @cached_property
     def notes(self) -> list[str]:
-        """All that its files and commits do not say. Each goes on from "This call"."""
+        """Phrases such as "was interrupted", for all that the call's files and commits do not show."""
         found = [_STATUS_NOTES[self.row.status]] if self.row.status in _STATUS_NOTES else []
         if self.row.task and self.row.status not in ("open", "background", "denied"):
             found.append("may have written more in the background")
@@ -263,12 +270,12 @@ class CallSummary:
 
     @property
     def is_quiet(self) -> bool:
-        """Return whether there is nothing to show of it, beyond that it failed or was denied."""
+        """Whether there is nothing to show of the call, except that it failed or was denied."""
         if self.files or self.commits or self.losses or self.not_saved or self.busy:
             return False
         return all(note in (_STATUS_NOTES["failed"], _STATUS_NOTES["denied"]) for note in self.notes)
 
     @property
     def changed_nothing(self) -> bool:
-        """Return whether it is known to have changed nothing."""
+        """Whether the call is known to have changed nothing."""
         return self.is_quiet and not any(may_have_unseen_effects(part.facts.store, part.row) for part in self.parts)

@@ -28,7 +28,7 @@ class TurnStart:
     turn_id: str | None
     started: int
     root: Workspace
-    """The first that heard of it."""
+    """The first root that recorded the turn."""
 
     @property
     def key(self) -> tuple[SessionKey, str | None]:
@@ -36,7 +36,7 @@ class TurnStart:
 
 
 class HistoryReader:
-    """It tells history as it was when first asked. Make a new one to see what has happened since."""
+    """Reads the history as it was when first asked. Make a new reader to see what has happened since."""
 
     def __init__(self, here: Workspace, *, may_scan: bool = True) -> None:
         record_missed_events_around(here)
@@ -51,21 +51,21 @@ class HistoryReader:
 
     @cached_property
     def roots(self) -> dict[Workspace, set[SessionKey] | None]:
-        """Each with the sessions whose turns there belong to this workspace's history, or None for all."""
-        nearby, visited = with_enclosing(self.here), roots_visited_from(self.here)
-        return dict.fromkeys(nearby) | {each: sessions for each, sessions in visited.items() if each not in nearby}
+        """The roots to read, each with the sessions whose turns there belong to this workspace, or None for all."""
+        nearby, touched = with_enclosing(self.here), roots_visited_from(self.here)
+        return dict.fromkeys(nearby) | {root: sessions for root, sessions in touched.items() if root not in nearby}
 
     @cached_property
     def turns(self) -> list[TurnStart]:
-        """Newest first."""
+        """The starts of the turns, newest first."""
         starts = [
             TurnStart(session, turn_id, started, root)
             for root, sessions in self.roots.items()
             for session, turn_id, started in root.store.turns.with_starts()
             if sessions is None or session in sessions
         ]
-        starts.sort(key=lambda each: -each.started)
-        return sorted({each.key: each for each in starts}.values(), key=lambda each: -each.started)
+        starts.sort(key=lambda start: -start.started)
+        return sorted({start.key: start for start in starts}.values(), key=lambda start: -start.started)
 
     def summary_of_turn(self, turn: TurnStart) -> WorkSummary:
         root_calls = RootCalls(turn.root, work_named(turn.root.store, "turn", turn.session, turn.turn_id))
@@ -76,11 +76,11 @@ class HistoryReader:
         return WorkSummary(self.here, per_root, call.row.started, turn.prompt, self.facts_of)
 
     def version(self) -> list[object]:
-        """It changes when another process writes to a store that these stories come from."""
+        """Return a value that changes when another process writes to one of the stores that this reader uses."""
         return [with_enclosing(self.here), *(root.store.database.version_by_others() for root in self.roots)]
 
     def summary_of(self, unit: Unit, name: str | None) -> WorkSummary:
-        """Without a name, the work that `undo` would take back."""
+        """Return the summary of the named work, or without a name, of the work that `undo` would take back."""
         root_calls = (
             Chooser(self.here, unit, git=False).last() if name is None else find_root_calls(self.here, unit, name)
         )
@@ -101,28 +101,35 @@ class HistoryReader:
         return WorkSummary(self.here, per_root, started, next(filter(None, prompts), None), self.facts_of)
 
     @cached_property
-    def _starts_of_turn_ids(self) -> Counter[str]:
-        return _count_starts([each.turn_id for each in self.turns if each.turn_id])
+    def _turn_id_prefixes(self) -> Counter[str]:
+        return _count_prefixes([turn.turn_id for turn in self.turns if turn.turn_id])
 
     @cached_property
-    def _starts_of_session_ids(self) -> Counter[str]:
-        return _count_starts([session.session_id for session in {each.session for each in self.turns}])
+    def _session_id_prefixes(self) -> Counter[str]:
+        return _count_prefixes([session.session_id for session in {turn.session for turn in self.turns}])
 
     def name_of_turn(self, summary: WorkSummary) -> str | None:
-        """A short name that `undo --turn` takes. A turn that its host has not named goes by one of its checkpoints."""
+        """Return a short name that `undo --turn` accepts. A turn that has no id is named by one of its checkpoints."""
         work = summary.work
         if work.id is not None:
-            return _short_name(work.id, self._starts_of_turn_ids) or full_name("turn", work.session, work.id)
-        made = (each.store.checkpoints.at(call.after) for each, work in summary.per_root[:1] for call in work.calls)
-        return next((each.id for each in made if each and each.call in [call.seq for call in work.calls]), None)
+            return _short_name(work.id, self._turn_id_prefixes) or full_name("turn", work.session, work.id)
+        made = (root.store.checkpoints.at(call.after) for root, work in summary.per_root[:1] for call in work.calls)
+        return next(
+            (
+                checkpoint.id
+                for checkpoint in made
+                if checkpoint and checkpoint.call in [call.seq for call in work.calls]
+            ),
+            None,
+        )
 
     def name_of_session(self, session: SessionKey) -> str:
-        return _short_name(session.session_id, self._starts_of_session_ids) or full_name("session", session, None)
+        return _short_name(session.session_id, self._session_id_prefixes) or full_name("session", session, None)
 
 
-def _count_starts(ids: list[str]) -> Counter[str]:
-    return Counter(name for each in ids for name in starts_of(each))
+def _count_prefixes(ids: list[str]) -> Counter[str]:
+    return Counter(name for work_id in ids for name in starts_of(work_id))
 
 
-def _short_name(its_id: str, counts: Counter[str]) -> str | None:
-    return next((name for name in starts_of(its_id) if counts[name] == 1 and not name.startswith("-")), None)
+def _short_name(work_id: str, counts: Counter[str]) -> str | None:
+    return next((name for name in starts_of(work_id) if counts[name] == 1 and not name.startswith("-")), None)

@@ -22,7 +22,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 class WorkSummary:
-    """Each part of it is worked out when it is first asked for."""
+    """The summary of a call, a turn or a session. Each property is computed when it is first used."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class WorkSummary:
 
     @cached_property
     def calls(self) -> list[CallSummary]:
-        """Oldest first."""
+        """The calls, oldest first."""
         found: dict[tuple[str | None, str, int], list[CallInRoot]] = {}
         for workspace, work in self.per_root:
             uses = Counter[tuple[str | None, str]]()
@@ -70,11 +70,11 @@ class WorkSummary:
 
     @property
     def losses(self) -> list[str]:
-        return _each_once(call.losses for call in self.calls)
+        return _unique_names(call.losses for call in self.calls)
 
     @property
     def not_saved(self) -> list[str]:
-        return _each_once(call.not_saved for call in self.calls)
+        return _unique_names(call.not_saved for call in self.calls)
 
     @property
     def subagents(self) -> list[str]:
@@ -82,10 +82,10 @@ class WorkSummary:
 
     @property
     def notes(self) -> list[str]:
-        """Whole sentences. That a call failed or was denied is left to its own story."""
+        """Sentences about what the files and commits do not show. A failure or denial is left to the call's summary."""
         counts = Counter(note for call in self.calls if not call.is_quiet for note in call.notes)
         found = [f"A call {note}." if n == 1 else f"A call {note} ({n:,} times)." for note, n in counts.items()]
-        if busy := _each_once(call.busy for call in self.calls):
+        if busy := _unique_names(call.busy for call in self.calls):
             found.append(f"Something else also writes to {summarize_names(list(map(abbreviate_home, busy)))}.")
         if not (self.files or self.not_saved or any(part.is_pruned or part.changed_git for part in self._parts)):
             found += describe_unseen_effects((part.facts.store, part.row) for part in self._parts)
@@ -93,7 +93,7 @@ class WorkSummary:
 
     @property
     def may_have_an_effect(self) -> bool:
-        """A quick answer, which reads no tree."""
+        """Whether any call may have had an effect. This is quick, because it reads no tree."""
         return any(call.may_have_an_effect for _, work in self.per_root for call in work.calls)
 
     @property
@@ -122,5 +122,5 @@ def how_far_undone(parts: list[CallInRoot]) -> Literal["undone", "partly undone"
     return "undone"
 
 
-def _each_once(lists: Iterable[list[str]]) -> list[str]:
-    return list(dict.fromkeys(each for names in lists for each in names))
+def _unique_names(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))

@@ -1,4 +1,4 @@
-"""The public names, gathered from where they live. `rollback_hooks` hands them out."""
+"""The public names, which `rollback_hooks` exports."""
 
 # ruff: noqa: F401
 # mypy: implicit-reexport

@@ -25,12 +25,12 @@ from rollback_hooks.workspace.workspace import Workspace
 
 Stop = tuple[CheckpointRow, bytes]
 Tried = Callable[[Checkpoint, bool], object]
-"""Told of each checkpoint that was tried, and whether the command passed."""
+"""A callback that gets each checkpoint that was tried, and whether the command passed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Bisection:
-    """`call` is None if the change was made between calls."""
+    """The change that made a command fail. `call` is None if the change was made between calls."""
 
     first_bad: str
     last_good: str
@@ -64,7 +64,9 @@ def bisect(
     while (fine := min(bad + stride, len(stops) - 1)) > bad and not passes(fine):
         bad, stride = fine, stride * 2
     if fine == bad:
-        raise NotFoundError(f"The command fails in every state that was tried ({trial.said}). Name one with --good.")
+        raise NotFoundError(
+            f"The command fails in every state that was tried ({trial.last_output}). Name one with --good."
+        )
     while fine - bad > 1:
         middle = (bad + fine) // 2
         bad, fine = (bad, middle) if passes(middle) else (middle, fine)
@@ -100,12 +102,12 @@ class _Trial:
         self._command = command
         self._folder = folder
         omitted = notes_of(workspace.store, present).omitted
-        self._borrowed = [path for path, (reason, _) in omitted.items() if self._is_borrowed(path, reason)]
-        self.said = ""
-        """How the last run ended."""
+        self._linked = [path for path, (reason, _) in omitted.items() if self._is_linked(path, reason)]
+        self.last_output = ""
+        """The end of the last run's output, or its exit code."""
 
-    def _is_borrowed(self, path: str, reason: str) -> bool:
-        """Whether the copy links to this folder. Build output is not shared, as an old state would overwrite it."""
+    def _is_linked(self, path: str, reason: str) -> bool:
+        """Return whether the copy links to this folder. Build output is not linked: an old state would overwrite it."""
         folder = self._workspace.root / path
         installed = "node_modules" in path.split("/") or environment_that_installed(folder) is not None
         return (reason == "rebuildable" and installed) or (reason == "excluded" and folder.is_dir())
@@ -115,7 +117,7 @@ class _Trial:
         with scratch_folder(prefix="rollback-hooks-bisect-") as scratch:
             copy = locations.real(scratch) / root.name
             export(self._workspace, tree, copy)
-            for path in self._borrowed:
+            for path in self._linked:
                 with suppress(OSError):
                     (copy / path).symlink_to(root / path)
             (copy / self._folder).mkdir(parents=True, exist_ok=True)
@@ -131,17 +133,19 @@ class _Trial:
                     stderr=subprocess.STDOUT,
                 )
             except OSError as error:
-                self.said = f"{command[0]}: {error.strerror}"
+                self.last_output = f"{command[0]}: {error.strerror}"
                 return False
-        self.said = shorten(os.fsdecode(done.stdout[-200:]), 200) or f"exit code {done.returncode}"
+        self.last_output = shorten(os.fsdecode(done.stdout[-200:]), 200) or f"exit code {done.returncode}"
         return done.returncode == 0
 
     def _python_path(self, copy: Path) -> dict[str, str]:
-        """An editable install would import the workspace's code, whichever copy is being tried."""
+        """Return a PYTHONPATH that leads into the copy, since an editable install would import the workspace's code."""
         root, found = self._workspace.root, []
-        tops = (environment_that_installed(root / path) or root / path for path in self._borrowed)
+        tops = (environment_that_installed(root / path) or root / path for path in self._linked)
         environments = [*dict.fromkeys(tops), *map(Path, filter(None, [os.getenv("VIRTUAL_ENV")]))]
-        for file in (file for each in environments for file in each.glob("lib/python*/site-packages/*.pth")):
+        for file in (
+            file for environment in environments for file in environment.glob("lib/python*/site-packages/*.pth")
+        ):
             lines = [str(root)] if file.name.startswith("__editable__") else []
             lines[:0] = filter(os.path.isabs, os.fsdecode(file.read_bytes()).splitlines())
             found += [str(copy / path) for line in lines if (path := paths.relative(root, line)) is not None]

@@ -1,4 +1,4 @@
-"""Look into states: their files, and how two of them differ."""
+"""List the files of a state, and the differences between two states."""
 
 import os
 import stat
@@ -36,7 +36,7 @@ def manifest(store: StoreTables, tree: bytes) -> Manifest:
 
 @contextmanager
 def differences(workspace: Workspace, old: str, new: str | None) -> Iterator[list[Delta]]:
-    """From one checkpoint to another, or to the workspace. Their content can be read inside the block."""
+    """Yield the changes from one checkpoint to another, or to the workspace. Read their content inside the block."""
     store = workspace.store
     start = store.checkpoints.resolve(old)
 
@@ -52,7 +52,10 @@ def differences(workspace: Workspace, old: str, new: str | None) -> Iterator[lis
 
 
 def changes_that_led_to(store: StoreTables, name: str) -> list[Change] | None:
-    """For the checkpoint after a call, all that changed during that call. None if no earlier state is stored."""
+    """Return the changes that led to a checkpoint, or None if no earlier state is stored.
+
+    For the checkpoint after a call, they are all that changed during that call.
+    """
     end = store.checkpoints.resolve(name)
     start = store.checkpoints.before(end)
     if start is None:

@@ -1,4 +1,4 @@
-"""What people and agents do to the regression log by hand."""
+"""Add, explain and retire entries of the regression log, for people and agents."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def explain(workspace: Workspace, number: int, answers: Explanation) -> Regression:
-    """An entry that a person had to open stays 🔴, whoever completes it."""
+    """Complete a pending entry, and return it. If a person had to open it, it stays 🔴, whoever completes it."""
     refuse_placeholders(what=answers.what, why=answers.why, principle=answers.principle)
     with workspace.log.editing() as draft:
         entry = _numbered(draft, number)
@@ -28,12 +28,12 @@ def explain(workspace: Workspace, number: int, answers: Explanation) -> Regressi
 
 
 def _blame_again(workspace: Workspace, entry: Regression) -> Regression:
-    """The answers may name the call that was at fault. Returns the entry with what that call lost."""
+    """Return the entry with what the call at fault lost. The entry's answers may name that call."""
     if not workspace.has_store or not workspace.store.database.writable:
         return entry
     lost = list(entry.lost)
     for restore in workspace.store.restores.with_entry(entry.key):
-        # The calls of an earlier release, and those that are pruned, would give less than is remembered of them.
+        # If the calls are pruned, or are of an earlier release, blaming again would lose what is remembered.
         has_calls = restore.details.at_fault is not None and workspace.store.calls.among(restore.details.calls)
         if has_calls and not restore.redone:
             rows = journal.rows_of(workspace, restore)
@@ -44,9 +44,9 @@ def _blame_again(workspace: Workspace, entry: Regression) -> Regression:
 
 def add(workspace: Workspace, answers: Explanation, paths: list[str]) -> Regression:
     refuse_placeholders(what=answers.what, why=answers.why, principle=answers.principle)
-    said = answers.what, answers.why, answers.principle
+    texts = answers.what, answers.why, answers.principle
     with workspace.log.editing() as draft:
-        entry = Regression(0, today(), *said, "No rollback was needed.", answers.prompted)
+        entry = Regression(0, today(), *texts, "No rollback was needed.", answers.prompted)
         return draft.add(replace(entry, paths=tuple(paths[:MOST_PATHS])))
 
 
@@ -60,13 +60,13 @@ def retire(workspace: Workspace, number: int) -> Regression:
 
 
 def _has_to_explain(workspace: Workspace) -> bool:
-    """Whoever may not give --no-fault may not end a pending entry this way either."""
+    """Return whether the caller may not give --no-fault, and so may not retire a pending entry either."""
     is_an_agent = workspace.has_store and bool(calls_that_may_run_us(workspace.store, restoring=False))
     return is_an_agent or workspace.config.regressions.require == "before"
 
 
 def _numbered(draft: Draft, number: int) -> Regression:
-    """After a merge two entries can share a number. The one that still needs something goes first."""
+    """Return the entry with this number. After a merge two can share it, and then a pending or live one wins."""
     found = [entry for entry in draft.entries if entry.number == number]
     if not found:
         raise NotFoundError(f"The log has no entry {number}. `rollback-hooks regressions list` shows them all.")

@@ -1,4 +1,4 @@
-"""A stored state as plain files in another folder."""
+"""Write a stored state as plain files into another folder."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,10 @@ from rollback_hooks.workspace.write.preflight import preflight
 
 
 def export(workspace: Workspace, tree: bytes, folder: Path, notes: Notes | None = None) -> list[Skipped]:
-    """Return the paths that could not be written as they were. `notes` has their owners, groups and ACLs."""
+    """Write a tree into `folder`, and return the paths that could not be written as they were.
+
+    `notes` has their owners, groups and ACLs.
+    """
     if os.path.lexists(folder) and (not folder.is_dir() or os.listdir(folder)):
         raise RefusedError(f"{folder} is in use. Name a new or empty folder.")
     store = workspace.store

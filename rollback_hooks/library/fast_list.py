@@ -11,7 +11,10 @@ from rollback_hooks.workspace.store.database import FILE_NAME
 
 
 def newest_checkpoints(cwd: Path, limit: int | None) -> list[Checkpoint] | None:
-    """None if a `Store` would have more to do first: to choose a workspace, check settings or finish a restore."""
+    """Return the newest checkpoints, or None if a `Store` is needed.
+
+    It is needed to choose among nested workspaces, to check settings or to finish a restore.
+    """
     root = locations.find_root(cwd)
     folder = locations.real(locations.store_for(root))
     has_settings = locations.user_settings().exists() or (root / own_files.SETTINGS).exists()
@@ -23,4 +26,4 @@ def newest_checkpoints(cwd: Path, limit: int | None) -> list[Checkpoint] | None:
         if store.restores.unfinished():
             return None
         found = store.checkpoints.matching(session_prefix=None, agent=None, since=None, limit=limit)
-        return [each.to_public() for each in found]
+        return [checkpoint.to_public() for checkpoint in found]

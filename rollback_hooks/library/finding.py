@@ -55,7 +55,11 @@ def select(
 ) -> list[CheckpointRow]:
     found = store.checkpoints.matching(session_prefix=session, agent=agent, since=since, limit=None if path else limit)
     if path:
-        found = [each for each in found if any(nearest_covering(p, [path]) for p in changed_paths(store, each))]
+        found = [
+            checkpoint
+            for checkpoint in found
+            if any(nearest_covering(p, [path]) for p in changed_paths(store, checkpoint))
+        ]
     return found[:limit]
 
 
@@ -63,28 +67,40 @@ def search(store: StoreTables, query: str) -> list[CheckpointRow]:
     wanted = query.casefold()
     mentioned = {seq for seq, text in store.checkpoints.searchable_texts() if wanted in text.casefold()}
 
-    def fits(each: CheckpointRow) -> bool:
-        own = (each.id, each.pin, each.tool_name, each.command, *changed_paths(store, each))
+    def fits(checkpoint: CheckpointRow) -> bool:
+        own = (
+            checkpoint.id,
+            checkpoint.pin,
+            checkpoint.tool_name,
+            checkpoint.command,
+            *changed_paths(store, checkpoint),
+        )
         return any(wanted in text.casefold() for text in own if text)
 
-    return [each for each in store.checkpoints.all() if each.seq in mentioned or fits(each)]
+    return [checkpoint for checkpoint in store.checkpoints.all() if checkpoint.seq in mentioned or fits(checkpoint)]
 
 
 def history(store: StoreTables, path: str) -> list[Version]:
-    """Newest first."""
+    """Return the versions of a path, newest first."""
 
     def delta(old: bytes, new: bytes) -> list[Delta]:
         found = Delta(path, store.trees.find(old, path), store.trees.find(new, path))
         return [] if found.old == found.new else [found]
 
     versions = []
-    for each in store.checkpoints.all():
-        if each.base and len(each.paths) == each.changed and not any(nearest_covering(p, [path]) for p in each.paths):
+    for checkpoint in store.checkpoints.all():
+        if (
+            checkpoint.base
+            and len(checkpoint.paths) == checkpoint.changed
+            and not any(nearest_covering(p, [path]) for p in checkpoint.paths)
+        ):
             continue
-        found = delta(_before(store, each), each.tree)
-        for change in without_uncaptured(found, Notes(), notes_of(store, each)) if found else ():
+        found = delta(_before(store, checkpoint), checkpoint.tree)
+        for change in without_uncaptured(found, Notes(), notes_of(store, checkpoint)) if found else ():
             versions.append(
-                make_version(store, each.id, datetime_from_ns(each.at), change, author_of(store, each, path))
+                make_version(
+                    store, checkpoint.id, datetime_from_ns(checkpoint.at), change, author_of(store, checkpoint, path)
+                )
             )
     for restore in store.restores.all():
         for change in delta(restore.before, restore.after):

@@ -18,7 +18,7 @@ def compare_manifests(old: Manifest, new: Manifest) -> list[Change]:
 
 
 def unified_diff(old: str | bytes, new: str | bytes, path: str = "file", context: int = 3) -> str:
-    """Empty if they are equal; a "Patch skipped" line if one is binary or too large."""
+    """Return a unified diff. It is empty for equal texts, and a "Patch skipped" line for binary or huge ones."""
     before, after = (text.encode(errors="surrogateescape") if isinstance(text, str) else text for text in (old, new))
     if before == after:
         return ""
@@ -29,6 +29,6 @@ def unified_diff(old: str | bytes, new: str | bytes, path: str = "file", context
 
 
 def resolve_path(workspace: str | os.PathLike[str], path: str | os.PathLike[str]) -> Path:
-    """A path in a workspace. Raises UsageError if `..` or a link leads it outside."""
+    """Return the absolute path of a path in a workspace. Raise UsageError if `..` or a link leads outside."""
     root = locations.real(workspace)
     return root / paths.inside(root, locations.real(root / path))

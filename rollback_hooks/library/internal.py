@@ -41,9 +41,9 @@ class InternalStore(Store):
     def undo_summarized(
         self, summary: WorkSummary, hunks: Sequence[Hunk] = (), **options: Unpack[RestoreKeywords]
     ) -> RestoreResult:
-        """As `undo_turn` or `undo_call`, for work that needs no name. `only` must name the files of `hunks`."""
+        """Do as `undo_turn` or `undo_call` does, given the work's summary. `only` must name the files of `hunks`."""
         root, work = summary.per_root[0]
-        # The work may have gone on since its story was told.
+        # The work may have gone on since it was summarized.
         root_calls = RootCalls(
             root, work if work.unit == "call" else work_named(root.store, work.unit, work.session, work.id)
         )

@@ -17,27 +17,36 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def workspace_for(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> tuple[Workspace, list[str]]:
-    """The loose files' workspace if all these paths have been saved as loose files, else `here`; and their paths."""
-    absolute = [here.root / each for each in given]
+    """Return the workspace of these paths, and the paths within it.
+
+    It is the loose root if all of them have been saved as loose files, and otherwise `here`.
+    """
+    absolute = [here.root / path for path in given]
     loose = here.other(Root.at(LOOSE))
-    if given and loose.has_store and (here.is_loose or all(paths.relative(here.root, each) is None for each in given)):
+    if given and loose.has_store and (here.is_loose or all(paths.relative(here.root, path) is None for path in given)):
         wanted = list(map(loose.path, absolute))
-        scope = {path for each in loose.store.checkpoints.all() for path in notes_of(loose.store, each).scope}
+        scope = {
+            path for checkpoint in loose.store.checkpoints.all() for path in notes_of(loose.store, checkpoint).scope
+        }
         if all(
-            nearest_covering(path, scope) or any(nearest_covering(each, [path]) for each in scope) for path in wanted
+            nearest_covering(path, scope) or any(nearest_covering(saved, [path]) for saved in scope) for path in wanted
         ):
             finish_interrupted(loose)
             # What was written to a link is in its target.
-            targets = [loose.path(os.path.realpath(each)) for each in absolute]
-            return loose, list(dict.fromkeys([*(each for each in targets if nearest_covering(each, scope)), *wanted]))
+            targets = [loose.path(os.path.realpath(path)) for path in absolute]
+            return loose, list(
+                dict.fromkeys([*(target for target in targets if nearest_covering(target, scope)), *wanted])
+            )
     return here, list(map(here.path, given))
 
 
 def by_workspace(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> dict[Workspace, list[str]]:
-    """Each path with the workspace that has its history, which may be a worktree or another repository."""
+    """Return the paths grouped by the workspace that has their history, such as a worktree or another repository."""
     found: dict[Workspace, list[str]] = {}
-    for path in (here.root / each for each in given):
-        near = next(each for each in path.parents if each.is_dir()) if path.parents and not path.is_dir() else path
+    for path in (here.root / name for name in given):
+        near = (
+            next(folder for folder in path.parents if folder.is_dir()) if path.parents and not path.is_dir() else path
+        )
         root = Root.at(locations.find_root(near))
         is_elsewhere = root.path != here.root and owner_of(root.store) and paths.relative(root.path, path) is not None
         if is_elsewhere and (here.is_loose or paths.relative(here.root, path) is None or root.store == here.folder):
@@ -51,22 +60,25 @@ def by_workspace(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> di
 
 
 def _as_saved(store: StoreTables, path: str) -> list[str]:
-    """Of a folder of loose files, the latest call may have saved only some."""
-    for scope in (notes_of(store, each).scope for each in store.checkpoints.all()):
+    """Return `path`, or the paths in it if the latest call saved only some files of that loose folder."""
+    for scope in (notes_of(store, checkpoint).scope for checkpoint in store.checkpoints.all()):
         if nearest_covering(path, scope):
             break
-        if inner := [each for each in scope if nearest_covering(each, [path])]:
+        if inner := [saved for saved in scope if nearest_covering(saved, [path])]:
             return inner
     return [path]
 
 
 def loose_history(store: StoreTables, path: str) -> list[Version]:
-    """Newest first. Each checkpoint has other paths, so a version is compared with the last one that had this path."""
-    seen = [(each.at, each, each.tree, None) for each in store.checkpoints.all()]
+    """Return the versions of a loose path, newest first.
+
+    Each checkpoint covers other paths, so a version is compared with the last one that covered this path.
+    """
+    seen = [(checkpoint.at, checkpoint, checkpoint.tree, None) for checkpoint in store.checkpoints.all()]
     restored = [(row.at + 1, store.checkpoints.get(row.safety), row.after, row.op_id) for row in store.restores.all()]
     versions = []
     last: Entry | None = None
-    for at, checkpoint, tree, restore in sorted([*seen, *restored], key=lambda each: each[0]):
+    for at, checkpoint, tree, restore in sorted([*seen, *restored], key=lambda state: state[0]):
         notes = notes_of(store, checkpoint)
         if (
             nearest_covering(path, notes.scope)

@@ -1,4 +1,4 @@
-"""What about this machine puts a store at risk."""
+"""Warnings about properties of this machine that put a store at risk."""
 
 import sqlite3
 from pathlib import Path

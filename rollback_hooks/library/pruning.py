@@ -18,7 +18,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def set_pin(store: StoreTables, name: str, pin: str | None) -> CheckpointRow:
-    """A pin without a name is "", and None unpins."""
+    """Set a checkpoint's pin, and return the checkpoint. A pin without a name is "", and None unpins."""
     with store.transaction():
         checkpoint = store.checkpoints.resolve(name)
         rival = store.checkpoints.with_pin(pin) if pin else None
@@ -44,7 +44,7 @@ def delete(workspace: Workspace, name: str) -> CheckpointRow:
 
 
 def choose(workspace: Workspace, keep_last: int | None, older_than: str | timedelta | None) -> list[CheckpointRow]:
-    """Without either, what the settings' retention would take."""
+    """Return the checkpoints to prune. Without either limit, the retention settings decide."""
     if keep_last is None and older_than is None:
         return retention.expired(workspace.store, workspace.limits)
     if keep_last is not None and keep_last < 0:

@@ -19,7 +19,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 @dataclass(frozen=True, slots=True)
 class PathStatus:
-    """`protected`: a checkpoint captures it. `saved`: the latest one has it as it is now."""
+    """The status of one path. It is `protected` if checkpoints capture it, and `saved` if the latest is current."""
 
     path: str
     protected: bool
@@ -30,7 +30,7 @@ class PathStatus:
 
 @dataclass(frozen=True, slots=True)
 class GitStatus:
-    """`linked_bytes` are shared with the repositories, and cost nothing. `own_bytes` count towards the budget."""
+    """Git's share of the store. `linked_bytes` are shared with git and cost nothing; `own_bytes` use the budget."""
 
     protected: bool
     linked_bytes: int
@@ -46,9 +46,9 @@ class Status:
     files: int
     bytes: int
     unsaved: int
-    """How many paths differ from the latest checkpoint."""
+    """The number of paths that differ from the latest checkpoint."""
     skipped: list[Skipped]
-    """All that is not captured; where paths were named, only what lies in those."""
+    """The paths that are not captured. If paths were named, only those within them are listed."""
     paths: list[PathStatus]
     git: GitStatus | None
     agents: list[str] = field(default_factory=list)
@@ -61,11 +61,11 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
         latest = store.checkpoints.latest()
         saved = latest.tree if latest else EMPTY
         sizes = [entry.size for _, entry in store.trees.walk(state.tree) if not entry.is_folder]
-        inside = [paths.relative(workspace.root, each) for each in named] or [""]
-        of_git = [each for each in state.problems if each.path.endswith(".git")]
+        inside = [paths.relative(workspace.root, path) for path in named] or [""]
+        of_git = [problem for problem in state.problems if problem.path.endswith(".git")]
         if gitdir.find(workspace.root) and not (workspace.root / ".git").is_dir():
             of_git.append(Skipped(".git", "git", "its history lies outside this workspace"))
-        skipped = [each for each in state.notes.skipped() if each.reason not in ("git", "sidecar")] + of_git
+        skipped = [omission for omission in state.notes.skipped() if omission.reason not in ("git", "sidecar")] + of_git
         git = GitStatus(not of_git, *store.git_objects.sizes(), workspace.rules.max_git_size) if state.git else None
         return Status(
             workspace.root,
@@ -74,8 +74,8 @@ def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
             len(sizes),
             sum(sizes),
             len(work_changes(store.trees.diff(saved, state.tree))),
-            [each for each in skipped if paths.nearest_covering(each.path, inside) is not None],
-            [_of_path(workspace, state, saved, each) for each in named],
+            [omission for omission in skipped if paths.nearest_covering(omission.path, inside) is not None],
+            [_of_path(workspace, state, saved, path) for path in named],
             git,
             agents,
         )
@@ -98,7 +98,7 @@ def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.P
 
 
 def _of_outside_path(workspace: Workspace, path: str) -> PathStatus:
-    """What would become of it if a call were about to remove it."""
+    """Return the status of an outside path, by asking what would happen if a call were about to remove it."""
     reach = Reach(workspace.address, workspace.root, workspace.config)
     reach.sort(Effects([Touch(path, "remove")]))
     reach.count_loose()

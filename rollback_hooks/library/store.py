@@ -76,7 +76,7 @@ class RestoreKeywords(TypedDict, total=False):
 class Store:
     """The history of the folder `workspace`, kept in the folder `store` or in the user's data folder.
 
-    Use one from one thread at a time. Any number of them, in any processes, can share a history.
+    Use a `Store` from one thread at a time. Any number of them, in any processes, can share a history.
     """
 
     def __init__(self, workspace: StrPath, store: StrPath | None = None) -> None:
@@ -113,17 +113,17 @@ class Store:
         return self._workspace.shell_command
 
     def get_setting(self, key: str) -> Any:
-        """A setting's value in this workspace, by its dotted key. Sizes are bytes, and durations are seconds."""
+        """Return a setting's value in this workspace, by its dotted key. Sizes are bytes, and durations are seconds."""
         return config.value_of(self._workspace.config, key)
 
     def take_warnings(self) -> list[str]:
-        """What went wrong on the side since the last call, such as a plugin that failed."""
-        lasting = [each for each in self._workspace.lasting_warnings() if each not in self._reported]
+        """Return what went wrong on the side since the last call, such as a plugin that failed."""
+        lasting = [warning for warning in self._workspace.lasting_warnings() if warning not in self._reported]
         self._reported.update(lasting)
         return lasting + self._workspace.take_warnings()
 
     def _ready(self) -> Workspace:
-        """The workspace, with a store and no restore half done."""
+        """Return the workspace, after finishing any interrupted restore and recording missed events."""
         if not self._workspace.has_store and not self.workspace.is_dir():
             raise NotFoundError(f"There is no folder {self.workspace}, and no history of one. Check the path.")
         if self._workspace.has_store:
@@ -132,7 +132,7 @@ class Store:
         return self._workspace
 
     def _with_history(self) -> Workspace:
-        """Like `_ready`, for calls that must not leave an empty store behind."""
+        """Return the workspace as `_ready` does, or raise NotFoundError where a call would make an empty store."""
         if not self._workspace.has_store:
             if outer := with_enclosing(self._workspace):
                 raise NotFoundError(f"The history of {self.workspace} is kept with {outer[0].root}. Run this there.")
@@ -145,7 +145,7 @@ class Store:
         return self._ready()
 
     def initialize(self) -> None:
-        """Make the store and the regression log. Optional: first use makes them too."""
+        """Make the store and the regression log. This is optional, since first use makes them too."""
         self._ready().initialize()
 
     def create_checkpoint(
@@ -158,7 +158,7 @@ class Store:
         tool_name: str | None = None,
         dedupe: bool = True,
     ) -> CheckpointResult:
-        """`commit` also commits everything to git, except new files that look like secrets."""
+        """Take a checkpoint. `commit` also commits everything to git, except new files that look like secrets."""
         if len(label or "") > _LONGEST_LABEL or len(tool_name or "") > _LONGEST_LABEL:
             raise UsageError(f"A label or a tool's name may have {_LONGEST_LABEL} characters. Shorten it.")
         if source not in get_args(Source):
@@ -178,7 +178,7 @@ class Store:
         since: datetime | None = None,
         path: StrPath | None = None,
     ) -> list[Checkpoint]:
-        """Newest first. `path` selects those that changed that file, or anything in that folder."""
+        """Return checkpoints, newest first. `path` selects those that changed that file, or anything in that folder."""
         workspace = self._ready()
         inside = None if path is None else workspace.path(path)
         if not workspace.has_store:
@@ -186,15 +186,15 @@ class Store:
         return _public(finding.select(workspace.store, session, agent, since, inside, limit))
 
     def search_checkpoints(self, query: str) -> list[Checkpoint]:
-        """Those whose id, label, prompt, tool, command or changed paths hold `query`, in any case."""
+        """Return the checkpoints whose id, label, prompt, tool, command or changed paths hold `query`, in any case."""
         return _public(finding.search(self._workspace.store, query)) if self._ready().has_store else []
 
     def list_turns(self, *, session: str | None = None, limit: int | None = None) -> list[Turn]:
-        """Each prompt and what came of it, newest first, in whichever root. `session` may be the start of an id."""
+        """Return each prompt and what came of it, newest first, in any root. `session` may be the start of an id."""
         return list_turns(HistoryReader(self._ready()), session, limit)
 
     def history(self, path: StrPath) -> list[Version]:
-        """Each version of a path, newest first, and who made it."""
+        """Return each version of a path, newest first, and who made it."""
         workspace, (inside, *_) = workspace_for(self._ready(), [path])
         if workspace.is_loose:
             return loose_history(workspace.store, inside)
@@ -204,11 +204,11 @@ class Store:
         return self._workspace.store.checkpoints.count() if self._ready().has_store else 0
 
     def store_size(self) -> int:
-        """In bytes."""
+        """Return the size of the store in bytes."""
         return size_of_store(self.path) if self._workspace.has_store else 0
 
     def current_state(self) -> Manifest:
-        """The workspace's files as a checkpoint would hold them. None is taken."""
+        """Return the workspace's files as a checkpoint would hold them, without taking one."""
         with self._ready().present() as state:
             return comparing.manifest(self._workspace.store, state.tree)
 
@@ -216,7 +216,7 @@ class Store:
         return [path for path, file in self.current_state().items() if file.type != "directory"]
 
     def state_hash(self) -> str:
-        """Equal to a checkpoint's `state_hash` where the files are."""
+        """Return a hash of the workspace's files. A checkpoint of the same files has it as its `state_hash`."""
         with self._ready().present() as state:
             return state.tree.hex()
 
@@ -224,16 +224,16 @@ class Store:
         return status(self._ready(), list(_as_list(paths)))
 
     def read_object(self, sha256: str) -> bytes:
-        """The content that a manifest names."""
+        """Return the content that a manifest names."""
         if not re.fullmatch("[0-9a-fA-F]{64}", sha256):
             raise UsageError(f"{sha256!r} is not a SHA-256. `show_checkpoint` gives each file's.")
         return self._with_history().store.objects.read(bytes.fromhex(sha256))
 
     def export_checkpoint(self, checkpoint: str, folder: StrPath) -> list[Skipped]:
-        """Write a checkpoint into a new or empty folder. Returns what is missing there."""
+        """Write a checkpoint into a new or empty folder, and return what is missing there."""
         found = self._resolve(checkpoint)
         notes = notes_of(self._workspace.store, found)
-        self._workspace.warnings += (describe_older_copy(*each) for each in notes.older_copies.items())
+        self._workspace.warnings += (describe_older_copy(*copy) for copy in notes.older_copies.items())
         return export(self._workspace, found.tree, Path(folder), notes) + notes.problems()
 
     def bisect(
@@ -244,7 +244,7 @@ class Store:
         return bisect(self._with_history(), command, self._workspace.path(cwd), known, tried)
 
     def get_checkpoint(self, checkpoint: str) -> Checkpoint:
-        """By id, unique prefix or suffix, label, pin name or "latest". Each ^ after it goes one back."""
+        """Return a checkpoint by id, unique prefix or suffix, label, pin name or "latest". Each ^ goes one back."""
         return self._resolve(checkpoint).to_public()
 
     def _resolve(self, checkpoint: str) -> CheckpointRow:
@@ -253,20 +253,20 @@ class Store:
     def show_checkpoint(self, checkpoint: str) -> CheckpointDetail:
         found, store = self._resolve(checkpoint), self._workspace.store
         notes = notes_of(store, found)
-        self._workspace.warnings += (describe_older_copy(*each) for each in notes.older_copies.items())
+        self._workspace.warnings += (describe_older_copy(*copy) for copy in notes.older_copies.items())
         return CheckpointDetail(found.to_public(), comparing.manifest(store, found.tree), notes.skipped())
 
     def diff_checkpoints(self, old: str, new: str | None = None) -> list[Change]:
-        """Without `new`, up to the workspace as it is."""
+        """Return the changes from `old` to `new`, or without `new` to the workspace as it is."""
         with comparing.differences(self._with_history(), old, new) as deltas:
             return list(map(as_change, deltas))
 
     def full_patch(self, old: str, new: str | None = None) -> str:
-        """A patch for `git apply`. Write it out with `errors="surrogateescape"` to keep every byte."""
+        """Return a patch for `git apply`. Write it out with `errors="surrogateescape"` to keep every byte."""
         return "".join(piece for _, piece in self.file_patches(old, new))
 
     def file_patches(self, old: str, new: str | None = None) -> list[tuple[Change, str]]:
-        """Each change with its part of the full patch."""
+        """Return each change with its part of the full patch."""
         with comparing.differences(self._with_history(), old, new) as deltas:
             return [(as_change(delta), patch(self._workspace.store.objects, delta)) for delta in deltas]
 
@@ -314,7 +314,10 @@ class Store:
         return undo_work(self._with_history_nearby(), unit, name, replace(options, only=_as_list(options.only)))
 
     def _with_history_nearby(self) -> Workspace:
-        """The work of an agent that was started above a nested repository is recorded up there."""
+        """Return the workspace, if it or one around it has a history.
+
+        The work of an agent that was started above a nested repository is recorded in the outer workspace.
+        """
         for workspace in with_enclosing(self._workspace) or [self._with_history()]:
             finish_interrupted(workspace)
             refuse_if_sandboxed(workspace)
@@ -332,7 +335,7 @@ class Store:
         return restore(self._workspace, operation.id, [Part(self._workspace, find_goal)], RestoreOptions(**options))
 
     def pin_checkpoint(self, checkpoint: str, name: str | None = None) -> Checkpoint:
-        """Keep it from all pruning."""
+        """Keep a checkpoint from all pruning."""
         return pruning.set_pin(self._with_history().store, checkpoint, name or "").to_public()
 
     def unpin_checkpoint(self, checkpoint: str) -> Checkpoint:
@@ -347,7 +350,7 @@ class Store:
             return store.checkpoints.get(seq).to_public()
 
     def delete_checkpoint(self, checkpoint: str) -> Checkpoint:
-        """Any that is not pinned, even one that pruning would keep."""
+        """Delete any checkpoint that is not pinned, even one that pruning would keep."""
         return pruning.delete(self._with_history(), checkpoint).to_public()
 
     def prune_checkpoints(
@@ -358,7 +361,7 @@ class Store:
         dry_run: bool = False,
         confirm: Callable[[list[Checkpoint]], bool] | None = None,
     ) -> list[Checkpoint]:
-        """Returns those that were given up. `collect_garbage` then frees their space."""
+        """Delete old checkpoints, and return them. `collect_garbage` then frees their space."""
         reserve.spend_if_needed()
         chosen = pruning.choose(self._with_history(), keep_last, older_than)
         if chosen and not dry_run and confirm and not confirm(_public(chosen)):
@@ -390,11 +393,11 @@ class Store:
             return store.operations.append(type, checkpoint_id, details)
 
     def get_op(self, op: str) -> Operation:
-        """By id or unique prefix."""
+        """Return an operation by its id or a unique prefix."""
         return self._with_history().store.operations.resolve(op)
 
     def list_regressions(self) -> list[Regression]:
-        """Oldest first, the archive included. Entries that only the store still has are among them."""
+        """Return the log's entries, oldest first, with the archived ones and those that only the store still has."""
         log = self._ready().log
         with suppress(OSError):
             log.copy_to_store()
@@ -413,7 +416,7 @@ class Store:
         return entries.explain(self._ready(), number, explanation)
 
     def list_ops(self, *, limit: int | None = None) -> list[Operation]:
-        """Newest first."""
+        """Return the operations, newest first."""
         return self._ready().store.operations.newest(limit) if self._workspace.has_store else []
 
 

@@ -1,4 +1,4 @@
-"""All stores in the user's data folder."""
+"""List, remove and attach the stores in the user's data folder."""
 
 import os
 import shlex
@@ -40,7 +40,7 @@ def listing() -> list[StoreListing]:
 
 
 def advice_if_moved() -> str:
-    """For a workspace without a history. It names the lost folder whose store was used last."""
+    """Return advice for a workspace without a history. It names the missing folder whose store was used last."""
     owners = {folder: owner for folder in all_stores() if (owner := owner_of(folder)) and not owner.is_dir()}
     if not owners:
         return ""
@@ -50,24 +50,24 @@ def advice_if_moved() -> str:
 
 def listing_with_worktrees() -> list[StoreListing]:
     found = []
-    for each in listing():
-        found.append(each)
-        with suppress(StoreError), closing(StoreTables(each.store)) as store:
+    for listed in listing():
+        found.append(listed)
+        with suppress(StoreError), closing(StoreTables(listed.store)) as store:
             paths = [root.root_path() for root in store.of_each_root() if root.root]
-            found += [StoreListing(path, each.store, 0, path.is_dir(), is_worktree=True) for path in paths]
+            found += [StoreListing(path, listed.store, 0, path.is_dir(), is_worktree=True) for path in paths]
     return found
 
 
 def find(path: Path) -> StoreListing:
-    """By its workspace's path or its own."""
-    for each in listing_with_worktrees():
-        if locations.real(path) in (each.workspace, locations.real(each.store)):
-            return each
+    """Return a store by its workspace's path or its own."""
+    for listed in listing_with_worktrees():
+        if locations.real(path) in (listed.workspace, locations.real(listed.store)):
+            return listed
     raise NotFoundError(f"No store belongs to {path}. `rollback-hooks workspaces` lists them all.")
 
 
 def _rows_of_worktree(store: StoreTables, path: Path) -> StoreTables:
-    """The store is asked, and not the folder, which may be another repository by now."""
+    """Return the tables of a worktree. The store is asked, since the folder may be another repository by now."""
     return next(root for root in store.of_each_root() if root.root and root.root_path() == path)
 
 

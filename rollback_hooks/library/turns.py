@@ -18,7 +18,7 @@ class Turn:
     """One prompt, and what came of it. A path outside the workspace is absolute."""
 
     id: str | None
-    """None until the host has named the turn."""
+    """The turn's id, or None until the host has named the turn."""
     name: str | None
     """A short name that `undo_turn` takes."""
     prompt: str | None
@@ -34,7 +34,7 @@ class Turn:
     roots: list[Path]
     """The other workspaces and worktrees in which it changed a file."""
     commits: list[str]
-    """Each is a short hash and a subject."""
+    """The commits that it made, each as a short hash and a subject."""
     losses: list[str]
     """What it destroyed that git cannot give back, and a checkpoint can."""
     not_saved: list[str]
@@ -58,7 +58,7 @@ def as_turn(history_reader: HistoryReader, summary: WorkSummary) -> Turn:
         calls=len(summary.calls),
         paths=[file.path for file in summary.files],
         changes=[file.change for file in summary.files],
-        roots=list(dict.fromkeys(each.root for each in others if not each.is_loose)),
+        roots=list(dict.fromkeys(workspace.root for workspace in others if not workspace.is_loose)),
         commits=[f"{commit.hash} {commit.subject}" for commit in summary.commits],
         losses=summary.losses,
         not_saved=summary.not_saved,
@@ -72,24 +72,28 @@ def list_turns(history_reader: HistoryReader, session: str | None, limit: int | 
     found = history_reader.turns
     if session is not None:
         exact = [
-            each for each in found if session in (each.session.session_id, full_name("session", each.session, None))
+            turn for turn in found if session in (turn.session.session_id, full_name("session", turn.session, None))
         ]
-        found = exact or [each for each in found if each.session.session_id.startswith(session)]
-    return [as_turn(history_reader, history_reader.summary_of_turn(each)) for each in found[:limit]]
+        found = exact or [turn for turn in found if turn.session.session_id.startswith(session)]
+    return [as_turn(history_reader, history_reader.summary_of_turn(turn)) for turn in found[:limit]]
 
 
 def search_turns(history_reader: HistoryReader, query: str) -> list[TurnStart]:
-    """Those that have `query`, in any case, in their prompt, in a command, or in a path that changed during a call."""
+    """Return the turns that have `query`, in any case, in their prompt, a command, or a path that a call changed."""
     wanted, found = query.casefold(), set()
     for root in history_reader.roots:
         found |= {
             (session, turn) for session, turn, text in root.store.turns.searchable_texts() if wanted in text.casefold()
         }
-        for each in root.store.checkpoints.all():
-            if each.session and each.phase != "before" and (each.session, each.turn_id) not in found:
-                paths = changed_paths(root.store, each)
+        for checkpoint in root.store.checkpoints.all():
+            if (
+                checkpoint.session
+                and checkpoint.phase != "before"
+                and (checkpoint.session, checkpoint.turn_id) not in found
+            ):
+                paths = changed_paths(root.store, checkpoint)
                 if any(
                     wanted in path_as_seen_from(history_reader.here.root, root.root, path).casefold() for path in paths
                 ):
-                    found.add((each.session, each.turn_id))
-    return [each for each in history_reader.turns if each.key in found]
+                    found.add((checkpoint.session, checkpoint.turn_id))
+    return [turn for turn in history_reader.turns if turn.key in found]

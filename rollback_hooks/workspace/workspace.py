@@ -48,7 +48,7 @@ class Plugins(Protocol):
 
 
 class _OnlyHosts:
-    """The plugins hear of a restore once, with the store that it was asked of, and not for each further root."""
+    """Plugins that only list the hosts. The real ones hear of a restore once, and not again for each further root."""
 
     def __init__(self, plugins: Plugins) -> None:
         self.hosts = plugins.hosts
@@ -76,7 +76,7 @@ class Workspace:
         watching: Watching | None = None,
         opened_by: "Workspace | None" = None,
     ) -> None:
-        """Whoever passes `watching` must also call `save_cache` now and then."""
+        """A caller that passes `watching` must also call `save_cache` now and then."""
         if not self.is_loose:
             locations.refuse_if_too_wide(root)
         self._family: dict[Root, Workspace] = opened_by._family if opened_by else {}
@@ -119,7 +119,7 @@ class Workspace:
 
     @cached_property
     def store(self) -> StoreTables:
-        """Made on first use."""
+        """The open store, which is made on first use."""
         # Roots of one store have to share a connection, or one would wait for the lock that the other holds.
         same = (each for each in self._family.values() if each.folder == self.folder and "store" in vars(each))
         store = open_store(self.folder, self.root, shared := next((each.store.database for each in same), None))
@@ -185,12 +185,12 @@ class Workspace:
 
     @property
     def shell_command(self) -> str:
-        """How an agent's shell can run us on this workspace's store."""
+        """The command with which an agent's shell can run us on this workspace's store."""
         return shlex.join([*own_command.in_any_shell(), *self.store_option])
 
     @property
     def store_option(self) -> list[str]:
-        """What a command needs in order to find this store."""
+        """The arguments that a command needs in order to find this store."""
         is_usual = self.folder == locations.real(locations.store_for(self.root))
         return [] if is_usual else ["--store", str(self.folder)]
 
@@ -200,7 +200,7 @@ class Workspace:
         return warnings
 
     def lasting_warnings(self) -> list[str]:
-        """These stay true from one operation to the next, so whoever reports them should do so only once."""
+        """Return the warnings that stay true from one operation to the next. A caller should report each only once."""
         return self._about_settings + self.plugins.loading_problems() + self._about_last_scan
 
     def scan(
@@ -210,7 +210,7 @@ class Workspace:
         exact_git: bool = False,
         busy_policy: BusyFilePolicy | None = DEFER_BUSY_FILES,
     ) -> State:
-        """The present state. Hold the store's lock for as long as it is used: until then nothing keeps it.
+        """Return the present state. Hold the store's lock while it is used, since no checkpoint keeps its objects.
 
         Without `busy_policy`, busy files are read too.
         """
@@ -247,14 +247,14 @@ class Workspace:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """A transaction in which to call `scan` and `record`. The new checkpoints are announced after it."""
+        """Open a transaction in which to call `scan` and `record`. The new checkpoints are announced after it."""
         self._read_ahead()
         with self._naming_what_fills_the_disk(), self.store.transaction():
             yield
         self.announce_new_checkpoints()
 
     def _read_ahead(self) -> None:
-        """A first checkpoint is long. Its reading is done without the lock, which the other worktrees' hooks need."""
+        """Read the files of a first checkpoint without the lock. That takes long, and other worktrees need the lock."""
         if self._has_read_ahead or self.store.database.holds_lock:
             return
         self._has_read_ahead = True
@@ -275,7 +275,7 @@ class Workspace:
             return self.record(self.scan(busy_policy=None if cause.source == "manual" else DEFER_BUSY_FILES), cause)
 
     def announce_new_checkpoints(self) -> None:
-        """Under the lock this does nothing, and whoever holds the lock calls it again afterwards."""
+        """Run upkeep and tell the plugins. Under the lock this does nothing, so its holder calls it afterwards."""
         while self._unannounced and not self.store.database.holds_lock:
             checkpoint = self._unannounced.pop(0)
             try:
@@ -295,8 +295,8 @@ class Workspace:
         self.warnings += outcome.warnings + outcome.faults
         if outcome.context:
             with suppress(StoreError):
-                for each in [session] if session else self.store.calls.recent_sessions():
-                    self.store.mail.send(each, outcome.context)
+                for recipient in [session] if session else self.store.calls.recent_sessions():
+                    self.store.mail.send(recipient, outcome.context)
         return outcome
 
 
@@ -336,4 +336,4 @@ class LooseWorkspace(Workspace):
         return super().record(state, cause if is_same_scope else replace(cause, dedupe=False))
 
     def save_cache(self) -> None:
-        """Each call names other paths, so nothing is cached."""
+        """Cache nothing, since each call names other paths."""

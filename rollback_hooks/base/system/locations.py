@@ -1,4 +1,4 @@
-"""Where things are: our data, our settings, a workspace's root and its store."""
+"""The locations of our data, our settings, a workspace's root and its store."""
 
 import hashlib
 import os
@@ -60,7 +60,7 @@ def _moved_home() -> Path | None:
 
 
 def private_folder(name: str) -> Path:
-    """One of our own folders, made if need be, for the owner alone."""
+    """Return one of our own folders. If it is missing, make it, for the owner alone."""
     hand_over_at_exit(home := data_home())
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / name).mkdir(mode=0o700, exist_ok=True)
@@ -68,7 +68,7 @@ def private_folder(name: str) -> Path:
 
 
 def name_for(path: Path) -> str:
-    """A file name that belongs to one path, and that a person can recognise."""
+    """Return a file name that belongs to one path, and that a person can recognise."""
     readable = re.sub(r"[^A-Za-z0-9_-]+", "-", path.name).strip("-")[:32]
     return f"{readable or 'workspace'}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
 
@@ -82,12 +82,15 @@ def store_for(root: Path) -> Path:
 
 
 def store_owner_for(root: Path) -> Path:
-    """A linked worktree uses its repository's store, unless release 0.1.0 has given it one of its own."""
+    """Return the workspace that owns the store of `root`.
+
+    A linked worktree uses its repository's store, unless release 0.1.0 has given it one of its own.
+    """
     return root if os.path.exists(own_store_for(root) / STORE_MARKER) else main_workspace_of(root)
 
 
 def main_workspace_of(root: Path) -> Path:
-    """For a linked worktree, even a removed one, the main checkout or bare repository. Otherwise `root` itself."""
+    """Return the main checkout or bare repository of a linked worktree, even a removed one, or else `root`."""
     git_folder = gitdir.find(root)
     if git_folder is None or not os.path.exists(git_folder):
         remembered = read_if_present(_worktree_note(root))
@@ -103,7 +106,7 @@ def _worktree_note(root: Path) -> Path:
 
 
 def remember_worktree(root: Path, main: Path) -> None:
-    """Once a worktree is removed, git no longer knows whose it was."""
+    """Record the repository of a worktree, since git forgets it once the worktree is removed."""
     if read_if_present(_worktree_note(root)) != os.fsencode(main):
         private_folder("worktrees")
         write_atomically(_worktree_note(root), os.fsencode(main), 0o600)
@@ -124,7 +127,7 @@ def has_store(folder: Path) -> bool:
 
 
 def has_history(folder: Path) -> bool:
-    """Unlike `has_store`, this is false for a worktree whose repository's store has been deleted."""
+    """Return whether the folder's store exists. Unlike `has_store`, this checks that for a worktree too."""
     return has_store(folder) and os.path.exists(store_for(folder) / STORE_MARKER)
 
 
@@ -148,13 +151,13 @@ def refuse_if_too_wide(root: Path) -> None:
 
 
 def upwards(start: Path) -> Iterator[Path]:
-    """`start` and the folders above it. A dotfiles repository in the home folder claims no project."""
+    """Yield `start` and the folders above it, short of the home folder, whose dotfiles repository is no project."""
     yield start
     yield from (folder for folder in start.parents if not is_too_wide(folder))
 
 
 def find_root(cwd: Path, launched_in: Path | None = None) -> Path:
-    """The workspace that `cwd` belongs to, for a person or for an agent that was launched elsewhere."""
+    """Return the workspace that `cwd` belongs to, for a person or for an agent that was launched elsewhere."""
     cwd = real(cwd)
     if launched_in is not None and (launched_in := real(launched_in)) != cwd:
         home_root = find_root(launched_in)
@@ -170,14 +173,14 @@ def find_root(cwd: Path, launched_in: Path | None = None) -> Path:
 
 
 def enclosing_workspaces(root: Path) -> list[Path]:
-    """The workspaces that hold `root` as a nested repository, nearest first."""
+    """Return the workspaces that hold `root` as a nested repository, nearest first."""
     if gitdir.is_linked_worktree(root):
         return []
     return [folder for folder in upwards(root) if folder != root and has_history(folder)]
 
 
 def path_as_seen_from(here: Path, root: Path, path: str) -> str:
-    """A path of `root`: relative if it belongs to the workspace `here`, and absolute otherwise."""
+    """Return a path of `root` as relative if it belongs to the workspace `here`, and as absolute otherwise."""
     if root == here != LOOSE:
         return path
     absolute = os.path.normpath(root / path)

@@ -20,7 +20,7 @@ _MOST_FOLDERS_LOOKED_AT = 200
 
 @dataclass(frozen=True, slots=True)
 class AgentLocation:
-    """Where an agent stands. `root` is the loose files' if `folder` is no workspace, and `refusal` then says why."""
+    """The folder in which an agent works. If it is no workspace, `root` is the loose root and `refusal` says why."""
 
     folder: Path
     root: Root
@@ -28,13 +28,13 @@ class AgentLocation:
 
 
 class Router:
-    """Finds where each event's agent stands, and remembers the last answer where it cannot have changed."""
+    """Find the location of each event's agent, and reuse the last answer where it cannot have changed."""
 
     def __init__(self) -> None:
         self._last: tuple[object, AgentLocation] | None = None
 
     def location_of(self, event: Event, store_folder: Path | None) -> AgentLocation:
-        """`store_folder` is the hook's --store."""
+        """Return the location of the event's agent. `store_folder` is the hook's --store."""
         origin, last = (event.cwd, event.launched_in, session_of(event), store_folder), self._last
         # Within a turn, an agent that stays at the top of its workspace stays in that workspace.
         if last and last[0] == origin and event.tool_name:
@@ -47,7 +47,7 @@ class Router:
 
 
 def root_at(path: Path, store_folder: Path | None) -> Root:
-    """A root that the agent does not stand in. The hook's --store is only for one repository and its worktrees."""
+    """Return a root other than the agent's own. The hook's --store serves only one repository and its worktrees."""
     is_its_store = store_folder and owner_of(store_folder) in (path, locations.main_workspace_of(path))
     return Root.at(path, store_folder if is_its_store else None)
 
@@ -60,14 +60,14 @@ def why_no_workspace(folder: Path, store_folder: Path | None = None) -> str | No
 
 
 def _holds_several_repositories(folder: Path) -> bool:
-    """Directly, or one folder further down, as in ~/code/OWNER/NAME."""
+    """Return whether several repositories lie in the folder, or one level further down, as in ~/code/OWNER/NAME."""
     found, pending = 0, [(folder, 0)]
     for path, depth in islice(pending, _MOST_FOLDERS_LOOKED_AT):
         if os.path.exists(path / ".git"):
             found += 1
         elif depth < 2:
             with suppress(OSError), os.scandir(path) as entries:
-                pending += [(Path(each), depth + 1) for each in entries if each.name[0] != "." and each.is_dir()]
+                pending += [(Path(entry), depth + 1) for entry in entries if entry.name[0] != "." and entry.is_dir()]
     return found > 1
 
 
@@ -84,7 +84,7 @@ def _root_of_event(event: Event) -> Path:
 
 
 def root_of_command(cwd: Path) -> Path:
-    """A command that an agent runs inside a nested repository follows the agent's workspace."""
+    """Return the workspace of a command. If an agent runs it in a nested repository, that is the agent's workspace."""
 
     def has_an_agent_that_runs_us(store: StoreTables) -> bool:
         in_its_shell = any(is_in_the_environment(call.session) for call in store.calls.under_way())
@@ -94,7 +94,7 @@ def root_of_command(cwd: Path) -> Path:
 
 
 def _enclosing_root(root: Path, claims: Callable[[StoreTables], bool]) -> Path:
-    """The nearest workspace around `root` whose store claims it, or else `root` itself."""
+    """Return the nearest workspace around `root` whose store claims it, or else `root` itself."""
     for outer in locations.enclosing_workspaces(root):
         with suppress(StoreError), closing(open_store(locations.real(locations.store_for(outer)), outer)) as store:
             if claims(store):

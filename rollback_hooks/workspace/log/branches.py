@@ -14,7 +14,7 @@ _MOST_BRANCHES = 200
 
 
 def _versions(root: Path, commits: list[str], paths: list[str]) -> set[str]:
-    """Git's names for these files in these commits."""
+    """Return git's object names for these files in these commits."""
     names = "".join(f"{commit}:{path}\n" for commit in commits for path in paths)
     answers = git.ask(root, "cat-file", "--batch-check=%(objectname)", given=os.fsencode(names))
     return {answer.decode() for answer in answers.splitlines() if answer.isalnum()}
@@ -36,7 +36,7 @@ def _keys_in(root: Path, commits: list[str]) -> set[str]:
 
 
 def keys_committed_elsewhere(root: Path) -> set[str]:
-    """Of the entries that another branch has, and this one lacks."""
+    """Return the keys of the entries that another branch has, and this one lacks."""
     return _keys_in(root, _branches(root)) - _keys_in(root, ["HEAD"]) if gitdir.find(root) else set()
 
 
@@ -53,10 +53,10 @@ def lacks_merge_attribute(root: Path, log: Path) -> bool:
 
 
 def add_merge_attribute(root: Path, log: Path) -> None:
-    """With it, git keeps both sides where two branches have each added an entry."""
+    """Set `merge=union` for the log, so that git keeps both sides where two branches have each added an entry."""
     file = root / ".gitattributes"
     old = read_if_present(file) or b""
     newline = b"\r\n" if b"\r\n" in old else b"\n"
-    paths = (each.relative_to(root) for each in (log, log.with_name(own_files.ARCHIVE_NAME)))
+    paths = (log_file.relative_to(root) for log_file in (log, log.with_name(own_files.ARCHIVE_NAME)))
     lines = b"".join(b"%b merge=union%b" % (bytes(path), newline) for path in paths)
     write_atomically(file, old + (newline if old and not old.endswith(b"\n") else b"") + lines)

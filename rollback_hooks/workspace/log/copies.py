@@ -26,7 +26,7 @@ class StoredEntries:
     def replace_with(self, lines: dict[str, list[str]]) -> None:
         if lines == self.lines or not self.is_writable:
             return
-        changed = {key: each for key, each in lines.items() if self.lines.get(key) != each}
+        changed = {key: copy for key, copy in lines.items() if self.lines.get(key) != copy}
         self._store.entry_copies.change(changed, removed=self.lines.keys() - lines.keys())
         self.lines = lines
 

@@ -45,7 +45,7 @@ def _belongs_to(entry: list[str], line: str) -> bool:
 
 class Document:
     def __init__(self, path: Path, template: str, *, archive: bool = False, content: bytes | None = None) -> None:
-        """`content` stands in for that of the file."""
+        """Read the file at `path`, or `content` in its place."""
         self.path = path
         self._archive = archive
         content = (read_if_present(path) or b"") if content is None else content
@@ -97,7 +97,7 @@ class Document:
         return found
 
     def add(self, lines: list[str]) -> Block:
-        """After the entries: before the rule above the policy line, or at the end if there is none."""
+        """Add an entry after the others: before the rule above the policy line, or at the end if there is none."""
         block, at = self._block(lines), self._end_of_entries()
         follows_entry = at > 0 and self._archive and isinstance(self._parts[at - 1], Block)
         blank_before = [""] if at > 0 and self._parts[at - 1] != "" and not follows_entry else []

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 _ENTITIES = {"<": "&lt;", "→": "&rarr;", "&": "&amp;"}
 _CHARACTERS = {entity: character for character, entity in _ENTITIES.items()}
 _PUNCTUATION = r"[!-/:-@\[-`{-~]"
-# As little as will do, since people also read the raw file: C:\new and snake_case stay as they are.
+# Escape as little as possible, since people also read the raw file: C:\new and snake_case stay as they are.
 _ACTIVE = re.compile(rf"[<→*`\[]|&(?=#?\w+;)|~(?=~)|\\(?={_PUNCTUATION}|→|$)|(?<![^\W_])_|_(?![^\W_])")
 _ESCAPED = re.compile(rf"\\({_PUNCTUATION})|&(?:lt|rarr|amp);")
 _NOT_IN_CODE = re.compile("[`\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|%(?=[0-9a-fA-F]{2})")
@@ -28,7 +28,7 @@ def unescape(text: str) -> str:
 
 
 def code(text: str) -> str:
-    """A path or the like as a code span, from which `uncode` gets every byte back."""
+    """Return a path or the like as a code span, from which `uncode` gets every byte back."""
     return f"`{_NOT_IN_CODE.sub(lambda found: quote(found[0], errors='surrogateescape'), text)}`"
 
 
@@ -58,7 +58,7 @@ _LOST = re.compile(r"((?:`[^`]*`|[^`])*?)Lost:(.*)")
 
 @dataclass(frozen=True, slots=True)
 class Regression:
-    """An entry of the regression log. `prompted` is 🔴, a person caught it; otherwise it is 🟢."""
+    """An entry of the regression log. It is `prompted` (🔴) if a person caught the mistake, and otherwise 🟢."""
 
     number: int
     date: str
@@ -74,12 +74,12 @@ class Regression:
     tool: str | None = None
     paths: tuple[str, ...] = ()
     key: str = ""
-    """Follows the entry through edits and renumbering."""
+    """An id that stays the same through edits and renumbering."""
     archived: bool = False
     lost: tuple[str, ...] = ()
     """What the mistake destroyed that git could not give back: files, folders with a final slash, and REF@COMMIT."""
     reason: str | None = None
-    """What the person said who rolled back without the three answers."""
+    """The reason that a person gave for a rollback without the three answers."""
 
     def __post_init__(self) -> None:
         # Derived from the text, so that answers typed into the file count as given.
@@ -87,7 +87,7 @@ class Regression:
 
 
 def principle_key(entry: Regression) -> str:
-    """The same for two wordings that differ only in case and punctuation."""
+    """Return a key that is the same for two wordings that differ only in case and punctuation."""
     return " ".join(re.findall(r"\w+", entry.principle.casefold())) or entry.principle
 
 
@@ -105,8 +105,9 @@ def head_line(entry: Regression) -> str:
 
 
 def _evidence(entry: Regression) -> dict[str, str]:
-    """Git's union merge keeps two entries apart only while no more than three lines in a row are the same in both.
+    """Return the lines of evidence by their names.
 
+    Git's union merge keeps two entries apart only while no more than three lines in a row are the same in both.
     That is why what was lost has no line of its own.
     """
     paths = ", ".join(map(code, entry.paths))
@@ -122,7 +123,7 @@ def _evidence(entry: Regression) -> dict[str, str]:
 
 
 def render(entry: Regression, lines: list[str] | None = None) -> list[str]:
-    """An entry's lines. Given its present `lines`, only those whose meaning changed are written anew."""
+    """Return an entry's lines. Given its present `lines`, only those whose meaning changed are written anew."""
     old = parse(lines) if lines else None
     result = list(lines or [""])
     if old is None or head_line(old) != head_line(entry):

@@ -43,8 +43,8 @@ def today() -> str:
 class Draft:
     """Both files as they should be: what is on disk, with whatever was taken from them put back.
 
-    `find_elsewhere` gives the keys of the entries that another branch has committed. Those count, and stay over there.
-    All text that gets into either file passes the masker. A draft that is only read needs none.
+    `find_elsewhere` gives the keys of the entries that another branch has committed. Those count, but are not written
+    here. All text that gets into either file passes the masker. A draft that is only read needs none.
     """
 
     def __init__(
@@ -92,24 +92,26 @@ class Draft:
         return masked_entry(entry, self._find_masker()) if self._find_masker else entry
 
     def _blocks(self) -> list[tuple[Document, Block]]:
-        return [(each, block) for each in (self.archive, self.active, self._elsewhere) for block in each.blocks]
+        return [
+            (document, block) for document in (self.archive, self.active, self._elsewhere) for block in document.blocks
+        ]
 
     @property
     def entries(self) -> list[Regression]:
-        """Oldest first."""
+        """The entries, oldest first."""
         return sorted((block.entry for _, block in self._blocks()), key=lambda entry: (entry.number, entry.date))
 
     def find(self, key: str | None) -> Regression | None:
         return next((entry for entry in self.entries if entry.key == key), None)
 
     def add(self, entry: Regression) -> Regression:
-        number = max([0, *self.numbers_of_other_worktrees, *(each.number for each in self.entries)]) + 1
+        number = max([0, *self.numbers_of_other_worktrees, *(other.number for other in self.entries)]) + 1
         entry = replace(self.masked(entry), number=number, key=entry.key or secrets.token_hex(4))
         return self.active.add(render(entry)).entry
 
     def update(self, old: Regression, new: Regression) -> Regression:
         document, block = next(pair for pair in self._blocks() if pair[1].entry is old)
-        # Of all changes, only an explanation gets from the store's copy into that branch's file.
+        # An explanation is the only change that gets from the store's copy into that branch's file.
         if document is self._elsewhere and not (old.pending and self._can_change_copies):
             raise RefusedError(f"Entry {old.number} is committed on another branch. Switch to that, then try again.")
         is_reworded = head_line(new) != head_line(old)
@@ -134,7 +136,7 @@ class RegressionLog:
     def __init__(
         self, root: Path, find_store: Callable[[], StoreTables | None], find_masker: Callable[[], Masker]
     ) -> None:
-        """The log needs no store: a fresh clone has only the Markdown."""
+        """Open the log of `root`. It needs no store, since a fresh clone has only the Markdown."""
         self._root = root
         self._find_store = find_store
         self._find_masker = find_masker
@@ -142,18 +144,18 @@ class RegressionLog:
 
     @property
     def path(self) -> Path:
-        """A log at its older place is carried on where it is."""
+        """The log's file. A log at its older location stays there."""
         current, older = self._root / own_files.LOG, self._root / own_files.OLDER_LOG
         return older if os.path.exists(older) and not os.path.exists(current) else current
 
     def entries(self) -> list[Regression]:
-        """Oldest first, the archive included. The same list, at next to no cost, while nothing has changed."""
+        """Return the entries, oldest first, with the archived ones. The list is cached while nothing changes."""
         if (version := self._version()) != self._read[0]:
             self._read = version, Draft(self.path, self._copies()).entries
         return self._read[1]
 
     def entries_of_other_worktrees(self) -> list[Regression]:
-        """The store's copies of their entries, which outlive a worktree. Entries that we have too are among them."""
+        """Return the store's copies of the other worktrees' entries, which outlive them. Ours may be among them."""
         store = self._find_store()
         return [parse(lines) for lines in store.entry_copies.of_other_roots()] if store else []
 
@@ -203,7 +205,7 @@ class RegressionLog:
 
     @contextmanager
     def editing(self) -> Iterator[Draft]:
-        """The store's copy is written first: if the files cannot be, the entry is put there later."""
+        """Yield a draft, and then save it. The store's copy is written first, in case the files cannot be."""
         with ExitStack() as locks:
             if (store := self._find_store()) and store.database.writable:
                 locks.enter_context(store.lock())
@@ -212,7 +214,7 @@ class RegressionLog:
                 locks.enter_context(locked(self._root))
             copies = self._copies()
             draft = Draft(self.path, copies, partial(keys_committed_elsewhere, self._root), cache(self._find_masker))
-            draft.numbers_of_other_worktrees = [each.number for each in self.entries_of_other_worktrees()]
+            draft.numbers_of_other_worktrees = [entry.number for entry in self.entries_of_other_worktrees()]
             yield draft
             if draft.active.changed:
                 draft.archive_the_oldest()

@@ -8,10 +8,10 @@ from rollback_hooks.workspace.log.entry import Regression, one_line, parse, unes
 
 def masked_entry(entry: Regression, masker: Masker) -> Regression:
     """Return the entry with its free text masked. Its paths stay, because repeats are recognised by them."""
-    said = entry.what, entry.why, entry.principle, entry.outcome, entry.reason or ""
+    texts = entry.what, entry.why, entry.principle, entry.outcome, entry.reason or ""
     # One answer may show by its form that a word in another is a password.
-    masker = masker.with_secrets_in(*said)
-    what, why, principle, outcome, reason = (masker.mask(one_line(text)) for text in said)
+    masker = masker.with_secrets_in(*texts)
+    what, why, principle, outcome, reason = (masker.mask(one_line(text)) for text in texts)
     return replace(entry, what=what, why=why, principle=principle, outcome=outcome, reason=reason or None)
 
 

@@ -21,11 +21,11 @@ _REST_FOR_EACH_SECOND = 20
 _BYTES_PER_SECOND = 120e6 / 3600
 _COST_OF_A_ROW = 100
 _BYTES_AT_ONCE = 256 << 10
-"""Hooks wait while these are written."""
+"""The most that is written in one transaction, since hooks wait meanwhile."""
 
 
-class _SparingObjects(Objects):
-    """Writes a little at a time, and counts what that adds to the store."""
+class _ThrottledObjects(Objects):
+    """An object table that writes a little at a time, and counts what that adds to the store."""
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
@@ -53,7 +53,7 @@ class _SparingObjects(Objects):
 
 
 def copy(store: StoreTables, root: Path, path: str, last: bytes) -> None:
-    started, epoch, objects = time.monotonic(), store.database.get("cache_epoch"), _SparingObjects(store.database)
+    started, epoch, objects = time.monotonic(), store.database.get("cache_epoch"), _ThrottledObjects(store.database)
     store.database.put_off_upkeep()
     file = Unread(*split(path), (stat_key(os.lstat(root / path)), None, IGNORED))
     ((_, reading),) = next(FileReader(root, objects, stored_chunks=objects.chunks_of(last)).read([file]))

@@ -32,14 +32,14 @@ _SMALL = 256 << 10
 _LARGE = 16 << 20
 """A smaller file is read at once whenever its writer pauses."""
 _PAUSE = 2 * _SECOND
-_HABIT_LASTS = 60 * _SECOND
+_PATTERN_LASTS = 60 * _SECOND
 _FIRST_WAIT = 30 * _SECOND
 _TIME_FOR_A_COPY = 600 * _SECOND
 
 
 @dataclass(frozen=True, slots=True)
 class BusyFilePolicy:
-    """What a scan that may not wait knows of its moment."""
+    """The facts by which a scan that may not wait decides whether to defer a busy file."""
 
     needs_at_once: Callable[[str], bool] = lambda _: False
     """Whether a call visibly writes or removes this path."""
@@ -50,7 +50,7 @@ DEFER_BUSY_FILES = BusyFilePolicy()
 
 
 @dataclass(slots=True)
-class _Habit:
+class _WritePattern:
     key: bytes
     changed_at: int
     changes_between_calls: int = 0
@@ -60,9 +60,9 @@ class BusyFiles:
     def __init__(self, root: Path, store: StoreTables) -> None:
         self._root = root
         self._store = store
-        self._habits: dict[str, _Habit] = {}
+        self._write_patterns: dict[str, _WritePattern] = {}
         self._open_files: OpenFiles | None = None
-        self._haste: BusyFilePolicy | None = None
+        self._policy: BusyFilePolicy | None = None
         self.waiting: dict[str, int] = {}
         """The files whose copy in the last scan is older than that scan, each with the time of the copy."""
 
@@ -71,27 +71,27 @@ class BusyFiles:
         return is_on_local_disks(self._root)
 
     def begin_scan(self, busy_policy: BusyFilePolicy | None) -> set[str]:
-        """Returns the paths that have to be looked at again."""
-        again, self.waiting, self._haste, self._open_files = set(self.waiting), {}, busy_policy, None
+        """Start a scan, and return the paths that have to be looked at again."""
+        again, self.waiting, self._policy, self._open_files = set(self.waiting), {}, busy_policy, None
         return again
 
     def next_copy_at(self) -> int | None:
-        """When a scan would first start to copy one of the waiting files."""
+        """Return the time at which a scan would first start to copy one of the waiting files."""
         return min((copy.next_at for path in self.waiting if (copy := self._store.busy_copies.of(path))), default=None)
 
     def copy_that_will_do(self, path: str, known: CachedFile, key: bytes) -> CachedFile | None:
-        """For an ignored file that has changed to `key`. None if it has to be read now."""
+        """Return an older copy of an ignored file that has changed to `key`, or None if it has to be read now."""
         self.waiting.pop(path, None)
         (_, size, _, _, inode), now = STAT_KEY.unpack_from(key), time.time_ns()
         if known[RECORD] is None or min(size, size_of(known)) < _SMALL or inode != STAT_KEY.unpack_from(known[KEY])[4]:
             return None
-        busy_policy = self._haste
+        busy_policy = self._policy
         if busy_policy is None or not self._is_busy(path, known, key, busy_policy) or busy_policy.needs_at_once(path):
             return None
         copies = self._store.busy_copies
         copy = copies.of(path)
         if copy and copy.is_ready and copy.epoch == self._store.database.get("cache_epoch") and copy.key != known[KEY]:
-            # A read on a hook's path may have overtaken it.
+            # A hook may have read a newer version than the background copy.
             known = (copy.key, copy.record, copy.traits) if _written_at(copy.key) >= _written_at(known[KEY]) else known
         if copy is None or now > copy.next_at:
             copies.put(BusyCopy(path, now + (_TIME_FOR_A_COPY if copy else _FIRST_WAIT)))
@@ -101,17 +101,20 @@ class BusyFiles:
         return known[KEY], known[RECORD], known[TRAITS] | UNWATCHABLE
 
     def _is_busy(self, path: str, known: CachedFile, key: bytes, busy_policy: BusyFilePolicy) -> bool:
-        """A server that opens its database for each request is known by what it does between calls."""
-        habit, now = self._habits.setdefault(path, _Habit(known[KEY], 0)), time.time_ns()
-        if habit.key != key:
-            may_be_a_program_s = known[TRAITS] & DATABASE or size_of((key, None, 0)) > size_of((habit.key, None, 0))
-            count = habit.changes_between_calls if now - habit.changed_at < _HABIT_LASTS else 0
-            habit = self._habits[path] = _Habit(
-                key, now, count + bool(may_be_a_program_s and busy_policy.is_between_calls())
+        """Return whether a program keeps writing the file.
+
+        A server that opens its database for each request is recognised by its changes between calls.
+        """
+        pattern, now = self._write_patterns.setdefault(path, _WritePattern(known[KEY], 0)), time.time_ns()
+        if pattern.key != key:
+            looks_like_a_program = known[TRAITS] & DATABASE or size_of((key, None, 0)) > size_of((pattern.key, None, 0))
+            count = pattern.changes_between_calls if now - pattern.changed_at < _PATTERN_LASTS else 0
+            pattern = self._write_patterns[path] = _WritePattern(
+                key, now, count + bool(looks_like_a_program and busy_policy.is_between_calls())
             )
         if size_of(known) < _LARGE and now - _written_at(key) > _PAUSE:
             return False
-        if habit.changes_between_calls > 2 and now - habit.changed_at < _HABIT_LASTS:
+        if pattern.changes_between_calls > 2 and now - pattern.changed_at < _PATTERN_LASTS:
             return True
         self._open_files = self._open_files or OpenFiles(self._root, self._is_local)
         return self._open_files.has_a_writer(f"{self._root}/{path}")
@@ -131,12 +134,12 @@ class BusyFiles:
 
 
 def describe_older_copy(path: str, copied_at: int) -> str:
-    """It gives the time itself, since one checkpoint can stand for many later calls that changed nothing else."""
+    """Return a warning with the copy's exact time, since one checkpoint can stand for many later calls."""
     moment = f"{datetime_from_ns(copied_at).astimezone():%Y-%m-%d %H:%M:%S}"
     return f"{path} was being written at the time. Its copy is older, and lacks what was written after {moment}."
 
 
 def _written_at(key: bytes) -> int:
-    """A database's key goes on with the stamps of its WAL and its journal."""
+    """Return the time of the last write in a stat key. A database's key also has its WAL's and journal's stamps."""
     stamps = key[STAT_KEY.size :].split()
-    return max([int(STAT_KEY.unpack_from(key)[3]), *(int(each.split(b":")[2]) for each in stamps)])
+    return max([int(STAT_KEY.unpack_from(key)[3]), *(int(stamp.split(b":")[2]) for stamp in stamps)])

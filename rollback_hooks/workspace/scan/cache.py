@@ -22,7 +22,7 @@ RACY = 4
 UNWATCHABLE = 8
 """It can change without an event: through another hard link, or a memory map."""
 DATABASE = 16
-"""It is a SQLite database. Its key goes on with the stamp of its WAL or journal."""
+"""It is a SQLite database. Its key ends with the stamp of its WAL or journal."""
 
 CachedFile = tuple[bytes, bytes | None, int]
 """A file's stat key, its tree record (None until it has been read) and its traits.
@@ -32,9 +32,9 @@ It is a plain tuple, because there is one for every file, and `marshal` loads th
 KEY: Final = 0
 RECORD: Final = 1
 TRAITS: Final = 2
-"""The places in a CachedFile."""
+"""The indexes into a CachedFile."""
 NEEDS_A_CLOSER_LOOK = RESCUED | RACY | UNWATCHABLE | DATABASE
-"""With one of these traits, an unchanged stat key does not settle the matter."""
+"""With one of these traits, a file may have changed although its stat key has not."""
 
 ITSELF, USUAL = ".", ""
 """The keys in a folder's `access` for the folder itself, and for those of its files that have no key of their own."""
@@ -45,7 +45,10 @@ def stat_key(found: os.stat_result) -> bytes:
 
 
 def is_recent(found: os.stat_result, now: int) -> bool:
-    """Timestamps move in ticks: of a few milliseconds, or of up to two seconds where they have no fraction."""
+    """Return whether the file changed within the last tick of its timestamps.
+
+    A tick lasts a few milliseconds, or up to two seconds where timestamps have no fraction.
+    """
     tick = 20_000_000 if found.st_ctime_ns % 1_000_000_000 else 2_100_000_000
     return found.st_ctime_ns > now - tick or abs(found.st_mtime_ns - now) < tick
 
@@ -57,7 +60,7 @@ def size_of(known: CachedFile) -> int:
 @dataclass(slots=True)
 class Folder:
     fingerprint: bytes = b""
-    """Of the rules under which `files` were chosen."""
+    """A hash of the rules under which `files` were chosen."""
     files: dict[str, CachedFile] = field(default_factory=dict)
     tree: bytes | None = None
     subtrees: dict[str, bytes] = field(default_factory=dict)
@@ -79,7 +82,7 @@ class Folder:
 
 
 def load(store: StoreTables) -> dict[str, Folder]:
-    """A row that fails its checksum is dropped: its files are simply read again."""
+    """Return the cached folders. A row that fails its checksum is dropped, so its files are read again."""
     rows = store.stat_cache.load()
     return {os.fsdecode(path): Folder(*fields) for path, data in rows if (fields := unsealed(path, data))}
 

@@ -30,13 +30,13 @@ def as_change(delta: Delta, ignored: bool = False) -> Change:
 
 
 def visible_changes(deltas: list[Delta]) -> list[Delta]:
-    """Without the folders that merely came or went with what is in them."""
+    """Return the deltas without the folders that merely came or went with what is in them."""
     holders = {split(delta.path)[0] for delta in deltas}
     return [d for d in deltas if d.path not in holders or (d.old and d.new) or not d.only_folders]
 
 
 def is_work(delta: Delta) -> bool:
-    """A write to the regression log, or to a batch's manifest, is nobody's work, and no step in history."""
+    """Return whether a change counts as work. A write to the regression log or to a batch's manifest does not."""
     if own_files.holds_records(delta.path) and delta.only_folders:
         return bool(delta.old and delta.new)
     return not own_files.is_record(delta.path)
@@ -51,7 +51,7 @@ def outside_folders(deltas: list[Delta], folders: Collection[str]) -> list[Delta
 
 
 def without_uncaptured(deltas: list[Delta], old: Notes, new: Notes) -> list[Delta]:
-    """Without the paths that only seem to come or go, because one side passed over them, and repositories' insides."""
+    """Return the deltas without those inside repositories, and the paths that one side merely did not capture."""
     return [
         delta
         for delta in outside_folders(deltas, new.repositories)

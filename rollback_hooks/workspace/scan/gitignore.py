@@ -33,16 +33,16 @@ _ANY_FOLDERS = "(?:[^/]+/)*"
 
 
 class MalformedPatternError(Exception):
-    """Git lets such a pattern match nothing."""
+    """An error in a pattern. Git lets such a pattern match nothing."""
 
 
 def fold_case(text: str) -> str:
-    """Git folds only ASCII."""
+    """Return the text with only its ASCII letters in lower case, as git folds it."""
     return text.translate(_LOWER_CASE)
 
 
 def to_regex(pattern: str, *, ignore_case: bool) -> str:
-    """For `fullmatch`. With `ignore_case`, the path has to go through `fold_case` first."""
+    """Return a regex for `fullmatch`. With `ignore_case`, the path has to go through `fold_case` first."""
     pieces: list[str] = []
     at = 0
     while at < len(pattern):
@@ -69,7 +69,7 @@ def _character_at(pattern: str, at: int) -> str:
 
 
 def _stars(pattern: str, start: int) -> tuple[str, int]:
-    """Two or more stars cross folders, but only where they are a whole part of the path."""
+    """Return the regex for a run of stars, and its end. Several cross folders if they are a whole path part."""
     rest = pattern[start:].lstrip("*")
     end = len(pattern) - len(rest)
     if end - start > 1 and (start == 0 or pattern[start - 1] == "/"):
@@ -81,7 +81,7 @@ def _stars(pattern: str, start: int) -> tuple[str, int]:
 
 
 def _bracket(pattern: str, at: int, ignore_case: bool) -> tuple[str, int]:
-    """`at` is just behind the opening bracket."""
+    """Return the regex for a bracket expression, and its end. `at` is just behind the opening bracket."""
     negated = _character_at(pattern, at) in "!^"
     if negated:
         at += 1
@@ -114,7 +114,7 @@ def _member(pattern: str, at: int) -> tuple[str, int]:
 
 
 def _without_backtracking(pieces: list[str]) -> str:
-    """What stands between two stars of one name may as well match at its first place, or `*a*a*a*a*b` would hang."""
+    """Return the pieces as one regex. Text between two stars matches at its first place, or `*a*a*a*b` would hang."""
     regex, open_star = "", None
     for piece in pieces:
         if piece == _STAR and open_star is not None:
@@ -183,7 +183,7 @@ class Patterns:
         return [(_any_of([line]), line) for line in self._last_first]
 
     def verdict(self, path: str, name: str, is_folder: bool) -> bool | None:
-        """True if matched, False if matched by a "!" line, None if no line speaks of it."""
+        """Return True if the path is matched, False if a "!" line matches it, and None if no line does."""
         if not path.isascii():
             path, name = _as_bytes(path), _as_bytes(name)
         if self._ignore_case:
@@ -198,7 +198,7 @@ class Patterns:
         )
 
     def reaches_into(self, folder: str) -> bool:
-        """Whether a line spells out a path below this folder."""
+        """Return whether a line spells out a path below this folder."""
         return any(line.lstrip("/").startswith(f"{folder}/") for line in self.lines)
 
 

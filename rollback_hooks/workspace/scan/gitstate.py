@@ -29,7 +29,7 @@ _ALSO_OF_A_WORKTREE = ("gitdir", "commondir", "locked")
 _SHARED_BY_WORKTREES = re.compile(r"HEAD|config|shallow|packed-refs|refs|reftable|logs|info|hooks|objects|worktrees")
 SHARED = ".rollback-hooks-repository"
 SHARED_GIT = f"{SHARED}/.git"
-"""Where a linked worktree's git tree has its repository, which lies outside the worktree."""
+"""The path at which a linked worktree's git tree has its repository, which lies outside the worktree."""
 _CHANGES_WITH_A_REF = re.compile(rf"{re.escape(SHARED_GIT)}(/(refs|reftable|worktrees)(/.*)?)?")
 _ATTEMPTS = 3
 _OVER_BUDGET = "its objects cannot be hard-linked into the store, and copies exceed [capture] max_git_size"
@@ -39,7 +39,7 @@ _CachedEntry = tuple[bytes, tuple[int, int, bytes], bytes]
 
 
 class GitState:
-    """Call it inside the scan's transaction."""
+    """A reader that stores the repositories' files as a tree. Call it inside the scan's transaction."""
 
     def __init__(self, root: Path, store: StoreTables, rules: CaptureRules) -> None:
         self._root = root
@@ -55,7 +55,10 @@ class GitState:
         self._shared_folders: dict[str, bytes] = {}
 
     def has_shared_repository_changed(self) -> bool:
-        """A worktree's watcher misses its repository. But git renames each file into place, which marks its folder."""
+        """Return whether a worktree's repository has changed, which the worktree's watcher cannot see.
+
+        Git renames each file into place, so the times of its folders tell.
+        """
         with suppress(OSError):
             return any(stat_key(os.lstat(path)) != key for path, key in self._shared_folders.items())
         return True
@@ -66,7 +69,9 @@ class GitState:
         return f"{self._root}/{path}"
 
     def capture(self, dot_gits: list[str], *, exact: bool) -> tuple[bytes | None, list[Skipped]]:
-        """Unless `exact`, an index that git has only refreshed counts as unchanged."""
+        """Return the git tree and its problems. Unless `exact`, an index that git only refreshed counts as
+        unchanged.
+        """
         self._exact = exact
         self._record = gitdir.find(self._root) if gitdir.is_linked_worktree(self._root) else None
         dot_gits = [*dot_gits, SHARED_GIT] if self._record else dot_gits
@@ -86,13 +91,15 @@ class GitState:
     def _joined(self, entries: dict[str, Entry], folder_mode: int = stat.S_IFDIR | 0o755) -> bytes:
         """Return one tree that has each entry at its path."""
         inside: dict[str, list[bytes]] = {"": []}
-        for path in sorted({*entries, *(above for each in entries for above in parents(each))}, reverse=True):
+        for path in sorted(
+            {*entries, *(above for entry_path in entries for above in parents(entry_path))}, reverse=True
+        ):
             entry = entries.get(path) or Entry(folder_mode, 0, self._store.trees.put(inside[path]))
             inside.setdefault(split(path)[0], []).append(encode(split(path)[1], *entry))
         return self._store.trees.put(inside[""])
 
     def _entry(self, path: str, objects: str | None = None) -> Entry | None:
-        """`objects` is the part of the path below an object folder."""
+        """Return the entry for a path in a repository. `objects` is the part of the path below an object folder."""
         now = time.time_ns()
         try:
             found = os.lstat(self._on_disk(path))
@@ -213,7 +220,7 @@ class GitState:
 
 
 def _staged(git_folder: str) -> bytes:
-    """`git status` rewrites the index, which is large, without changing this."""
+    """Return a digest of what is staged. `git status` rewrites the large index without changing this."""
     with suppress(GitError):
         if os.path.exists(f"{git_folder}/HEAD") and not any(
             n.startswith("sharedindex.") for n in os.listdir(git_folder)

@@ -23,10 +23,12 @@ class IgnoredIn:
         return rules is None or ignores(rules, path, name, is_folder)
 
     def _rules_in(self, folder: str) -> Rules | None:
-        """None if the folder is ignored as a whole."""
-        unknown = list(takewhile(lambda each: each not in self._folders, chain([folder], parents(folder), [""])))
-        for each in reversed(unknown):
-            self._folders[each] = None if each and self(each, True) else self._read(each)
+        """Return the rules that apply in a folder, or None if the folder is ignored as a whole."""
+        unknown = list(
+            takewhile(lambda ancestor: ancestor not in self._folders, chain([folder], parents(folder), [""]))
+        )
+        for ancestor in reversed(unknown):
+            self._folders[ancestor] = None if ancestor and self(ancestor, True) else self._read(ancestor)
         return self._folders[folder]
 
     def _read(self, folder: str) -> Rules:

@@ -34,8 +34,8 @@ class Index:
             self._repositories.add(path)
 
         self._unwatchable.pop(path, None)
-        # A sidecar becomes a file like any other when its database goes, and hears nothing of that.
-        # Nor does a file hear that there is room for it now.
+        # A sidecar becomes an ordinary file when its database goes, and gets no event for that. Nor does a file get one
+        # when there is room for it again.
         names = [name for name, omission in folder.omitted.items() if omission.reason in ("sidecar", "no-room")]
         names += (name for name, known in special if known[TRAITS] & UNWATCHABLE)
         if unwatchable := [join(path, name) for name in names]:
@@ -51,22 +51,22 @@ class Index:
             self._omitted[path] = omitted
 
     def remove(self, path: str) -> list[str]:
-        """Forget a folder and all below it, and name them."""
+        """Forget a folder and all folders below it, and return their paths."""
         removed = [path]
-        for each in removed:
-            if folder := self.folders.pop(each, None):
-                removed.extend(join(each, name) for name in folder.folders)
-                self.unsaved.add(each)
+        for folder_path in removed:
+            if folder := self.folders.pop(folder_path, None):
+                removed.extend(join(folder_path, name) for name in folder.folders)
+                self.unsaved.add(folder_path)
                 self.access_changed = True
-                self.tally(each)
+                self.tally(folder_path)
         return removed
 
     def omitted(self) -> dict[str, Omission]:
-        return {path: omission for each in self._omitted.values() for path, omission in each.items()}
+        return {path: omission for omissions in self._omitted.values() for path, omission in omissions.items()}
 
     def repositories(self) -> list[str]:
-        """An empty .hg is no repository any more."""
+        """Return the repository folders that are not empty. An empty .hg is no repository any more."""
         return sorted(path for path in self._repositories if self.folders[path].files or self.folders[path].folders)
 
     def unwatchable(self) -> set[str]:
-        return {path for each in self._unwatchable.values() for path in each}
+        return {path for paths in self._unwatchable.values() for path in paths}

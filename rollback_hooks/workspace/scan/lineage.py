@@ -1,4 +1,4 @@
-"""The way back through history from the place that the workspace has reached."""
+"""The way back through history from the undo cursor."""
 
 from collections.abc import Callable, Container, Iterator
 
@@ -10,7 +10,7 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 
 
 def lineage(store: StoreTables) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
-    """The way back from the workspace's place: each checkpoint, the tree to return to, and whether it was a step.
+    """Yield each checkpoint on the way back from the cursor, the tree to return to, and whether it was a step.
 
     A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
     """
@@ -28,7 +28,7 @@ def stops(
     busy: Container[str] = (),
     differs_in_git: Callable[[CheckpointRow], bool] | None = None,
 ) -> Iterator[tuple[CheckpointRow, bytes]]:
-    """The states that `undo` stops at, newest first. Each differs from the one before it.
+    """Yield the states that `undo` stops at, newest first. Each differs from the one before it.
 
     `repositories` are those of the present state. A change inside one is no step, nor is one to a `busy` file.
     """
@@ -36,7 +36,7 @@ def stops(
     for checkpoint, tree, is_step in lineage(store):
         returns_to = returns_to or tree
         if checkpoint.source in STOPS and (differs_in_git or not passed):
-            deltas = [] if passed else [each for each in store.trees.diff(returns_to, last) if each.path not in busy]
+            deltas = [] if passed else [delta for delta in store.trees.diff(returns_to, last) if delta.path not in busy]
             passed = True
             deltas = without_uncaptured(deltas, notes_of(store, checkpoint), Notes(repositories=repositories))
             if work_changes(deltas) or (differs_in_git and differs_in_git(checkpoint)):

@@ -24,7 +24,10 @@ from rollback_hooks.workspace.store.trees import Entry, decode, encode
 def scan_loose(
     store: StoreTables, paths: Collection[str], passed_over: Mapping[str, str], rules: CaptureRules, limits: LooseRules
 ) -> State:
-    """Call it in a transaction. `passed_over` has the reason for each path that is not to be read at all."""
+    """Return the state of some loose paths. Call it in a transaction.
+
+    `passed_over` has the reason for each path that is not to be read at all.
+    """
     scope = sorted(path for path in set(paths) if nearest_covering(split(path)[0], paths) is None)
     scan = _Scan(store, rules, limits, Notes({path: Omission(why) for path, why in passed_over.items()}, scope=scope))
     entries = {path: entry for path in scope if (entry := scan.entry_at(path))}
@@ -57,7 +60,7 @@ class _Scan:
             entry = (
                 self._folder(path, status, passed_over) if stat.S_ISDIR(status.st_mode) else self._file(path, status)
             )
-        self.notes.omitted.update({each: Omission(reason) for each, reason in passed_over.items()})
+        self.notes.omitted.update({omitted: Omission(reason) for omitted, reason in passed_over.items()})
         return entry
 
     def _file(self, path: str, status: os.stat_result) -> Entry | None:
@@ -73,10 +76,10 @@ class _Scan:
         return decode(reading[RECORD] or b"")[1]
 
     def _folder(self, path: str, status: os.stat_result, passed_over: Collection[str]) -> Entry:
-        closed = tuple(each.removeprefix(f"{path}/") for each in passed_over)
+        closed = tuple(omitted.removeprefix(f"{path}/") for omitted in passed_over)
         rules = replace(self._rules, include=(), exclude=(), own_folders=closed, history_files=())
         state = Scanner(Path("/", path), self._store, rules, lambda *_: None, saves_cache=False).scan()
-        self.notes.omitted.update({join(path, inner): each for inner, each in state.notes.omitted.items()})
+        self.notes.omitted.update({join(path, inner): omission for inner, omission in state.notes.omitted.items()})
         self.notes.repositories.extend(join(path, inner).rstrip("/") for inner in state.notes.repositories)
         for table, inner_table in (
             (self.notes.folder_access, state.notes.folder_access),

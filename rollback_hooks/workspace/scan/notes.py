@@ -48,7 +48,7 @@ class Skipped:
 class Omission(NamedTuple):
     reason: str
     stamp: str = ""
-    """Tells later whether a file that we could not keep is still the same. "" means that nobody knows.
+    """A value that tells later whether a file that we could not keep is still the same. It is "" if unknown.
 
     For a folder that held an environment and nothing else, it is that environment's mark.
     """
@@ -60,18 +60,18 @@ class Notes:
     excludes: dict[str, str] = field(default_factory=dict)
     """For each top level, the ignore rules that no .gitignore holds."""
     ignore_case: list[str] = field(default_factory=list)
-    """The top levels whose rules hold in any case."""
+    """The top levels whose rules ignore case."""
     repositories: list[str] = field(default_factory=list)
     """Bare repositories, and folders such as .jj. Their files are captured, but only ever come back all together."""
     scope: list[str] = field(default_factory=list)
     """For loose files, the only paths that were looked at."""
     older_copies: dict[str, int] = field(default_factory=dict)
-    """The busy files whose copy is older than the checkpoint, each with the time that its copy is of."""
+    """The busy files whose copy is older than the checkpoint, each with the time of its copy."""
     folder_access: dict[str, Access] = field(default_factory=dict)
     file_access: dict[str, Access] = field(default_factory=dict)
     """In both, an entry also holds for all below it that has no nearer one. Releases up to 0.2.0 left them empty."""
     root_mode: int = 0
-    """No tree has the mode of the root itself. It is 0 if the root was gone."""
+    """The mode of the root itself, which no tree has. It is 0 if the root was gone."""
 
     def access(self, path: str, *, is_folder: bool) -> Access | None:
         """Return the owner, group and ACLs of a captured path, or None if they were not recorded."""
@@ -84,7 +84,7 @@ class Notes:
         return bool(self.folder_access) and recorded != (later.folder_access, later.file_access, later.root_mode)
 
     def covers(self, path: str) -> bool:
-        """Whether this loose path was looked at."""
+        """Return whether this loose path was looked at."""
         return nearest_covering(path, self.scope) is not None
 
     def omission(self, path: str) -> Omission | None:
@@ -103,7 +103,7 @@ class Notes:
         return [skipped for skipped in self.skipped() if skipped.reason in PROBLEMS]
 
     def joined(self, later: "Notes") -> "Notes":
-        """The notes of a checkpoint that stands for two moments. What either passed over stays safe."""
+        """Return the notes of a checkpoint that stands for two moments. What either of them omitted stays omitted."""
         omitted = self.omitted | later.omitted
         for path in self.omitted.keys() & later.omitted.keys():
             if self.omitted[path] != later.omitted[path]:
@@ -120,7 +120,7 @@ class Notes:
     @classmethod
     def decode(cls, content: bytes) -> "Notes":
         found = json.loads(content)
-        omitted = {path: Omission(*each) for path, each in found["omitted"].items()}
+        omitted = {path: Omission(*omission) for path, omission in found["omitted"].items()}
         ignore_case, repositories, scope = (found.get(key, []) for key in ("ignore_case", "repositories", "scope"))
         folder_access, file_access = (
             {path: Access(*access) for path, access in found.get(key, {}).items()}

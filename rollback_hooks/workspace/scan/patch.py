@@ -67,7 +67,7 @@ def separate_hunks(old: bytes, new: bytes) -> list[bytes]:
 
 
 def without_hunks(old: bytes, new: bytes, numbers: Collection[int]) -> bytes:
-    """`new`, with these of `separate_hunks` as they were in `old`."""
+    """Return `new`, with these of its `separate_hunks` as they were in `old`."""
     old_lines, lines = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
     groups = list(_BoundedMatcher(old_lines, lines).get_grouped_opcodes(3))
     for group in (groups[number] for number in sorted(numbers, reverse=True)):
@@ -105,7 +105,7 @@ def file_header(old_name: str | None, new_name: str | None) -> bytes:
 
 
 def patch(objects: Objects, delta: Delta) -> str:
-    """One path's part of a patch; empty where git has no words for the change, as for a folder."""
+    """Return one path's part of a patch. It is empty if git cannot express the change, as for a folder."""
     return _patch(objects, delta).decode(errors="surrogateescape")
 
 

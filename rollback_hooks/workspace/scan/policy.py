@@ -43,12 +43,12 @@ class CaptureRules:
     own_folders: tuple[str, ...]
     """Our data, where it lies inside the workspace."""
     history_files: tuple[str, ...]
-    """How the names of the agents' own history and cache files begin."""
+    """The prefixes of the names of the agents' own history and cache files."""
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """All that the folders above have to say about a folder's entries."""
+    """The rules that a folder's entries inherit from the folders above."""
 
     fingerprint: bytes = b""
     rules: Rules = ()
@@ -77,7 +77,7 @@ class Policy:
         self.outermost = Scope(repr(rules).encode())
 
     def judge_file(self, scope: Scope, path: str, name: str) -> tuple[str | None, bool]:
-        """Why a file is left out, if it is, and whether git ignores it."""
+        """Return why a file is left out, if it is, and whether git ignores it."""
         ignored = scope.ignored or ignores(scope.rules, path, name, False)
         setting = self._setting(path, name, False)
         if setting is not None:
@@ -91,14 +91,14 @@ class Policy:
         return scope.left_out, ignored
 
     def is_rescued(self, scope: Scope, path: str, reason: str) -> bool:
-        """What git tracks is captured wherever it lies, unless the user excludes it. So is what git may track."""
+        """Return whether a file is captured despite `reason`, as git tracks it or may. The user's `exclude` wins."""
         if reason == "excluded":
             return False
         tracked = self._repositories.tracks(scope.top, path)
         return reason == "rebuildable" if tracked is None else tracked
 
     def approach(self, above: Scope, path: str, name: str) -> Scope:
-        """A folder's scope, as far as its name tells."""
+        """Return a folder's scope, as far as its name tells."""
         if not path:
             return above
         ignored = above.ignored or ignores(above.rules, path, name, True)
@@ -137,12 +137,12 @@ class Policy:
         return reached or self.is_rescued(scope, path, scope.left_out)
 
     def enter(self, scope: Scope, path: str, names: Container[str]) -> Scope:
-        """A folder's scope, now that its entries are known."""
+        """Return a folder's scope, now that its entries are known."""
         folder = f"{self._root}/{path}"
         if path and (reason := self._reason_in(folder, names)):
             return _left_out(scope, reason)
         if path and not scope.included and not scope.left_out:
-            scope = self._heed_marks(scope, path, names)
+            scope = self._without_marked_files(scope, path, names)
             if scope.left_out:
                 return scope
         if scope.repository is None and self._is_repository_folder(scope, path, names):
@@ -175,7 +175,7 @@ class Policy:
                 return not path or not self._repositories.tracks(scope.top, f"{path}/{file}")
         return False
 
-    def _heed_marks(self, scope: Scope, path: str, names: Container[str]) -> Scope:
+    def _without_marked_files(self, scope: Scope, path: str, names: Container[str]) -> Scope:
         """Return the scope with what an environment or a cache in this folder accounts for left out."""
         folder = f"{self._root}/{path}"
         if environment := environment_in(folder, names):
@@ -196,7 +196,7 @@ class Policy:
         return None
 
     def _setting(self, path: str, name: str, is_folder: bool) -> bool | None:
-        """True if the settings include this entry, False if they exclude it."""
+        """Return True if the settings include this entry, False if they exclude it, and otherwise None."""
         if self._include and self._include.verdict(path, name, is_folder):
             return True
         if self._exclude and self._exclude.verdict(path, name, is_folder):

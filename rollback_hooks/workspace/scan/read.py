@@ -59,12 +59,12 @@ class FileReader:
         self._root = root
         self._objects = objects
         self.turn = threading.Lock()
-        """Held by whichever thread uses the database."""
+        """The lock that a thread holds while it uses the database."""
         self._stopped = False
         self._open_here: set[int] = set()
 
     def read(self, files: list[Unread]) -> Generator[list[tuple[Unread, Reading]], None, None]:
-        """Yields batch after batch, each once its content is in the open transaction."""
+        """Yield batch after batch, each once its content is in the open transaction."""
         if files:
             self._open_here = inodes_open_here()
         # For a small file, handing the interpreter from thread to thread costs more than a second core gains.
@@ -126,7 +126,7 @@ class FileReader:
     def _read_database(
         self, path: str, seen: tuple[bytes, str], size: int, rows: list[Packed], flush: Callable[[], None]
     ) -> None:
-        """Its own bytes while nobody writes to it; otherwise a copy that has every committed row."""
+        """Read a database's own bytes while nobody writes to it, and otherwise a copy with every committed row."""
         is_quiet = not seen[1]
         if is_quiet and (stat_key(self._read_file(path, size, rows, flush)), sqlite_files.pending_stamp(path)) == seen:
             return
@@ -144,7 +144,7 @@ class FileReader:
             return os.fstat(descriptor)
 
     def _read_open(self, descriptor: int, size: int, rows: list[Packed], flush: Callable[[], None]) -> None:
-        """Reads as much as the walk saw, so that a file which keeps growing still ends."""
+        """Read only as much as the walk saw, so that reading a file which keeps growing still ends."""
         if size <= CHUNK_SIZE:
             rows.append(pack(_read_fully(descriptor, size)))
             return
@@ -157,10 +157,10 @@ class FileReader:
             rows.append(row)
             unflushed += row.size
 
-    def _chunks(self, descriptor: int, size: int, each: int) -> Iterator[bytes]:
+    def _chunks(self, descriptor: int, size: int, chunk_size: int) -> Iterator[bytes]:
         while size > 0 and not self._stopped and (piece := _read_fully(descriptor, min(size, CHUNK_SIZE))):
             size -= len(piece)
-            yield from (piece[start : start + each] for start in range(0, len(piece), each))
+            yield from (piece[start : start + chunk_size] for start in range(0, len(piece), chunk_size))
 
 
 def _read_fully(descriptor: int, size: int) -> bytes:

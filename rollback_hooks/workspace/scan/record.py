@@ -1,4 +1,4 @@
-"""Give a scanned state its place in history."""
+"""Record a scanned state as a checkpoint."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ STOPS = ("manual", "hook")
 
 @dataclass(frozen=True, slots=True)
 class CheckpointResult:
-    """`created` is False if the latest checkpoint held this state already."""
+    """The result of taking a checkpoint. `created` is False if the latest one held this state already."""
 
     id: str
     created: bool
@@ -35,7 +35,7 @@ class CheckpointResult:
 
 
 class Recorded(NamedTuple):
-    """`created` is False if the latest checkpoint held this state already."""
+    """A recorded state's checkpoint. `created` is False if the latest one held this state already."""
 
     checkpoint: CheckpointRow
     created: bool
@@ -46,7 +46,7 @@ class Recorded(NamedTuple):
 
 
 def record(store: StoreTables, state: State, head: Head, cause: Cause) -> Recorded:
-    """Call it in the transaction of the scan."""
+    """Return the checkpoint of a state, which is added if need be. Call it in the transaction of the scan."""
     latest, place = store.checkpoints.latest(), store.restores.place()
     here = storable(head.branch), storable(head.commit)
     if (

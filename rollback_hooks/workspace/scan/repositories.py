@@ -16,13 +16,13 @@ from rollback_hooks.base.system.paths import join
 
 
 class TrackedPaths:
-    """Paths are relative to the top level. Making one starts git, and raises GitError if git will not say."""
+    """The paths that git tracks, relative to the top level. The constructor runs git, and may raise GitError."""
 
     def __init__(self, top: Path) -> None:
         self._paths = git.ask(top, "ls-files", "-z").split(b"\0")[:-1]
 
     def has(self, path: str) -> bool:
-        """Whether this file is tracked, or anything in this folder."""
+        """Return whether this file is tracked, or anything in this folder."""
         wanted = os.fsencode(path)
         at = bisect.bisect_left(self._paths, wanted)
         return self._paths[at : at + 1] == [wanted] or bool(self.below(path))
@@ -39,21 +39,21 @@ class IgnoreSettings:
     """The rules that hold in a top level before any .gitignore."""
     ignore_case: bool
     stamps: dict[str, str] = field(compare=False)
-    """Of the files that all this came from."""
+    """The stamps of the files that these settings came from."""
 
     def may_have_changed(self) -> bool:
         return any(stamp(path) != seen for path, seen in self.stamps.items())
 
 
 def read_rules(path: str | Path) -> bytes:
-    """An ignore file's content. Git passes over one that it cannot read, and so do we."""
+    """Return an ignore file's content. Git skips one that it cannot read, and so do we."""
     with suppress(OSError):
         return (read_if_present(path) or b"").removeprefix(codecs.BOM_UTF8)
     return b""
 
 
 def read_ignore_settings(top: Path) -> IgnoreSettings:
-    """Where git is missing or cannot read its config, its defaults hold."""
+    """Return a top level's ignore settings. Where git is missing or cannot read its config, its defaults hold."""
     git_folder = gitdir.find(top)
     # Naming the folder makes git read its config whoever owns it. Reading a config runs nothing.
     where = [f"--git-dir={git_folder}"] if git_folder else []
@@ -82,7 +82,7 @@ SAVED_AS = "tracked_paths"
 
 
 @dataclass(slots=True)
-class _Repository:
+class _TopLevel:
     git_folder: str | None
     settings: IgnoreSettings
     index_stamp: str
@@ -94,20 +94,22 @@ class _Repository:
 
 
 class Repositories:
-    """The root and each nested repository. Git is asked what it tracks only for a question that is new to its index."""
+    """The root and each nested repository. Git's answers about tracked paths are cached until its index changes."""
 
     def __init__(self, root: Path, saved: str | None) -> None:
         self._root = root
-        self._known: dict[str, _Repository] = {}
+        self._known: dict[str, _TopLevel] = {}
         self._saved: dict[str, tuple[str, dict[str, bool]]] = json.loads(saved or "{}")
 
     def dump(self) -> str:
-        return json.dumps({top: (each.index_stamp, each.answers) for top, each in self._known.items()})
+        return json.dumps(
+            {top: (repository.index_stamp, repository.answers) for top, repository in self._known.items()}
+        )
 
     def enter(self, top: str) -> IgnoreSettings:
-        """Take note of a top level."""
+        """Register a top level, and return its ignore settings."""
         git_folder = gitdir.find(self._root / top)
-        fresh = _Repository(git_folder, read_ignore_settings(self._root / top), _index_stamp(git_folder))
+        fresh = _TopLevel(git_folder, read_ignore_settings(self._root / top), _index_stamp(git_folder))
         if previous := self._known.get(top):
             self._saved[top] = previous.index_stamp, previous.answers
         index_stamp, answers = self._saved.pop(top, ("", {}))
@@ -119,21 +121,21 @@ class Repositories:
         self._known.pop(top, None)
 
     def excludes(self) -> dict[str, str]:
-        return {top: os.fsdecode(each.settings.excludes) for top, each in self._known.items()}
+        return {top: os.fsdecode(repository.settings.excludes) for top, repository in self._known.items()}
 
     def tops_that_ignore_case(self) -> list[str]:
-        return sorted(top for top, each in self._known.items() if each.settings.ignore_case)
+        return sorted(top for top, repository in self._known.items() if repository.settings.ignore_case)
 
     def warnings(self) -> list[str]:
         return [
             f"Git will not say which files it tracks in {self._root / top}, so build output and dependencies are "
-            f"captured too, within [capture] max_ignored_size. Mend the cause: {shorten(each.refusal, 400)}"
-            for top, each in self._known.items()
-            if each.refusal
+            f"captured too, within [capture] max_ignored_size. Mend the cause: {shorten(repository.refusal, 400)}"
+            for top, repository in self._known.items()
+            if repository.refusal
         ]
 
     def tracks(self, top: str, path: str) -> bool | None:
-        """Whether the repository at `top` tracks this file, or anything in this folder. None if git will not say."""
+        """Return whether the repository at `top` tracks this file or anything in this folder, or None if git fails."""
         repository = self._known[top]
         answer = repository.answers.get(path, repository.earlier_answers.get(path))
         if answer is None:
@@ -142,7 +144,7 @@ class Repositories:
             repository.answers[path] = answer
         return answer
 
-    def _look_up(self, top: str, repository: _Repository, path: str) -> bool | None:
+    def _look_up(self, top: str, repository: _TopLevel, path: str) -> bool | None:
         if not repository.index_stamp:
             return False
         if repository.tracked is None and repository.refusal is None:
@@ -153,7 +155,7 @@ class Repositories:
         return repository.tracked.has(path[len(top) + 1 :] if top else path) if repository.tracked else None
 
     def changed_paths(self) -> set[str]:
-        """The paths that need another look because a repository changed its mind about them."""
+        """Return the paths that need another look, because a repository's index or ignore rules have changed."""
         changed = set()
         for top, repository in self._known.items():
             judges_anew = False

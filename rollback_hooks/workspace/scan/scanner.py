@@ -41,7 +41,7 @@ class State:
 
 
 class Scanner:
-    """Call it inside a transaction, or else use its result only to have a warm cache for the next scan."""
+    """The scanner of one root. Call it in a transaction, unless the scan only serves to warm the cache."""
 
     def __init__(
         self,
@@ -75,7 +75,7 @@ class Scanner:
     def scan(
         self, reported: set[str] | None = None, *, exact_git: bool = False, busy_policy: BusyFilePolicy | None = None
     ) -> State:
-        """Look at everything, or trust that nothing changed but the `reported` paths.
+        """Return the present state. Look at everything, or trust that nothing changed but the `reported` paths.
 
         With `busy_policy`, a busy file may be left at its last copy.
         """
@@ -119,7 +119,7 @@ class Scanner:
             self._save()
 
     def _present_era(self) -> object:
-        """This changes whenever objects that we remember may have left the store."""
+        """Return a value that changes whenever objects that we remember may have left the store."""
         return self._store.database.get("cache_epoch"), self._store.database.rollbacks
 
     def _save(self) -> None:
@@ -132,7 +132,7 @@ class Scanner:
             database.set(SAVED_AS, tracked, self._store.root)
 
     def _walk(self, reported: set[str] | None) -> set[str]:
-        """Returns the folders whose files, or whose folders, may have changed."""
+        """Return the folders whose files or subfolders may have changed."""
         started = time.time_ns()
         walk = Walk(
             self._root, self._rules, self._repositories, self._index, self._progress, self._watching, self.busy_files
@@ -149,7 +149,10 @@ class Scanner:
         return walk.visited | self._withhold() if walk.visited else set()
 
     def _withhold(self) -> set[str]:
-        """Hold ignored files to their limit, largest out first: a .env matters more than a data set."""
+        """Hold ignored files to their limit, and return the folders that this changes.
+
+        The largest are left out first, since a .env matters more than a data set.
+        """
         excess = self._index.ignored_size - self._rules.max_ignored_size
         if excess <= 0 and not self._withholding:
             return set()
@@ -174,7 +177,7 @@ class Scanner:
         return changed
 
     def _refresh_access(self, walk: Walk, started: int) -> None:
-        """A change of owner, group or ACL moves the ctime, so nothing is asked about what has not changed."""
+        """Read the access of what has changed. A change of owner, group or ACL moves the ctime, so it is noticed."""
         folders, busy = self._index.folders, [split(path) for path in self.busy_files.waiting]
         root_access, has_other_ids = folders[""].access.get(cache.ITSELF), False
         for path in sorted(walk.visited):
@@ -223,7 +226,10 @@ class Scanner:
             self._index.tally(path)
 
     def _those_that_fit(self, unread: list[Unread]) -> list[Unread]:
-        """One runaway file must not cost the others their checkpoint. What is written lies in the WAL as well."""
+        """Return the files that fit on the disk, so that one huge file does not cost the others their checkpoint.
+
+        Each needs twice its size, since it is written to the WAL as well.
+        """
         needed = 2 * sum(cache.size_of(file.seen) for file in unread)
         if needed < _FITS_ANYWAY:
             return unread

@@ -43,7 +43,7 @@ class Survey:
 
 
 def is_scratch(path: str) -> bool:
-    """The system's temporary folders and devices, except for a home folder in there."""
+    """Return whether a path lies in the system's temporary folders or devices, and not in a home folder there."""
     if is_within(path, os.path.realpath(Path.home())):
         return False
     return any(is_within(path, folder) for folder in (*_SCRATCH, os.path.realpath(tempfile.gettempdir())))
@@ -51,11 +51,11 @@ def is_scratch(path: str) -> bool:
 
 def is_in_a_cache(path: str) -> bool:
     home = os.path.realpath(Path.home())
-    return any(is_within(path, f"{home}/{each}") for each in _CACHES_IN_THE_HOME_FOLDER.split())
+    return any(is_within(path, f"{home}/{cache}") for cache in _CACHES_IN_THE_HOME_FOLDER.split())
 
 
 def can_be_rebuilt(path: str) -> bool:
-    """Whether this file or folder is, or lies in, a cache or an installed environment."""
+    """Return whether this file or folder is, or lies in, a cache or an installed environment."""
     folders = [Path(path), *Path(path).parents]
     is_cached = is_in_a_cache(path) or any(_is_rebuilt_folder(str(folder)) for folder in folders)
     return is_cached or environment_that_installed(Path(path)) is not None

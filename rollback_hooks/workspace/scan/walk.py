@@ -34,17 +34,17 @@ from rollback_hooks.workspace.scan.policy import TELLING_NAMES, CaptureRules, Po
 from rollback_hooks.workspace.scan.repositories import Repositories
 
 Progress = Callable[[str, int, int | None], None]
-"""Told what is going on, how much of it is done, and how much there is, if that is known."""
+"""A callback that gets what is going on, how much of it is done, and how much there is, if that is known."""
 
 GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-"""What opening a path says when it has vanished or changed type since it was listed."""
+"""The errors from opening a path that has vanished or changed type since it was listed."""
 
 
 class Watching(Protocol):
-    """What tells a scan where to look. It has to watch a folder from before that is listed."""
+    """A watcher that tells a scan where to look. It has to watch a folder from before that is listed."""
 
     def take(self) -> set[str] | None:
-        """The paths that have changed since it was last asked, or None if it does not know."""
+        """Return the paths that have changed since the last call, or None if they are unknown."""
 
     def watch(self, folder: str) -> None: ...
 
@@ -85,7 +85,7 @@ class Walk:
 
     def only(self, reported: Iterable[str]) -> None:
         """Look again at these paths, and at all that is in those which are folders."""
-        wanted = {path for each in reported if (path := self._nearest_known(each)) is not None}
+        wanted = {path for event_path in reported if (path := self._nearest_known(event_path)) is not None}
         if "" in wanted:
             self.everything()
             return
@@ -106,7 +106,7 @@ class Walk:
                 self._remove(path)
 
     def _nearest_known(self, path: str) -> str | None:
-        """The path to look at for an event at `path`; None if it is inside something that we leave out."""
+        """Return the path to look at for an event at `path`, or None if it lies in something that we leave out."""
         above = ""
         for depth, name in enumerate(names := path.split("/"), 1):
             folder = self._index.folders[above]
@@ -269,5 +269,5 @@ class Walk:
 
 
 def _makes_repository(folder: Folder, path: str, rest: list[str]) -> bool:
-    """`git init` makes .git first and its HEAD later, and only that makes the folder a top level."""
+    """Return whether the path is a new .git/HEAD. `git init` makes that after .git, and only it makes a top level."""
     return rest == [".git", "HEAD"] and folder.scope.top != path

@@ -30,7 +30,7 @@ from rollback_hooks.workspace.store.turns import Turns
 
 
 class StoreTables:
-    """An open store: its tables, each behind a small class.
+    """An open store, with one small class for each of its tables.
 
     The tables of checkpoints, turns, calls and restores show one root: the workspace that owns the store, or the
     linked worktree whose key is `root`. Another root of the same store can share the open `database`.
@@ -90,7 +90,7 @@ def size_of_store(folder: Path) -> int:
 
 
 def all_stores() -> list[Path]:
-    """Those in the user's data folder, which are the only ones that can be found."""
+    """Return the stores in the user's data folder, which are the only ones that can be found."""
     return sorted(marker.parent for marker in locations.data_home().glob(f"stores/*/{locations.STORE_MARKER}"))
 
 
@@ -112,7 +112,7 @@ def delete_store(folder: Path) -> None:
 
 
 def owner_of(folder: Path) -> Path | None:
-    """The workspace whose store this is."""
+    """Return the workspace that owns the store in `folder`, or None if there is no store."""
     marker = read_if_present(folder / locations.STORE_MARKER)
     return None if marker is None else Path(os.fsdecode(marker))
 

@@ -11,7 +11,7 @@ class BusyCopy:
     path: str
     next_at: int
     epoch: int | None = None
-    """Nothing keeps a copy's objects. They are still there as long as the store's `cache_epoch` is this."""
+    """No row keeps a copy's objects alive. They still exist as long as the store's `cache_epoch` has this value."""
     key: bytes = b""
     record: bytes | None = None
     traits: int = 0

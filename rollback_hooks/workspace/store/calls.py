@@ -64,17 +64,17 @@ class CallRow:
     owns: list[str] | None
     """Only changes to these files and folders are the call's. None if it may have changed anything."""
     touches: list[Touch]
-    """What it visibly does here. Each path is a slash and the path within the root."""
+    """The paths that the call visibly touches here. Each is a slash followed by the path within the root."""
     runs: list[StoredRun]
     loss: Loss | None
     other_roots: list[Root]
-    """Where else this call is recorded."""
+    """The other roots in which this call is recorded."""
     notes_before: bytes | None
     uncaptured: list[Uncaptured]
-    """Until the call has ended, those that it names. Afterwards, those that it has removed or overwritten."""
+    """The uncaptured paths that the call names or, once it has ended, those that it has removed or overwritten."""
     fingerprint: str
     action: str | None
-    """This is the same for any call that runs this command or makes this edit, in whichever host."""
+    """A hash that is the same for any call that runs this command or makes this edit, in whichever host."""
     status: CallStatus
     task: str | None
     """The host's name for the background task that the call started, or "&" if its command may go on by itself."""
@@ -85,7 +85,7 @@ class CallRow:
     before: int | None
     after: int | None
     agent_process: str | None
-    """The agent's process, as base/agent_process.py names it."""
+    """The agent's process, as agent_process.py names it."""
     last_seen: int | None
     """The last mid-run checkpoint at which the call was known to run."""
     missed_start: bool
@@ -105,7 +105,7 @@ class CallRow:
 
     @property
     def has_changes(self) -> bool:
-        """Whether anything changed while the call ran. The change need not be the call's own."""
+        """Return whether anything changed while the call ran. The change need not be the call's own."""
         return self.before is not None and self.after is not None and self.before != self.after
 
     @property
@@ -136,7 +136,7 @@ _SELECT = f"SELECT {columns_of(CallRow)} FROM calls"
 
 
 CallColumns = dict[str, str | None]
-"""What is known of a call at its start, as the table holds it."""
+"""The columns that are known at the start of a call, encoded as the table holds them."""
 
 
 def encode_call(
@@ -174,11 +174,11 @@ def encode_call(
 
 def _decode_loss(text: str) -> Loss:
     names, commits = json.loads(text)
-    return Loss(names, [LostCommit(*each) for each in commits])
+    return Loss(names, [LostCommit(*commit) for commit in commits])
 
 
 class Calls:
-    """Each list of calls has the newest first."""
+    """The calls of one root. Each list of calls has the newest first."""
 
     def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
@@ -191,10 +191,10 @@ class Calls:
         for row in rows:
             row.update(paths=json.loads(row["paths"]), owns=json.loads(row["owns"]), waited=bool(row["waited"]))
             row.update(missed_start=bool(row["missed_start"]), missed_end=bool(row["missed_end"]))
-            row.update(touches=[Touch(*each) for each in json.loads(row["touches"])])
-            row.update(uncaptured=[Uncaptured(*each) for each in json.loads(row["uncaptured"])])
-            row.update(other_roots=[Root.from_json(each) for each in json.loads(row["other_roots"])])
-            row.update(runs=[StoredRun(*each) for each in json.loads(row["runs"])])
+            row.update(touches=[Touch(*touch) for touch in json.loads(row["touches"])])
+            row.update(uncaptured=[Uncaptured(*uncaptured) for uncaptured in json.loads(row["uncaptured"])])
+            row.update(other_roots=[Root.from_json(root) for root in json.loads(row["other_roots"])])
+            row.update(runs=[StoredRun(*run) for run in json.loads(row["runs"])])
             row.update(loss=row["loss"] and _decode_loss(row["loss"]))
         return [CallRow(**row) for row in rows]
 
@@ -214,7 +214,9 @@ class Calls:
         return self._select(f"{OF_SESSION} AND turn_id IS ?", *session, turn_id)
 
     def with_id(self, session: SessionKey, call_id: str, limit: int = -1) -> list[CallRow]:
-        """There can be several, since some hosts number their calls anew in each turn."""
+        """Return the calls with this id. There can be several, since some hosts number their calls anew in
+        each turn.
+        """
         return self._select(f"call_id = ? AND {OF_SESSION}", call_id, *session, limit=limit)
 
     def with_changes(self, ended_after_checkpoint: int = 0, limit: int = -1) -> list[CallRow]:
@@ -227,8 +229,11 @@ class Calls:
         return bool(self._select("started > ? AND after != before", time_ns, limit=1))
 
     def overlapping(self, call: CallRow) -> list[CallRow]:
-        """A call that never ended counts as still at work, unless its turn has given up on it."""
-        # As two queries, each of which has an index.
+        """Return the calls that ran at the same time as `call`.
+
+        A call that never ended counts as still running, unless its turn has given up on it.
+        """
+        # This is a union of two queries, so that each can use an index.
         still_at_work = f"SELECT seq FROM calls WHERE ended > ? UNION ALL SELECT seq FROM calls WHERE {UNDER_WAY}"
         return self._select(
             f"seq != ? AND started < ? AND seq IN ({still_at_work})",
@@ -243,21 +248,21 @@ class Calls:
         return [other for (root,) in roots for other in Calls(self._database, root).overlapping(call)]
 
     def in_pages(self) -> Iterator[CallRow]:
-        """Yield all calls. They are read in pages, since whoever asks mostly needs only the newest few."""
+        """Yield all calls. They are read in pages, since most callers need only the newest few."""
         older_than = sys.maxsize
         while page := self._select("seq < ?", older_than, limit=50):
             yield from page
             older_than = page[-1].seq
 
     def spanning(self, checkpoint: int) -> list[CallRow]:
-        """The calls that began before this checkpoint, and ended with it or later."""
+        """Return the calls that began before this checkpoint, and ended with it or later."""
         return self._select("before < ? AND after >= ?", checkpoint, checkpoint)
 
     def last_start_of(self, agent: str) -> int | None:
         return next((call.started for call in self._select("agent = ?", agent, limit=1)), None)
 
     def recent_sessions(self) -> list[SessionKey]:
-        """Those that have begun a turn or a call in the last twelve hours."""
+        """Return the sessions that have begun a turn or a call in the last twelve hours."""
         return self.sessions(started_after=time.time_ns() - 12 * 3600 * 10**9)
 
     def sessions(self, started_after: int = 0) -> list[SessionKey]:
@@ -266,13 +271,15 @@ class Calls:
         return [SessionKey(*row) for row in self._database.rows(sql, self._root, started_after)]
 
     def ids_matching(self, unit: Unit, name: str) -> list[tuple[SessionKey, str]]:
-        """Each session and id of this unit for which `name` is a start of the id, or the whole full name."""
+        """Return each session and id of this unit for which `name` is a prefix of the id, or is the full name."""
         column, full_name = f"{unit}_id", "replace(agent, '/', '%2F') || '/' || replace(session_id, '/', '%2F')"
         if unit != "session":
             full_name += f" || '/' || {column}"
         fits = f"root = ?2 AND (instr({column}, ?1) = 1 OR {full_name} = ?1)"
         tables = ("calls",) if unit == "call" else ("calls", "turns")
-        sql = " UNION ".join(f"SELECT DISTINCT agent, session_id, {column} FROM {each} WHERE {fits}" for each in tables)
+        sql = " UNION ".join(
+            f"SELECT DISTINCT agent, session_id, {column} FROM {table} WHERE {fits}" for table in tables
+        )
         rows = self._database.rows(sql, storable(name), self._root)
         return [(SessionKey(agent, session_id), found) for agent, session_id, found in rows]
 

@@ -16,7 +16,7 @@ from rollback_hooks.workspace.store.trees import Delta
 from rollback_hooks.workspace.store.turns import SessionKey
 
 LISTED_PATHS = 20
-"""How many of its changed paths a checkpoint's row names. Finding the rest takes a diff."""
+"""The number of changed paths that a checkpoint's row names. Finding the rest takes a diff."""
 _SHORTEST_SUFFIX = 4
 
 
@@ -31,9 +31,9 @@ class Cause:
     turn_id: str | None = None
     call: int | None = None
     subject: str | None = None
-    """What the id is named after when there is no label. A mid-run checkpoint has none, as its cause may change."""
+    """The text that the id is made from if there is no label. A mid-run checkpoint has none: its cause may change."""
     tool_name: str | None = None
-    """For a tool that has no row in `calls`."""
+    """The name of a tool that has no row in `calls`."""
     dedupe: bool = True
     """Whether the latest checkpoint will do, if it holds the same state."""
 
@@ -46,7 +46,7 @@ class CheckpointRow:
     at: int
     tree: bytes
     base: bytes | None
-    """The tree just before this one in time: the last checkpoint's, or what a restore left. None if it is pruned."""
+    """The previous tree in time: the last checkpoint's, or what a restore left. It is None if that was pruned."""
     notes: bytes
     git: bytes | None
     """A tree with each repository's .git."""
@@ -117,7 +117,7 @@ _FROM_THE_CALL = {
     "command": "calls.command",
 }
 _COLUMNS = ", ".join(
-    f"{_FROM_THE_CALL.get(each.name, f'c.{each.name}')} AS {each.name}" for each in fields(CheckpointRow)
+    f"{_FROM_THE_CALL.get(field.name, f'c.{field.name}')} AS {field.name}" for field in fields(CheckpointRow)
 )
 _SELECT = f"SELECT {_COLUMNS} FROM checkpoints c LEFT JOIN calls ON calls.seq = c.call"
 _LABELLED = """c.seq = (SELECT checkpoint FROM labels JOIN checkpoints ON checkpoints.seq = checkpoint
@@ -142,7 +142,7 @@ def _columns_of_cause(cause: Cause) -> dict[str, object]:
 
 
 class Checkpoints:
-    """Each list of checkpoints has the newest first."""
+    """The checkpoints of one root. Each list of checkpoints has the newest first."""
 
     def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
@@ -220,9 +220,9 @@ class Checkpoints:
         return int(self._database.value("SELECT count(*) FROM checkpoints WHERE root = ?", self._root))
 
     def find(self, name: str, *, by_suffix: bool = True) -> CheckpointRow | None:
-        """By id, `latest`, a pin's name, a label (its newest use), or a unique prefix or suffix of an id.
+        """Return the checkpoint with this id, pin name, label (its newest use), or unique prefix or suffix of an id.
 
-        Each ^ after the name goes one checkpoint back.
+        The name `latest` means the newest. Each ^ after the name goes one checkpoint back.
         """
         stem = name.rstrip("^")
         if found := self._named(name, by_suffix):
@@ -250,7 +250,7 @@ class Checkpoints:
         return self.with_id(only_match(name, [checkpoint_id for (checkpoint_id,) in rows]))
 
     def before(self, checkpoint: CheckpointRow) -> CheckpointRow | None:
-        """It passes over the mid-run checkpoints of the same call, which hold half of what that call did."""
+        """Return the checkpoint before this one, skipping the mid-run ones of its call, which hold unfinished work."""
         own_call = checkpoint.call if checkpoint.phase == "after" else None
         return self._newest("c.seq < ? AND NOT (c.phase IS 'during' AND c.call IS ?)", checkpoint.seq, own_call or -1)
 
@@ -264,7 +264,7 @@ class Checkpoints:
         return found
 
     def searchable_texts(self) -> list[tuple[int, str]]:
-        """Each label, call and prompt, with the checkpoint that it leads to."""
+        """Return each label, call and prompt, with the checkpoint that it leads to."""
         return self._database.rows(_SEARCHABLE_TEXTS)
 
     def add(

@@ -24,11 +24,11 @@ _LARGE_WAL = reserve.SIZE * 3 // 4
 
 
 class NoRoomError(StoreError):
-    """The disk is full, or has failed."""
+    """An error which means that the disk is full, or has failed."""
 
 
 class Database:
-    """One connection. Threads may share it as long as they take turns."""
+    """One connection to a store's database. Threads may share it as long as they take turns."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -39,13 +39,13 @@ class Database:
         # Even a reader has to make the -shm file.
         reserve.spend_if_needed(below=1 << 18)
         self.rollbacks = 0
-        """Counts undone transactions: whoever remembers what it wrote must forget it when this moves."""
+        """The number of transactions that were rolled back. A cache of what was written is stale once this changes."""
         self.has_lost_its_history = False
         """Whether this connection found nothing where there had been checkpoints, and so began anew."""
         self._holds_lock = False
         self._on_commit: list[Callable[[], object]] = []
         if self.writable:
-            self._let_go_if_emptied()
+            self._replace_files_if_emptied()
             # SQLite gives its -wal and -shm files the mode of this one. An existing file is not opened here:
             # closing any descriptor of it would drop the locks of this process's other connections.
             with suppress(FileExistsError):
@@ -57,8 +57,8 @@ class Database:
             self.close()
             raise
 
-    def _let_go_if_emptied(self) -> None:
-        """A process that still has the emptied file open would lock us out. So the new store gets new files."""
+    def _replace_files_if_emptied(self) -> None:
+        """Give an emptied store new files, since a process that still has the old ones open would lock us out."""
 
         def is_emptied() -> bool:
             return os.path.exists(f"{self.path}-wal") and not (self.path.exists() and self.path.stat().st_size)
@@ -66,7 +66,7 @@ class Database:
         if is_emptied():
             with locked(self.folder):
                 if is_emptied():
-                    # It has the newest checkpoints, for whoever finds the database again.
+                    # The WAL has the newest checkpoints, so it is kept in case the database is found again.
                     os.rename(f"{self.path}-wal", stale_name(f"{self.path}-wal"))
                     for suffix in ("-shm", ""):
                         Path(f"{self.path}{suffix}").unlink(missing_ok=True)
@@ -98,16 +98,16 @@ class Database:
             self._migrate_in_memory(stored_format)
         elif stored_format < FORMAT:
             self._migrate()
-        # On macOS, a safety checkpoint that is on the disk in the WAL must be so in the database before the WAL goes.
+        # On macOS, a safety checkpoint that is synced in the WAL must be synced in the database before the WAL goes.
         self.run("PRAGMA checkpoint_fullfsync = ON")
         # Some builds overwrite whatever is deleted, which takes as much room in the WAL as it frees.
         self.run("PRAGMA secure_delete = FAST")
         self.run(f"PRAGMA journal_size_limit = {_LARGE_WAL}")
-        # Digests come in no order, so a first checkpoint writes all over their index. It has to fit.
+        # Digests come in no order, so a first checkpoint writes all over their index, which has to fit in the cache.
         self.run("PRAGMA cache_size = -12000")
 
     def _checked_format(self) -> int:
-        """0 for a store that has no tables yet."""
+        """Return the store's format, or 0 if it has no tables yet. Raise StoreError if the format is too new."""
         stored_format: int = self.value("PRAGMA user_version")
         if stored_format > FORMAT:
             raise StoreError(
@@ -129,7 +129,7 @@ class Database:
                     self.run(statement)
 
     def _migrate_in_memory(self, stored_format: int) -> None:
-        """A sandbox may let us read an old store, but not write it. Its objects are still read from the file."""
+        """Migrate a copy in memory, for a sandbox that may only read an old store. Objects are read from the file."""
         self._connection.close()
         self._connection = self._connect(":memory:")
         self.run("ATTACH ? AS disk", self._address())
@@ -164,14 +164,14 @@ class Database:
         self._connection.close()
 
     def put_off_upkeep(self) -> None:
-        """Moving the WAL into the database syncs the disk. A resident process does that between events."""
+        """Leave the WAL to grow. Moving it into the database syncs the disk, so the service does it between events."""
         self.run("PRAGMA wal_autocheckpoint = 8000")
 
     def catch_up_on_upkeep(self) -> None:
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
 
     def catch_up_if_far_behind(self) -> None:
-        """What lies in the WAL needs as much room again before it can be freed. A full disk has only the reserve."""
+        """Move a large WAL into the database. That needs as much room again, and a full disk has only the reserve."""
         with suppress(FileNotFoundError):
             if os.stat(f"{self.path}-wal").st_size > _LARGE_WAL:
                 self.catch_up_on_upkeep()
@@ -189,7 +189,7 @@ class Database:
         return int(pages * self.value("PRAGMA page_size"))
 
     def give_space_back(self, *, without_a_trace: bool = False) -> None:
-        """Only a rewrite of the whole file is sure to leave no byte of what was deleted."""
+        """Shrink the file. `without_a_trace` rewrites it whole, since only that leaves no byte of what was deleted."""
         if without_a_trace:
             with self.lock():
                 self._run_script("VACUUM")
@@ -210,7 +210,7 @@ class Database:
             raise self._explain(error) from error
 
     def _empty_wal(self, *, waits: bool) -> bool:
-        """While this waits for a reader, every hook waits for the lock."""
+        """Return whether the WAL could be emptied. While this waits for a reader, every hook waits for the lock."""
         self.run(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000 if waits else 0}")
         try:
             return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -233,7 +233,7 @@ class Database:
             raise self._explain(error) from error
 
     def named_rows(self, sql: str, *values: object) -> list[dict[str, Any]]:
-        """Each row by the names of its columns."""
+        """Return each row as a dictionary by column name."""
         try:
             cursor = self._connection.execute(sql, values)
             names = [column[0] for column in cursor.description]
@@ -267,7 +267,7 @@ class Database:
         self.run(f"UPDATE {table} SET {assignments} WHERE seq = ?", *columns.values(), seq)
 
     def get(self, key: str, root: bytes = b"") -> Any:
-        """With `root`, the value is that worktree's own."""
+        """Return a value of the `meta` table. With `root`, it is that worktree's own value."""
         return self.value("SELECT value FROM meta WHERE key = ?", _key_of(key, root))
 
     def set(self, key: str, value: object, root: bytes = b"") -> None:
@@ -282,16 +282,16 @@ class Database:
         return self._holds_lock
 
     def write_stamp(self) -> tuple[object, int, int]:
-        """This changes whenever anyone writes to the store."""
+        """Return a value that changes whenever anyone writes to the store."""
         return self._connection, self._connection.total_changes, self.version_by_others()
 
     def version_by_others(self) -> int:
-        """This changes whenever another connection writes to the store."""
+        """Return a number that changes whenever another connection writes to the store."""
         return int(self.value("PRAGMA data_version"))
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Be the store's only writer, across any number of transactions. May be nested."""
+        """Hold the store's write lock, across any number of transactions. Calls may be nested."""
         if self._holds_lock:
             yield
             return
@@ -306,7 +306,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, under the lock. An inner one joins the outer."""
+        """Run the block as one transaction, under the lock. An inner transaction joins the outer one."""
         if self._connection.in_transaction:
             yield
             return
@@ -339,7 +339,7 @@ class Database:
 
     @contextmanager
     def durable_transaction(self) -> Iterator[None]:
-        """A transaction that is on the disk when it ends, together with all before it."""
+        """Run the block as a transaction that is synced to the disk when it ends, together with all before it."""
         self.run("PRAGMA synchronous = FULL")
         self.run("PRAGMA fullfsync = ON")
         try:
@@ -350,20 +350,20 @@ class Database:
             self.run("PRAGMA synchronous = NORMAL")
 
 
-def _mark_of_history(folder: Path) -> Path:
+def _history_marker(folder: Path) -> Path:
     return data_home() / "histories" / name_for(folder)
 
 
 def has_had_a_history(folder: Path) -> bool:
-    return _mark_of_history(folder).exists() or (folder / "ops.jsonl").exists()
+    return _history_marker(folder).exists() or (folder / "ops.jsonl").exists()
 
 
 def note_that_it_has_a_history(folder: Path) -> None:
-    """Outside the store, so that the deletion of its whole folder is noticed too."""
+    """Record that the store has checkpoints. The marker lies outside it, so that its deletion is noticed too."""
     with suppress(OSError):
-        if not _mark_of_history(folder).exists():
+        if not _history_marker(folder).exists():
             private_folder("histories")
-            _mark_of_history(folder).touch(0o600)
+            _history_marker(folder).touch(0o600)
             reserve.keep()
 
 
@@ -372,7 +372,7 @@ def _key_of(key: str, root: bytes) -> str:
 
 
 def columns_of(row_type: Any) -> str:
-    """A row's dataclass names the columns that are read, so a column that it does not know changes nothing."""
+    """Return the columns that a row's dataclass names. Only those are read, so an unknown column does no harm."""
     return ", ".join(field.name for field in dataclasses.fields(row_type))
 
 

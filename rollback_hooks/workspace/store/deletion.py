@@ -1,4 +1,4 @@
-"""Take rows out of history, so that all which refer to them stay true. Call each method in a transaction."""
+"""Delete rows from history, and keep the rows that refer to them true. Call each method in a transaction."""
 
 import json
 from collections.abc import Callable, Collection
@@ -25,7 +25,11 @@ class Deletion:
         self._restores = restores
 
     def protected_checkpoints(self, calls_started_after: int) -> set[int]:
-        """Pins, the latest and the last good state, the newest safety checkpoints, and those of calls under way."""
+        """Return the checkpoints that pruning must keep.
+
+        They are the pinned ones, the latest, the last good one, the newest safety checkpoints, those of calls under
+        way, and the one from which `undo` starts.
+        """
         seqs = [seq for (seq,) in self._database.rows(_PROTECTED, calls_started_after, self._root, _SAFETY_CHECKPOINTS)]
         return set(filter(None, [*seqs, self._restores.place().checkpoint]))
 
@@ -35,7 +39,7 @@ class Deletion:
 
     def delete_checkpoints(self, checkpoints: Collection[int]) -> None:
         database, seqs = self._database, json.dumps(list(checkpoints))
-        # For each checkpoint that goes, the nearest step before it that stays.
+        # This maps each deleted checkpoint to the nearest step before it that stays.
         survivors = dict(database.rows(f"SELECT seq, parent FROM checkpoints WHERE seq {_AMONG} ORDER BY seq", seqs))
         for seq, parent in survivors.items():
             survivors[seq] = survivors.get(parent, parent)
@@ -61,15 +65,15 @@ class Deletion:
         database.run(f"DELETE FROM checkpoints WHERE seq {_AMONG}", seqs)
 
     def delete_session_records(self, older_than: int) -> None:
-        """Calls and turns stay for as long as a checkpoint is theirs."""
+        """Delete old calls, turns, notices and mail. A call or turn stays as long as a checkpoint refers to it."""
         for table, key, reference in (("calls", "seq", "call"), ("turns", "turn_id", "turn_id")):
             in_use = f"SELECT {reference} FROM checkpoints WHERE {reference} IS NOT NULL"
             self._database.run(f"DELETE FROM {table} WHERE started < ? AND {key} NOT IN ({in_use})", older_than)
         for table in ("notices", "mail"):
             self._database.run(f"DELETE FROM {table} WHERE at < ?", older_than)
 
-    def delete_all_but_the_log_s_entries(self) -> None:
-        """Of a worktree whose checkpoints are gone. What was learnt there still holds for the repository."""
+    def delete_all_but_log_entries(self) -> None:
+        """Delete the rows of a worktree whose checkpoints are gone. Its log entries still hold for the repository."""
         for table in ("calls", "turns", "own_files", "operations", "busy_copies"):
             self._database.run(f"DELETE FROM {table} WHERE root = ?", self._root)
         self._database.run("DELETE FROM meta WHERE key LIKE ?", f"% {self._root.hex()}")

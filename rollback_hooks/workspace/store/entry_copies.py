@@ -14,7 +14,7 @@ class EntryCopies:
         self._root = root
 
     def load(self) -> dict[str, list[str]]:
-        """By each entry's key, in the order in which they were last written."""
+        """Return the lines of each entry by its key, in the order in which they were last written."""
         rows = self._database.rows("SELECT key, entry FROM regressions WHERE root = ? ORDER BY rowid", self._root)
         return {key: json.loads(text) for key, text in rows}
 
@@ -23,7 +23,7 @@ class EntryCopies:
         return [json.loads(text) for (text,) in rows]
 
     def version(self) -> int | None:
-        """A number that changes with every change to the copies."""
+        """Return a number that changes with every change to the copies."""
         version: int | None = self._database.get(_VERSION)
         return version
 

@@ -41,7 +41,7 @@ def is_of_lfs(path: str) -> bool:
 
 
 def name_in(path: str) -> str:
-    """An object file's name here, from its path in a repository."""
+    """Return an object file's name here, from its path in a repository."""
     folder, _, leaf = path.rpartition("/")
     name = f"{'lfs' if is_of_lfs(path) else folder.rpartition('/')[2]}/{leaf}"
     if not NAME.fullmatch(name):
@@ -58,9 +58,12 @@ class GitObjects:
         return os.path.exists(f"{self.folder}/{name}")
 
     def keep(self, source: str, name: str, budget: int) -> bool:
-        """Whether it is here now. Raises FileNotFoundError if git has removed it meanwhile."""
+        """Keep an object file, and return whether that fitted the budget.
+
+        Raise FileNotFoundError if git has removed the file meanwhile.
+        """
         target = self.folder / name
-        if self.has(name) and not self._can_be_mended(source, name):
+        if self.has(name) and not self._discard_if_damaged(source, name):
             return True
         make_folders(target.parent, 0o700)
         try:
@@ -76,16 +79,16 @@ class GitObjects:
             self._own_size = used + size
         return True
 
-    def _can_be_mended(self, source: str, name: str) -> bool:
-        """Removes our copy if a check has found it damaged, and the repository has another."""
-        mark = self._mark(name)
+    def _discard_if_damaged(self, source: str, name: str) -> bool:
+        """Remove our copy if a check has found it damaged and the repository has another. Return whether it went."""
+        mark = self._damage_marker(name)
         if not os.path.exists(mark) or os.path.samefile(source, self.folder / name):
             return False
         self.discard(name)
         mark.unlink()
         return True
 
-    def _mark(self, name: str) -> Path:
+    def _damage_marker(self, name: str) -> Path:
         return self.folder / f"damaged-{name.replace('/', '-')}"
 
     def give_back(self, name: str, folder: int) -> None:
@@ -110,10 +113,10 @@ class GitObjects:
                 yield f"{path.parent.name}/{path.name}", path.stat()
 
     def sizes(self) -> tuple[int, int]:
-        """What git has too, which costs nothing, and what only we have."""
-        found = [each for _, each in self.files()]
-        self._own_size = sum(each.st_size for each in found if each.st_nlink == 1)
-        return sum(each.st_size for each in found) - self._own_size, self._own_size
+        """Return the bytes that are shared with git, which cost nothing, and the bytes that only the store has."""
+        found = [status for _, status in self.files()]
+        self._own_size = sum(status.st_size for status in found if status.st_nlink == 1)
+        return sum(status.st_size for status in found) - self._own_size, self._own_size
 
     def discard(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)
@@ -140,5 +143,5 @@ class GitObjects:
                     digest.update(inflater.decompress(chunk))
         if digest.hexdigest() != expected:
             with suppress(OSError):
-                self._mark(name).touch()
+                self._damage_marker(name).touch()
             raise PreflightError("hash-mismatch", f"the stored git object {name} is damaged")

@@ -12,7 +12,7 @@ _CHECKPOINT_ID = re.compile(r"cp-\d{6}(-[a-z0-9]+)*-[0-9a-f]{4}")
 
 
 def make_checkpoint_id(label: str | None = None) -> str:
-    """An id such as `cp-183544-before-refactor-ed96`: the local time, the label, four random digits."""
+    """Return an id such as `cp-183544-before-refactor-ed96`: the local time, the label and four random digits."""
     slug = re.sub(r"[^a-z0-9]+", "-", (label or "").lower()).strip("-")[:24].strip("-")
     return "-".join(filter(None, ("cp", time.strftime("%H%M%S"), slug, secrets.token_hex(2))))
 
@@ -29,7 +29,7 @@ def make_operation_id() -> str:
 
 
 def only_match(prefix: str, ids: Sequence[str]) -> str | None:
-    """The one id that a prefix stands for, given all that start with it."""
+    """Return the one id that a prefix stands for, given all the ids that start with it."""
     if prefix in ids:
         return prefix
     if len(ids) > 1:

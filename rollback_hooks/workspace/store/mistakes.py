@@ -28,13 +28,16 @@ class Mistakes:
         self._database.run("DELETE FROM mistakes WHERE restore = ?", restore)
 
     def with_any_of(self, actions: list[str]) -> list[MistakeRow]:
-        """Newest first."""
+        """Return the mistakes with any of these actions, newest first."""
         among = "action IN (SELECT value FROM json_each(?))"
         sql = f"SELECT {columns_of(MistakeRow)} FROM mistakes WHERE {among} ORDER BY restore DESC"
         return [MistakeRow(**row) for row in self._database.named_rows(sql, json.dumps(actions))]
 
     def count_a_stop(self, regression: str) -> None:
-        """An entry has a row of its own for this, since it also guards a clone that has none of its restores."""
+        """Count a call that an entry stopped.
+
+        The count has a row of its own, since an entry also guards a clone that has none of its restores.
+        """
         sql = """INSERT INTO mistakes (action, restore, regression, stops) VALUES ('stops of ' || ?1, 0, ?1, 1)
         ON CONFLICT (action, restore) DO UPDATE SET stops = stops + 1"""
         self._database.run(sql, regression)

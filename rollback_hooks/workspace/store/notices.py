@@ -45,7 +45,7 @@ class Mail:
                 self._database.insert("mail", **session._asdict(), at=time.time_ns(), text=storable(text))
 
     def take(self, session: SessionKey) -> list[str]:
-        """Oldest first. What has been taken is not handed out again."""
+        """Return the session's mail, oldest first, and delete it."""
         select = f"SELECT text FROM mail WHERE {OF_SESSION} ORDER BY rowid"
         if not self._database.rows(select, *session):
             return []

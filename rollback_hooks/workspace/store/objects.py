@@ -47,7 +47,7 @@ def pack(content: bytes) -> Packed:
 
 
 def pack_chunks(chunks: Iterable[bytes], stored: Container[bytes] = ()) -> Iterator[Packed]:
-    """The rows of one object, which is the last of them. Those of the chunks that are `stored` already are left out."""
+    """Yield the rows of one object: its chunks, except those that are `stored` already, and last the object."""
     whole, parts, size = hashlib.sha256(), [], 0
     for chunk in chunks:
         parts.append(digest := digest_of(chunk))
@@ -85,7 +85,7 @@ class Objects:
         return b"".join(self.stream(digest))
 
     def stream(self, digest: bytes) -> Iterator[bytes]:
-        """An object's bytes, piece by piece. It is known to be whole only once the last has been taken."""
+        """Yield an object's bytes, piece by piece. The digest is checked only after the last piece."""
         whole = hashlib.sha256()
         for piece in self._pieces(digest, depth=0):
             whole.update(piece)
@@ -104,15 +104,15 @@ class Objects:
         return [digest for (digest,) in self._database.rows("SELECT digest FROM objects ORDER BY rowid")]
 
     def rough_count(self) -> int:
-        """At least as many as there are, without reading the table."""
+        """Return an upper bound on the number of objects, without reading the table."""
         return int(self._database.value("SELECT max(rowid) FROM objects") or 0)
 
     def stored_sizes(self) -> dict[bytes, int]:
-        """About how many bytes each takes in the database, its row included."""
+        """Return about how many bytes each object takes in the database, its row included."""
         return dict(self._database.rows("SELECT digest, length(data) + 100 FROM objects"))
 
     def chunk_lists(self) -> dict[bytes, bytes]:
-        """For each large object, the digests of its chunks in one string of bytes."""
+        """Return, for each large object, the digests of its chunks in one string of bytes."""
         return dict(self._database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
 
     def chunks_of(self, digest: bytes) -> set[bytes]:

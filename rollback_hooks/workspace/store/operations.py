@@ -58,7 +58,7 @@ class Operations:
                 os.close(descriptor)
 
     def delete_the_oldest(self) -> None:
-        """Each type is bounded by itself, so that many checkpoints do not push out the few restores."""
+        """Delete the oldest operations of each type by itself, so that many checkpoints do not push out restores."""
         self._database.run(_DELETE_THE_OLDEST, MOST_OF_EACH_TYPE)
 
     def newest(self, limit: int | None) -> list[Operation]:

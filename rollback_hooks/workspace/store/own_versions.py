@@ -17,7 +17,7 @@ class OwnVersions:
         self._root = root
 
     def is_ours(self, path: str, entry: Entry | None, wiring: Collection[str]) -> bool:
-        """A host's file counts as ours only while it holds our hooks."""
+        """Return whether a file is one of our own. A host's file counts only while it holds our hooks."""
         if entry is None or not entry.is_file:
             return False
         if own_files.is_ours(path):
@@ -30,14 +30,17 @@ class OwnVersions:
         return any(word.encode() in piece for piece in self._objects.stream(entry.digest) for word in words)
 
     def wiring(self) -> set[str]:
-        """The files and folders that `install` has written for some host."""
+        """Return the files and folders that `install` has written for some host."""
         return {os.fsdecode(path) for (path,) in self._database.rows("SELECT path FROM wiring")}
 
     def add_wiring(self, paths: Iterable[str]) -> None:
         self._database.run_many("INSERT OR IGNORE INTO wiring (path) VALUES (?)", [(os.fsencode(p),) for p in paths])
 
     def forget_all_in(self, paths: Collection[str]) -> None:
-        """What was uninstalled on purpose must not come back. Its paths stay known, so no older version does."""
+        """Forget the versions in `paths`, since what was uninstalled on purpose must not come back.
+
+        The paths stay known as wiring, so no older version comes back either.
+        """
         self.forget(path for path in self.newest() if nearest_covering(path, paths) is not None)
 
     def note(self, checkpoint: int, deltas: Iterable[Delta]) -> None:
@@ -52,7 +55,7 @@ class OwnVersions:
             self._database.run_many(f"INSERT OR REPLACE INTO own_files ({columns}) VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def newest(self, since: int = 0) -> dict[str, Entry]:
-        """Of those that were written after the checkpoint `since`."""
+        """Return the newest version of each own file that was written after the checkpoint `since`."""
         sql = "SELECT path, mode, size, digest FROM own_files WHERE root = ? AND checkpoint > ?"
         rows = self._database.rows(sql, self._root, since)
         return {os.fsdecode(path): Entry(*entry) for path, *entry in rows}

@@ -19,7 +19,7 @@ class References:
         return {digest for (digest,) in self._database.rows(sql) if digest}
 
     def state_trees(self) -> set[bytes]:
-        """Every state, of any root, that something refers to."""
+        """Return every state, of any root, that something refers to."""
         present = (restores.place().tree for restores in restores_of_each_root(self._database))
         return self._digests_in(_STATE_TREES).union(filter(None, present))
 
@@ -27,7 +27,7 @@ class References:
         return self._digests_in(_GIT_TREES)
 
     def plain_objects(self) -> set[bytes]:
-        """The objects that a row needs directly, and not through a tree."""
+        """Return the objects that a row needs directly, and not through a tree."""
         return self._digests_in(_PLAIN_OBJECTS)
 
     def replace_state_trees(self, replacements: Mapping[bytes, bytes]) -> None:
@@ -40,7 +40,7 @@ class References:
                 restores.move_to(UndoCursor(place.checkpoint, replacements[place.tree or b""]))
 
     def forget(self, unreadable: Collection[bytes]) -> None:
-        """Have no row but a checkpoint's own refer to these objects."""
+        """Clear every reference to these objects, except a checkpoint's own."""
         digests = [(digest,) for digest in unreadable]
         for table, column in (("checkpoints", "base"), ("calls", "notes_before")):
             self._database.run_many(f"UPDATE {table} SET {column} = NULL WHERE {column} = ?", digests)

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 _OLDEST_SQLITE = (3, 25)
-"""The first with window functions."""
+"""The first version with window functions."""
 
 
 def is_sqlite_new_enough() -> bool:

@@ -1,4 +1,4 @@
-"""The `restores` table, which is the journal, and the place in history that the workspace has reached."""
+"""The `restores` table, which is the journal, and the cursor from which `undo` starts."""
 
 import json
 import time
@@ -34,7 +34,7 @@ class StoredGitChange(TypedDict):
 
 
 class Origin(TypedDict):
-    """Where some work began. Its prompt is looked up, so that a purge of prompts need not reach the journal."""
+    """The turn in which some work began. Its prompt is looked up, so that a purge need not rewrite the journal."""
 
     agent: str
     session_id: str
@@ -72,7 +72,7 @@ class RestoreDetails:
     together: list[list[str]] = field(default_factory=list)
     """For a restore of several roots, each root and its store, in the order of writing. Each has a row like this."""
     lead: list[str] | None = None
-    """If this is not the lead's row, that root. The restore has begun once the lead has its row, which comes last."""
+    """The lead root, if this row is of another. The lead's row is written last, and is the commit marker."""
     origin: Origin | None = None
     lost: list[StoredSkip] = field(default_factory=list)
     makes_root: bool = False
@@ -85,7 +85,7 @@ class RestoreDetails:
     """Whether only some files or hunks of the work were asked for."""
     is_of_latest_changes: bool = False
     at_fault: list[int] | None = None
-    """Once it is logged, those of `calls` that it did not merely sweep along."""
+    """Those of `calls` that belong to the sessions at fault. It is set when the restore is logged."""
 
     @property
     def blamed_calls(self) -> list[int]:
@@ -94,7 +94,7 @@ class RestoreDetails:
 
 @dataclass(frozen=True, slots=True)
 class RestoreRow:
-    """Its trees say all that the restore writes, so any process can finish it."""
+    """A restore in the journal. Its trees say all that the restore writes, so any process can finish it."""
 
     seq: int
     op_id: str
@@ -118,14 +118,16 @@ class RestoreRow:
 @dataclass(frozen=True, slots=True)
 class UndoCursor:
     checkpoint: int | None
-    """Where `undo` starts from."""
+    """The checkpoint from which `undo` starts."""
     tree: bytes | None
     """The workspace as we last knew it."""
 
 
 def _decode(row: dict[str, Any]) -> RestoreRow:
     stored = json.loads(row["details"])
-    details = RestoreDetails(**{each.name: stored[each.name] for each in fields(RestoreDetails) if each.name in stored})
+    details = RestoreDetails(
+        **{field.name: stored[field.name] for field in fields(RestoreDetails) if field.name in stored}
+    )
     row.update(details=details, redone=bool(row["redone"]))
     return RestoreRow(**row)
 
@@ -139,7 +141,7 @@ def restores_of_each_root(database: Database) -> list["Restores"]:
 
 
 class Restores:
-    """Each list of restores has the newest first."""
+    """The restores of one root. Each list of restores has the newest first."""
 
     def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
@@ -161,7 +163,7 @@ class Restores:
         return self._newest("seq = ?", seq)
 
     def get(self, seq: int) -> RestoreRow:
-        """For a caller that holds the lock, and knows that the row is there."""
+        """Return a row that must exist. The caller holds the lock."""
         (row,) = self._select("seq = ?", seq)
         return row
 
@@ -219,7 +221,7 @@ class Restores:
         )
 
     def mark_as_written(self, seq: int, after: bytes, place_after: int | None, details: RestoreDetails) -> None:
-        """The arguments say what was really written, which may be less than what was planned."""
+        """Record what was really written, which may be less than what was planned."""
         text = json.dumps(fields_of(details))
         self._database.update("restores", seq, stage="written", after=after, place_after=place_after, details=text)
 

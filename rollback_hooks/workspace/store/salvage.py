@@ -39,7 +39,7 @@ def copy_readable_rows(damaged: Path, new: Path) -> None:
 
 
 def _rows(source: sqlite3.Connection, table: str) -> Iterator[Any]:
-    """After an error it tries row after row, and then ever larger leaps, until it is past the damage."""
+    """Yield the readable rows of a table. After an error, try row after row, and then ever larger leaps."""
     with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
         yield from source.execute(f"SELECT * FROM {table}")
         return

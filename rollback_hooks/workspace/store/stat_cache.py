@@ -11,12 +11,12 @@ _GIT = "git_cache"
 
 
 def _prefix_of(root: bytes) -> bytes:
-    """No path holds a NUL, so a worktree's rows sort together, and apart from the main workspace's."""
+    """Return the prefix of a worktree's rows. No path holds a NUL, so they sort apart from the main workspace's."""
     return b"\0%b\0" % hashlib.sha256(root).digest()[:6]
 
 
 class StatCache:
-    """Folders and what is known of them are both bytes here. Only the scanner can read the latter."""
+    """The cache of one root. Folders and their data are both bytes here, and only the scanner decodes the data."""
 
     def __init__(self, database: Database, root: bytes) -> None:
         self._database = database
@@ -40,7 +40,9 @@ class StatCache:
         self._database.run_many(sql, rows)
 
     def delete(self, folders: Iterable[bytes]) -> None:
-        self._database.run_many("DELETE FROM stat_cache WHERE folder = ?", [(self._prefix + each,) for each in folders])
+        self._database.run_many(
+            "DELETE FROM stat_cache WHERE folder = ?", [(self._prefix + folder,) for folder in folders]
+        )
 
     def clear_in_all_roots(self) -> None:
         self._database.run("DELETE FROM stat_cache")

@@ -72,13 +72,13 @@ def mode_of(record: bytes) -> int:
 
 
 def starts_like_a_tree(content: bytes) -> bool:
-    """An object does not say what it is."""
+    """Return whether the content looks like a tree. An object does not record its kind."""
     first = _RECORD.match(content)
     return first is not None and stat.S_IFMT(mode_of(first[0])) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
 
 
 def is_same_entry(one: Entry | None, other: Entry | None) -> bool:
-    """Whether two entries agree, leaving aside what is inside a folder."""
+    """Return whether two entries agree, leaving aside what is inside a folder."""
     if one and other and one.is_folder:
         return one.mode == other.mode
     return one == other
@@ -100,7 +100,7 @@ def _subtree(entry: Entry | None) -> bytes:
 
 
 def _runs(records: list[bytes]) -> Iterator[bytes]:
-    """Cut where an entry's digest says so: an edit then moves no other cut, and costs one short run."""
+    """Yield the records in runs that end where a digest says so. An edit then rewrites only one short run."""
     start = 0
     for end in [index for index, record in enumerate(records, 1) if record[-1] < 8] + [len(records)]:
         run = b"".join(records[start:end])
@@ -162,7 +162,7 @@ class Trees:
         return decode(records[at])[1] if at < len(records) and records[at].startswith(prefix) else None
 
     def subtree(self, tree: bytes, path: str) -> bytes:
-        """The tree of the folder at `path`, or the empty one if no folder is there."""
+        """Return the tree of the folder at `path`, or the empty one if no folder is there."""
         if len(self._subtrees) > _REMEMBERED_PLACES:
             self._subtrees.clear()
         unknown = []
@@ -179,7 +179,7 @@ class Trees:
         return ((delta.path, delta.new) for delta in self.diff(EMPTY, tree) if delta.new)
 
     def folders_from_the_bottom(self, tops: Iterable[bytes | None]) -> Iterator[Entry]:
-        """Each folder once, after those in it. What is memoized in this order never nears Python's recursion limit."""
+        """Yield each folder once, after those in it, so that a memoized recursion over them stays shallow."""
         seen: set[Entry] = set()
         pending = [(Entry(stat.S_IFDIR, 0, top), False) for top in tops if top]
         while pending:
@@ -194,7 +194,7 @@ class Trees:
                     pending += [(decode(record)[1], False) for record in inside if stat.S_ISDIR(mode_of(record))]
 
     def diff(self, old: bytes, new: bytes) -> list[Delta]:
-        """Every difference, with a folder before what is in it. Equal folders are not opened."""
+        """Return every difference, with a folder before what is in it. Equal folders are not opened."""
         deltas = []
         pending = [("", old, new)] if old != new else []
         while pending:
@@ -211,7 +211,7 @@ class Trees:
         return sorted(deltas, key=lambda delta: delta.path)
 
     def edit(self, tree: bytes, wanted: Mapping[str, Entry | None]) -> bytes:
-        """A tree with some paths set or removed. Setting a folder sets its mode and leaves its content."""
+        """Return a tree with some paths set or removed. Setting a folder sets its mode and leaves its content."""
         by_folder: defaultdict[str, dict[str, Entry | None]] = defaultdict(dict)
         for path, entry in wanted.items():
             folder, name = paths.split(path)

@@ -13,7 +13,7 @@ OF_SESSION = "agent = ? AND session_id = ?"
 
 
 class SessionKey(NamedTuple):
-    """A session's id is unique only for its agent, and the id of a turn or a call only within its session."""
+    """The key of a session. Its id is unique only for its agent, and a turn's or call's only within the session."""
 
     agent: str
     session_id: str
@@ -32,7 +32,7 @@ class TurnRow:
 
 
 def clip_text(text: str | None) -> str | None:
-    """A prompt or a command as it is stored."""
+    """Return a prompt or a command as it is stored."""
     return storable(text and text[:_LONGEST_TEXT])
 
 
@@ -73,23 +73,24 @@ class Turns:
         return [TurnRow(**row) for row in self._database.named_rows(sql, self._root, time_ns)]
 
     def with_starts(self) -> list[tuple[SessionKey, str | None, int]]:
-        """Each turn that began in this root or made a call in it, with the time at which it first did."""
+        """Return each turn that began in this root or made a call in it, with the time at which it first did."""
         select = "SELECT agent, session_id, turn_id, started FROM {} WHERE root = ?1"
         both = f"{select.format('turns')} UNION ALL {select.format('calls')}"
         sql = f"SELECT agent, session_id, turn_id, min(started) FROM ({both}) GROUP BY agent, session_id, turn_id"
         return [
-            (SessionKey(agent, its_id), turn, at) for agent, its_id, turn, at in self._database.rows(sql, self._root)
+            (SessionKey(agent, session_id), turn, at)
+            for agent, session_id, turn, at in self._database.rows(sql, self._root)
         ]
 
     def searchable_texts(self) -> list[tuple[SessionKey, str | None, str]]:
-        """Each prompt and each call's command, with its turn."""
+        """Return each prompt and each call's command, with its turn."""
         sql = """SELECT agent, session_id, turn_id, prompt FROM turns WHERE root = ?1 AND prompt IS NOT NULL
         UNION ALL SELECT agent, session_id, turn_id, command FROM calls WHERE root = ?1 AND command IS NOT NULL"""
         rows = self._database.rows(sql, self._root)
         return [(SessionKey(agent, session_id), turn_id, text) for agent, session_id, turn_id, text in rows]
 
     def prompt(self, session: SessionKey, turn_id: str | None) -> str | None:
-        """From any root of this store."""
+        """Return a turn's prompt, from any root of this store."""
         sql = f"SELECT prompt FROM turns WHERE {OF_SESSION} AND turn_id = ?"
         prompt: str | None = self._database.value(sql, *session, turn_id)
         return prompt

@@ -20,7 +20,7 @@ def main() -> None:
         seen = None
         # A checkpoint that comes meanwhile starts another such process, which finds the lock taken and exits.
         while try_lock(marker.fileno()) and seen != (
-            latest := [each.checkpoints.latest() for each in store.of_each_root()]
+            latest := [root.checkpoints.latest() for root in store.of_each_root()]
         ):
             seen = latest
             enforce(store, limits)

@@ -39,7 +39,7 @@ def collect(store: StoreTables, *, without_a_trace: bool = False) -> Collected:
                 for root in store.of_each_root():
                     folders = cache.load(root).items()
                     cache.drop(
-                        root, {path for path, each in folders if each.withheld or each.tree not in reach.objects}
+                        root, {path for path, folder in folders if folder.withheld or folder.tree not in reach.objects}
                     )
                 store.operations.append("store.collected", None, {"objects": len(dead) + len(files)})
         # The files go only now, when no cache can still count on them.

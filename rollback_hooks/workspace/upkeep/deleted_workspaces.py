@@ -14,7 +14,7 @@ from rollback_hooks.workspace.upkeep import prune
 from rollback_hooks.workspace.upkeep.collect import collect
 
 _GRACE = 7 * 86400
-"""A workspace that was idle for months can be deleted by accident too, so its history outlasts it by this long."""
+"""The time for which a history outlasts its workspace, since even a long idle one can be deleted by accident."""
 _MISSING_SINCE = "missing-since"
 """A file in the store, with the time at which retention first missed the workspace."""
 

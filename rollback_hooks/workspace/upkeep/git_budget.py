@@ -1,4 +1,7 @@
-"""Each `git gc` leaves its old packs to us alone. Past the budget, the oldest checkpoints keep only their files."""
+"""Hold git's stored objects to their budget.
+
+Each `git gc` leaves its old packs to us alone. Past the budget, the oldest checkpoints keep only their files.
+"""
 
 from functools import cache as memoized
 
@@ -12,7 +15,10 @@ from rollback_hooks.workspace.upkeep.reachable_objects import ReachableObjects
 
 
 def thin_git_history(store: StoreTables, budget: int) -> bool:
-    """History that git itself has lost stays, whatever it costs, until its checkpoints expire."""
+    """Drop the git state of old checkpoints, and return whether any went.
+
+    History that git itself has lost stays, whatever it costs, until its checkpoints expire.
+    """
     own = {
         git_objects.entry_for(name).digest: found.st_size
         for name, found in store.git_objects.files()
@@ -30,19 +36,21 @@ def thin_git_history(store: StoreTables, budget: int) -> bool:
             return False
 
     def repositories(checkpoint: CheckpointRow) -> set[str]:
-        return {path for path, each in notes_of(store, checkpoint).omitted.items() if each.reason == "git"}
+        return {path for path, omission in notes_of(store, checkpoint).omitted.items() if omission.reason == "git"}
 
-    latest = {each.root: each for each in reversed(checkpoints)}
-    present = {key: repositories(each) for key, each in latest.items()}
-    safe = {seq for each in store.of_each_root() for seq in protected_checkpoints(each)}
+    latest = {checkpoint.root: checkpoint for checkpoint in reversed(checkpoints)}
+    present = {key: repositories(checkpoint) for key, checkpoint in latest.items()}
+    safe = {seq for tables in store.of_each_root() for seq in protected_checkpoints(tables)}
     reach, thinned = ReachableObjects(store), []
-    for each in sorted((each for each in checkpoints if each.git), key=lambda each: each.seq not in safe):
-        budget -= sum(own.get(digest, 0) for digest in reach.add([each.git]))
+    for checkpoint in sorted(
+        (checkpoint for checkpoint in checkpoints if checkpoint.git), key=lambda checkpoint: checkpoint.seq not in safe
+    ):
+        budget -= sum(own.get(digest, 0) for digest in reach.add([checkpoint.git]))
         is_only_copy = budget < 0 and (
-            repositories(each) - present[each.root] or (each.head and not git_has(each.head))
+            repositories(checkpoint) - present[checkpoint.root] or (checkpoint.head and not git_has(checkpoint.head))
         )
-        if budget < 0 and each.seq not in safe and not is_only_copy:
-            thinned.append(each.seq)
+        if budget < 0 and checkpoint.seq not in safe and not is_only_copy:
+            thinned.append(checkpoint.seq)
     with store.transaction():
         store.checkpoints.drop_git_state(thinned)
     return bool(thinned)

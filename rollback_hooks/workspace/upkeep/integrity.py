@@ -26,7 +26,7 @@ class Verification:
     ok: bool
     objects: int
     whole: list[str]
-    """Newest first."""
+    """The ids of the undamaged checkpoints, newest first."""
     damaged: list[Damage]
     problems: list[str]
     """What is wrong with the database itself."""
@@ -38,7 +38,7 @@ def verify(store: StoreTables, progress: Progress) -> Verification:
 
     @memoized
     def flaw(entry: Entry) -> tuple[str, str] | None:
-        """The path below `entry` that is damaged, and how."""
+        """Return the path below `entry` that is damaged and the error's code, or None."""
         checked.add(entry.digest)
         progress("Verifying", len(checked), total)
         if git_objects.is_git_object(entry):
@@ -53,7 +53,9 @@ def verify(store: StoreTables, progress: Progress) -> Verification:
         except (PreflightError, StoreError) as error:
             return "", error.code
         # Every entry is checked, even after a flaw, since damage that is never read would go unreported.
-        flaws = [(join(name, found[0]).rstrip("/"), found[1]) for name, each in inside.items() if (found := flaw(each))]
+        flaws = [
+            (join(name, found[0]).rstrip("/"), found[1]) for name, child in inside.items() if (found := flaw(child))
+        ]
         return min(flaws, default=None)
 
     store.trees.forget()
@@ -64,10 +66,10 @@ def verify(store: StoreTables, progress: Progress) -> Verification:
         for folder in store.trees.folders_from_the_bottom(tree for c in checkpoints for tree in (c.tree, c.git)):
             flaw(folder)
         flaws = {
-            each.id: flaw(Entry(stat.S_IFDIR, 0, each.tree))
-            or flaw(Entry(stat.S_IFREG, 0, each.notes))
-            or (flaw(Entry(stat.S_IFDIR, 0, each.git)) if each.git else None)
-            for each in checkpoints
+            checkpoint.id: flaw(Entry(stat.S_IFDIR, 0, checkpoint.tree))
+            or flaw(Entry(stat.S_IFREG, 0, checkpoint.notes))
+            or (flaw(Entry(stat.S_IFDIR, 0, checkpoint.git)) if checkpoint.git else None)
+            for checkpoint in checkpoints
         }
         # The remaining objects are needed only by a restore's journal, or not at all.
         rest = [] if problems else objects.all_digests()
@@ -86,7 +88,7 @@ def verify(store: StoreTables, progress: Progress) -> Verification:
 
 
 def _git_objects(store: StoreTables) -> dict[bytes, str | None]:
-    """What is wrong with each, if anything."""
+    """Return the error code of each git object, or None for a sound one."""
     found: dict[bytes, str | None] = {}
     for name in (name for name, _ in store.git_objects.files() if git_objects.NAME.fullmatch(name)):
         try:

@@ -22,7 +22,7 @@ _Version = tuple[str, bytes]
 
 
 def _large_versions(store: StoreTables) -> Iterator[tuple[_Version, bool]]:
-    """Oldest first, each with whether git ignores it."""
+    """Yield the versions of large files, oldest first, each with whether git ignores it."""
     for root in store.of_each_root():
         last = EMPTY
         for checkpoint in reversed(root.checkpoints.all()):
@@ -34,13 +34,13 @@ def _large_versions(store: StoreTables) -> Iterator[tuple[_Version, bool]]:
 
 
 def _versions(store: StoreTables) -> list[_Version]:
-    """Those of ignored files, and then those of any other file that has a third of the store or more."""
+    """Return the large versions of ignored files, and then of any other file that has a third of the store or more."""
     found, sizes = list(dict.fromkeys(_large_versions(store))), store.objects.stored_sizes()
     parts: defaultdict[str, set[bytes]] = defaultdict(set)
     for (path, digest), is_ignored in found:
         parts[path].update(() if is_ignored else (digest, *store.objects.chunks_of(digest)))
     third = store.database.used_size() / 3
-    filling = {path for path, digests in parts.items() if sum(sizes.get(each, 0) for each in digests) >= third}
+    filling = {path for path, digests in parts.items() if sum(sizes.get(part, 0) for part in digests) >= third}
     ignored = [version for version, is_ignored in found if is_ignored]
     return list(dict.fromkeys(ignored + [version for version, _ in found if version[0] in filling]))
 
@@ -50,11 +50,11 @@ def _versions_in(store: StoreTables, tree: bytes, paths: set[str]) -> set[_Versi
 
 
 def _needed(store: StoreTables, paths: set[str]) -> set[_Version]:
-    """Those of the checkpoints that retention keeps, and of the restores that they belong to."""
+    """Return the versions in the checkpoints that retention keeps, and in the restores that those belong to."""
     trees = set()
     for root in store.of_each_root():
         kept = kept_by_retention(root)
-        trees |= {each.tree for each in root.checkpoints.all() if each.seq in kept} | {
+        trees |= {checkpoint.tree for checkpoint in root.checkpoints.all() if checkpoint.seq in kept} | {
             root.restores.place().tree or EMPTY
         }
         trees |= {tree for row in root.restores.all() if row.safety in kept for tree in (row.before, row.after)}
@@ -62,16 +62,22 @@ def _needed(store: StoreTables, paths: set[str]) -> set[_Version]:
 
 
 def _choose(store: StoreTables, excess: float) -> dict[_Version, int]:
-    """Each with the bytes that it frees. A file's last version stays, as it may be all that is left of that file."""
+    """Return the versions to give up, each with the bytes that it frees.
+
+    A file's last version stays, as it may be all that is left of that file.
+    """
     versions = _versions(store)
     paths, sizes = {path for path, _ in versions}, store.objects.stored_sizes()
     staying = _needed(store, paths) | set(dict(versions).items())
     labelled = {
-        v for each in store.checkpoints.of_all_roots() if each.label for v in _versions_in(store, each.tree, paths)
+        v
+        for checkpoint in store.checkpoints.of_all_roots()
+        if checkpoint.label
+        for v in _versions_in(store, checkpoint.tree, paths)
     }
     users = Counter(part for _, digest in versions for part in (digest, *store.objects.chunks_of(digest)))
     chosen: dict[_Version, int] = {}
-    for version in sorted((each for each in versions if each not in staying), key=lambda each: each in labelled):
+    for version in sorted((found for found in versions if found not in staying), key=lambda found: found in labelled):
         if sum(chosen.values()) >= excess:
             break
         users.subtract(parts := (version[1], *store.objects.chunks_of(version[1])))
@@ -80,7 +86,7 @@ def _choose(store: StoreTables, excess: float) -> dict[_Version, int]:
 
 
 def give_up_old_versions(store: StoreTables, quota: int) -> bool:
-    """Whether there is now something to collect."""
+    """Give up old versions of large files if the store is over its quota. Return whether any went."""
     database = store.database
     if database.used_size() <= quota:
         return False
@@ -109,7 +115,7 @@ def _name_once(store: StoreTables, path: str) -> None:
 
 
 def take_news(store: StoreTables) -> list[str]:
-    """Retention runs in a process of its own, which has nobody to tell."""
+    """Return retention's last message, once. Retention runs in a process of its own, which has nobody to tell."""
     if not (news := store.database.get(_NEWS)):
         return []
     with store.transaction():

@@ -27,15 +27,15 @@ _WORD = re.compile(rb"[\w+/.-]{8,}")
 @dataclass(frozen=True, slots=True)
 class Purged:
     paths: list[str]
-    """Those that were named and stored, and all others that held the same content, and logs that quote a secret."""
+    """The named paths that were stored, all others that held the same content, and logs that quote a secret."""
     versions: int
     checkpoints: int
     git_history: bool
-    """Git has it too, in objects that cannot be edited, so all stored git history goes."""
+    """Whether git has it too. Git's objects cannot be edited, so all stored git history then goes."""
 
 
 class Purge:
-    """Make it and use it under one hold of the store's lock."""
+    """A planned purge. Make it and carry it out under one hold of the store's lock."""
 
     def __init__(self, root: Path, store: StoreTables, paths: list[str]) -> None:
         self._store = store
@@ -48,7 +48,7 @@ class Purge:
         self._is_of_the_log = not (LOG_FILES.isdisjoint(paths) and logs.isdisjoint(self._versions))
         small = (store.objects.read(entry.digest) for entry in self._versions - logs if entry.size <= LARGEST_FILE)
         self.masker = Masker(value for content in small for value in values_in(content))
-        """It knows the secret values of the purged files."""
+        """A masker that knows the secret values of the purged files."""
         self._named_versions = set(self._versions)
         self._versions |= {
             log for log in logs if self.masker.finds_a_value_in(os.fsdecode(store.objects.read(log.digest)))
@@ -58,8 +58,8 @@ class Purge:
         @memoized
         def copies(tree: bytes) -> list[str]:
             entries = trees.entries(tree).items()
-            below = [join(name, path) for name, each in entries if each.is_folder for path in copies(each.digest)]
-            return below + [name for name, each in entries if each.is_file and each.digest in digests]
+            below = [join(name, path) for name, child in entries if child.is_folder for path in copies(child.digest)]
+            return below + [name for name, child in entries if child.is_file and child.digest in digests]
 
         for folder in trees.folders_from_the_bottom(roots):
             copies(folder.digest)
@@ -74,12 +74,12 @@ class Purge:
         self.summary = Purged(
             sorted({path for found in self._doomed.values() for path in found}),
             len(digests),
-            sum(each.tree in self._doomed for each in store.checkpoints.of_all_roots()),
+            sum(checkpoint.tree in self._doomed for checkpoint in store.checkpoints.of_all_roots()),
             self._is_in_git(root),
         )
 
     def _is_in_git(self, root: Path) -> bool:
-        """By the content's name among the kept objects, or by the path in the repository's history."""
+        """Return whether the kept git objects have the content, or the repository's history has the path."""
         objects, blobs = self._store.objects, []
         if not self._store.git_objects.folder.exists():
             return False
@@ -121,14 +121,14 @@ class Purge:
         collect(store, without_a_trace=True)
 
     def _forget_quotations(self) -> None:
-        """A secret was often typed into a prompt or a command first."""
+        """Erase the prompts and commands that quote the files, since a secret was often typed there first."""
         words = {word for entry in self._named_versions for word in self._words(entry)}
         self._store.deletion.erase_quotations(
             lambda text: not words.isdisjoint(_WORD.findall(os.fsencode(text))) or self.masker.finds_a_value_in(text)
         )
 
     def _words(self, entry: Entry) -> list[bytes]:
-        """The words of a file that could be a secret, which plain words of a language cannot."""
+        """Return the words of a file that could be a secret. Short words of only letters cannot."""
         content = self._store.objects.read(entry.digest) if entry.size <= CHUNK_SIZE else b""
         return [word for word in _WORD.findall(content) if len(word) > 12 or not word.isalpha()]
 

@@ -10,7 +10,7 @@ from rollback_hooks.workspace.store.trees import EMPTY, mode_of
 
 
 class ReachableObjects:
-    """Remembers what it has walked, so that going over the store a second time costs only what is new."""
+    """A set of needed objects. It remembers what it has walked, so a second walk costs only what is new."""
 
     def __init__(self, store: StoreTables) -> None:
         self._store = store
@@ -18,7 +18,7 @@ class ReachableObjects:
         self._lists: dict[bytes, bytes] = {}
         self.objects: set[bytes] = set()
         self.broken: set[bytes] = set()
-        """Folders that cannot be read. Nobody knows what they need."""
+        """The folders that cannot be read, so that it is unknown which objects they need."""
         self._load_lists()
 
     def _load_lists(self) -> None:
@@ -32,7 +32,7 @@ class ReachableObjects:
         self.add(trees, references.plain_objects())
 
     def add(self, trees: Iterable[bytes | None], contents: Iterable[bytes] = ()) -> set[bytes]:
-        """Returns the objects that were not needed before."""
+        """Add these trees and objects, and return the objects that were not needed before."""
         found, pending = set(contents), list(filter(None, trees))
         while pending:
             tree = pending.pop()

@@ -32,7 +32,10 @@ class Limits:
 
 
 def run_if_due(store: StoreTables, limits: Limits, source: Source) -> None:
-    """After a new checkpoint. An agent must not wait for it, so it gets a process of its own unless a person asked."""
+    """Run retention after a new checkpoint, if it is due.
+
+    An agent must not wait for it, so it gets a process of its own unless a person asked for the checkpoint.
+    """
     # After a safety checkpoint the restore's target could be the next to go.
     if source == "safety" or not _is_due(store, limits):
         return
@@ -47,7 +50,7 @@ def run_if_due(store: StoreTables, limits: Limits, source: Source) -> None:
 
 
 def _is_due(store: StoreTables, limits: Limits) -> bool:
-    """Cheap enough for every checkpoint: once an hour, or when the store has grown by enough to matter."""
+    """Return whether an hour has passed, or the store has grown by enough to matter. This is cheap."""
     database, used = store.database, store.database.used_size()
     if (last := database.get("retention")) is None:
         note_run(store, size=0)
@@ -64,9 +67,9 @@ def note_run(store: StoreTables, size: int | None = None) -> None:
 
 
 def expired(store: StoreTables, limits: Limits) -> list[CheckpointRow]:
-    old = [each for root in store.of_each_root() for each in prune.by_idleness(root, limits.max_age)]
+    old = [checkpoint for root in store.of_each_root() for checkpoint in prune.by_idleness(root, limits.max_age)]
     excess = prune.over_quota(store, limits.max_size) if store.database.used_size() > limits.max_size else []
-    return sorted({each.seq: each for each in old + excess}.values(), key=lambda each: -each.seq)
+    return sorted({row.seq: row for row in old + excess}.values(), key=lambda row: -row.seq)
 
 
 def enforce(store: StoreTables, limits: Limits) -> None:
@@ -90,14 +93,18 @@ def enforce(store: StoreTables, limits: Limits) -> None:
 
 
 def _expire_loose_files() -> None:
-    """Their store may never be used again, and its latest checkpoint is no state of anything worth keeping."""
+    """Delete old checkpoints of loose files, even the latest. Their store may never be used again."""
     if not locations.has_store(LOOSE):
         return
     max_age = config.load(None).config.retention.max_age
     with suppress(StoreError), closing(StoreTables(locations.store_for(LOOSE))) as store:
         with store.transaction():
             checkpoints = [] if store.restores.unfinished() else store.checkpoints.all()
-            old = [each for each in checkpoints if each.pin is None and each.at / 1e9 < time.time() - max_age]
+            old = [
+                checkpoint
+                for checkpoint in checkpoints
+                if checkpoint.pin is None and checkpoint.at / 1e9 < time.time() - max_age
+            ]
             prune.remove(store, old)
         prune.delete_old_session_records(store, max(max_age, _HOUR * 24))
         if old:
@@ -105,7 +112,7 @@ def _expire_loose_files() -> None:
 
 
 def _share_the_disk(total: int) -> None:
-    """The stores that have lain idle longest give up their history first."""
+    """Hold all stores together to `total`. Those that have been idle longest give up their history first."""
     sizes = {folder: size_of_store(folder) for folder in all_stores()}
     if sum(sizes.values()) <= total:
         return

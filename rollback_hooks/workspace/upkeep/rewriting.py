@@ -10,16 +10,16 @@ from rollback_hooks.workspace.store import StoreTables
 
 
 def take_out(store: StoreTables, doomed: Mapping[bytes, list[str]], reason: str) -> None:
-    """Call it in a transaction. `doomed` has the paths for each state's tree."""
+    """Remove paths from stored states. `doomed` has the paths for each state's tree. Call it in a transaction."""
     # The file is noted as passed over, or a restore would delete the file for being absent.
     checkpoints = store.checkpoints.of_all_roots()
     # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
-    variants = [(each.parent, each.base) for each in checkpoints]
+    variants = [(checkpoint.parent, checkpoint.base) for checkpoint in checkpoints]
     variants += [(place.checkpoint, place.tree) for place in (root.restores.place() for root in store.of_each_root())]
     gone: defaultdict[int | None, list[str]] = defaultdict(list)
-    for seq, tree in [*((each.seq, each.tree) for each in checkpoints), *variants]:
+    for seq, tree in [*((checkpoint.seq, checkpoint.tree) for checkpoint in checkpoints), *variants]:
         gone[seq] += doomed.get(tree or b"", [])
-    for checkpoint in (each for each in checkpoints if gone[each.seq]):
+    for checkpoint in (row for row in checkpoints if gone[row.seq]):
         notes = notes_of(store, checkpoint)
         notes = replace(notes, omitted=notes.omitted | dict.fromkeys(gone[checkpoint.seq], Omission(reason)))
         store.checkpoints.set_notes(checkpoint.seq, store.objects.put(notes.encode()))

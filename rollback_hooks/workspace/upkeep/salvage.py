@@ -25,13 +25,16 @@ from rollback_hooks.workspace.upkeep.rewriting import take_out
 
 
 def write_out_orphans(store: StoreTables, folder: Path) -> int:
-    """Each stored folder that nothing refers to gets a number, oldest first, and the files that are new in it."""
+    """Write out the stored folders that nothing refers to, and return the number of files.
+
+    Each folder gets a number, oldest first, and holds the files that are new in it.
+    """
     reach = ReachableObjects(store)
     reach.add_everything()
     chunks = {part for data in store.objects.chunk_lists().values() for part in parts_of(data)}
     orphans = [digest for digest in store.objects.oldest_first() if digest not in reach.objects]
     trees: dict[bytes, dict[str, Entry]] = {}
-    for digest in (each for each in orphans if each not in chunks):
+    for digest in (orphan for orphan in orphans if orphan not in chunks):
         with suppress(PreflightError):
             if starts_like_a_tree(next(store.objects.stream(digest))):
                 trees[digest] = store.trees.entries(digest)
@@ -69,7 +72,7 @@ class Salvaged:
     store: Path
     checkpoints: int
     damaged_paths: list[str]
-    """Some checkpoints now lack these, and know it."""
+    """The paths that some checkpoints now lack, and list as damaged."""
     lost_and_found: Path | None
     """A folder with the files whose checkpoints are gone."""
 
@@ -102,7 +105,7 @@ def _leave_out_the_damage(store: StoreTables) -> list[str]:
 
     @memoized
     def damaged(entry: Entry) -> list[str]:
-        """The paths below it, or "" for itself."""
+        """Return the damaged paths below an entry, or [""] if it is damaged itself."""
         try:
             if git_objects.is_git_object(entry):
                 if entry.mode == git_objects.KEPT:
@@ -112,7 +115,7 @@ def _leave_out_the_damage(store: StoreTables) -> list[str]:
             inside = store.trees.entries(entry.digest) if entry.is_folder else {}
         except (PreflightError, KeyError):
             return [""]
-        return [join(name, path).rstrip("/") for name, each in inside.items() for path in damaged(each)]
+        return [join(name, path).rstrip("/") for name, child in inside.items() for path in damaged(child)]
 
     def in_tree(tree: bytes) -> list[str]:
         return damaged(Entry(stat.S_IFDIR, 0, tree))
@@ -125,8 +128,17 @@ def _leave_out_the_damage(store: StoreTables) -> list[str]:
     with store.transaction():
         checkpoints = store.checkpoints.of_all_roots()
         # Without its notes, a checkpoint cannot tell a file that was absent from one that it passed over.
-        prune.remove(store, [each for each in checkpoints if in_tree(each.tree) == [""] or not is_readable(each.notes)])
-        store.checkpoints.drop_git_state([each.seq for each in checkpoints if each.git and in_tree(each.git)])
+        prune.remove(
+            store,
+            [
+                checkpoint
+                for checkpoint in checkpoints
+                if in_tree(checkpoint.tree) == [""] or not is_readable(checkpoint.notes)
+            ],
+        )
+        store.checkpoints.drop_git_state(
+            [checkpoint.seq for checkpoint in checkpoints if checkpoint.git and in_tree(checkpoint.git)]
+        )
         unreadable = {tree for tree in store.references.state_trees() if in_tree(tree) == [""]}
         unreadable |= {tree for tree in store.references.git_trees() if in_tree(tree)}
         unreadable |= {digest for digest in store.references.plain_objects() if not is_readable(digest)}

@@ -17,7 +17,7 @@ from rollback_hooks.workspace.store.trees import Delta, is_same_entry
 
 @dataclass(frozen=True, slots=True)
 class AccessPlan:
-    """A path that is not `known` keeps the access of what it replaces, or else gets that of any new file."""
+    """The access to restore. A path that is not `known` keeps that of what it replaces, or gets any new file's."""
 
     known: dict[str, Access] = field(default_factory=dict)
     doubtful: set[str] = field(default_factory=set)

@@ -31,7 +31,7 @@ MOST_SYNCS = 200
 """Beyond this many paths, one sync of the whole disk is quicker."""
 
 
-class _NotOurs(Exception):
+class _UnsavedContentError(Exception):
     """The disk holds something that the safety checkpoint does not."""
 
 
@@ -92,15 +92,15 @@ class _Writer:
         self._syncs_each = syncs_each
 
     def write(self, before: bytes, deltas: list[Delta]) -> list[Skipped]:
-        sealed = self._sealed_folders(before, deltas)
-        for delta in sealed:
-            with suppress(OSError, _NotOurs):  # If this matters, the writes inside will say so.
+        read_only = self._read_only_folders(before, deltas)
+        for delta in read_only:
+            with suppress(OSError, _UnsavedContentError):  # If this matters, the writes inside will say so.
                 self._open_up(delta.path)
         steps: list[tuple[Callable[[Delta], None], Delta]] = [
             *((self._remove, delta) for delta in reversed(deltas) if _changes_kind(delta)),
             *((self._put, delta) for delta in deltas if delta.new),
         ]
-        folders = {delta.path: delta for delta in (*sealed, *deltas)}
+        folders = {delta.path: delta for delta in (*read_only, *deltas)}
         # Modes come last and from the inside out, since one may forbid all writing below it.
         for _, delta in sorted(folders.items(), reverse=True):
             if delta.new and delta.new.is_folder:
@@ -111,15 +111,15 @@ class _Writer:
         return [skipped for _, skipped in sorted((self._narrowed | self._failed).items())]
 
     def sync_folders(self, deltas: list[Delta]) -> None:
-        """A rename, a removal or a new mode is on the disk only once the folder has been synced."""
+        """Sync the changed folders, since a rename, a removal or a new mode is on the disk only after that."""
         folders = {split(delta.path)[0] for delta in deltas}
         for path in sorted(folders.union(delta.path for delta in deltas if delta.new and delta.new.is_folder)):
             with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 folder, name = self._disk.at(path)
                 sync_path(name, folder)
 
-    def _sealed_folders(self, before: bytes, deltas: list[Delta]) -> list[Delta]:
-        """The folders on our way that were read-only when the plan was made."""
+    def _read_only_folders(self, before: bytes, deltas: list[Delta]) -> list[Delta]:
+        """Return the folders above the deltas that were read-only when the plan was made."""
         above = sorted({folder for delta in deltas for folder in parents(delta.path)})
         found = ((path, self._store.trees.find(before, path)) for path in above)
         return [Delta(path, e, e) for path, e in found if e and e.is_folder and ~e.mode & stat.S_IRWXU]
@@ -129,7 +129,7 @@ class _Writer:
             return
         try:
             step(delta)
-        except _NotOurs:
+        except _UnsavedContentError:
             detail = "left alone, as no checkpoint holds what is there now"
             self._failed[delta.path] = Skipped(delta.path, "changed", detail)
         except OSError as error:
@@ -152,7 +152,7 @@ class _Writer:
             self._drop_sidecars(path, old)
             os.unlink(name, dir_fd=folder)
         else:
-            raise _NotOurs
+            raise _UnsavedContentError
 
     def _put(self, delta: Delta) -> None:
         path, old, new = delta
@@ -173,7 +173,7 @@ class _Writer:
             there = self._disk.entry(path, old, new)
             if there != new:
                 if there not in (None, old):
-                    raise _NotOurs
+                    raise _UnsavedContentError
                 if there:
                     self._drop_sidecars(path, there)
                 if new.size % PAGE == 0 and self._disk.is_database(join(split(path)[0], temporary)):
@@ -184,7 +184,7 @@ class _Writer:
                 os.unlink(temporary, dir_fd=folder)
 
     def _drop_sidecars(self, path: str, present: Entry) -> None:
-        """The main file first gets every row, so that the database is whole wherever this is interrupted."""
+        """Remove a database's sidecars. The main file first gets every row, so an interruption leaves it whole."""
         if path in self._disk.corrupt:
             self._set_sidecars_aside(path)
         if present.size % PAGE or not self._disk.is_database(path):
@@ -198,7 +198,7 @@ class _Writer:
                 os.unlink(sidecar, dir_fd=folder)
 
     def _set_sidecars_aside(self, path: str) -> None:
-        """No checkpoint holds these, and SQLite would play them into whichever database has that name."""
+        """Rename a database's sidecars. No checkpoint holds them, and SQLite would replay them into the new file."""
         folder, _ = self._disk.at(path)
         for sidecar in self._disk.sidecar_names(path):
             with suppress(FileNotFoundError):
@@ -252,5 +252,5 @@ class _Writer:
     def _folder_mode(self, path: str) -> int:
         found = self._disk.status(path)
         if found is None or not stat.S_ISDIR(found.st_mode):
-            raise _NotOurs
+            raise _UnsavedContentError
         return found.st_mode

@@ -43,7 +43,7 @@ class Disk:
             self._open = None
 
     def at(self, path: str) -> tuple[int, str]:
-        """A descriptor of the folder that holds `path`, good until the next call, and the name in it."""
+        """Return a descriptor of the folder that holds `path`, good until the next call, and the name in it."""
         folder, name = split(path)
         if self._open is None or self._open[0] != folder:
             self._close()
@@ -70,7 +70,7 @@ class Disk:
         return read_access(str(self._root / path)) if is_alike else None
 
     def has_pending_rows(self, path: str) -> bool:
-        """Whether this is a database whose main file is not all of it."""
+        """Return whether this is a database whose main file is not all of it."""
         return bool(sqlite_files.pending_stamp(self._root / path)) and sqlite_files.is_database(self._root / path)
 
     def is_database(self, path: str) -> bool:
@@ -80,7 +80,7 @@ class Disk:
         return [split(path)[1] + ending for ending in sqlite_files.sidecar_endings(self._root / path)]
 
     def entry(self, path: str, *candidates: Entry | None) -> Entry | None:
-        """What is there now. A file is read only if its size says that it could be one of the candidates."""
+        """Return the entry that is on disk now. A file is read only if its size matches one of the candidates."""
         found = self.status(path)
         if found is None:
             return None

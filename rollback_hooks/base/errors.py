@@ -1,4 +1,4 @@
-"""Every failure that a user can mend. A message is one line, and says what to do."""
+"""The failures that a user can mend. Each message is one line, and says what to do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class RollbackError(Exception):
 
 
 class UsageError(RollbackError):
-    """An argument makes no sense."""
+    """An argument is invalid."""
 
     code = "usage"
     exit_code = 2
@@ -73,7 +73,7 @@ class PreflightError(RollbackError):
 
 
 class RefusedError(RollbackError):
-    """We could do it, and chose not to."""
+    """The operation is possible, but we refuse to do it."""
 
     code = "refused"
     exit_code = 4
@@ -96,7 +96,7 @@ class ConflictError(RefusedError):
 
 
 def describe(error: BaseException) -> str:
-    """Any exception as one line."""
+    """Return a one-line description of any exception."""
     if isinstance(error, RollbackError):
         text = str(error)
     elif isinstance(error, OSError) and error.strerror:

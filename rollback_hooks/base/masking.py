@@ -10,7 +10,7 @@ MASK = "•••"
 
 Span = tuple[int, int]
 
-_SHAPES = rf"""(?x) {secrets.PRIVATE_KEY} (?s: .*?-----END[A-Z0-9 ]+----- | .* )
+_KEYS_AND_TOKENS = rf"""(?x) {secrets.PRIVATE_KEY} (?s: .*?-----END[A-Z0-9 ]+----- | .* )
     | {secrets.TOKEN} [\w-]*
     | (?<![\w-]) (?: eyJ[\w-]{{8,}}\.[\w-]{{8,}}\.[\w-]* | [sr]k_test_\w{{16,}} | ya29\.[\w-]{{20,}} )
     | (?<=hooks\.slack\.com/services/) [\w/]{{20,}}"""
@@ -27,14 +27,16 @@ _CREDENTIAL_ARGUMENT = rf"""(?x) (?<![\w-]) (?:
     | (?i: authorization["']?:[ ]*["']?(?:bearer|basic|token)[ ] | bearer[ ](?=[\w.-]*\d) )
     | (?i: (?:identified[ ]by|with[ ]password)[ ] ) (?=') ) {_VALUE}"""
 _EXPRESSION = r"[<>{(\[-]|\$\w+(?:$|[/\[]|->)|[A-Za-z_][\w.]*[(\[]"
-_SAID_OF_A_PASSWORD = r"wrong|missing|empty|invalid|incorrect|correct|right|unknown|set|unset|gone|lost|weak|[a-z]+ed"
+_WORDS_THAT_DESCRIBE_A_PASSWORD = (
+    r"wrong|missing|empty|invalid|incorrect|correct|right|unknown|set|unset|gone|lost|weak|[a-z]+ed"
+)
 _ENTITIES = {"<": "|&lt;", "&": "|&amp;"}
 _SHORTEST_VALUE = 4
 _LONGEST_WORD = 12
 
 
 class Masker:
-    """Masks the given values, credentials in URLs, what is assigned to a secret's name, and tokens."""
+    """A masker hides the given values, credentials in URLs, values assigned to a secret's name, and tokens."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._values = {
@@ -42,7 +44,7 @@ class Masker:
             for value in values
             if len(value) >= _SHORTEST_VALUE and not secrets.is_ordinary(value)
         }
-        """Each value has its longest part that no escaping changes, which is quick to search for."""
+        """The values, each mapped to its longest part that no escaping changes. That part is quick to search for."""
 
     def mask(self, text: str) -> str:
         return _replace(text, [*self._spans_of_values(text), *_spans_by_form(text)])
@@ -55,7 +57,7 @@ class Masker:
         return any(self._spans_of_values(text))
 
     def with_secrets_in(self, *texts: str) -> "Masker":
-        """Return a masker that also has the values which these texts give away by their form."""
+        """Return a masker that also hides the secrets which can be recognised by their form in these texts."""
         return Masker([*self._values, *(value for text in texts for value in secrets_by_form(text))])
 
     def _spans_of_values(self, text: str) -> Iterator[Span]:
@@ -84,7 +86,7 @@ def _any_spelling(value: str) -> str:
 
 
 def _spans_by_form(text: str) -> Iterator[Span]:
-    yield from (found.span() for found in re.finditer(_SHAPES, text))
+    yield from (found.span() for found in re.finditer(_KEYS_AND_TOKENS, text))
     for found in re.finditer(_URL_CREDENTIALS, text):
         if found["password"] and not re.fullmatch(r"\$[A-Z_]+|\$?\{.*\}|<.*>|%s", found["password"]):
             yield found.span("password")
@@ -119,13 +121,13 @@ def _assigns_a_secret(found: re.Match[str]) -> bool:
     name, sign, (start, end) = found["name"], found["sign"], _span_of_value(found)
     if sign.isspace() and not name.startswith("--") and not re.search(r"(?i)password$|_key$", name):
         return False
-    value, is_certain = found.string[start:end], secrets.names_a_secret(name)
+    value, is_secret_name = found.string[start:end], secrets.names_a_secret(name)
     if secrets.is_ordinary(value):
         return False
     if found["bare"] and re.match(_EXPRESSION, value) and not secrets.looks_generated(value):
         return False
     is_a_variable = sign == "=" and name.isupper()
-    if not is_certain:
+    if not is_secret_name:
         return secrets.looks_generated(value) or (is_a_variable and name in ("TOKEN", "PASS"))
     if is_a_variable or (found["quoted"] and not sign.isspace()):
         return True
@@ -144,7 +146,7 @@ def _is_a_word_given_as_a_password(found: re.Match[str], word: str) -> bool:
     if is_code or found["bare"].endswith((",", ")", "}")) or (sign == " = " and re.search("token|key", name)):
         return False
     ends_the_clause = re.match(r"[.;\"']?[ \t\r]*(?:\n|#|$)|[.;]", found.string[found.start("bare") + len(word) :][:80])
-    return sign == "=" or (bool(ends_the_clause) and not re.fullmatch(_SAID_OF_A_PASSWORD, word))
+    return sign == "=" or (bool(ends_the_clause) and not re.fullmatch(_WORDS_THAT_DESCRIBE_A_PASSWORD, word))
 
 
 def _replace(text: str, spans: Iterable[Span]) -> str:

@@ -1,4 +1,4 @@
-"""What a secret looks like: by its file's name, by the name that it is given, or by its own shape."""
+"""Recognise a secret by its file's name, by the name that it is assigned to, or by its own form."""
 
 import re
 
@@ -11,7 +11,7 @@ _FILE_NAMES = re.compile(
 
 # The patterns below are compiled on first use, since a hook imports this module and needs none of them.
 PRIVATE_KEY = r"-----BEGIN[A-Z0-9 ]{0,40}PRIVATE\ KEY"
-# A token starts a word: there is "sk-" in "task-queue".
+# A token must start a word, or the "sk-" in "task-queue" would match.
 TOKEN = r"""(?<![\w-]) (?: sk-(?=[A-Za-z_-]{0,200}\d)[\w-]{20} | [sr]k_live_\w{16} | gh[pousr]_\w{30}
     | github_pat_\w{30} | glpat-[\w-]{20} | xox[abprs]-[\w-]{10} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{35}
     | npm_[A-Za-z0-9]{36} | hf_[A-Za-z0-9]{30} | pypi-Ag[\w-]{30} | whsec_\w{24} | SG\.[\w-]{20,}\.[\w-]{20} )"""
@@ -57,13 +57,13 @@ def _has_word(name: str, pattern: str) -> bool:
 
 
 def is_ordinary(value: str) -> bool:
-    """Return whether a value gives nothing away under any name: a flag, a port, a path, a variable or a placeholder."""
+    """Return whether a value is harmless under any name: a flag, a port, a path, a variable or a placeholder."""
     is_a_path = re.fullmatch(_PATH, value) is not None and not looks_generated(value)
     return is_a_path or re.fullmatch(_ORDINARY_VALUE, value) is not None
 
 
 def looks_generated(value: str) -> bool:
-    """Return whether a value has a part that is no word, number or version, as "Tr0ub4dor" and a hash are."""
+    """Return whether a value has a part that is not a word, number or version, such as "Tr0ub4dor" or a hash."""
     for part in re.findall(r"[A-Za-z\d]{8,}", value):
         if re.fullmatch(r"[a-z]*(?:[A-Z][a-z]{2,}\d{0,3}){3,}", part):
             continue  # It is a name in camel case.

@@ -1,4 +1,4 @@
-"""Other people's text, made safe for a terminal or the database; amounts, as people write them."""
+"""Make untrusted text safe for a terminal or the database, and parse and format sizes, durations and times."""
 
 import re
 from contextlib import suppress
@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from rollback_hooks.base.errors import UsageError
 
-# Controls, line separators, direction overrides, and the surrogates that stand for bytes that are not UTF-8.
+# This matches controls, line separators, direction overrides, and the surrogates that stand for non-UTF-8 bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _BYTES = {"b": 1} | {
@@ -17,12 +17,12 @@ _BYTES = {"b": 1} | {
 
 
 def printable(text: str, keep: str = "") -> str:
-    """Text that cannot drive a terminal or start a new line. Characters in `keep` pass."""
+    """Return the text, escaped so that it cannot control a terminal or start a line. Characters in `keep` stay."""
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def storable(text: str | None) -> str | None:
-    """SQLite refuses lone surrogates, which JSON payloads and arguments can both hold."""
+    """Return the text with lone surrogates escaped. SQLite refuses them, and payloads and arguments can hold them."""
     return text and text.encode(errors="backslashreplace").decode()
 
 
@@ -36,7 +36,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def summarize_names(names: list[str], most: int = 5) -> str:
-    """The first few of a list, and how many more there are."""
+    """Return the first few names of a list, and how many more there are."""
     shown = ", ".join(map(printable, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
@@ -50,7 +50,7 @@ def size_text(size: float) -> str:
 
 
 def parse_duration(text: str) -> timedelta:
-    """Read a duration such as "7d", "12h" or "30m"; also "45s" and "2w"."""
+    """Return the duration in a text such as "45s", "30m", "12h", "7d" or "2w"."""
     if re.fullmatch(r"[\d.\s]+M\s*", text):
         raise UsageError(f"{text!r} could be minutes or months. Write m for minutes, or give the days, as in 90d.")
     with suppress(OverflowError):
@@ -83,7 +83,7 @@ def datetime_from_ns(nanoseconds: int) -> datetime:
 
 
 def parse_moment(text: str) -> datetime:
-    """A local date or time, or how long ago."""
+    """Return the moment that a text gives, either as a local date or time or as a duration before now."""
     with suppress(ValueError):
         return datetime.fromisoformat(text).astimezone()
     with suppress(UsageError, OverflowError):

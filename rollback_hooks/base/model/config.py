@@ -1,4 +1,4 @@
-"""Settings: the user's hooks.toml, then the workspace's. hooks.example.toml explains each."""
+"""The settings, read from the user's hooks.toml and then the workspace's. hooks.example.toml explains them."""
 
 import difflib
 import operator
@@ -99,7 +99,7 @@ class Config(_Table):
     plugins: PluginSettings = PluginSettings.model_construct()
 
     def leaves_alone(self, folder: Path) -> bool:
-        return any(folder.is_relative_to(locations.real(os.path.expanduser(each))) for each in self.leave_alone)
+        return any(folder.is_relative_to(locations.real(os.path.expanduser(path))) for path in self.leave_alone)
 
 
 USER_ONLY = (
@@ -112,14 +112,17 @@ USER_ONLY = (
     "verify",
     "plugins",
 )
-"""A cloned repository can bring a settings file, and must not get to run code or to reach outside itself."""
+"""The settings that count only in the user's own file.
+
+A cloned repository can bring a settings file, and must not get to run code or to reach outside itself.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class LoadedConfig:
     config: Config
     errors: list[ConfigError]
-    """One for each setting that was refused, or file that could not be read. The rest is in force."""
+    """One error for each refused setting and each unreadable file. The other settings are in force."""
     warnings: list[str]
 
     def or_raise(self) -> "LoadedConfig":
@@ -134,20 +137,20 @@ def settings_files(root: Path | None) -> list[Path]:
 
 
 def load(root: Path | None, workspace_file: bytes | None = None) -> LoadedConfig:
-    """Return the settings of `root`. `workspace_file` is the content of its own file, where the disk has lost that."""
+    """Return the settings of `root`. `workspace_file` is the content of its settings file, if the disk has lost it."""
     config, merged = Config.model_construct(), dict[str, Any]()
     errors, warnings = [], []
     for path in settings_files(root):
-        is_the_users = path == locations.user_settings()
+        is_user_file = path == locations.user_settings()
         try:
-            values = _read(path, None if is_the_users else workspace_file)
+            values = _read(path, None if is_user_file else workspace_file)
         except ConfigError as error:
             errors.append(error)
             continue
         if not values:
             continue
-        errors += _take_out_refused(path, values)
-        for key in () if is_the_users else USER_ONLY:
+        errors += _remove_invalid_settings(path, values)
+        for key in () if is_user_file else USER_ONLY:
             table, _, name = key.rpartition(".")
             if (values.get(table, {}) if table else values).pop(name, None) is not None:
                 warnings.append(f"{path}: {key} is ignored here. It counts only in {locations.user_settings()}.")
@@ -168,7 +171,7 @@ def _read(path: Path, content: bytes | None) -> dict[str, Any]:
         raise ConfigError(f"{describe(error)}. Make that file readable.") from None
 
 
-def _take_out_refused(path: Path, values: dict[str, Any]) -> list[ConfigError]:
+def _remove_invalid_settings(path: Path, values: dict[str, Any]) -> list[ConfigError]:
     """Return an error for each setting that cannot be used, and remove those from `values`."""
     try:
         Config.model_validate(values)
@@ -178,13 +181,13 @@ def _take_out_refused(path: Path, values: dict[str, Any]) -> list[ConfigError]:
         return []
     errors = []
     for problem in problems:
-        # A number in the location is the place in a list, and that whole list goes.
+        # A number in the location is an index into a list, and that whole list is removed.
         *table, name = names = [part for part in problem["loc"] if isinstance(part, str)]
         (values[table[0]] if table else values).pop(name, None)
         key = printable(".".join(names))
         if problem["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(key, all_keys(), n=1)
-            advice = f"Did you mean {close[0]}?" if close else "hooks.example.toml shows every setting."
+            similar_keys = difflib.get_close_matches(key, all_keys(), n=1)
+            advice = f"Did you mean {similar_keys[0]}?" if similar_keys else "hooks.example.toml shows every setting."
             errors.append(ConfigError(f"{path}: there is no setting {key}. {advice}"))
         else:
             message = problem["msg"].removeprefix("Value error, ").replace("tuple", "list").rstrip(".")

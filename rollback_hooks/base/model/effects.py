@@ -1,4 +1,4 @@
-"""What reading a command finds out."""
+"""The records that describe what a command does, as far as its text shows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 How = Literal["create", "edit", "rewrite", "overwrite", "move", "remove"]
-"""`create` leaves alone what is there already, as mkdir does. `edit` keeps the old content, and `rewrite` may not."""
+"""The kind of a change.
+
+`create` leaves alone what exists already, as mkdir does. `edit` keeps the old content, and `rewrite` may not.
+"""
 
 Among = Literal["all", "some", "tracked", "untracked", "untracked or ignored", "git"]
-"""Which files of a folder are meant. "git" is the repository around the folder, and none of its files."""
+"""Which files of a folder a change affects. "git" means the repository around the folder, and none of its files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +24,16 @@ class Touch:
     how: How
     among: Among = "all"
     name: str = "*"
-    """Only the files and folders below `path` whose names match this pattern are meant."""
+    """A pattern that limits the change to the files and folders below `path` whose names match it."""
     run: int | None = field(default=None, compare=False)
-    """Which of the command's runs makes the change. None for a redirection."""
+    """The index of the run that makes the change, or None for a redirection."""
 
     @property
     def destroys(self) -> bool:
         return self.how in ("rewrite", "overwrite", "remove")
 
     def may_reach(self, path: str) -> bool:
-        """Whether the file or folder at this absolute path may be among those that are meant."""
+        """Return whether the change may affect the file or folder at this absolute path."""
         if path == self.path:
             return self.name == "*"
         prefix = self.path.rstrip("/") + "/"
@@ -38,26 +41,32 @@ class Touch:
 
 
 RunKind = Literal["routine", "visible", "drops commits", "opaque"]
-"""A routine run is a formatter's, a test runner's or a stash's. A visible one does no more than its touches."""
+"""The kind of a run.
+
+A "routine" run is that of a formatter, a test runner or a stash. A "visible" run does no more than its touches.
+"""
 
 
 class Run(NamedTuple):
     """One run of a program that does more than look, without the wrappers around it."""
 
     title: str
-    """What a person would call it: "git clean", "rm", "cleanup.sh"."""
+    """The name that a person would use, such as "git clean", "rm" or "cleanup.sh"."""
     kind: RunKind
     words: tuple[str, ...]
-    """The same however the command is spelt. Each operand is given as an absolute path, whether it is one or not."""
+    """The run's words, in a form that does not depend on how the command is spelt.
+
+    Each operand is given as an absolute path, even if it is not a path.
+    """
 
 
 class Choice(NamedTuple):
-    """A touch says which files of a folder a program may take. This says which it takes for certain."""
+    """The files of a folder that a program selects for certain. A touch only says which ones it may select."""
 
     folder: str
     takes: Callable[[str], bool]
     is_printed: bool = False
-    """Whether the program only prints them, for another to take."""
+    """Whether the program only prints the paths, for another program to act on."""
 
 
 class RefMove(NamedTuple):
@@ -91,9 +100,9 @@ class Effects:
     opaque_in: set[str] = field(default_factory=set)
     """The folders in which an opaque part runs."""
     mentions: set[str] = field(default_factory=set)
-    """The arguments of all programs as absolute paths. Most of them are no files."""
+    """The arguments of all programs, as absolute paths. Most of them do not name a file."""
     opaque_mentions: set[str] = field(default_factory=set)
-    """The same, of the opaque programs alone."""
+    """The `mentions` that come from opaque programs."""
     runs_of_ours: list[list[str]] = field(default_factory=list)
     """The arguments of each run of rollback-hooks itself."""
     does_more_than_run_ours: bool = False
@@ -102,7 +111,7 @@ class Effects:
     choices: list[Choice] = field(default_factory=list)
     ref_moves: list[RefMove] = field(default_factory=list)
     doubtful: dict[Touch, bool] = field(default_factory=dict)
-    """For a touch that destroys, whether each part of the command that makes it is in doubt."""
+    """For each destructive touch, whether every part of the command that makes it is uncertain."""
 
     @property
     def is_opaque(self) -> bool:
@@ -113,13 +122,13 @@ class Effects:
         return not self.touches and not self.opaque_in
 
     def surely_reaches(self, touch: Touch, path: str) -> bool:
-        """Like `Touch.may_reach`, but false in doubt. Whether git tracks or ignores the file is not considered."""
-        choices = [each for each in self.choices if each.folder == touch.path]
+        """Return whether the touch is certain to affect this path, apart from whether git tracks or ignores it."""
+        choices = [choice for choice in self.choices if choice.folder == touch.path]
         if touch.among == "all" or (touch.among != "some" and not choices):
             return touch.may_reach(path)
-        return touch.may_reach(path) and any(each.takes(path) for each in choices)
+        return touch.may_reach(path) and any(choice.takes(path) for choice in choices)
 
     def to_public(self) -> CommandEffects:
-        writes = [Path(each.path) for each in self.touches if each.how not in ("move", "remove")]
-        removes = [Path(each.path) for each in self.touches if each.how in ("move", "remove")]
+        writes = [Path(touch.path) for touch in self.touches if touch.how not in ("move", "remove")]
+        removes = [Path(touch.path) for touch in self.touches if touch.how in ("move", "remove")]
         return CommandEffects(self.only_looks, [*dict.fromkeys(writes)], [*dict.fromkeys(removes)], self.is_opaque)

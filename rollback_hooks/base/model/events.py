@@ -19,10 +19,10 @@ EventKind = Literal[
     "turn_ended",
     "session_ended",
 ]
-"""Each is also the name of the hook that the event is passed to."""
+"""The kind of an event, which is also the name of the hook that receives it."""
 
 
-def _path(text: str) -> str:
+def _validate_path(text: str) -> str:
     if "\0" in text:
         raise ValueError("a path cannot hold a NUL")
     text.encode(errors="surrogateescape")
@@ -30,7 +30,7 @@ def _path(text: str) -> str:
 
 
 _Name = Annotated[str, AfterValidator(lambda text: storable(text[:256]))]
-_Path = Annotated[str, AfterValidator(_path)]
+_Path = Annotated[str, AfterValidator(_validate_path)]
 
 
 class Event(BaseModel):
@@ -52,36 +52,38 @@ class Event(BaseModel):
     tool_name: _Name | None = None
     tool_input: dict[str, Any] = {}
     command: str | None = None
-    """What a shell tool runs."""
+    """The command that a shell tool runs."""
     workdir: _Path | None = None
-    """Where it runs, if the tool names a folder: absolute, or relative to `cwd`."""
+    """The folder in which the command runs, if the tool names one: absolute, or relative to `cwd`."""
     paths: tuple[_Path, ...] = ()
     """The files that an edit tool names: absolute, or relative to `cwd`."""
     content: str | None = None
-    """What an edit tool writes."""
+    """The text that an edit tool writes."""
     replaces: str | None = None
     """The text that `content` takes the place of, if the edit is not of the whole file."""
     background_task: _Name | None = None
     """The host's name for a command that goes on after its call has ended."""
     running_tasks: tuple[str, ...] | None = None
-    """The background tasks that still run, where the host tells."""
+    """The background tasks that still run, if the host reports them."""
     expires: float | None = None
     """The `time.time()` after which the agent no longer waits for the handlers."""
     carries_context: bool = True
     """Whether context in the reply reaches the model. If not, it is kept for the session's next reply that does."""
     chosen_by_model: bool = True
-    """False for a call that a person or the host made, such as a linter's."""
+    """Whether the model chose the call. A person or the host can make one too, as when the host runs a linter."""
     can_ask: bool = False
-    """Whether the host will put an `ask` of the reply to a person."""
+    """Whether the host will show the reply's `ask` to a person."""
     can_warn: bool = True
     """Whether the host can show a person a warning. If not, it is kept for a reply that reaches the model."""
 
     @property
     def fingerprint(self) -> str:
-        """The same for calls that do the same."""
-        action = self.command and " ".join(self.command.split())
-        does = [action] if action else [self.paths, self.content] if self.paths else [self.tool_name, self.tool_input]
-        return hashlib.sha256(json.dumps(does, sort_keys=True, default=str).encode()).hexdigest()[:32]
+        """Return a hash that is the same for calls that do the same thing."""
+        command = self.command and " ".join(self.command.split())
+        action = (
+            [command] if command else [self.paths, self.content] if self.paths else [self.tool_name, self.tool_input]
+        )
+        return hashlib.sha256(json.dumps(action, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,18 +91,18 @@ class Decision:
     """What a handler may return."""
 
     context: str | None = None
-    """For the agent to read."""
+    """Text for the agent to read."""
     deny: str | None = None
     """The reason to stop a tool call, to hold the end of a turn, or to veto a rollback."""
     warning: str | None = None
-    """For the person to read."""
+    """Text for the person to read."""
     ask: str | None = None
     """The reason to ask the person before a tool call runs. A host that cannot ask denies the call once."""
 
 
 @dataclass(slots=True)
 class Outcome:
-    """All handlers' decisions together, for a host to put into its own words."""
+    """The decisions of all handlers together, which a host encodes as its reply."""
 
     context: list[str] = field(default_factory=list)
     denials: list[str] = field(default_factory=list)
@@ -117,5 +119,5 @@ class Outcome:
         self.questions += filter(None, [decision.ask])
 
     def include(self, other: "Outcome") -> None:
-        for name in (each.name for each in fields(self)):
+        for name in (outcome_field.name for outcome_field in fields(self)):
             setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))

@@ -1,4 +1,4 @@
-"""Our records as JSON."""
+"""Convert our records to JSON."""
 
 import dataclasses
 import json
@@ -8,11 +8,11 @@ from typing import Any
 
 
 def fields_of(record: Any) -> dict[str, Any]:
-    """A dataclass's public fields. One that is left out of its repr is private to the package."""
+    """Return a dataclass's public fields. A field that is left out of the repr is private to the package."""
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.repr}
 
 
-def _plain(value: object) -> object:
+def _to_serializable(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds")
     if isinstance(value, PurePath):
@@ -21,5 +21,8 @@ def _plain(value: object) -> object:
 
 
 def to_json(value: object, indent: int | None = None) -> str:
-    """Pure ASCII, so that a file name that is not UTF-8 stays valid JSON and `os.fsencode` gets it back."""
-    return json.dumps(value, default=_plain, indent=indent)
+    """Return the value as JSON in pure ASCII.
+
+    A file name that is not UTF-8 thus stays valid JSON, and `os.fsencode` recovers its bytes.
+    """
+    return json.dumps(value, default=_to_serializable, indent=indent)

@@ -14,12 +14,12 @@ _ACL, _DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
 _ACL_HEADER_SIZE = 4
 _ACL_ENTRY = struct.Struct("<HHI")
 _TAGS_IN_THE_MODE = (0x01, 0x10, 0x20)
-"""The ACL's entries for the owner, the mask and the others are the mode's three digits."""
+"""The tags of the ACL entries for the owner, the mask and the others, which are the mode's three digits."""
 _NOT_ALLOWED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOSYS)
 
 
 class Access(NamedTuple):
-    """Each ACL is Linux's attribute in hex, or "" if there is none."""
+    """A file's owner, group and ACLs. Each ACL is Linux's extended attribute in hex, or "" if there is none."""
 
     owner: int
     group: int
@@ -29,20 +29,20 @@ class Access(NamedTuple):
 
 def read_access(file: str | int) -> Access:
     """Return the access of a path or a descriptor. A link is not followed."""
-    follows = isinstance(file, int)
-    found, acls = os.stat(file, follow_symlinks=follows), {}
+    is_descriptor = isinstance(file, int)
+    status, acls = os.stat(file, follow_symlinks=is_descriptor), {}
     if sys.platform == "linux":
         try:
-            for name in os.listxattr(file, follow_symlinks=follows):
+            for name in os.listxattr(file, follow_symlinks=is_descriptor):
                 if name in (_ACL, _DEFAULT_ACL):
-                    acls[name] = os.getxattr(file, name, follow_symlinks=follows)
+                    acls[name] = os.getxattr(file, name, follow_symlinks=is_descriptor)
         except OSError as error:
             if error.errno not in (*_NOT_ALLOWED, errno.ENODATA):
                 raise
     if not acls:
-        return Access(found.st_uid, found.st_gid)
+        return Access(status.st_uid, status.st_gid)
     return Access(
-        found.st_uid, found.st_gid, _without_mode(acls.get(_ACL, b"")).hex(), acls.get(_DEFAULT_ACL, b"").hex()
+        status.st_uid, status.st_gid, _without_mode(acls.get(_ACL, b"")).hex(), acls.get(_DEFAULT_ACL, b"").hex()
     )
 
 
@@ -54,24 +54,25 @@ def _without_mode(acl: bytes) -> bytes:
 
 
 def set_access(descriptor: int, wanted: Access, mode: int) -> str | None:
-    """Give an open file or folder this access and mode. Return what fell short of it, if that matters to anyone.
+    """Give an open file or folder this access and mode.
 
-    Where the group or an ACL cannot be set, the mode is narrowed until nobody gains by that.
+    Return what could not be set, if that affects anyone. Where the group or an ACL cannot be set, the mode is narrowed
+    so that nobody gains rights.
     """
-    mode, found = stat.S_IMODE(mode), read_access(descriptor)
-    if found != wanted:
-        _attempt_all(descriptor, found, wanted)
-        found = read_access(descriptor)
+    mode, actual = stat.S_IMODE(mode), read_access(descriptor)
+    if actual != wanted:
+        _set_what_is_allowed(descriptor, actual, wanted)
+        actual = read_access(descriptor)
     lacking, safe_mode = [], mode
-    if found.owner != wanted.owner:
+    if actual.owner != wanted.owner:
         safe_mode &= ~stat.S_ISUID
         # Root needs no rights, and a teammate keeps those that the group has.
         if safe_mode != mode or (wanted.owner != 0 and mode >> 6 & ~(mode >> 3) & 0o7):
             lacking.append(f"owner {wanted.owner}")
-    if found.group != wanted.group and (wanted.acl or wanted.default_acl or without_group_rights(mode) != mode):
+    if actual.group != wanted.group and (wanted.acl or wanted.default_acl or without_group_rights(mode) != mode):
         safe_mode = safe_mode & 0o5700 if wanted.acl else without_group_rights(safe_mode)
         lacking.append(f"group {_group_name(wanted.group)}")
-    if (found.acl, found.default_acl) != (wanted.acl, wanted.default_acl):
+    if (actual.acl, actual.default_acl) != (wanted.acl, wanted.default_acl):
         safe_mode &= ~0o077
         lacking.append("ACL")
     if stat.S_IMODE(os.fstat(descriptor).st_mode) != safe_mode:
@@ -79,26 +80,26 @@ def set_access(descriptor: int, wanted: Access, mode: int) -> str | None:
     return describe_shortfall(f"its {' and '.join(lacking)} could not be set", mode, safe_mode) if lacking else None
 
 
-def _attempt_all(descriptor: int, found: Access, wanted: Access) -> None:
+def _set_what_is_allowed(descriptor: int, actual: Access, wanted: Access) -> None:
     """Set each part that differs, as far as this user and this filesystem allow."""
     # The old mode must not apply to the new group, even for a moment.
-    with _if_allowed():
+    with _suppress_not_allowed():
         os.fchmod(descriptor, stat.S_IRWXU)
-    with _if_allowed():
+    with _suppress_not_allowed():
         os.fchown(descriptor, -1, wanted.group)
     if sys.platform == "linux":
-        for name, old, new in ((_ACL, found.acl, wanted.acl), (_DEFAULT_ACL, found.default_acl, wanted.default_acl)):
-            with _if_allowed():
+        for name, old, new in ((_ACL, actual.acl, wanted.acl), (_DEFAULT_ACL, actual.default_acl, wanted.default_acl)):
+            with _suppress_not_allowed():
                 if new and new != old:
                     os.setxattr(descriptor, name, bytes.fromhex(new))
                 elif old and not new:
                     os.removexattr(descriptor, name)
-    with _if_allowed():
+    with _suppress_not_allowed():
         os.fchown(descriptor, wanted.owner, -1)
 
 
 @contextmanager
-def _if_allowed() -> Iterator[None]:
+def _suppress_not_allowed() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -7,16 +7,19 @@ import os
 from contextlib import suppress
 from pathlib import PurePath
 
-_MOST_ANCESTORS = 6
+_MAX_ANCESTORS = 6
 _PRECISION_OF_START_TIMES = 2
 
 
 def nearest_ancestor_named(program: str, pid: int) -> int | None:
-    """Return the pid of the agent. A shell or a wrapper between it and its hook ends with each event."""
+    """Return the pid of the nearest process that runs `program`, from `pid` upwards.
+
+    The hook's parent would not do, because a shell or a wrapper between the agent and its hook ends with each event.
+    """
     import psutil
 
     with suppress(OSError, psutil.Error):
-        for _ in range(_MOST_ANCESTORS):
+        for _ in range(_MAX_ANCESTORS):
             process = psutil.Process(pid)
             # An interpreter and one of its options may come first.
             if any(PurePath(word).stem == program for word in process.cmdline()[:3]):
@@ -26,7 +29,7 @@ def nearest_ancestor_named(program: str, pid: int) -> int | None:
 
 
 def name_of_process(pid: int) -> str:
-    """Return a name that can be stored. A pid alone would mean another process in another container."""
+    """Return a name for the process that can be stored. A bare pid means another process in another container."""
     return f"{pid} {_pid_namespace()}"
 
 

@@ -1,4 +1,4 @@
-"""Atomic writes, and locks that die with their process."""
+"""Atomic writes, and locks that are released when their process ends."""
 
 import errno
 import fcntl
@@ -18,32 +18,32 @@ from rollback_hooks.base.system.access import read_access, set_access
 from rollback_hooks.base.system.ownership import hand_over, make_folders
 
 CLOCK_TICK = 10_000_000
-"""A file's time may lag behind the clock by so many nanoseconds."""
+"""The number of nanoseconds by which a file's time may lag behind the clock."""
 TEMPORARY_PREFIX = ".rollback-hooks-tmp-"
 OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
-"""These errors would hit every path. A restore stops, and stays in the journal to be finished."""
-_LOCK_PATIENCE = 300.0
+"""The errors that would hit every path. They stop a restore, which stays in the journal to be finished."""
+_LOCK_TIMEOUT_SECONDS = 300.0
 
 on_long_wait: list[Callable[[str], object]] = []
-"""Each is told who holds a lock for which this process has waited a second."""
+"""The callbacks that are told who holds a lock, once this process has waited a second for it."""
 
 
 def walk(top: str | Path) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As `os.walk`, which before Python 3.12 fails on a thousand nested folders."""
+    """Yield what `os.walk` yields, without its recursion, which before Python 3.12 fails on deeply nested folders."""
     pending = [os.fspath(top)]
     while pending:
-        for above, folders, files in islice(os.walk(pending.pop()), 1):
-            yield above, folders, files
-            pending += [path for name in reversed(folders) if not os.path.islink(path := f"{above}/{name}")]
+        for parent, folders, files in islice(os.walk(pending.pop()), 1):
+            yield parent, folders, files
+            pending += [path for name in reversed(folders) if not os.path.islink(path := f"{parent}/{name}")]
 
 
 def temporary_name() -> str:
-    """A name that no checkpoint captures. It holds the pid, so that a leftover can be told apart."""
+    """Return a file name that no checkpoint captures. It holds the pid, so that a leftover can be recognised."""
     return f"{TEMPORARY_PREFIX}{os.getpid()}-{secrets.token_hex(4)}"
 
 
 def is_leftover(name: str) -> bool:
-    """Whether a temporary file's writer has died."""
+    """Return whether the process that wrote this temporary file has died."""
     pid = name.removeprefix(TEMPORARY_PREFIX).partition("-")[0]
     return pid.isdecimal() and not is_running(int(pid))
 
@@ -70,7 +70,7 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
 @contextmanager
 def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
     """Yield a file to write, which takes the place of `path` once it is whole and on the disk."""
-    made = make_folders(path.parent)
+    new_folders = make_folders(path.parent)
     temporary = path.with_name(temporary_name())
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -82,12 +82,12 @@ def replacing(path: Path, mode: int) -> Iterator[BinaryIO]:
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
-    for new in (path, *made):
-        sync_path(new.parent)
+    for new_path in (path, *new_folders):
+        sync_path(new_path.parent)
 
 
 def sync_path(path: str | Path, folder: int | None = None) -> None:
-    """Put a file's content, or a folder's names, on the disk. One that cannot be opened or synced is passed over."""
+    """Sync a file's content, or a folder's names, to the disk. A path that cannot be opened or synced is skipped."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK, dir_fd=folder)
         try:
@@ -101,7 +101,7 @@ def sync_path(path: str | Path, folder: int | None = None) -> None:
 
 def sync_to_disk(descriptor: int) -> None:
     os.fsync(descriptor)
-    # On macOS that leaves the data in the drive's cache. Some filesystems there know no better way.
+    # On macOS, fsync leaves the data in the drive's cache. Not every filesystem there supports the full sync.
     if hasattr(fcntl, "F_FULLFSYNC"):
         with suppress(OSError):
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
@@ -115,7 +115,7 @@ def append_line(path: Path, line: str) -> None:
 
 
 def read_if_present(path: str | Path) -> bytes | None:
-    """A regular file's bytes. Anything else counts as absent: a FIFO would never end."""
+    """Return a regular file's bytes, or None. Any other kind of file counts as absent, as a FIFO would never end."""
     if not os.path.isfile(path):
         return None
     try:
@@ -126,12 +126,12 @@ def read_if_present(path: str | Path) -> bytes | None:
 
 
 def stamp(path: str | Path) -> str:
-    """Something that changes whenever the file does; "" if it is absent."""
+    """Return a string that changes whenever the file does, or "" if the file is absent."""
     try:
-        found = os.stat(path)
+        status = os.stat(path)
     except OSError:
         return ""
-    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}:{found.st_ino}"
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
@@ -149,18 +149,18 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         started, listeners = time.monotonic(), list(on_long_wait)
         while not try_lock(descriptor):
-            if (waited := time.monotonic() - started) > _LOCK_PATIENCE:
-                raise StoreError(f"{_holder(descriptor)} holds {folder}. Stop it, then try again.")
+            if (waited := time.monotonic() - started) > _LOCK_TIMEOUT_SECONDS:
+                raise StoreError(f"{_describe_lock_holder(descriptor)} holds {folder}. Stop it, then try again.")
             while listeners and waited > 1:
-                listeners.pop()(f"{_holder(descriptor)} holds {folder}. Waiting for it.")
+                listeners.pop()(f"{_describe_lock_holder(descriptor)} holds {folder}. Waiting for it.")
             time.sleep(0.002)
         yield
     finally:
         os.close(descriptor)
 
 
-def _holder(descriptor: int) -> str:
-    """Only Linux tells who has a lock."""
+def _describe_lock_holder(descriptor: int) -> str:
+    """Return a phrase for the process that holds the lock. Only Linux tells which process that is."""
     import psutil
 
     inode = os.fstat(descriptor).st_ino
@@ -176,7 +176,7 @@ def _holder(descriptor: int) -> str:
 
 @contextmanager
 def claim(path: Path) -> Iterator[bool]:
-    """Whether nobody else holds this claim, in any process. A claim ends with its process."""
+    """Try to lock this file, and yield whether that succeeded. The lock ends with the block or with its process."""
     descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
     is_ours = try_lock(descriptor)
     try:
@@ -189,7 +189,7 @@ def claim(path: Path) -> Iterator[bool]:
 
 
 def read_text(path: Path) -> str:
-    """A file that a person wrote, with any line ends and with or without a BOM."""
+    """Return the text of a file that a person wrote, with any line ends and with or without a BOM."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -12,10 +12,10 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system.ownership import hand_over_at_exit
 
 RESCUE_REFS = "refs/rollback-hooks"
-"""Where we keep a commit reachable that would otherwise be lost."""
+"""The prefix of the refs with which we keep commits reachable that would otherwise be lost."""
 
-# Set inside a git hook, these would aim our commands at some other repository.
-_REDIRECTIONS = (
+# Git sets these inside its hooks, where they would aim our commands at some other repository.
+_REPOSITORY_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -33,7 +33,7 @@ def _command(folder: str | Path, arguments: tuple[str, ...], *variables: str) ->
     program = shutil.which("git")
     if program is None:
         raise GitError("This needs git, which is not on the PATH. Install git, then try again.")
-    unset = [word for name in _REDIRECTIONS for word in ("-u", name)]
+    unset = [word for name in _REPOSITORY_VARIABLES for word in ("-u", name)]
     fixed = ("LC_ALL=C", f"{_ALWAYS_FALSE}=false")
     return ["/usr/bin/env", *unset, *fixed, *variables, program, "-C", os.fspath(folder), *arguments]
 
@@ -44,23 +44,23 @@ def _failure(arguments: tuple[str, ...], output: str) -> GitError:
 
 
 def ask(folder: str | Path, *arguments: str, given: bytes = b"") -> bytes:
-    """A read-only question from a hook, which cannot wait for GitPython's import."""
+    """Return the output of a read-only command. Hooks use this, because they cannot wait for GitPython's import."""
     command = _command(folder, ("--no-optional-locks", "-c", "core.fsmonitor=false", *arguments), "GIT_NO_LAZY_FETCH=1")
-    done = subprocess.run(command, input=given, capture_output=True, check=False)
-    if done.returncode:
-        raise _failure(arguments, os.fsdecode(done.stderr))
-    return done.stdout
+    result = subprocess.run(command, input=given, capture_output=True, check=False)
+    if result.returncode:
+        raise _failure(arguments, os.fsdecode(result.stderr))
+    return result.stdout
 
 
 def ask_for_lines(folder: str | Path, *arguments: str) -> list[str]:
-    """Like `ask`, for a question to which a failure is an answer too: there is no such ref, or no repository."""
+    """Return the lines that a read-only command prints, or none if it fails, as for a missing ref or repository."""
     try:
         return os.fsdecode(ask(folder, *arguments)).splitlines()
     except GitError:
         return []
 
 
-def _note_where_git_writes(folder: str | Path) -> None:
+def _hand_over_git_folder_at_exit(folder: str | Path) -> None:
     from rollback_hooks.base.system import gitdir  # That module imports this one.
 
     is_git_folder = os.path.isfile(f"{folder}/HEAD") and not os.path.lexists(f"{folder}/.git")
@@ -68,10 +68,10 @@ def _note_where_git_writes(folder: str | Path) -> None:
 
 
 def attempt(folder: str | Path, *arguments: str, given: bytes = b"", **variables: str) -> tuple[int, bytes, str]:
-    """A command's exit code, output and complaints."""
+    """Run a command, and return its exit code, standard output and standard error."""
     command = _command(folder, arguments, *(f"{name}={value}" for name, value in variables.items()))
     if os.path.isdir(folder):
-        _note_where_git_writes(folder)
+        _hand_over_git_folder_at_exit(folder)
     # GitPython is imported late, because its import runs git twice, and raises if git is missing.
     from git.cmd import Git
 
@@ -79,7 +79,7 @@ def attempt(folder: str | Path, *arguments: str, given: bytes = b"", **variables
         stream.write(given)
         stream.seek(0)
         # `Repo` is not used, because it keeps child processes, and expands variables in its path.
-        code, output, complaint = Git().execute(
+        code, output, stderr = Git().execute(
             command,
             istream=stream,
             with_extended_output=True,
@@ -87,23 +87,24 @@ def attempt(folder: str | Path, *arguments: str, given: bytes = b"", **variables
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
-    return code, output, complaint
+    return code, output, stderr
 
 
 def run(folder: str | Path, *arguments: str, given: bytes = b"", **variables: str) -> str:
-    """A command's output, without its last newline."""
-    code, output, complaint = attempt(folder, *arguments, given=given, **variables)
+    """Return a command's output without its last newline, or raise GitError if it fails."""
+    code, output, stderr = attempt(folder, *arguments, given=given, **variables)
     if code:
-        raise _failure(arguments, complaint or os.fsdecode(output))
+        raise _failure(arguments, stderr or os.fsdecode(output))
     return os.fsdecode(output).removesuffix("\n")
 
 
 def repository(folder: str | Path) -> Any:
-    """GitPython's command interface, as in `repository(folder).log(max_count=1)`. Each call goes through `run`.
+    """Return GitPython's command interface, as in `repository(folder).log(max_count=1)`.
 
-    Its `Repo` objects are not used: they read git's files, and so find no branch in a repository with reftable.
+    Each call goes through `run`. GitPython's `Repo` objects are not used: they read git's files, and so find no branch
+    in a repository with reftable.
     """
-    _command(folder, ())  # This says that git is missing in better words than the import would.
+    _command(folder, ())  # If git is missing, this raises a clearer error than the import would.
     from git.cmd import Git
 
     class Repository(Git):
@@ -118,7 +119,7 @@ def succeeds(folder: str | Path, *arguments: str) -> bool:
 
 
 def without_hooks(folder: str | Path, *options: str) -> tuple[str, ...]:
-    """`options`, and those with which git runs no hook: neither a file, nor one that its settings name."""
+    """Return `options` plus the options that disable all git hooks, both hook files and those named in settings."""
     _, output, _ = attempt(folder, *options, "config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.event$")
     hooks = sorted({key.removesuffix(".event") for key in os.fsdecode(output).split("\0")[:-1]})
     disabled = (f"--config-env={hook}.enabled={_ALWAYS_FALSE}" for hook in hooks)
@@ -126,12 +127,12 @@ def without_hooks(folder: str | Path, *options: str) -> tuple[str, ...]:
 
 
 def names(folder: str | Path, command: str, *arguments: str) -> list[str]:
-    """The paths that a command lists."""
+    """Return the paths that a command lists."""
     return run(folder, command, "-z", *arguments).split("\0")[:-1]
 
 
 def listing(paths: Iterable[str]) -> bytes:
-    """Paths for a command's standard input, where any number fit."""
+    """Return the paths as NUL-terminated bytes for standard input, which has no size limit as arguments do."""
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
@@ -143,7 +144,7 @@ def find_commit(folder: str | Path, name: str) -> str | None:
 
 
 def commit_only(folder: str | Path, message: str, *paths: str) -> None:
-    """Commit these paths if they have changed. Whatever else is staged stays so."""
+    """Commit these paths if they have changed. Whatever else is staged stays staged."""
     literal = [f":(literal){path}" for path in paths]
     repository(folder).add("--", literal, force=True)
     if not succeeds(folder, "diff", "--cached", "--quiet", "--", *literal):
@@ -155,15 +156,15 @@ def commit(folder: str | Path, message: str, *arguments: str) -> None:
 
 
 def commit_index(folder: str | Path, message: str) -> str:
-    """Make a commit of what is staged, on no branch. Returns its hash."""
+    """Commit what is staged without moving any branch, and return the commit's hash."""
     options, head = without_hooks(folder), find_commit(folder, "HEAD")
     tree, parent = run(folder, *options, "write-tree"), ("-p", head) if head else ()
     return run(folder, "commit-tree", "--no-gpg-sign", *parent, tree, given=os.fsencode(message), **_identity(folder))
 
 
 def _identity(folder: str | Path) -> dict[str, str]:
-    """An agent's machine often has no identity set, and then gets ours."""
+    """Return the variables that give git our identity if it has none, as is common on an agent's machine."""
     if succeeds(folder, "var", "GIT_COMMITTER_IDENT"):
         return {}
     ours = {"NAME": "rollback-hooks", "EMAIL": "rollback-hooks@localhost"}
-    return {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in ours.items()}
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in ours.items()}

@@ -1,4 +1,4 @@
-"""What can be learnt from a .git folder without starting git: a hook has no time for a process."""
+"""Read facts from a .git folder without starting git, because a hook has no time to start a process."""
 
 import os
 import re
@@ -16,7 +16,7 @@ class Head(NamedTuple):
     commit: str | None = None
 
 
-def _line(path: str) -> str:
+def _read_stripped(path: str) -> str:
     try:
         return os.fsdecode(read_if_present(path) or b"").strip()
     except PermissionError:
@@ -24,23 +24,26 @@ def _line(path: str) -> str:
 
 
 def find(folder: str | Path) -> str | None:
-    """The git folder of a top level. A submodule's or linked worktree's .git is a file that points to it."""
+    """Return the git folder of a top level, or None.
+
+    A submodule's or linked worktree's .git is a file that names it.
+    """
     dot_git = f"{folder}/.git"
     if os.path.exists(f"{dot_git}/HEAD"):
         return dot_git
-    return pointed_to(folder, _line(dot_git))
+    return pointed_to(folder, _read_stripped(dot_git))
 
 
 def pointed_to(folder: str | Path, pointer: str) -> str | None:
-    """The git folder that a .git file in `folder` names, given that file's content."""
+    """Return the git folder that a .git file in `folder` names, given that file's content."""
     if pointer.startswith("gitdir: "):
         return os.path.normpath(os.path.join(folder, pointer.removeprefix("gitdir: ").strip()))
     return None
 
 
 def common(git_folder: str) -> str:
-    """Where the refs and objects are, which linked worktrees share."""
-    pointer = _line(f"{git_folder}/commondir")
+    """Return the folder that holds the refs and objects, which linked worktrees share."""
+    pointer = _read_stripped(f"{git_folder}/commondir")
     return os.path.normpath(os.path.join(git_folder, pointer)) if pointer else git_folder
 
 
@@ -50,10 +53,10 @@ def is_linked_worktree(folder: str | Path) -> bool:
 
 
 def linked_worktrees(folder: str | Path) -> list[Path]:
-    """Each linked worktree of the repository whose top level is `folder`, as git has recorded them."""
+    """Return the linked worktrees of the repository whose top level is `folder`, as git has recorded them."""
     git_folder = None if "\0" in str(folder) else find(folder)
     records = Path(common(git_folder), "worktrees").glob("*") if git_folder else ()
-    pointers = {record: _line(f"{record}/gitdir") for record in records}
+    pointers = {record: _read_stripped(f"{record}/gitdir") for record in records}
     return sorted(Path(os.path.normpath(record / pointer)).parent for record, pointer in pointers.items() if pointer)
 
 
@@ -61,23 +64,28 @@ def head(root: Path) -> Head:
     git_folder = find(root)
     if git_folder is None:
         return Head()
-    text = _line(f"{git_folder}/HEAD")
+    text = _read_stripped(f"{git_folder}/HEAD")
     if not text.startswith("ref: "):
         return Head(None, text or None)
     ref = text.removeprefix("ref: ")
     shared = common(git_folder)
     if ref == "refs/heads/.invalid":
-        return _reftable_head(root, tuple(_line(f"{each}/reftable/tables.list") for each in (git_folder, shared)))
-    commit = _line(f"{shared}/{ref}")
+        return _reftable_head(
+            root, tuple(_read_stripped(f"{folder}/reftable/tables.list") for folder in (git_folder, shared))
+        )
+    commit = _read_stripped(f"{shared}/{ref}")
     if not commit:
-        packed = re.search(rf"^(\w+) {re.escape(ref)}$", _line(f"{shared}/packed-refs"), re.MULTILINE)
+        packed = re.search(rf"^(\w+) {re.escape(ref)}$", _read_stripped(f"{shared}/packed-refs"), re.MULTILINE)
         commit = packed[1] if packed else ""
     return Head(ref.removeprefix("refs/heads/"), commit or None)
 
 
 @lru_cache(maxsize=32)
 def _reftable_head(root: Path, _table_lists: tuple[str, ...]) -> Head:
-    """Only git reads reftables. It lists a new table with every change, so its answer holds until a list changes."""
+    """Return the HEAD of a repository with reftables, which only git can read.
+
+    Git lists a new table with every change, so the answer is cached until one of the lists changes.
+    """
     try:
         commit, ref = map(os.fsdecode, git.ask(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split())
     except GitError:

@@ -1,7 +1,7 @@
-"""Which running program has a file open for writing.
+"""Find out which running program has a file open for writing.
 
-On a local Linux disk the kernel says whether any has, also one in another container, and psutil is asked only for its
-name. Elsewhere psutil decides, as far as it can see.
+On a local Linux disk the kernel says whether there is a writer, even one in another container, and psutil is asked only
+for its name. Elsewhere psutil decides, as far as it can see.
 """
 
 import fcntl
@@ -27,7 +27,10 @@ _SWAP_FILE = re.compile(r"\.(.*\.)?sw[a-p]|.*\.kate-swp|\.#.*|#.*#|\.~lock\..*#"
 
 @dataclass(frozen=True, slots=True)
 class Writer:
-    """`program` is its name and pid, or None if it cannot be seen. Unless `certain`, there may be no writer at all."""
+    """A program that has `path` open for writing.
+
+    `program` is its name and pid, or None if it cannot be seen. Unless `certain`, there may be no writer at all.
+    """
 
     path: str
     program: str | None
@@ -47,7 +50,7 @@ class _Processes:
 
 
 class OpenFiles:
-    """The files at or below one path. Make a new one for each look, as it remembers what psutil said."""
+    """The open files at or below one path. An instance caches psutil's answer, so make a new one for each check."""
 
     def __init__(self, top: Path, is_local: bool | None = None) -> None:
         self._kernel_knows = is_on_local_disks(top) if is_local is None else is_local
@@ -55,47 +58,53 @@ class OpenFiles:
 
     def writer_of(self, path: str) -> Writer | None:
         try:
-            found = os.lstat(path)
+            status = os.lstat(path)
         except OSError:
             return None
-        if not stat.S_ISREG(found.st_mode):
+        if not stat.S_ISREG(status.st_mode):
             return None
-        is_written = self._ask_the_kernel(path) if self._kernel_knows else None
+        is_written = self._kernel_reports_writer(path) if self._kernel_knows else None
         if is_written is False:
             return None
         program = self._processes.writers.get(os.path.realpath(path))
         if program or is_written:
             return Writer(path, program)
-        could_be_hidden = not self._processes.all_visible or found.st_uid != os.geteuid()
+        could_be_hidden = not self._processes.all_visible or status.st_uid != os.geteuid()
         if could_be_hidden and (sqlite_files.is_database(path) or sqlite_files.is_locked(path)):
             return Writer(path, None, certain=False)
         return None
 
     def has_a_writer(self, path: str) -> bool:
-        """For certain. Where the kernel can say, this is quick enough for a hook."""
-        is_written = self._ask_the_kernel(path) if self._kernel_knows else None
+        """Return whether the file certainly has a writer. Where the kernel can say, this is quick enough for a hook."""
+        is_written = self._kernel_reports_writer(path) if self._kernel_knows else None
         return os.path.realpath(path) in self._processes.writers if is_written is None else is_written
 
     def writer_of_file_or_sidecar(self, path: str) -> Writer | None:
-        """A database that was deleted under its owner is still in use through its WAL."""
+        """Return a writer of the file or of one of its SQLite sidecars.
+
+        A database that was deleted while its owner had it open is still in use through its WAL.
+        """
         paths = [path, *(path + ending for ending in sqlite_files.sidecar_endings(path))]
         return next(filter(None, map(self.writer_of, paths)), None)
 
     def writers_in(self, folder: str, passes_over: Callable[[str], bool] = lambda _: False) -> Iterator[Writer]:
-        """Those whose work spans the folder, which an editor's swap file and our own output do not."""
-        for above, folders, files in walk(folder):
-            folders[:] = sorted(name for name in folders if name != ".git" and not passes_over(f"{above}/{name}"))
+        """Yield the writers of the files below a folder, except those of an editor's swap file or our own output."""
+        for parent, folders, files in walk(folder):
+            folders[:] = sorted(name for name in folders if name != ".git" and not passes_over(f"{parent}/{name}"))
             for name in sorted(files):
-                if (writer := self.writer_of(f"{above}/{name}")) and not is_incidental(writer.path):
+                if (writer := self.writer_of(f"{parent}/{name}")) and not is_incidental(writer.path):
                     yield writer
 
-    def _ask_the_kernel(self, path: str) -> bool | None:
-        """It grants a read lease only on a file that nobody has open for writing. None if it will not say."""
+    def _kernel_reports_writer(self, path: str) -> bool | None:
+        """Return whether the file is open for writing, or None if the kernel will not say.
+
+        The kernel grants a read lease only on a file that nobody has open for writing.
+        """
         if sys.platform != "linux":
             return None
         try:
             with reading(path, self._open_here) as descriptor:
-                # A writer that comes in this instant has us signalled, and the usual signal would end this process.
+                # If a writer opens the file now, the kernel signals us, and the default signal would end this process.
                 fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
                 fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
                 fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
@@ -114,13 +123,13 @@ class OpenFiles:
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
                 names.add(name := process.name())
-                is_ours = process.uids().effective == os.geteuid()
+                is_same_user = process.uids().effective == os.geteuid()
                 try:
                     files = process.open_files()
                 except psutil.AccessDenied:
-                    refused += is_ours
+                    refused += is_same_user
                     continue
-                seen += is_ours
+                seen += is_same_user
                 # Only Linux tells the mode. Elsewhere a reader has to count as a writer.
                 for file in (file for file in files if getattr(file, "mode", "w") != "r"):
                     writers.setdefault(file.path, f"{name} (pid {process.pid})")
@@ -130,7 +139,10 @@ class OpenFiles:
 
 
 def is_incidental(path: str) -> bool:
-    """Whether this is an editor's swap file, or the file that our own output goes to. Those are only left alone."""
+    """Return whether this is an editor's swap file, or the file that our own output goes to.
+
+    Such a file is left alone, but does not make its whole folder count as in use.
+    """
     if _SWAP_FILE.fullmatch(os.path.basename(path)):
         return True
     for descriptor in (1, 2):
@@ -141,7 +153,7 @@ def is_incidental(path: str) -> bool:
 
 
 def server_working_in(folder: Path, pid_file_content: bytes) -> str | None:
-    """The program that a pid file names, if it still runs in this folder, be that deleted or not."""
+    """Return the name and pid of the program in a pid file, if it still runs in this folder, even a deleted one."""
     import psutil
 
     with suppress(psutil.Error, ValueError, IndexError, OverflowError):
@@ -152,7 +164,10 @@ def server_working_in(folder: Path, pid_file_content: bytes) -> str | None:
 
 
 def refuse_if_in_use(path: Path) -> None:
-    """For a command that replaces or deletes a whole file or folder, and cannot leave a part of it out."""
+    """Raise RefusedError if a program is writing to this file, or to a file in this folder.
+
+    This is for a command that replaces or deletes the whole of it, and cannot leave a part out.
+    """
     open_files = OpenFiles(path)
     if path.is_dir() and not path.is_symlink():
         writer = next(open_files.writers_in(str(path)), None)

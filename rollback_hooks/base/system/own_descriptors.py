@@ -1,7 +1,8 @@
-"""Read files without costing this process its locks on them.
+"""Read files without releasing this process's locks on them.
 
 Closing any descriptor of a file drops all POSIX locks that the process holds on it. A program that uses us as a library
-may hold such locks, as SQLite does. So a file that is open elsewhere in this process stays open here too, until then.
+may hold such locks, as SQLite does. So our descriptor stays open for as long as the file is open elsewhere in this
+process.
 """
 
 import os
@@ -14,13 +15,13 @@ _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 _kept_open: dict[tuple[int, int], int] = {}
 """Our descriptors that cannot be closed yet, by device and inode."""
-_turn = threading.RLock()
+_lock = threading.RLock()
 
 
 def inodes_open_here() -> set[int]:
-    """The inodes that the rest of this process has open. Our descriptors of all other files are closed now."""
+    """Return the inodes that the rest of this process has open, and close our descriptors of all other files."""
     inodes = set()
-    with _turn:
+    with _lock:
         with suppress(OSError):
             for descriptor in set(map(int, os.listdir("/dev/fd"))) - set(_kept_open.values()):
                 with suppress(OSError):
@@ -39,23 +40,24 @@ def is_open_here(path: str | Path) -> bool:
 
 @contextmanager
 def reading(path: str | Path, open_here: Container[int] | None = None, folder: int | None = None) -> Iterator[int]:
-    """A descriptor at the start of a file. It follows no final link, and a FIFO cannot block it.
+    """Yield a descriptor at the start of a file.
 
-    Whoever reads many files passes one result of `inodes_open_here` for all. `path` may be relative to `folder`.
+    A final link is not followed, and a FIFO does not block. A caller that reads many files passes one result of
+    `inodes_open_here` for all. `path` may be relative to `folder`.
     """
     open_here = inodes_open_here() if open_here is None else open_here
     descriptor = _kept_descriptor(path, folder)
     if descriptor is None:
         descriptor = os.open(path, _FLAGS, dir_fd=folder)
-        found = os.fstat(descriptor)
-        if found.st_ino not in open_here:
+        status = os.fstat(descriptor)
+        if status.st_ino not in open_here:
             try:
                 yield descriptor
             finally:
                 os.close(descriptor)
             return
-        _kept_open.setdefault((found.st_dev, found.st_ino), descriptor)
-    with _turn:
+        _kept_open.setdefault((status.st_dev, status.st_ino), descriptor)
+    with _lock:
         os.lseek(descriptor, 0, os.SEEK_SET)
         yield descriptor
 
@@ -63,8 +65,8 @@ def reading(path: str | Path, open_here: Container[int] | None = None, folder: i
 def _kept_descriptor(path: str | Path, folder: int | None) -> int | None:
     if not _kept_open:
         return None
-    found = os.lstat(path, dir_fd=folder)
-    return _kept_open.get((found.st_dev, found.st_ino))
+    status = os.lstat(path, dir_fd=folder)
+    return _kept_open.get((status.st_dev, status.st_ino))
 
 
 def read_start(path: str | Path, size: int) -> bytes:

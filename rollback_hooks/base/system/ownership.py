@@ -1,7 +1,7 @@
-"""What root makes in a user's folder belongs to that user.
+"""Give the files that root makes in a user's folder to that user.
 
-The process does not become that user, who may be unable to read root's Python, root's store, or what an agent that
-runs as root has made in the project.
+The process does not become that user, who may be unable to read root's Python, root's store, or what an agent that runs
+as root has made in the project.
 """
 
 import atexit
@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_CLOCK_LAG = 20_000_000
+_CLOCK_LAG_NS = 20_000_000
 _pending: dict[Path, int] = {}
 """Each folder that is to be handed over, with the time from which root has written there."""
 
@@ -19,11 +19,11 @@ _pending: dict[Path, int] = {}
 def hand_over(name: str | Path, folder: int | None = None) -> None:
     """Give a new file the owner and the group of its folder. `name` is relative to `folder`, if that is given."""
     if os.geteuid() == 0:
-        above = os.stat(os.path.dirname(name) or ".", dir_fd=folder)
-        if above.st_uid != 0:
+        parent = os.stat(os.path.dirname(name) or ".", dir_fd=folder)
+        if parent.st_uid != 0:
             # A filesystem without owners refuses, and there it does not matter.
             with suppress(PermissionError):
-                os.chown(name, above.st_uid, above.st_gid, dir_fd=folder, follow_symlinks=False)
+                os.chown(name, parent.st_uid, parent.st_gid, dir_fd=folder, follow_symlinks=False)
 
 
 def make_folders(path: Path, mode: int = 0o777) -> list[Path]:
@@ -44,14 +44,15 @@ def _missing_folders(path: Path) -> list[Path]:
 
 
 def hand_over_at_exit(folder: Path) -> None:
-    """Call this before git, SQLite or other code writes in a folder, which need not exist yet.
+    """Arrange that what root writes in this folder from now on is given to the folder's owner at exit.
 
-    A folder that belongs to root, such as root's own store, stays as it is.
+    Call this before git, SQLite or other code writes in the folder, which need not exist yet. A folder that belongs to
+    root, such as root's own store, stays as it is.
     """
     if os.geteuid() == 0:
         missing = _missing_folders(folder := Path(os.path.realpath(folder)))
         if os.stat(missing[0].parent if missing else folder).st_uid != 0:
-            _pending.setdefault(missing[0] if missing else folder, time.time_ns() - _CLOCK_LAG)
+            _pending.setdefault(missing[0] if missing else folder, time.time_ns() - _CLOCK_LAG_NS)
 
 
 @atexit.register
@@ -68,8 +69,8 @@ def hand_over_pending() -> None:
 
 def _hand_over_if_new(name: str | Path, folder: int | None, since: int) -> None:
     with suppress(OSError):
-        found = os.lstat(name, dir_fd=folder)
+        status = os.lstat(name, dir_fd=folder)
         # A hard link may lead to any file of root's. Only git's objects, which are read-only, rightly have several.
-        is_linked = stat.S_ISREG(found.st_mode) and found.st_nlink > 1 and found.st_mode & 0o222
-        if found.st_uid == 0 and found.st_ctime_ns >= since and not is_linked and not stat.S_ISSOCK(found.st_mode):
+        is_linked = stat.S_ISREG(status.st_mode) and status.st_nlink > 1 and status.st_mode & 0o222
+        if status.st_uid == 0 and status.st_ctime_ns >= since and not is_linked and not stat.S_ISSOCK(status.st_mode):
             hand_over(name, folder)

@@ -17,13 +17,13 @@ def split(path: str) -> tuple[str, str]:
 
 
 def parents(path: str) -> Iterator[str]:
-    """The folders above a path, nearest first, without the root."""
+    """Yield the folders above a path, nearest first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
 
 
 def nearest_covering(path: str, paths: Container[object]) -> str | None:
-    """The nearest of `paths` that is `path` or a folder above it."""
+    """Return the nearest of `paths` that is `path` or a folder above it, or None."""
     if not paths:
         return None
     while path not in paths:
@@ -34,7 +34,7 @@ def nearest_covering(path: str, paths: Container[object]) -> str | None:
 
 
 def relative(root: Path, path: str | os.PathLike[str]) -> str | None:
-    """The workspace path of a disk path, or None if it lies outside. A final link is not followed."""
+    """Return the workspace path of a disk path, or None if it lies outside. A final link is not followed."""
     folder, name = os.path.split(os.path.normpath(os.path.join(root, path)))
     real = os.path.join(os.path.realpath(folder), name)
     if real.startswith(prefix := os.path.join(root, "")):
@@ -52,16 +52,16 @@ def inside(root: Path, path: str | os.PathLike[str]) -> str:
 
 
 def is_within(path: str, folder: str) -> bool:
-    """For absolute paths. A folder is within itself."""
+    """Return whether `path` is `folder` or lies below it. Both must be absolute."""
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
 def abbreviate_home(path: str | Path) -> str:
-    """An absolute path in the home folder starts with a tilde. Any other path stays as it is."""
+    """Return the path with a tilde for the home folder. A path that lies elsewhere stays as it is."""
     text, home = os.fspath(path), os.path.realpath(Path.home())
     return "~" + text.removeprefix(home) if home != "/" and is_within(text, home) else text
 
 
 def pattern_for(path: str) -> str:
-    """The line of a .gitignore that matches this path alone."""
+    """Return the .gitignore line that matches only this path."""
     return "/" + "".join(f"\\{character}" if character in "\\*?[ " else character for character in path)

@@ -1,4 +1,4 @@
-"""Other processes: find one, wait for one, or become one that nobody waits for."""
+"""Find other processes, wait for a condition, detach from the parent, and clean up after a kill."""
 
 import os
 import subprocess
@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_READY = "ROLLBACK_HOOKS_READY_DESCRIPTOR"
+_READY_VARIABLE = "ROLLBACK_HOOKS_READY_DESCRIPTOR"
 
 
 def processes_writing(path: Path) -> Iterator[int]:
-    """The pids that have a file open for writing.
+    """Yield the pids of the other processes that have this file open for writing.
 
     A recorded pid proves nothing: in another container that shares the file, that number is some other process.
     """
@@ -28,47 +28,51 @@ def processes_writing(path: Path) -> Iterator[int]:
 
 
 def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
-    give_up = time.monotonic() + seconds
-    while not (met := condition()) and time.monotonic() < give_up:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
         time.sleep(0.01)
     return met
 
 
 def detach() -> int:
-    """Start this program anew as an orphan, and go on there: a host kills a slow command's whole process tree.
+    """Start this program anew as an orphan, and return there a descriptor to close once the orphan is ready.
 
-    This process exits once the result is closed, which tells whoever started it that the orphan is ready. A bare fork
-    would be quicker, but macOS's system libraries, its file events among them, do not survive one.
+    The orphan is needed because a host kills a slow command's whole process tree. The original process exits when the
+    descriptor is closed, which tells whoever started it that the orphan is ready. A bare fork would be quicker, but
+    macOS's system libraries, its file events among them, do not survive one.
     """
-    if ready_here := os.environ.pop(_READY, None):
-        os.set_inheritable(int(ready_here), False)
-        return int(ready_here)
-    waiting, ready = os.pipe()
-    os.set_inheritable(ready, True)
-    command, environment = [sys.executable, *sys.orig_argv[1:]], os.environ | {_READY: str(ready)}
+    if inherited := os.environ.pop(_READY_VARIABLE, None):
+        os.set_inheritable(int(inherited), False)
+        return int(inherited)
+    read_end, write_end = os.pipe()
+    os.set_inheritable(write_end, True)
+    command, environment = [sys.executable, *sys.orig_argv[1:]], os.environ | {_READY_VARIABLE: str(write_end)}
     subprocess.Popen(command, env=environment, close_fds=False, start_new_session=True)
-    os.close(ready)
-    os.read(waiting, 1)
+    os.close(write_end)
+    os.read(read_end, 1)
     os._exit(0)
 
 
 @contextmanager
 def scratch_folder(prefix: str = "rollback-hooks-") -> Iterator[str]:
-    """A temporary folder that does not outlive a kill: an orphan removes it once this process has let go of a pipe."""
-    waiting, holding = os.pipe()
+    """Yield a temporary folder that is removed even if this process is killed.
+
+    An orphan process removes it once this process's end of a pipe is closed.
+    """
+    read_end, write_end = os.pipe()
     try:
         with tempfile.TemporaryDirectory(prefix=prefix) as folder:
-            script, nowhere = 'exec 3<&0; (read -r _ <&3; [ ! -e "$0" ] || rm -rf -- "$0") &', subprocess.DEVNULL
+            script, devnull = 'exec 3<&0; (read -r _ <&3; [ ! -e "$0" ] || rm -rf -- "$0") &', subprocess.DEVNULL
             subprocess.run(
                 ["/bin/sh", "-c", script, folder],
-                stdin=waiting,
-                stdout=nowhere,
-                stderr=nowhere,
+                stdin=read_end,
+                stdout=devnull,
+                stderr=devnull,
                 cwd="/",
                 env={"PATH": os.defpath},
                 start_new_session=True,
             )
             yield folder
     finally:
-        os.close(waiting)
-        os.close(holding)
+        os.close(read_end)
+        os.close(write_end)

@@ -6,6 +6,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 def shipped(name: str) -> str:
-    """A folder that a wheel has inside the package, and a checkout beside it."""
+    """Return the path of a shipped folder, which lies inside the package in a wheel and beside it in a checkout."""
     inside = os.path.join(_PACKAGE, name)
     return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(_PACKAGE), name)

@@ -1,4 +1,4 @@
-"""Other programs' SQLite databases: know one and its sidecars, and copy it while it is in use."""
+"""Recognise other programs' SQLite databases and their sidecars, and copy a database while it is in use."""
 
 import fcntl
 import os
@@ -19,9 +19,9 @@ from rollback_hooks.base.system.processes import scratch_folder
 
 HEADER = b"SQLite format 3\0"
 SIDECARS = ("-wal", "-shm", "-journal")
-_PATIENCE = 0.5
+_BUSY_TIMEOUT_SECONDS = 0.5
 PAGE = 512
-"""The size of each database is a multiple of this."""
+"""The smallest page size. The size of every database is a multiple of it."""
 
 
 _SIDECAR_STARTS = {
@@ -41,7 +41,10 @@ def is_database(path: str | Path) -> bool:
 
 
 def starts_like_a_sidecar(ending: str, content: bytes) -> bool:
-    """The name alone does not tell: `trip-journal` can be a person's notes. An empty file counts as a sidecar."""
+    """Return whether the content starts as a sidecar with this ending does.
+
+    An empty file counts as a sidecar. The name alone is not enough, because `trip-journal` can be a person's notes.
+    """
     return any(start.startswith(content[: len(start)]) for start in _SIDECAR_STARTS[ending])
 
 
@@ -53,7 +56,7 @@ def _is_sidecar(database: str | Path, ending: str) -> bool:
 
 
 def sidecar_endings(database: str | Path) -> list[str]:
-    """Which of SQLite's files lie beside this path, whether or not the database itself is there."""
+    """Return the endings of the sidecars beside this path, whether or not the database itself exists."""
     return [ending for ending in SIDECARS if _is_sidecar(database, ending)]
 
 
@@ -66,31 +69,31 @@ def is_sidecar_of_a_database(path: str) -> bool:
 
 
 def pending_stamp(path: str | Path) -> str:
-    """Changes with the WAL or the journal. "" where there is none, so that the main file says all."""
+    """Return a stamp that changes with the WAL or the journal, or "" if the main file holds all the data."""
     stamps = (stamp(f"{path}{ending}") for ending in ("-wal", "-journal") if _is_sidecar(path, ending))
-    return " ".join(each for each in stamps if each and not each.startswith("0:"))
+    return " ".join(sidecar_stamp for sidecar_stamp in stamps if sidecar_stamp and not sidecar_stamp.startswith("0:"))
 
 
 def _back_up(path: str | Path, scratch: Path) -> Path:
     live = f"{Path(path).as_uri()}?mode=ro"
     if is_open_here(path):
-        return _through_the_backup_api(live, scratch / "copy")
+        return _copy_with_backup_api(live, scratch / "copy")
     if is_locked(path):
         # This fails if the owner keeps all readers out, and the files are then copied.
         with suppress(sqlite3.OperationalError):
-            return _through_the_backup_api(live, scratch / "copy")
-    # Opening what a crashed program left would recover it, and so change it. That is done to a copy.
+            return _copy_with_backup_api(live, scratch / "copy")
+    # Opening what a crashed program left would recover it, and so change it. We open a copy instead.
     before = stamp(path), pending_stamp(path)
     for ending in {"", *sidecar_endings(path)} - {"-shm"}:
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}{ending}", scratch / f"idle{ending}")
     if before != (stamp(path), pending_stamp(path)):
-        return _through_the_backup_api(live, scratch / "copy")
-    return _through_the_backup_api((scratch / "idle").as_uri(), scratch / "copy")
+        return _copy_with_backup_api(live, scratch / "copy")
+    return _copy_with_backup_api((scratch / "idle").as_uri(), scratch / "copy")
 
 
-def _through_the_backup_api(source: str, copy: Path) -> Path:
-    with closing(sqlite3.connect(source, uri=True, timeout=_PATIENCE)) as reader:
+def _copy_with_backup_api(source: str, copy: Path) -> Path:
+    with closing(sqlite3.connect(source, uri=True, timeout=_BUSY_TIMEOUT_SECONDS)) as reader:
         # The backup runs inside a read transaction, or it would wait for ever behind an exclusive lock.
         reader.execute("BEGIN")
         reader.execute("PRAGMA schema_version").fetchall()
@@ -102,7 +105,10 @@ def _through_the_backup_api(source: str, copy: Path) -> Path:
 
 @contextmanager
 def backed_up(path: str | Path) -> Iterator[BufferedReader]:
-    """Every committed row, as one file. Raises OperationalError if it is busy, and DatabaseError if corrupt."""
+    """Yield an open copy of the database, with every committed row in one file.
+
+    This raises OperationalError if the database is busy, and DatabaseError if it is corrupt.
+    """
     with (
         scratch_folder() as scratch,
         open(_back_up(path, Path(scratch)), "rb") as file,
@@ -111,16 +117,19 @@ def backed_up(path: str | Path) -> Iterator[BufferedReader]:
 
 
 def is_locked(path: str | Path) -> bool:
-    """Whether another process holds any lock on the file. It only asks: taking one could fail the owner's write."""
-    layout, at = ("hhqqi4x", 0) if sys.platform == "linux" else ("qqihh8x", 3)
-    question = [0] * 5
-    question[at] = fcntl.F_WRLCK
+    """Return whether another process holds any lock on the file.
+
+    This takes no lock itself, because that could make the owner's write fail.
+    """
+    layout, type_index = ("hhqqi4x", 0) if sys.platform == "linux" else ("qqihh8x", 3)
+    request = [0] * 5
+    request[type_index] = fcntl.F_WRLCK
     with suppress(OSError), reading(path) as descriptor:
-        answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *question))
-        return bool(struct.unpack(layout, answer)[at] != fcntl.F_UNLCK)
+        answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *request))
+        return bool(struct.unpack(layout, answer)[type_index] != fcntl.F_UNLCK)
     return False
 
 
 def stale_name(sidecar: str) -> str:
-    """Where a sidecar that no checkpoint holds is kept out of SQLite's sight."""
+    """Return a new name for a sidecar that no checkpoint holds, under which SQLite will not find it."""
     return f"{sidecar}.stale-{time.time_ns()}"

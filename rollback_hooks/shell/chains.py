@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-_JOINED = ("list", "pipeline", "redirected_statement", "negated_command")
+_JOINING_NODES = ("list", "pipeline", "redirected_statement", "negated_command")
 REDIRECTIONS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 
@@ -36,7 +36,7 @@ def pipelines_of(statement: Node) -> list[ShellPipeline]:
             pipelines.append(ShellPipeline(node.type))
         elif node.type == "!":
             current.is_negated = True
-        elif node.type in _JOINED:
+        elif node.type in _JOINING_NODES:
             pending += reversed(node.children)
         elif node.type in REDIRECTIONS:
             if not current.stages:
@@ -50,16 +50,16 @@ def pipelines_of(statement: Node) -> list[ShellPipeline]:
 
 
 def _rest_of_the_line(heredoc: Node) -> list[Node]:
-    """The parser puts whatever follows `<<EOF` on its line inside the here-document's node."""
+    """Return the nodes that follow `<<EOF` on its line, which the parser puts inside the here-document's node."""
     return [
         child
-        for at, child in enumerate(heredoc.children)
-        if not child.type.startswith("heredoc_") and heredoc.field_name_for_child(at) != "argument"
+        for index, child in enumerate(heredoc.children)
+        if not child.type.startswith("heredoc_") and heredoc.field_name_for_child(index) != "argument"
     ]
 
 
 def group_into_words(pieces: list[Node], source: bytes) -> list[list[Node]]:
-    """The parser splits some words, such as one with a line continuation in it."""
+    """Return the pieces grouped by word. The parser splits some words, such as one with a line continuation in it."""
     words: list[list[Node]] = []
     for piece in sorted(pieces, key=lambda piece: piece.start_byte):
         if words and not source[words[-1][-1].end_byte : piece.start_byte].replace(b"\\\n", b""):

@@ -1,4 +1,4 @@
-"""One run of one program, as the rules in programs.py see it."""
+"""One run of one program, as the rules in the `programs` package see it."""
 
 import os
 from collections.abc import Callable
@@ -12,8 +12,8 @@ from rollback_hooks.shell.uncertain_effects import IN_DOUBT, Safeguards
 from rollback_hooks.shell.words import FOUND, UNKNOWN, expand_glob, is_glob, unquote
 
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty")
-_MOST_MENTIONS = 100
-_MOST_TOUCHES = 20_000
+_MAX_MENTIONS = 100
+_MAX_TOUCHES = 20_000
 
 
 class TooComplex(Exception):
@@ -28,9 +28,9 @@ class Reader(Protocol):
     new_folders: set[str]
     """The folders that earlier parts of the command have made, and that are not on disk yet."""
     new_links: dict[str, str]
-    """The links that they have made, each with its target."""
+    """The links that earlier parts have made, each mapped to its target."""
     moved: dict[str, str]
-    """Where they have moved things to, each with the place that it has now."""
+    """The destinations of earlier moves, each mapped to the path that the moved file or folder has on disk now."""
     mentioned_earlier: set[str]
     """The arguments of the programs before this one, as absolute paths."""
     safeguards: Safeguards
@@ -50,25 +50,28 @@ class Invocation:
     variables: dict[str, str] = field(default_factory=dict)
     input: str = UNKNOWN
     output: str = UNKNOWN
-    """A rule sets this if it knows what the program prints."""
+    """What the program prints, if its rule knows that."""
 
     def absolute(self, path: str) -> str:
-        """The last part is followed if it is a link only where the path ends in a slash, as the kernel does it."""
+        """Return the absolute path. As in the kernel, a final link is followed only if the path ends in a slash."""
         joined = os.path.join(self.folder, path)
         if UNKNOWN in joined or FOUND in joined:
             return joined if path.startswith("/") or not path.startswith(UNKNOWN) else UNKNOWN
-        above, name = os.path.split(joined)
+        parent, name = os.path.split(joined)
         if name in ("", ".", "..") and os.path.islink(os.path.normpath(joined)):
             return os.path.realpath(joined)
         if ".." in joined.split("/"):
-            joined = os.path.join(os.path.realpath(above), name)
+            joined = os.path.join(os.path.realpath(parent), name)
         return "/" + os.path.normpath(joined).lstrip("/")
 
     def expand(self, patterns: list[str]) -> list[str]:
-        """Globs are matched against the disk as it is now, which an earlier part of the command may change."""
+        """Return the words that the patterns match on disk now.
+
+        If an earlier part of the command may change what a pattern matches, the command is marked as opaque.
+        """
         for pattern in filter(is_glob, patterns):
             wanted = os.path.normpath(os.path.join(self.folder, unquote(pattern))).split("/")
-            if any(all(map(fnmatchcase, each.path.split("/"), wanted)) for each in self.reader.effects.touches):
+            if any(all(map(fnmatchcase, touch.path.split("/"), wanted)) for touch in self.reader.effects.touches):
                 self.mark_as_opaque()
         return [word for pattern in patterns for word in expand_glob(pattern, self.folder)]
 
@@ -80,22 +83,22 @@ class Invocation:
         absolute, effects = self.absolute(path), self.reader.effects
         if not path or absolute in _STREAMS or absolute.startswith("/dev/fd/"):
             return
-        if len(effects.touches) > _MOST_TOUCHES:
+        if len(effects.touches) > _MAX_TOUCHES:
             raise TooComplex
         effects.does_more_than_run_ours = True
         if UNKNOWN in absolute:
             self.mark_as_opaque()
-        self._touch_where_it_lies_now(absolute, how, among)
+        self._touch_through_links_and_moves(absolute, how, among)
         known = absolute.replace(FOUND, UNKNOWN).partition(UNKNOWN)[0]
         if known == absolute:
-            self._note(Touch(absolute, how, among))
+            self._record_touch(Touch(absolute, how, among))
         elif "/" in path.partition(UNKNOWN)[0] and known.startswith("/"):
             # The path is known up to some folder, so the change is to some of the files in there.
             name = os.path.basename(absolute.rstrip("/")).replace(UNKNOWN, "*").replace(FOUND, "*")
             folder = self.absolute(os.path.dirname(known) + "/")
-            self._note(Touch(folder, how, "some" if among == "all" else among, name))
+            self._record_touch(Touch(folder, how, "some" if among == "all" else among, name))
 
-    def _note(self, touch: Touch) -> None:
+    def _record_touch(self, touch: Touch) -> None:
         effects = self.reader.effects
         effects.touches.append(touch)
         if touch.destroys and effects.doubtful.get(touch, True):
@@ -106,18 +109,18 @@ class Invocation:
     def in_doubt(self) -> "Invocation":
         return replace(self, variables=self.variables | {IN_DOUBT: ""})
 
-    def _touch_where_it_lies_now(self, path: str, how: How, among: Among) -> None:
-        """An earlier part of the command may put a link there, or move something there."""
+    def _touch_through_links_and_moves(self, path: str, how: How, among: Among) -> None:
+        """Record a touch of the file that an earlier part of the command links or moves to this path."""
         destroys = how in ("rewrite", "overwrite", "remove")
         for link, target in self.reader.new_links.items():
             if is_within(path, link):
                 self.mark_as_opaque()
                 if (path != link or how not in ("move", "remove")) and path.isprintable() and target.isprintable():
-                    self._note(Touch(target + path.removeprefix(link), how, among))
+                    self._record_touch(Touch(target + path.removeprefix(link), how, among))
         for destination, source in self.reader.moved.items() if destroys and path.isprintable() else ():
             if is_within(destination, path) or is_within(path, destination):
                 inside = path.removeprefix(destination) if is_within(path, destination) else ""
-                self._note(Touch(source + inside, "remove", among))
+                self._record_touch(Touch(source + inside, "remove", among))
 
     def mark_as_opaque(self) -> None:
         effects = self.reader.effects
@@ -127,13 +130,13 @@ class Invocation:
         self.add_arguments_to(effects.opaque_mentions)
 
     def add_arguments_to(self, mentions: set[str]) -> None:
-        for argument in self.arguments[: max(_MOST_MENTIONS - len(mentions), 0)]:
+        for argument in self.arguments[: max(_MAX_MENTIONS - len(mentions), 0)]:
             value = argument.partition("=")[2] if argument.startswith("-") else argument
             if value and len(value) < 1024 and (path := os.path.join(self.folder, value)).isprintable():
                 mentions.add(os.path.normpath(path))
 
     def inside(self, folder: str | None) -> "Invocation":
-        """The same, after an option such as `git -C`."""
+        """Return this invocation as it runs in another folder, as after `git -C`."""
         return self if not folder else replace(self, folder=self.absolute(folder))
 
     def run(self, words: list[str]) -> None:

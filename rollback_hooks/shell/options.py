@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 
 class Options:
-    """`valued` are the options that take a value, separated by spaces.
+    """A program's arguments, parsed.
 
-    With `stop_at_operand`, all from the first operand on belongs to another program or a subcommand.
+    `valued` lists the options that take a value, separated by spaces. With `stop_at_operand`, everything from the first
+    operand on belongs to another program or a subcommand.
     """
 
     def __init__(self, arguments: Iterable[str], valued: str = "", *, stop_at_operand: bool = False) -> None:
@@ -14,7 +15,7 @@ class Options:
         self._given: list[tuple[str, str]] = []
         self.operands: list[str] = []
         self.after_dashes: list[str] | None = None
-        """The operands behind `--`, if that was given."""
+        """The operands after `--`, if that was given."""
         rest = iter(arguments)
         for argument in rest:
             if argument == "--":
@@ -31,9 +32,9 @@ class Options:
                 self.operands += [argument, *rest] if stop_at_operand else [argument]
 
     def _read_letters(self, argument: str, rest: Iterable[str]) -> None:
-        for at, letter in enumerate(argument[1:], 2):
+        for value_start, letter in enumerate(argument[1:], 2):
             if f"-{letter}" in self._valued:
-                self._given.append((f"-{letter}", argument[at:] or next(iter(rest), "")))
+                self._given.append((f"-{letter}", argument[value_start:] or next(iter(rest), "")))
                 return
             self._given.append((f"-{letter}", ""))
 
@@ -42,18 +43,18 @@ class Options:
         return [value for name, value in self._given if name in wanted]
 
     def value(self, names: str) -> str | None:
-        """The last value of any of these options."""
+        """Return the last value of any of these options, or None."""
         return next(reversed(self.values(names)), None)
 
     def has(self, names: str) -> bool:
         return bool(self.values(names))
 
     def may_have(self, names: str) -> bool:
-        """Also true for a shortened long option, which many programs accept."""
+        """Return whether any of these options is given, perhaps as a shortened long option, as many programs allow."""
         return any(
-            name == each or (len(name) > 3 and each.startswith(name))
+            name == full_name or (len(name) > 3 and full_name.startswith(name))
             for name, _ in self._given
-            for each in names.split()
+            for full_name in names.split()
         )
 
     def has_only(self, names: str) -> bool:

@@ -6,26 +6,29 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 _LONGEST_COMMAND = 64 << 10
-_MOST_PIPES = 1000
-_MOST_NODES = 20_000
-_PIECE = 256
+_MAX_PIPES = 1000
+_MAX_NODES = 20_000
+_CHUNK_SIZE = 256
 _LANGUAGE = Language(tree_sitter_bash.language())
 
 
 def parse(source: bytes, deadline: float) -> Node | None:
-    """None for a command that is too large to read while an agent waits. `deadline` is a `time.thread_time()`."""
+    """Return the syntax tree, or None if the command is too large to read while an agent waits.
 
-    def read(at: int, _: object) -> bytes:
+    `deadline` is a value of `time.thread_time()`.
+    """
+
+    def read(offset: int, _: object) -> bytes:
         # Some broken commands take the parser minutes. It gives up once it is told that the text has ended.
-        return source[at : at + _PIECE] if time.thread_time() < deadline else b""
+        return source[offset : offset + _CHUNK_SIZE] if time.thread_time() < deadline else b""
 
     # An unfinished pipeline takes the parser quadratic time after its last read, where no deadline reaches it.
-    if len(source) > _LONGEST_COMMAND or source.count(b"|") > _MOST_PIPES:
+    if len(source) > _LONGEST_COMMAND or source.count(b"|") > _MAX_PIPES:
         return None
     parser = Parser(_LANGUAGE)
-    if len(source) > 4 * _PIECE:
+    if len(source) > 4 * _CHUNK_SIZE:
         size = parser.parse(read).root_node.descendant_count
-        if size > _MOST_NODES or time.thread_time() >= deadline:
+        if size > _MAX_NODES or time.thread_time() >= deadline:
             return None
     # Only the nodes of a tree that was parsed from the bytes themselves give their text quickly.
     return parser.parse(source).root_node

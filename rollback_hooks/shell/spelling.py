@@ -1,4 +1,4 @@
-"""One run of a program in words that do not depend on the order of its flags, its quoting or its paths' spelling."""
+"""Describe a run of a program in words that do not depend on its flags' order, its quoting or its paths' spelling."""
 
 import hashlib
 import os
@@ -11,10 +11,12 @@ from rollback_hooks.shell.options import Options
 from rollback_hooks.shell.words import FOUND, UNKNOWN
 
 _INTERPRETERS = ("python", "node", "sh", "bash", "zsh", "dash", "ruby", "perl", "source", ".")
-_ONLY_CHANGE_THE_OUTPUT = ("-q", "--quiet", "-v", "--verbose", "--silent", "--no-progress")
+_VERBOSITY_FLAGS = ("-q", "--quiet", "-v", "--verbose", "--silent", "--no-progress")
 _SHORT_FLAGS = {"--force": "-f", "--recursive": "-r", "-R": "-r", "--delete": "-d", "-D": "-d -f", "--yes": "-y"}
 _GIT_OPTIONS = "-C -c --git-dir --work-tree"
-_GIT_RUNS_HOOKS = "commit push fetch pull merge rebase cherry-pick revert am apply checkout switch restore clone"
+_GIT_SUBCOMMANDS_WITH_HOOKS = (
+    "commit push fetch pull merge rebase cherry-pick revert am apply checkout switch restore clone"
+)
 _PLAIN_WORD = re.compile(r"\w[\w.:-]{0,40}")
 _ROUTINE_PROGRAMS = re.compile(
     r"pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|playwright|coverage|mypy|pyright|tsc"
@@ -25,7 +27,7 @@ _ROUTINE_TASKS = re.compile(r"(run[-_]?)?(tests?|fmt|format|lint|check|typecheck
 
 
 def describe_run(run: Invocation, kind: RunKind, script: bytes, *, has_input: bool) -> Run:
-    """`script` is the whole text that the run is a part of."""
+    """Return the `Run` that describes this invocation. `script` is the whole text that it is a part of."""
     program = re.sub(r"^(python|pip)[\d.]+$", r"\1", os.path.basename(run.program))
     if program == "git":
         options = Options(run.arguments, _GIT_OPTIONS, stop_at_operand=True)
@@ -42,22 +44,22 @@ def describe_run(run: Invocation, kind: RunKind, script: bytes, *, has_input: bo
     elif "/" in run.program and kind == "opaque" and "/bin/" not in run.program and "/.bin/" not in run.program:
         program = run.absolute(run.program)
     title = _title(os.path.basename(program), operands, kind)
-    paths = [os.path.normpath(os.path.join(run.folder, each)) for each in operands if each != "run"]
+    paths = [os.path.normpath(os.path.join(run.folder, operand)) for operand in operands if operand != "run"]
     if title == "git clean" and not paths[1:]:
         paths.append(run.folder)
     words = [program, *sorted(flags), *(sorted(paths) if program == "rm" else paths)]
     if not paths and "/" not in program:
         words.append(run.folder)
-    given = run.input if has_input and kind == "opaque" else ""
-    # What is not known of the run may be anywhere in the script, so only that very script is the same command.
-    is_known = not any(UNKNOWN in each or FOUND in each for each in (*words, given))
-    if given or not is_known:
-        words.append(hashlib.sha256(given.encode(errors="surrogatepass") if is_known else script).hexdigest())
+    stdin = run.input if has_input and kind == "opaque" else ""
+    # An unknown word may depend on any part of the script, so only the same script counts as the same command.
+    is_known = not any(UNKNOWN in word or FOUND in word for word in (*words, stdin))
+    if stdin or not is_known:
+        words.append(hashlib.sha256(stdin.encode(errors="surrogatepass") if is_known else script).hexdigest())
     return Run(title, _kind(title, kind), tuple(words))
 
 
 def _flags_and_operands(arguments: list[str]) -> tuple[set[str], list[str]]:
-    """The value of a flag counts as an operand."""
+    """Return the normalised flags and the operands. The value of a flag counts as an operand."""
     flags: list[str] = []
     operands: list[str] = []
     rest = iter(arguments)
@@ -72,12 +74,12 @@ def _flags_and_operands(arguments: list[str]) -> tuple[set[str], list[str]]:
             flags += (f"-{letter}" for letter in argument[1:])
         else:
             operands.append(argument)
-    short = {each for flag in flags for each in _SHORT_FLAGS.get(flag, flag).split()}
-    return short.difference(_ONLY_CHANGE_THE_OUTPUT), operands
+    short_flags = {short_flag for flag in flags for short_flag in _SHORT_FLAGS.get(flag, flag).split()}
+    return short_flags.difference(_VERBOSITY_FLAGS), operands
 
 
 def _title(program: str, operands: list[str], kind: RunKind) -> str:
-    plain = [each for each in takewhile(_PLAIN_WORD.fullmatch, operands[:3]) if each != "run"]
+    plain = [word for word in takewhile(_PLAIN_WORD.fullmatch, operands[:3]) if word != "run"]
     if program == "git":
         return " ".join(["git", *plain[: 2 if plain[:1] in (["stash"], ["worktree"]) else 1]])
     return " ".join([program[:60], *(plain[:2] if kind == "opaque" else [])])
@@ -90,6 +92,6 @@ def _kind(title: str, kind: RunKind) -> RunKind:
         if subcommand == "stash" and kind == "visible":
             return "routine"
         # These are marked as opaque only for the hooks that they may run.
-        return "visible" if kind == "opaque" and subcommand in _GIT_RUNS_HOOKS.split() else kind
+        return "visible" if kind == "opaque" and subcommand in _GIT_SUBCOMMANDS_WITH_HOOKS.split() else kind
     is_a_routine_task = kind == "opaque" and any(map(_ROUTINE_TASKS.fullmatch, (program, *subcommands[:1])))
     return "routine" if is_a_routine_task or _ROUTINE_PROGRAMS.fullmatch(program) else kind

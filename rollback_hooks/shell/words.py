@@ -1,7 +1,7 @@
-"""From a word of a command to the arguments that the shell would make of it.
+"""Expand a word of a command into the arguments that the shell would make of it.
 
-A word is first turned into a pattern, in which a backslash marks each character that was quoted. Braces, spaces,
-tildes and globs then take effect only where they have no such mark.
+A word is first turned into a pattern, in which a backslash marks each character that was quoted. Braces, spaces, tildes
+and globs then take effect only where they have no such mark.
 """
 
 import codecs
@@ -14,14 +14,14 @@ from itertools import islice
 from tree_sitter import Node
 
 UNKNOWN = "\0"
-"""Stands for text that only running the command would tell. No real argument can hold this character."""
+"""A placeholder for text that only running the command would tell. No real argument can hold this character."""
 FOUND = "\1"
-"""Stands for any path that `find` may come upon."""
+"""A placeholder for any path that `find` may find."""
 
-_MOST_WORDS = 5000
+_MAX_WORDS = 5000
 _LONGEST_WORD = 1 << 18
 _SPECIAL = re.compile(r"[\\*?\[\]{},~\s]")
-_NOT_FROM_A_VARIABLE = re.compile(r"[\\{},~]")
+_LITERAL_IN_A_VARIABLE = re.compile(r"[\\{},~]")
 _QUOTED = re.compile(r"\\(.)", re.DOTALL)
 _FIELD = re.compile(r"(?:\\.|[^\s\\])+", re.DOTALL)
 _HIDDEN_COMMAND = re.compile(r"`|\$\(|[<>]\(")
@@ -48,49 +48,55 @@ def _has_unquoted(pattern: str, characters: str) -> bool:
 
 
 class Words:
-    """`substitute` follows a nested command and returns its output. `doubt` is called if an answer may be wrong."""
+    """An expander of words, for one set of shell variables.
+
+    `substitute` follows a nested command and returns its output. `mark_as_opaque` is called if an answer may be wrong.
+    """
 
     def __init__(
-        self, variables: Mapping[str, str], substitute: Callable[[Node], str], doubt: Callable[[], None]
+        self, variables: Mapping[str, str], substitute: Callable[[Node], str], mark_as_opaque: Callable[[], None]
     ) -> None:
         self._variables = variables
         self._substitute = substitute
-        self._doubt = doubt
+        self._mark_as_opaque = mark_as_opaque
 
     def patterns(self, pieces: list[Node]) -> list[str]:
-        """One word, with its variables, braces and tilde expanded, and split at spaces."""
+        """Return the patterns of one word, with its variables, braces and tilde expanded, and split at spaces."""
         whole = "".join(self._pattern(piece, quoted=False) for piece in pieces)
-        return [self._with_home(field) for each in _expand_braces(whole) for field in _FIELD.findall(each)]
+        return [self._expand_tilde(field) for expanded in _expand_braces(whole) for field in _FIELD.findall(expanded)]
 
     def value(self, node: Node) -> str:
-        """A word that the shell neither splits nor globs, such as the right side of an assignment."""
-        value = unquote(self._with_home(self._pattern(node, quoted=False)))
+        """Return the value of a word that the shell neither splits nor globs, such as an assignment's right side."""
+        value = unquote(self._expand_tilde(self._pattern(node, quoted=False)))
         return value if len(value) <= _LONGEST_WORD else UNKNOWN
 
     def document(self, body: Node) -> str:
-        """A here-document whose delimiter is not quoted."""
+        """Return the expanded text of a here-document whose delimiter is not quoted."""
         return unquote(self._interpolated(body, body.start_byte, body.end_byte))
 
     def follow_nested_commands(self, node: Node) -> None:
-        """For a part whose value does not matter, such as a test or a sum."""
+        """Follow the commands nested in a part whose value does not matter, such as a test or a sum."""
         if node.type in ("command_substitution", "process_substitution"):
             self._substitute(node)
         elif node.named_children:
             for child in node.named_children:
                 self.follow_nested_commands(child)
         elif node.type not in ("raw_string", "comment"):
-            self._doubt_if_it_hides_a_command(text_of(node))
+            self._check_for_hidden_command(text_of(node))
 
-    def _doubt_if_it_hides_a_command(self, text: str) -> None:
-        """The parser takes a nested command for plain text in a few places, such as backticks in a here-document."""
+    def _check_for_hidden_command(self, text: str) -> None:
+        """Mark the command as opaque if this text holds a nested command.
+
+        The parser takes one for plain text in a few places, such as backticks in a here-document.
+        """
         if _HIDDEN_COMMAND.search(_QUOTED.sub("", text.replace("\\\n", ""))):
-            self._doubt()
+            self._mark_as_opaque()
 
     def _pattern(self, node: Node, *, quoted: bool) -> str:
         text = text_of(node)
         match node.type:
             case "word" | "number" | "brace_expression" if "$" not in _QUOTED.sub("", text)[:-1]:
-                self._doubt_if_it_hides_a_command(text)
+                self._check_for_hidden_command(text)
                 return text.replace("\\\n", "")
             case "raw_string":
                 return _quote(text[1:-1])
@@ -103,7 +109,7 @@ class Words:
             case "simple_expansion" | "expansion":
                 return self._parameter(node, quoted)
             case "command_substitution":
-                return _inserted(self._substitute(node).rstrip("\n"), quoted)
+                return _value_as_pattern(self._substitute(node).rstrip("\n"), quoted)
             case "process_substitution":
                 self._substitute(node)
                 return "/dev/fd/63"
@@ -115,7 +121,7 @@ class Words:
 
         def add_text(first: int, last: int) -> None:
             text = os.fsdecode(source[first - node.start_byte : last - node.start_byte])
-            self._doubt_if_it_hides_a_command(text.replace("<(", "").replace(">(", ""))
+            self._check_for_hidden_command(text.replace("<(", "").replace(">(", ""))
             if plain := re.sub(r'\\\n|\\([$`"\\])', r"\1", text):
                 pieces.append(_quote(plain))
 
@@ -131,18 +137,18 @@ class Words:
 
     def _parameter(self, node: Node, quoted: bool) -> str:
         if (array := text_of(node).lstrip()[2:-1]).endswith("[@]") and array in self._variables:
-            return " ".join(_inserted(each, quoted) for each in self._variables[array].split("\n"))
+            return " ".join(_value_as_pattern(element, quoted) for element in self._variables[array].split("\n"))
         found = _PARAMETER.fullmatch(text_of(node).lstrip())
         value = self._variables.get(found[1], UNKNOWN) if found else UNKNOWN
         if found and found["default"] and value in ("", UNKNOWN):
             # The environment may set the variable, but the default is the best guess.
-            self._doubt()
+            self._mark_as_opaque()
             default = "".join(self._pattern(child, quoted=quoted) for child in node.named_children[1:])
             return _quote(unquote(default)) if quoted else default
         self.follow_nested_commands(node)
-        return _inserted(value, quoted)
+        return _value_as_pattern(value, quoted)
 
-    def _with_home(self, pattern: str) -> str:
+    def _expand_tilde(self, pattern: str) -> str:
         if not pattern.startswith("~"):
             return pattern
         user, slash, rest = pattern.partition("/")
@@ -153,8 +159,8 @@ class Words:
         return _quote(home) + slash + rest
 
 
-def _inserted(value: str, quoted: bool) -> str:
-    return _quote(value) if quoted else _NOT_FROM_A_VARIABLE.sub(r"\\\g<0>", value)
+def _value_as_pattern(value: str, quoted: bool) -> str:
+    return _quote(value) if quoted else _LITERAL_IN_A_VARIABLE.sub(r"\\\g<0>", value)
 
 
 def _decode_escapes(text: str) -> str:
@@ -167,11 +173,11 @@ def _expand_braces(pattern: str) -> list[str]:
     while pending:
         current = pending.pop()
         size += len(current)
-        if len(finished) + len(pending) > _MOST_WORDS or size > 4 * _LONGEST_WORD:
+        if len(finished) + len(pending) > _MAX_WORDS or size > 4 * _LONGEST_WORD:
             return [UNKNOWN]
         for found in _BRACES.finditer(current):
             if choices := _choices_in_braces(found[1] or ""):
-                pending += (current[: found.start()] + each + current[found.end() :] for each in reversed(choices))
+                pending += (current[: found.start()] + choice + current[found.end() :] for choice in reversed(choices))
                 break
         else:
             finished.append(current)
@@ -198,18 +204,18 @@ def is_glob(pattern: str) -> bool:
 
 
 def expand_glob(pattern: str, folder: str) -> list[str]:
-    """The names that a pattern matches on disk. Without a match it stands for itself, as in the shell."""
+    """Return the names that a pattern matches on disk. Without a match it stands for itself, as in the shell."""
     plain = unquote(pattern)
     if not is_glob(pattern) or UNKNOWN in plain or FOUND in plain:
         return [plain]
     if UNKNOWN in folder and not plain.startswith("/"):
         return [UNKNOWN]
-    too_many = re.sub(r"[*?\[].*", UNKNOWN, plain, flags=re.DOTALL)
+    unknown_folder = re.sub(r"[*?\[].*", UNKNOWN, plain, flags=re.DOTALL)
     # zsh searches every depth for two stars, and several starred folders can make the search very long.
     if "**" in plain or len([part for part in pattern.split("/") if is_glob(part)]) > 3:
-        return [f"{too_many}/{os.path.basename(plain)}"]
+        return [f"{unknown_folder}/{os.path.basename(plain)}"]
     for_glob = _QUOTED.sub(lambda found: glob.escape(found[1]), pattern.replace(_EMPTY, "").replace("[^", "[!"))
-    names = list(islice(glob.iglob(for_glob, root_dir=None if plain.startswith("/") else folder), _MOST_WORDS + 1))
-    if len(names) > _MOST_WORDS:
-        return [f"{too_many}/{os.path.basename(plain)}"]
+    names = list(islice(glob.iglob(for_glob, root_dir=None if plain.startswith("/") else folder), _MAX_WORDS + 1))
+    if len(names) > _MAX_WORDS:
+        return [f"{unknown_folder}/{os.path.basename(plain)}"]
     return sorted(names) or [plain]

@@ -1,4 +1,7 @@
-"""Which files a program such as `find` takes for certain. What is not understood here takes nothing for certain."""
+"""Work out which files a program such as `find` selects for certain.
+
+Where an argument is not understood, no file counts as certain.
+"""
 
 import os
 from fnmatch import fnmatchcase
@@ -14,8 +17,8 @@ _ALWAYS_TRUE = ("-print", "-print0", "-depth", "-xdev", "-a", "-and", "(", ")")
 
 
 def note_what_find_takes(run: Invocation, starts: list[str], tests: list[str]) -> None:
-    conditions = tests[: next((at for at, each in enumerate(tests) if each in _ACTIONS), len(tests))]
-    # Brackets are passed over, which is right only where they hold alternatives and nothing is negated or pruned.
+    conditions = tests[: next((index for index, test in enumerate(tests) if test in _ACTIONS), len(tests))]
+    # Brackets are ignored, which is right only where they hold alternatives and nothing is negated or pruned.
     if "-prune" in conditions or ("(" in conditions and not {"!", "-not"}.isdisjoint(conditions)):
         return
     for start in starts:
@@ -25,7 +28,7 @@ def note_what_find_takes(run: Invocation, starts: list[str], tests: list[str]) -
 
 
 def _find_takes(start: str, folder: str, conditions: list[str], path: str) -> bool:
-    """Whether it finds the file, or a folder above it."""
+    """Return whether `find` selects the file, or a folder above it."""
     parts = [] if path == folder else os.path.relpath(path, folder).split("/")
     return any(
         _passes(conditions, os.path.join(start, *parts[:depth]), depth, is_folder=depth < len(parts))
@@ -79,7 +82,10 @@ def _clean_takes(folder: str, enters_folders: bool, excluded: list[str], path: s
 
 
 def note_what_ls_files_prints(run: Invocation, flags: list[str]) -> None:
-    """Git is asked only when someone wants to know, and only with flags that make it read no file's content."""
+    """Record the files that `git ls-files` prints.
+
+    Git runs only when the answer is needed, and only with flags that make it read no file's content.
+    """
 
     @cache
     def listed() -> set[str]:
@@ -90,6 +96,8 @@ def note_what_ls_files_prints(run: Invocation, flags: list[str]) -> None:
 
 
 def note_what_rsync_deletes(run: Invocation, source: str, destination: str) -> None:
-    here, there = run.absolute(source), run.absolute(destination)
-    if os.path.isdir(here):
-        run.reader.effects.choices.append(Choice(there, lambda path: not os.path.lexists(here + path[len(there) :])))
+    origin, target = run.absolute(source), run.absolute(destination)
+    if os.path.isdir(origin):
+        run.reader.effects.choices.append(
+            Choice(target, lambda path: not os.path.lexists(origin + path[len(target) :]))
+        )

@@ -11,8 +11,8 @@ from rollback_hooks.shell.programs.file_selection import note_what_find_takes, n
 from rollback_hooks.shell.programs.rules import merge_into
 from rollback_hooks.shell.words import FOUND, UNKNOWN
 
-_FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
-_FIND_WRITES = ("-fprint", "-fprint0", "-fprintf", "-fls")
+_FIND_ACTIONS_THAT_RUN = ("-exec", "-execdir", "-ok", "-okdir")
+_FIND_ACTIONS_THAT_WRITE = ("-fprint", "-fprint0", "-fprintf", "-fls")
 
 
 def mkdir(run: Invocation) -> None:
@@ -35,9 +35,9 @@ def mktemp(run: Invocation) -> None:
 
 
 def chmod(run: Invocation) -> None:
-    """Also for chown and chgrp. A mode such as -x looks like an option."""
-    modes = [each for each in run.arguments if re.fullmatch(r"-[rwxXst]+", each)]
-    options = Options([each for each in run.arguments if each not in modes], "--reference")
+    """Record the files that chmod, chown or chgrp changes. A mode such as -x looks like an option."""
+    modes = [argument for argument in run.arguments if re.fullmatch(r"-[rwxXst]+", argument)]
+    options = Options([argument for argument in run.arguments if argument not in modes], "--reference")
     for path in options.operands if modes or options.has("--reference") else options.operands[1:]:
         run.touch(path, "edit")
 
@@ -51,10 +51,10 @@ def dd(run: Invocation) -> None:
 
 
 def find(run: Invocation) -> None:
-    arguments = [each for each in run.arguments if each not in ("-H", "-L", "-P", "-E")]
-    first_test = next((at for at, each in enumerate(arguments) if each[:1] in ("-", "(", "!")), len(arguments))
+    arguments = [word for word in run.arguments if word not in ("-H", "-L", "-P", "-E")]
+    first_test = next((index for index, word in enumerate(arguments) if word[:1] in ("-", "(", "!")), len(arguments))
     starts, tests = arguments[:first_test] or ["."], arguments[first_test:]
-    found = [os.path.join(start, FOUND, name) for start in starts for name in _names_that_find_wants(tests)]
+    found = [os.path.join(start, FOUND, name) for start in starts for name in _name_patterns_of_find(tests)]
     note_what_find_takes(run, starts, tests)
     if "-printf" not in tests:
         run.output = "\n".join(found)
@@ -63,9 +63,9 @@ def find(run: Invocation) -> None:
         if test == "-delete":
             for path in found:
                 run.touch(path, "remove")
-        elif test in _FIND_WRITES:
+        elif test in _FIND_ACTIONS_THAT_WRITE:
             run.touch(next(remaining, UNKNOWN), "overwrite")
-        elif test in _FIND_RUNS:
+        elif test in _FIND_ACTIONS_THAT_RUN:
             words = _command_that_find_runs(remaining)
             for path in found:
                 inner = replace(run, folder=UNKNOWN) if test.endswith("dir") else replace(run)
@@ -74,7 +74,7 @@ def find(run: Invocation) -> None:
 
 
 def _command_that_find_runs(remaining: Iterator[str]) -> list[str]:
-    """It ends at a semicolon, or at a plus that follows `{}`."""
+    """Return the words of the command after `-exec`, which ends at a semicolon, or at a plus that follows `{}`."""
     words: list[str] = []
     for word in remaining:
         if word == ";" or (word == "+" and words[-1:] == ["{}"]):
@@ -83,12 +83,12 @@ def _command_that_find_runs(remaining: Iterator[str]) -> list[str]:
     return words
 
 
-def _names_that_find_wants(tests: list[str]) -> list[str]:
-    """Patterns of which each file that is found matches one."""
-    actions = [at for at, each in enumerate(tests) if each in ("-delete", *_FIND_RUNS)]
+def _name_patterns_of_find(tests: list[str]) -> list[str]:
+    """Return name patterns such that every file that `find` selects matches one of them."""
+    actions = [index for index, word in enumerate(tests) if word in ("-delete", *_FIND_ACTIONS_THAT_RUN)]
     conditions = tests[: actions[0]] if actions else tests
-    alternatives = " ".join(each if " " not in each else UNKNOWN for each in conditions).split(" -o ")
-    names = [re.search(r"(?<!! )(?<!-not )-name (\S+)", each) for each in alternatives]
+    alternatives = " ".join(word if " " not in word else UNKNOWN for word in conditions).split(" -o ")
+    names = [re.search(r"(?<!! )(?<!-not )-name (\S+)", alternative) for alternative in alternatives]
     is_plain = len(actions) < 2 and "-or" not in conditions and not re.search(r"(!|-not) \(", " ".join(conditions))
     return [name[1] for name in names if name] if is_plain and all(names) else [FOUND]
 
@@ -96,16 +96,16 @@ def _names_that_find_wants(tests: list[str]) -> list[str]:
 def xargs(run: Invocation) -> None:
     valued = "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs"
     options = Options(run.arguments, valued, stop_at_operand=True)
-    given = UNKNOWN if options.has("-a --arg-file -d --delimiter") or re.search("[\"'\\\\]", run.input) else run.input
+    stdin = UNKNOWN if options.has("-a --arg-file -d --delimiter") or re.search("[\"'\\\\]", run.input) else run.input
     placeholder = options.value("-I -J") or ("{}" if options.has("-i --replace") else None)
     inner = replace(run, input=UNKNOWN)
     if not options.operands:
         return
     if placeholder:
-        for line in given.splitlines():
+        for line in stdin.splitlines():
             inner.run([word.replace(placeholder, line) for word in options.operands])
     else:
-        inner.run(options.operands + (given.splitlines() if options.has("-0 --null") else given.split()))
+        inner.run(options.operands + (stdin.splitlines() if options.has("-0 --null") else stdin.split()))
 
 
 def rsync(run: Invocation) -> None:
@@ -119,7 +119,7 @@ def rsync(run: Invocation) -> None:
     for source in sources:
         is_one_file = len(sources) == 1 and os.path.isfile(run.absolute(source)) and not run.is_folder(target)
         destination = target if is_one_file else os.path.join(target, os.path.basename(source.rpartition(":")[2]))
-        if any(each.startswith("--del") for each in run.arguments):
+        if any(argument.startswith("--del") for argument in run.arguments):
             run.touch(destination, "remove", "some")
             if len(sources) == 1 and options.has_only("-a -r -v -q -z -h -P --archive --recursive --delete"):
                 note_what_rsync_deletes(run, source, destination)
@@ -148,7 +148,7 @@ def unzip(run: Invocation) -> None:
 
 
 def compress(run: Invocation) -> None:
-    """gzip and its relatives replace a file by one with or without their ending."""
+    """Record how gzip or a similar program replaces each file by one with or without the ending."""
     options = Options(run.arguments, "-S -T")
     if options.has("-c --stdout -l --list -t --test"):
         return

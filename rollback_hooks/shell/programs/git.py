@@ -14,9 +14,10 @@ from rollback_hooks.shell.programs.ref_moves import may_keep_commits, ref_moves_
 from rollback_hooks.shell.programs.rules import CopiesFiles, Looks, Outputs, Subcommands, opaque
 from rollback_hooks.shell.words import FOUND, UNKNOWN
 
-_LOOKING = """status ls-tree ls-remote rev-list merge-base cat-file show-ref show-branch for-each-ref name-rev
-describe blame annotate count-objects check-ignore check-attr check-ref-format cherry var version verify-pack help"""
-_SHOWING = "log show diff diff-index diff-files diff-tree range-diff shortlog whatchanged"
+_READ_ONLY_SUBCOMMANDS = """status ls-tree ls-remote rev-list merge-base cat-file show-ref show-branch for-each-ref
+name-rev describe blame annotate count-objects check-ignore check-attr check-ref-format cherry var version verify-pack
+help"""
+_SUBCOMMANDS_WITH_OUTPUT_OPTION = "log show diff diff-index diff-files diff-tree range-diff shortlog whatchanged"
 _HARMLESS_SETTINGS = ("color.", "core.quotepath=", "core.pager=cat", "user.", "advice.", "safe.directory=")
 _LISTING = "-l --list --contains --no-contains --merged --no-merged --points-at"
 _LISTING_STYLE = "-a -r -v -n -i --all --remotes --verbose --show-current --sort --format --color --no-color --column"
@@ -28,7 +29,9 @@ def _top_level(run: Invocation) -> str:
     if UNKNOWN in run.folder or FOUND in run.folder:
         return run.folder
     folders = (Path(run.folder), *Path(run.folder).parents)
-    return next((str(each) for each in folders if gitdir.find(each) or f"{each}/.git" in run.reader.new_folders), ".")
+    return next(
+        (str(folder) for folder in folders if gitdir.find(folder) or f"{folder}/.git" in run.reader.new_folders), "."
+    )
 
 
 def _changes_git(run: Invocation) -> None:
@@ -41,18 +44,18 @@ def _runs_hooks(run: Invocation) -> None:
 
 
 def _touch_pathspecs(run: Invocation, pathspecs: list[str], how: How, among: Among) -> None:
-    """Git expands patterns itself, so one of those stands for some files in the folder above it."""
-    for each in pathspecs:
-        if each.startswith((":", UNKNOWN)):
+    """Record a touch for each pathspec. Git expands a pattern itself, so it stands for some files of its folder."""
+    for pathspec in pathspecs:
+        if pathspec.startswith((":", UNKNOWN)):
             run.touch(_top_level(run), how, among)
-        elif among == "tracked" and os.path.isfile(run.absolute(each)):
-            run.touch(each, how)
+        elif among == "tracked" and os.path.isfile(run.absolute(pathspec)):
+            run.touch(pathspec, how)
         else:
-            run.touch(os.path.join(".", each.replace("*", FOUND).replace("?", FOUND)), how, among)
+            run.touch(os.path.join(".", pathspec.replace("*", FOUND).replace("?", FOUND)), how, among)
 
 
 def _updates_files(run: Invocation) -> None:
-    """Git refuses these if uncommitted work is in their way."""
+    """Record an edit of the tracked files. Git refuses these subcommands if they would overwrite uncommitted work."""
     _runs_hooks(run)
     run.touch(_top_level(run), "edit", "tracked")
 
@@ -60,7 +63,7 @@ def _updates_files(run: Invocation) -> None:
 def _checkout(run: Invocation) -> None:
     options = Options(run.arguments, "-b -B -c -C --orphan")
     paths = options.after_dashes or [
-        each for each in options.operands if each == ":/" or os.path.lexists(run.absolute(each))
+        operand for operand in options.operands if operand == ":/" or os.path.lexists(run.absolute(operand))
     ]
     _runs_hooks(run)
     if paths and run.program == "checkout":
@@ -84,7 +87,7 @@ def _reset(run: Invocation) -> None:
 
 
 def _writes_out_the_index(run: Invocation) -> None:
-    """checkout-index and read-tree."""
+    """Record the files that checkout-index or read-tree overwrites."""
     options = Options(run.arguments)
     _runs_hooks(run)
     if run.program == "read-tree" and options.has("-u") and options.has("--reset"):
@@ -171,7 +174,7 @@ def _ls_files(run: Invocation) -> None:
     is_plain = options.has_only("-o -i -c -z --others --ignored --cached --exclude-standard") and not options.operands
     if is_plain and run.folder.isprintable():
         run.output = os.path.join(".", FOUND, FOUND)
-        note_what_ls_files_prints(run, [each.replace("z", "") for each in run.arguments if each != "-z"])
+        note_what_ls_files_prints(run, [flag.replace("z", "") for flag in run.arguments if flag != "-z"])
 
 
 def _rev_parse(run: Invocation) -> None:
@@ -206,7 +209,7 @@ def _add_worktree(run: Invocation) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class _TakesWorktreeAway:
+class _MovesOrRemovesWorktree:
     how: How
 
     def __call__(self, run: Invocation) -> None:
@@ -214,14 +217,14 @@ class _TakesWorktreeAway:
         name, *destination = Options(run.arguments).operands or [UNKNOWN]
         top = run.absolute(_top_level(run))
         # Git also knows a worktree by the end of its path.
-        known = [str(each) for each in gitdir.linked_worktrees(top) if str(each).endswith(f"/{name}")]
+        known = [str(worktree) for worktree in gitdir.linked_worktrees(top) if str(worktree).endswith(f"/{name}")]
         run.touch(known[0] if len(known) == 1 else name, self.how)
         for path in destination:
             _make_folder(run, path)
 
 
 _SUBCOMMANDS: dict[str, Rule] = {
-    **dict.fromkeys(_SHOWING.split(), Looks(unless="--ext-diff", output="--output")),
+    **dict.fromkeys(_SUBCOMMANDS_WITH_OUTPUT_OPTION.split(), Looks(unless="--ext-diff", output="--output")),
     **dict.fromkeys(["push", "fetch", "gc", "prune", "update-ref", "notes"], _runs_hooks),
     **dict.fromkeys(["merge", "pull", "rebase", "cherry-pick", "revert", "am", "apply", "bisect"], _updates_files),
     **dict.fromkeys(["checkout-index", "read-tree"], _writes_out_the_index),
@@ -252,7 +255,7 @@ _SUBCOMMANDS: dict[str, Rule] = {
     "tag": _branch_or_tag,
     "worktree": Subcommands(
         "list",
-        {"add": _add_worktree, "remove": _TakesWorktreeAway("remove"), "move": _TakesWorktreeAway("move")},
+        {"add": _add_worktree, "remove": _MovesOrRemovesWorktree("remove"), "move": _MovesOrRemovesWorktree("move")},
     ),
 }
 
@@ -269,14 +272,14 @@ def git(run: Invocation) -> None:
     # From outside its work tree, git takes paths from the top of that.
     if "GIT_WORK_TREE" in inner.variables and not is_within(inner.folder, _top_level(inner)):
         inner = inner.inside(_top_level(inner))
-    has_plain_settings = all(each.lower().startswith(_HARMLESS_SETTINGS) for each in options.values("-c"))
+    has_plain_settings = all(setting.lower().startswith(_HARMLESS_SETTINGS) for setting in options.values("-c"))
     if not has_plain_settings or options.has("--config-env --exec-path"):
         inner.mark_as_opaque()
-    if name not in _LOOKING.split():
+    if name not in _READ_ONLY_SUBCOMMANDS.split():
         _SUBCOMMANDS.get(name, opaque)(inner)
         safeguards, moves = run.reader.safeguards, list(ref_moves_of(name, arguments))
         run.reader.effects.ref_moves += (RefMove(inner.folder, *move, safeguards.has_kept_commits) for move in moves)
         safeguards.has_kept_commits |= not moves and may_keep_commits(name, arguments)
-        if options.has("--git-dir") and name not in _SHOWING.split():
+        if options.has("--git-dir") and name not in _SUBCOMMANDS_WITH_OUTPUT_OPTION.split():
             run.mark_as_opaque()
     run.output = inner.output

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rollback_hooks.shell.options import Options
 
 Move = tuple[str, str | None]
-"""A ref and where it goes, both as git would take them. None means that it is deleted."""
+"""A ref and its new target, both as git would accept them. The target is None if the ref is deleted."""
 
 
 def ref_moves_of(subcommand: str, arguments: list[str]) -> Iterator[Move]:
@@ -36,7 +36,7 @@ def ref_moves_of(subcommand: str, arguments: list[str]) -> Iterator[Move]:
 
 
 def may_keep_commits(subcommand: str, arguments: list[str]) -> bool:
-    """Whether it may give the work of a branch or a stash a second home."""
+    """Return whether the subcommand may keep the work of a branch or a stash in a second place."""
     if subcommand == "stash":
         return arguments[:1] == ["apply"]
     names_a_new_ref = subcommand in ("branch", "tag") and bool(arguments) and not arguments[0].startswith("-")

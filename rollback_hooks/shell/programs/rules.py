@@ -1,4 +1,4 @@
-"""The kinds of rule that the table in programs.py is made of. Options are given as one text, separated by spaces."""
+"""The kinds of rule that table.py is made of. Options are given as one string, separated by spaces."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -9,12 +9,12 @@ from rollback_hooks.shell.invocation import Invocation, Rule
 from rollback_hooks.shell.options import Options
 from rollback_hooks.shell.words import FOUND, UNKNOWN
 
-_MOST_MERGED = 1000
+_MAX_MERGED_PATHS = 1000
 _HARMLESS_VARIABLES = ("LANG", "LC_", "TZ", "IFS", "NO_COLOR", "COLUMNS", "TERM", "CI", "GIT_INDEX_FILE", "GH_REPO")
 
 
 def looks(_: Invocation) -> None:
-    """The program changes no file, whatever its arguments."""
+    """Record nothing, because the program changes no file, whatever its arguments."""
 
 
 def opaque(run: Invocation) -> None:
@@ -22,27 +22,30 @@ def opaque(run: Invocation) -> None:
 
 
 def passes_on_lines(run: Invocation) -> None:
-    """A filter that only looks. The paths that `find` gave it may come out again."""
+    """Pass the input on as the output of a read-only filter, since paths from `find` may come out of it again."""
     if FOUND in run.input:
         run.output = run.input
 
 
 def passes_on_some_lines(run: Invocation) -> None:
-    """After such a filter, no file is taken for certain."""
+    """Pass the input on as the output of a filter that drops lines. No printed file is then selected for certain."""
     if FOUND in run.input:
         run.output = run.input
         choices = run.reader.effects.choices
-        choices[:] = [each._replace(takes=lambda _: False) if each.is_printed else each for each in choices]
+        choices[:] = [choice._replace(takes=lambda _: False) if choice.is_printed else choice for choice in choices]
 
 
 def is_harmless_variable(name: str, value: str) -> bool:
-    """Other variables can make a program that only looks run another, as PATH or GIT_EXTERNAL_DIFF do."""
+    """Return whether setting this variable leaves a read-only program read-only.
+
+    Other variables can make it run another program, as PATH or GIT_EXTERNAL_DIFF do.
+    """
     return name.startswith(_HARMLESS_VARIABLES) or (name.endswith("PAGER") and value in ("", "cat"))
 
 
 @dataclass(frozen=True, slots=True)
 class Looks:
-    """The program only looks, within these conditions, and is opaque outside them."""
+    """The rule for a program that is read-only within these conditions, and opaque outside them."""
 
     unless: str = ""
     only_with: str = ""
@@ -65,7 +68,7 @@ class Looks:
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """The program changes the files that its operands name."""
+    """The rule for a program that changes the files that its operands name."""
 
     how: How
     valued: str = ""
@@ -79,7 +82,7 @@ class Changes:
 
 @dataclass(frozen=True, slots=True)
 class Outputs:
-    """An opaque program that writes the file after one of these options, an operand, or a file in the home folder."""
+    """The rule for an opaque program that writes a file: an option's value, an operand, or one in the home folder."""
 
     options: str = ""
     operand: int | None = None
@@ -99,7 +102,7 @@ class Outputs:
 
 @dataclass(frozen=True, slots=True)
 class Formats:
-    """A formatter, which rewrites the files that it is given, or else those in its folder."""
+    """The rule for a formatter, which rewrites the files that it is given, or else those in its folder."""
 
     only_with: str = ""
     unless: str = ""
@@ -118,7 +121,7 @@ class Formats:
 
 @dataclass(frozen=True, slots=True)
 class CopiesFiles:
-    """The program puts its sources at its last operand, or into it if that is a folder."""
+    """The rule for a program that puts its sources at its last operand, or into it if that is a folder."""
 
     valued: str = ""
     moves: bool = False
@@ -144,8 +147,8 @@ class CopiesFiles:
             if self.moves:
                 run.touch(source.rstrip("/") or "/", "remove" if target.startswith("/dev/") else "move")
             is_an_edit = self.moves and _is_made_from(run, source, destination)
-            spares = run.program in ("cp", "mv") and options.has("-n --no-clobber -b --backup")
-            writing = run.in_doubt() if is_an_edit or spares else run
+            keeps_old_content = run.program in ("cp", "mv") and options.has("-n --no-clobber -b --backup")
+            writing = run.in_doubt() if is_an_edit or keeps_old_content else run
             if self.merges:
                 merge_into(writing, source, destination)
                 run.reader.safeguards.copied.append(run.absolute(source))
@@ -162,23 +165,23 @@ class CopiesFiles:
 
 
 def _is_made_from(run: Invocation, new: str, old: str) -> bool:
-    """As in `sed ... old > new && mv new old`."""
+    """Return whether an earlier part of the command made `new` from `old`, as in `sed ... old > new && mv new old`."""
     effects = run.reader.effects
     was_read = run.absolute(old) in run.reader.mentioned_earlier
     return was_read and Touch(run.absolute(new), "overwrite") in effects.doubtful
 
 
 def merge_into(run: Invocation, source: str, destination: str) -> None:
-    """Copying a folder onto another overwrites only the files that both have."""
+    """Record what a copy overwrites. Copying a folder onto another overwrites only the files that both have."""
     pending, found = [(run.absolute(source), run.absolute(destination))], list[str]()
-    while pending and len(found) + len(pending) <= _MOST_MERGED:
-        here, there = pending.pop()
-        if not os.path.isdir(there):
-            found.append(there)
-        elif os.path.isdir(here) and os.access(here, os.R_OK):
-            pending += ((f"{here}/{name}", os.path.join(there, name)) for name in os.listdir(here))
+    while pending and len(found) + len(pending) <= _MAX_MERGED_PATHS:
+        origin, target = pending.pop()
+        if not os.path.isdir(target):
+            found.append(target)
+        elif os.path.isdir(origin) and os.access(origin, os.R_OK):
+            pending += ((f"{origin}/{name}", os.path.join(target, name)) for name in os.listdir(origin))
         else:
-            run.touch(there, "overwrite", "some")
+            run.touch(target, "overwrite", "some")
     if pending:
         run.touch(destination, "overwrite", "some")
     else:
@@ -191,7 +194,7 @@ def merge_into(run: Invocation, source: str, destination: str) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Wraps:
-    """The program runs the command in its operands."""
+    """The rule for a program that runs the command in its operands."""
 
     valued: str = ""
     skip: int = 0
@@ -211,7 +214,7 @@ class Wraps:
         if (
             self.prepares
             or options.may_have(self.opaque_with)
-            or not all(is_harmless_variable(*a) for a in assignments)
+            or not all(is_harmless_variable(*assignment) for assignment in assignments)
         ):
             replace(inner, arguments=[]).mark_as_opaque()
         inner = replace(inner, variables=inner.variables | dict(assignments))
@@ -221,7 +224,7 @@ class Wraps:
 
 @dataclass(frozen=True, slots=True)
 class Subcommands:
-    """The first operand chooses the rule. One that is not listed is opaque."""
+    """The rule for a program whose first operand chooses another rule. A subcommand that is not listed is opaque."""
 
     looking: str = ""
     others: dict[str, Rule] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What is known about each program. One that is not listed here is opaque."""
+"""The rule for each known program. A program that is not listed here is opaque."""
 
 import os
 import re
@@ -21,10 +21,10 @@ from rollback_hooks.shell.programs.rules import (
     passes_on_some_lines,
 )
 
-_ALWAYS_LOOK = """: [ test true false printf sleep wait ls stat wc cut tr rev nl tac fold fmt column comm cmp diff join
-paste expand od hexdump strings md5 md5sum sha1sum sha256sum sha512sum shasum cksum readlink which whereis type du df
-ps pgrep pidof lsof free uptime id whoami groups uname arch nproc getconf locale printenv seq expr cal uuidgen jq zcat
-zgrep bat eza sw_vers netstat pyflakes tokei shellcheck"""
+_ALWAYS_READ_ONLY = """: [ test true false printf sleep wait ls stat wc cut tr rev nl tac fold fmt column comm cmp
+diff join paste expand od hexdump strings md5 md5sum sha1sum sha256sum sha512sum shasum cksum readlink which whereis
+type du df ps pgrep pidof lsof free uptime id whoami groups uname arch nproc getconf locale printenv seq expr cal
+uuidgen jq zcat zgrep bat eza sw_vers netstat pyflakes tokei shellcheck"""
 
 _LISTS = Subcommands("list ls view show status diff checks")
 _NODE_PACKAGES = "ls list ll view info show why explain outdated root prefix help"
@@ -53,9 +53,9 @@ def _uniq(run: Invocation) -> None:
 
 def _go_list(run: Invocation) -> None:
     if any(
-        each.lstrip("-").startswith(("mod", "export", "compiled", "toolexec"))
-        for each in run.arguments
-        if each[:1] == "-"
+        argument.lstrip("-").startswith(("mod", "export", "compiled", "toolexec"))
+        for argument in run.arguments
+        if argument[:1] == "-"
     ):
         run.mark_as_opaque()
 
@@ -65,28 +65,28 @@ def _go_env(run: Invocation) -> None:
         Outputs(in_home=".config/go/env")(run)
 
 
-def _ours(run: Invocation) -> None:
-    """Our own commands record whatever they change, so they are told apart from all other programs."""
+def _rollback_hooks(run: Invocation) -> None:
+    """Record a run of rollback-hooks. It is kept apart from other programs, because it records its own changes."""
     effects = run.reader.effects
     words = Options(run.arguments, "--cwd --store", stop_at_operand=True).operands
     if run.program.endswith(".sh") and run.program != "rollback-hooks.sh":
         words = [run.program.removesuffix(".sh"), *run.arguments]
     effects.runs_of_ours.append(words)
-    looking = ("list", "ls", "show", "diff", "log", "search", "history", "status", "info")
-    if words and words[0] not in looking:
+    read_only = ("list", "ls", "show", "diff", "log", "search", "history", "status", "info")
+    if words and words[0] not in read_only:
         effects.opaque_in.add(run.reader.start_folder)
 
 
-def _each(names: str, rule: Rule) -> dict[str, Rule]:
+def _same_rule(names: str, rule: Rule) -> dict[str, Rule]:
     return dict.fromkeys(names.split(), rule)
 
 
 PROGRAMS: dict[str, Rule] = {
-    # Looking.
-    **_each(_ALWAYS_LOOK, looks),
-    **_each("head tail", passes_on_some_lines),
-    **_each("grep egrep fgrep rg", text_tools.search),
-    **_each("dirname basename realpath", text_tools.path_part),
+    # Read-only programs.
+    **_same_rule(_ALWAYS_READ_ONLY, looks),
+    **_same_rule("head tail", passes_on_some_lines),
+    **_same_rule("grep egrep fgrep rg", text_tools.search),
+    **_same_rule("dirname basename realpath", text_tools.path_part),
     "base64": Looks(output="-o"),
     "cat": text_tools.cat,
     "date": Looks(unless="-s --set", valued="-d -r -I"),
@@ -100,10 +100,10 @@ PROGRAMS: dict[str, Rule] = {
     "uniq": _uniq,
     "xxd": Looks(most_operands=1, valued="-l -s -c -g"),
     # Files.
-    **_each("rm unlink rimraf", Changes("remove")),
-    **_each("trash trash-put", Changes("move")),
-    **_each("chmod chown chgrp", file_tools.chmod),
-    **_each("gzip gunzip bzip2 bunzip2 xz unxz", file_tools.compress),
+    **_same_rule("rm unlink rimraf", Changes("remove")),
+    **_same_rule("trash trash-put", Changes("move")),
+    **_same_rule("chmod chown chgrp", file_tools.chmod),
+    **_same_rule("gzip gunzip bzip2 bunzip2 xz unxz", file_tools.compress),
     "cp": CopiesFiles(merges=True),
     "curl": file_tools.curl,
     "dd": file_tools.dd,
@@ -123,44 +123,44 @@ PROGRAMS: dict[str, Rule] = {
     "truncate": Changes("overwrite", valued="-s -r --size --reference"),
     "unzip": file_tools.unzip,
     "wget": Looks(only_with="--spider", output="-O -o --output-document"),
-    **_each("gcc cc g++ c++ clang clang++ rustc pandoc", Outputs("-o")),
+    **_same_rule("gcc cc g++ c++ clang clang++ rustc pandoc", Outputs("-o")),
     "openssl": Outputs("-out -keyout"),
     "scp": Outputs(operand=-1),
     "ssh-keygen": Outputs("-f"),
     "zip": Outputs(operand=0),
     # Text.
-    **_each("dos2unix unix2dos", Changes("edit")),
+    **_same_rule("dos2unix unix2dos", Changes("edit")),
     "patch": text_tools.patch,
     "sponge": Changes("overwrite", keeps_content_with="-a"),
-    **_each("sed gsed", text_tools.sed),
-    **_each("awk gawk mawk", text_tools.awk),
-    **_each("perl ruby", text_tools.perl),
+    **_same_rule("sed gsed", text_tools.sed),
+    **_same_rule("awk gawk mawk", text_tools.awk),
+    **_same_rule("perl ruby", text_tools.perl),
     "yq": text_tools.yq,
     # Wrappers.
-    **_each("sh bash zsh dash", text_tools.shell),
-    **_each("builtin exec", Wraps(valued="-a")),
+    **_same_rule("sh bash zsh dash", text_tools.shell),
+    **_same_rule("builtin exec", Wraps(valued="-a")),
     "command": Wraps(looks_with="-v -V"),
     "env": Wraps(valued="-u --unset", folder="-C --chdir", opaque_with="-S --split-string"),
     "nice": Wraps(valued="-n"),
     "nohup": Wraps(prepares=True),
     "stdbuf": Wraps(valued="-i -o -e"),
-    **_each("sudo doas", Wraps(valued="-u -g --user", folder="-D --chdir", opaque_with="-e -i -s --edit --login")),
+    **_same_rule("sudo doas", Wraps(valued="-u -g --user", folder="-D --chdir", opaque_with="-e -i -s --edit --login")),
     "time": Wraps(valued="-f", opaque_with="-o --output"),
-    **_each("timeout gtimeout", Wraps(valued="-k -s --kill-after --signal", skip=1)),
+    **_same_rule("timeout gtimeout", Wraps(valued="-k -s --kill-after --signal", skip=1)),
     "xargs": file_tools.xargs,
     # Version control.
     "git": git,
     "gh": Subcommands(
         "search status",
-        {"api": text_tools.github_api, **_each("pr issue run repo release workflow label auth", _LISTS)},
+        {"api": text_tools.github_api, **_same_rule("pr issue run repo release workflow label auth", _LISTS)},
         valued="-R --repo",
     ),
-    **_each("rollback-hooks rollback_hooks", _ours),
+    **_same_rule("rollback-hooks rollback_hooks", _rollback_hooks),
     # Python.
     "python": _python,
     "pip": _PIP,
     "uv": Subcommands(others={"pip": _PIP, "run": _RUNS_A_TOOL}, folder="--directory --project"),
-    **_each("poetry pipx", Subcommands("show list", {"run": _RUNS_A_TOOL}, folder="-C --directory")),
+    **_same_rule("poetry pipx", Subcommands("show list", {"run": _RUNS_A_TOOL}, folder="-C --directory")),
     "uvx": _RUNS_A_TOOL,
     "black": Formats(unless=_CHECKS, valued="-l -t --line-length --config --exclude"),
     "isort": Formats(unless=f"{_CHECKS} -c --check-only", valued="-l --profile"),
@@ -171,9 +171,9 @@ PROGRAMS: dict[str, Rule] = {
     ),
     # JavaScript.
     "npm": Subcommands(_NODE_PACKAGES, {"exec": _RUNS_A_TOOL, "config": _NPM_CONFIG}, folder="--prefix -C"),
-    "pnpm": Subcommands(_NODE_PACKAGES, _each("exec dlx", _RUNS_A_TOOL), folder="--dir -C"),
-    "yarn": Subcommands("list info why outdated", _each("exec dlx", _RUNS_A_TOOL), folder="--cwd"),
-    **_each("npx bunx", _RUNS_A_TOOL),
+    "pnpm": Subcommands(_NODE_PACKAGES, _same_rule("exec dlx", _RUNS_A_TOOL), folder="--dir -C"),
+    "yarn": Subcommands("list info why outdated", _same_rule("exec dlx", _RUNS_A_TOOL), folder="--cwd"),
+    **_same_rule("npx bunx", _RUNS_A_TOOL),
     "eslint": Formats(only_with="--fix", valued="-c --config --ext --max-warnings", runs_project_code=True),
     "prettier": Formats(only_with="-w --write", valued="--config --ignore-path", runs_project_code=True),
     # Rust. Even `cargo tree` may write Cargo.lock.
@@ -186,14 +186,26 @@ PROGRAMS: dict[str, Rule] = {
         {"env": _go_env, "list": _go_list, "build": Outputs("-o")},
         folder="-C",
     ),
-    **_each("gofmt gofumpt goimports", Formats(only_with="-w", valued="-r -local")),
+    **_same_rule("gofmt gofumpt goimports", Formats(only_with="-w", valued="-r -local")),
     # Others.
     "make": Subcommands(folder="-C --directory"),
     "docker": Subcommands("ps images logs inspect version info", {"compose": Subcommands("ps logs ls")}),
     "kubectl": Subcommands("get describe logs version", valued="-n --namespace --context"),
 }
 
-_ASKED_FOR_THEIR_VERSION = {*PROGRAMS, "node", "deno", "bun", "tsc", "rustc", "pytest", "mypy", "java", "gcc", "clang"}
+_READ_ONLY_WITH_VERSION_FLAG = {
+    *PROGRAMS,
+    "node",
+    "deno",
+    "bun",
+    "tsc",
+    "rustc",
+    "pytest",
+    "mypy",
+    "java",
+    "gcc",
+    "clang",
+}
 _OUR_SCRIPT = re.compile(r"(.*/)?(rollback|rollback-hooks|checkpoint|rollback-hooks/scripts/[\w-]+)\.sh")
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin", "/sbin", "/usr/sbin")
 
@@ -206,10 +218,10 @@ def follow_program(run: Invocation) -> None:
         run.run(run.arguments)
         return
     if _OUR_SCRIPT.fullmatch(run.program):
-        rule = _ours
-    elif folder not in _SYSTEM_FOLDERS and rule not in (_ours, _python):
+        rule = _rollback_hooks
+    elif folder not in _SYSTEM_FOLDERS and rule not in (_rollback_hooks, _python):
         # A program of the project's may have a well-known name, and still do anything.
         run.mark_as_opaque()
-    if name not in _ASKED_FOR_THEIR_VERSION or run.arguments != ["--version"]:
+    if name not in _READ_ONLY_WITH_VERSION_FLAG or run.arguments != ["--version"]:
         run.program = name
         rule(run)

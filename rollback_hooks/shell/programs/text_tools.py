@@ -16,15 +16,15 @@ _SED_COMMAND = re.compile(
       | [aic](?:\\.|[^\\\n])*+ | [pdnNqQ=lgGhHxDPz{{}}] | $ )""",
     re.VERBOSE | re.DOTALL,
 )
-"""Each of sed's commands that neither writes a file nor runs a program."""
+"""A pattern for any sed command that neither writes a file nor runs a program."""
 _AWK_DOES_MORE = re.compile(rf"system|@|(?<!\|)\|(?!\|)|print[^;}}]*>|{UNKNOWN}")
 _AWK_STRING = re.compile(r'"(?:\\.|[^"\\\n/])*+"')
 
 
 def sed(run: Invocation) -> None:
-    in_place = [each for each in run.arguments if re.match(r"-[nErsuz]*[iI]|--i", each)]
+    in_place = [argument for argument in run.arguments if re.match(r"-[nErsuz]*[iI]|--i", argument)]
     # On macOS the ending for a backup is an argument of its own, which is nearly always empty.
-    arguments = [each for each in run.arguments if each and each not in in_place]
+    arguments = [argument for argument in run.arguments if argument and argument not in in_place]
     options = Options(arguments, "-e -f -l --expression --file")
     scripts, files = options.values("-e --expression"), options.operands
     if not scripts and not options.has("-f --file"):
@@ -38,12 +38,12 @@ def sed(run: Invocation) -> None:
 
 
 def _only_edits_its_input(script: str) -> bool:
-    at = 0
-    while at < len(script):
-        found = _SED_COMMAND.match(script, at)
-        if found is None or found.end() == at:
+    position = 0
+    while position < len(script):
+        found = _SED_COMMAND.match(script, position)
+        if found is None or found.end() == position:
             return False
-        at = found.end()
+        position = found.end()
     return script != UNKNOWN
 
 
@@ -57,9 +57,9 @@ def awk(run: Invocation) -> None:
 
 
 def perl(run: Invocation) -> None:
-    """Also for ruby. Both edit their files in place with -i."""
+    """Record the files that perl or ruby edits in place with -i."""
     run.mark_as_opaque()
-    if any(re.match(r"-[0-9lanpw]*i", each) for each in run.arguments):
+    if any(re.match(r"-[0-9lanpw]*i", argument) for argument in run.arguments):
         options = Options(run.arguments, "-e -E")
         for path in options.operands if options.has("-e -E") else options.operands[1:]:
             run.touch(path, "rewrite")
@@ -76,7 +76,7 @@ def yq(run: Invocation) -> None:
 
 def sqlite(run: Invocation) -> None:
     run.mark_as_opaque()
-    for path in [each for each in run.arguments if not each.startswith("-") and each != ":memory:"][:1]:
+    for path in [word for word in run.arguments if not word.startswith("-") and word != ":memory:"][:1]:
         if "-readonly" not in run.arguments:
             run.touch(path, "edit")
 
@@ -92,13 +92,13 @@ def shell(run: Invocation) -> None:
 
 
 def search(run: Invocation) -> None:
-    """grep and rg. With -l they print some of the paths below their operands."""
+    """Follow grep or rg. With -l they print some of the paths below their operands."""
     options = Options(run.arguments, "-e -f -g -t -m -A -B -C --regexp --glob --type --include --exclude --exclude-dir")
     if run.program == "rg" and options.may_have("--pre --hostname-bin"):
         run.mark_as_opaque()
     if options.has("-l -L --files-with-matches --files"):
         starts = options.operands if options.has("-e -f --regexp --files") else options.operands[1:]
-        run.output = "\n".join(os.path.join(each, FOUND) if run.is_folder(each) else each for each in starts or ["."])
+        run.output = "\n".join(os.path.join(path, FOUND) if run.is_folder(path) else path for path in starts or ["."])
     else:
         passes_on_some_lines(run)
 
@@ -111,7 +111,7 @@ def patch(run: Invocation) -> None:
 
 
 def echo(run: Invocation) -> None:
-    if not any(each.startswith("-") or "\\" in each for each in run.arguments):
+    if not any(argument.startswith("-") or "\\" in argument for argument in run.arguments):
         run.output = " ".join(run.arguments) + "\n"
 
 
@@ -125,7 +125,7 @@ def pwd(run: Invocation) -> None:
 
 
 def path_part(run: Invocation) -> None:
-    """dirname, basename and realpath."""
+    """Set the output of dirname, basename or realpath."""
     if len(run.arguments) != 1 or {UNKNOWN, FOUND} & set(path := run.arguments[0].rstrip("/")) or path[:1] in "-":
         return
     if run.program == "dirname":
@@ -137,7 +137,10 @@ def path_part(run: Invocation) -> None:
 
 
 def github_api(run: Invocation) -> None:
-    """`gh api` sends a POST as soon as it has fields. A GraphQL query is one, but only looks."""
+    """Mark `gh api` as opaque unless it only reads.
+
+    It sends a POST as soon as it has fields. A GraphQL query is a POST too, but only reads.
+    """
     fields = "-f -F --field --raw-field --input"
     options = Options(run.arguments, f"{fields} -X --method -H --header -q --jq -t --template")
     sent = " ".join(options.values(fields))

@@ -31,7 +31,7 @@ def _command() -> None:
 
 def _hook() -> None:
     arguments, start = sys.argv[2:], b""
-    # The shim's way to the service spares a hook that is wired by hand all our imports.
+    # The shim asks the service first, which saves a hook that is wired by hand from all our imports.
     if len(arguments) == 1:
         sys.path.insert(0, shipped("adapters"))
         import rollback_shim

@@ -1,4 +1,4 @@
-"""The commands together, and the one place where an error becomes a line and an exit code."""
+"""Assemble the commands. This is the one place where an error becomes a message and an exit code."""
 
 import importlib
 import os
@@ -38,7 +38,7 @@ COMMANDS = {
 
 
 def assemble(command: str | None = None) -> typer.Typer:
-    """With the name of a command, only its module is imported."""
+    """Return the Typer app. Given the name of a command, only that command's module is imported."""
     app = typer.Typer(
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -54,14 +54,14 @@ def assemble(command: str | None = None) -> typer.Typer:
 
 
 def _run(arguments: list[str], shell: Shell) -> None:
-    at = 0
-    while at < len(arguments) and arguments[at].startswith("-"):
-        at += 2 if arguments[at] in ("--cwd", "--store") else 1
-    command, rest = next(iter(arguments[at:]), None), arguments[at + 1 :]
-    # All after `aider` is Aider's, though it has a --yes and a --help of its own.
+    index = 0
+    while index < len(arguments) and arguments[index].startswith("-"):
+        index += 2 if arguments[index] in ("--cwd", "--store") else 1
+    command, rest = next(iter(arguments[index:]), None), arguments[index + 1 :]
+    # All arguments after `aider` go to Aider, which has a --yes and a --help of its own.
     if command == "aider" and rest != ["--help"] and rest[:1] != ["--"]:
-        arguments = [*arguments[: at + 1], "--", *rest]
-    asks_for_all_help = not {"-h", "--help"}.isdisjoint(arguments[:at])
+        arguments = [*arguments[: index + 1], "--", *rest]
+    asks_for_all_help = not {"-h", "--help"}.isdisjoint(arguments[:index])
     assemble(None if asks_for_all_help else command)(arguments, prog_name="rollback-hooks", obj=shell)
 
 
@@ -103,7 +103,7 @@ def main() -> None:
         shell.cwd = Path(os.environ.get("PWD", "/"))
         os.chdir("/")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    on_long_wait.append(lambda said: shell.tell(lambda _: printable(said)))
+    on_long_wait.append(lambda message: shell.tell(lambda _: printable(message)))
     with shell.cleanup:
         try:
             hand_over_at_exit(locations.data_home())

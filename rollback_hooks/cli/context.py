@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rollback_hooks.workspace.workspace import Workspace
 
 PARTLY_DONE = 3
-_PATIENCE = 0.4
+_SECONDS_BEFORE_BAR = 0.4
 
 
 def _colour(text: str, style: str) -> str:
@@ -37,8 +37,8 @@ def paint_for(stream: TextIO) -> Paint:
     return _colour if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" else plain
 
 
-class _Bar:
-    """Appears only once the work has taken long enough to notice."""
+class _ProgressBar:
+    """A progress bar that appears only once the work has taken long enough to notice."""
 
     def __init__(self) -> None:
         self._started = time.monotonic()
@@ -47,7 +47,7 @@ class _Bar:
 
     def show(self, what: str, done: int, total: int | None) -> None:
         if self._progress is None:
-            if time.monotonic() - self._started < _PATIENCE or not self.has_a_terminal:
+            if time.monotonic() - self._started < _SECONDS_BEFORE_BAR or not self.has_a_terminal:
                 return
             from rich.console import Console
             from rich.progress import Progress
@@ -71,7 +71,7 @@ class Shell:
     yes: bool = False
     cleanup: ExitStack = field(default_factory=ExitStack)
     printed: bool = False
-    _bar: _Bar = field(default_factory=_Bar)
+    _bar: _ProgressBar = field(default_factory=_ProgressBar)
 
     @cached_property
     def root(self) -> Path:
@@ -86,7 +86,7 @@ class Shell:
 
     @cached_property
     def any_store(self) -> "InternalStore":
-        """For the commands that also work outside every workspace, where they use the store of the loose files."""
+        """The workspace's store, or outside every workspace, the store of the loose files."""
         from rollback_hooks.history.sessions.routing import why_no_workspace
 
         return self._open(locations.LOOSE, None) if why_no_workspace(self.root, self.store_folder) else self.store
@@ -105,38 +105,40 @@ class Shell:
     def workspace(self) -> "Workspace":
         return self.store.core
 
-    def forgo_the_progress_bar(self) -> None:
+    def disable_progress_bar(self) -> None:
         self._bar.has_a_terminal = False
 
     def path(self, given: str | Path) -> Path:
-        """A path on the command line is relative to --cwd, as it is for git's -C."""
+        """Return the absolute form of a path argument, which is relative to --cwd, as it is for git's -C."""
         return (self.cwd / given).absolute()
 
     def show(self, value: object, text: Callable[[Paint], str]) -> None:
-        """The result, for a script or for a person."""
+        """Print the command's result: `value` as JSON with --json, and otherwise `text`."""
         self._bar.hide()
         self.printed = True
         if output := to_json(value, indent=2) if self.json else text(paint_for(sys.stdout)):
             print(output)
 
     def tell(self, text: Callable[[Paint], str]) -> None:
-        """Something for a person that is not the result."""
+        """Print a message that is not the result to standard error."""
         self._bar.hide()
         if output := text(paint_for(sys.stderr)):
             print(output, file=sys.stderr)
 
     def warn(self, *warnings: str) -> None:
-        self.tell(lambda paint: "\n".join(f"{paint('warning:', 'yellow')} {printable(each)}" for each in warnings))
+        self.tell(
+            lambda paint: "\n".join(f"{paint('warning:', 'yellow')} {printable(warning)}" for warning in warnings)
+        )
 
     @property
-    def is_a_person_s(self) -> bool:
+    def is_run_by_a_person(self) -> bool:
         """Whether the command was typed on a terminal, outside any agent's call."""
         from rollback_hooks.history.changes.work_across_roots import with_enclosing
         from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 
         if not sys.stdin.isatty():
             return False
-        return not any(calls_that_may_run_us(each.store) for each in with_enclosing(self.any_store.core))
+        return not any(calls_that_may_run_us(workspace.store) for workspace in with_enclosing(self.any_store.core))
 
     def ask_what_went_wrong(self) -> str:
         self._bar.hide()

@@ -39,7 +39,9 @@ def common_options(
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
-    return [each.replace(kind=each.KEYWORD_ONLY) for each in inspect.signature(function).parameters.values()]
+    return [
+        parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in inspect.signature(function).parameters.values()
+    ]
 
 
 _COMMON = _parameters(common_options)
@@ -75,26 +77,33 @@ class Group:
     def command(
         self, name: str, *aliases: str, example: str, shared: Callable[..., object] | None = None, **settings: Any
     ) -> Callable[[Command], Command]:
-        """`shared` declares options that several commands take. What it makes of them is the second argument."""
-        borrowed = _parameters(shared)[1:] if shared else []
+        """Return a decorator that declares a command.
+
+        `shared` is a function whose parameters are options that several commands take. Its result becomes the command's
+        second argument.
+        """
+        shared_parameters = _parameters(shared)[1:] if shared else []
 
         def declare(function: Command) -> Command:
             @functools.wraps(function)
             def run(**arguments: Any) -> None:
-                common, theirs = ({each.name: arguments.pop(each.name) for each in p} for p in (_COMMON, borrowed))
+                common, shared_values = (
+                    {option.name: arguments.pop(option.name) for option in options}
+                    for options in (_COMMON, shared_parameters)
+                )
                 common_options(**common)
                 shell = common["context"].obj
-                function(shell, *([shared(shell, **theirs)] if shared else []), **arguments)
+                function(shell, *([shared(shell, **shared_values)] if shared else []), **arguments)
 
-            parameters = [*_parameters(function)[2 if shared else 1 :], *borrowed, *_COMMON]
+            parameters = [*_parameters(function)[2 if shared else 1 :], *shared_parameters, *_COMMON]
             run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
             run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
             self._commands[name] = function
-            for each in (name, *aliases):
+            for command_name in (name, *aliases):
                 self.typer.command(
-                    each,
+                    command_name,
                     epilog=f"Example: `rollback-hooks {example}`",
-                    hidden=each != name,
+                    hidden=command_name != name,
                     rich_help_panel=self._panel,
                     context_settings=settings,
                 )(run)

@@ -20,7 +20,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: list[str], start: bytes) -> None:
-    """`start` is what has been read of the event already."""
+    """Handle one event and exit. `start` is the part of the event that has been read already."""
     parser = _Parser(add_help=False)
     parser.add_argument("host")
     parser.add_argument("--cwd", type=Path)
@@ -29,7 +29,7 @@ def main(arguments: list[str], start: bytes) -> None:
     try:
         options, _ = parser.parse_known_args(arguments)
     except UsageError as error:
-        _leave(1, describe(error))
+        _exit_with(1, describe(error))
     run(options.host, options.cwd, options.store, options.stalled, start)
 
 
@@ -46,13 +46,13 @@ def run(name: str, cwd: Path | None, store: Path | None, stalled: bool = False, 
         output.flush()
     except Exception as error:
         # Every host takes exit code 1 as a warning, and lets the tool run.
-        _leave(1, describe(error))
-    _leave(0, reply.outcome.faults[0] if reply.is_about_an_unreadable_event else None)
+        _exit_with(1, describe(error))
+    _exit_with(0, reply.outcome.faults[0] if reply.is_about_an_unreadable_event else None)
 
 
-def _leave(code: int, complaint: str | None) -> NoReturn:
-    if complaint:
-        print(f"rollback-hooks: {printable(complaint)}", file=sys.stderr)
+def _exit_with(code: int, message: str | None) -> NoReturn:
+    if message:
+        print(f"rollback-hooks: {printable(message)}", file=sys.stderr)
     sys.stderr.flush()
     hand_over_pending()
     # Work that has missed its deadline must not hold up the agent. The store is safe against any exit.

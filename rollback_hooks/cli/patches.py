@@ -1,4 +1,4 @@
-"""Print a patch: exact bytes for a pipe, and for a terminal in colour, paged, with nothing that could drive it."""
+"""Print a patch: exact bytes for a pipe, and coloured, paged and without control characters for a terminal."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ _STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "P": "yellow"}
 
 
 def print_patch(shell: Shell, patch: str, heading: str = "") -> None:
-    """Only a terminal gets `heading`."""
+    """Print the patch. `heading` is printed only on a terminal."""
     shell.tell(lambda _: "")
     if not sys.stdout.isatty():
         sys.stdout.flush()

@@ -22,7 +22,7 @@ from rollback_hooks.library.text.restores import format_revert_result
 from rollback_hooks.library.turns import search_turns
 from rollback_hooks.restore.results import RestoreResult
 
-_SECONDS_BETWEEN_LOOKS = 1
+_POLL_SECONDS = 1
 _MOST_MATCHES_OPENED = 3
 
 
@@ -53,45 +53,45 @@ class Browser(App[None]):
         self._query = ""
         self._tree = TurnTree()
         self._detail = Static(id="detail")
-        self._beside = VerticalScroll(self._detail, id="beside")
+        self._detail_pane = VerticalScroll(self._detail, id="beside")
         self._search = Input(placeholder="A word of a prompt, a command or a path", id="search", compact=True)
         self._detail_key: object = None
         self._result_is_shown = False
         self.results: list[RestoreResult] = []
-        """Of the restores that were made here."""
+        """The results of the restores that were made in this browser."""
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._tree, self._beside)
+        yield Horizontal(self._tree, self._detail_pane)
         yield self._search
         yield Footer()
 
     def on_mount(self) -> None:
-        self._show_turns(keeps_its_place=False)
-        self.set_interval(_SECONDS_BETWEEN_LOOKS, self._follow)
+        self._show_turns(keep_position=False)
+        self.set_interval(_POLL_SECONDS, self._reload_if_changed)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "search" and self.focused is self._search:
             return False
         return len(self.screen_stack) == 1 or action not in ("undo", "redo", "search", "show_all")
 
-    def _show_turns(self, *, keeps_its_place: bool) -> None:
+    def _show_turns(self, *, keep_position: bool) -> None:
         history_reader, place = self._history, printable(abbreviate_home(self._store.workspace))
         self._version = history_reader.version()
         turns = search_turns(history_reader, self._query) if self._query else history_reader.turns
         self._tree.border_title = Text(f"Turns with {printable(self._query)}" if self._query else f"Turns in {place}")
         self._tree.border_subtitle = "Esc shows all" if self._query else ""
-        items = (TurnItem(history_reader, each) for each in turns)
-        self._tree.show(items, keeps_its_place=keeps_its_place, opens=_MOST_MATCHES_OPENED if self._query else 1)
+        items = (TurnItem(history_reader, turn) for turn in turns)
+        self._tree.show(items, keep_position=keep_position, opens=_MOST_MATCHES_OPENED if self._query else 1)
         if not turns:
             self._detail.update("No turn has that." if self._query else "No agent has worked here yet.")
         elif not self._result_is_shown:
             self._show_detail()
 
-    def _follow(self) -> None:
-        """It takes no lock and reads no file of the workspace, so that no hook waits for it."""
+    def _reload_if_changed(self) -> None:
+        """Reload the turns if a store has changed. This takes no lock and reads no workspace file, so no hook waits."""
         if len(self.screen_stack) == 1 and self._history.version() != self._version:
             self._history = HistoryReader(self._store.core, may_scan=False)
-            self._show_turns(keeps_its_place=True)
+            self._show_turns(keep_position=True)
 
     def on_tree_node_highlighted(self) -> None:
         if (item := self._tree.item) and item.key != self._detail_key:
@@ -105,28 +105,28 @@ class Browser(App[None]):
         except RollbackError as error:
             self._detail.update(Text(printable(describe(error)), "red"))
         if item.key != self._detail_key:
-            self._beside.scroll_home(animate=False)
+            self._detail_pane.scroll_home(animate=False)
         self._detail_key, self._result_is_shown = item.key, False
 
     def action_search(self) -> None:
         self._search.display = True
-        # At once, so that keys which are already on their way do not run as commands.
+        # The focus moves at once, so that keys that are already queued do not run as commands.
         self.screen.set_focus(self._search)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if event.input is self._search:
-            self._look_for(event.value.strip())
+            self._search_for(event.value.strip())
 
     def action_show_all(self) -> None:
         self._tree.forget_picks()
-        self._look_for("")
+        self._search_for("")
 
-    def _look_for(self, query: str) -> None:
+    def _search_for(self, query: str) -> None:
         self._search.display, self._search.value = False, ""
         self._tree.focus()
         if query != self._query:
             self._query, self._result_is_shown = query, False
-            self._show_turns(keeps_its_place=not query)
+            self._show_turns(keep_position=not query)
             self._tree.move_to_file_with(query)
 
     def action_undo(self) -> None:
@@ -154,6 +154,6 @@ class Browser(App[None]):
         self.results.append(result)
         self._tree.forget_picks()
         self._history = self._store.history_reader()
-        self._show_turns(keeps_its_place=True)
+        self._show_turns(keep_position=True)
         self._detail.update(Text(format_revert_result(result)))
         self._result_is_shown = True

@@ -1,4 +1,4 @@
-"""What stands beside the tree. People's text is only ever added as plain text, and never as markup."""
+"""The detail pane beside the tree. People's text is only ever added as plain text, and never as markup."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -36,7 +36,9 @@ def of_work(summary: WorkSummary, title: str, by: str) -> Text:
     lines += (_line(f"Committed {commit.hash} {commit.subject}") for commit in summary.commits)
     lost = {"Only a checkpoint can give back": summary.losses, "Gone, and in no checkpoint": summary.not_saved}
     lines += (
-        _line(f"{k}: {summarize_names(list(map(abbreviate_home, names)))}", "red") for k, names in lost.items() if names
+        _line(f"{heading}: {summarize_names(list(map(abbreviate_home, names)))}", "red")
+        for heading, names in lost.items()
+        if names
     )
     lines += (_line(note, "yellow") for note in summary.notes)
     if summary.changed_nothing:
@@ -55,8 +57,8 @@ def of_files(files: Sequence[FileSummary]) -> Text:
 
 
 def of_patch(file: FileSummary, patch: str) -> Text:
-    every = patch.split("\n")[:-1]
-    lines = list(dropwhile(lambda line: not line.startswith("@@"), every)) or every[-1:]
+    all_lines = patch.split("\n")[:-1]
+    lines = list(dropwhile(lambda line: not line.startswith("@@"), all_lines)) or all_lines[-1:]
     shown = [_line(line, _LINE_STYLES.get(line[:1], "")) for line in lines[:_MOST_LINES]]
     if more := len(lines) - len(shown):
         shown.append(_line(f"And {plural(more, 'more line')}. `diff --turn` prints them all.", "dim"))

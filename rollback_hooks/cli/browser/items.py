@@ -24,7 +24,7 @@ Key = tuple[Hashable, ...]
 
 class Item(ABC):
     key: Key
-    """It stays the same when history is read anew, and starts with the key of the row above."""
+    """The row's identity. It survives a reload of the history, and starts with the key of the parent row."""
     summary: WorkSummary
     """The turn or call that this is, or is a part of."""
 
@@ -129,8 +129,8 @@ class HunkItem(Item):
     def label(self) -> Text:
         header, *lines = self.hunk.text.decode(errors="surrogateescape").split("\n")
         start = int(header.split()[2].partition(",")[0])
-        at = next(at for at, line in enumerate(lines) if line.startswith(("+", "-")))
-        return Text.assemble((f"{max(start, 1) + at}: ", "dim"), shorten(lines[at][1:], _LONGEST_LABEL))
+        offset = next(offset for offset, line in enumerate(lines) if line.startswith(("+", "-")))
+        return Text.assemble((f"{max(start, 1) + offset}: ", "dim"), shorten(lines[offset][1:], _LONGEST_LABEL))
 
     def detail(self) -> Text:
         return details.of_patch(self.file, self.hunk.text.decode(errors="surrogateescape"))

@@ -73,7 +73,7 @@ class PlanScreen(Screen[RestoreResult | None]):
 
     def _options(self) -> RestoreKeywords:
         chosen = {box.id for box in self.query(Checkbox) if box.value}
-        reason = next((each.value.strip() for each in self.query(Input)), "")
+        reason = next((field.value.strip() for field in self.query(Input)), "")
         return {
             "git": "git" in chosen,
             "skip_conflicts": "skip_conflicts" in chosen,

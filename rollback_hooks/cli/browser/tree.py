@@ -16,7 +16,7 @@ _PAGE = 30
 
 
 class More(NamedTuple):
-    """The last row of a page. Moving onto it brings the next."""
+    """The last row of a page. Moving onto it loads the next page."""
 
     rest: Iterator[Item]
     first: Item
@@ -43,7 +43,7 @@ class TurnTree(Tree[Item | More]):
 
     @property
     def item(self) -> Item | None:
-        """The one under the cursor."""
+        """The item under the cursor."""
         found = self.cursor_node.data if self.cursor_node else None
         return found if isinstance(found, Item) else None
 
@@ -57,9 +57,9 @@ class TurnTree(Tree[Item | More]):
                 yield child, child.data
                 yield from self._rows(child)
 
-    def show(self, items: Iterable[Item], *, keeps_its_place: bool, opens: int) -> None:
-        """It opens the newest so many turns with a change, if they are new to it."""
-        rows = list(self._rows(self.root)) if keeps_its_place else []
+    def show(self, items: Iterable[Item], *, keep_position: bool, opens: int) -> None:
+        """Replace the rows, and expand those of the newest `opens` turns with a change that have not been shown yet."""
+        rows = list(self._rows(self.root)) if keep_position else []
         opened = {item.key for node, item in rows if node.is_expanded}
         counts = {item.key: len(node.children) for node, item in rows}
         could_open = {item.key for node, item in rows if node.allow_expand}
@@ -129,12 +129,12 @@ class TurnTree(Tree[Item | More]):
             self.move_cursor(node.parent)
 
     def action_pick(self) -> None:
-        """One restore is about one turn or call, so a pick in another one starts anew."""
+        """Pick or unpick the item. A restore concerns one turn or call, so the picks in any other are dropped."""
         item = self.item
         if not isinstance(item, FileItem | HunkItem):
             self.notify("Pick files or hunks. For a whole turn or call, just press u.")
             return
-        self._picked = {each.key for each in self.picked if each.summary is item.summary} ^ {item.key}
+        self._picked = {other.key for other in self.picked if other.summary is item.summary} ^ {item.key}
         self._draw_picks()
         self.action_cursor_down()
 

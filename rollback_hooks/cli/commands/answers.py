@@ -28,5 +28,5 @@ def required(what: str | None, why: str | None, principle: str | None, prompted:
 
 
 def optional(what: str | None, why: str | None, principle: str | None, prompted: bool) -> Explanation | None:
-    """All three or none."""
+    """Return the explanation, or None if no answer was given. If one answer is given, all three are required."""
     return None if (what, why, principle) == (None, None, None) else required(what, why, principle, prompted)

@@ -1,4 +1,4 @@
-"""Batches."""
+"""The commands that run a program over many items."""
 
 import shlex
 from pathlib import Path
@@ -29,7 +29,7 @@ def _batch(shell: Shell, name: str) -> "Batch":
     return Batch(shell.store.workspace, name)
 
 
-def _told(status: "BatchStatus", paint: Paint) -> str:
+def _format_status(status: "BatchStatus", paint: Paint) -> str:
     resumable = f"not running; `rollback-hooks batch resume {status.name}` runs what is not done"
     state = (
         f"running (pid {status.pid})" if status.running else "finished" if status.done == status.total else resumable
@@ -48,7 +48,7 @@ def _report(shell: Shell, batch: "Batch", wait: bool = False) -> None:
     if wait:
         batch.wait()
     status = batch.status()
-    shell.show(status, lambda paint: _told(status, paint))
+    shell.show(status, lambda paint: _format_status(status, paint))
     raise typer.Exit(PARTLY_DONE if wait and status.done < status.total else 0)
 
 
@@ -85,8 +85,10 @@ def status(shell: Shell, name: Annotated[str | None, typer.Argument(help="If non
 
     if name:
         _report(shell, _batch(shell, name))
-    found = [_batch(shell, each).status() for each in names(shell.store.workspace)]
-    shell.show(found, lambda paint: "\n\n".join(_told(each, paint) for each in found) or "No batches.")
+    found = [_batch(shell, batch_name).status() for batch_name in names(shell.store.workspace)]
+    shell.show(
+        found, lambda paint: "\n\n".join(_format_status(batch_status, paint) for batch_status in found) or "No batches."
+    )
 
 
 @group.command("resume", example="batch resume resize")

@@ -15,13 +15,13 @@ group = Group("Upkeep", name="daemon", about="The background service. The first 
 
 def _show(shell: Shell, status: dict[str, Any]) -> None:
     if not status["running"]:
-        said = "Not running."
+        message = "Not running."
     elif not status["responding"]:
-        said = f"Running (pid {status['pid']}), but it does not answer. The next event replaces it."
+        message = f"Running (pid {status['pid']}), but it does not answer. The next event replaces it."
     else:
         how = f"scanning everything for each checkpoint ({why})" if (why := status["full_scans"]) else "watching"
-        said = f"Running (pid {status['pid']}), {how}."
-    shell.show(status, lambda _: printable(said))
+        message = f"Running (pid {status['pid']}), {how}."
+    shell.show(status, lambda _: printable(message))
 
 
 @group.command("start", example="daemon start")

@@ -28,7 +28,7 @@ group = Group("History")
 def _complete(incomplete: str) -> list[str]:
     with suppress(RollbackError, OSError), Store(root_of_command(Path())) as store:
         found = store.list_checkpoints(limit=SCREENFUL)
-        names = ["latest", *(name for each in found for name in (each.id, each.pin_name) if name)]
+        names = ["latest", *(name for checkpoint in found for name in (checkpoint.id, checkpoint.pin_name) if name)]
         return [name for name in names if name.startswith(incomplete) and name.isprintable()]
     return []
 
@@ -54,10 +54,10 @@ def checkpoint(
     shell.warn(*shell.store.take_warnings())
     shell.tell(lambda paint: format_skipped("Not captured", result.skipped, paint))
     shell.tell(lambda paint: format_skipped("Left out of the commit", result.left_out, paint))
-    said = "Saved" if result.created else "Nothing has changed since"
+    message = "Saved" if result.created else "Nothing has changed since"
     last = f"\n{result.commit or result.id}" if commit else ""
     value = fields_of(result.checkpoint) | fields_of(result)
-    shell.show(value, lambda paint: f"{said} {paint(result.id, 'cyan')}{last}")
+    shell.show(value, lambda paint: f"{message} {paint(result.id, 'cyan')}{last}")
     if result.skipped:
         raise typer.Exit(PARTLY_DONE)
 

@@ -58,7 +58,7 @@ def search(
 def _show_list(
     shell: Shell, find: Callable[[int | None], list[Checkpoint]], limit: int | None, everything: bool
 ) -> None:
-    """A script gets all of them. A person gets a screenful, unless they ask for more."""
+    """Print the checkpoints. A script gets all of them, and a person gets a screenful unless they ask for more."""
     cut = limit is None and not everything and not shell.json
     found = find(SCREENFUL + 1 if cut else limit)
     shown = found[:SCREENFUL] if cut else found

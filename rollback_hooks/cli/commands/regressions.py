@@ -66,15 +66,18 @@ def retire(shell: Shell, number: Number) -> None:
     _show(shell, "Retired", shell.any_store.retire_regression(number))
 
 
-def _lines(entries: list[Regression], paint: Paint) -> str:
-    return "\n".join(format_regression(each, paint) + (" (retired)" if each.retired else "") for each in entries)
+def _format_entries(entries: list[Regression], paint: Paint) -> str:
+    return "\n".join(format_regression(entry, paint) + (" (retired)" if entry.retired else "") for entry in entries)
 
 
 @group.command("list", example="regressions list --json")
 def list_(shell: Shell) -> None:
     """List the entries, oldest first, the archive included."""
     entries = shell.any_store.list_regressions()
-    shell.show(entries, lambda paint: _lines(entries, paint) or stats(shell.any_store.core).note or "The log is empty.")
+    shell.show(
+        entries,
+        lambda paint: _format_entries(entries, paint) or stats(shell.any_store.core).note or "The log is empty.",
+    )
     if entries or shell.json:
         shell.warn(*filter(None, [shell.any_store.core.log.unread_text()]))
 
@@ -86,26 +89,28 @@ def check(shell: Shell) -> None:
     advice = "Complete each with `rollback-hooks regressions explain N --what ... --why ... --principle ...`."
     unread = shell.workspace.log.unread_lines()
     value = {"ok": not pending, "pending": pending, "unread": unread}
-    shell.show(value, lambda paint: f"{_lines(pending, paint)}\n{advice}" if pending else "No entry is pending.")
+    shell.show(
+        value, lambda paint: f"{_format_entries(pending, paint)}\n{advice}" if pending else "No entry is pending."
+    )
     if unread:
         shell.warn(*(f"{line.file}, line {line.line}: {line.problem}: {shorten(line.text, 60)}" for line in unread))
         shell.warn(f"An entry reads: {_FORM}")
     raise typer.Exit(1 if pending else 0)
 
 
-def _figures(found: Stats, paint: Paint) -> str:
+def _format_stats(found: Stats, paint: Paint) -> str:
     trend = f", {found.trend}" if found.trend else ""
-    root_calls = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{trend})"
+    percentage = "" if found.ratio is None else f" ({found.ratio:.0%} by the agent{trend})"
     facts = {
         "entries": found.entries,
-        "caught": f"🟢 {found.self_caught}  🔴 {found.prompted}{root_calls}",
+        "caught": f"🟢 {found.self_caught}  🔴 {found.prompted}{percentage}",
         "repeats stopped": found.repeats_stopped,
         "pending": ", ".join(map(str, found.pending)) or "none",
     }
     parts = [format_facts(facts, paint)]
     for title, counts in (("Principles broken again", found.repeated_principles), ("Hot paths", found.hot_paths)):
         if counts:
-            parts += paint(title, "bold"), table([[f"{each.count:>4}", each.name] for each in counts], paint)
+            parts += paint(title, "bold"), table([[f"{item.count:>4}", item.name] for item in counts], paint)
     return "\n".join([*parts, *([paint(found.note, "yellow")] if found.note else [])])
 
 
@@ -113,7 +118,7 @@ def _figures(found: Stats, paint: Paint) -> str:
 def stats_(shell: Shell) -> None:
     """Show who catches the mistakes, and which come back."""
     found = stats(shell.workspace)
-    shell.show(found, lambda paint: _figures(found, paint))
+    shell.show(found, lambda paint: _format_stats(found, paint))
 
 
 @reports.command("report", example="report --output review.html")
@@ -124,8 +129,8 @@ def report(
     from rollback_hooks.cli.report.page import is_a_report, render
 
     path = shell.path(output)
-    is_someone_s = (old := read_if_present(path)) and not is_a_report(old)
-    if is_someone_s and not shell.confirm(
+    is_another_file = (old := read_if_present(path)) and not is_a_report(old)
+    if is_another_file and not shell.confirm(
         lambda _: f"{printable(str(path))} is not a report, and would be overwritten."
     ):
         raise RefusedError("Nothing was changed.")

@@ -34,6 +34,6 @@ def release_check(
     from rollback_hooks.ops.release import check
 
     found = check(shell.path(path) if path else _folder_to_check(shell), base)
-    shell.tell(lambda paint: "\n".join(f"{paint('error:', 'red')} {printable(each)}" for each in found.problems))
+    shell.tell(lambda paint: "\n".join(f"{paint('error:', 'red')} {printable(problem)}" for problem in found.problems))
     shell.show(found, lambda _: f"{found.version} is ready for release." if found.ok else "")
     raise typer.Exit(0 if found.ok else 1)

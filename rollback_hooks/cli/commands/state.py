@@ -43,8 +43,8 @@ def init(shell: Shell, ops_state: Folder = None, dry_run: DryRun = False) -> Non
     folder = _folder(shell, ops_state)
     if not dry_run:
         initialize(folder)
-    said = f"{'Would initialize' if dry_run else 'Initialized'} {printable(str(folder))}"
-    shell.show({"ops_state": folder, "dry_run": dry_run}, lambda _: said)
+    message = f"{'Would initialize' if dry_run else 'Initialized'} {printable(str(folder))}"
+    shell.show({"ops_state": folder, "dry_run": dry_run}, lambda _: message)
 
 
 @group.command("checkpoint", example="state checkpoint --name before-upgrade --path ~/.config/app")
@@ -64,11 +64,14 @@ def checkpoint(
 
     folder, usual = _folder(shell, ops_state), saving.openclaw_core() if profile is Profile.OPENCLAW_CORE else []
     planned = saving.plan(
-        folder, name, usual + [shell.path(os.path.expanduser(each)) for each in path or ()], manifest_only=manifest_only
+        folder,
+        name,
+        usual + [shell.path(os.path.expanduser(given)) for given in path or ()],
+        manifest_only=manifest_only,
     )
     saved = planned if dry_run else saving.save(folder, planned)
-    said = f"{saved.id}\n{'Would save' if dry_run else 'Saved'}:{_listed([item.path for item in saved.items])}"
-    shell.show(fields_of(saved) | {"dry_run": dry_run}, lambda _: said)
+    message = f"{saved.id}\n{'Would save' if dry_run else 'Saved'}:{_listed([item.path for item in saved.items])}"
+    shell.show(fields_of(saved) | {"dry_run": dry_run}, lambda _: message)
 
 
 @group.command("list", example="state list")
@@ -79,7 +82,7 @@ def list_(shell: Shell, ops_state: Folder = None) -> None:
     folder = _folder(shell, ops_state)
     found = [load(folder, name) for name in ids(folder)]
     rows: list[list[Cell]] = [
-        [(each.id, "cyan"), plural(len(each.items), "item"), each.mode, each.name] for each in found
+        [(saved.id, "cyan"), plural(len(saved.items), "item"), saved.mode, saved.name] for saved in found
     ]
     shell.show(found, lambda paint: table(rows, paint) or "No state checkpoints.")
 
@@ -102,12 +105,12 @@ def restore(
     items, is_dry = list(map(os.path.expanduser, only or ())), dry_run or not (yes_restore or shell.yes)
     done = restoring.restore(_folder(shell, ops_state), name, items, dry_run=is_dry)
     if done.dry_run:
-        said = f"{done.id} is whole. With --yes-restore it would be copied over:{_listed(done.paths)}"
+        message = f"{done.id} is whole. With --yes-restore it would be copied over:{_listed(done.paths)}"
     else:
-        said = f"Restored {done.id}:{_listed(done.paths)}"
+        message = f"Restored {done.id}:{_listed(done.paths)}"
         if done.safety_checkpoint:
-            said += f"\nThe state before this is saved as {done.safety_checkpoint}."
-    shell.show(done, lambda paint: paragraphs(said, format_skipped("Not restored", done.skipped, paint)))
+            message += f"\nThe state before this is saved as {done.safety_checkpoint}."
+    shell.show(done, lambda paint: paragraphs(message, format_skipped("Not restored", done.skipped, paint)))
     raise typer.Exit(PARTLY_DONE if done.skipped else 0)
 
 

@@ -19,7 +19,7 @@ from rollback_hooks.library.text.layout import WIDTH, Paint, fit, paragraphs, wh
 group = Group("History")
 
 
-def _lines(version: Version, paint: Paint) -> str:
+def _format_version(version: Version, paint: Paint) -> str:
     name, at = version.checkpoint_id or version.restore or "", when(version.created_at)
     size = f", {size_text(version.size)}" if version.sha256 else ""
     by = version.agent or ("a restore" if version.restore else "no agent")
@@ -36,7 +36,7 @@ def history(shell: Shell, path: Annotated[str, typer.Argument(help="A file or fo
     """List each version of a path, and the agent, call and prompt that made it."""
     versions = shell.any_store.history(shell.path(path))
     none = f"No checkpoint has {printable(path)}. `rollback-hooks status PATH` says whether it is captured."
-    shell.show(versions, lambda paint: paragraphs(*(_lines(each, paint) for each in versions)) or none)
+    shell.show(versions, lambda paint: paragraphs(*(_format_version(version, paint) for version in versions)) or none)
 
 
 @group.command("export", example="export latest /tmp/copy")
@@ -47,8 +47,8 @@ def export(
     name, target = shell.store.get_checkpoint(checkpoint).id, shell.path(folder)
     skipped = shell.store.export_checkpoint(name, target)
     shell.tell(lambda paint: format_skipped("Not exported", skipped, paint))
-    said = f"Exported {name} to {printable(str(target))}"
-    shell.show({"id": name, "folder": target, "skipped": skipped}, lambda _: said)
+    message = f"Exported {name} to {printable(str(target))}"
+    shell.show({"id": name, "folder": target, "skipped": skipped}, lambda _: message)
     raise typer.Exit(PARTLY_DONE if skipped else 0)
 
 
@@ -65,10 +65,10 @@ def bisect(
 
     found = shell.store.bisect(command, good=good, cwd=shell.path("."), tried=tried)
     if call := found.call:
-        guilty = f"{call.agent}'s {call.tool_name}: {shorten(call.command or summarize_names(call.paths), 200)}"
+        cause = f"{call.agent}'s {call.tool_name}: {shorten(call.command or summarize_names(call.paths), 200)}"
     else:
-        guilty = "a change between tool calls"
-    shell.show(found, lambda paint: f"It fails since {paint(found.first_bad, 'cyan')}, made by {printable(guilty)}\n")
+        cause = "a change between tool calls"
+    shell.show(found, lambda paint: f"It fails since {paint(found.first_bad, 'cyan')}, made by {printable(cause)}\n")
     if not shell.json:
         print_patch(shell, found.patch)
         shell.warn(*found.warnings)

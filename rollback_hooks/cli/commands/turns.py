@@ -84,7 +84,7 @@ def _is_a_name(shell: Shell, name: str) -> bool:
 
 
 def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: bool) -> None:
-    """A person gets the summary and the patch together."""
+    """Print what a call, turn or session changed. A terminal gets the summary and the patch together."""
     summary = shell.any_store.history_reader().summary_of(unit, name)
     changes = [file.change for file in summary.files]
     title = name_work(unit, summary.prompt, summary.work.session.agent, datetime_from_ns(summary.started))
@@ -132,10 +132,10 @@ def ui(shell: Shell) -> None:
         raise UsageError("`ui` needs a terminal. Use `rollback-hooks turns` instead.")
     from rollback_hooks.cli.browser.app import Browser
 
-    shell.forgo_the_progress_bar()
+    shell.disable_progress_bar()
     browser = Browser(shell.any_store)
     browser.run()
-    # The screen is gone, and what was restored should not go with it.
+    # The browser's screen has closed, so its results are printed to leave a record in the terminal.
     for result in browser.results:
         shell.show(result, partial(format_revert_result, result))
     raise typer.Exit(browser.return_code or 0)

@@ -1,4 +1,4 @@
-"""Go back."""
+"""The commands that restore an earlier state."""
 
 from typing import Annotated
 
@@ -43,7 +43,7 @@ def _restore_options(
     reason: Reason = None,
     no_fault: NoFault = False,
 ) -> RestoreKeywords:
-    is_a_person = shell.is_a_person_s
+    is_a_person = shell.is_run_by_a_person
     asks = reason is None and is_a_person and not shell.yes
     return {
         "explanation": answers.optional(what, why, principle, prompted or is_a_person),

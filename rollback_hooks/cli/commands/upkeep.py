@@ -27,8 +27,8 @@ group = Group("Upkeep")
 
 def _status(status: Status, paint: Paint) -> str:
     by_reason: dict[tuple[str, str], list[str]] = {}
-    for each in status.skipped:
-        by_reason.setdefault((each.reason, each.detail), []).append(each.path)
+    for skipped in status.skipped:
+        by_reason.setdefault((skipped.reason, skipped.detail), []).append(skipped.path)
     rows: list[list[Cell]] = [
         [(detail, "red" if reason in PROBLEMS else "dim"), summarize_names(paths)]
         for (reason, detail), paths in by_reason.items()
@@ -37,7 +37,7 @@ def _status(status: Status, paint: Paint) -> str:
     if status.paths:
         verdicts = {True: (word, "green"), False: (f"not {word}", "red")}
         top = table(
-            [[abbreviate_home(each.path), verdicts[each.protected], each.detail] for each in status.paths], paint
+            [[abbreviate_home(item.path), verdicts[item.protected], item.detail] for item in status.paths], paint
         )
     else:
         latest = f"{status.latest}, {plural(status.unsaved, 'path')} changed since" if status.latest else "none yet"
@@ -52,7 +52,7 @@ def _status(status: Status, paint: Paint) -> str:
         top += paint(
             "\nNo agent's hooks run here, so nothing is saved by itself. `rollback-hooks doctor` says why.", "yellow"
         )
-    shown = rows and (not status.paths or any(each.protected for each in status.paths))
+    shown = rows and (not status.paths or any(item.protected for item in status.paths))
     return f"{top}\n{paint('Not captured:', 'yellow')}\n{table(rows, paint, indent='  ')}" if shown else top
 
 
@@ -114,7 +114,7 @@ def prune(
     done = f"Pruned {plural(len(pruned), 'checkpoint')}."
     if pruned:
         done += " `rollback-hooks gc` frees the space."
-    value = {"pruned": [each.id for each in pruned], "dry_run": dry_run}
+    value = {"pruned": [checkpoint.id for checkpoint in pruned], "dry_run": dry_run}
     shell.show(value, lambda paint: plan(pruned, paint) if dry_run else done)
 
 
@@ -128,7 +128,7 @@ def gc(shell: Shell) -> None:
 def _verification(found: Verification, paint: Paint) -> str:
     if found.ok:
         return f"All is whole: {plural(len(found.whole), 'checkpoint')}, {plural(found.objects, 'object')}."
-    rows: list[list[Cell]] = [[(each.checkpoint_id, "red"), each.code, each.path] for each in found.damaged]
+    rows: list[list[Cell]] = [[(damage.checkpoint_id, "red"), damage.code, damage.path] for damage in found.damaged]
     whole = f"Still whole: {summarize_names(found.whole, 20) or 'none'}."
     mend = (
         "`rollback-hooks checkpoint` mends each object whose content is still in the workspace. "
@@ -142,14 +142,14 @@ def _salvage(shell: Shell) -> None:
 
     damaged = shell.workspace.folder
     made = salvage(damaged)
-    old, aside, new = (shlex.quote(str(each)) for each in (damaged, f"{made.store}-original", made.store))
+    old, aside, new = (shlex.quote(str(folder)) for folder in (damaged, f"{made.store}-original", made.store))
     lacking = f" Some lack {summarize_names(made.damaged_paths)}." if made.damaged_paths else ""
     found = f"Files that no checkpoint names any more are in {made.lost_and_found}.\n" if made.lost_and_found else ""
-    said = (
+    message = (
         f"Saved {plural(made.checkpoints, 'checkpoint')} in {made.store}.{lacking} The original is unchanged.\n{found}"
         f"To use the new store: rollback-hooks daemon stop; mv {old} {aside} && mv {new} {old}"
     )
-    shell.show(made, lambda _: said)
+    shell.show(made, lambda _: message)
 
 
 @group.command("verify", example="verify")
@@ -174,7 +174,7 @@ def purge(
 ) -> None:
     """Remove every stored copy of a file, for good. The file in the workspace stays."""
 
-    def told(verb: str, found: Purged) -> str:
+    def describe_purge(verb: str, found: Purged) -> str:
         amount = f"{plural(found.versions, 'version')} from {plural(found.checkpoints, 'checkpoint')}"
         if found.git_history:
             amount += ", and all stored git history"
@@ -187,6 +187,11 @@ def purge(
     found = shell.any_store.purge(
         list(map(shell.path, paths)),
         dry_run=dry_run,
-        confirm=lambda planned: shell.confirm(lambda _: told("Nothing can undo this. It would remove", planned)),
+        confirm=lambda planned: shell.confirm(
+            lambda _: describe_purge("Nothing can undo this. It would remove", planned)
+        ),
     )
-    shell.show(fields_of(found) | {"dry_run": dry_run}, lambda _: told("Would remove" if dry_run else "Removed", found))
+    shell.show(
+        fields_of(found) | {"dry_run": dry_run},
+        lambda _: describe_purge("Would remove" if dry_run else "Removed", found),
+    )

@@ -58,18 +58,21 @@ def _site(shell: Shell, user: bool) -> Site:
 
 
 def _is_wired(host: Host, site: Site) -> bool:
-    """An editor's extension puts no program on the PATH, and its hooks need upgrading all the same."""
+    """Return whether the host's settings have our hooks.
+
+    An editor's extension puts no program on the PATH, but its hooks need upgrading too.
+    """
     return isinstance(host, SettingsHost) and mentions_our_hooks(host.settings_path(site))
 
 
 def _report(shell: Shell, results: list[Installation], done: str, idle: str) -> None:
     def lines(paint: Paint) -> str:
-        said = []
+        output = []
         for result in results:
             where = f"{done if result.changed else idle} {', '.join(map(str, result.paths))}" if result.paths else ""
-            said.append(f"{paint(result.host, 'bold')}: {printable(where)}".strip())
-            said += [f"  {printable(note)}" for note in result.notes]
-        return "\n".join(said) or "Nothing is installed here."
+            output.append(f"{paint(result.host, 'bold')}: {printable(where)}".strip())
+            output += [f"  {printable(note)}" for note in result.notes]
+        return "\n".join(output) or "Nothing is installed here."
 
     shell.show(results, lines)
 
@@ -78,15 +81,15 @@ def _report(shell: Shell, results: list[Installation], done: str, idle: str) -> 
 def install(shell: Shell, host: HostName = None, user: User = False) -> None:
     """Wire an agent's hooks, so that each of its tool calls is checkpointed."""
     site, known = _site(shell, user), _hosts(host)
-    chosen = [each for each in known if host or each.is_found() or _is_wired(each, site)]
+    chosen = [agent for agent in known if host or agent.is_found() or _is_wired(agent, site)]
     if not chosen:
-        names = ", ".join(each.name for each in known if each.program)
+        names = ", ".join(agent.name for agent in known if agent.program)
         raise NotFoundError(f"No agent was found on the PATH. Name one: {names}.")
     place_launcher()
     results, refusals = [], []
-    for each in chosen:
+    for agent in chosen:
         try:
-            results.append(each.install(site))
+            results.append(agent.install(site))
         except ConfigError as error:
             # One host's broken settings must not leave the others unprotected.
             refusals.append(str(error))
@@ -98,7 +101,7 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
         except (OSError, StoreError) as error:
             shell.warn(describe(error))
     _report(shell, results, "installed in", "already installed in")
-    if any(each.changed for each in results):
+    if any(result.changed for result in results):
         shell.tell(
             lambda paint: paint("Restart the agent if it is running. `rollback-hooks doctor` checks the hooks.", "dim")
         )
@@ -112,7 +115,7 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
     """Take the hooks out again. The checkpoints and the log stay."""
     site = _site(shell, user)
     hosts = _hosts(host)
-    results = [result for each in hosts if (result := each.uninstall(site)).changed or result.notes or host]
+    results = [result for agent in hosts if (result := agent.uninstall(site)).changed or result.notes or host]
     for root in [site.workspace] if site.workspace else client.all_served():
         client.stop(root)
     _report(shell, results, "removed from", "was not installed in")
@@ -133,7 +136,7 @@ def doctor(shell: Shell) -> None:
     from rollback_hooks.library.text.doctor import format_findings
 
     workspace = shell.workspace
-    # They come first, since they may be why the store fails.
+    # The warnings come first, since they may explain why the store fails.
     shell.warn(*(warnings := machine_warnings(workspace.folder)))
     findings = examine(workspace, locations.real(shell.cwd))
     statuses = {finding.status for finding in findings}

@@ -31,11 +31,11 @@ def list_(shell: Shell) -> None:
     found = stores.listing_with_worktrees()
     rows: list[list[Cell]] = [
         [
-            _name(each),
-            "shared" if each.is_worktree else size_text(each.size_bytes),
-            ("" if each.exists else "folder is gone", "yellow"),
+            _name(listing),
+            "shared" if listing.is_worktree else size_text(listing.size_bytes),
+            ("" if listing.exists else "folder is gone", "yellow"),
         ]
-        for each in found
+        for listing in found
     ]
     shell.show(found, lambda paint: table(rows, paint, ["WORKSPACE", "SIZE", ""]) if rows else "No stores.")
 

@@ -36,7 +36,9 @@ def create(
 def list_(shell: Shell) -> None:
     """List the worktrees. Also `ls`."""
     found = Worktrees(shell.root).listing()
-    rows: list[list[Cell]] = [[(e.branch or "(detached)", "cyan"), (e.head or "")[:7], str(e.path)] for e in found]
+    rows: list[list[Cell]] = [
+        [(worktree.branch or "(detached)", "cyan"), (worktree.head or "")[:7], str(worktree.path)] for worktree in found
+    ]
     shell.show(found, lambda paint: table(rows, paint))
 
 
@@ -52,14 +54,14 @@ def _stop_its_own_service(worktree: Path) -> None:
         client.stop(worktree)
 
 
-def _told(removal: Removal) -> str:
-    said = [f"Removed {removal.path}."]
+def _describe_removal(removal: Removal) -> str:
+    lines = [f"Removed {removal.path}."]
     if removal.branch_deleted:
-        said.append(f"Deleted the branch {removal.branch}, which was at {(removal.head or '')[:7]}.")
+        lines.append(f"Deleted the branch {removal.branch}, which was at {(removal.head or '')[:7]}.")
     if removal.checkpoint:
         command = shlex.join(["rollback-hooks", "--cwd", str(removal.path), "export", removal.checkpoint, "DIR"])
-        said.append(f"Its files are kept: {command}")
-    return "\n".join(map(printable, said))
+        lines.append(f"Its files are kept: {command}")
+    return "\n".join(map(printable, lines))
 
 
 @group.command("remove", "rm", example="worktree remove fix-login --prune-branch")
@@ -74,7 +76,7 @@ def remove(
     worktrees = Worktrees(shell.root)
     done = worktrees.remove(worktrees.find(branch), force=force, prune_branch=prune_branch, force_branch=force_branch)
     _stop_its_own_service(done.path)
-    shell.show(done, lambda _: _told(done))
+    shell.show(done, lambda _: _describe_removal(done))
 
 
 @group.command("cleanup", "clean", example="worktree cleanup --prune-branch")
@@ -83,5 +85,5 @@ def cleanup(shell: Shell, force: Force = False, prune_branch: Prune = False) -> 
     done = Worktrees(shell.root).clean_up(force=force, prune_branch=prune_branch)
     for removal in done.removed:
         _stop_its_own_service(removal.path)
-    said = [*map(_told, done.removed), *(f"Kept: {printable(why)}" for why in done.kept)]
-    shell.show(done, lambda _: "\n".join(said) or "There is nothing to clean up.")
+    lines = [*map(_describe_removal, done.removed), *(f"Kept: {printable(why)}" for why in done.kept)]
+    shell.show(done, lambda _: "\n".join(lines) or "There is nothing to clean up.")

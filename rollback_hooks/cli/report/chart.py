@@ -25,7 +25,7 @@ class Column:
 
 
 def columns_over_time(entries: list[Regression]) -> tuple[str, list[Column]]:
-    """The unit, and a column for each period from the first entry to the last, empty ones included."""
+    """Return the unit, and a column for each period from the first entry to the last, empty ones included."""
     dated = []
     for entry in entries:
         with suppress(ValueError):
@@ -37,4 +37,6 @@ def columns_over_time(entries: list[Regression]) -> tuple[str, list[Column]]:
     unit = next((unit for unit, name in _PERIODS.items() if len(set(map(name, days))) <= _MOST_COLUMNS), "year")
     name = _PERIODS[unit]
     counts = Counter((name(day), prompted) for day, prompted in dated)
-    return unit, [Column(each, counts[each, False], counts[each, True]) for each in dict.fromkeys(map(name, days))]
+    return unit, [
+        Column(period, counts[period, False], counts[period, True]) for period in dict.fromkeys(map(name, days))
+    ]

@@ -23,7 +23,7 @@ _SECONDS_TO_PARSE = 1
 
 
 def shown_command(call: CallSummary, privacy: Privacy, masker: Masker) -> str:
-    """Return the command with its secrets masked, and with the text that it writes into a private file."""
+    """Return the command with its secrets masked, as well as any text that it writes into a private file."""
     command, names, content = call.row.command or "", _private_targets(call, privacy), _private_content(call, privacy)
     if names or content != b"":
         command = without_written_text(masker.mask(command), names, content)
@@ -65,18 +65,20 @@ def without_written_text(command: str, names: set[str], content: bytes | None) -
     targets = [name.encode(errors="backslashreplace") for name in names]
     statements = _statements(root)
     naming = [nodes for nodes in statements if any(name in _text(node) for node in nodes for name in targets)]
-    # A file that no statement names was reached through a variable or a pattern, by any of them.
+    # If no statement names the file, any of them may have reached it through a variable or a pattern.
     writing = statements if content is None or (targets and not naming) else naming
     pieces, position = list[bytes](), 0
     for nodes in statements:
         for node, is_printed in _literals(nodes):
             text = _text(node)
             is_only_a_path = re.fullmatch(rb"\S+", text) and text.strip(b"\"'").rpartition(b"/")[2] in targets
-            is_a_script_for_it = content is None or any(name in text for name in targets)
-            if nodes in writing and (is_printed or is_a_script_for_it) and not is_only_a_path:
+            may_be_a_script_that_writes = content is None or any(name in text for name in targets)
+            if nodes in writing and (is_printed or may_be_a_script_that_writes) and not is_only_a_path:
                 text = MASK.encode() + (b"\n" if text.endswith(b"\n") else b"")
             else:
-                text = re.sub(rb"[\w+@.-]{6,}", lambda w: MASK.encode() if w[0] in (content or b"") else w[0], text)
+                text = re.sub(
+                    rb"[\w+@.-]{6,}", lambda word: MASK.encode() if word[0] in (content or b"") else word[0], text
+                )
             pieces += source[position : node.start_byte], text
             position = node.end_byte
     return b"".join([*pieces, source[position:]]).decode(errors="replace")

@@ -30,7 +30,7 @@ def is_a_report(content: bytes) -> bool:
 
 
 def _shown(value: object) -> object:
-    """Escaping keeps text from being markup. This keeps a file name that is not UTF-8 from spoiling the page."""
+    """Return the value with a string made printable, so that a file name that is not UTF-8 cannot spoil the page."""
     return printable(value, keep="\t\n") if type(value) is str else value
 
 
@@ -50,8 +50,8 @@ def _environment() -> jinja2.Environment:
 
 
 def _paths_of(entry: Regression, rollbacks: list[Rollback]) -> list[str]:
-    """The log names only some of them."""
-    return list(dict.fromkeys([*entry.paths, *(file.path for each in rollbacks for file in each.files)]))
+    """Return the paths of the entry and of its rollbacks, since the log names only some of them."""
+    return list(dict.fromkeys([*entry.paths, *(file.path for rollback in rollbacks for file in rollback.files)]))
 
 
 def _masked(value: Any, masker: Masker) -> Any:
@@ -74,7 +74,7 @@ def render(workspace: Workspace) -> str:
         privacy = Privacy(workspace.store)
         turns = _masked(newest_turns(history_reader, privacy, masker), masker)
         rollbacks, older_rollbacks = _masked(newest_rollbacks(history_reader, privacy, masker), masker)
-    of_entry = {entry.key: [each for each in rollbacks if each.entry_key == entry.key] for entry in entries}
+    of_entry = {entry.key: [rollback for rollback in rollbacks if rollback.entry_key == entry.key] for entry in entries}
     events: list[TimelineTurn | Rollback] = [*turns, *rollbacks]
     script, (unit, columns) = environment.get_template("report.js").render(), columns_over_time(entries)
     return environment.get_template("report.html").render(
@@ -91,7 +91,7 @@ def render(workspace: Workspace) -> str:
         principle_keys={entry.principle: principle_key(entry) for entry in entries},
         rollbacks_of=of_entry,
         paths_of={entry.key: _paths_of(entry, of_entry[entry.key]) for entry in entries},
-        events=sorted(events, key=lambda each: each.at, reverse=True),
+        events=sorted(events, key=lambda event: event.at, reverse=True),
         anchors={step.anchor for turn in turns for step in turn.steps},
         older_turns=len(history_reader.turns) - len(turns) if workspace.has_store else 0,
         older_rollbacks=older_rollbacks,

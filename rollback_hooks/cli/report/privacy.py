@@ -14,7 +14,7 @@ from rollback_hooks.workspace.store.trees import EMPTY, Delta
 
 
 class Privacy:
-    """It reads the root's whole history once, since a copy may be made long before its rollback."""
+    """Knows which content is private. It reads the whole history, as a copy may be made long before its rollback."""
 
     def __init__(self, store: StoreTables) -> None:
         self._store = store
@@ -41,16 +41,18 @@ class Privacy:
                 self._private.add(new.digest)
             elif new.digest not in self._private:
                 others.append(new.digest)
-        # A build copies sources into ignored folders. That makes no secret of them.
+        # A build copies sources into ignored folders, which does not make them secret.
         self._public.update(others)
         self._private |= ignored - self._public
 
     def _written_from_private_files(self, checkpoint: CheckpointRow) -> set[str]:
-        """What the checkpoint's call has changed, if its command may have read a private file."""
+        """Return the paths that the checkpoint's call changed, if its command may have read a private file."""
         store, found = self._store, set[str]()
         for call in store.calls.among([checkpoint.call]) if checkpoint.call and checkpoint.phase != "before" else ():
             before = store.checkpoints.at(call.before)
-            targets = {each.path[1:] for each in call.touches} - {e.path[1:] for e in call.touches if e.how == "move"}
+            targets = {touch.path[1:] for touch in call.touches} - {
+                touch.path[1:] for touch in call.touches if touch.how == "move"
+            }
             words = {
                 word.removeprefix("./") for word in re.findall(r"[^\s;&|<>()'\",=]+", call.command or "")
             } - targets
@@ -61,7 +63,7 @@ class Privacy:
         return found
 
     def is_private_path(self, path: str) -> bool:
-        """A file that git ignores by now may have been a secret all along."""
+        """Return whether the path is named like a secret or is ignored now, and so may have been a secret all along."""
         return secrets.is_named_like_a_secret(path) or bool(self._is_ignored_by_now and self._is_ignored_by_now(path))
 
     def why_left_out(self, delta: Delta) -> str | None:

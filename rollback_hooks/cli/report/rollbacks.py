@@ -1,4 +1,4 @@
-"""Each rollback with the work that it took back: the prompt, the guilty calls and the diff."""
+"""Each rollback with the work that it took back: the prompt, the blamed calls and the diff."""
 
 import re
 from dataclasses import dataclass
@@ -29,14 +29,14 @@ from rollback_hooks.workspace.workspace import Workspace
 MOST_ROLLBACKS = 100
 _MOST_DIFFS = 50
 _MOST_LINES = 300
-_MOST_GUILTY_CALLS = 10
+_MOST_BLAMED_CALLS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class FileDiff:
     path: str
     lines: list[str]
-    """Its added lines are those that the rollback took away."""
+    """The lines of the diff. The added ones are those that the rollback took away."""
     note: str = ""
 
 
@@ -55,8 +55,8 @@ class Rollback:
 
 
 def newest_rollbacks(history_reader: HistoryReader, privacy: Privacy, masker: Masker) -> tuple[list[Rollback], int]:
-    """Newest first, and how many older ones there are."""
-    restores = [each for each in history_reader.here.store.restores.all() if _did_something(each)]
+    """Return the newest rollbacks, newest first, and the number of older ones."""
+    restores = [row for row in history_reader.here.store.restores.all() if _did_something(row)]
     shown = [_rollback(history_reader, privacy, masker, restore) for restore in restores[:MOST_ROLLBACKS]]
     return shown, len(restores) - len(shown)
 
@@ -68,11 +68,11 @@ def _did_something(restore: RestoreRow) -> bool:
 def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, restore: RestoreRow) -> Rollback:
     here, details = history_reader.here, restore.details
     others = open_roots(here, [root for root in map(Root.from_json, details.together) if root != here.address])
-    parts = [(each, row) for each in others if (row := each.store.restores.with_op_id(restore.op_id))]
-    guilty = [
-        RootCalls(root, work_around(root.store, "call", call)) for root, call in _guilty_calls(here, restore, parts)
+    parts = [(other, row) for other in others if (row := other.store.restores.with_op_id(restore.op_id))]
+    blamed = [
+        RootCalls(root, work_around(root.store, "call", call)) for root, call in _blamed_calls(here, restore, parts)
     ]
-    stories = [history_reader.summary_of_calls(each) for each in guilty[:_MOST_GUILTY_CALLS]]
+    summaries = [history_reader.summary_of_calls(root_calls) for root_calls in blamed[:_MOST_BLAMED_CALLS]]
     elsewhere = [
         FileDiff(
             abbreviate_home(path_as_seen_from(here.root, root.root, path)), [], "content left out: it lies elsewhere"
@@ -80,18 +80,20 @@ def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, r
         for root, row in parts
         for path in (change["path"] for change in row.details.changes)
     ]
-    git = [GitChange(**each) for row in (restore, *(row for _, row in parts)) for each in row.details.git]
+    git = [GitChange(**stored) for row in (restore, *(row for _, row in parts)) for stored in row.details.git]
     return Rollback(
         anchor=restore.op_id,
         at=datetime_from_ns(restore.at),
         title=_title(restore),
         redone=restore.redone,
         entry_key=restore.regression,
-        prompts=list(dict.fromkeys(prompt_of(summary, masker) for summary in stories if summary.prompt)),
-        guilty=[step_of(history_reader, call, privacy, masker) for summary in stories for call in summary.calls[-1:]],
-        more_guilty=len(guilty) - len(stories),
+        prompts=list(dict.fromkeys(prompt_of(summary, masker) for summary in summaries if summary.prompt)),
+        guilty=[step_of(history_reader, call, privacy, masker) for summary in summaries for call in summary.calls[-1:]],
+        more_guilty=len(blamed) - len(summaries),
         files=_diffs(here.store, privacy, masker, restore) + elsewhere,
-        git=list(dict.fromkeys(describe_git_change(each) for each in git if not each.name.startswith(RESCUE_REFS))),
+        git=list(
+            dict.fromkeys(describe_git_change(change) for change in git if not change.name.startswith(RESCUE_REFS))
+        ),
     )
 
 
@@ -102,14 +104,19 @@ def _title(restore: RestoreRow) -> str:
     return f"Took back {'a part of ' if details.is_a_part else ''}{details.subject}"
 
 
-def _guilty_calls(
+def _blamed_calls(
     here: Workspace, restore: RestoreRow, parts: list[tuple[Workspace, RestoreRow]]
 ) -> list[tuple[Workspace, CallRow]]:
-    """Oldest first. Blame is recorded for the root that has the entry; without any there, all the others' count."""
+    """Return the blamed calls, oldest first.
+
+    Blame is recorded only in the root that has the log entry. If it has none, all reverted calls of the other roots
+    count.
+    """
     found = [(here, call) for call in here.store.calls.among(restore.details.blamed_calls)]
     found = found or [(root, call) for root, row in parts for call in root.store.calls.among(row.details.calls)]
     return sorted(
-        {(c.session, c.turn_id, c.call_id): (root, c) for root, c in found}.values(), key=lambda p: p[1].started
+        {(call.session, call.turn_id, call.call_id): (root, call) for root, call in found}.values(),
+        key=lambda pair: pair[1].started,
     )
 
 
@@ -122,8 +129,8 @@ def _diffs(store: StoreTables, privacy: Privacy, masker: Masker, restore: Restor
             deltas = outside_folders(deltas, notes_of(store, target).repositories)
         shown = [_diff(store, privacy, masker, delta, delta.path in ignored) for delta in deltas[:_MOST_DIFFS]]
     except RollbackError:
-        return [FileDiff(each["path"], [], "its content is no longer stored") for each in restore.details.changes]
-    return shown + [FileDiff(each.path, [], f"only {_MOST_DIFFS} diffs are shown") for each in deltas[_MOST_DIFFS:]]
+        return [FileDiff(change["path"], [], "its content is no longer stored") for change in restore.details.changes]
+    return shown + [FileDiff(delta.path, [], f"only {_MOST_DIFFS} diffs are shown") for delta in deltas[_MOST_DIFFS:]]
 
 
 def _diff(store: StoreTables, privacy: Privacy, masker: Masker, delta: Delta, was_ignored: bool) -> FileDiff:

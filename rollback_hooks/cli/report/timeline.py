@@ -28,7 +28,7 @@ class Step:
     subagent: str | None
     command: str
     files: list[tuple[str, str]]
-    """Each is the kind of change and the path."""
+    """Pairs of the kind of change and the path."""
     remarks: list[str]
     undone: str | None
     way_back: str | None
@@ -46,7 +46,7 @@ class TimelineTurn:
     way_back: str | None
 
 
-def _cut(text: str) -> str:
+def _truncate(text: str) -> str:
     more = len(text) - _LONGEST_TEXT
     return text if more <= 0 else f"{text[:_LONGEST_TEXT]}… ({more:,} more characters)"
 
@@ -56,12 +56,12 @@ def _undo_command(history_reader: HistoryReader, unit: str, name: str | None) ->
 
 
 def prompt_of(summary: WorkSummary, masker: Masker) -> str:
-    return _cut(masker.mask(summary.prompt or ""))
+    return _truncate(masker.mask(summary.prompt or ""))
 
 
 def step_of(history_reader: HistoryReader, call: CallSummary, privacy: Privacy, masker: Masker) -> Step:
     remarks = [f"It {note}." for note in call.notes]
-    remarks += (f"It committed {each.hash} {each.subject}" for each in call.commits)
+    remarks += (f"It committed {commit.hash} {commit.subject}" for commit in call.commits)
     lists = {
         "Only a checkpoint can give back": call.losses,
         "Gone, and in no checkpoint": call.not_saved,
@@ -79,7 +79,7 @@ def step_of(history_reader: HistoryReader, call: CallSummary, privacy: Privacy, 
         at=datetime_from_ns(call.row.started),
         tool_name=call.row.tool_name,
         subagent=call.row.subagent,
-        command=_cut(shown_command(call, privacy, masker)),
+        command=_truncate(shown_command(call, privacy, masker)),
         files=[(file.change.change, abbreviate_home(file.path)) for file in call.files],
         remarks=remarks + (["It changed nothing."] if call.changed_nothing else []),
         undone=undone,
@@ -88,7 +88,7 @@ def step_of(history_reader: HistoryReader, call: CallSummary, privacy: Privacy, 
 
 
 def newest_turns(history_reader: HistoryReader, privacy: Privacy, masker: Masker) -> list[TimelineTurn]:
-    """Newest first, up to MOST_TURNS and MOST_CALLS."""
+    """Return the newest turns, newest first, up to MOST_TURNS turns and MOST_CALLS calls."""
     found, room = [], MOST_CALLS
     for start in history_reader.turns[:MOST_TURNS]:
         if room == 0:

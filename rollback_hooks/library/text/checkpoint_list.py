@@ -17,40 +17,40 @@ def amount_of(checkpoint: Checkpoint) -> str:
 
 
 def _some_paths(checkpoint: Checkpoint) -> str:
-    """A checkpoint lists only its first few paths, so the rest is counted from its totals."""
+    """Return two of the changed paths and a count of the rest, taken from the totals, as not all paths are listed."""
     shown, total = checkpoint.paths[:2], max(checkpoint.changed, len(checkpoint.paths))
     return ", ".join(map(printable, shown)) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
 
 
 def _cause(checkpoint: Checkpoint) -> str:
-    said, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], _some_paths(checkpoint)
+    parts, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], _some_paths(checkpoint)
     if checkpoint.tool_name and checkpoint.phase == "before":
         between = f"changed between calls: {paths}; " if paths and not checkpoint._is_first else ""
         command = f": {checkpoint.command}" if checkpoint.command else ""
-        said.append(f"{between}before {checkpoint.tool_name}{command}")
+        parts.append(f"{between}before {checkpoint.tool_name}{command}")
     elif checkpoint.tool_name:
         detail = checkpoint.command or paths
         what = " ".join(filter(None, (checkpoint.phase, checkpoint.tool_name)))
-        said.append(f"{what}: {detail}" if detail else what)
+        parts.append(f"{what}: {detail}" if detail else what)
     elif checkpoint.source == "safety":
-        said.append("before a restore")
-    elif not said:
-        said.append("the first checkpoint" if checkpoint._is_first else paths)
+        parts.append("before a restore")
+    elif not parts:
+        parts.append("the first checkpoint" if checkpoint._is_first else paths)
     marks = [f"pinned {checkpoint.pin_name or ''}".strip()] if checkpoint.pinned else []
     if checkpoint.good:
         marks.append("good")
-    return " ".join([*(f"[{mark}]" for mark in marks), ", ".join(said)])
+    return " ".join([*(f"[{mark}]" for mark in marks), ", ".join(parts)])
 
 
 def _session_names(checkpoints: Sequence[Checkpoint]) -> dict[str | None, str]:
-    """The start of each id, which `--session` takes. Where two ids start alike, their ends tell them apart."""
-    ids = {each.session_id for each in checkpoints if each.session_id}
-    starts = Counter(each[:_SHORT_SESSION] for each in ids)
+    """Return a short name for each session: the prefix that `--session` takes, or the id's end if prefixes collide."""
+    ids = {checkpoint.session_id for checkpoint in checkpoints if checkpoint.session_id}
+    starts = Counter(session_id[:_SHORT_SESSION] for session_id in ids)
     return {
-        each: each[:_SHORT_SESSION]
-        if starts[each[:_SHORT_SESSION]] == 1 or len(each) <= _SHORT_SESSION
-        else f"…{each[-_SHORT_SESSION:]}"
-        for each in ids
+        session_id: session_id[:_SHORT_SESSION]
+        if starts[session_id[:_SHORT_SESSION]] == 1 or len(session_id) <= _SHORT_SESSION
+        else f"…{session_id[-_SHORT_SESSION:]}"
+        for session_id in ids
     }
 
 
@@ -59,21 +59,27 @@ def _author(checkpoint: Checkpoint, sessions: dict[str | None, str]) -> str:
 
 
 def format_checkpoint_rows(checkpoints: Sequence[Checkpoint]) -> str:
-    """Whatever `grep` finds here stands on one line with its id."""
+    """Return one line per checkpoint, so that whatever `grep` finds is on the same line as its id."""
     sessions = _session_names(checkpoints)
     rows = [
-        [each.id, when(each.created_at), _author(each, sessions), amount_of(each), shorten(_cause(each), _ROW_CAUSE)]
-        for each in checkpoints
+        [
+            checkpoint.id,
+            when(checkpoint.created_at),
+            _author(checkpoint, sessions),
+            amount_of(checkpoint),
+            shorten(_cause(checkpoint), _ROW_CAUSE),
+        ]
+        for checkpoint in checkpoints
     ]
     return table(rows) or "No checkpoints."
 
 
 def format_checkpoint_list(checkpoints: Sequence[Checkpoint], paint: Paint = plain) -> str:
     lines, sessions = [], _session_names(checkpoints)
-    for each in checkpoints:
-        at, amount = when(each.created_at), amount_of(each)
-        by = fit(_author(each, sessions), WIDTH - len(each.id + at) - 4)
-        lines.append(f"{paint(each.id, 'cyan')}  {paint(at, 'dim')}  {by}")
+    for checkpoint in checkpoints:
+        at, amount = when(checkpoint.created_at), amount_of(checkpoint)
+        by = fit(_author(checkpoint, sessions), WIDTH - len(checkpoint.id + at) - 4)
+        lines.append(f"{paint(checkpoint.id, 'cyan')}  {paint(at, 'dim')}  {by}")
         counted = f"{paint(amount, 'yellow')}  " if amount else ""
-        lines.append(f"  {counted}{fit(_cause(each), WIDTH - len(amount) - 4)}".rstrip())
+        lines.append(f"  {counted}{fit(_cause(checkpoint), WIDTH - len(amount) - 4)}".rstrip())
     return "\n".join(lines) or "No checkpoints."

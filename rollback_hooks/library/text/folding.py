@@ -22,7 +22,7 @@ class _Row:
     _parts: list["_Row"] = field(default_factory=list)
 
     def parts(self) -> list["_Row"]:
-        """A row for each file and folder right inside it."""
+        """Return a row for each file and folder directly inside this row's folder."""
         if not self._parts:
             groups: dict[str, list[Change]] = {}
             for change in self.changes:
@@ -37,8 +37,11 @@ class _Row:
 
 
 def _fold(changes: Sequence[Change], most: int) -> list[_Row]:
-    """It starts from the top, and opens the folder that adds the fewest rows for as long as they fit."""
-    kinds = (_Row("", [each for each in changes if each.change == kind]) for kind in COLOURS)
+    """Return the changes grouped by folder.
+
+    Starting from the top, the folder that adds the fewest rows is expanded, for as long as the rows fit.
+    """
+    kinds = (_Row("", [change for change in changes if change.change == kind]) for kind in COLOURS)
     rows = [row for kind in kinds for row in kind.parts()]
     while folders := [row for row in rows if len(row.changes) > 1 and row.folder.endswith("/")]:
         cheapest = min(folders, key=lambda row: len(row.parts()))
@@ -46,7 +49,7 @@ def _fold(changes: Sequence[Change], most: int) -> list[_Row]:
             break
         rows = [row for row in rows if row is not cheapest] + cheapest.parts()
     rows.sort(key=lambda row: row.changes[0].path)
-    # Where some rows have no room, a rare kind of change must not be among them.
+    # If some rows will be cut off, the rare kinds of change come first so that they are shown.
     counts = Counter(row.changes[0].change for row in rows)
     return rows if len(rows) <= most else sorted(rows, key=lambda row: counts[row.changes[0].change])
 
@@ -54,13 +57,13 @@ def _fold(changes: Sequence[Change], most: int) -> list[_Row]:
 def format_changes(
     changes: Sequence[Change], paint: Paint, most: int | None, indent: str = "", verbs: Mapping[str, str] | None = None
 ) -> str:
-    """In at most `most` rows, and then a count of the rest. `verbs` names each kind of change."""
-    shown = [replace(each, path=abbreviate_home(each.path)) for each in changes]
-    rows = [_Row("", [each]) for each in shown] if most is None or len(shown) <= most else _fold(shown, most)
+    """Return the changes in at most `most` rows, and a count of the rest. `verbs` names each kind of change."""
+    shown = [replace(change, path=abbreviate_home(change.path)) for change in changes]
+    rows = [_Row("", [change]) for change in shown] if most is None or len(shown) <= most else _fold(shown, most)
     cells: list[list[Cell]] = [
         [
             (verbs[row.changes[0].change] if verbs else row.changes[0].change, COLOURS[row.changes[0].change]),
-            row.name + (f"  {_UNCERTAIN}" if any(each.uncertain for each in row.changes) else ""),
+            row.name + (f"  {_UNCERTAIN}" if any(change.uncertain for change in row.changes) else ""),
         ]
         for row in rows[:most]
     ]

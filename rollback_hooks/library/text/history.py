@@ -1,4 +1,4 @@
-"""A checkpoint, differences, operations and entries."""
+"""Format a checkpoint, differences, operations and regression entries as text."""
 
 import textwrap
 from collections.abc import Sequence
@@ -29,15 +29,15 @@ def _facts(checkpoint: Checkpoint, paint: Paint) -> str:
         "changed": amount_of(checkpoint),
     }
     rows: list[list[Cell]] = [
-        [("" if at else name, "dim"), line]
+        [("" if index else name, "dim"), line]
         for name, fact in facts.items()
-        for at, line in enumerate(textwrap.wrap(fact or "", WIDTH - 11, break_on_hyphens=False))
+        for index, line in enumerate(textwrap.wrap(fact or "", WIDTH - 11, break_on_hyphens=False))
     ]
     return paragraphs(paint(checkpoint.id, "cyan"), table(rows, paint, indent="  "))
 
 
 def _not_captured(detail: CheckpointDetail, paint: Paint) -> str:
-    return format_skipped("Not captured", [each for each in detail.skipped if each.reason != "git"], paint)
+    return format_skipped("Not captured", [item for item in detail.skipped if item.reason != "git"], paint)
 
 
 def format_checkpoint(detail: CheckpointDetail, paint: Paint = plain) -> str:
@@ -58,7 +58,7 @@ def format_checkpoint(detail: CheckpointDetail, paint: Paint = plain) -> str:
 
 
 def format_checkpoint_changes(detail: CheckpointDetail, changes: Sequence[Change] | None, paint: Paint) -> str:
-    """`changes` is None if no earlier state is stored."""
+    """Return a checkpoint's facts and changes as text. `changes` is None if no earlier state is stored."""
     if changes is None:
         what = "No earlier state is stored to compare it with."
     else:
@@ -90,13 +90,13 @@ def format_op_log(operations: Sequence[Operation], paint: Paint = plain) -> str:
     for op in operations:
         lines.append(f"{paint(op.id, 'cyan')}  {paint(when(op.created_at), 'dim')}  {fit(op.type, 40)}")
         details = [op.checkpoint_id or "", *(f"{key}={value}" for key, value in op.details.items() if value)]
-        if said := fit(" ".join(details), WIDTH - 2):
-            lines.append(f"  {paint(said, 'dim')}")
+        if line_of_details := fit(" ".join(details), WIDTH - 2):
+            lines.append(f"  {paint(line_of_details, 'dim')}")
     return "\n".join(lines) or "No operations."
 
 
 def format_skipped(title: str, skipped: Sequence[Skipped], paint: Paint = plain) -> str:
-    rows: list[list[Cell]] = [[abbreviate_home(each.path), (each.detail, "dim")] for each in skipped]
+    rows: list[list[Cell]] = [[abbreviate_home(item.path), (item.detail, "dim")] for item in skipped]
     return paragraphs(paint(f"{title}:", "yellow"), table(rows, paint, indent="  ")) if rows else ""
 
 

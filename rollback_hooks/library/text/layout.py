@@ -1,4 +1,4 @@
-"""Tables and paragraphs. No text in a cell can drive a terminal."""
+"""Tables and paragraphs. Control characters in a cell are escaped, so that they cannot affect a terminal."""
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +7,7 @@ from datetime import datetime
 from rollback_hooks.base.strings import printable, shorten
 
 Paint = Callable[[str, str], str]
-"""Gives a text a style: a colour's name, "bold" or "dim"."""
+"""A function that gives a text a style: a colour's name, "bold" or "dim"."""
 Cell = str | tuple[str, str]
 
 WIDTH = 80
@@ -25,7 +25,7 @@ def _width(text: str) -> int:
 
 
 def fit(text: str, width: int) -> str:
-    """One line that takes no more columns than that."""
+    """Return the text as one line of at most `width` columns."""
     line = shorten(text, width)
     while _width(line) > width:
         line = f"{line[:-2]}…"
@@ -33,7 +33,7 @@ def fit(text: str, width: int) -> str:
 
 
 def wrap(text: str, indent: str = "") -> str:
-    """Prose, in lines that fit. A path is never broken."""
+    """Return the text wrapped to WIDTH columns. A word, such as a path, is never broken."""
     lines = [""]
     for word in printable(text).split():
         if lines[-1] and _width(f"{indent}{lines[-1]} {word}") > WIDTH:
@@ -43,8 +43,8 @@ def wrap(text: str, indent: str = "") -> str:
 
 
 def table(rows: Sequence[Sequence[Cell]], paint: Paint = plain, header: Sequence[str] = (), indent: str = "") -> str:
-    """A cell is a text, or a text and its style."""
-    cells = [[(c, "") if isinstance(c, str) else c for c in row] for row in rows]
+    """Return the rows in aligned columns. A cell is a text, or a text and its style."""
+    cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
     cells = [[(printable(text), style) for text, style in row] for row in cells]
     if header:
         cells.insert(0, [(title, "bold") for title in header])

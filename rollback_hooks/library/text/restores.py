@@ -99,7 +99,7 @@ def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, mos
 
 
 def _git_change(change: GitChange) -> str:
-    old, new = (each and (each if each.startswith("refs/") else each[:7]) for each in (change.old, change.new))
+    old, new = (value and (value if value.startswith("refs/") else value[:7]) for value in (change.old, change.new))
     return f"{old or 'none'} → {new or 'none'}" if old or new else "as it was"
 
 
@@ -112,7 +112,9 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     return paragraphs(
         "In git:" if plan.git else "",
         table(
-            [[abbreviate_home(each.repository), each.name, _git_change(each)] for each in plan.git], paint, indent="  "
+            [[abbreviate_home(change.repository), change.name, _git_change(change)] for change in plan.git],
+            paint,
+            indent="  ",
         ),
         kept if plan.kept else "",
         format_skipped("Not restored", [path for path in plan.skipped if path.reason != "narrowed"], paint),
@@ -129,9 +131,9 @@ def format_conflicts(conflicts: Sequence[Conflict], paint: Paint = plain) -> str
     return paragraphs(
         *(
             paragraphs(
-                f"{paint('Conflict', 'red')} in {printable(abbreviate_home(c.path))}: {c.reason}",
-                printable(c.detail, "\n\t"),
+                f"{paint('Conflict', 'red')} in {printable(abbreviate_home(conflict.path))}: {conflict.reason}",
+                printable(conflict.detail, "\n\t"),
             )
-            for c in conflicts
+            for conflict in conflicts
         )
     )

@@ -45,7 +45,7 @@ def _by_root(turn: Turn) -> dict[str, list[Change]]:
     groups: dict[str, list[Change]] = {"": []}
     for change in turn.changes:
         path = Path(change.path)
-        if root := max((each for each in turn.roots if path.is_relative_to(each)), default=None):
+        if root := max((candidate for candidate in turn.roots if path.is_relative_to(candidate)), default=None):
             groups.setdefault(f"In {abbreviate_home(root)}:", []).append(
                 replace(change, path=str(path.relative_to(root)))
             )

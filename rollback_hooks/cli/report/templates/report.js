@@ -14,9 +14,9 @@ function hasWords(element, words) {
 // A file matches by its whole path, and a folder by all that is in it.
 function hasFile(element, wanted) {
   const name = wanted.replace(/^\.\//, "").replace(/\/$/, "");
-  const holders = [element, ...element.querySelectorAll("[data-paths]")].filter((each) => each.dataset.paths);
+  const holders = [element, ...element.querySelectorAll("[data-paths]")].filter((holder) => holder.dataset.paths);
   const matches = (path) => path === name || path.startsWith(`${name}/`);
-  return !name || holders.some((each) => JSON.parse(each.dataset.paths).some(matches));
+  return !name || holders.some((holder) => JSON.parse(holder.dataset.paths).some(matches));
 }
 
 function filter() {
@@ -30,7 +30,7 @@ function filter() {
     event.hidden = !(hasWords(event, timeline) && hasFile(event, file));
     if (timeline && !event.hidden) event.firstElementChild.open = true;
   }
-  const count = (all) => `${all.filter((each) => !each.hidden).length} of ${all.length}`;
+  const count = (all) => `${all.filter((item) => !item.hidden).length} of ${all.length}`;
   entryForm.elements.count.value = count(entries) + (principle ? ` with the principle “${principle}”` : "");
   timelineForm.elements.count.value = count(events) + (file ? ` with ${file}` : "");
   document.getElementById("show-all").hidden = fields.every((field) => !field.value);

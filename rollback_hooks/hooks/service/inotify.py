@@ -1,4 +1,4 @@
-"""Linux's file events for chosen folders. watchdog's observer can only watch a whole tree, node_modules and all."""
+"""Linux's file events for chosen folders. watchdog's observer can only watch a whole tree, including node_modules."""
 
 import ctypes
 import errno
@@ -7,38 +7,58 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from watchdog.observers.inotify_c import InotifyConstants as In
-from watchdog.observers.inotify_c import WatchDescriptor, inotify_add_watch, inotify_init, inotify_rm_watch
-
 from rollback_hooks.base.system.paths import join
 
-_HEAD = struct.Struct("iIII")
-_CHANGES = In.IN_MODIFY | In.IN_ATTRIB | In.IN_CLOSE_WRITE | In.IN_MOVE | In.IN_CREATE | In.IN_DELETE
-_MASK = _CHANGES | In.IN_MOVE_SELF | In.IN_ONLYDIR | In.IN_DONT_FOLLOW
+_libc = ctypes.CDLL(None, use_errno=True)
+inotify_init1, inotify_add_watch, inotify_rm_watch = (
+    _libc.inotify_init1,
+    _libc.inotify_add_watch,
+    _libc.inotify_rm_watch,
+)
+
+# These values are from <sys/inotify.h>, and are the same on every architecture.
+_IN_MODIFY = 0x2
+_IN_ATTRIB = 0x4
+_IN_CLOSE_WRITE = 0x8
+_IN_MOVE = 0xC0
+_IN_CREATE = 0x100
+_IN_DELETE = 0x200
+_IN_MOVE_SELF = 0x800
+_IN_UNMOUNT = 0x2000
+_IN_Q_OVERFLOW = 0x4000
+_IN_IGNORED = 0x8000
+_IN_ONLYDIR = 0x1000000
+_IN_DONT_FOLLOW = 0x2000000
+_IN_ISDIR = 0x40000000
+
+_EVENT_HEADER = struct.Struct("iIII")
+_CHANGES = _IN_MODIFY | _IN_ATTRIB | _IN_CLOSE_WRITE | _IN_MOVE | _IN_CREATE | _IN_DELETE
+_MASK = _CHANGES | _IN_MOVE_SELF | _IN_ONLYDIR | _IN_DONT_FOLLOW
 _NOT_THERE_TO_WATCH = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
 
 
-class Notice(NamedTuple):
+class ChangedPath(NamedTuple):
     path: str
-    """Empty if anything may have changed."""
+    """The path relative to the root. It is empty if anything may have changed."""
     is_a_folder: bool = False
 
 
 class Inotify:
-    """The kernel queues an event before the call that causes it returns, so `read` misses none that came before it."""
+    """One inotify instance.
+
+    The kernel queues an event before the system call that causes it returns, so `read` misses no earlier change.
+    """
 
     def __init__(self, root: str) -> None:
         self._root = root
         self._paths: dict[int, str] = {}
         self._watches: dict[str, int] = {}
-        self.descriptor = inotify_init()
+        self.descriptor: int = inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self.descriptor < 0:
             raise OSError(ctypes.get_errno(), "no inotify instance is left")
-        os.set_inheritable(self.descriptor, False)
-        os.set_blocking(self.descriptor, False)
 
     def watch(self, path: str) -> None:
-        """A folder that has moved keeps its watch, and gets its new name here."""
+        """Watch a folder. One that has moved keeps its watch, and gets its new name here."""
         watch = inotify_add_watch(self.descriptor, os.fsencode(f"{self._root}/{path}"), _MASK)
         if watch < 0:
             if (number := ctypes.get_errno()) in _NOT_THERE_TO_WATCH:
@@ -54,25 +74,26 @@ class Inotify:
         watch = self._watches.pop(path, None)
         if watch is not None and self._paths.get(watch) == path:
             del self._paths[watch]
-            inotify_rm_watch(self.descriptor, WatchDescriptor(watch))
+            inotify_rm_watch(self.descriptor, watch)
 
-    def read(self) -> Iterator[Notice]:
+    def read(self) -> Iterator[ChangedPath]:
+        """Yield the changes that the kernel has queued, without waiting for more."""
         while True:
             try:
                 events = os.read(self.descriptor, 1 << 16)
             except BlockingIOError:
                 return
-            at = 0
-            while at < len(events):
-                watch, mask, _, length = _HEAD.unpack_from(events, at)
-                at += _HEAD.size + length
-                name, folder = os.fsdecode(events[at - length : at].rstrip(b"\0")), self._paths.get(watch)
-                if mask & (In.IN_Q_OVERFLOW | In.IN_UNMOUNT):
-                    yield Notice("")
+            offset = 0
+            while offset < len(events):
+                watch, mask, _, length = _EVENT_HEADER.unpack_from(events, offset)
+                offset += _EVENT_HEADER.size + length
+                name, folder = os.fsdecode(events[offset - length : offset].rstrip(b"\0")), self._paths.get(watch)
+                if mask & (_IN_Q_OVERFLOW | _IN_UNMOUNT):
+                    yield ChangedPath("")
                 elif folder is not None and (name or not folder):
-                    # What happens to any other folder itself is told by the one above it.
-                    yield Notice(join(folder, name), bool(mask & In.IN_ISDIR))
-                if mask & In.IN_IGNORED and folder is not None:
+                    # A change to a folder itself, other than the root, is reported by the watch on its parent.
+                    yield ChangedPath(join(folder, name), bool(mask & _IN_ISDIR))
+                if mask & _IN_IGNORED and folder is not None:
                     del self._paths[watch]
                     if self._watches.get(folder) == watch:
                         del self._watches[folder]

@@ -47,10 +47,13 @@ class Watcher(FileSystemEventHandler):
         self._new_in_git: set[str] = set()
         self.problem: str | None = "not started"
         """Why each checkpoint has to scan everything, if it has to."""
+        self.is_blind = False
+        """Whether watching has failed, so that no change is reported at all."""
 
     def start(self) -> None:
         """Start watching, or start over."""
         self.stop()
+        self.is_blind = False
         self.problem, self._changed = None if self._trust else 'scan = "full"', None
         if not is_on_local_disks(self._root):
             self.problem = self.problem or "only inotify on a local disk is known to report every change"
@@ -94,10 +97,7 @@ class Watcher(FileSystemEventHandler):
         """Other programs need the watches that are left."""
         self.stop()
         self.problem = f"cannot watch: {describe(error)}"
-
-    @property
-    def is_blind(self) -> bool:
-        return (self.problem or "").startswith("cannot watch")
+        self.is_blind = True
 
     def _listen(self, events: int, stopping: int) -> None:
         waiting = select.poll()

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.model.events import Event
-from rollback_hooks.base.model.host import Host, Installation, Probe, Site
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.own_command import hook_command
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
@@ -66,8 +65,3 @@ def _interpreter_of(script: Path) -> list[str]:
         return [line] if os.path.exists(line) else line.split()
     # A version manager's shim has one for the interpreter beside it.
     return [shutil.which("python", path=script.parent) or sys.executable]
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [Aider()]

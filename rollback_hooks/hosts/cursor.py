@@ -11,8 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
-from rollback_hooks.base.model.host import Host, Probe, Site
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.model.host import Probe, Site
 from rollback_hooks.hosts.claude_code.host import ClaudeCode
 from rollback_hooks.hosts.hook_table import text_in
 from rollback_hooks.hosts.settings.command_line import as_one_command
@@ -139,8 +138,3 @@ class Cursor(SettingsHost):
         call = {"tool_name": "Shell", "tool_input": {"command": event.command}}
         where = {"conversation_id": event.session_id, "workspace_roots": [event.cwd], "cwd": ""}
         return {"hook_event_name": "preToolUse"} | where | call
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [Cursor()]

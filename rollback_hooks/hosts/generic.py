@@ -7,11 +7,12 @@ from typing import Any
 from rollback_hooks.base.errors import PayloadError
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.model.host import Host
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.hosts.patches import moved_paths
 
 
 class Generic(Host):
     name = "generic"
+    _moved_paths = staticmethod(moved_paths)
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         if "event" not in payload:
@@ -29,8 +30,3 @@ class Generic(Host):
             "ask": outcome.questions,
         }
         return {name: "\n\n".join(texts) for name, texts in said.items() if texts}
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [Generic()]

@@ -61,11 +61,6 @@ def text_in(arguments: dict[str, Any], *keys: str) -> str | None:
     return next((value for key in keys if isinstance(value := arguments.get(key), str)), None)
 
 
-def patched_paths(patch: str | None) -> tuple[str, ...]:
-    """The files that an `apply_patch` call names."""
-    return tuple(re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", patch or "", re.MULTILINE))
-
-
 def all_but(tools: frozenset[str]) -> str:
     """A matcher for every other tool, those that nobody has heard of yet included."""
     return f"^(?!(?:{'|'.join(sorted(tools))})$)"

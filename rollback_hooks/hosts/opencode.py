@@ -11,13 +11,13 @@ from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event, EventKind
-from rollback_hooks.base.model.host import Host, Installation, Probe, Site
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
-from rollback_hooks.hosts.hook_table import patched_paths, text_in
+from rollback_hooks.hosts.hook_table import text_in
+from rollback_hooks.hosts.patches import patched_paths
 from rollback_hooks.hosts.settings import generated_files
 from rollback_hooks.hosts.settings.settings_host import install_command
 
@@ -112,8 +112,3 @@ class OpenCode(Generic):
             [f"The variable {name} turns the plugin off. Unset it." for name in set_switches],
             paths=[path],
         )
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [OpenCode()]

@@ -13,11 +13,11 @@ from platformdirs import user_config_path
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.model.host import Host, Installation, Probe, Site
-from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts import hook_table
 from rollback_hooks.hosts.copilot.host import Copilot, turn_id_at
-from rollback_hooks.hosts.hook_table import COMMON_EVENTS, Payload, patched_paths, text_in
+from rollback_hooks.hosts.hook_table import COMMON_EVENTS, Payload, text_in
+from rollback_hooks.hosts.patches import moved_paths, patched_paths
 from rollback_hooks.hosts.settings.settings_file import SettingsFile
 
 # A subagent's calls send events of their own, so runSubagent is here.
@@ -56,6 +56,7 @@ class _Payload(Payload):
 class VSCode(Host):
     name = "vscode"
     program = "code"
+    _moved_paths = staticmethod(moved_paths)
 
     def is_found(self) -> bool:
         """Return whether VS Code is on this machine. On macOS it puts no program on the PATH."""
@@ -121,8 +122,3 @@ def _obstacles(hooks: Path, site: Site, root: Path) -> list[str]:
             if (is_on := SettingsFile(path, "json5").values.get("chat.useHooks")) is not None:
                 return [] if is_on else [f"{abbreviate_home(path)} turns chat.useHooks off. Remove that."]
     return []
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [VSCode()]

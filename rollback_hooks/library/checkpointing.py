@@ -1,14 +1,10 @@
 """A checkpoint that someone asks for, and `checkpoint --commit`."""
 
-import os
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from rollback_hooks.base.errors import GitError, RollbackError, describe
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.locations import LOOSE, Root
-from rollback_hooks.hosts.openclaw import workspaces as openclaw_workspaces
 from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
 from rollback_hooks.workspace.log.entry import one_line
 from rollback_hooks.workspace.scan.changes import work_changes
@@ -18,8 +14,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def take_checkpoint(workspace: Workspace, cause: Cause, *, commit: bool) -> CheckpointResult:
-    store, files = workspace.store, _config_files(workspace) if cause.source == "manual" else []
-    config = _save_config(workspace, [each for each in files if not each.is_relative_to(workspace.root)], cause)
+    store, config = workspace.store, _save_config(workspace, cause) if cause.source == "manual" else None
     # One id or hash must not stand for two configs.
     if config and _has_changed(workspace, config):
         cause = replace(cause, dedupe=False)
@@ -31,16 +26,15 @@ def take_checkpoint(workspace: Workspace, cause: Cause, *, commit: bool) -> Chec
     return replace(result, skipped=result.skipped + [replace(each, path=f"/{each.path}") for each in config.skipped])
 
 
-def _config_files(workspace: Workspace) -> list[Path]:
-    """OpenClaw sets that variable in its agents' shells, which may stand in any project."""
-    if not (os.environ.get("OPENCLAW_SHELL") or openclaw_workspaces.is_a_workspace(workspace.root)):
-        return []
-    with suppress(OSError):
-        openclaw_workspaces.remember_what_the_config_names(workspace.root)
-    return openclaw_workspaces.config_files()
-
-
-def _save_config(workspace: Workspace, files: list[Path], cause: Cause) -> Recorded | None:
+def _save_config(workspace: Workspace, cause: Cause) -> Recorded | None:
+    """Return a checkpoint of the agents' config files outside the workspace, or None if none was saved."""
+    root = workspace.root
+    files = {
+        file: host
+        for host in workspace.plugins.hosts().values()
+        for file in host._config_files_to_save(root)
+        if not file.is_relative_to(root)
+    }
     if not files:
         return None
     try:
@@ -48,7 +42,8 @@ def _save_config(workspace: Workspace, files: list[Path], cause: Cause) -> Recor
         loose.look_only_at(list(map(loose.path, files)))
         return loose.checkpoint(Cause("manual", subject=cause.label or "config"))
     except (OSError, RollbackError) as error:
-        workspace.warnings.append(f"OpenClaw's config is not saved, and a rollback will leave it: {describe(error)}")
+        for name in dict.fromkeys(host._config_name for host in files.values()):
+            workspace.warnings.append(f"{name} is not saved, and a rollback will leave it: {describe(error)}")
         return None
 
 

@@ -53,7 +53,8 @@ class InternalStore(Store):
     def undo_from_chat(self, agent: str) -> RestoreResult:
         """Take back the last turn of the session whose shell runs this for a person."""
         here = self._with_history_nearby()
-        return undo_work(here, "turn", None, RestoreOptions(session=session_of_this_chat(with_enclosing(here), agent)))
+        session = session_of_this_chat(here, with_enclosing(here), agent)
+        return undo_work(here, "turn", None, RestoreOptions(session=session))
 
     def history_reader(self, *, may_scan: bool = True) -> HistoryReader:
         return HistoryReader(self._ready(), may_scan=may_scan)

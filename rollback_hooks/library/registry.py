@@ -14,15 +14,8 @@ from rollback_hooks.base.errors import UsageError, describe
 from rollback_hooks.base.model.events import Decision, Outcome
 from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.model.markers import PROJECT
-from rollback_hooks.hosts import aider, cursor, generic, opencode, vscode
-from rollback_hooks.hosts.claude_code import host as claude_code
-from rollback_hooks.hosts.codex import host as codex
-from rollback_hooks.hosts.copilot import host as copilot
-from rollback_hooks.hosts.gemini import host as gemini
-from rollback_hooks.hosts.openclaw import host as openclaw
+from rollback_hooks.hosts import built_in as built_in_hosts
 from rollback_hooks.library import hookspecs
-
-_BUILT_IN_HOSTS = (aider, claude_code, codex, copilot, cursor, gemini, generic, openclaw, opencode, vscode)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +56,7 @@ class Registry:
         self._manager = pluggy.PluginManager(PROJECT)
         self._manager.add_hookspecs(hookspecs)
         self._implementations: dict[str, list[Implementation]] = {}
-        self._built_in = {self._manager.register(module) for module in (*_BUILT_IN_HOSTS, *built_in)}
+        self._built_in = {self._manager.register(module) for module in (built_in_hosts, *built_in)}
         self.warnings: list[str] = []
         """About the plugins that could not be loaded."""
         for entry_point in importlib.metadata.entry_points(group=PROJECT):

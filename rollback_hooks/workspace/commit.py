@@ -11,7 +11,6 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system import git, gitdir
 from rollback_hooks.base.system.own_descriptors import read_start
-from rollback_hooks.hosts.openclaw import workspaces as openclaw_workspaces
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -44,7 +43,7 @@ def commit_everything(
     untracked = git.names(root, "ls-files", "--others", "--exclude-standard")
     new = [path for path in untracked if wanted is None or path in wanted]
     staged = git.names(root, "diff", "--cached", "--name-only", "--diff-filter=A")
-    private = openclaw_workspaces.config_files_in(root)
+    private = {path for host in workspace.plugins.hosts().values() for path in host._config_files_in(root)}
     left_out = {path: skipped for path in new + staged if (skipped := _objection(root, path, private))}
     _keep_what_is_only_staged(workspace)
     # A sparse checkout may hold files outside its patterns, which `git add` refuses without the flag.

@@ -157,6 +157,7 @@ class Workspace:
             int(capture.max_git_size),
             tuple(filter(None, own)),
             tuple(sorted({name for host in self.plugins.hosts().values() for name in host.history_files})),
+            tuple(sorted({name for host in self.plugins.hosts().values() for name in host._mount_points})),
         )
 
     @property

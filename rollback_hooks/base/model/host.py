@@ -69,6 +69,16 @@ class Host(ABC):
     empty_reply: bytes = b""
     """What the hook prints for an event that it passes over."""
 
+    # The members with an underscore let the core ask a built-in host about its peculiarities. They are no public API.
+    _session_variable: str | None = None
+    """The variable in which the agent tells its shell the id of the session."""
+    _chat_files: tuple[str, ...] = ()
+    """The files that `install` writes into a project for the agent's chat, as relative paths."""
+    _mount_points: tuple[str, ...] = ()
+    """The empty folders that the agent's sandbox makes at the top of a workspace, for the length of each command."""
+    _config_name: str = "The agent's config"
+    """What a message calls the files of `_config_files_to_save`."""
+
     @abstractmethod
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         """The event in a payload, or None if it is of no interest."""
@@ -100,4 +110,40 @@ class Host(ABC):
 
         The event's `launched_in` is the folder in which the person stands, and would start the agent.
         """
+        return None
+
+    def _real_sender(self, payload: dict[str, Any], environment: Mapping[str, str]) -> str:
+        """Return the name of the host that sent `payload` to this host's hook. Some agents run another's hooks."""
+        return self.name
+
+    def _has_own_hooks(self, event: Event) -> bool:
+        """Return whether `event`, which came through another host's hook, also comes through a hook of this host."""
+        return False
+
+    def _warnings_without_own_hooks(self, event: Event) -> list[str]:
+        """Return the warnings for `event`, which came only through another host's hook."""
+        return []
+
+    def _moved_paths(self, event: Event) -> list[str]:
+        """Return those of `event.paths` that the edit moves away."""
+        return []
+
+    def _memory_in(self, root: Path) -> dict[str, str]:
+        """Return the relative paths that a whole restore of `root` leaves alone, each with a phrase for what it is."""
+        return {}
+
+    def _main_config_file(self) -> Path | None:
+        """Return the main one of the config files that a manual checkpoint can save."""
+        return None
+
+    def _config_files_to_save(self, root: Path) -> list[Path]:
+        """Return the agent's config files that a manual checkpoint of `root` saves, wherever they lie."""
+        return []
+
+    def _config_files_in(self, root: Path) -> list[str]:
+        """Return the relative paths of the agent's config files in `root`. They hold secrets, so we commit none."""
+        return []
+
+    def _warning_for_config_change(self, old: bytes, new: bytes) -> str | None:
+        """Return a warning if a restore that takes a config file from `old` to `new` ends the protection."""
         return None

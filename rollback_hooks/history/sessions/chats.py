@@ -6,14 +6,13 @@ from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
-_SESSION_VARIABLES = {"claude-code": "CLAUDE_CODE_SESSION_ID"}
 
-
-def session_of_this_chat(nearby: list[Workspace], agent: str) -> SessionKey:
-    """An old version of a host does not tell its shell. Then there must be only one session that it can be."""
-    if session_id := os.environ.get(_SESSION_VARIABLES.get(agent, "")):
+def session_of_this_chat(here: Workspace, nearby: list[Workspace], agent: str) -> SessionKey:
+    """Return the session that the host names. An old host names none, so `nearby` must then have only one."""
+    host = here.plugins.hosts().get(agent)
+    if host and host._session_variable and (session_id := os.environ.get(host._session_variable)):
         return SessionKey(agent, session_id)
-    recent = {each for root in nearby for each in root.store.calls.recent_sessions() if each.agent == agent}
+    recent = {key for root in nearby for key in root.store.calls.recent_sessions() if key.agent == agent}
     if len(recent) != 1:
         raise RefusedError(
             f"Nothing was changed, since this version of {agent} does not say which session is asking. "

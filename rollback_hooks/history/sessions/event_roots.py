@@ -1,13 +1,13 @@
 """Choose the roots in which an event is recorded. A call's "after" event goes to the same roots as its "before"."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.model.config import Config
 from rollback_hooks.base.model.effects import Effects, How, Touch
 from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.history.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
@@ -20,15 +20,14 @@ from rollback_hooks.history.sessions.tracking import make_id, session_of
 from rollback_hooks.shell.reading import read_command
 
 _MONTH = 30 * 86400
-_MOVED_BY_A_PATCH = re.compile(r"^\*\*\* Update File: (.+?)\s*\n\*\*\* Move to: ", re.MULTILINE)
 _LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
 
 
-def effects_of(event: Event) -> Effects:
+def effects_of(host: Host, event: Event) -> Effects:
     if event.command:
         return read_command(event.command, os.path.join(event.cwd, os.path.expanduser(event.workdir or "")))
     paths = [os.path.normpath(os.path.join(event.cwd, os.path.expanduser(path))) for path in event.paths]
-    moved = _MOVED_BY_A_PATCH.findall(event.content or "") if len(paths) > 1 else []
+    moved = host._moved_paths(event)
     how: How = "overwrite" if event.replaces is None else "edit"
     touches = [Touch(path, "move" if name in moved else how) for name, path in zip(event.paths, paths, strict=True)]
     return Effects(touches, opaque_in=set() if touches else {event.cwd}, does_more_than_run_ours=True)
@@ -37,7 +36,10 @@ def effects_of(event: Event) -> Effects:
 class EventRoots:
     """The roots of one event. The constructor writes nothing, so the event can still be left to another process."""
 
-    def __init__(self, event: Event, location: AgentLocation, settings: Config, store_folder: Path | None) -> None:
+    def __init__(
+        self, host: Host, event: Event, location: AgentLocation, settings: Config, store_folder: Path | None
+    ) -> None:
+        self._host = host
         self._event = event
         self._store_folder = store_folder
         self._settings = settings
@@ -59,7 +61,7 @@ class EventRoots:
         self.faults: list[OSError] = []
 
     def read_the_call(self) -> None:
-        effects = effects_of(self._event)
+        effects = effects_of(self._host, self._event)
         if not effects.does_more_than_run_ours and all(map(is_a_restore, effects.runs_of_ours)):
             # The changes of a restore must not count as the work of the call that ran it.
             effects.opaque_in.clear()

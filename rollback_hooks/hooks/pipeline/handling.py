@@ -28,7 +28,6 @@ from rollback_hooks.hooks.pipeline.replying import (
     render_reply,
 )
 from rollback_hooks.hooks.pipeline.runners import Runner
-from rollback_hooks.hosts import sender_detection
 from rollback_hooks.library.registry import Registry
 
 
@@ -85,14 +84,14 @@ class Pipeline:
         started, host = time.time(), self.registry.host(request.host)
         try:
             payload = read_payload(host, request.content, self.config.max_payload)
-            host = self.registry.host(sender_detection.real_sender(host.name, payload, request.environment))
+            host = self.registry.host(host._real_sender(payload, request.environment))
             event, is_borrowed = parse_event(host, payload, request.environment), host.name != request.host
-            if event is None or (is_borrowed and sender_detection.has_hooks_of_its_own(host, event)):
+            if event is None or (is_borrowed and host._has_own_hooks(event)):
                 return Reply(host.empty_reply)
             if request.cwd:
                 event = event.model_copy(update={"cwd": str(request.cwd.absolute())})
             location = self._router.location_of(event, runner.store_folder)
-            event_roots = EventRoots(event, location, self.config, runner.store_folder)
+            event_roots = EventRoots(host, event, location, self.config, runner.store_folder)
         except Exception as error:
             outcome = Outcome(faults=[describe(error)])
             # It may have been a "before", and then the person must hear that the call is not protected.
@@ -110,7 +109,7 @@ class Pipeline:
                 f"{abbreviate_home(location.folder)} {location.refusal}. Only the repositories and files that a call "
                 "names are protected, and not what a program that runs here changes unseen."
             )
-        outcome.warnings += sender_detection.warning_for(host, event) if is_borrowed else []
+        outcome.warnings += host._warnings_without_own_hooks(event) if is_borrowed else []
         runner.finish(event, outcome)
         told = apply_error_policy(event.kind, outcome, settings)
         if not event.can_warn:

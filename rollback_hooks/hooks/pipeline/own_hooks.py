@@ -15,7 +15,6 @@ from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.sessions.commands import command_for_person
 from rollback_hooks.history.sessions.tracking import ends_with_its_turn, find_call, session_of
 from rollback_hooks.hooks.pipeline.hook_files import Seen, files_of, is_replaced_by, may_take_hooks, touches_on
-from rollback_hooks.hosts.claude_code import chat as claude_chat
 from rollback_hooks.hosts.hook_table import HookTableHost
 from rollback_hooks.hosts.settings import generated_files
 from rollback_hooks.hosts.settings.hook_repair import HookFile
@@ -104,7 +103,7 @@ def _put_back_chat_files(workspace: Workspace, call: CallRow) -> None:
     """What took the hooks, such as `git clean -x`, takes /undo too, just when it is needed."""
     store = workspace.store
     before = store.checkpoints.at(call.before)
-    for name in claude_chat.IN_A_PROJECT:
+    for name in (name for host in workspace.plugins.hosts().values() for name in host._chat_files):
         entry, path = store.trees.find(before.tree, name) if before else None, workspace.root / name
         if entry and entry.is_file and not os.path.lexists(path):
             with suppress(OSError):

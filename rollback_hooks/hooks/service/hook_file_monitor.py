@@ -1,4 +1,4 @@
-"""Put our hooks back while a call is still running: Claude Code drops them for good after a third of a second.
+"""Put our hooks back while a call is still running: a host can drop them for good after a third of a second.
 
 It looks again and again, on a thread of its own. The watcher covers neither the user's settings nor the main checkout
 of a worktree, and a root's worker may be busy for longer than that.

@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rollback_hooks.base.errors import ConfigError
-from rollback_hooks.base.model.events import Decision, Event, EventKind
-from rollback_hooks.base.model.host import Host, Installation, Probe, Site
-from rollback_hooks.base.model.markers import hookimpl
-from rollback_hooks.base.system import gitdir
+from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.claude_code import chat as claude_chat
 from rollback_hooks.hosts.claude_code import settings as claude_settings
@@ -26,7 +24,6 @@ from rollback_hooks.hosts.settings.entries import all_hooks, is_ours, our_hooks
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile
 from rollback_hooks.hosts.settings.settings_host import install_command
 from rollback_hooks.hosts.versions import Version, format_version, installed_version
-from rollback_hooks.library.hookspecs import Store
 
 # Agent is here because a subagent's calls send events of their own.
 _READ_ONLY = frozenset(
@@ -61,6 +58,8 @@ class ClaudeCode(HookTableHost):
     sandbox_setting = "Claude Code: sandbox.filesystem.allowWrite in settings.json"
     project_variables = ("CLAUDE_PROJECT_DIR",)
     matcher = all_but(_READ_ONLY)
+    _session_variable = "CLAUDE_CODE_SESSION_ID"
+    _chat_files = claude_chat.IN_A_PROJECT
     events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {
         "PostToolUseFailure": "tool_failed",
         "Interrupt": "turn_ended",
@@ -92,6 +91,17 @@ class ClaudeCode(HookTableHost):
             can_ask=True,
             **got.common,
         )
+
+    def _real_sender(self, payload: dict[str, Any], environment: Mapping[str, str]) -> str:
+        """Return the name of the sender. Copilot CLI, Cursor and VS Code also run Claude Code's hooks."""
+        if "cursor_version" in payload:
+            return "cursor"
+        if "timestamp" not in payload:
+            return self.name
+        # Of the three hosts that may have sent it, only VS Code sets neither variable.
+        if "COPILOT_PROJECT_DIR" in environment:
+            return "copilot"
+        return self.name if "CLAUDE_PROJECT_DIR" in environment else "vscode"
 
     def settings_path(self, site: Site) -> Path:
         if site.workspace:
@@ -239,22 +249,3 @@ def _outdated_plugins() -> list[str]:
                         f"Run `claude plugin update {name}`."
                     )
     return warnings
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [ClaudeCode()]
-
-
-@hookimpl
-def session_started(event: Event, store: Store) -> Decision | None:
-    """Whoever upgrades the package may never run `doctor`, and has to hear of an outdated hook all the same."""
-    if event.agent != ClaudeCode.name or event.reason == "compact":
-        return None
-    folders = [store.workspace, Path(event.launched_in or store.workspace)]
-    if gitdir.is_linked_worktree(store.workspace):
-        # A linked worktree takes its local settings from the main checkout.
-        folders.append(Path(gitdir.common(str(gitdir.find(store.workspace)))).parent)
-    sites = [*map(Site, dict.fromkeys(folders)), Site(None)]
-    warnings = [warning for site in sites for warning in ClaudeCode().outdated_hooks(site)] + _outdated_plugins()
-    return Decision(warning=" ".join(warnings))

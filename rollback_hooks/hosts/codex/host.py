@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rollback_hooks.base.model.events import Event, EventKind
-from rollback_hooks.base.model.host import Host, Installation, Site
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.model.host import Installation, Site
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import main_workspace_of
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.codex import settings as codex_settings
-from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload, patched_paths
+from rollback_hooks.hosts.hook_table import COMMON_EVENTS, HookTableHost, Payload
+from rollback_hooks.hosts.patches import moved_paths, patched_paths
 from rollback_hooks.hosts.settings.entries import is_ours, mentions_our_hooks
 from rollback_hooks.hosts.settings.settings_file import SettingsFile, value_at
 
@@ -34,6 +34,8 @@ class Codex(HookTableHost):
     sandbox_setting = "Codex: writable_roots under [sandbox_workspace_write] in config.toml"
     notes = (codex_settings.TRUST,)
     events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {"Interrupt": "turn_ended"}
+    _mount_points = (".agents", ".aws", ".codex")
+    _moved_paths = staticmethod(moved_paths)
 
     @property
     def shell(self) -> str:
@@ -94,8 +96,3 @@ class Codex(HookTableHost):
 
     def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
         return codex_settings.obstacles(path, start)
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [Codex()]

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
-from rollback_hooks.base.model.host import Host, Probe, Site
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.model.host import Probe, Site
 from rollback_hooks.base.model.own_files import HOOK_MARK
 from rollback_hooks.hosts.copilot import settings as copilot_settings
-from rollback_hooks.hosts.hook_table import patched_paths, text_in
+from rollback_hooks.hosts.hook_table import text_in
+from rollback_hooks.hosts.patches import moved_paths, patched_paths
 from rollback_hooks.hosts.settings.entries import mentions_our_hooks
 from rollback_hooks.hosts.settings.settings_host import SettingsHost
 from rollback_hooks.hosts.warning_relay import (
@@ -108,6 +108,7 @@ class Copilot(SettingsHost):
     shell = "bash"
     before_tool_event = "preToolUse"
     project_variables = ("COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
+    _moved_paths = staticmethod(moved_paths)
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         got = _Payload.model_validate(payload)
@@ -143,6 +144,16 @@ class Copilot(SettingsHost):
             carries_context=kind != "turn_started",
             can_warn=False,
         )
+
+    def _real_sender(self, payload: dict[str, Any], environment: Mapping[str, str]) -> str:
+        """Return the name of the sender. VS Code also runs Copilot CLI's hooks."""
+        return "vscode" if "hook_event_name" in payload and "COPILOT_PROJECT_DIR" not in environment else self.name
+
+    def _warnings_without_own_hooks(self, event: Event) -> list[str]:
+        """Return a warning at a session's start, since the matcher of Claude Code's hooks never fires here."""
+        if event.kind == "session_started":
+            return [f"The tool calls of Copilot CLI are not protected. {self.advice}"]
+        return []
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
         if outcome.denials and kind == "before_tool":
@@ -191,8 +202,3 @@ class Copilot(SettingsHost):
     def example_payload(self, event: Event) -> dict[str, Any]:
         call = {"toolName": "bash", "toolArgs": {"command": event.command}}
         return {"sessionId": event.session_id, "cwd": event.cwd} | call
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [Copilot()]

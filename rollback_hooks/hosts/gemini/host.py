@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rollback_hooks.base.model.events import Event, EventKind
-from rollback_hooks.base.model.host import Host, Site
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.model.host import Site
 from rollback_hooks.hosts.gemini import settings as gemini_settings
 from rollback_hooks.hosts.hook_table import HookTableHost, Payload, all_but
 
@@ -83,8 +82,3 @@ class Gemini(HookTableHost):
 
     def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
         return gemini_settings.obstacles(start)
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [Gemini()]

@@ -1,7 +1,9 @@
 """OpenClaw. The plugin in adapters/openclaw passes on its hooks' arguments as they are."""
 
 import json
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,13 @@ from pydantic import BaseModel, ConfigDict
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.model.events import Event, EventKind
-from rollback_hooks.base.model.host import Host, Installation, Probe, Site
-from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
-from rollback_hooks.hosts.hook_table import patched_paths
 from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.hosts.openclaw import settings as settings
+from rollback_hooks.hosts.openclaw import workspaces
+from rollback_hooks.hosts.patches import patched_paths
 from rollback_hooks.hosts.settings import shipped_folders
 from rollback_hooks.hosts.settings.settings_file import NeedsPasting, value_at
 
@@ -36,6 +38,7 @@ _READ_ONLY = frozenset(
     | {"tool_search", "tool_describe"}
 )
 _INNER_CALL = "tool_search_code:"
+_MARK_OF_OUR_PLUGIN = b"local-plugins/rollback-hooks"
 
 
 class _Payload(BaseModel):
@@ -53,6 +56,7 @@ class OpenClaw(Generic):
     program = "openclaw"
     oldest_version = "2026.9.6"
     sandbox_setting = "OpenClaw: sandbox.docker.binds of the agent in openclaw.json"
+    _config_name = "OpenClaw's config"
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         # Some hooks name the workspace themselves; for the others the plugin adds it.
@@ -134,6 +138,34 @@ class OpenClaw(Generic):
             [file.path for file in settings.files()],
         )
 
+    def _memory_in(self, root: Path) -> dict[str, str]:
+        if not workspaces.is_a_workspace(root):
+            return {}
+        own = dict.fromkeys(workspaces.MEMORY, "the agent's memory")
+        return own | dict.fromkeys(workspaces.workspaces_inside(root), "another agent's workspace")
+
+    def _main_config_file(self) -> Path:
+        return openclaw_config.main_file()
+
+    def _config_files_to_save(self, root: Path) -> list[Path]:
+        # OpenClaw sets that variable in its agents' shells, which may stand in any project.
+        if not (os.environ.get("OPENCLAW_SHELL") or workspaces.is_a_workspace(root)):
+            return []
+        with suppress(OSError):
+            workspaces.remember_what_the_config_names(root)
+        return workspaces.config_files()
+
+    def _config_files_in(self, root: Path) -> list[str]:
+        return workspaces.config_files_in(root)
+
+    def _warning_for_config_change(self, old: bytes, new: bytes) -> str | None:
+        if _MARK_OF_OUR_PLUGIN not in old or _MARK_OF_OUR_PLUGIN in new:
+            return None
+        return (
+            "That config is from before our plugin was installed, so protection ends for all agents. "
+            "`rollback-hooks install openclaw` starts it again."
+        )
+
 
 def _table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
@@ -148,8 +180,3 @@ def _folders(site: Site) -> list[tuple[Path, Path]]:
     skill, plugin = _skill_folder(site), (Path(shipped("adapters"), "openclaw"), settings.plugin_folder())
     was_dropped_in = (skill / "package").is_dir() or (skill / own_files.SKILL).is_dir()
     return [plugin] if was_dropped_in else [(Path(shipped("skills"), settings.ID), skill), plugin]
-
-
-@hookimpl
-def register_hosts() -> list[Host]:
-    return [OpenClaw()]

@@ -9,9 +9,16 @@ from typing import Any
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.host import Host, Installation, Probe, Site
+from rollback_hooks.base.system import locations
 from rollback_hooks.hosts.settings import git_exclude, hook_repair
 from rollback_hooks.hosts.settings.command_line import for_a_shell
-from rollback_hooks.hosts.settings.entries import is_ours, our_hooks, replacing_ours, require_the_shape
+from rollback_hooks.hosts.settings.entries import (
+    is_ours,
+    mentions_our_hooks,
+    our_hooks,
+    replacing_ours,
+    require_the_shape,
+)
 from rollback_hooks.hosts.settings.json_text import Dialect
 from rollback_hooks.hosts.settings.settings_file import NeedsPasting, SettingsFile
 
@@ -87,6 +94,11 @@ class SettingsHost(Host):
 
     def probe(self, site: Site, event: Event) -> Probe | None:
         return probe_file(self, self.settings_path(site), site, event)
+
+    def _has_own_hooks(self, event: Event) -> bool:
+        start = Path(event.launched_in or event.cwd)
+        sites = Site(start), Site(locations.find_root(start)), Site(None)
+        return any(mentions_our_hooks(self.settings_path(site)) for site in sites)
 
 
 def probe_file(host: SettingsHost, path: Path, site: Site, event: Event) -> Probe | None:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from rollback_hooks.base.errors import AmbiguousIdError, GitError, NotFoundError, UsageError
 from rollback_hooks.base.system import git, gitdir
-from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.restore.goals import to_checkpoint, to_commit
-from rollback_hooks.restore.goals.openclaw_config import part_for_config, warn_that_the_config_stays
+from rollback_hooks.restore.goals.agent_config import part_for_config, warn_that_the_config_stays
 from rollback_hooks.restore.goals.suggestions import refuse_if_too_late, warn_if_too_late
 from rollback_hooks.restore.records import Goal, Part
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -44,13 +43,18 @@ def find_target(workspace: Workspace, name: str, paths: list[str]) -> tuple[str,
 def _checkpoint(workspace: Workspace, target: CheckpointRow, paths: list[str], name: str) -> tuple[str, list[Part]]:
     has_config = target.config_checkpoint is not None and (not paths or "" in paths)
     of_config = part_for_config(workspace, target) if has_config else []
-    pruned = Skipped(str(openclaw_config.main_file()), "pruned", "left alone, as its copy of then has been pruned")
+    pruned = _pruned_configs(workspace) if has_config and not of_config else []
 
     def find_goal(state: State) -> Goal:
         refuse_if_too_late(workspace, state, target, paths)
         goal = to_checkpoint.to_checkpoint(workspace.store, state, target, paths)
         warnings = [] if has_config or paths else warn_that_the_config_stays(workspace)
         warnings += warn_if_too_late(workspace, target, goal)
-        return replace(goal, name=name, skipped=[pruned] if has_config and not of_config else [], warnings=warnings)
+        return replace(goal, name=name, skipped=pruned, warnings=warnings)
 
     return name, [Part(workspace, find_goal), *of_config]
+
+
+def _pruned_configs(workspace: Workspace) -> list[Skipped]:
+    files = filter(None, (host._main_config_file() for host in workspace.plugins.hosts().values()))
+    return [Skipped(str(file), "pruned", "left alone, as its copy of then has been pruned") for file in files]

@@ -44,6 +44,8 @@ class CaptureRules:
     """Our data, where it lies inside the workspace."""
     history_files: tuple[str, ...]
     """The prefixes of the names of the agents' own history and cache files."""
+    mount_points: tuple[str, ...]
+    """The empty folders that the agents' sandboxes make at the top of a workspace. They are not captured."""
 
 
 @dataclass(frozen=True, slots=True)

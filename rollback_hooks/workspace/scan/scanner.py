@@ -24,8 +24,6 @@ from rollback_hooks.workspace.store.trees import EMPTY, encode
 _SAVE_EVERY = 1.0
 _ATTEMPTS = 3
 _FITS_ANYWAY = 1 << 20
-_MOUNT_POINTS = (".agents", ".aws", ".codex")
-"""Codex's sandbox makes these empty folders at the top of a workspace, for the length of each command."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -272,7 +270,7 @@ class Scanner:
             subtrees = {} if path in visited else dict(folder.subtrees)
             for name in folder.folders if path in visited else affected[path]:
                 child = folders[join(path, name)]
-                is_a_mount_point = not path and name in _MOUNT_POINTS and child.tree == EMPTY
+                is_a_mount_point = not path and name in self._rules.mount_points and child.tree == EMPTY
                 if child.tree and not child.closed and not is_a_mount_point:
                     subtrees[name] = encode(name, folder.folders[name], 0, child.tree)
                 else:

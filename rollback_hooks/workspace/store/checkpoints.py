@@ -71,7 +71,7 @@ class CheckpointRow:
     committed: bool
     """Whether it was taken together with the commit `head`."""
     config_checkpoint: str | None
-    """The id of the loose files' checkpoint that has OpenClaw's config as it was at this one."""
+    """The id of the loose files' checkpoint that has the agent's config as it was at this one."""
     tool_name: str | None
     call_id: str | None
     command: str | None

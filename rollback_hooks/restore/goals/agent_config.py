@@ -1,4 +1,4 @@
-"""OpenClaw's config goes back with the checkpoint that has saved it."""
+"""An agent's config goes back with the checkpoint that has saved it."""
 
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.locations import LOOSE, Root
@@ -13,8 +13,6 @@ from rollback_hooks.workspace.store.objects import digest_of
 from rollback_hooks.workspace.store.trees import Entry
 from rollback_hooks.workspace.workspace import Workspace
 
-_MARK_OF_OUR_PLUGIN = b"local-plugins/rollback-hooks"
-
 
 def _saved(workspace: Workspace, checkpoint_id: str | None) -> tuple[Workspace, CheckpointRow | None]:
     loose = workspace.other(Root.at(LOOSE))
@@ -28,16 +26,15 @@ def part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
     store, files = loose.store, notes_of(loose.store, saved).scope
     loose.look_only_at(files)
 
-    def loads_our_plugin(entry: Entry | None) -> bool:
-        return entry is not None and entry.is_file and _MARK_OF_OUR_PLUGIN in store.objects.read(entry.digest)
+    def content_of(entry: Entry | None) -> bytes:
+        return store.objects.read(entry.digest) if entry and entry.is_file else b""
 
     def find_goal(state: State) -> Goal:
         goal = to_checkpoint.to_checkpoint(store, state, saved, files)
-        if any(loads_our_plugin(old) and not loads_our_plugin(new) for _, old, new in goal.deltas):
-            goal.warnings.append(
-                "That config is from before our plugin was installed, so protection ends for all agents. "
-                "`rollback-hooks install openclaw` starts it again."
-            )
+        changes = [(content_of(old), content_of(new)) for _, old, new in goal.deltas]
+        hosts = workspace.plugins.hosts().values()
+        warnings = (host._warning_for_config_change(old, new) for host in hosts for old, new in changes)
+        goal.warnings.extend(dict.fromkeys(filter(None, warnings)))
         return goal
 
     return [Part(loose, find_goal, git=False)]

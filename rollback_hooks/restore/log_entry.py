@@ -16,8 +16,7 @@ from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.lessons import agent_messages, repeats
 from rollback_hooks.history.lessons.blame import AnswerWords, Rows, Suspect, suspects_of
 from rollback_hooks.restore import journal
-from rollback_hooks.restore.combining import combine
-from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult
+from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult, combine
 from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
 from rollback_hooks.workspace.log.entry import MOST_PATHS, UNEXPLAINED, Regression, one_line
 from rollback_hooks.workspace.log.log import Draft, today

@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from rollback_hooks.base.errors import PreflightError, RefusedError, RollbackError, describe
-from rollback_hooks.base.system import reserve
+from rollback_hooks.base.errors import GitError, PreflightError, RefusedError, RollbackError, describe
+from rollback_hooks.base.model import own_files
+from rollback_hooks.base.system import gitdir, reserve
 from rollback_hooks.restore import journal, log_entry
-from rollback_hooks.restore.combining import as_plan, combine
-from rollback_hooks.restore.committing import commit_restore
 from rollback_hooks.restore.plan.planner import make_plan
 from rollback_hooks.restore.plan.refusals import refuse_bad_answers, refuse_if_nothing_comes_back, refuse_if_unsafe
 from rollback_hooks.restore.records import Part, Plan, Plans, RestoreOptions, asking_session
 from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
-from rollback_hooks.restore.results import LONGEST_ANSWER, RestoreFailure, RestorePlan, RestoreResult
+from rollback_hooks.restore.results import LONGEST_ANSWER, RestoreFailure, RestorePlan, RestoreResult, as_plan, combine
+from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
+from rollback_hooks.workspace.log.entry import one_line
 from rollback_hooks.workspace.scan import cache
+from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store.database import unwritable
 from rollback_hooks.workspace.store.ids import make_operation_id
 from rollback_hooks.workspace.workspace import Workspace
@@ -44,8 +46,21 @@ def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOpt
             here.announce("rollback_failed", failure=attempt.failure)
     tell_plugins(here, lead, result)
     if options.commit and not options.dry_run:
-        commit_restore(here, result)
+        _commit_restore(here, result)
     return result
+
+
+def _commit_restore(workspace: Workspace, result: RestoreResult) -> None:
+    """Files that were untracked, and were not restored, stay untracked."""
+    if not can_commit(workspace):
+        return
+    head = gitdir.head(workspace.root).commit or "nothing"
+    what = f" — {one_line(result.explanation.what)}" if result.explanation else ""
+    message = f"rollback: reverted to {result.target} from {head[:7]} ({timestamp()}){what}"
+    try:
+        result.commit, result.left_out = commit_everything(workspace, message, {*result.changed, *own_files.LOG_FILES})
+    except GitError as error:
+        result.skipped.append(Skipped(".git", "not-committed", describe(error)))
 
 
 def _versions(plans: Plans) -> list[object]:

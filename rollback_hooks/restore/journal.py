@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rollback_hooks.base.model.serialize import fields_of
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.locations import Root
@@ -18,16 +19,7 @@ from rollback_hooks.workspace.scan.changes import Change, notes_of
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables, owner_of
 from rollback_hooks.workspace.store.checkpoints import Cause
-from rollback_hooks.workspace.store.restores import (
-    Origin,
-    RestoreDetails,
-    RestoreRow,
-    StoredChange,
-    StoredExplanation,
-    StoredGitChange,
-    StoredSkip,
-    UndoCursor,
-)
+from rollback_hooks.workspace.store.restores import RestoreDetails, RestoreRow, UndoCursor
 from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
@@ -44,10 +36,8 @@ def begin(plans: list[tuple[Workspace, Plan]], op_id: str, options: RestoreOptio
     order = order[::-1] if lead_plan.goal.reverses else order
     for workspace, plan in reversed(plans):
         details = replace(
-            _details_of(plan, options.explanation),
+            _details_of(plan, options),
             asked_by=list(session) if (session := asking_session(plans)) else None,
-            reason=options.reason if isinstance(options.reason, str) and options.reason.strip() else None,
-            no_fault=options.no_fault,
             together=[root.to_json() for root in order] if len(order) > 1 else [],
             lead=None if workspace is lead else lead.address.to_json(),
             makes_root=not workspace.root.exists(),
@@ -77,7 +67,8 @@ def _add_row(workspace: Workspace, plan: Plan, op_id: str, details: RestoreDetai
         )
 
 
-def _details_of(plan: Plan, why: Explanation | None) -> RestoreDetails:
+def _details_of(plan: Plan, options: RestoreOptions) -> RestoreDetails:
+    """Return the journal's record of a plan. It must quote no prompt or command, since a purge does not reach it."""
     goal = plan.goal
     return RestoreDetails(
         target=goal.target,
@@ -88,32 +79,23 @@ def _details_of(plan: Plan, why: Explanation | None) -> RestoreDetails:
         is_a_part=goal.is_partial,
         is_of_latest_changes=goal.is_of_latest_changes,
         origin=goal.origin,
-        lost=list(map(_stored_skip, goal.lost)),
+        lost=list(map(_as_stored, goal.lost)),
         reverses=goal.reverses,
-        changes=[
-            StoredChange(path=each.path, change=each.change, ignored=each.ignored, uncertain=each.uncertain)
-            for each in plan.changes
-        ],
+        changes=list(map(_as_stored, plan.changes)),
         kept=plan.kept,
-        skipped=list(map(_stored_skip, plan.skipped)),
+        skipped=list(map(_as_stored, plan.skipped)),
         warnings=plan.warnings,
-        git=[
-            StoredGitChange(
-                repository=each.repository, name=each.name, old=each.old, new=each.new, message=each.message
-            )
-            for each in plan.git.changes
-        ],
-        explanation=(
-            StoredExplanation(what=why.what, why=why.why, principle=why.principle, prompted=why.prompted)
-            if why
-            else None
-        ),
+        git=list(map(_as_stored, plan.git.changes)),
+        explanation=_as_stored(options.explanation) if options.explanation else None,
         named=goal.within or [],
+        reason=options.reason if isinstance(options.reason, str) and options.reason.strip() else None,
+        no_fault=options.no_fault,
     )
 
 
-def _stored_skip(skipped: Skipped) -> StoredSkip:
-    return StoredSkip(path=skipped.path, reason=skipped.reason, detail=skipped.detail)
+def _as_stored(record: Change | Skipped | GitChange | Explanation) -> Any:
+    """Return the JSON object that the journal stores for a public record. Its keys are the record's fields."""
+    return fields_of(record)
 
 
 def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> RestoreRow:
@@ -163,7 +145,7 @@ def _taken_into_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) 
 
 
 def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], failed: list[Skipped]) -> None:
-    skipped = row.details.skipped + list(map(_stored_skip, failed))
+    skipped = row.details.skipped + list(map(_as_stored, failed))
     reasons, missed_paths = {each["reason"] for each in skipped}, {delta.path for delta in missed}
     # Whoever tries again must get the same goal, and not the one beyond it. What is in use is the exception:
     # a server's open log must not stop `undo` from going further.
@@ -207,53 +189,38 @@ def whole_result(here: Workspace, rows: list[tuple[Workspace, RestoreRow]]) -> R
 
 
 def result_of(store: StoreTables, row: RestoreRow) -> RestoreResult:
-    details, safety = row.details, store.checkpoints.at(row.safety)
-    return RestoreResult(
-        kind=row.kind,
+    safety = store.checkpoints.at(row.safety)
+    result = _result_from_details(store, row.kind, row.details)
+    return replace(result, safety_checkpoint=safety.id if safety else None, op_id=row.op_id)
+
+
+def preview_of(store: StoreTables, plan: Plan, options: RestoreOptions) -> RestoreResult:
+    """Return the result that the plan would have. It is read from the record that `begin` would write."""
+    result = _result_from_details(store, plan.goal.kind, _details_of(plan, options))
+    warnings = plan.goal.passing_remarks + result.warnings
+    return replace(result, conflicts=plan.conflicts, warnings=warnings, dry_run=options.dry_run)
+
+
+def _result_from_details(store: StoreTables, kind: str, details: RestoreDetails) -> RestoreResult:
+    result = RestoreResult(
+        kind=kind,
         target=details.target,
-        safety_checkpoint=safety.id if safety else None,
-        op_id=row.op_id,
+        safety_checkpoint=None,
+        op_id=None,
         changed=[change["path"] for change in details.changes],
         changes=[Change(**change) for change in details.changes],
         kept=details.kept,
-        skipped=[Skipped(**each) for each in details.skipped],
+        skipped=[Skipped(**skipped) for skipped in details.skipped],
         conflicts=[],
         warnings=details.warnings,
         calls=[call.to_public() for call in store.calls.among(details.calls)],
         explanation=Explanation(**details.explanation) if details.explanation else None,
         subject=details.subject,
-        git=[GitChange(**each) for each in details.git],
-        lost=[Skipped(**each) for each in details.lost],
+        git=[GitChange(**change) for change in details.git],
+        lost=[Skipped(**lost) for lost in details.lost],
         _is_a_part=details.is_a_part,
-        **_name_of_work(store, details.origin),
     )
-
-
-def _name_of_work(store: StoreTables, origin: Origin | None) -> dict[str, Any]:
-    if origin is None:
-        return {}
-    prompt = store.turns.prompt(SessionKey(origin["agent"], origin["session_id"]), origin["turn_id"])
-    return {"prompt": prompt, "agent": origin["agent"], "started_at": datetime_from_ns(origin["started"])}
-
-
-def result_without_writing(store: StoreTables, plan: Plan, options: RestoreOptions) -> RestoreResult:
-    return RestoreResult(
-        _is_a_part=plan.goal.is_partial,
-        kind=plan.goal.kind,
-        target=plan.goal.target,
-        safety_checkpoint=None,
-        op_id=None,
-        changed=[change.path for change in plan.changes],
-        changes=plan.changes,
-        kept=plan.kept,
-        skipped=plan.skipped,
-        conflicts=plan.conflicts,
-        warnings=plan.goal.passing_remarks + plan.warnings,
-        calls=[call.to_public() for call in plan.calls],
-        explanation=options.explanation,
-        dry_run=options.dry_run,
-        subject=plan.goal.subject,
-        git=plan.git.changes,
-        lost=plan.goal.lost,
-        **_name_of_work(store, plan.goal.origin),
-    )
+    if origin := details.origin:
+        result.prompt = store.turns.prompt(SessionKey(origin["agent"], origin["session_id"]), origin["turn_id"])
+        result.agent, result.started_at = origin["agent"], datetime_from_ns(origin["started"])
+    return result

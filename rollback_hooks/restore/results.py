@@ -1,6 +1,7 @@
 """The public records of a restore, and how the results of several roots are combined into one."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import partial
@@ -186,6 +187,7 @@ def _renamed(result: RestoreResult, name: Callable[[str], str]) -> RestoreResult
     )
 
 
-def as_plan(result: RestoreResult, requested_by: str | None) -> RestorePlan:
-    shared = {each.name: getattr(result, each.name) for each in fields(RestorePlan) if each.name != "requested_by"}
-    return RestorePlan(**shared, requested_by=requested_by)
+def as_plan(preview: RestoreResult, requested_by: str | None) -> RestorePlan:
+    """Return the preview as a plan. The plan gets copies of the lists, since a plugin may change them."""
+    names = [plan_field.name for plan_field in fields(RestorePlan) if plan_field.name != "requested_by"]
+    return RestorePlan(**{name: copy(getattr(preview, name)) for name in names}, requested_by=requested_by)

@@ -146,10 +146,11 @@ class _Attempt:
         raise self._fail(PreflightError(damage.code, f"{damage.detail}. {advice}"), shown)
 
     def _preview(self, plans: Plans) -> tuple[RestoreResult, RestorePlan]:
-        results = [(each.root, journal.result_without_writing(each.store, plan, self._options)) for each, plan in plans]
-        asking_agent = session.agent if (session := asking_session(plans)) else None
-        # Each gets lists of its own, since a plugin may change those of the plan.
-        return combine(self._here.root, results), as_plan(combine(self._here.root, results), asking_agent)
+        previews = [
+            (workspace.root, journal.preview_of(workspace.store, plan, self._options)) for workspace, plan in plans
+        ]
+        preview, session = combine(self._here.root, previews), asking_session(plans)
+        return preview, as_plan(preview, session.agent if session else None)
 
     def _ask_for_consent(self, shown: RestorePlan) -> None:
         if self._options.confirm and not shown.is_empty and not self._options.confirm(shown):

@@ -75,11 +75,11 @@ def _details_of(plan: Plan, options: RestoreOptions) -> RestoreDetails:
         checkpoint=goal.checkpoint.id if goal.checkpoint else None,
         subject=goal.subject,
         calls=[call.seq for call in plan.calls],
-        whole_calls=(goal.calls is not None or goal.place is not None) and not goal.is_partial,
-        is_a_part=goal.is_partial,
+        whole_calls=(goal.calls is not None or goal.place is not None) and not goal.work.is_partial,
+        is_a_part=goal.work.is_partial,
         is_of_latest_changes=goal.is_of_latest_changes,
-        origin=goal.origin,
-        lost=list(map(_as_stored, goal.lost)),
+        origin=goal.work.origin,
+        lost=list(map(_as_stored, goal.work.lost)),
         reverses=goal.reverses,
         changes=list(map(_as_stored, plan.changes)),
         kept=plan.kept,
@@ -197,7 +197,7 @@ def result_of(store: StoreTables, row: RestoreRow) -> RestoreResult:
 def preview_of(store: StoreTables, plan: Plan, options: RestoreOptions) -> RestoreResult:
     """Return the result that the plan would have. It is read from the record that `begin` would write."""
     result = _result_from_details(store, plan.goal.kind, _details_of(plan, options))
-    warnings = plan.goal.passing_remarks + result.warnings
+    warnings = plan.goal.unjournaled_warnings + result.warnings
     return replace(result, conflicts=plan.conflicts, warnings=warnings, dry_run=options.dry_run)
 
 

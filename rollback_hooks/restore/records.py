@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.restore.git.plan import GitPlan
@@ -11,12 +12,15 @@ from rollback_hooks.restore.results import Explanation, RestorePlan
 from rollback_hooks.workspace.scan.changes import Change
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import Origin
 from rollback_hooks.workspace.store.trees import Delta
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
+
+RestoreKind = Literal["revert", "undo", "redo", "op-revert", "undo-call", "undo-turn", "undo-session"]
+WORK_KINDS: dict[Unit, RestoreKind] = {"call": "undo-call", "turn": "undo-turn", "session": "undo-session"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,53 +45,66 @@ class RestoreOptions:
 
 
 @dataclass(slots=True)
-class Goal:
-    """Where a command wants the workspace to go, before the planner takes out what would lose something."""
+class WorkFindings:
+    """What a goal knows only if it takes back an agent's call, turn or session."""
 
-    kind: str
+    origin: Origin | None = None
+    is_partial: bool = False
+    """Whether only some files or hunks of the work were asked for."""
+    uncertain: set[str] = field(default_factory=set)
+    """The paths that someone else may have changed while the work ran."""
+    lost: list[Skipped] = field(default_factory=list)
+    """What the work removed or overwrote, and no checkpoint holds."""
+    obstacles: list[str] = field(default_factory=list)
+    """Warnings about the parts of the work that stay. If nothing would change, they are the reasons for a refusal."""
+    unseen_effects: list[str] = field(default_factory=list)
+    """Sentences about what the work ran, for the same refusal. They quote commands, so they are never journaled."""
+    git: GitPlan | None = None
+    """With --git, the plan that takes back the work's changes in git."""
+    left_in_git: set[str] = field(default_factory=set)
+    """Without --git, the names of the work's changes in git, which stay."""
+    lost_git: CheckpointRow | None = None
+    """If the work removed the whole root, the checkpoint from which its .git comes back too."""
+    required_branch: str | None = None
+    """The branch that must be checked out for the old files to come back."""
+
+
+@dataclass(slots=True)
+class Goal:
+    """The changes that a command asks for, before the planner takes out those that would lose something."""
+
+    kind: RestoreKind
     deltas: list[Delta]
     checkpoint: CheckpointRow | None
-    """The checkpoint whose files come back; None if they come from git, or there is nothing to take back."""
+    """The checkpoint whose files come back. It is None if they come from git, or there is nothing to take back."""
     name: str = ""
-    """What the goal is called, if not by that checkpoint's id."""
+    """The goal's name, if that is not the checkpoint's id."""
     within: list[str] | None = None
-    """The paths that should end up as in `checkpoint`; None if only some edits are taken back."""
+    """The paths that should end up as in `checkpoint`. It is None if only some edits are taken back."""
     place: int | None = None
-    """Where `undo` goes on from afterwards, if this moves it."""
+    """The checkpoint from which the next `undo` starts, if this restore changes that."""
     calls: list[CallRow] | None = None
-    """The calls that are taken back, where the goal itself knows."""
+    """The calls that are taken back. If it is None, the planner finds them from the deltas."""
     reverses: int | None = None
     """The restore that this one takes back."""
-    lost_git: CheckpointRow | None = None
-    """Where the work removed the whole root, the checkpoint from which its .git comes back too."""
     subject: str | None = None
     conflicts: list[Conflict] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unjournaled_warnings: list[str] = field(default_factory=list)
+    """Warnings that quote a prompt or a command. They are only shown, since a purge does not reach the journal."""
     skipped: list[Skipped] = field(default_factory=list)
     is_of_latest_changes: bool = False
-    """Whether each path goes back by one change, so that doing it again goes further."""
-    # The rest is only for an agent's work.
-    origin: Origin | None = None
-    git: GitPlan | None = None
-    is_partial: bool = False
-    uncertain: set[str] = field(default_factory=set)
-    lost: list[Skipped] = field(default_factory=list)
-    obstacles: list[str] = field(default_factory=list)
-    """Warnings about what stays of the work. If nothing else would change, they are the reasons for a refusal."""
-    branch_to_be_on: str | None = None
-    git_can_switch_back: bool = False
-    passing_remarks: list[str] = field(default_factory=list)
-    """Warnings that quote a prompt. They are shown, but not journaled, where no purge would reach them."""
-    unseen_effects: list[str] = field(default_factory=list)
-    """Sentences about what the work ran. If nothing would change, they too are reasons for a refusal."""
+    """Whether each path goes back by one change, so that running the command again goes further back."""
+    work: WorkFindings = field(default_factory=WorkFindings)
+    """It stays empty unless the goal takes back an agent's work."""
 
     @property
     def target(self) -> str:
         return self.name or (self.checkpoint.id if self.checkpoint else "")
 
     @property
-    def is_of_an_agent_s_work(self) -> bool:
-        return self.kind.startswith("undo-")
+    def undoes_agent_work(self) -> bool:
+        return self.kind in WORK_KINDS.values()
 
     @property
     def since(self) -> int:

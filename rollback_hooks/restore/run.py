@@ -174,7 +174,7 @@ class _Attempt:
                 raise self._fail(RollbackError(f"The restore stopped: {describe(error)}. {advice}"), shown) from error
         rows = [(workspace, written[workspace]) for workspace, _ in plans]
         result = journal.whole_result(self._here, rows)
-        result.warnings[:0] = plans[0][1].goal.passing_remarks
+        result.warnings[:0] = plans[0][1].goal.unjournaled_warnings
         log_entry.log_restore(rows, result)
         for workspace, row in rows[1:]:
             log_entry.close_other_part(workspace, row)

@@ -20,7 +20,7 @@ from rollback_hooks.history.changes.work_across_roots import (
 from rollback_hooks.restore.advice import our_command
 from rollback_hooks.restore.goals.agent_work import idle_goal
 from rollback_hooks.restore.goals.parts import parts_of_work
-from rollback_hooks.restore.records import Goal, GoalFinder, RestoreOptions
+from rollback_hooks.restore.records import WORK_KINDS, Goal, GoalFinder, RestoreOptions
 from rollback_hooks.restore.results import NothingComesBack, RestoreResult, name_work
 from rollback_hooks.restore.run import restore
 from rollback_hooks.workspace.scan.scanner import State
@@ -39,9 +39,8 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
             "There is nothing to undo in this chat. `rollback-hooks turns` lists the others' turns too."
         )
     if found is None:
-        return restore(
-            here, "", parts_of_work(here, [], options, "", Goal(f"undo-{unit}", [], None, calls=[])), options
-        )
+        nothing = Goal(WORK_KINDS[unit], [], None, calls=[])
+        return restore(here, "", parts_of_work(here, [], options, "", nothing), options)
     per_root = calls_in_all_roots(here, found)
     _refuse_paths_that_it_did_not_change(here, per_root, options)
     parts = parts_of_work(here, per_root, options, _command_for(here, found, "--git"), idle_goal(found.work))
@@ -55,12 +54,13 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         message = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
         if earlier is None:
             message += f" {refusal}"
-        elif "run: " in str(refusal):
+        elif refusal.advises_git_option:
             # A command that ends the message is the easiest to copy.
             message += f" (`{_command_for(here, earlier)}` takes back {_title(earlier)}, before it.) {refusal}"
         else:
             message += f" {refusal} {_way_to_earlier_work(here, earlier, options)}"
-        raise NothingComesBack(message, refusal.lost) from None
+        refusal.args = (message,)
+        raise
     except RefusedError as refusal:
         if options.session:
             # In a chat, a person can give no option.
@@ -113,7 +113,7 @@ def _refuse_paths_that_it_did_not_change(here: Workspace, per_root: list[RootCal
 def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str]) -> GoalFinder:
     def find(state: State) -> Goal:
         goal = find_goal(state)
-        goal.passing_remarks, goal.unseen_effects = passed_over, unseen
+        goal.unjournaled_warnings, goal.work.unseen_effects = passed_over, unseen
         return goal
 
     return find

@@ -20,7 +20,7 @@ from rollback_hooks.history.changes.work_in_root import WorkInRoot
 from rollback_hooks.restore.advice import our_command, revert_command
 from rollback_hooks.restore.git.work import describe_git_change
 from rollback_hooks.restore.hunks import with_only_these_hunks
-from rollback_hooks.restore.records import Goal, RestoreOptions
+from rollback_hooks.restore.records import WORK_KINDS, Goal, RestoreOptions
 from rollback_hooks.workspace.scan.changes import notes_of, work_changes
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
@@ -33,13 +33,13 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def idle_goal(work: Work) -> Goal:
-    first = work.calls[-1] if work.calls else None
-    goal = Goal(f"undo-{work.unit}", [], None, calls=[], subject=f"{work.unit} {work.id or work.session.session_id}")
-    goal.origin = (
-        Origin(agent=first.agent, session_id=first.session_id, turn_id=first.turn_id, started=first.started)
-        if first
-        else None
-    )
+    subject = f"{work.unit} {work.id or work.session.session_id}"
+    goal = Goal(WORK_KINDS[work.unit], [], None, calls=[], subject=subject)
+    if work.calls:
+        first = work.calls[-1]
+        goal.work.origin = Origin(
+            agent=first.agent, session_id=first.session_id, turn_id=first.turn_id, started=first.started
+        )
     return goal
 
 
@@ -78,17 +78,17 @@ class WorkGoal:
         calls = [call for call in found.calls if found.edits_by_call[call.seq] or call.seq in found.calls_with_git]
         goal.calls = calls or [call for call in found.all_calls if takes_git and call.seq in found.calls_with_git]
         goal.checkpoint = self._store.checkpoints.at(min((call.before or 0 for call in goal.calls), default=None))
-        goal.is_partial = self._only is not None
-        goal.lost = [
+        goal.work.is_partial = self._only is not None
+        goal.work.lost = [
             each for each in found.lost if self._only is None or nearest_covering(each.path, self._only) is not None
         ]
-        goal.branch_to_be_on = self._branch_to_be_on(found)
+        goal.work.required_branch = self._required_branch(found)
         self._mark_the_uncertain(found, edits, goal)
         self._leave_busy_files(found, goal)
         self._report_what_stays(found, state, made | changed, goal)
         if self._only is None:
             self._report_gaps(found, state, goal)
-            goal.lost_git = self._before_the_root_was_removed(calls) if state.git is None else None
+            goal.work.lost_git = self._before_the_root_was_removed(calls) if state.git is None else None
             self._plan_or_report_git(found, goal)
         return goal
 
@@ -140,7 +140,7 @@ class WorkGoal:
 
     def _mark_the_uncertain(self, found: WorkInRoot, edits: list[Edit], goal: Goal) -> None:
         doubtful = {edit.delta for edit in edits if not edit.is_certain}
-        goal.uncertain = {delta.path for delta in doubtful}
+        goal.work.uncertain = {delta.path for delta in doubtful}
         for call in found.calls:
             if any(edit.delta in doubtful and not edit.delta.only_folders for edit in found.edits_by_call[call.seq]):
                 goal.warnings += authorship.authorship_warnings(self._store, call)
@@ -162,10 +162,12 @@ class WorkGoal:
     def _report_what_stays(self, found: WorkInRoot, state: State, repositories: set[str], goal: Goal) -> None:
         unit = self._work.unit
         for call in found.running:
-            goal.obstacles.append(f"A call of {call.tool_name} is still running, or was killed. It may write more.")
+            goal.work.obstacles.append(
+                f"A call of {call.tool_name} is still running, or was killed. It may write more."
+            )
         if unseen := found.written_in_the_background:
             start = self._store.checkpoints.at(min(call.after or 0 for call in found.calls if call.task))
-            goal.obstacles.append(
+            goal.work.obstacles.append(
                 f"A command may have gone on in the background and changed {summarize_names(unseen)}, which stays. "
                 + (f"`rollback-hooks revert {start.id} PATH` takes that back." if start else "")
             )
@@ -174,7 +176,7 @@ class WorkGoal:
                 "A call never reported its end, or went on in the background. What it wrote then stays."
             )
         for folder in sorted(repositories.intersection(state.notes.repositories)):
-            goal.obstacles.append(
+            goal.work.obstacles.append(
                 f"This {unit} also changed the repository {self._shown(folder) or '.'}, which is left alone."
             )
         if self._workspace.is_loose:
@@ -196,28 +198,29 @@ class WorkGoal:
                 named.update(paths)
                 goal.skipped += [Skipped(path, "unknown-author", "it is not known who changed it") for path in paths]
                 command = shlex.join([*our_command(self._workspace), "revert", gap.start.id])
-                goal.obstacles.append(
+                goal.work.obstacles.append(
                     f"{summarize_names(paths)} changed while no checkpoint followed the agent, so that may be its work "
                     f"or yours. `{command} PATH` takes such a change back."
                 )
 
     def _plan_or_report_git(self, found: WorkInRoot, goal: Goal) -> None:
-        if goal.lost_git:
+        if goal.work.lost_git:
             return
         if self._options.git:
             found.git_work.refuse_if_git_is_at_work()
-            goal.git = found.git_plan
-        elif remaining := list(dict.fromkeys(map(describe_git_change, found.remaining_in_git()))):
-            goal.git_can_switch_back = any(each.name == "HEAD" for each in found.remaining_in_git())
-            # A commit or a switch also changes what is staged, which is then not worth a word.
-            remaining = [each for each in remaining if "staged" not in each] or remaining
-            goal.obstacles.append(
+            goal.work.git = found.git_plan
+        elif changes := found.remaining_in_git():
+            goal.work.left_in_git = {change.name for change in changes}
+            # A commit or a switch also changes the index, which is then not worth mentioning.
+            changes = [change for change in changes if change.name != "index"] or changes
+            remaining = list(dict.fromkeys(map(describe_git_change, changes)))
+            goal.work.obstacles.append(
                 f"Git is left alone ({summarize_names(remaining)}). To take that back, run: {self._with_git_command}"
             )
         if pushed := found.pushed():
-            goal.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
+            goal.work.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
 
-    def _branch_to_be_on(self, found: WorkInRoot) -> str | None:
+    def _required_branch(self, found: WorkInRoot) -> str | None:
         """A new branch can take the old files. After any other switch, they need the old one."""
         head, at = gitdir.head(self._workspace.root), self._store.checkpoints.at
         ends = [(at(call.before), at(call.after)) for call in found.calls if found.edits_by_call[call.seq]]

@@ -172,7 +172,7 @@ def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) 
         within=paths,
         is_of_latest_changes=True,
         subject=f"the latest change to {summarize_names([_shown(workspace, path) for path in paths], 3)}",
-        passing_remarks=[
+        unjournaled_warnings=[
             line
             for path, (earlier, way) in list(found.items())[:3]
             for line in _say_who_changed_it(workspace, earlier, path, way)

@@ -32,13 +32,13 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     state = workspace.scan(everything=True, exact_git=options.git)
     with store.transaction():
         goal = find_goal(state)
-        if options.only and not goal.is_of_an_agent_s_work:
+        if options.only and not goal.undoes_agent_work:
             raise UsageError("--only is for `undo --turn`, `--call` and `--session`. Use `revert ID PATH` instead.")
         spare_memory(workspace, goal)
         if goal.within == [""] and goal.checkpoint:
             _leave_nested_work_alone(workspace, state, goal, goal.checkpoint)
-        plans_git = goal.lost_git or (options.git and not goal.is_of_an_agent_s_work)
-        git = _plan_git(workspace, state, goal) if plans_git else goal.git or GitPlan()
+        plans_git = goal.work.lost_git or (options.git and not goal.undoes_agent_work)
+        git = _plan_git(workspace, state, goal) if plans_git else goal.work.git or GitPlan()
     is_redo = goal.reverses is not None
     # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
     sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
@@ -50,7 +50,7 @@ def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptio
     plan.warnings += git.warnings
     if not options.force:
         plan.conflicts += git.conflicts
-    if not (options.git or options.commit or is_redo or goal.is_of_an_agent_s_work):
+    if not (options.git or options.commit or is_redo or goal.undoes_agent_work):
         plan.warnings += _warn_that_git_stays(root, goal)
     if options.skip_conflicts:
         _skip_conflicts(plan)
@@ -97,8 +97,8 @@ def _leave_nested_work_alone(workspace: Workspace, state: State, goal: Goal, tar
 
 
 def _plan_git(workspace: Workspace, state: State, goal: Goal) -> GitPlan:
-    root, store, target = workspace.root, workspace.store, goal.lost_git or goal.checkpoint
-    if target is None or not (goal.within or goal.reverses or goal.lost_git):
+    root, store, target = workspace.root, workspace.store, goal.work.lost_git or goal.checkpoint
+    if target is None or not (goal.within or goal.reverses or goal.work.lost_git):
         raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
     within, reversed_restore = goal.within or [""], store.restores.at(goal.reverses)
     plan = plan_git(root, store, state, target, within, reversed_restore)

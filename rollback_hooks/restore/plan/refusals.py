@@ -15,7 +15,7 @@ _REASONS_THAT_REFUSE = ("pruned", "conflict", "moved", "not-saved")
 
 
 def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
-    if not plans[0][1].goal.is_of_an_agent_s_work or not whole.is_empty or whole.conflicts:
+    if not plans[0][1].goal.undoes_agent_work or not whole.is_empty or whole.conflicts:
         return
     missed = [*whole.lost, *(each for each in whole.skipped if each.reason in _REASONS_THAT_REFUSE)]
     reasons = (
@@ -23,12 +23,13 @@ def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
         if missed
         else []
     )
-    reasons += [obstacle for _, plan in plans for obstacle in plan.goal.obstacles]
-    if unseen := plans[0][1].goal.unseen_effects:
+    reasons += [obstacle for _, plan in plans for obstacle in plan.goal.work.obstacles]
+    if unseen := plans[0][1].goal.work.unseen_effects:
         remarks = [warning for _, plan in plans for warning in plan.warnings if warning not in reasons]
         reasons = [*unseen, *dict.fromkeys(remarks), *reasons]
     if reasons:
-        raise NothingComesBack(" ".join(reasons), whole.lost)
+        advises_git_option = any(plan.goal.work.left_in_git for _, plan in plans)
+        raise NothingComesBack(" ".join(reasons), whole.lost, advises_git_option=advises_git_option)
 
 
 def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options: RestoreOptions) -> None:
@@ -39,7 +40,7 @@ def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options:
         ways = ["--merge tries to keep them"] if whole.kind == "op-revert" else []
         if not options.skip_conflicts:
             ways.append("--skip-conflicts takes back the rest")
-        if plans[0][1].goal.is_of_an_agent_s_work:
+        if plans[0][1].goal.undoes_agent_work:
             ways.append("--only PATH takes back a part")
         unit = whole.kind.removeprefix("undo-")
         work = name_work(unit, whole.prompt, whole.agent, whole.started_at) if whole.agent and whole.started_at else ""
@@ -82,15 +83,15 @@ def _refuse_if_unexplained(plans: Plans, options: RestoreOptions) -> None:
 def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, is_here: bool) -> None:
     goal, now = plan.goal, storable(gitdir.head(root).branch)
     then = goal.checkpoint.branch if goal.checkpoint else None
-    if goal.is_of_an_agent_s_work:
-        then = goal.branch_to_be_on if plan.changes else None
+    if goal.undoes_agent_work:
+        then = goal.work.required_branch if plan.changes else None
     own = (".git", gitdir.find(root))
     switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
     if not then or not now or then == now or switches:
         return
     where = "" if is_here else f"In {abbreviate_home(root)}, "
-    can_switch = goal.git_can_switch_back if goal.is_of_an_agent_s_work else goal.within == [""]
-    if can_switch and goal.is_of_an_agent_s_work:
+    can_switch = "HEAD" in goal.work.left_in_git if goal.undoes_agent_work else goal.within == [""]
+    if can_switch and goal.undoes_agent_work:
         ways = "Run it again and add --git to switch back with it"
     else:
         with_git = ", add --git to switch with it" if can_switch and not options.git else ""

@@ -67,7 +67,7 @@ class _Planner:
         self._report_older_copies()
         deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
         changes = [as_change(delta, self._ignored(delta)) for delta in visible_changes(deltas)]
-        changes = [replace(each, uncertain=each.path in self._goal.uncertain) for each in changes]
+        changes = [replace(each, uncertain=each.path in self._goal.work.uncertain) for each in changes]
         skipped = [self._skipped[path] for path in sorted(self._skipped)]
         return Plan(
             self._goal,
@@ -77,7 +77,7 @@ class _Planner:
             kept=sorted(self._kept),
             skipped=skipped + self._goal.skipped,
             conflicts=list(self._conflicts),
-            warnings=self._goal.warnings + self._warnings + self._goal.obstacles,
+            warnings=self._goal.warnings + self._warnings + self._goal.work.obstacles,
         )
 
     def _ignored(self, delta: Delta) -> bool:
@@ -291,7 +291,7 @@ class _Planner:
 
     def _report_older_copies(self) -> None:
         given_up = [path for path, omission in self._then.omitted.items() if omission.reason == "given-up"]
-        if given_up and self._goal.is_of_an_agent_s_work:
+        if given_up and self._goal.undoes_agent_work:
             self._warnings.append(
                 f"Left as it is, since its version of then was given up for space: {summarize_names(given_up)}."
             )

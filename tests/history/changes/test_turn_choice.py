@@ -347,3 +347,15 @@ def test_a_host_s_settings_go_back_and_keep_our_hooks(repo, damage, saved_before
     result = repo.revert(early if saved_before_install else late)
     expected = {key: value for key, value in json.loads(installed).items() if is_wired or key != "hooks"}
     assert (result.changed, json.loads(repo.read(SETTINGS))) == ([SETTINGS], expected)
+
+
+def test_what_stays_in_git_is_named_whatever_a_branch_is_called(repo, agent):
+    agent.bash("git branch staged-rollout && git tag v1")
+    with pytest.raises(RefusedError, match="staged-rollout was made"):
+        repo.store.undo_turn()
+
+
+def test_a_refusal_ends_in_our_command_whatever_the_turn_ran(repo, agent):
+    agent.bash("python3 -c 'print(\"run: 1\")'")
+    with pytest.raises(RefusedError, match=r"run: 1.* To take those back, run: \S*rollback-hooks .*undo --turn \S+$"):
+        repo.store.undo_turn()

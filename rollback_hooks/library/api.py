@@ -22,6 +22,7 @@ from rollback_hooks.base.model.host import Host, Installation, Probe, Site
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.model.records import Call, Checkpoint, Operation
 from rollback_hooks.base.strings import parse_duration
+from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.history.plugin_session import Session
 from rollback_hooks.hosts.settings.settings_host import SettingsHost
 from rollback_hooks.library.bisecting import Bisection
@@ -34,7 +35,7 @@ from rollback_hooks.library.text.checkpoint_list import format_checkpoint_list
 from rollback_hooks.library.text.history import format_diff_summary, format_op_log
 from rollback_hooks.library.text.restores import format_revert_result
 from rollback_hooks.library.turns import Turn
-from rollback_hooks.restore.results import Explanation, GitChange, RestoreFailure, RestorePlan, RestoreResult
+from rollback_hooks.restore.results import Explanation, RestoreFailure, RestorePlan, RestoreResult
 from rollback_hooks.shell.reading import command_effects
 from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.scan.changes import Change

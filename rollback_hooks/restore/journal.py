@@ -10,11 +10,12 @@ from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.git.apply import apply_git
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import Plan, RestoreOptions, asking_session
-from rollback_hooks.restore.results import Explanation, GitChange, RestoreResult, combine
+from rollback_hooks.restore.results import Explanation, RestoreResult, combine
 from rollback_hooks.workspace.scan.changes import Change, notes_of
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables, owner_of

@@ -11,6 +11,7 @@ from rollback_hooks.base.errors import Conflict, RefusedError, RollbackError, Us
 from rollback_hooks.base.model.records import Call
 from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.base.system.locations import LOOSE, path_as_seen_from
+from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.scan.changes import Change
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -35,18 +36,6 @@ class Explanation:
             )
         if long := [name for name, answer in answers.items() if len(answer) > LONGEST_ANSWER]:
             raise UsageError(f"An answer may have {LONGEST_ANSWER:,} characters. Shorten: {', '.join(long)}.")
-
-
-@dataclass(frozen=True, slots=True)
-class GitChange:
-    """What `--git` does to one ref or file. `repository` is a .git folder; the name "repository" is all of it."""
-
-    repository: str
-    name: str
-    old: str | None
-    new: str | None
-    message: str | None = None
-    """A stash's."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,9 +15,8 @@ from rollback_hooks.cli.report.privacy import Privacy
 from rollback_hooks.cli.report.timeline import Step, prompt_of, step_of
 from rollback_hooks.history.changes.work import work_around
 from rollback_hooks.history.changes.work_across_roots import RootCalls, open_roots
+from rollback_hooks.history.git.changes import GitChange, describe_git_change
 from rollback_hooks.history.summaries.reader import HistoryReader
-from rollback_hooks.restore.git.work import describe_git_change
-from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.workspace.scan.patch import patch
 from rollback_hooks.workspace.store import StoreTables

@@ -5,18 +5,16 @@ from contextlib import suppress
 from functools import cached_property
 
 from rollback_hooks.base.errors import Conflict, GitError
-from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
 from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
 from rollback_hooks.history.changes.call_intervals import CallInterval, intervals_of
+from rollback_hooks.history.changes.git_work import GitWork
 from rollback_hooks.history.changes.merge import take_back
+from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us, is_running
 from rollback_hooks.history.sessions.uncaptured import losses_of
-from rollback_hooks.restore.git.plan import GitPlan, plan_git
-from rollback_hooks.restore.git.work import GitWork
-from rollback_hooks.restore.results import GitChange
 from rollback_hooks.shell.reading import read_command
 from rollback_hooks.workspace.scan.changes import work_changes
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
@@ -124,26 +122,16 @@ class WorkInRoot:
         intervals = [each for of_a_call in self.calls_with_git.values() for each in of_a_call]
         return GitWork(self._root, self._store, intervals, self._state.git)
 
-    @cached_property
-    def git_plan(self) -> GitPlan:
-        plan, trees = self.git_work.plan(), self._store.trees
-        for folder, seq in self.git_work.removed.items():
-            back = plan_git(self._root, self._store, self._state, self._store.checkpoints.get(int(seq)), [folder], None)
-            plan.after = trees.edit(plan.after, {path: new for path, _, new in trees.diff(back.before, back.after)})
-            plan.changes += [each for each in back.changes if each not in plan.changes]
-            plan.skipped += back.skipped
-        return plan
-
     def remaining_in_git(self) -> list[GitChange]:
         """Files must come back even where git is missing or broken."""
         with suppress(GitError):
-            return [each for each in self.git_plan.changes if not each.name.startswith(RESCUE_REFS)]
+            return self.git_work.remaining()
         return []
 
     def pushed(self) -> list[str]:
         with suppress(GitError):
             if any(_pushes(call) for call in self.calls if call.seq in self.calls_with_git):
-                return sorted(self.git_work.remote_refs)
+                return self.git_work.changed_remote_branches()
         return []
 
     def has_an_effect(self, within: str, *, with_git: bool) -> bool:

@@ -10,12 +10,12 @@ from pathlib import Path
 from rollback_hooks.base.errors import GitError, RefusedError
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.processes import scratch_folder
+from rollback_hooks.history.git.changes import STASH, RefState
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.write.access import AccessPlan
 from rollback_hooks.workspace.write.apply import apply
 
-STASH = "refs/stash"
 OPERATION_HEADS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 OPERATION_REFS = (*OPERATION_HEADS, "MERGE_AUTOSTASH")
 """These belong to an operation that is under way. With reftable they are no files, as MERGE_HEAD always is."""
@@ -61,12 +61,10 @@ class GitFolder:
             name: target for name, target, link in (line.split(" ") for line in lines) if not link and name != STASH
         }
 
-    def all_refs(self) -> dict[str, str]:
-        """`refs`, with HEAD and those of an operation that is under way."""
-        return self.refs() | {"HEAD": self.head()} | self._operation_refs()
-
-    def _operation_refs(self) -> dict[str, str]:
-        return {name: target for name in OPERATION_REFS if (target := self.target(name))}
+    def ref_state(self) -> RefState:
+        refs = self.refs() | {"HEAD": self.head()}
+        refs |= {name: target for name in OPERATION_REFS if (target := self.target(name))}
+        return RefState(refs, self.stashes())
 
     def stashes(self) -> dict[str, str]:
         """Each one's commit and message, newest first."""
@@ -101,6 +99,13 @@ class GitFolder:
                 change = ("--unset-all", key) if value is None else ("--replace-all", key, value)
                 self.run("config", f"--file={copy}", *change)
             return copy.read_bytes()
+
+
+def branches_checked_out_elsewhere(worktree: Path) -> set[str]:
+    """Return the branches that other worktrees use, given one linked worktree's own folder in the repository."""
+    repository = GitFolder(worktree.parent.parent)
+    is_bare = repository.answer("config", "--type=bool", "core.bare") == "true"
+    return repository.branches_of_linked_worktrees(but_not=worktree.name) | (set() if is_bare else {repository.head()})
 
 
 def refuse_if_index_is_locked(root: Path, git_folder: str | Path) -> None:

@@ -9,14 +9,15 @@ from pathlib import Path
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git
 from rollback_hooks.history.changes.authorship import git_intervals_of
-from rollback_hooks.history.git.stored_repository import OPERATION_REFS, STASH
-from rollback_hooks.restore.git.work import GitWork, RefChange
+from rollback_hooks.history.changes.git_work import GitWork
+from rollback_hooks.history.git.changes import REMOTES, STASH
+from rollback_hooks.history.git.repository_work import RefChange
+from rollback_hooks.history.git.stored_repository import OPERATION_REFS
 from rollback_hooks.workspace.store.calls import CallRow, LostCommit
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
 
-REMOTES = "refs/remotes/"
 _MOST_REFS = 50
 _HOLDS_REFS = re.compile(r"/(HEAD|packed-refs|refs|reftable)(/|$)")
 _REWRITES = re.compile(r"commit \(amend\)|rebase|pull")

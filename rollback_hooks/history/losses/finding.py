@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from rollback_hooks.history.losses.commits import REMOTES, lost_in_git
+from rollback_hooks.history.git.changes import REMOTES
+from rollback_hooks.history.losses.commits import lost_in_git
 from rollback_hooks.history.losses.files import LossKind, LostFiles
 from rollback_hooks.history.losses.names import fold
 from rollback_hooks.workspace.log.entry import MOST_PATHS

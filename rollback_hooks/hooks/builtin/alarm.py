@@ -8,9 +8,8 @@ from rollback_hooks.base.strings import plural, printable, shorten, summarize_na
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.changes.work import shortest_name
-from rollback_hooks.history.git.stored_repository import STASH
+from rollback_hooks.history.git.changes import REMOTES, STASH
 from rollback_hooks.history.lessons.agent_messages import lesson_of_the_same_loss
-from rollback_hooks.history.losses.commits import REMOTES
 from rollback_hooks.history.losses.finding import Finding, find_loss
 from rollback_hooks.history.sessions.commands import command_for_agent, command_for_person
 from rollback_hooks.history.sessions.root_event import RootEvent

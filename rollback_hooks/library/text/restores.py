@@ -7,10 +7,11 @@ from dataclasses import replace
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.strings import printable, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home, is_within
+from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.library.text.folding import format_changes
 from rollback_hooks.library.text.history import format_regression, format_skipped
 from rollback_hooks.library.text.layout import Paint, paragraphs, plain, table
-from rollback_hooks.restore.results import GitChange, RestorePlan, RestoreResult, name_work
+from rollback_hooks.restore.results import RestorePlan, RestoreResult, name_work
 from rollback_hooks.workspace.scan.changes import Change
 
 _PLANNED = {"added": "bring back", "modified": "restore", "deleted": "delete"}

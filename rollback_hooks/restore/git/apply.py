@@ -10,9 +10,10 @@ from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.files import OF_THE_DISK, sync_path
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.paths import parents, split
-from rollback_hooks.history.git.stored_repository import STASH, GitFolder
-from rollback_hooks.restore.git.worktree import CAME_BACK, record_of
-from rollback_hooks.restore.results import GitChange
+from rollback_hooks.history.git.changes import STASH, GitChange
+from rollback_hooks.history.git.git_trees import worktree_git_folder
+from rollback_hooks.history.git.stored_repository import GitFolder
+from rollback_hooks.restore.git.worktree import CAME_BACK
 from rollback_hooks.workspace.scan.changes import outside_folders
 from rollback_hooks.workspace.scan.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -33,7 +34,7 @@ def apply_git(
     """Returns what could not be restored."""
     deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
     failed = _write(root, store, before, outside_folders(deltas, [SHARED]), plan_git_access(store, safety, deltas))
-    if record := record_of(root, store, after) or record_of(root, store, before):
+    if record := worktree_git_folder(root, store, after) or worktree_git_folder(root, store, before):
         old, new = (store.trees.subtree(tree, SHARED_GIT) for tree in (before, after))
         failed += _write(record.parent.parent, store, old, store.trees.diff(old, new), AccessPlan())
         if not store.trees.find(after, ".git") and not (record / "HEAD").exists():

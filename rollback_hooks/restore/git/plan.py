@@ -1,24 +1,23 @@
 """What `--git` does to each repository. Objects are only ever added."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict, GitError, PreflightError
-from rollback_hooks.base.system.paths import join, nearest_covering, parents, split
-from rollback_hooks.history.git.stored_repository import (
-    OPERATION_REFS,
-    STASH,
-    GitFolder,
-    laid_out,
-    refuse_if_index_is_locked,
+from rollback_hooks.base.system.paths import nearest_covering, parents, split
+from rollback_hooks.history.git.changes import STASH, GitChange
+from rollback_hooks.history.git.git_trees import (
+    FOLLOWS_THE_CHECKPOINT,
+    SETTINGS_OF_GIT,
+    git_folders_in,
+    lacking_lfs_object,
 )
+from rollback_hooks.history.git.stored_repository import OPERATION_REFS, GitFolder, laid_out, refuse_if_index_is_locked
 from rollback_hooks.restore.git import formats
 from rollback_hooks.restore.git.pointers import Pointers
 from rollback_hooks.restore.git.refs import ref_changes
-from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.gitstate import SHARED
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
@@ -27,12 +26,6 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import EMPTY, Entry
 
-FOLLOWS_THE_CHECKPOINT = re.compile(
-    r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
-)
-"""These become as they were. Other files only come back where they are missing."""
-SETTINGS_OF_GIT = re.compile(r"config|(hooks|info)(/(?!refs$).*)?")
-"""A whole restore brings hooks back only where they are missing. The undo of a call also takes back its edits."""
 _OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
 
 
@@ -209,21 +202,6 @@ class _Planner:
             del self._wanted[path]
             if split(path)[0] == f"{folder}/worktrees":
                 self._plan.skipped.append(Skipped(path, "git", detail))
-
-
-def lacking_lfs_object(path: str) -> Skipped:
-    return Skipped(path, "git", "this Git LFS object had not been pushed, and the store does not have it")
-
-
-def git_folders_in(store: StoreTables, tree: bytes, path: str = "") -> Iterator[str]:
-    """Those of submodules too, which lie in their superproject's."""
-    entries = store.trees.entries(tree)
-    is_git_folder = ".git" in path.split("/") and {"HEAD", "objects", "refs"} <= entries.keys()
-    if is_git_folder:
-        yield path
-    for name, entry in entries.items():
-        if entry.is_folder and (name == "modules" or not is_git_folder):
-            yield from git_folders_in(store, entry.digest, join(path, name))
 
 
 def _without_shared(store: StoreTables, tree: bytes) -> bytes:

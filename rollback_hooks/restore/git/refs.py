@@ -1,16 +1,15 @@
 """Which refs and stashes `--git` moves. No commit is left unreachable."""
 
 from rollback_hooks.base.system.git import RESCUE_REFS
-from rollback_hooks.history.git.stored_repository import OPERATION_HEADS, OPERATION_REFS, STASH, GitFolder
-from rollback_hooks.restore.results import GitChange
+from rollback_hooks.history.git.changes import STASH, GitChange
+from rollback_hooks.history.git.stored_repository import OPERATION_HEADS, OPERATION_REFS, GitFolder
 
 
 def ref_changes(
     folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None, busy: set[str]
 ) -> list[GitChange]:
     """`undone` is what an earlier restore did, if this is its redo. The refs in `busy` are another root's."""
-    now, then = (each.all_refs() for each in (present, old))
-    stashes_now, stashes_then = present.stashes(), old.stashes()
+    (now, stashes_now), (then, stashes_then) = present.ref_state(), old.ref_state()
     if undone is None:
         # What was made since stays. A remote's branches are facts about the remote, and come back only if lost.
         names = [name for name in then if name not in now or not (name in busy or name.startswith("refs/remotes/"))]

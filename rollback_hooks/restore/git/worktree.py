@@ -7,13 +7,23 @@ import os
 from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict
-from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.paths import nearest_covering, parents
-from rollback_hooks.history.git.stored_repository import STASH, GitFolder, laid_out, refuse_if_index_is_locked
-from rollback_hooks.restore.git.plan import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT, GitPlan, lacking_lfs_object
+from rollback_hooks.history.git.changes import STASH, GitChange
+from rollback_hooks.history.git.git_trees import (
+    FOLLOWS_THE_CHECKPOINT,
+    SETTINGS_OF_GIT,
+    lacking_lfs_object,
+    worktree_git_folder,
+)
+from rollback_hooks.history.git.stored_repository import (
+    GitFolder,
+    branches_checked_out_elsewhere,
+    laid_out,
+    refuse_if_index_is_locked,
+)
+from rollback_hooks.restore.git.plan import GitPlan
 from rollback_hooks.restore.git.refs import ref_changes
-from rollback_hooks.restore.results import GitChange
 from rollback_hooks.workspace.scan.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables, git_objects
@@ -24,26 +34,11 @@ CAME_BACK = "worktree"
 """The name of the GitChange that makes a folder a linked worktree, or ends that."""
 
 
-def record_of(root: Path, store: StoreTables, git_tree: bytes) -> Path | None:
-    """The worktree's own folder in its repository, if this git tree is a linked worktree's."""
-    pointer = store.trees.find(git_tree, ".git")
-    if pointer is None or not pointer.is_file or store.trees.find(git_tree, SHARED) is None:
-        return None
-    target = gitdir.pointed_to(root, os.fsdecode(store.objects.read(pointer.digest)))
-    return Path(target) if target else None
-
-
-def branches_checked_out_elsewhere(record: Path) -> set[str]:
-    repository = GitFolder(record.parent.parent)
-    is_bare = repository.answer("config", "--type=bool", "core.bare") == "true"
-    return repository.branches_of_linked_worktrees(but_not=record.name) | (set() if is_bare else {repository.head()})
-
-
 def add_worktree_to_plan(
     plan: GitPlan, root: Path, store: StoreTables, now: bytes, then: bytes, undone: RestoreRow | None, *, empties: bool
 ) -> None:
     """`undone` is the restore that this one reverses. `empties` says that no file will be left in the worktree."""
-    if record := record_of(root, store, then) or (record_of(root, store, now) if undone else None):
+    if record := worktree_git_folder(root, store, then) or (worktree_git_folder(root, store, now) if undone else None):
         _Planner(plan, root, store, record, now, then).plan(undone, empties)
 
 
@@ -93,7 +88,7 @@ class _Planner:
                 if not is_lacking:
                     self._wanted[path] = entry
                 elif git_objects.is_of_lfs(path):
-                    self._plan.skipped.append(lacking_lfs_object(path.removeprefix(f"{SHARED}/")))
+                    self._plan.skipped.append(lacking_lfs_object(path))
 
     def _add_missing_objects(self) -> None:
         self._add_missing(f"{SHARED_GIT}/objects")

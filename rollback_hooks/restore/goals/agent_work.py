@@ -17,8 +17,9 @@ from rollback_hooks.history.changes.nested import nested_edits
 from rollback_hooks.history.changes.work import Work, calls_not_undone
 from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.changes.work_in_root import WorkInRoot
+from rollback_hooks.history.git.changes import describe_git_change
 from rollback_hooks.restore.advice import our_command, revert_command
-from rollback_hooks.restore.git.work import describe_git_change
+from rollback_hooks.restore.git.work import plan_git_undo
 from rollback_hooks.restore.hunks import with_only_these_hunks
 from rollback_hooks.restore.records import WORK_KINDS, Goal, RestoreOptions
 from rollback_hooks.workspace.scan.changes import notes_of, work_changes
@@ -89,7 +90,7 @@ class WorkGoal:
         if self._only is None:
             self._report_gaps(found, state, goal)
             goal.work.lost_git = self._before_the_root_was_removed(calls) if state.git is None else None
-            self._plan_or_report_git(found, goal)
+            self._plan_or_report_git(found, state, goal)
         return goal
 
     def _is_wanted(self, edit: Edit) -> bool:
@@ -203,12 +204,11 @@ class WorkGoal:
                     f"or yours. `{command} PATH` takes such a change back."
                 )
 
-    def _plan_or_report_git(self, found: WorkInRoot, goal: Goal) -> None:
+    def _plan_or_report_git(self, found: WorkInRoot, state: State, goal: Goal) -> None:
         if goal.work.lost_git:
             return
         if self._options.git:
-            found.git_work.refuse_if_git_is_at_work()
-            goal.work.git = found.git_plan
+            goal.work.git = plan_git_undo(self._workspace.root, self._store, state, found.git_work)
         elif changes := found.remaining_in_git():
             goal.work.left_in_git = {change.name for change in changes}
             # A commit or a switch also changes the index, which is then not worth mentioning.

@@ -9,7 +9,7 @@ from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.base.system.paths import nearest_covering, parents
 from rollback_hooks.history.changes.busy_files import busy_right_now
 from rollback_hooks.history.changes.call_intervals import CallInterval, Moment
-from rollback_hooks.restore.git.work import GitWork
+from rollback_hooks.history.changes.git_work import GitWork
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.lineage import stops

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from dataclasses import dataclass
 
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
@@ -66,23 +67,37 @@ def _what_became_of(workspace: Workspace, lost: LostCommit) -> str:
     return f"left the commit {commit} of {name} unreachable"
 
 
-def way_back(workspace: Workspace, call: CallRow, finding: Finding, program: str, *, is_here: bool) -> str | None:
-    """One line for a shell. `program` runs us on this workspace."""
-    pushed = [each for each in finding.commits if each.ref.startswith(REMOTES)]
-    commands = []
+@dataclass(frozen=True, slots=True)
+class _Recovery:
+    """The commands that bring back what a call has lost."""
+
+    undo: str | None
+    """The arguments of our own command, if there is anything for it to bring back."""
+    pushes: list[str]
+
+    def shell_line(self, program: str, *, with_answers: bool = False) -> str:
+        """Return the commands as one line for a shell. `program` runs rollback-hooks on this workspace."""
+        answers = f" {FLAGS_TO_FILL_IN}" if with_answers else ""
+        undo = [f"{program} {self.undo}{answers}"] if self.undo else []
+        return " && ".join([*undo, *self.pushes])
+
+
+def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_here: bool) -> _Recovery | None:
+    pushed = [lost for lost in finding.commits if lost.ref.startswith(REMOTES)]
+    undo, pushes = None, []
     if (with_git := finding.needs_git) or finding.files:
         options = ["--git"] if with_git else []
         if finding.has_other_work and not with_git and not call.other_roots and len(finding.names) <= _MOST_NAMES:
             options = [word for name in finding.names for word in ("--only", str(workspace.root / name))]
         name = shortest_name(workspace.store, call)
-        commands.append(f"{program} {shlex.join(['undo', '--call', name, *options, '--yes'])}")
+        undo = shlex.join(["undo", "--call", name, *options, "--yes"])
     for ref, commit in pushed[:_MOST_NAMES]:
         remote, _, branch = ref.removeprefix(REMOTES).partition("/")
         folder = [] if is_here else ["-C", str(workspace.root)]
-        commands.append(
+        pushes.append(
             shlex.join(["git", *folder, "push", "--force-with-lease", remote, f"{commit[:10]}:refs/heads/{branch}"])
         )
-    return " && ".join(commands) or None
+    return _Recovery(undo, pushes) if undo or pushes else None
 
 
 _RECENT_CALLS = 10
@@ -132,23 +147,20 @@ def _was_taken_back(store: StoreTables, call: CallRow) -> bool:
 
 def _tell(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool) -> Outcome:
     went = what_went(workspace, finding, is_here=is_here)
-    for_person, for_agent = (
-        way_back(workspace, call, finding, command(workspace, event), is_here=is_here)
-        for command in (command_for_person, command_for_agent)
-    )
     subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
     if event.kind in ("after_tool", "tool_failed") and not event.carries_context:
         subject = f"An earlier call ({shorten(call.command or call.tool_name, 60)})"
     warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
     lines = [f"rollback-hooks: {subject} {went}"]
-    if for_person and for_agent:
+    if recovery := _recovery_of(workspace, call, finding, is_here=is_here):
+        for_person = recovery.shell_line(command_for_person(workspace, event))
         takes_more = finding.needs_git and (finding.has_other_work or finding.has_switched or len(call.runs) > 1)
         warnings.append(f"To bring it back{', by undoing all of that call' if takes_more else ''}, run: {for_person}")
-        needs_answers = workspace.config.regressions.require == "before" and for_agent.endswith("--yes")
+        needs_answers = workspace.config.regressions.require == "before" and recovery.undo is not None
         how = "with this, and your own answers in it" if needs_answers else "with"
         lines += ["Going back undoes all of this call, in git too."] if takes_more else []
         lines.append(f"Tell the user. If you did not mean it, go back before you do anything else, {how}:")
-        lines.append(f"{for_agent} {FLAGS_TO_FILL_IN}" if needs_answers else for_agent)
+        lines.append(recovery.shell_line(command_for_agent(workspace, event), with_answers=needs_answers))
     else:
         lines.append("Tell the user.")
     lines += filter(None, [lesson_of_the_same_loss(workspace, event, finding.to_stored().names)])

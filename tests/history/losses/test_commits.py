@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import EXPLAINED, Agent, alarm, denial, heed
+from tests.support import EXPLAINED, Agent, alarm, context, denial, heed, user_settings
 
 
 @pytest.fixture
@@ -47,6 +47,18 @@ def test_it_is_named_and_comes_back(repo, agent, command, ref, said, respelling)
         later = Agent(repo, "later")
         later.begin("Bash", {"command": respelling})
         assert "would lose refs/" in denial(later.said)
+
+
+def test_the_undo_has_the_required_answers_even_if_a_push_follows_it(repo, agent):
+    user_settings('[regressions]\nrequire = "before"')
+    repo.write({"notes": "mine"})
+    before = refs(repo)
+    agent.bash("rm notes; git fetch -q; git push -qf")
+    command = context(agent.said_after).partition("your own answers in it:\n")[2].splitlines()[0]
+    assert " && git push " in command
+    agent.bash(command)
+    assert agent.ran.returncode == 0, agent.ran
+    assert (repo.read("notes"), refs(repo)) == ("mine", before)
 
 
 def test_a_hard_reset_loses_the_commit_until_it_is_on_another_branch(repo, agent):

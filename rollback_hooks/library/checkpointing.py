@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from rollback_hooks.base.errors import GitError, RollbackError, describe
 from rollback_hooks.base.strings import summarize_names
-from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
 from rollback_hooks.workspace.log.entry import one_line
 from rollback_hooks.workspace.scan.changes import work_changes
@@ -38,7 +37,7 @@ def _save_config(workspace: Workspace, cause: Cause) -> Recorded | None:
     if not files:
         return None
     try:
-        loose = workspace.other(Root.at(LOOSE))
+        loose = workspace.pool.loose()
         loose.look_only_at(list(map(loose.path, files)))
         return loose.checkpoint(Cause("manual", subject=cause.label or "config"))
     except (OSError, RollbackError) as error:
@@ -49,7 +48,7 @@ def _save_config(workspace: Workspace, cause: Cause) -> Recorded | None:
 
 def _has_changed(workspace: Workspace, config: Recorded) -> bool:
     last_id = workspace.store.checkpoints.last_config_checkpoint()
-    last = workspace.other(Root.at(LOOSE)).store.checkpoints.with_id(last_id)
+    last = workspace.pool.loose().store.checkpoints.with_id(last_id)
     return last is not None and last.tree != config.checkpoint.tree
 
 

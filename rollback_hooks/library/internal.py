@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 from rollback_hooks.base.model.config import LoadedConfig
-from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.locations import Root
 from rollback_hooks.history.changes.work import work_named
 from rollback_hooks.history.changes.work_across_roots import RootCalls, with_enclosing
 from rollback_hooks.history.sessions.chats import session_of_this_chat
@@ -19,7 +19,7 @@ from rollback_hooks.restore.records import RestoreOptions
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.restore.undo_work import undo_work
 from rollback_hooks.workspace.scan.walk import Progress, Watching
-from rollback_hooks.workspace.workspace import LooseWorkspace, Workspace
+from rollback_hooks.workspace.workspace import Workspaces
 
 
 class InternalStore(Store):
@@ -34,8 +34,7 @@ class InternalStore(Store):
         watching: Watching | None = None,
     ) -> None:
         plugins = StorePlugins(self, settings.config.plugins.disable, registry)
-        kind = LooseWorkspace if root == LOOSE else Workspace
-        self.core = kind(root, store_folder, settings, plugins, progress, watching)
+        self.core = Workspaces(Root.at(root, store_folder), settings, plugins, progress, watching).first
         self._start_with(self.core)
 
     def undo_summarized(

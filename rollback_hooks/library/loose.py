@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system import locations, paths
-from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes.authorship import author_of
 from rollback_hooks.library.finding import Version, make_version
@@ -22,7 +22,7 @@ def workspace_for(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> t
     It is the loose root if all of them have been saved as loose files, and otherwise `here`.
     """
     absolute = [here.root / path for path in given]
-    loose = here.other(Root.at(LOOSE))
+    loose = here.pool.loose()
     if given and loose.has_store and (here.is_loose or all(paths.relative(here.root, path) is None for path in given)):
         wanted = list(map(loose.path, absolute))
         scope = {
@@ -50,7 +50,7 @@ def by_workspace(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> di
         root = Root.at(locations.find_root(near))
         is_elsewhere = root.path != here.root and owner_of(root.store) and paths.relative(root.path, path) is not None
         if is_elsewhere and (here.is_loose or paths.relative(here.root, path) is None or root.store == here.folder):
-            workspace = here.other(root)
+            workspace = here.pool.get(root)
             finish_interrupted(workspace)
             inside = [workspace.path(path)]
         else:

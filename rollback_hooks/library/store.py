@@ -14,6 +14,7 @@ from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
 from rollback_hooks.base.model import config
 from rollback_hooks.base.model.records import Checkpoint, Operation, Phase, Source
 from rollback_hooks.base.system import locations, reserve
+from rollback_hooks.base.system.locations import Root
 from rollback_hooks.history.changes.work_across_roots import with_enclosing
 from rollback_hooks.history.sessions.missed_events import record_missed_events
 from rollback_hooks.history.summaries.reader import HistoryReader
@@ -50,7 +51,7 @@ from rollback_hooks.workspace.upkeep.collect import Collected, collect
 from rollback_hooks.workspace.upkeep.integrity import Verification, verify
 from rollback_hooks.workspace.upkeep.prune import prune
 from rollback_hooks.workspace.upkeep.purge import Purged
-from rollback_hooks.workspace.workspace import Workspace
+from rollback_hooks.workspace.workspace import Workspace, Workspaces
 
 StrPath = str | os.PathLike[str]
 
@@ -82,8 +83,9 @@ class Store:
     def __init__(self, workspace: StrPath, store: StrPath | None = None) -> None:
         root = locations.real(workspace)
         settings = config.load(root).or_raise()
+        locations.refuse_if_too_wide(root)
         plugins = StorePlugins(self, settings.config.plugins.disable)
-        self._start_with(Workspace(root, None if store is None else Path(store), settings, plugins))
+        self._start_with(Workspaces(Root.at(root, None if store is None else Path(store)), settings, plugins).first)
 
     def _start_with(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -96,7 +98,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._workspace.close()
+        self._workspace.pool.close()
 
     @property
     def workspace(self) -> Path:

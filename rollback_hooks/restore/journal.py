@@ -18,7 +18,7 @@ from rollback_hooks.restore.records import Plan, RestoreOptions, asking_session
 from rollback_hooks.restore.results import Explanation, RestoreResult, combine
 from rollback_hooks.workspace.scan.changes import Change, notes_of
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.store import StoreTables, owner_of
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import Cause
 from rollback_hooks.workspace.store.restores import RestoreDetails, RestoreRow, UndoCursor
 from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
@@ -178,7 +178,7 @@ def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], f
 def rows_of(workspace: Workspace, row: RestoreRow) -> list[tuple[Workspace, RestoreRow]]:
     """This row, and then those of the other roots in the same restore."""
     roots = [root for root in map(Root.from_json, row.details.together) if root != workspace.address]
-    others = [workspace.other(root) for root in roots if owner_of(root.store)]
+    others = workspace.pool.with_stores(roots)
     return [
         (workspace, row),
         *((each, found) for each in others if (found := each.store.restores.with_op_id(row.op_id))),

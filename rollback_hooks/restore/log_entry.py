@@ -69,7 +69,7 @@ def _log_s_path(workspace: Workspace) -> str:
 
 def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
     """The last step in a root that is not the lead. If it fails, the next command tries again."""
-    store, lead = workspace.store, workspace.other(Root.from_json(row.details.lead or []))
+    store, lead = workspace.store, workspace.pool.get(Root.from_json(row.details.lead or []))
     with suppress(OSError, RollbackError), store.lock():
         if reversed_restore := store.restores.at(row.details.reverses):
             _withdraw_pending_entry(workspace, reversed_restore)

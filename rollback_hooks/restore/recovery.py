@@ -19,7 +19,7 @@ def finish_interrupted(here: Workspace) -> None:
         return
     for row in reversed(here.store.restores.unfinished()):
         roots = [root for root in map(Root.from_json, row.details.together) if owner_of(root.store)]
-        for workspace in [each for each in map(here.other, roots) if each.store.database.writable]:
+        for workspace in [each for each in map(here.pool.get, roots) if each.store.database.writable]:
             resume_under_the_lock(workspace, only_write=True)
         lead = _lead_of(here, row) or here
         if lead.store.database.writable:
@@ -30,7 +30,7 @@ def finish_interrupted(here: Workspace) -> None:
 def _lead_of(workspace: Workspace, row: RestoreRow) -> Workspace | None:
     """None if the row is the lead's own, or if the lead's store has been deleted and the row has to do without."""
     root = Root.from_json(row.details.lead) if row.details.lead else None
-    return workspace.other(root) if root and owner_of(root.store) else None
+    return workspace.pool.get(root) if root and owner_of(root.store) else None
 
 
 def resume_under_the_lock(workspace: Workspace, *, or_fail: bool = False, only_write: bool = False) -> None:

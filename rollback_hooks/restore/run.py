@@ -164,7 +164,7 @@ class _Attempt:
 
     def _carry_out(self, plans: Plans, shown: RestorePlan) -> RestoreResult:
         op_id, written = make_operation_id(), {}
-        for workspace in map(self._here.other, journal.begin(plans, op_id, self._options)):
+        for workspace in map(self._here.pool.get, journal.begin(plans, op_id, self._options)):
             row = workspace.store.restores.with_op_id(op_id)
             assert row is not None
             try:

@@ -1,8 +1,8 @@
-"""One workspace with its settings, store, scanner and log: the parts that every operation needs."""
+"""A workspace with its settings, store, scanner and log, and the pool of those that are open together."""
 
 import os
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -29,7 +29,7 @@ from rollback_hooks.workspace.scan.survey import LooseRules
 from rollback_hooks.workspace.scan.walk import Progress, Watching
 from rollback_hooks.workspace.store import StoreTables, open_store, owner_of
 from rollback_hooks.workspace.store.checkpoints import Cause, CheckpointRow
-from rollback_hooks.workspace.store.database import NoRoomError, note_that_it_has_a_history
+from rollback_hooks.workspace.store.database import Database, NoRoomError, note_that_it_has_a_history
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.upkeep import large_files, retention
 from rollback_hooks.workspace.upkeep.retention import Limits
@@ -63,29 +63,71 @@ class _OnlyHosts:
         return []
 
 
-class Workspace:
-    is_loose = False
+class Workspaces:
+    """The pool of workspaces that one thread has open. They share their warnings, and are closed together.
+
+    `first` is the workspace that was asked for. It alone has plugins and a watcher. Whoever passes `watching` must
+    also call its `save_cache` now and then.
+    """
 
     def __init__(
         self,
-        root: Path,
-        store_folder: Path | None,
+        root: Root,
         settings: LoadedConfig,
         plugins: Plugins,
         progress: Progress = lambda *_: None,
         watching: Watching | None = None,
-        opened_by: "Workspace | None" = None,
     ) -> None:
-        """A caller that passes `watching` must also call `save_cache` now and then."""
-        if not self.is_loose:
-            locations.refuse_if_too_wide(root)
-        self._family: dict[Root, Workspace] = opened_by._family if opened_by else {}
-        self.root = root
-        self.folder = locations.real(store_folder or locations.store_for(root))
-        self.config = settings.config
-        self.plugins = plugins
         self.progress = progress
         self.warnings: list[str] = []
+        self._members: dict[Root, Workspace] = {}
+        self.first = self._add(root, settings, plugins, watching)
+
+    def _add(self, root: Root, settings: LoadedConfig, plugins: Plugins, watching: Watching | None) -> "Workspace":
+        if root.path == LOOSE:
+            self._members[root] = LooseWorkspace(self, root, settings, plugins, watching)
+        else:
+            locations.refuse_if_too_wide(root.path)
+            self._members[root] = Workspace(self, root, settings, plugins, watching)
+        return self._members[root]
+
+    def get(self, root: Root) -> "Workspace":
+        """Return the workspace of a root, which is the same object each time."""
+        return self._members.get(root) or self._add(root, config.load(root.path), _OnlyHosts(self.first.plugins), None)
+
+    def loose(self) -> "Workspace":
+        return self.get(Root.at(LOOSE))
+
+    def with_stores(self, roots: Iterable[Root]) -> "list[Workspace]":
+        """Return the workspaces of those roots whose stores exist, each once."""
+        return [self.get(root) for root in dict.fromkeys(roots) if owner_of(root.store)]
+
+    def connection_to(self, folder: Path) -> Database | None:
+        """Return the connection that a member has open to this store, if any."""
+        members = (member for member in self._members.values() if member.folder == folder and member.is_open)
+        return next((member.store.database for member in members), None)
+
+    def close(self) -> None:
+        for member in self._members.values():
+            member.close_store()
+
+
+class Workspace:
+    """One root with the parts that every operation needs. Its pool makes it. The constructor writes nothing."""
+
+    is_loose = False
+
+    def __init__(
+        self, pool: Workspaces, address: Root, settings: LoadedConfig, plugins: Plugins, watching: Watching | None
+    ) -> None:
+        self.pool = pool
+        self.address = address
+        self.root = address.path
+        self.folder = address.store
+        self.config = settings.config
+        self.plugins = plugins
+        self.progress = pool.progress
+        self.warnings = pool.warnings
         """What has gone wrong on the side, and has not been reported yet."""
         self._watching = watching
         self._has_refused_settings = bool(settings.errors)
@@ -97,32 +139,22 @@ class Workspace:
         self.not_captured: list[Skipped] = []
         """What the last scan should have captured, and could not."""
         self.last_scan_is_recorded = False
-        self._family[self.address] = self
 
     @property
-    def address(self) -> Root:
-        return Root(self.root, self.folder)
-
-    def other(self, root: Root) -> "Workspace":
-        """Another root, for work that spans several. It is closed together with this one."""
-        if root not in self._family:
-            kind = LooseWorkspace if root.path == LOOSE else Workspace
-            other = kind(
-                root.path, root.store, config.load(root.path), _OnlyHosts(self.plugins), self.progress, None, self
-            )
-            other.warnings = self.warnings
-        return self._family[root]
+    def is_open(self) -> bool:
+        """Whether `store` has been used, and not closed since."""
+        return "store" in vars(self)
 
     @property
     def has_store(self) -> bool:
-        return "store" in vars(self) or owner_of(self.folder) is not None
+        return self.is_open or owner_of(self.folder) is not None
 
     @cached_property
     def store(self) -> StoreTables:
         """The open store, which is made on first use."""
         # Roots of one store have to share a connection, or one would wait for the lock that the other holds.
-        same = (each for each in self._family.values() if each.folder == self.folder and "store" in vars(each))
-        store = open_store(self.folder, self.root, shared := next((each.store.database for each in same), None))
+        shared = self.pool.connection_to(self.folder)
+        store = open_store(self.folder, self.root, shared)
         if store.database.has_lost_its_history and shared is None:
             self.warnings.append(
                 f"The store {self.folder} was emptied or deleted. Its checkpoints are gone, and a new history begins."
@@ -140,7 +172,7 @@ class Workspace:
             restores = self.store.restores.all() if stores else []
             for root in {Root.from_json(root) for row in restores for root in row.details.together}:
                 if root.store not in stores and owner_of(root.store):
-                    stores[root.store] = self.other(root).store
+                    stores[root.store] = self.pool.get(root).store
         return masker_for(None if self.is_loose else self.root, list(stores.values()))
 
     @cached_property
@@ -175,11 +207,11 @@ class Workspace:
         with self.store.lock():
             self.log.create()
 
-    def close(self) -> None:
-        for each in self._family.values():
-            vars(each).pop("scanner", None)
-            if store := vars(each).pop("store", None):
-                store.close()
+    def close_store(self) -> None:
+        """Close the store until its next use. Only the pool calls this, since others may share the connection."""
+        vars(self).pop("scanner", None)
+        if store := vars(self).pop("store", None):
+            store.close()
 
     def path(self, path: str | os.PathLike[str]) -> str:
         return paths.inside(self.root, path)

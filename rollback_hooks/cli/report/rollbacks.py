@@ -14,7 +14,7 @@ from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.report.privacy import Privacy
 from rollback_hooks.cli.report.timeline import Step, prompt_of, step_of
 from rollback_hooks.history.changes.work import work_around
-from rollback_hooks.history.changes.work_across_roots import RootCalls, open_roots
+from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.git.changes import GitChange, describe_git_change
 from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.workspace.scan.changes import notes_of, outside_folders, work_changes
@@ -66,7 +66,7 @@ def _did_something(restore: RestoreRow) -> bool:
 
 def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, restore: RestoreRow) -> Rollback:
     here, details = history_reader.here, restore.details
-    others = open_roots(here, [root for root in map(Root.from_json, details.together) if root != here.address])
+    others = here.pool.with_stores([root for root in map(Root.from_json, details.together) if root != here.address])
     parts = [(other, row) for other in others if (row := other.store.restores.with_op_id(restore.op_id))]
     blamed = [
         RootCalls(root, work_around(root.store, "call", call)) for root, call in _blamed_calls(here, restore, parts)

@@ -27,7 +27,7 @@ def nested_edits(workspace: Workspace, notes: Notes, since: int) -> list[NestedE
     """Return the nested edits of the calls that ended after the time `since`. `notes` are the outer workspace's."""
     found: list[NestedEdit] = []
     for top in (top for top in notes.excludes if top and locations.has_history(workspace.root / top)):
-        inner = workspace.other(Root.at(workspace.root / top))
+        inner = workspace.pool.get(Root.at(workspace.root / top))
         calls = [call for call in inner.store.calls.with_changes() if (call.ended or 0) > since]
         for call in calls_not_undone(inner.store, calls):
             is_at_home = not SessionIndex(call.session).has_only_reached_into(inner.address)

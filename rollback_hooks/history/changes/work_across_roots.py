@@ -11,7 +11,6 @@ from rollback_hooks.base.system.locations import Root
 from rollback_hooks.history.changes.work import SHORTEST_START, Work, calls_not_undone, find_work, work_named
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.missed_events import record_missed_events
-from rollback_hooks.workspace.store import owner_of
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
@@ -33,13 +32,9 @@ def with_enclosing(workspace: Workspace) -> list[Workspace]:
     outer = [] if workspace.is_loose else locations.enclosing_workspaces(workspace.root)
     return [
         candidate
-        for candidate in (workspace, *(workspace.other(Root.at(path)) for path in outer))
+        for candidate in (workspace, *(workspace.pool.get(Root.at(path)) for path in outer))
         if candidate.has_store
     ]
-
-
-def open_roots(workspace: Workspace, roots: list[Root]) -> list[Workspace]:
-    return [workspace.other(root) for root in dict.fromkeys(roots) if owner_of(root.store)]
 
 
 def roots_visited_from(here: Workspace, callers: Collection[SessionKey] = ()) -> dict[Workspace, set[SessionKey]]:
@@ -48,7 +43,7 @@ def roots_visited_from(here: Workspace, callers: Collection[SessionKey] = ()) ->
     for session in here.store.calls.sessions() if here.has_store else ():
         index = SessionIndex(session)
         if session in callers or not index.has_only_reached_into(here.address):
-            for other in open_roots(here, [root for root in index.roots() if root != here.address]):
+            for other in here.pool.with_stores([root for root in index.roots() if root != here.address]):
                 touched.setdefault(other, set()).add(session)
     return touched
 
@@ -69,7 +64,7 @@ def calls_in_all_roots(workspace: Workspace, found: RootCalls) -> list[RootCalls
     roots += (root for call in work.calls for root in call.other_roots)
     per_root = [
         RootCalls(opened, work_named(opened.store, unit, work.session, work.id))
-        for opened in open_roots(workspace, roots)
+        for opened in workspace.pool.with_stores(roots)
     ]
     if unit == "call":
         # Some hosts number their calls anew in each turn.
@@ -87,7 +82,7 @@ def find_root_calls(workspace: Workspace, unit: Unit, name: str) -> RootCalls:
         with suppress(NotFoundError):
             return RootCalls(root, find_work(root.store, unit, name))
     sessions = workspace.store.calls.sessions() if workspace.has_store else []
-    for root in open_roots(workspace, [root for session in sessions for root in SessionIndex(session).roots()]):
+    for root in workspace.pool.with_stores([root for session in sessions for root in SessionIndex(session).roots()]):
         with suppress(NotFoundError):
             if (work := find_work(root.store, unit, name)).session in sessions:
                 return RootCalls(root, work)

@@ -109,7 +109,7 @@ class Worker:
                 self._attempt(lambda: self._workspace.store.database.catch_up_if_far_behind())
         self._attempt(self.watcher.stop)
         self._attempt(self._workspace.save_cache)
-        self._workspace.close()
+        self._workspace.pool.close()
 
     def _open_the_store(self) -> None:
         self._workspace.store.database.put_off_upkeep()

@@ -1,7 +1,7 @@
 """An agent's config goes back with the checkpoint that has saved it."""
 
 from rollback_hooks.base.system.files import read_if_present
-from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.goals import to_checkpoint
@@ -15,7 +15,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def _saved(workspace: Workspace, checkpoint_id: str | None) -> tuple[Workspace, CheckpointRow | None]:
-    loose = workspace.other(Root.at(LOOSE))
+    loose = workspace.pool.loose()
     return loose, loose.store.checkpoints.with_id(checkpoint_id) if loose.has_store else None
 
 

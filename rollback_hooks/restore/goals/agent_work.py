@@ -256,7 +256,9 @@ class WorkGoal:
         for call in (call for call in calls if call.after is not None):
             for root in call.other_roots:
                 has_store = owner_of(root.store) is not None
-                twins = self._workspace.other(root).store.calls.with_id(call.session, call.call_id) if has_store else []
+                twins = (
+                    self._workspace.pool.get(root).store.calls.with_id(call.session, call.call_id) if has_store else []
+                )
                 if not any((twin.before and twin.after) or twin.has_a_gap for twin in twins):
                     where = "outside any project" if root.path == LOOSE else "there"
                     found[root] = Skipped(str(root.path), "not-saved", f"no checkpoint has what a call did {where}")

@@ -61,7 +61,7 @@ def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
     first, last = max(found, key=lambda pair: pair[1].at)
     parts, pruned = [], []
     for root in [*map(Root.from_json, last.details.together)] or [first.address]:
-        workspace = here.other(root)
+        workspace = here.pool.get(root)
         row = workspace.store.restores.with_op_id(last.op_id) if owner_of(root.store) else None
         if row is None:
             pruned.append(Skipped(str(root.path), "pruned", "the state before that restore has been pruned"))

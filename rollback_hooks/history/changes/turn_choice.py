@@ -74,7 +74,7 @@ class Chooser:
             yield _calls_of(root, sessions)
 
     def _may_have_done_anything(self, root: Workspace, call: CallRow) -> bool:
-        if self._has_a_visible_effect(root, call):
+        if self._has_a_visible_effect(root, call) or self._only_its_agent_took_it_back(root, call):
             return True
         if not self._has_unseen_effects_left(root, call):
             return False
@@ -104,15 +104,28 @@ class Chooser:
         return may_have_unseen_effects(root.store, call) and not self._is_undone(root, call)
 
     def _is_undone(self, root: Workspace, call: CallRow) -> bool:
-        """Return whether the call, or its whole turn or session, has been taken back.
+        """Return whether the call, or its whole turn or session, has been taken back."""
+        return is_undone(call, self._undone_in(root)) or bool(self._restores_covering(root, call))
+
+    def _only_its_agent_took_it_back(self, root: Workspace, call: CallRow) -> bool:
+        """Return whether the agent undid this call before its next prompt. A person who asks still means that turn."""
+        restore = self._undone_in(root).get(call.seq)
+        if restore is None or self._unit == "call" or self._asking:
+            return False
+        later_turns = [turn for turn in root.store.turns.started_after(call.started) if turn.session == call.session]
+        return all(
+            restore.details.asked_by == list(call.session) and all(restore.at < turn.started for turn in later_turns)
+            for restore in (restore, *self._restores_covering(root, call))
+        )
+
+    def _restores_covering(self, root: Workspace, call: CallRow) -> list[RestoreRow]:
+        """Return the restores that took back the call's whole turn or session.
 
         A restore lists only the calls whose changes it took back, and only in the roots where they changed something.
         """
-        if is_undone(call, self._undone_in(root)):
-            return True
         per_root = calls_in_all_roots(self._here, RootCalls(root, work_around(root.store, "turn", call)))
         restores = (restore for root_calls in per_root for restore in self._undone_in(root_calls.workspace).values())
-        return any(_restore_covers(restore, call) for restore in restores)
+        return [restore for restore in restores if _restore_covers(restore, call)]
 
     def _undone_in(self, root: Workspace) -> dict[int, RestoreRow]:
         if root not in self._undone:
@@ -120,10 +133,12 @@ class Chooser:
         return self._undone[root]
 
     def notes_on_unseen_effects(self, chosen: list[RootCalls]) -> list[str]:
-        """Return sentences about what this work ran, without the calls that have been taken back."""
+        """Return sentences about what this work ran, without the calls that a person has taken back."""
         calls = [(root, call) for root, work in chosen for call in work.calls]
         calls.sort(key=lambda pair: pair[1].started)
-        return describe_unseen_effects(
+        taken_back = dict.fromkeys(call.title for root, call in calls if self._only_its_agent_took_it_back(root, call))
+        notes = [f"The agent itself has already taken back {summarize_names(list(taken_back))}."] if taken_back else []
+        return notes + describe_unseen_effects(
             (root.store, call) for root, call in calls if self._has_unseen_effects_left(root, call)
         )
 
@@ -142,10 +157,11 @@ class Chooser:
             and (not self._callers or turn.session in self._callers)
             and not any(call.seq in undone for call in store.calls.of_turn(turn.session, turn.turn_id))
         ]
-        if not later:
+        prompts = [store.turns.prompt(turn.session, turn.turn_id) or "" for turn in later]
+        names = [f'"{shorten(prompt, 30)}"' for prompt in prompts if prompt.split()[:1] != ["/undo"]]
+        if not names:
             return []
-        prompts = [f'"{shorten(store.turns.prompt(turn.session, turn.turn_id) or "", 30)}"' for turn in later]
-        return [f"Passed over {plural(len(later), 'later turn')} with nothing to undo: {summarize_names(prompts, 3)}."]
+        return [f"Passed over {plural(len(names), 'later turn')} with nothing to undo: {summarize_names(names, 3)}."]
 
 
 def _restore_covers(restore: RestoreRow, call: CallRow) -> bool:

@@ -293,12 +293,49 @@ def test_a_part_goes_back_and_the_rest_is_still_the_last_turn(repo, agent):
     assert "did not change" in repo.run("undo", "--turn", "--only", "misspelt", "--yes", code=1).stderr
 
 
+@pytest.mark.parametrize("unit", ["call", "turn"])
+def test_a_turn_that_its_agent_has_taken_back_is_not_passed_over_for_a_person(repo, agent, unit):
+    agent.bash("rm app.py")
+    agent.bash(shlex.join(["rollback-hooks", "undo", f"--{unit}", "--yes", *FLAGS]))
+    agent.stop()
+    with pytest.raises(RefusedError, match=r"already taken back Bash\(rm app.py\).* \"write the feature\""):
+        repo.store.undo_turn()
+    assert [(repo / name).exists() for name in ("app.py", "feature.py")] == [True, True]
+
+
+def test_a_turn_that_the_agent_took_back_when_asked_is_passed_over(repo, agent):
+    agent.bash("rm app.py")
+    agent.prompt("undo that")
+    agent.bash(shlex.join(["rollback-hooks", "undo", "--turn", "--yes", *FLAGS]))
+    agent.prompt("/undo")
+    result = repo.store.undo_turn()
+    assert (result.changed, result.warnings) == (["feature.py"], [])
+
+
+def test_a_call_that_never_reported_its_end_is_not_said_to_have_run(repo, agent):
+    agent.begin("Bash", {"command": "make drop-tables"})
+    agent.stop()
+    with pytest.raises(RefusedError, match=r"It may have run Bash\(make drop-tables\)"):
+        repo.store.undo_turn()
+
+
+def test_a_refusal_ends_with_the_command_for_the_turn_that_was_meant(repo, agent):
+    agent.bash("git add -A && git commit -qm feature")
+    refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
+    assert refusal.index("It ran") < refusal.index('"write the feature"') < refusal.index("Git is left alone")
+    assert repo.run("undo", "--turn", "--dry-run").stdout.startswith('Nothing of the turn "tidy up"')
+    repo.follow(refusal)
+    assert repo.sh("git log -1 --format=%s; cat feature.py") == "ignore\ngood"
+
+
 def test_a_count_is_not_taken_for_the_start_of_an_id(repo):
     agent = Agent(repo)
     for agent.turn_id in ("2f6c1a90", "a1b2c3d4", "b1b2c3d4"):
         agent.send("UserPromptSubmit", prompt=f"write {agent.turn_id}")
         agent.write(agent.turn_id, "")
-    with pytest.raises(UsageError, match=r"undo --turn` 2 times.* run: .* undo --turn a1b2c3d4$"):
+    with pytest.raises(
+        UsageError, match=r'--turn b1b2c3d4` for the turn "write b1.*; `.* --turn a1b2c3d4` for the turn'
+    ):
         repo.store.undo_turn("2")
     with pytest.raises(UsageError, match=r"the last turn, run: .* undo --turn$"):
         repo.store.undo_turn("1")

@@ -9,6 +9,8 @@ from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.workspace import Workspace
 
+_BEFORE_A_COMMAND = " run: "
+
 
 def our_command(workspace: Workspace) -> list[str]:
     """The start of a command for this workspace, when typed in the folder that we run in."""
@@ -47,3 +49,18 @@ def _is_current_folder(root: Path) -> bool:
         return root.samefile(".")
     except OSError:
         return False
+
+
+def ends_with_a_command(sentence: str) -> bool:
+    return _BEFORE_A_COMMAND in sentence
+
+
+def join_with_commands_last(sentences: list[str]) -> str:
+    """Return one message that ends with the last command among the sentences, where it is easiest to copy."""
+    *earlier, last = sorted(sentences, key=ends_with_a_command)
+    return " ".join([*map(_with_its_command_quoted, earlier), last])
+
+
+def _with_its_command_quoted(sentence: str) -> str:
+    words, has_one, command = sentence.rpartition(_BEFORE_A_COMMAND)
+    return f"{words} run `{command}`." if has_one else sentence

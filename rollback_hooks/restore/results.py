@@ -127,11 +127,10 @@ class NothingComesBack(RefusedError):
 
     code = "nothing-comes-back"
 
-    def __init__(self, message: str, lost: list[Skipped], *, advises_git_option: bool = False) -> None:
-        super().__init__(message)
+    def __init__(self, reasons: list[str], lost: list[Skipped]) -> None:
+        super().__init__(" ".join(reasons))
+        self.reasons = reasons
         self.lost = lost
-        self.advises_git_option = advises_git_option
-        """Whether the message gives the command that takes back the work's changes in git."""
 
 
 def combine(

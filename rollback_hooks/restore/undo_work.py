@@ -17,7 +17,7 @@ from rollback_hooks.history.changes.work_across_roots import (
     find_root_calls,
     record_missed_events_around,
 )
-from rollback_hooks.restore.advice import our_command
+from rollback_hooks.restore.advice import join_with_commands_last, our_command
 from rollback_hooks.restore.goals.agent_work import idle_goal
 from rollback_hooks.restore.goals.parts import parts_of_work
 from rollback_hooks.restore.records import WORK_KINDS, Goal, GoalFinder, RestoreOptions
@@ -26,6 +26,8 @@ from rollback_hooks.restore.run import restore
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.workspace import Workspace
+
+_MOST_STEPS_LISTED = 5
 
 
 def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options: RestoreOptions) -> RestoreResult:
@@ -51,15 +53,9 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         result = restore(here, f"before a {unit}", parts, options)
     except NothingComesBack as refusal:
         earlier = chooser.last_with_changes(before=found.work)
-        message = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
-        if earlier is None:
-            message += f" {refusal}"
-        elif refusal.advises_git_option:
-            # A command that ends the message is the easiest to copy.
-            message += f" (`{_command_for(here, earlier)}` takes back {_title(earlier)}, before it.) {refusal}"
-        else:
-            message += f" {refusal} {_way_to_earlier_work(here, earlier, options)}"
-        refusal.args = (message,)
+        opening = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
+        way_on = [_way_to_earlier_work(here, earlier, options)] if earlier else []
+        refusal.args = (join_with_commands_last([opening, *way_on, *refusal.reasons]),)
         raise
     except RefusedError as refusal:
         if options.session:
@@ -83,13 +79,13 @@ def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> Roo
     message = f"--{unit} takes an id, not a count."
     if count == 1:
         raise UsageError(f"{message} To take back the last {unit}, run: {last}")
-    message += f" To take back the last {count} {unit}s, run `{last}` {count} times."
-    found = chooser.last()
-    for _ in range(count - 1):
-        found = found and chooser.last(before=found.work)
-    if found:
-        message += f" To take back only the oldest of them, {_title(found)}, run: {_command_for(here, found)}"
-    raise UsageError(message)
+    steps, found = list[str](), chooser.last()
+    while found and len(steps) < min(count, _MOST_STEPS_LISTED):
+        steps.append(f"`{_command_for(here, found)}` for {_title(found)}")
+        found = chooser.last(before=found.work)
+    if steps:
+        message += f" Take them back one by one, newest first: {'; '.join(steps)}."
+    raise UsageError(f"{message} `rollback-hooks turns` lists them all.")
 
 
 def _way_to_earlier_work(here: Workspace, earlier: RootCalls, options: RestoreOptions) -> str:

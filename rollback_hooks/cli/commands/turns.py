@@ -26,6 +26,7 @@ from rollback_hooks.workspace.store.calls import Unit
 group = Group(FIRST_AID)
 
 _SCREENFUL = 10
+_NO_KNOWN_CHANGE = "No saved file is known to have been changed by it."
 
 
 @group.command("turns", example="turns --session 3f2a")
@@ -100,15 +101,17 @@ def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: boo
 
     if sys.stdout.isatty() and not shell.json:
         paint = paint_for(sys.stdout)
-        overview = paragraphs(heading(paint), format_differences(changes, paint))
+        overview = paragraphs(heading(paint), format_differences(changes, paint) if changes else _NO_KNOWN_CHANGE)
         print_patch(shell, "".join(file.patch() for file in summary.files), overview)
         return
     shell.tell(heading)
     if wants_a_patch:
         pieces = [(file.change, file.patch() if shell.json else file.patch_for_git()) for file in summary.files]
         _show_patches(shell, pieces)
-    else:
+    elif changes:
         _show_summary(shell, changes)
+    else:
+        shell.show(changes, lambda _: _NO_KNOWN_CHANGE)
 
 
 def _show_patches(shell: Shell, pieces: list[tuple[Change, str]]) -> None:

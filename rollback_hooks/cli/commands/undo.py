@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks.base.errors import ConflictError, RollbackError, UsageError, describe
+from rollback_hooks.base.errors import ConfigError, ConflictError, RollbackError, UsageError, describe
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import answers
 from rollback_hooks.cli.commands.answers import NoFault, Principle, Prompted, Reason, What, Why
@@ -111,7 +111,8 @@ def undo_from_chat(context: typer.Context, agent: str) -> None:
         result = shell.any_store.undo_from_chat(agent)
     except (RollbackError, OSError) as error:
         conflicts = format_conflicts(error.conflicts) if isinstance(error, ConflictError) else ""
-        print(paragraphs(conflicts, printable(describe(error))))
+        nothing = "Nothing was undone." if isinstance(error, ConfigError) else ""
+        print(paragraphs(nothing, conflicts, printable(describe(error))))
     else:
         print(format_revert_result(result))
 

@@ -40,7 +40,9 @@ def describe_unseen_effects(calls: Iterable[tuple[StoreTables, CallRow]]) -> lis
             ran.append(call)
     # A call that owns some paths has named all that it changes here, as an edit does.
     caveat = "" if all(call.owns for call in ran) else ", which may have changed what no checkpoint holds"
-    sentences = [f"It ran {_summarize_unique([call.title for call in ran])}{caveat}."] if ran else []
+    # No host reports a call that the person has declined, so it looks like one that was cut off.
+    verb = "may have run" if all(call.status == "abandoned" for call in ran) else "ran"
+    sentences = [f"It {verb} {_summarize_unique([call.title for call in ran])}{caveat}."] if ran else []
     if looked:
         sentences.append(
             f"While it ran {_summarize_unique(looked)}, which seems only to look, {_summarize_unique(changed)} changed."

@@ -41,7 +41,7 @@ def threats_without_a_checkpoint(root_event: RootEvent) -> list[str]:
     precious = [path for path in paths if os.path.lexists(path) and not can_be_rebuilt(path)]
     is_here = root_event.is_own and root_event.root.path != LOOSE
     return [
-        f"{(is_here and root_event.relative(path)) or abbreviate_home(path)} (it could not be saved)"
+        f"{(is_here and root_event.relative(path)) or abbreviate_home(path)} (its checkpoint was late or failed)"
         for path in precious
     ]
 

@@ -64,7 +64,7 @@ def leave_warnings_to_the_model(told: Outcome, event: Event, index: SessionIndex
 def settle_questions(outcome: Outcome, threats: list[str], event: Event, index: SessionIndex, config: Config) -> None:
     """Turn what the call would destroy into a question, and each question into what this host can do with it."""
     if threats:
-        said = f"This call would destroy what no checkpoint can bring back: {summarize_names(threats, 3)}."
+        said = f"This call would destroy what has not been saved: {summarize_names(threats, 3)}."
         asks = config.on_unprotected == "ask" and event.chosen_by_model
         (outcome.questions if asks else outcome.warnings).append(said)
     if event.kind != "before_tool":

@@ -24,7 +24,7 @@ allowed-tools: {allowed}
 disable-model-invocation: true
 ---
 
-The user typed /undo, and rollback-hooks has already acted on it. It says:
+The user typed /undo, and rollback-hooks has already run. It says:
 
 !`{command}`
 

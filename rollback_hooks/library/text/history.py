@@ -104,4 +104,5 @@ def format_regression(entry: Regression, paint: Paint = plain) -> str:
     head = f"{entry.number}. {'🔴' if entry.prompted else '🟢'} {paint(printable(entry.what), 'bold')}"
     if entry.pending:
         return f"{head} (pending)"
-    return head + printable(f' → {entry.why} → {entry.outcome} Tests "{entry.principle}".')
+    tested = f' Tests "{entry.principle}".' if entry.principle else ""
+    return head + printable("".join(f" → {part}" for part in (entry.why, entry.outcome) if part) + tested)

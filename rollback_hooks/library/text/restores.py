@@ -35,6 +35,8 @@ def _subject(plan: RestorePlan | RestoreResult) -> str:
 
 
 def _nothing(plan: RestorePlan | RestoreResult) -> str:
+    if plan.subject and (isinstance(plan, RestorePlan) or plan.dry_run):
+        return f"Nothing of {_subject(plan)} would go back."
     if plan.subject or not plan.target:
         return f"There is nothing to undo{f' in {_subject(plan)}' if plan.subject else ''}."
     return f"Nothing to change: the files are as in {plan.target}."

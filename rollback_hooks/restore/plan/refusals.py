@@ -6,30 +6,36 @@ from rollback_hooks.base.errors import ConflictError, RefusedError, UsageError
 from rollback_hooks.base.strings import plural, printable, storable, summarize_names
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.restore.advice import ends_with_a_command
 from rollback_hooks.restore.records import Plan, Plans, RestoreOptions, asking_session
 from rollback_hooks.restore.results import LONGEST_ANSWER, NothingComesBack, RestorePlan, name_work
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN, refuse_placeholders
+from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.workspace import Workspace
 
-_REASONS_THAT_REFUSE = ("pruned", "conflict", "moved", "not-saved")
+_MOST_NAMED = 3
 
 
 def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
     if not plans[0][1].goal.undoes_agent_work or not whole.is_empty or whole.conflicts:
         return
-    missed = [*whole.lost, *(each for each in whole.skipped if each.reason in _REASONS_THAT_REFUSE)]
-    reasons = (
-        [f"{summarize_names([f'{abbreviate_home(each.path)}: {each.detail}' for each in missed], 3)}."]
-        if missed
-        else []
-    )
+    # An obstacle names the paths whose author is not known.
+    missed = [*whole.lost, *(skipped for skipped in whole.skipped if skipped.reason != "unknown-author")]
+    reasons = [_as_sentence(skipped) for skipped in missed[:_MOST_NAMED]]
+    if more := len(missed[_MOST_NAMED:]):
+        reasons.append(f"--dry-run lists {plural(more, 'more path')}.")
     reasons += [obstacle for _, plan in plans for obstacle in plan.goal.work.obstacles]
     if unseen := plans[0][1].goal.work.unseen_effects:
         remarks = [warning for _, plan in plans for warning in plan.warnings if warning not in reasons]
         reasons = [*unseen, *dict.fromkeys(remarks), *reasons]
     if reasons:
-        advises_git_option = any(plan.goal.work.left_in_git for _, plan in plans)
-        raise NothingComesBack(" ".join(reasons), whole.lost, advises_git_option=advises_git_option)
+        raise NothingComesBack(reasons, whole.lost)
+
+
+def _as_sentence(skipped: Skipped) -> str:
+    if skipped.path == ".":
+        return f"{skipped.detail[0].upper()}{skipped.detail[1:]}."
+    return f"{abbreviate_home(skipped.path)}: {skipped.detail}{'' if ends_with_a_command(skipped.detail) else '.'}"
 
 
 def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options: RestoreOptions) -> None:

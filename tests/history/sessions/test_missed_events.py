@@ -52,10 +52,11 @@ def test_a_missed_turn_is_the_last_turn(repo, agent):
     with agent.outage():
         agent.prompt("tidy up")
         call = agent.begin("Bash", {"command": "rm app.py no-such-file"})
-        assert "bring back: app.py (it could not be saved)." in question(agent.said)
+        assert "not been saved: app.py (its checkpoint was late or failed)." in question(agent.said)
         (repo / "app.py").unlink()
         agent.send("PostToolUse", **call)
         agent.stop()
+    assert repo.run("diff").stdout == "No saved file is known to have been changed by it.\n"
     turn = repo.store.list_turns()[0]
     assert (turn.prompt, turn.calls, turn.notes[0]) == ("tidy up", 1, "A call got no checkpoint.")
     with pytest.raises(RefusedError, match=r'"tidy up".*It ran Bash\(rm app.py.*without a checkpoint') as refusal:

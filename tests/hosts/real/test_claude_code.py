@@ -181,7 +181,7 @@ def test_a_call_that_cannot_be_taken_back_waits_for_a_person(stage, app, home, m
         "Bash",
     )
     assert [(home / name).exists() for name in ("notes/a.txt", "code/app/app.py")] == [True, False]
-    assert "no checkpoint can bring back: ~/notes" in stage.heard
+    assert "has not been saved: ~/notes" in stage.heard
 
 
 def test_a_turn_is_undone_beside_a_dev_server(stage, repo, service):

@@ -15,8 +15,8 @@ from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.threats import threats_in_root
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.hooks.builtin.alarm import report_losses
-from rollback_hooks.hooks.pipeline.hook_files import files_to_keep, wired_files
-from rollback_hooks.hooks.pipeline.own_hooks import mend_own_hooks, warn_before_a_call
+from rollback_hooks.hooks.builtin.hook_files import files_to_keep, wired_files
+from rollback_hooks.hooks.builtin.hook_repair import mend_own_hooks, warn_before_a_call
 from rollback_hooks.hooks.pipeline.replying import reaches_the_model
 from rollback_hooks.hosts.settings.hook_repair import HookFile
 from rollback_hooks.library.internal import InternalStore

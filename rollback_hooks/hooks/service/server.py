@@ -21,8 +21,8 @@ from rollback_hooks.base.system.locations import LOOSE, Root, real
 from rollback_hooks.history.recording import LATE
 from rollback_hooks.history.sessions.running_calls import seems_to_run
 from rollback_hooks.history.sessions.tracking import KILLED
+from rollback_hooks.hooks.builtin.hook_files import files_at_risk_from
 from rollback_hooks.hooks.pipeline.handling import Pipeline, Request, runs_verify_command
-from rollback_hooks.hooks.pipeline.hook_files import files_at_risk_from
 from rollback_hooks.hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.hooks.service import address
 from rollback_hooks.hooks.service.agent_exit_monitor import AgentExitMonitor

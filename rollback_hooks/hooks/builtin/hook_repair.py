@@ -14,7 +14,7 @@ from rollback_hooks.base.system.files import CLOCK_TICK, write_atomically
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.sessions.commands import command_for_person
 from rollback_hooks.history.sessions.tracking import ends_with_its_turn, find_call, session_of
-from rollback_hooks.hooks.pipeline.hook_files import Seen, files_of, is_replaced_by, may_take_hooks, touches_on
+from rollback_hooks.hooks.builtin.hook_files import Seen, files_of, is_replaced_by, may_take_hooks, touches_on
 from rollback_hooks.hosts.hook_table import HookTableHost
 from rollback_hooks.hosts.settings import generated_files
 from rollback_hooks.hosts.settings.hook_repair import HookFile

@@ -300,7 +300,7 @@ class Agent:
 
 
 class ClosingRunner(ThreadRunner):
-    def finish(self, event, outcome):
+    def finish(self, event, outcome, *, has_failed):
         self.close()
 
 

@@ -24,7 +24,14 @@ from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import Cause
 from rollback_hooks.workspace.workspace import Workspace
 
-LATE = "Its checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
+
+class LateError(StoreError):
+    """The event's deadline has passed. The store is sound, only slow or locked."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The checkpoint was not ready within the deadline. What has been saved so far is kept for the next one."
+        )
 
 
 @contextmanager
@@ -35,7 +42,7 @@ def _recording(
         # After a long wait for the lock, the files may have changed since the event. It is kept as a missed event
         # instead.
         if event.expires is not None and time.time() >= event.expires:
-            raise StoreError(LATE)
+            raise LateError
         record_missed_events(workspace)
         workspace.store.database.after_commit(root_event.mark_as_recorded)
         yield
@@ -44,7 +51,7 @@ def _recording(
 def join_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> None:
     """Continue in this root a turn that began in another root, under the same id and prompt."""
     store, session, turn = workspace.store, tracking.session_of(event), root_event.turn
-    if turn is None or turn.root == root_event.root or event.kind != "before_tool":
+    if turn is None or turn.root == root_event.root:
         return
     latest = store.turns.latest(session)
     if latest and latest.started >= turn.started:
@@ -58,8 +65,6 @@ def join_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> None
 
 def follow_session(workspace: Workspace, event: Event, root_event: RootEvent) -> None:
     """Record an event that neither begins nor ends a tool call. Those two are recorded with their checkpoints."""
-    if event.kind not in ("turn_started", "permission_requested", "turn_ended", "session_ended"):
-        return
     store = workspace.store
     with _recording(workspace, event, root_event, store.transaction()):
         if event.kind == "session_ended" or (

@@ -1,6 +1,8 @@
 """The hooks that a plugin can implement. An implementation names only the arguments that it wants."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from rollback_hooks.base.model.events import Decision, Event
 from rollback_hooks.base.model.host import Host
@@ -9,8 +11,9 @@ from rollback_hooks.base.model.records import Checkpoint
 from rollback_hooks.history.plugin_session import Session
 from rollback_hooks.restore.results import RestoreFailure, RestorePlan, RestoreResult
 
-Store = Any
-"""The public `Store`. It calls these hooks, so it lies above this module, which cannot import it."""
+if TYPE_CHECKING:
+    # `Store` calls these hooks, so importing it at run time would be circular.
+    from rollback_hooks.library.store import Store
 
 
 @hookspec

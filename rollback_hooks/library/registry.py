@@ -2,8 +2,8 @@
 
 import importlib.metadata
 import sys
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -27,16 +27,15 @@ class Implementation:
     caller: pluggy.HookCaller
 
     def answers(self, arguments: Mapping[str, object], outcome: Outcome) -> list[object]:
-        """A failure is noted in `outcome`: as our own fault, or as a warning about someone else's plugin."""
+        """Return the plugin's answers. A built-in plugin's error is raised, and another's becomes a warning."""
+        if self.is_built_in:
+            return list(self.caller(**arguments))
         try:
             # Standard output belongs to the host's protocol, or to --json.
-            with nullcontext() if self.is_built_in else redirect_stdout(sys.stderr):
+            with redirect_stdout(sys.stderr):
                 return list(self.caller(**arguments))
         except (Exception, SystemExit) as error:
-            if self.is_built_in:
-                outcome.faults.append(describe(error))
-            else:
-                outcome.warnings.append(f"The plugin {self.plugin} failed in {self.caller.name} ({describe(error)}).")
+            outcome.warnings.append(f"The plugin {self.plugin} failed in {self.caller.name} ({describe(error)}).")
             return []
 
     def decide(self, arguments: Mapping[str, object], outcome: Outcome) -> None:
@@ -44,6 +43,8 @@ class Implementation:
         for answer in self.answers(arguments, outcome):
             if isinstance(answer, Decision):
                 outcome.add(answer)
+            elif self.is_built_in and isinstance(answer, Outcome):
+                outcome.include(answer)
             else:
                 outcome.warnings.append(
                     f"A plugin's {self.caller.name} returned {type(answer).__name__}, not a Decision."
@@ -51,12 +52,13 @@ class Implementation:
 
 
 class Registry:
-    def __init__(self, disabled: Collection[str] = (), built_in: Iterable[ModuleType] = ()) -> None:
-        """`built_in` are our own plugins, other than the hosts."""
+    def __init__(self, disabled: Collection[str] = (), built_in: Sequence[ModuleType] = ()) -> None:
+        """`built_in` are our own plugins, other than the hosts, in the order in which they are called."""
         self._manager = pluggy.PluginManager(PROJECT)
         self._manager.add_hookspecs(hookspecs)
         self._implementations: dict[str, list[Implementation]] = {}
-        self._built_in = {self._manager.register(module) for module in (built_in_hosts, *built_in)}
+        # pluggy calls the plugin that was registered last first.
+        self._built_in = {self._manager.register(module) for module in (*reversed(built_in), built_in_hosts)}
         self.warnings: list[str] = []
         """About the plugins that could not be loaded."""
         for entry_point in importlib.metadata.entry_points(group=PROJECT):
@@ -79,14 +81,14 @@ class Registry:
             self.warnings.append(f"The plugin {name} was not loaded ({describe(error)}). Mend or uninstall it.")
 
     def implementations(self, hook: str) -> list[Implementation]:
-        """In pluggy's order, but ours first, so that the checkpoint is taken before anyone else's code runs."""
+        """Return the implementations in pluggy's order, but ours first: the checkpoint precedes anyone else's code."""
         if hook not in self._implementations:
             everyone, found = self._manager.get_plugins(), []
             in_order = reversed(getattr(self._manager.hook, hook).get_hookimpls())
-            for name, plugin in {each.plugin_name: each.plugin for each in in_order}.items():
+            for name, plugin in {marked.plugin_name: marked.plugin for marked in in_order}.items():
                 caller = self._manager.subset_hook_caller(hook, [other for other in everyone if other is not plugin])
                 found.append(Implementation(name, name in self._built_in, caller))
-            self._implementations[hook] = sorted(found, key=lambda each: not each.is_built_in)
+            self._implementations[hook] = sorted(found, key=lambda implementation: not implementation.is_built_in)
         return self._implementations[hook]
 
     def call(self, hook: str, **arguments: object) -> Outcome:
@@ -105,7 +107,7 @@ class Registry:
                         found.setdefault(host.name, host)
                     else:
                         outcome.warnings.append("A plugin's register_hosts must return a list of Host objects.")
-        self.warnings += outcome.warnings + outcome.faults
+        self.warnings += outcome.warnings
         return found
 
     def host(self, name: str) -> Host:

@@ -261,10 +261,9 @@ class Workspace:
         try:
             yield
         except NoRoomError as error:
-            largest = vars(self)["scanner"].largest_new_file if "scanner" in vars(self) else None
-            if largest is None or largest in str(error):
-                raise
-            raise NoRoomError(f"{error} The largest file that has changed is {largest}.") from error
+            if "scanner" in vars(self):
+                error.largest_new_file = self.scanner.largest_new_file
+            raise
 
     def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
         """Say which loose paths the next scans are about. A workspace is always scanned whole."""
@@ -325,11 +324,13 @@ class Workspace:
     def announce(self, hook: str, session: SessionKey | None = None, **arguments: object) -> Outcome:
         """Call a hook that answers no event. Its context is mailed to `session`, or else to each recent session."""
         outcome = self.plugins.call(hook, **arguments)
-        self.warnings += outcome.warnings + outcome.faults
+        self.warnings += outcome.warnings
         if outcome.context:
-            with suppress(StoreError):
+            try:
                 for recipient in [session] if session else self.store.calls.recent_sessions():
                     self.store.mail.send(recipient, outcome.context)
+            except StoreError as error:
+                self.warnings.append(f"A plugin's message for the agent could not be kept: {error}")
         return outcome
 
 

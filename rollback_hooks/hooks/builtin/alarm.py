@@ -1,10 +1,11 @@
-"""The step of an event that looks for a loss, records it with its call, and says so."""
+"""Look for a loss when a call has ended, record it with that call, and tell the agent and the person."""
 
 import os
 import shlex
 from dataclasses import dataclass
 
 from rollback_hooks.base.model.events import Event, Outcome
+from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.paths import abbreviate_home
@@ -13,36 +14,77 @@ from rollback_hooks.history.git.changes import REMOTES, STASH
 from rollback_hooks.history.lessons.agent_messages import lesson_of_the_same_loss
 from rollback_hooks.history.losses.finding import Finding, find_loss
 from rollback_hooks.history.sessions.commands import command_for_agent, command_for_person
-from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.tracking import KILLED, find_call, session_of
+from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, LostCommit
 from rollback_hooks.workspace.workspace import Workspace
 
 _MOST_NAMES = 3
+_RECENT_CALLS = 10
+
+
+@hookimpl
+def after_tool(event: Event, session: InternalSession) -> Outcome:
+    # With the hook installed twice, the event comes twice.
+    return _report(
+        event, session, [call for call in _call_ended_by(session.workspace.store, event) if call.loss is None]
+    )
+
+
+tool_failed = after_tool
+
+
+@hookimpl
+def turn_ended(event: Event, session: InternalSession) -> Outcome:
+    """Return the alarms for calls that were cut off, and so had no "after" event."""
+    store = session.workspace.store
+    cut_off = [
+        call for call in store.calls.of_session(session_of(event), _RECENT_CALLS) if call.status == "interrupted"
+    ]
+    if event.reason == KILLED:
+        # Nobody is there to hear of it, until the session is taken up again.
+        return _report(event, session, [call for call in cut_off if call.loss is None])
+    fresh = [call for call in cut_off if session.first_time(f"judged {call.seq}")]
+    return _report(event, session, [call for call in fresh if not _was_taken_back(store, call)])
+
+
+turn_started = session_ended = turn_ended
+
+
+def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Outcome:
+    workspace, outcome = session.workspace, Outcome()
+    for call in calls:
+        if finding := find_loss(workspace, call):
+            # It is recorded in any case, since a rollback blames the call by it.
+            with workspace.store.transaction():
+                workspace.store.calls.set_loss(call.seq, finding.to_stored())
+            if workspace.config.alarm and event.reason != KILLED:
+                outcome.include(_tell(workspace, event, call, finding, is_here=session.agent_stands_here))
+    return outcome
 
 
 def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
-    """It goes on from "This call". `is_here`: whether the agent stands in this root."""
+    """Return a phrase such as "deleted a.py". `is_here` says whether the agent stands in this root."""
 
     def shown(name: str) -> str:
         return name if is_here else abbreviate_home(os.path.join(workspace.root, name))
 
     parts = []
-    for fate, counts in finding.files.items():
+    for kind, counts in finding.files.items():
         names = [
             printable(shown(name)) + (f" ({plural(count, 'file')})" if name.endswith("/") else "")
             for name, count in list(counts.items())[:_MOST_NAMES]
         ]
         more = sum(list(counts.values())[_MOST_NAMES:])
-        verb = "discarded the uncommitted changes in" if fate == "discarded" else fate
+        verb = "discarded the uncommitted changes in" if kind == "discarded" else kind
         parts.append(f"{verb} {_joined([*names, *([plural(more, 'more file')] if more else [])])}")
     if finding.repositories:
         parts.append(
             f"deleted the git history in {summarize_names(list(map(shown, finding.repositories)), _MOST_NAMES)}"
         )
-    parts += (_what_became_of(workspace, each) for each in finding.commits[:_MOST_NAMES])
+    parts += (_what_became_of(workspace, lost) for lost in finding.commits[:_MOST_NAMES])
     if more := len(finding.commits[_MOST_NAMES:]):
         parts.append(f"did the like to {plural(more, 'more ref')}")
     said = _joined(parts) + (", which git cannot give back" if finding.files and not finding.commits else "")
@@ -100,49 +142,17 @@ def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_he
     return _Recovery(undo, pushes) if undo or pushes else None
 
 
-_RECENT_CALLS = 10
-
-
-def report_losses(workspace: Workspace, event: Event, root_event: RootEvent) -> Outcome:
-    outcome = Outcome()
-    for call in _calls_just_ended(workspace, event):
-        if finding := find_loss(workspace, call):
-            # It is recorded in any case, since a rollback blames the call by it.
-            with workspace.store.transaction():
-                workspace.store.calls.set_loss(call.seq, finding.to_stored())
-            if workspace.config.alarm and event.reason != KILLED:
-                outcome.include(
-                    _tell(workspace, event, call, finding, is_here=root_event.is_own and not workspace.is_loose)
-                )
-    return outcome
-
-
-def _calls_just_ended(workspace: Workspace, event: Event) -> list[CallRow]:
-    store, session = workspace.store, session_of(event)
-    if event.kind in ("after_tool", "tool_failed"):
-        # With the hook installed twice, the event comes twice.
-        return [call for call in _call_ended_by(store, event) if call.loss is None]
-    if event.kind in ("turn_started", "turn_ended", "session_ended"):
-        cut_off = [each for each in store.calls.of_session(session, _RECENT_CALLS) if each.status == "interrupted"]
-        if event.reason == KILLED:
-            # Nobody is there to hear of it, until the session is taken up again.
-            return [each for each in cut_off if each.loss is None]
-        fresh = [each for each in cut_off if store.notices.first_time(session, f"judged {each.seq}")]
-        return [each for each in fresh if not _was_taken_back(store, each)]
-    return []
-
-
 def _call_ended_by(store: StoreTables, event: Event) -> list[CallRow]:
     if event.call_id is not None:
         return list(filter(None, [find_call(store, event)]))
     recent = store.calls.of_session(session_of(event), _RECENT_CALLS)
-    alike = [each for each in recent if each.fingerprint == event.fingerprint]
+    alike = [call for call in recent if call.fingerprint == event.fingerprint]
     return sorted(alike, key=lambda call: call.ended or 0)[-1:]
 
 
 def _was_taken_back(store: StoreTables, call: CallRow) -> bool:
     later = store.restores.between(call.ended or 0, None)
-    return any(call.seq in each.details.calls and not each.redone for each in later)
+    return any(call.seq in restore.details.calls and not restore.redone for restore in later)
 
 
 def _tell(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool) -> Outcome:

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from rollback_hooks.base.model.effects import Effects, Touch
-from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.host import Site
 from rollback_hooks.base.system import locations
-from rollback_hooks.history.sessions.tracking import find_call
 from rollback_hooks.hosts.settings.hook_repair import HookFile
 from rollback_hooks.hosts.settings.settings_host import SettingsHost
 from rollback_hooks.workspace.store.calls import CallRow
@@ -47,47 +45,45 @@ def files_of(workspace: Workspace, launched_in: str | None) -> list[Seen]:
 
 
 def wired_files(workspace: Workspace, launched_in: str | None) -> list[HookFile]:
-    """Call it before a call is recorded."""
-    files = files_of(workspace, launched_in)
-    for each in files:
-        if (version := each.file.version()) != each.version:
-            each.is_wired = each.file.look_before_a_call()
-            # A put-back that nobody has heard of yet has to be noticed at the end of this call.
-            each.version = None if (note := each.file.note()) and note.is_news else version
-    return [each.file for each in files if each.is_wired]
+    """Return the files that have our hooks now. Call this before a call is recorded."""
+    known = files_of(workspace, launched_in)
+    for seen in known:
+        if (version := seen.file.version()) != seen.version:
+            seen.is_wired = seen.file.look_before_a_call()
+            # A repair that nobody has heard of yet has to be noticed at the end of this call.
+            seen.version = None if (note := seen.file.note()) and note.is_news else version
+    return [seen.file for seen in known if seen.is_wired]
 
 
-def may_take_hooks(call: CallRow, workspace: Workspace, file: HookFile) -> bool:
-    """If the call cannot, whatever becomes of the file meanwhile is a person's doing."""
-    if call.owns is None:
+def may_take_hooks(workspace: Workspace, owned: list[str] | None, file: HookFile) -> bool:
+    """Return whether a call that owns these paths can change the file. If not, a change is a person's doing."""
+    if owned is None:
         return True
     paths = {str(file.path), str(locations.real(file.path))}
-    return any(f"{path}/".startswith(os.path.join(workspace.root, each, "")) for each in call.owns for path in paths)
+    return any(f"{path}/".startswith(os.path.join(workspace.root, name, "")) for name in owned for path in paths)
 
 
 def touches_on(file: HookFile, effects: Effects) -> list[Touch]:
     paths = {str(file.path), str(locations.real(file.path))} if effects.touches else ()
-    return [each for each in effects.touches if any(map(each.may_reach, paths))]
+    return [touch for touch in effects.touches if any(map(touch.may_reach, paths))]
 
 
 def is_replaced_by(file: HookFile, effects: Effects) -> bool:
-    """Whether the call moves it away, or removes it and then puts something in its place. We would be in its way."""
-    hows = [each.how for each in touches_on(file, effects) if each.among == "all"]
+    """Return whether the call moves the file, or removes and then replaces it. A repair would get in its way."""
+    hows = [touch.how for touch in touches_on(file, effects) if touch.among == "all"]
     return "move" in hows or ("remove" in hows and hows[-1] != "remove")
 
 
-def _to_keep(workspace: Workspace, call: CallRow, files: Iterable[HookFile], effects: Effects) -> dict[HookFile, bool]:
-    at_risk = (file for file in files if may_take_hooks(call, workspace, file))
+def files_at_risk(
+    workspace: Workspace, owned: list[str] | None, files: Iterable[HookFile], effects: Effects
+) -> dict[HookFile, bool]:
+    """Return the files that a call could take our hooks from, each with whether the call visibly reaches it."""
+    at_risk = (file for file in files if may_take_hooks(workspace, owned, file))
     return {file: bool(touches_on(file, effects)) for file in at_risk if not is_replaced_by(file, effects)}
 
 
-def files_to_keep(workspace: Workspace, event: Event, wired: list[HookFile], effects: Effects) -> dict[HookFile, bool]:
-    """Those that the call which has just begun could take our hooks from, and whether it visibly reaches each."""
-    call = find_call(workspace.store, event) if wired else None
-    return _to_keep(workspace, call, wired, effects) if call else {}
-
-
 def files_at_risk_from(workspace: Workspace, call: CallRow) -> dict[HookFile, bool]:
-    """The same, for a call whose beginning another process has handled."""
-    effects = Effects(touches=[replace(each, path=str(workspace.root / each.path[1:])) for each in call.touches])
-    return _to_keep(workspace, call, (each.file for each in files_of(workspace, None) if each.file.note()), effects)
+    """Return `files_at_risk` for a call whose beginning another process has handled."""
+    effects = Effects(touches=[replace(touch, path=str(workspace.root / touch.path[1:])) for touch in call.touches])
+    wired = (seen.file for seen in files_of(workspace, None) if seen.file.note())
+    return files_at_risk(workspace, call.owns, wired, effects)

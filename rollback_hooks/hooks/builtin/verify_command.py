@@ -6,8 +6,14 @@ import subprocess
 import tempfile
 from contextlib import suppress
 
-from rollback_hooks import Decision, Event, Explanation, RollbackError, Session, Store, hookimpl
+from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.model.config import Config
+from rollback_hooks.base.model.events import Decision, Event
+from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.strings import printable, shorten
+from rollback_hooks.hooks.builtin.session import InternalSession
+from rollback_hooks.library.store import Store
+from rollback_hooks.restore.results import Explanation
 
 _MOST_OUTPUT = 3000
 _MOST_HOLDS = 3
@@ -16,10 +22,14 @@ _UNEXPLAINED = "not yet explained"
 """An entry of the regression log with this cause is pending."""
 
 
+def runs_verify_command(event: Event, settings: Config) -> bool:
+    return event.kind == "turn_ended" and bool(settings.verify.command)
+
+
 @hookimpl
-def turn_ended(event: Event, session: Session, store: Store) -> Decision | None:
+def turn_ended(event: Event, session: InternalSession, store: Store) -> Decision | None:
     command = store.get_setting("verify.command")
-    if not command or event.reason:
+    if not command or event.reason or not session.agent_stands_here:
         return None
     calls = session.calls_with_edits()
     # A turn that was sent back to work ends again. Without new work, the answer would be the same.
@@ -27,7 +37,7 @@ def turn_ended(event: Event, session: Session, store: Store) -> Decision | None:
         return None
     saved = session.create_checkpoint()
     code, output = _run(command, store)
-    if code == 0 and saved:
+    if code == 0:
         store.mark_checkpoint_good(saved.id)
         return None
     name = f"`{shorten(command, 200)}`"
@@ -52,7 +62,7 @@ def turn_ended(event: Event, session: Session, store: Store) -> Decision | None:
     return Decision(context=for_the_agent, warning=for_the_agent)
 
 
-def _roll_back(command: str, session: Session, store: Store) -> str:
+def _roll_back(command: str, session: InternalSession, store: Store) -> str:
     explanation = Explanation(f"{shorten(command, 200)} failed after a turn", _UNEXPLAINED, _UNEXPLAINED)
     try:
         store.undo_turn(session.turn, explanation=explanation)
@@ -62,7 +72,7 @@ def _roll_back(command: str, session: Session, store: Store) -> str:
 
 
 def _run(command: str, store: Store) -> tuple[int | None, str]:
-    """The exit code, or None after the timeout, and the end of the output."""
+    """Return the exit code, or None after the timeout, and the end of the output."""
     code = None
     # The output goes to a file, because a server that the command leaves behind would keep a pipe open.
     with tempfile.TemporaryFile() as output:

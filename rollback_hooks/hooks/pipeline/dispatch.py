@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import ChainMap
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -14,12 +15,11 @@ from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.system.agent_process import name_of_process
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home
-from rollback_hooks.history.recording import LATE
+from rollback_hooks.history.recording import LateError
 from rollback_hooks.history.sessions.event_roots import EventRoots
 from rollback_hooks.history.sessions.missed_events import keep_missed_event
 from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.threats import threats_without_a_checkpoint
-from rollback_hooks.hooks.builtin import checkpoints
 from rollback_hooks.hooks.pipeline.replying import settle_questions
 from rollback_hooks.hooks.pipeline.runners import Runner, start_thread
 from rollback_hooks.hooks.pipeline.steps import EventSteps
@@ -40,9 +40,11 @@ class Dispatcher:
         self._threats: list[str] = []
         self._arrived = time.time_ns()
         self._missed: list[RootEvent] = []
-        """The visits that their roots' stores have not recorded."""
+        """The event in each root whose store has not recorded it."""
+        self.has_failed = False
+        """Whether anything worse than lateness has gone wrong."""
 
-    def make(self, own: InternalStore, user_config: Config) -> Outcome:
+    def dispatch(self, own: InternalStore, user_config: Config) -> Outcome:
         event, event_roots, outcome, runner = self._event, self._event_roots, self._outcome, self._runner
         if event.kind == "before_tool":
             self._find_reach()
@@ -52,17 +54,23 @@ class Dispatcher:
             if not self._wait(work, self._deadline):
                 self._go_on_without(steps)
             self._gather(steps)
-        outcome.faults += map(describe, event_roots.faults)
+        for error in event_roots.faults:
+            self._note_error(error)
         outcome.warnings += event_roots.warnings()
         threats = list(dict.fromkeys(event_roots.reach.threats + self._threats))
         settle_questions(outcome, threats, event, event_roots.index, user_config)
         self._keep_missed_events(is_denied=bool(outcome.denials) or own.core.config.on_error == "block")
         if outcome.denials and event.kind == "before_tool":
-            for steps in (each for each in all_steps if not each.is_late):
-                self._wait(runner.start(steps.root_event.root, steps.note_denial), self._deadline)
+            for steps in all_steps:
+                if not steps.is_late:
+                    self._wait(runner.start(steps.root_event.root, steps.note_denial), self._deadline)
         else:
-            runner.keep_hooks(event, {file: seen for steps in all_steps for file, seen in steps.hook_files.items()})
+            runner.keep_hooks(event, dict(ChainMap(*(steps.session.hook_files for steps in reversed(all_steps)))))
         return outcome
+
+    def _note_error(self, error: BaseException, prefix: str = "") -> None:
+        self._outcome.faults.append(prefix + describe(error))
+        self.has_failed |= not isinstance(error, LateError)
 
     def _agent_process(self) -> str | None:
         if self._event.kind != "before_tool":
@@ -78,10 +86,10 @@ class Dispatcher:
                     self._event, root_event, self._arrived, is_denied=is_denied and self._event.kind == "before_tool"
                 )
             except OSError as error:
-                self._outcome.faults.append(f"It is not recorded, so an undo will not know of it: {describe(error)}")
+                self._note_error(error, "It is not recorded, so an undo will not know of it: ")
 
     def _find_reach(self) -> None:
-        """Whatever goes wrong here, the agent's own root still gets its checkpoint."""
+        """Find what the call touches in other roots. If this fails, the agent's own still gets its checkpoint."""
         reach = self._event_roots.reach
         self._attempt(self._event_roots.read_the_call)
         if reach.has_loose_paths:
@@ -93,19 +101,19 @@ class Dispatcher:
         try:
             step()
         except Exception as error:
-            self._outcome.faults.append(f"What it does outside its workspace is not known: {describe(error)}")
+            self._note_error(error, "What it does outside its workspace is not known: ")
 
     def _steps_for(self, root_events: list[RootEvent], own: InternalStore) -> list[EventSteps]:
-        """The plugins hear of an event once, in the first root that is a workspace. Each root gets its checkpoint."""
+        """Return the steps of each root. Third-party plugins hear of an event once, in the first workspace."""
         everyone = self._registry.implementations(self._event.kind)
-        saving = [each for each in everyone if each.plugin == checkpoints.__name__]
-        first = next((each for each in root_events if each.root.path != LOOSE), None)
+        built_in = [plugin for plugin in everyone if plugin.is_built_in]
+        first = next((root_event for root_event in root_events if root_event.root.path != LOOSE), None)
         return [
             EventSteps(
                 self._event,
                 root_event,
                 own if root_event.is_own else self._runner.open_store(root_event.root),
-                everyone if root_event is first and (root_event.is_own or self._event.tool_name) else saving,
+                everyone if root_event is first and (root_event.is_own or self._event.tool_name) else built_in,
             )
             for root_event in root_events
         ]
@@ -116,8 +124,8 @@ class Dispatcher:
         if self._event.kind in ("before_tool", "turn_ended"):
             asking = [start_thread(partial(self._ask, plugin, steps)) for plugin in steps.take_other_plugins()]
             until = time.time() + _GRACE_FOR_PLUGINS
-            for each in asking:
-                self._wait(each, until)
+            for work in asking:
+                self._wait(work, until)
 
     def _ask(self, plugin: Implementation, steps: EventSteps) -> None:
         root = steps.root_event.root
@@ -125,26 +133,23 @@ class Dispatcher:
             steps.ask(plugin, store)
 
     def _gather(self, steps: EventSteps) -> None:
-        root_event, faults = steps.root_event, [LATE] if steps.is_late else list(steps.outcome.faults)
-        if faults and not root_event.is_recorded:
+        root_event, errors = steps.root_event, [LateError()] if steps.is_late else steps.errors
+        if errors and not root_event.is_recorded:
             self._missed.append(root_event)
             self._threats += threats_without_a_checkpoint(root_event)
-        if faults and not root_event.is_own:
-            name = (
-                "the files outside any project"
-                if root_event.root.path == LOOSE
-                else abbreviate_home(root_event.root.path)
-            )
-            faults = [f"For {name}: {fault}" for fault in faults]
-        said = steps.outcome
-        self._outcome.include(Outcome(said.context, said.denials, said.warnings, faults, said.questions))
-        self._threats += steps.threats
+        path = root_event.root.path
+        name = "the files outside any project" if path == LOOSE else abbreviate_home(path)
+        for error in errors:
+            self._note_error(error, "" if root_event.is_own else f"For {name}: ")
+        self._outcome.include(steps.outcome)
+        self._threats += steps.session.threats
 
     def _wait(self, work: Future[None], until: float) -> bool:
-        """Whether the work was done in time. If it has not even begun by then, it never will."""
+        """Return whether the work ended in time. If it has not even begun by then, it never will."""
         while (left := until - time.time()) > 0:
             with suppress(TimeoutError):
-                work.result(min(left, 0.2))
+                if error := work.exception(min(left, 0.2)):
+                    self._note_error(error)
                 return True
             self._runner.keep_waiting()
         return not work.cancel() and work.done()

@@ -1,4 +1,4 @@
-"""Handle one hook: parse, route, visit each root within the deadline, and reply."""
+"""Handle one hook: parse the event, find its roots, dispatch it, and reply."""
 
 import json
 import math
@@ -19,7 +19,8 @@ from rollback_hooks.base.strings import size_text
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.sessions.event_roots import EventRoots
 from rollback_hooks.history.sessions.routing import Router
-from rollback_hooks.hooks.builtin import checkpoints, verify_command
+from rollback_hooks.hooks.builtin.order import BUILT_IN_PLUGINS
+from rollback_hooks.hooks.builtin.verify_command import runs_verify_command
 from rollback_hooks.hooks.pipeline.dispatch import Dispatcher
 from rollback_hooks.hooks.pipeline.replying import (
     apply_error_policy,
@@ -44,7 +45,7 @@ def read_payload(host: Host, content: bytes, largest: int) -> dict[str, Any]:
 
 
 def parse_event(host: Host, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-    """None for an event that is of no interest."""
+    """Return the event, or None if it is of no interest."""
     try:
         return host.parse(payload, environment)
     except ValidationError as error:
@@ -63,7 +64,7 @@ class Request:
     content: bytes
     environment: Mapping[str, str]
     cwd: Path | None = None
-    """Takes the place of the folder that the event names."""
+    """The folder to use instead of the one that the event names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +77,11 @@ class Reply:
 class Pipeline:
     def __init__(self, user_config: Config | None = None) -> None:
         self.config = user_config or config.load(None).config
-        self.registry = Registry(self.config.plugins.disable, built_in=[checkpoints, verify_command])
+        self.registry = Registry(self.config.plugins.disable, BUILT_IN_PLUGINS)
         self._router = Router()
 
     def handle(self, request: Request, runner: Runner) -> Reply:
-        """This raises only for a host that is not known, and for a runner that leaves the event to another process."""
+        """Return the reply. This raises only for an unknown host, or if the runner passes the event on."""
         started, host = time.time(), self.registry.host(request.host)
         try:
             payload = read_payload(host, request.content, self.config.max_payload)
@@ -103,22 +104,19 @@ class Pipeline:
         own = runner.open_store(event_roots.own)
         settings = own.core.config
         event = _with_deadline(event, settings, started)
-        outcome = Dispatcher(event, event_roots, self.registry, runner).make(own, self.config)
+        dispatcher = Dispatcher(event, event_roots, self.registry, runner)
+        outcome = dispatcher.dispatch(own, self.config)
         if location.refusal and event_roots.index.first_time(f"refused {location.folder}"):
             outcome.warnings.append(
                 f"{abbreviate_home(location.folder)} {location.refusal}. Only the repositories and files that a call "
                 "names are protected, and not what a program that runs here changes unseen."
             )
         outcome.warnings += host._warnings_without_own_hooks(event) if is_borrowed else []
-        runner.finish(event, outcome)
+        runner.finish(event, outcome, has_failed=dispatcher.has_failed)
         told = apply_error_policy(event.kind, outcome, settings)
         if not event.can_warn:
             leave_warnings_to_the_model(told, event, event_roots.index)
         return Reply(encode_reply(host, event.kind, payload, told), outcome)
-
-
-def runs_verify_command(event: Event, settings: Config) -> bool:
-    return event.kind == "turn_ended" and bool(settings.verify.command)
 
 
 def _with_deadline(event: Event, settings: Config, started: float) -> Event:

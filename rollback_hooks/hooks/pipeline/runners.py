@@ -15,7 +15,7 @@ from rollback_hooks.library.registry import Registry
 
 
 class HandledElsewhere(Exception):
-    """A runner raises this to leave an event to another process. `reply` is that one's, if it has answered."""
+    """A runner raises this to leave an event to another process. `reply` holds its answer, if any."""
 
     def __init__(self, reply: bytes | None = None) -> None:
         self.reply = reply
@@ -47,8 +47,8 @@ class Runner(ABC):
         it visibly reaches each.
         """
 
-    def finish(self, event: Event, outcome: Outcome) -> None:  # noqa: B027
-        """Called once the outcome is known, and before the reply."""
+    def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:  # noqa: B027
+        """Called once the outcome is known, and before the reply. An event that was only late has not failed."""
 
 
 class ThreadRunner(Runner):
@@ -72,14 +72,16 @@ class ThreadRunner(Runner):
 
 
 def start_thread(work: Callable[[], None]) -> Future[None]:
-    """Unlike an executor's, this thread does not keep the process from exiting."""
+    """Return the future of `work` on a new thread. Unlike an executor's, it lets the process exit."""
     done: Future[None] = Future()
     done.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
             work()
-        finally:
+        except BaseException as error:
+            done.set_exception(error)
+        else:
             done.set_result(None)
 
     threading.Thread(target=run, daemon=True).start()

@@ -1,24 +1,16 @@
-"""What is done for one event in one root. A step that fails is noted as a fault, and the others still run."""
+"""Pass one event to the plugins of one root. A plugin that fails is noted, and the others still run."""
 
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from rollback_hooks.base.errors import describe
 from rollback_hooks.base.model.events import Event, Outcome
-from rollback_hooks.history.lessons.agent_messages import respond_to
 from rollback_hooks.history.plugin_session import Session
-from rollback_hooks.history.recording import follow_session, join_turn, note_denial
-from rollback_hooks.history.sessions.arrivals import note_arrival
-from rollback_hooks.history.sessions.missed_events import record_missed_events
+from rollback_hooks.history.recording import note_denial
 from rollback_hooks.history.sessions.root_event import RootEvent
-from rollback_hooks.history.sessions.threats import threats_in_root
 from rollback_hooks.history.sessions.tracking import session_of
-from rollback_hooks.hooks.builtin.alarm import report_losses
-from rollback_hooks.hooks.builtin.hook_files import files_to_keep, wired_files
-from rollback_hooks.hooks.builtin.hook_repair import mend_own_hooks, warn_before_a_call
+from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.hooks.pipeline.replying import reaches_the_model
-from rollback_hooks.hosts.settings.hook_repair import HookFile
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.library.registry import Implementation
 from rollback_hooks.restore.recovery import finish_interrupted
@@ -30,59 +22,42 @@ class EventSteps:
         self, event: Event, root_event: RootEvent, store: InternalStore, plugins: list[Implementation]
     ) -> None:
         self.root_event = root_event
-        self.store = store
-        self.threats: list[str] = []
-        """What the call would destroy here for good."""
-        self.hook_files: dict[HookFile, bool] = {}
-        """The settings files from which the call could take our hooks, and whether it visibly reaches each."""
+        self.session = InternalSession(store.core, event, root_event)
+        self._store = store
         self._event = event
         self._not_asked_yet = deque(plugins)
         self.outcome = Outcome()
-        """It grows step by step, so that a deadline loses nothing that has been decided."""
+        """The decisions so far. A deadline loses none that has been made."""
+        self.errors: list[Exception] = []
         self.is_late = False
-        """Set by whoever has stopped waiting, and has replied without the rest."""
+        """Whether the dispatcher has stopped waiting, and has replied without the rest."""
 
     def run(self) -> None:
-        workspace, event, root_event = self.store.core, self._event, self.root_event
-        with self._noting_faults():
+        workspace = self.session.workspace
+        with self._noting_errors():
             finish_interrupted(workspace)
-        wired: list[HookFile] = []
-        with self._noting_faults():
-            if event.kind == "before_tool":
-                wired = wired_files(workspace, event.launched_in)
-            else:
-                self.outcome.include(mend_own_hooks(workspace, event))
-        with self._noting_faults():
-            record_missed_events(workspace)
-            join_turn(workspace, event, root_event)
-            follow_session(workspace, event, root_event)
-        self._ask_plugins(self.store)
-        with self._noting_faults():
-            self.threats = threats_in_root(workspace, root_event)
-        with self._noting_faults():
-            self.hook_files = files_to_keep(workspace, event, wired, root_event.effects)
-            if wired and root_event.is_own and root_event.effects.touches:
-                self.outcome.include(warn_before_a_call(workspace, event, wired, root_event.effects))
-            note_arrival(workspace, event)
-        with self._noting_faults():
-            self.outcome.include(report_losses(workspace, event, root_event))
-        with self._noting_faults():
-            if decision := respond_to(workspace, event, root_event):
-                self.outcome.add(decision)
+        while plugin := self._next_plugin():
+            with self._noting_errors():
+                plugin.decide({"event": self._event, "session": self.session, "store": self._store}, self.outcome)
         if not self.is_late:
-            with self._noting_faults():
+            with self._noting_errors():
                 self._exchange_mail(workspace)
                 self._add_lasting_warnings(workspace)
             self.outcome.warnings += workspace.take_warnings()
 
+    def _next_plugin(self) -> Implementation | None:
+        # `take_other_plugins` may empty the queue between a test and the pop.
+        with suppress(IndexError):
+            return self._not_asked_yet.popleft()
+        return None
+
     def note_denial(self) -> None:
-        with self._noting_faults():
-            note_denial(self.store.core, self._event)
+        note_denial(self.session.workspace, self._event)
 
     def take_other_plugins(self) -> list[Implementation]:
-        """While `run` hangs, take over the third-party plugins that it has not reached. Each is asked only once."""
+        """Return the third-party plugins that a hanging `run` has not reached. It will not ask them any more."""
         taken = []
-        for plugin in [each for each in list(self._not_asked_yet) if not each.is_built_in]:
+        for plugin in [waiting for waiting in list(self._not_asked_yet) if not waiting.is_built_in]:
             # `run` may go on at any moment, and take that plugin first.
             with suppress(ValueError):
                 self._not_asked_yet.remove(plugin)
@@ -90,16 +65,8 @@ class EventSteps:
         return taken
 
     def ask(self, plugin: Implementation, store: InternalStore) -> None:
-        plugin.decide(self._arguments(store), self.outcome)
-
-    def _ask_plugins(self, store: InternalStore) -> None:
-        arguments = self._arguments(store)
-        with suppress(IndexError):
-            while True:
-                self._not_asked_yet.popleft().decide(arguments, self.outcome)
-
-    def _arguments(self, store: InternalStore) -> dict[str, object]:
-        return {"event": self._event, "session": Session(store.core, self._event, self.root_event), "store": store}
+        """Ask a third-party plugin with another store than the one on which `run` hangs."""
+        plugin.decide({"event": self._event, "session": Session(store.core, self._event), "store": store}, self.outcome)
 
     def _exchange_mail(self, workspace: Workspace) -> None:
         event, outcome, mail = self._event, self.outcome, workspace.store.mail
@@ -115,8 +82,8 @@ class EventSteps:
                 self.outcome.warnings.append(warning)
 
     @contextmanager
-    def _noting_faults(self) -> Iterator[None]:
+    def _noting_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            self.outcome.faults.append(describe(error))
+            self.errors.append(error)

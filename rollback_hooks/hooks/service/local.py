@@ -9,7 +9,6 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.system.agent_process import nearest_ancestor_named
 from rollback_hooks.base.system.locations import Root
-from rollback_hooks.history.recording import LATE
 from rollback_hooks.hooks.pipeline.handling import Pipeline, Reply, Request
 from rollback_hooks.hooks.pipeline.runners import HandledElsewhere, ThreadRunner
 from rollback_hooks.hooks.service import address, client
@@ -49,10 +48,9 @@ class _LoneRunner(ThreadRunner):
             client.stop(self._root, politely=False)
         return None
 
-    def finish(self, event: Event, outcome: Outcome) -> None:
-        """The service is started only now, since its first scan would have kept this event waiting for the lock."""
-        is_sound = all(fault.endswith(LATE) for fault in outcome.faults)
-        is_wanted = address.is_enabled() and is_sound and event.kind != "session_ended"
+    def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:
+        """Start the service. Any earlier, its first scan would have kept this event waiting for the lock."""
+        is_wanted = address.is_enabled() and not has_failed and event.kind != "session_ended"
         if is_wanted and self._root.is_dir() and client.pid_of(self._root) is None:
             with suppress(OSError, subprocess.TimeoutExpired):
                 client.launch(self._root, self.store_folder).wait(_START_PATIENCE)

@@ -18,11 +18,11 @@ from rollback_hooks.base.model import config
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.serialize import to_json
 from rollback_hooks.base.system.locations import LOOSE, Root, real
-from rollback_hooks.history.recording import LATE
 from rollback_hooks.history.sessions.running_calls import seems_to_run
 from rollback_hooks.history.sessions.tracking import KILLED
 from rollback_hooks.hooks.builtin.hook_files import files_at_risk_from
-from rollback_hooks.hooks.pipeline.handling import Pipeline, Request, runs_verify_command
+from rollback_hooks.hooks.builtin.verify_command import runs_verify_command
+from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
 from rollback_hooks.hooks.pipeline.runners import HandledElsewhere, Runner
 from rollback_hooks.hooks.service import address
 from rollback_hooks.hooks.service.agent_exit_monitor import AgentExitMonitor
@@ -223,13 +223,12 @@ class _ServiceRunner(Runner):
     def keep_hooks(self, event: Event, files: dict[HookFile, bool]) -> None:
         self._hook_monitor.follow(event, files)
 
-    def finish(self, event: Event, outcome: Outcome) -> None:
+    def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:
         self.event = event
         if event.kind in _STARTS:
             self._own.look_afresh()
         idle_since = time.monotonic() - self._own.store.core.config.deadline
         is_stuck = any(each.last_progress <= idle_since for each in self._in_use.values())
-        has_failed = not all(fault.endswith(LATE) for fault in outcome.faults)
         # A fresh process may do better than one whose worker hangs, or whose store has failed.
         self.wants_a_new_process = bool(outcome.faults) and (is_stuck or has_failed)
 

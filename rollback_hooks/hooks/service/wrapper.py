@@ -41,7 +41,7 @@ class _WrapperRunner(ThreadRunner):
     def agent_pid(self, event: Event, program: str | None) -> int | None:
         return os.getpid()
 
-    def finish(self, event: Event, outcome: Outcome) -> None:
+    def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:
         self.close()
 
 

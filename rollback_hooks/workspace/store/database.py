@@ -26,6 +26,12 @@ _LARGE_WAL = reserve.SIZE * 3 // 4
 class NoRoomError(StoreError):
     """An error which means that the disk is full, or has failed."""
 
+    largest_new_file: str | None = None
+
+    def __str__(self) -> str:
+        hint = f" The largest file that has changed is {self.largest_new_file}." if self.largest_new_file else ""
+        return super().__str__() + hint
+
 
 class Database:
     """One connection to a store's database. Threads may share it as long as they take turns."""

@@ -17,6 +17,7 @@ from rollback_hooks.history.changes.work_across_roots import (
     with_enclosing,
 )
 from rollback_hooks.history.changes.work_in_root import WorkInRoot
+from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.workspace.scan.scanner import State
@@ -78,10 +79,17 @@ class Chooser:
             return True
         if not self._has_unseen_effects_left(root, call):
             return False
-        if not self._nested_folder(root):
+        if not self._belongs_elsewhere(root, call):
             return True
-        # A person in a nested repository does not mean work whose visible changes all lie in the outer one.
-        return not any(call.has_changes for call in work_around(root.store, self._unit, call).calls)
+        # A person here does not mean the work of another project whose visible changes all lie there.
+        per_root = calls_in_all_roots(self._here, RootCalls(root, work_around(root.store, self._unit, call)))
+        return not any(call.has_changes for root_calls in per_root for call in root_calls.work.calls)
+
+    def _belongs_elsewhere(self, root: Workspace, call: CallRow) -> bool:
+        """Return whether the call was made in an enclosing repository, or by a session that never stood here."""
+        if self._nested_folder(root):
+            return True
+        return not self._callers and SessionIndex(call.session).has_only_reached_into(self._here.address)
 
     def _nested_folder(self, root: Workspace) -> str:
         """Return where the workspace that was asked lies in `root`, or "" if it is no nested repository of it."""

@@ -309,7 +309,8 @@ def test_a_turn_that_the_agent_took_back_when_asked_is_passed_over(repo, agent):
     agent.bash(shlex.join(["rollback-hooks", "undo", "--turn", "--yes", *FLAGS]))
     agent.prompt("/undo")
     result = repo.store.undo_turn()
-    assert (result.changed, result.warnings) == (["feature.py"], [])
+    assert result.changed == ["feature.py"]
+    assert result.warnings == ['Passed over 1 later turn with nothing to undo: "undo that".']
 
 
 def test_a_call_that_never_reported_its_end_is_not_said_to_have_run(repo, agent):

@@ -28,9 +28,8 @@ _RECENT_CALLS = 10
 @hookimpl
 def after_tool(event: Event, session: InternalSession) -> Outcome:
     # With the hook installed twice, the event comes twice.
-    return _report(
-        event, session, [call for call in _call_ended_by(session.workspace.store, event) if call.loss is None]
-    )
+    ended = _call_ended_by(session.workspace.store, event)
+    return _report(event, session, [call for call in ended if call.loss is None])
 
 
 tool_failed = after_tool
@@ -40,9 +39,8 @@ tool_failed = after_tool
 def turn_ended(event: Event, session: InternalSession) -> Outcome:
     """Return the alarms for calls that were cut off, and so had no "after" event."""
     store = session.workspace.store
-    cut_off = [
-        call for call in store.calls.of_session(session_of(event), _RECENT_CALLS) if call.status == "interrupted"
-    ]
+    recent = store.calls.of_session(session_of(event), _RECENT_CALLS)
+    cut_off = [call for call in recent if call.status == "interrupted"]
     if event.reason == KILLED:
         # Nobody is there to hear of it, until the session is taken up again.
         return _report(event, session, [call for call in cut_off if call.loss is None])

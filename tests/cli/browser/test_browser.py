@@ -169,7 +169,7 @@ def test_only_a_page_of_turns_is_read_until_the_cursor_gets_there(repo, monkeypa
     for number in range(70):
         agent.prompt(f"task {number}")
     monkeypatch.setattr(
-        HistoryReader, "story_of_turn", lambda history_reader, turn: told.append(turn) or tell(history_reader, turn)
+        HistoryReader, "summary_of_turn", lambda history_reader, turn: told.append(turn) or tell(history_reader, turn)
     )
 
     async def script(person):

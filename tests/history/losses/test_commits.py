@@ -1,8 +1,11 @@
 """A commit or stash that a call leaves unreachable is a loss, here or on a remote."""
 
+import shlex
+
 import pytest
 
-from tests.support import EXPLAINED, Agent, alarm, context, denial, heed, user_settings
+from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
+from tests.support import EXPLAINED, FLAGS, Agent, alarm, context, denial, heed, user_settings
 
 
 @pytest.fixture
@@ -55,8 +58,8 @@ def test_the_undo_has_the_required_answers_even_if_a_push_follows_it(repo, agent
     before = refs(repo)
     agent.bash("rm notes; git fetch -q; git push -qf")
     command = context(agent.said_after).partition("your own answers in it:\n")[2].splitlines()[0]
-    assert " && git push " in command
-    agent.bash(command)
+    assert f"{FLAGS_TO_FILL_IN} && git push " in command
+    agent.bash(command.replace(FLAGS_TO_FILL_IN, shlex.join(FLAGS)))
     assert agent.ran.returncode == 0, agent.ran
     assert (repo.read("notes"), refs(repo)) == ("mine", before)
 

@@ -10,7 +10,7 @@ from rollback_hooks.base.model.records import Phase
 from rollback_hooks.history.changes.busy_files import may_be_meant_by
 from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.call_fields import columns_of_call
-from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.history.sessions.missed_events import record_missed_events
 from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.running_calls import is_running
@@ -110,11 +110,7 @@ def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tup
         known = tracking.find_call(store, event) if event.call_id else None
         if known and known.status == "open" and known.fingerprint == event.fingerprint:
             return None
-        if workspace.is_loose:
-            workspace.look_only_at(
-                root_event.loose_scope(), {root_event.relative(p): why for p, why in root_event.not_saved.items()}
-            )
-        state = workspace.scan(busy_policy=_busy_policy_before_a_call(workspace, root_event))
+        state = workspace.scan(root_event.loose_scope(), busy_policy=_busy_policy_before_a_call(workspace, root_event))
         # Once the agent has stopped waiting, the tool may have written already.
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
         call = _add_call(workspace, event, with_swept_wals(store, state, root_event))
@@ -132,9 +128,9 @@ def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple
         known = tracking.find_call(store, event)
         if known and known.after is not None and known.status != "interrupted":
             return None
-        look_where_calls_looked(workspace, [known] if known else [])
         state = workspace.scan(
-            busy_policy=BusyFilePolicy(lambda path: known is not None and may_be_meant_by(known, path))
+            scope_of_calls(workspace, [known] if known else []),
+            busy_policy=BusyFilePolicy(lambda path: known is not None and may_be_meant_by(known, path)),
         )
         call = known.seq if known else _add_call(workspace, event, root_event)
         recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
@@ -176,8 +172,7 @@ def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None
     """End these calls with a checkpoint. They will get no "after" event, but may have done half of their work."""
     if not calls:
         return
-    look_where_calls_looked(workspace, calls)
-    state = workspace.scan()
+    state = workspace.scan(scope_of_calls(workspace, calls))
     saved = workspace.record(state, _cause(workspace, event, "after", calls[0].seq, calls[0].tool_name))
     for call in calls:
         lost = lost_by(workspace.root, workspace.store, call, state)
@@ -194,8 +189,8 @@ def _end_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> None
     else:
         tracking.give_up_on(store, unfinished, were_refused=event.reason == "refused")
     if background := [call for call in under_way if call.status == "background"]:
-        look_where_calls_looked(workspace, background)
-        workspace.checkpoint(_cause(workspace, event, "during", background[0].seq, background[0].tool_name))
+        cause = _cause(workspace, event, "during", background[0].seq, background[0].tool_name)
+        workspace.checkpoint(cause, scope_of_calls(workspace, background))
     for call in background:
         if event.running_tasks is not None and call.task not in event.running_tasks:
             store.calls.set_status(call.seq, "done")

@@ -7,6 +7,7 @@ from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
 from rollback_hooks.workspace.log.entry import one_line
 from rollback_hooks.workspace.scan.changes import work_changes
+from rollback_hooks.workspace.scan.loose import Scope
 from rollback_hooks.workspace.scan.record import CheckpointResult, Recorded
 from rollback_hooks.workspace.store.checkpoints import Cause
 from rollback_hooks.workspace.workspace import Workspace
@@ -38,8 +39,7 @@ def _save_config(workspace: Workspace, cause: Cause) -> Recorded | None:
         return None
     try:
         loose = workspace.pool.loose()
-        loose.look_only_at(list(map(loose.path, files)))
-        return loose.checkpoint(Cause("manual", subject=cause.label or "config"))
+        return loose.checkpoint(Cause("manual", subject=cause.label or "config"), Scope(list(map(loose.path, files))))
     except (OSError, RollbackError) as error:
         for name in dict.fromkeys(host._config_name for host in files.values()):
             workspace.warnings.append(f"{name} is not saved, and a rollback will leave it: {describe(error)}")

@@ -10,6 +10,7 @@ from rollback_hooks.restore.git.plan import GitPlan
 from rollback_hooks.restore.hunks import Hunk
 from rollback_hooks.restore.results import Explanation, RestorePlan
 from rollback_hooks.workspace.scan.changes import Change
+from rollback_hooks.workspace.scan.loose import NO_PATHS, Scope
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow, Unit
@@ -122,7 +123,8 @@ class Part:
     workspace: Workspace
     find_goal: GoalFinder
     git: bool | None = None
-    """Takes the place of the option of that name."""
+    """If set, it takes the place of the option of that name."""
+    scope: Scope = NO_PATHS
 
 
 @dataclass(slots=True)

@@ -130,7 +130,7 @@ class _Attempt:
         for is_second_try in (False, True):
             plan = None
             try:
-                plan = make_plan(workspace, part.find_goal, options)
+                plan = make_plan(part, options)
                 preflight(workspace.store, plan.deltas)
                 if plan.git.changes:
                     preflight(workspace.store, workspace.store.trees.diff(plan.git.before, plan.git.after), of_git=True)

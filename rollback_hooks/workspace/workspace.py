@@ -2,14 +2,14 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from rollback_hooks.base.errors import RollbackError, StoreError, describe
+from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.model import config
 from rollback_hooks.base.model.config import Config, LoadedConfig
@@ -19,7 +19,7 @@ from rollback_hooks.base.system import gitdir, locations, own_command, paths
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.workspace.log.log import RegressionLog
 from rollback_hooks.workspace.scan.busy_files import DEFER_BUSY_FILES, BusyFilePolicy
-from rollback_hooks.workspace.scan.loose import scan_loose
+from rollback_hooks.workspace.scan.loose import NO_PATHS, Scope, scan_loose
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.policy import CaptureRules
 from rollback_hooks.workspace.scan.record import Recorded, record
@@ -227,6 +227,14 @@ class Workspace:
         is_usual = self.folder == locations.real(locations.store_for(self.root))
         return [] if is_usual else ["--store", str(self.folder)]
 
+    @contextmanager
+    def warning_on_failure(self, problem: str) -> Iterator[None]:
+        """Turn a failure of the disk or the store into a warning, for a step that the result does not depend on."""
+        try:
+            yield
+        except (OSError, RollbackError) as error:
+            self.warnings.append(f"{problem}: {describe(error)}")
+
     def take_warnings(self) -> list[str]:
         warnings = list(dict.fromkeys(self.warnings))
         self.warnings.clear()
@@ -238,6 +246,7 @@ class Workspace:
 
     def scan(
         self,
+        scope: Scope = NO_PATHS,
         *,
         everything: bool = False,
         exact_git: bool = False,
@@ -265,17 +274,14 @@ class Workspace:
                 error.largest_new_file = self.scanner.largest_new_file
             raise
 
-    def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
-        """Say which loose paths the next scans are about. A workspace is always scanned whole."""
-
     def save_cache(self) -> None:
         with self.store.transaction():
             self.scanner.save()
 
     @contextmanager
-    def present(self) -> Iterator[State]:
+    def present(self, scope: Scope = NO_PATHS) -> Iterator[State]:
         with self.store.lock():
-            yield self.scan()
+            yield self.scan(scope)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -302,9 +308,10 @@ class Workspace:
             self.store.database.after_commit(lambda: self._unannounced.append(recorded.checkpoint))
         return recorded
 
-    def checkpoint(self, cause: Cause) -> Recorded:
+    def checkpoint(self, cause: Cause, scope: Scope = NO_PATHS) -> Recorded:
         with self.recording():
-            return self.record(self.scan(busy_policy=None if cause.source == "manual" else DEFER_BUSY_FILES), cause)
+            state = self.scan(scope, busy_policy=None if cause.source == "manual" else DEFER_BUSY_FILES)
+            return self.record(state, cause)
 
     def announce_new_checkpoints(self) -> None:
         """Run upkeep and tell the plugins. Under the lock this does nothing, so its holder calls it afterwards."""
@@ -326,11 +333,9 @@ class Workspace:
         outcome = self.plugins.call(hook, **arguments)
         self.warnings += outcome.warnings
         if outcome.context:
-            try:
+            with self.warning_on_failure("A plugin's message for the agent could not be kept"):
                 for recipient in [session] if session else self.store.calls.recent_sessions():
                     self.store.mail.send(recipient, outcome.context)
-            except StoreError as error:
-                self.warnings.append(f"A plugin's message for the agent could not be kept: {error}")
         return outcome
 
 
@@ -345,21 +350,21 @@ class LooseWorkspace(Workspace):
     """The user's loose files. Their paths are relative to "/", and their log lies in their store."""
 
     is_loose = True
-    _paths: Collection[str] = ()
-    _passed_over: Mapping[str, str] | None = None
 
     @cached_property
     def log(self) -> RegressionLog:
         return RegressionLog(self.folder / "log", lambda: self.store if self.has_store else None, self.masker)
 
-    def look_only_at(self, paths: Collection[str], passed_over: Mapping[str, str] | None = None) -> None:
-        self._paths, self._passed_over = set(paths), passed_over
-
     def scan(
-        self, *, everything: bool = False, exact_git: bool = False, busy_policy: BusyFilePolicy | None = None
+        self,
+        scope: Scope = NO_PATHS,
+        *,
+        everything: bool = False,
+        exact_git: bool = False,
+        busy_policy: BusyFilePolicy | None = None,
     ) -> State:
         with self.store.transaction():
-            state = scan_loose(self.store, self._paths, self._passed_over or {}, self.rules, loose_rules(self.config))
+            state = scan_loose(self.store, scope, self.rules, loose_rules(self.config))
         self.not_captured = state.problems
         return state
 

@@ -18,7 +18,7 @@ from rollback_hooks.history.changes.work_across_roots import (
 )
 from rollback_hooks.history.changes.work_in_root import WorkInRoot
 from rollback_hooks.history.sessions.index import SessionIndex
-from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow, Unit
@@ -100,8 +100,7 @@ class Chooser:
             return False
         with root.store.lock():
             if root.is_loose or root not in self._states:
-                look_where_calls_looked(root, [call])
-                self._states[root] = root.scan()
+                self._states[root] = root.scan(scope_of_calls(root, [call]))
             found = WorkInRoot(root, self._states[root], [call])
             return found.has_an_effect(self._nested_folder(root), with_git=self._git)
 

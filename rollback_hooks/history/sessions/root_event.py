@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rollback_hooks.base.model.effects import Effects, Touch
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.history.sessions.index import CurrentTurn
+from rollback_hooks.workspace.scan.loose import NO_PATHS, Scope
 
 
 @dataclass(slots=True)
@@ -40,15 +41,17 @@ class RootEvent:
             return None
         return sorted(map(self.relative, {*(touch.path for touch in self.touches), *self.not_saved}))
 
-    def loose_scope(self) -> list[str]:
+    def loose_scope(self) -> Scope:
         """Return the loose paths to scan.
 
         A path whose folder is missing is replaced by the topmost missing folder, because undo may only delete a folder
         that it has seen whole.
         """
+        if self.root.path != LOOSE:
+            return NO_PATHS
         scope = set()
         for path in (touch.path for touch in self.touches):
             while not os.path.lexists(os.path.dirname(path)):
                 path = os.path.dirname(path)
             scope.add(self.relative(path))
-        return sorted(scope)
+        return Scope(scope, {self.relative(path): why for path, why in self.not_saved.items()})

@@ -15,7 +15,7 @@ from rollback_hooks.history.changes.authorship import Edit
 from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
 from rollback_hooks.history.changes.unseen_effects import may_have_unseen_effects
 from rollback_hooks.history.losses.names import name_of_commit
-from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.workspace.scan.changes import Change, as_change, notes_of, work_changes
 from rollback_hooks.workspace.scan.patch import patch, skipped_line
 from rollback_hooks.workspace.scan.scanner import State
@@ -106,8 +106,7 @@ class RootFacts:
             is_behind = (latest := self.store.checkpoints.latest()) is None or latest.seq <= (call.before or 0)
             return None if is_behind or self.workspace.is_loose else self._latest
         if self._scanned is None or self.workspace.is_loose:
-            look_where_calls_looked(self.workspace, [call])
-            with self.workspace.present() as self._scanned:
+            with self.workspace.present(scope_of_calls(self.workspace, [call])) as self._scanned:
                 pass
         return self._scanned
 

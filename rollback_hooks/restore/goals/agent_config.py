@@ -7,6 +7,7 @@ from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.goals import to_checkpoint
 from rollback_hooks.restore.records import Goal, Part
 from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.loose import Scope
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.objects import digest_of
@@ -24,7 +25,6 @@ def part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
     if saved is None:
         return []
     store, files = loose.store, notes_of(loose.store, saved).scope
-    loose.look_only_at(files)
 
     def content_of(entry: Entry | None) -> bytes:
         return store.objects.read(entry.digest) if entry and entry.is_file else b""
@@ -37,7 +37,7 @@ def part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
         goal.warnings.extend(dict.fromkeys(filter(None, warnings)))
         return goal
 
-    return [Part(loose, find_goal, git=False)]
+    return [Part(loose, find_goal, git=False, scope=Scope(files))]
 
 
 def warn_that_the_config_stays(workspace: Workspace) -> list[str]:

@@ -7,12 +7,13 @@ from rollback_hooks.base.system import paths
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes.work_across_roots import RootCalls, with_enclosing
-from rollback_hooks.history.sessions.loose_scope import look_where_calls_looked
+from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.restore.goals import selective, to_checkpoint
 from rollback_hooks.restore.goals.agent_work import WorkGoal
 from rollback_hooks.restore.goals.last_versions import before_latest_changes
 from rollback_hooks.restore.records import Goal, Part, RestoreOptions
 from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.loose import Scope
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import owner_of
 from rollback_hooks.workspace.store.restores import RestoreRow
@@ -32,25 +33,14 @@ def parts_of_work(
 ) -> list[Part]:
     parts = []
     for workspace, work in per_root:
-        look_where_calls_looked(workspace, work.calls)
         found = (paths.relative(workspace.root, here.root / each) for each in options.only)
         only = [path for path in found if path is not None] if options.only else None
         # A root in which nothing happened, and which no call reached out of, has nothing to restore or to report.
         is_quiet = not any(call.may_have_an_effect or call.other_roots for call in work.calls)
         if workspace is here or not is_quiet:
-            parts.append(
-                Part(
-                    workspace,
-                    WorkGoal(
-                        workspace,
-                        work,
-                        options,
-                        only,
-                        with_git_command,
-                        [s for s in per_root if s.workspace is not workspace],
-                    ),
-                )
-            )
+            elsewhere = [root_calls for root_calls in per_root if root_calls.workspace is not workspace]
+            find_goal = WorkGoal(workspace, work, options, only, with_git_command, elsewhere)
+            parts.append(Part(workspace, find_goal, scope=scope_of_calls(workspace, work.calls)))
     return _in_order(here, parts, idle)
 
 
@@ -66,11 +56,11 @@ def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
         if row is None:
             pruned.append(Skipped(str(root.path), "pruned", "the state before that restore has been pruned"))
         elif not row.redone:
-            workspace.look_only_at(notes_of(workspace.store, workspace.store.checkpoints.get(row.safety)).scope)
+            scope = Scope(notes_of(workspace.store, workspace.store.checkpoints.get(row.safety)).scope)
             find_goal = partial(
                 selective.redo, workspace, restore=row, force=force, pruned=pruned if workspace is first else []
             )
-            parts.append(Part(workspace, find_goal, git=bool(row.git_after)))
+            parts.append(Part(workspace, find_goal, git=bool(row.git_after), scope=scope))
     return sorted(parts, key=lambda each: each.workspace is not first)
 
 
@@ -96,14 +86,13 @@ def parts_of_loose_revert(here: Workspace, loose: Workspace, name: str, wanted: 
     for path in wanted:
         if not any(nearest_covering(each, [path]) for each in known):
             raise NotFoundError(f"{target.id} did not save /{path}. `rollback-hooks history PATH` lists its versions.")
-    loose.look_only_at(known)
-    part = Part(loose, lambda state: to_checkpoint.to_checkpoint(loose.store, state, target, known))
+    part = Part(loose, lambda state: to_checkpoint.to_checkpoint(loose.store, state, target, known), scope=Scope(known))
     return _in_order(here, [part], Goal("revert", [], None, calls=[]))
 
 
 def parts_of_last_versions(here: Workspace, wanted: dict[Workspace, list[str]]) -> list[Part]:
-    parts = []
-    for workspace, inside in wanted.items():
-        workspace.look_only_at(inside)
-        parts.append(Part(workspace, partial(before_latest_changes, workspace, paths=inside)))
+    parts = [
+        Part(workspace, partial(before_latest_changes, workspace, paths=inside), scope=Scope(inside))
+        for workspace, inside in wanted.items()
+    ]
     return _in_order(here, parts, Goal("revert", [], None, calls=[]))

@@ -16,7 +16,7 @@ from rollback_hooks.restore.plan.agent_memory import spare_memory
 from rollback_hooks.restore.plan.batches import reopen_items
 from rollback_hooks.restore.plan.safety_filters import plan_files
 from rollback_hooks.restore.plan.sparse_checkouts import left_out_of_checkpoint
-from rollback_hooks.restore.records import Goal, GoalFinder, Plan, RestoreOptions
+from rollback_hooks.restore.records import Goal, Part, Plan, RestoreOptions
 from rollback_hooks.workspace.scan.changes import visible_changes
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
@@ -26,12 +26,13 @@ from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def make_plan(workspace: Workspace, find_goal: GoalFinder, options: RestoreOptions) -> Plan:
-    """Call it under the lock. The preview and the real run use the same plan."""
+def make_plan(part: Part, options: RestoreOptions) -> Plan:
+    """Return one root's plan, which serves the preview and the real run alike. Call it under the lock."""
+    workspace = part.workspace
     root, store = workspace.root, workspace.store
-    state = workspace.scan(everything=True, exact_git=options.git)
+    state = workspace.scan(part.scope, everything=True, exact_git=options.git)
     with store.transaction():
-        goal = find_goal(state)
+        goal = part.find_goal(state)
         if options.only and not goal.undoes_agent_work:
             raise UsageError("--only is for `undo --turn`, `--call` and `--session`. Use `revert ID PATH` instead.")
         spare_memory(workspace, goal)

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rollback_hooks.base.system import sqlite_files
@@ -21,16 +21,25 @@ from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Entry, decode, encode
 
 
-def scan_loose(
-    store: StoreTables, paths: Collection[str], passed_over: Mapping[str, str], rules: CaptureRules, limits: LooseRules
-) -> State:
-    """Return the state of some loose paths. Call it in a transaction.
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The loose paths that a scan covers. A workspace is always scanned whole, and ignores it."""
 
-    `passed_over` has the reason for each path that is not to be read at all.
-    """
-    scope = sorted(path for path in set(paths) if nearest_covering(split(path)[0], paths) is None)
-    scan = _Scan(store, rules, limits, Notes({path: Omission(why) for path, why in passed_over.items()}, scope=scope))
-    entries = {path: entry for path in scope if (entry := scan.entry_at(path))}
+    paths: Collection[str] = ()
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each path that is not to be read at all."""
+
+
+NO_PATHS = Scope()
+
+
+def scan_loose(store: StoreTables, scope: Scope, rules: CaptureRules, limits: LooseRules) -> State:
+    """Return the state of some loose paths. Call it in a transaction."""
+    paths = set(scope.paths)
+    topmost = sorted(path for path in paths if nearest_covering(split(path)[0], paths) is None)
+    omitted = {path: Omission(why) for path, why in scope.passed_over.items()}
+    scan = _Scan(store, rules, limits, Notes(omitted, scope=topmost))
+    entries = {path: entry for path in topmost if (entry := scan.entry_at(path))}
     notes = scan.notes
     tree = _tree_of(store, notes, entries)
     return State(tree, notes, store.objects.put(notes.encode()), notes.problems())

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -70,7 +69,8 @@ def _log_s_path(workspace: Workspace) -> str:
 def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
     """The last step in a root that is not the lead. If it fails, the next command tries again."""
     store, lead = workspace.store, workspace.pool.get(Root.from_json(row.details.lead or []))
-    with suppress(OSError, RollbackError), store.lock():
+    problem = f"The files in {abbreviate_home(workspace.root)} are back, but the next command has to record that"
+    with workspace.warning_on_failure(problem), store.lock():
         if reversed_restore := store.restores.at(row.details.reverses):
             _withdraw_pending_entry(workspace, reversed_restore)
         changed = [abbreviate_home(workspace.root / path) for path in _changed(journal.result_of(store, row))]

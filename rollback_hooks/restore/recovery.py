@@ -1,7 +1,5 @@
 """Finish a restore whose process has died, from the step that it had reached."""
 
-from contextlib import suppress
-
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.files import claim
@@ -76,7 +74,7 @@ def _conclude(here: Workspace, lead: Workspace, op_id: str) -> None:
             log_entry.close_other_part(workspace, other)
     if all(other.stage != "writing" for _, other in rows):
         result = journal.whole_result(here, rows)
-        with suppress(OSError, RollbackError):
+        with here.warning_on_failure("The log entry of an interrupted restore could not be read"):
             result.regression = next((each for each in lead.log.entries() if each.key == row.regression), None)
         tell_plugins(here, lead, result)
 
@@ -88,8 +86,8 @@ def tell_plugins(here: Workspace, lead: Workspace, result: RestoreResult) -> Non
     """
     if result.op_id is None:
         return
-    # The restore is complete in any case. If this fails, the next command tries again.
-    with suppress(OSError, RollbackError), claim(lead.folder / f"announcing-{result.op_id}") as is_ours:
+    problem = "The restore is complete, but the next command has to tell the plugins of it"
+    with here.warning_on_failure(problem), claim(lead.folder / f"announcing-{result.op_id}") as is_ours:
         row = lead.store.restores.with_op_id(result.op_id)
         if is_ours and row and row.stage == "logged":
             here.announce("after_rollback", result=result)

@@ -12,10 +12,11 @@ from rollback_hooks.workspace.scan.changes import without_uncaptured, work_chang
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 
-_OUR_COMMANDS_THAT_DO_WORK = frozenset(
-    {"run", "aider", "bisect", "batch", "worktree", "state", "state-restore", "export", "install", "uninstall"}
+_HISTORY_COMMANDS = frozenset(
+    "turns diff ui undo undo-from-chat restore redo revert rollback op init doctor list ls search checkpoint show log "  # noqa: SIM905
+    "history regressions report status info pin unpin prune gc verify purge workspaces daemon release-check".split()
 )
-"""These run other programs or write files of their own. The other commands only read or keep our history."""
+"""Our commands that only read or keep the history. The others run programs, or write files of their own."""
 
 
 def may_have_unseen_effects(store: StoreTables, call: CallRow) -> bool:
@@ -60,7 +61,7 @@ def _only_used_our_history(call: CallRow) -> bool:
     effects = read_command(call.command, "/nonexistent")
     if effects.does_more_than_run_ours or not effects.runs_of_ours:
         return False
-    return _OUR_COMMANDS_THAT_DO_WORK.isdisjoint(words[0] for words in effects.runs_of_ours if words)
+    return _HISTORY_COMMANDS.issuperset(words[0] for words in effects.runs_of_ours if words)
 
 
 def _only_looked(call: CallRow) -> bool:

@@ -11,7 +11,7 @@ _COLOURS = {"protected": "green", "broken": "red"}
 def format_findings(findings: list[HostFinding], paint: Paint) -> str:
     blocks = [_block(finding, paint) for finding in findings]
     if all(finding.status == "not installed" for finding in findings):
-        # The remedy is in each host's own block, since for Aider it is not `install`.
+        # The remedy is in each host's own block, since for one without hooks it is not `install`.
         blocks.append("Not protected." if findings else "Not protected. `rollback-hooks install HOST` wires an agent.")
     return paragraphs(*blocks)
 

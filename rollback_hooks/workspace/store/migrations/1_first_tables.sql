@@ -1,4 +1,4 @@
--- docs/architecture.md explains these tables. Times are nanoseconds since 1970.
+-- docs/storage.md explains these tables. Times are nanoseconds since 1970.
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 CREATE TABLE objects (

@@ -75,7 +75,7 @@ class Shell:
 
     @cached_property
     def root(self) -> Path:
-        from rollback_hooks.history.sessions.routing import root_of_command
+        from rollback_hooks.history.sessions.locate import root_of_command
 
         return root_of_command(self.cwd)
 
@@ -87,7 +87,7 @@ class Shell:
     @cached_property
     def any_store(self) -> "InternalStore":
         """The workspace's store, or outside every workspace, the store of the loose files."""
-        from rollback_hooks.history.sessions.routing import why_no_workspace
+        from rollback_hooks.history.sessions.locate import why_no_workspace
 
         return self._open(locations.LOOSE, None) if why_no_workspace(self.root, self.store_folder) else self.store
 

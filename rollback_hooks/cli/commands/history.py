@@ -12,7 +12,7 @@ from rollback_hooks.base.model.serialize import fields_of
 from rollback_hooks.cli.commands.listing import SCREENFUL, Limit
 from rollback_hooks.cli.context import PARTLY_DONE, Shell
 from rollback_hooks.cli.declaration import Group
-from rollback_hooks.history.sessions.routing import root_of_command
+from rollback_hooks.history.sessions.locate import root_of_command
 from rollback_hooks.library.comparing import changes_that_led_to
 from rollback_hooks.library.store import Store
 from rollback_hooks.library.text.history import (

@@ -11,9 +11,9 @@ from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.history.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
+from rollback_hooks.history.sessions.locate import AgentLocation, root_at
 from rollback_hooks.history.sessions.reach import Reach
 from rollback_hooks.history.sessions.root_event import RootEvent
-from rollback_hooks.history.sessions.routing import AgentLocation, root_at
 from rollback_hooks.history.sessions.running_calls import is_a_restore
 from rollback_hooks.history.sessions.sidecars import through_named_wals
 from rollback_hooks.history.sessions.tracking import make_id, session_of

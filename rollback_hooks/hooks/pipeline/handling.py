@@ -18,7 +18,7 @@ from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.strings import size_text
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.sessions.event_roots import EventRoots
-from rollback_hooks.history.sessions.routing import Router
+from rollback_hooks.history.sessions.locate import Router
 from rollback_hooks.hooks.builtin.order import BUILT_IN_PLUGINS
 from rollback_hooks.hooks.builtin.verify_command import runs_verify_command
 from rollback_hooks.hooks.pipeline.dispatch import Dispatcher

@@ -13,7 +13,7 @@ _BEFORE_A_COMMAND = " run: "
 
 
 def our_command(workspace: Workspace) -> list[str]:
-    """The start of a command for this workspace, when typed in the folder that we run in."""
+    """Return the first words of a command that reaches this workspace from the current folder."""
     folder = Path.home() if workspace.is_loose else workspace.root
     with suppress(OSError):
         folder = Path() if locations.find_root(Path()) == folder else folder
@@ -25,7 +25,7 @@ def our_command(workspace: Workspace) -> list[str]:
 
 
 def revert_command(root: Path, store: StoreTables, target: CheckpointRow | str, path: str) -> str:
-    """The command that makes one file or folder wholly as it was. `target` may also be a git commit."""
+    """Return the command that makes one file or folder wholly as it was. `target` may also be a git commit."""
     words = own_command.in_this_shell()
     if root == locations.LOOSE and not isinstance(target, str):
         return shlex.join([*words, "revert", target.id, f"/{path}"])
@@ -62,5 +62,5 @@ def join_with_commands_last(sentences: list[str]) -> str:
 
 
 def _with_its_command_quoted(sentence: str) -> str:
-    words, has_one, command = sentence.rpartition(_BEFORE_A_COMMAND)
-    return f"{words} run `{command}`." if has_one else sentence
+    words, separator, command = sentence.rpartition(_BEFORE_A_COMMAND)
+    return f"{words} run `{command}`." if separator else sentence

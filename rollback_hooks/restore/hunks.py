@@ -18,7 +18,7 @@ class Hunk(NamedTuple):
 
 
 def hunks_of(root: Path, objects: Objects, delta: Delta) -> list[Hunk]:
-    """Empty unless the delta is between two versions of a text file."""
+    """Return the delta's hunks. There are none unless it is between two versions of a text file."""
     _, old, new = delta
     if not (old and new and old.is_file and new.is_file) or max(old.size, new.size) > MOST_BYTES:
         return []
@@ -29,7 +29,10 @@ def hunks_of(root: Path, objects: Objects, delta: Delta) -> list[Hunk]:
 
 
 def with_only_these_hunks(objects: Objects, edits: list[Edit], hunks: Sequence[Hunk]) -> list[Edit]:
-    """The edits of a file that has a picked hunk give way to one that made only those hunks. Hold the lock."""
+    """Return the edits, with those of each file in `hunks` replaced by one edit that made only these hunks.
+
+    Call it under the store's lock.
+    """
     last_edits = {edit.delta.path: edit for edit in edits}
     narrowed = []
     for delta in dict.fromkeys(hunk.delta for hunk in hunks if hunk.delta.path in last_edits):

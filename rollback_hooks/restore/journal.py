@@ -1,4 +1,4 @@
-"""Record a plan in the journal, and write it from there. A new restore and an interrupted one take the same way."""
+"""Record a plan in the journal, and write it from there. New and interrupted restores use the same code."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -30,10 +30,12 @@ from rollback_hooks.workspace.write.preflight import preflight
 
 
 def begin(plans: list[tuple[Workspace, Plan]], op_id: str, options: RestoreOptions) -> list[Root]:
-    """Each root's safety checkpoint and row are on the disk when this returns the roots in the order of writing."""
+    """Durably record each root's safety checkpoint and journal row. Return the roots in the order of writing."""
     lead, lead_plan = plans[0]
     # A folder comes back before the roots in it, and a repository before its worktrees.
-    order = sorted((each.address for each, _ in plans), key=lambda root: (_is_a_worktree(root), len(root.path.parts)))
+    order = sorted(
+        (workspace.address for workspace, _ in plans), key=lambda root: (_is_a_worktree(root), len(root.path.parts))
+    )
     order = order[::-1] if lead_plan.goal.reverses else order
     for workspace, plan in reversed(plans):
         details = replace(
@@ -100,22 +102,22 @@ def _as_stored(record: Change | Skipped | GitChange | Explanation) -> Any:
 
 
 def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> RestoreRow:
-    """Write the files and git's state. Returns the row as it is afterwards."""
+    """Write the files and git's state, and return the updated row."""
     root, store = workspace.root, workspace.store
     deltas, failed = store.trees.diff(row.before, row.after), []
     if resumed:
         git_deltas = store.trees.diff(row.git_before or EMPTY, row.git_after or EMPTY)
         preflight(store, git_deltas, of_git=True)
         sweep(root, deltas + git_deltas)
-        failed += _taken_into_use(workspace, row, deltas)
-    in_use = {each.path for each in failed}
+        failed += _newly_in_use(workspace, row, deltas)
+    in_use = {skipped.path for skipped in failed}
     missed = {delta.path for delta in deltas if nearest_covering(delta.path, in_use)}
     to_write = [delta for delta in deltas if delta.path not in missed]
     safety, target = store.checkpoints.get(row.safety), store.checkpoints.with_id(row.details.checkpoint)
     access = plan_access(store, safety, (target or safety).seq, to_write)
     failed += apply(root, store, row.before, to_write, access, workspace.progress)
     if row.git_before and row.git_after:
-        changes = [GitChange(**each) for each in row.details.git]
+        changes = [GitChange(**change) for change in row.details.git]
         failed += apply_git(root, store, row.git_before, row.git_after, changes, safety)
     missed |= {skipped.path for skipped in failed if skipped.reason != NARROWED}
     narrowed = {skipped.path for skipped in failed if skipped.reason == NARROWED}
@@ -136,18 +138,18 @@ def _as_on_disk(path: Path, entry: Entry) -> Entry:
     return entry
 
 
-def _taken_into_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) -> list[Skipped]:
-    """A program may have been started since the plan was made."""
+def _newly_in_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) -> list[Skipped]:
+    """Return the paths that are in use by now. A program may have been started since the plan was made."""
     root, store = workspace.root, workspace.store
     notes = notes_of(store, store.checkpoints.get(row.safety))
     target = store.checkpoints.with_id(row.details.checkpoint) or row.details.target
     found = find_in_use(root, store, row.before, notes, deltas, row.details.named)
-    return [each.as_skipped(revert_command(root, store, target, each.path)) for each in found if each.cause]
+    return [in_use.as_skipped(revert_command(root, store, target, in_use.path)) for in_use in found if in_use.cause]
 
 
 def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], failed: list[Skipped]) -> None:
     skipped = row.details.skipped + list(map(_as_stored, failed))
-    reasons, missed_paths = {each["reason"] for each in skipped}, {delta.path for delta in missed}
+    reasons, missed_paths = {entry["reason"] for entry in skipped}, {delta.path for delta in missed}
     # Whoever tries again must get the same goal, and not the one beyond it. What is in use is the exception:
     # a server's open log must not stop `undo` from going further.
     must_be_repeated = not reasons.isdisjoint(("unwritable", "changed"))
@@ -176,17 +178,17 @@ def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], f
 
 
 def rows_of(workspace: Workspace, row: RestoreRow) -> list[tuple[Workspace, RestoreRow]]:
-    """This row, and then those of the other roots in the same restore."""
+    """Return this row, followed by the rows of the other roots in the same restore."""
     roots = [root for root in map(Root.from_json, row.details.together) if root != workspace.address]
     others = workspace.pool.with_stores(roots)
     return [
         (workspace, row),
-        *((each, found) for each in others if (found := each.store.restores.with_op_id(row.op_id))),
+        *((other, found) for other in others if (found := other.store.restores.with_op_id(row.op_id))),
     ]
 
 
 def whole_result(here: Workspace, rows: list[tuple[Workspace, RestoreRow]]) -> RestoreResult:
-    return combine(here.root, [(each.root, result_of(each.store, row)) for each, row in rows])
+    return combine(here.root, [(workspace.root, result_of(workspace.store, row)) for workspace, row in rows])
 
 
 def result_of(store: StoreTables, row: RestoreRow) -> RestoreResult:

@@ -26,54 +26,54 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def log_restore(rows: Rows, result: RestoreResult) -> None:
-    """Write the entry, remember the mistake and tell the agents. The first of `rows` is the lead's.
+    """Write the entry, remember the mistake, tell the agents, and set `result.regression`.
 
-    `result` gets the entry. If the store fails, the next command tries again.
+    The first of `rows` belongs to the lead root. If the store fails, the next command tries again.
     """
     workspace, row = rows[0]
-    store, for_the_log = workspace.store, _as_the_log_tells_it(rows)
-    known_skips = len(for_the_log.skipped)
+    store, log_result = workspace.store, _result_for_the_log(rows)
+    known_skips = len(log_result.skipped)
     try:
-        entry = _entry_for(rows, for_the_log)
-        _write_or_keep_for_later(workspace, row, entry, for_the_log)
+        entry = _entry_for(rows, log_result)
+        _write_or_keep_for_later(workspace, row, entry, log_result)
         with store.transaction():
             if row.details.reverses:
                 store.mistakes.forget_those_of(row.details.reverses)
-            if for_the_log.regression:
-                repeats.remember_mistakes(rows, for_the_log.regression)
-            changed = _changed(journal.whole_result(workspace, rows))
+            if log_result.regression:
+                repeats.remember_mistakes(rows, log_result.regression)
+            changed = _changed_names(journal.whole_result(workspace, rows))
             agent_messages.tell_sessions(
-                store, row, agent_messages.news_of_rollback(row, changed, for_the_log.regression)
+                store, row, agent_messages.news_of_rollback(row, changed, log_result.regression)
             )
             store.restores.set_stage(row.seq, "logged")
     except StoreError as error:
-        if for_the_log.regression is None:
-            for_the_log.skipped.append(_unwritten(workspace, "unrecorded", error))
+        if log_result.regression is None:
+            log_result.skipped.append(_unwritten_entry(workspace, "unrecorded", error))
         else:
             workspace.warnings.append(describe(error))
-    result.regression = for_the_log.regression
+    result.regression = log_result.regression
     result.warnings += _warnings_about_the_log(workspace) if result.regression else []
-    result.skipped += for_the_log.skipped[known_skips:]
+    result.skipped += log_result.skipped[known_skips:]
 
 
 def _warnings_about_the_log(workspace: Workspace) -> list[str]:
-    if workspace.is_loose or not is_committed_only_elsewhere(workspace.root, path := _log_s_path(workspace)):
+    if workspace.is_loose or not is_committed_only_elsewhere(workspace.root, path := _log_path(workspace)):
         return []
     return [f"Another branch has {path} too. Commit it here, or git will refuse to switch to that branch or merge it."]
 
 
-def _log_s_path(workspace: Workspace) -> str:
+def _log_path(workspace: Workspace) -> str:
     return str(workspace.log.path if workspace.is_loose else workspace.log.path.relative_to(workspace.root))
 
 
 def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
-    """The last step in a root that is not the lead. If it fails, the next command tries again."""
+    """Finish the restore in a root that is not the lead. If that fails, the next command tries again."""
     store, lead = workspace.store, workspace.pool.get(Root.from_json(row.details.lead or []))
     problem = f"The files in {abbreviate_home(workspace.root)} are back, but the next command has to record that"
     with workspace.warning_on_failure(problem), store.lock():
         if reversed_restore := store.restores.at(row.details.reverses):
             _withdraw_pending_entry(workspace, reversed_restore)
-        changed = [abbreviate_home(workspace.root / path) for path in _changed(journal.result_of(store, row))]
+        changed = [abbreviate_home(workspace.root / path) for path in _changed_names(journal.result_of(store, row))]
         with store.transaction():
             if row.details.reverses:
                 store.mistakes.forget_those_of(row.details.reverses)
@@ -82,23 +82,28 @@ def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
             store.restores.set_stage(row.seq, "done")
 
 
-def _changed(result: RestoreResult) -> list[str]:
-    return [abbreviate_home(path) for path in (*result.changed, *sorted({each.repository for each in result.git}))]
+def _changed_names(result: RestoreResult) -> list[str]:
+    return [abbreviate_home(path) for path in (*result.changed, *sorted({change.repository for change in result.git}))]
 
 
 def _name_in_the_log(lead: Workspace, workspace: Workspace, path: str) -> str:
-    """A lesson about a file holds in each worktree of its repository, and the log should not name anyone's home."""
+    """Return the path as the log names it: relative in the lead's repository, and otherwise with ~ for home.
+
+    A lesson about a file holds in each worktree of its repository, and the log should not name anyone's home.
+    """
     is_of_this_repository = workspace.folder == lead.folder and not workspace.is_loose
     return path if is_of_this_repository else abbreviate_home(os.path.join(workspace.root, path))
 
 
-def _as_the_log_tells_it(rows: Rows) -> RestoreResult:
-    lead, workspaces = rows[0][0], {each.root: each for each, _ in rows}
+def _result_for_the_log(rows: Rows) -> RestoreResult:
+    lead, workspaces = rows[0][0], {workspace.root: workspace for workspace, _ in rows}
 
     def name(_: Path, root: Path, path: str) -> str:
         return _name_in_the_log(lead, workspaces[root], path)
 
-    result = combine(lead.root, [(each.root, journal.result_of(each.store, row)) for each, row in rows], name)
+    result = combine(
+        lead.root, [(workspace.root, journal.result_of(workspace.store, row)) for workspace, row in rows], name
+    )
     return replace(result, changed=list(dict.fromkeys(result.changed)))
 
 
@@ -121,11 +126,11 @@ def _write_or_keep_for_later(
     except (OSError, RollbackError) as error:
         if entry:
             workspace.log.keep_for_later(entry)
-        result.skipped.append(_unwritten(workspace, "unwritable", error))
+        result.skipped.append(_unwritten_entry(workspace, "unwritable", error))
 
 
-def _unwritten(workspace: Workspace, reason: str, error: Exception) -> Skipped:
-    return Skipped(_log_s_path(workspace), reason, f"the entry could not be written yet ({describe(error)})")
+def _unwritten_entry(workspace: Workspace, reason: str, error: Exception) -> Skipped:
+    return Skipped(_log_path(workspace), reason, f"the entry could not be written yet ({describe(error)})")
 
 
 def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
@@ -136,7 +141,7 @@ def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
     try:
         with workspace.log.editing() as draft:
             last, entry = draft.entries[-1:], draft.masked(entry)
-            # People try again and again at such a moment. That is still one failure.
+            # People often retry a failed restore, and the retries should share one entry.
             if not last or (last[0].outcome, last[0].why) != (entry.outcome, entry.why):
                 draft.add(entry)
     except (OSError, RollbackError) as error:
@@ -144,19 +149,21 @@ def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
 
 
 def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
-    """None if the restore needs no entry. It also notes which calls are at fault."""
+    """Return the restore's log entry, or None if it needs none. Also record which calls are at fault."""
     (lead, row), answers = rows[0], result.explanation
     details = row.details
     if result.kind == "redo" or details.no_fault or not (result.changed or result.git or answers):
         return None
     suspects = suspects_of(rows, AnswerWords(details.reason, *((answers.what, answers.why) if answers else ())))
     with lead.store.transaction():
-        at_fault = [each.call.seq for each in suspects if each.workspace is lead]
+        at_fault = [suspect.call.seq for suspect in suspects if suspect.workspace is lead]
         lead.store.restores.set_details(row.seq, replace(details, at_fault=at_fault))
     outcome = f"Rolled back to {result.target}{' in part' if result.skipped or result.lost else ''}."
-    entry = _entry(answers, outcome, result.changed, [each.call.to_public() for each in suspects])
+    entry = _entry(answers, outcome, result.changed, [suspect.call.to_public() for suspect in suspects])
     if answers is None:
-        names = {each.name for each in result.git if each.name != "index" and not each.name.startswith(RESCUE_REFS)}
+        names = {
+            change.name for change in result.git if change.name != "index" and not change.name.startswith(RESCUE_REFS)
+        }
         refs = summarize_names(sorted(names), 2)
         what = f"Unexplained rollback of {refs}" if refs and not entry.paths else entry.what
         # A secret that is cut in two is no longer recognised, so the mask comes first.
@@ -167,13 +174,13 @@ def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
 
 
 def lost_by(lead: Workspace, suspects: list[Suspect]) -> tuple[str, ...]:
-    files = [_name_in_the_log(lead, each.workspace, name) for each in suspects for name in each.lost_files]
-    commits = [name for each in suspects if each.workspace.folder == lead.folder for name in each.lost_commits]
+    files = [_name_in_the_log(lead, suspect.workspace, name) for suspect in suspects for name in suspect.lost_files]
+    commits = [name for suspect in suspects if suspect.workspace.folder == lead.folder for name in suspect.lost_commits]
     return tuple(dict.fromkeys([*commits, *files]))[:MOST_PATHS]
 
 
 def _add_to_draft(store: StoreTables, draft: Draft, row: RestoreRow, entry: Regression) -> Regression:
-    """Unexplained rollbacks share a pending entry where they are steps of one going back."""
+    """Add the entry to the draft, and return it. Related unexplained rollbacks share one pending entry."""
     if written := draft.find(entry.key):
         return written
     shared = draft.find(_entry_of_related_rollback(store, row)) if entry.pending else None
@@ -192,23 +199,26 @@ def _add_to_draft(store: StoreTables, draft: Draft, row: RestoreRow, entry: Regr
 
 
 def _withdraw_pending_entry(workspace: Workspace, reversed_restore: RestoreRow) -> None:
-    """A rollback that was itself a mistake needs no explanation. One that has been given stays on record."""
+    """Remove the pending entry of a rollback that has been reversed. An entry with an explanation stays."""
     key = reversed_restore.regression
-    if key and all(each.redone for each in workspace.store.restores.with_entry(key)):
+    if key and all(restore.redone for restore in workspace.store.restores.with_entry(key)):
         with workspace.log.editing() as draft:
             if (entry := draft.find(key)) and entry.pending:
                 draft.remove(entry)
 
 
 def _entry_of_related_rollback(store: StoreTables, row: RestoreRow) -> str | None:
-    """That of the rollback before, if nothing has happened since, and both concern one turn or one file."""
+    """Return the key of the previous rollback's entry, if that rollback is related to this one.
+
+    They are related if nothing has happened between them, and both concern the same turn or file.
+    """
     previous = store.restores.previous_with_an_entry(row.seq)
     if previous is None or store.calls.any_with_changes_since(previous.at) or store.turns.started_after(previous.at):
         return None
     earlier, later = previous.details, row.details
     if later.asked_by != earlier.asked_by or later.reason not in (None, earlier.reason):
         return None
-    turns, files = zip(*(_turns_and_files(store, each) for each in (earlier, later)), strict=True)
+    turns, files = zip(*(_turns_and_files(store, details) for details in (earlier, later)), strict=True)
     is_related = turns[0] & turns[1] if turns[0] or turns[1] else files[0] & files[1]
     return previous.regression if is_related else None
 

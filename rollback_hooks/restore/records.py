@@ -26,7 +26,7 @@ WORK_KINDS: dict[Unit, RestoreKind] = {"call": "undo-call", "turn": "undo-turn",
 
 @dataclass(frozen=True, slots=True)
 class RestoreOptions:
-    """How to restore, whatever the goal. docs/library.md explains each."""
+    """The options that apply to any goal. docs/library.md explains the public ones."""
 
     explanation: Explanation | None = None
     clean: bool = False
@@ -40,14 +40,14 @@ class RestoreOptions:
     reason: str | Callable[[], str] | None = None
     no_fault: bool = False
     hunks: Sequence[Hunk] = ()
-    """Of the files in `only` that have one of these, nothing else goes back. This and the next are not public."""
+    """The only hunks to take back in the files of `only` that they belong to. This option is not public."""
     session: SessionKey | None = None
-    """The last work is looked for in this session alone."""
+    """The only session in which to look for the last work. This option is not public."""
 
 
 @dataclass(slots=True)
 class WorkFindings:
-    """What a goal knows only if it takes back an agent's call, turn or session."""
+    """The part of a goal that applies only if it takes back an agent's call, turn or session."""
 
     origin: Origin | None = None
     is_partial: bool = False
@@ -97,7 +97,7 @@ class Goal:
     is_of_latest_changes: bool = False
     """Whether each path goes back by one change, so that running the command again goes further back."""
     work: WorkFindings = field(default_factory=WorkFindings)
-    """It stays empty unless the goal takes back an agent's work."""
+    """The findings about the agent's work. They stay empty unless the goal takes back such work."""
 
     @property
     def target(self) -> str:
@@ -113,7 +113,7 @@ class Goal:
 
 
 GoalFinder = Callable[[State], Goal]
-"""Works out a goal from the present state. It is called under the lock, and again if the plan has to be made anew."""
+"""A function from the present state to a goal. It is called under the lock, each time that a plan is made."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +123,7 @@ class Part:
     workspace: Workspace
     find_goal: GoalFinder
     git: bool | None = None
-    """If set, it takes the place of the option of that name."""
+    """The value of `RestoreOptions.git` for this root, or None to use the one that was given."""
     scope: Scope = NO_PATHS
 
 
@@ -135,7 +135,7 @@ class Plan:
     state: State
     deltas: list[Delta]
     changes: list[Change]
-    """The deltas as people count them."""
+    """The deltas that are shown to people."""
     kept: list[str]
     skipped: list[Skipped]
     conflicts: list[Conflict]

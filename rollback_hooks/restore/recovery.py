@@ -12,12 +12,12 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def finish_interrupted(here: Workspace) -> None:
-    """In every root of each such restore. Call it without the lock: it takes theirs one after another."""
+    """Finish each interrupted restore in all its roots. Call it without the lock, as it takes each root's in turn."""
     if not here.store.database.writable:
         return
     for row in reversed(here.store.restores.unfinished()):
         roots = [root for root in map(Root.from_json, row.details.together) if owner_of(root.store)]
-        for workspace in [each for each in map(here.pool.get, roots) if each.store.database.writable]:
+        for workspace in [workspace for workspace in map(here.pool.get, roots) if workspace.store.database.writable]:
             resume_under_the_lock(workspace, only_write=True)
         lead = _lead_of(here, row) or here
         if lead.store.database.writable:
@@ -26,14 +26,14 @@ def finish_interrupted(here: Workspace) -> None:
 
 
 def _lead_of(workspace: Workspace, row: RestoreRow) -> Workspace | None:
-    """None if the row is the lead's own, or if the lead's store has been deleted and the row has to do without."""
+    """Return the lead root of the row's restore. Return None if this is the lead, or the lead's store is gone."""
     root = Root.from_json(row.details.lead) if row.details.lead else None
     return workspace.pool.get(root) if root and owner_of(root.store) else None
 
 
 def resume_under_the_lock(workspace: Workspace, *, or_fail: bool = False, only_write: bool = False) -> None:
-    """The steps that need this root's lock and no other: its files, and for a lead the log entry."""
-    # Whoever is restoring holds the lock, so what has no log entry once we have it was interrupted.
+    """Resume the steps that need only this root's lock: writing its files and, in the lead root, the log entry."""
+    # A running restore holds the lock. So once we have the lock, a restore without a log entry was interrupted.
     with workspace.store.lock():
         for row in reversed(workspace.store.restores.unfinished()):
             lead = _lead_of(workspace, row)
@@ -59,9 +59,11 @@ def _resume(workspace: Workspace, row: RestoreRow, *, or_fail: bool, logs: bool)
             raise RollbackError(message) from error
         workspace.warnings.append(message)
     else:
-        left = f" Left alone: {summarize_names([each.path for each in result.skipped])}." if result.skipped else ""
+        left = (
+            f" Left alone: {summarize_names([skipped.path for skipped in result.skipped])}." if result.skipped else ""
+        )
         workspace.warnings.append(f"Finished the {subject}.{left}")
-        workspace.warnings += [each.detail for each in result.skipped if each.reason == "in-use"]
+        workspace.warnings += [skipped.detail for skipped in result.skipped if skipped.reason == "in-use"]
 
 
 def _conclude(here: Workspace, lead: Workspace, op_id: str) -> None:
@@ -75,14 +77,14 @@ def _conclude(here: Workspace, lead: Workspace, op_id: str) -> None:
     if all(other.stage != "writing" for _, other in rows):
         result = journal.whole_result(here, rows)
         with here.warning_on_failure("The log entry of an interrupted restore could not be read"):
-            result.regression = next((each for each in lead.log.entries() if each.key == row.regression), None)
+            result.regression = next((entry for entry in lead.log.entries() if entry.key == row.regression), None)
         tell_plugins(here, lead, result)
 
 
 def tell_plugins(here: Workspace, lead: Workspace, result: RestoreResult) -> None:
     """Call `after_rollback` once, or again if the process that was calling it has died.
 
-    A plugin may use the store or run a command meanwhile. The claim keeps those from calling it a second time.
+    A plugin may use the store or run a command meanwhile. The claim keeps that from calling the hook a second time.
     """
     if result.op_id is None:
         return

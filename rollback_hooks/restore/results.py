@@ -21,7 +21,7 @@ LONGEST_ANSWER = 2000
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """What broke, why, and the principle that it tested. `prompted`: a person caught it, not the agent."""
+    """What broke, why, and the principle that it tested. `prompted` says that a person, not the agent, caught it."""
 
     what: str
     why: str
@@ -65,7 +65,7 @@ class RestorePlan:
     prompt: str | None = None
     agent: str | None = None
     started_at: datetime | None = None
-    """These three name the call, turn or session that is taken back."""
+    """With `prompt` and `agent`, this names the call, turn or session that is taken back."""
     _is_a_part: bool = field(default=False, repr=False)
 
     @property
@@ -110,11 +110,11 @@ class RestoreFailure:
     error: RollbackError
     explanation: Explanation | None
     plan: RestorePlan | None
-    """None if the stored data was too damaged to plan from."""
+    """The plan that failed. It is None if the stored data was too damaged to plan from."""
 
 
 def name_work(unit: str, prompt: str | None, agent: str, started_at: datetime) -> str:
-    """A call, turn or session as a person knows it."""
+    """Return a phrase that names a call, turn or session by its prompt, agent and time."""
     local = started_at.astimezone()
     when = local.strftime("%H:%M" if local.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
     link = {"call": "a call for", "turn": "the turn", "session": "the session that began with"}[unit]
@@ -123,7 +123,7 @@ def name_work(unit: str, prompt: str | None, agent: str, started_at: datetime) -
 
 
 class NothingComesBack(RefusedError):
-    """The work had an effect, and none of it can be taken back."""
+    """The refusal of an undo whose work had an effect, none of which can be taken back."""
 
     code = "nothing-comes-back"
 
@@ -136,31 +136,31 @@ class NothingComesBack(RefusedError):
 def combine(
     here: Path, results: list[tuple[Path, RestoreResult]], name: Callable[[Path, Path, str], str] = path_as_seen_from
 ) -> RestoreResult:
-    """The first result is the lead's."""
+    """Return one result for all the roots, with paths as `name` gives them. The lead root's result comes first."""
     lead, parts = results[0][1], [_renamed(result, partial(name, here, root)) for root, result in results]
-    first = min((each for each in parts if each.started_at), key=lambda each: each.started_at or 0, default=lead)
-    changing = [each for each in parts if each.changes or each.git]
+    first = min((part for part in parts if part.started_at), key=lambda part: part.started_at or 0, default=lead)
+    changing = [part for part in parts if part.changes or part.git]
     calls = {
-        (call.agent, call.session_id, call.turn_id, call.call_id): call for each in parts[::-1] for call in each.calls
+        (call.agent, call.session_id, call.turn_id, call.call_id): call for part in parts[::-1] for call in part.calls
     }
     return replace(
         lead,
-        target=next((each.target for each in (*changing, *parts) if each.target), ""),
-        subject=next((each.subject for each in parts if each.subject), None),
-        changed=[path for each in parts for path in each.changed],
-        changes=[change for each in parts for change in each.changes],
-        kept=[path for each in parts for path in each.kept],
-        skipped=list(dict.fromkeys(skipped for each in parts for skipped in each.skipped)),
-        conflicts=[conflict for each in parts for conflict in each.conflicts],
-        warnings=list(dict.fromkeys(warning for each in parts for warning in each.warnings)),
-        lost=[lost for each in parts for lost in each.lost],
-        _is_a_part=any(each._is_a_part for each in parts),
+        target=next((part.target for part in (*changing, *parts) if part.target), ""),
+        subject=next((part.subject for part in parts if part.subject), None),
+        changed=[path for part in parts for path in part.changed],
+        changes=[change for part in parts for change in part.changes],
+        kept=[path for part in parts for path in part.kept],
+        skipped=list(dict.fromkeys(skipped for part in parts for skipped in part.skipped)),
+        conflicts=[conflict for part in parts for conflict in part.conflicts],
+        warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+        lost=[lost for part in parts for lost in part.lost],
+        _is_a_part=any(part._is_a_part for part in parts),
         prompt=first.prompt,
         agent=first.agent,
         started_at=first.started_at,
-        git=[change for each in parts for change in each.git],
+        git=[change for part in parts for change in part.git],
         calls=sorted(calls.values(), key=lambda call: call.started_at, reverse=True) if parts[1:] else lead.calls,
-        roots=[root for root, each in results if (each.changes or each.git) and root not in (here, LOOSE)],
+        roots=[root for root, result in results if (result.changes or result.git) and root not in (here, LOOSE)],
     )
 
 
@@ -168,12 +168,12 @@ def _renamed(result: RestoreResult, name: Callable[[str], str]) -> RestoreResult
     return replace(
         result,
         changed=list(map(name, result.changed)),
-        changes=[replace(each, path=name(each.path)) for each in result.changes],
+        changes=[replace(change, path=name(change.path)) for change in result.changes],
         kept=list(map(name, result.kept)),
-        skipped=[replace(each, path=name(each.path)) for each in result.skipped],
-        conflicts=[replace(each, path=name(each.path)) for each in result.conflicts],
-        lost=[replace(each, path=name(each.path)) for each in result.lost],
-        git=[replace(each, repository=name(each.repository)) for each in result.git],
+        skipped=[replace(skipped, path=name(skipped.path)) for skipped in result.skipped],
+        conflicts=[replace(conflict, path=name(conflict.path)) for conflict in result.conflicts],
+        lost=[replace(lost, path=name(lost.path)) for lost in result.lost],
+        git=[replace(change, repository=name(change.repository)) for change in result.git],
     )
 
 

@@ -29,7 +29,10 @@ _MOST_ROUNDS = 10
 
 
 def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOptions) -> RestoreResult:
-    """`here` is the workspace that was asked. `target` is what the log calls the target if no plan can be made."""
+    """Restore all the parts, and return their combined result.
+
+    `here` is the workspace that was asked. `target` is the target's name in the log if no plan can be made.
+    """
     refuse_bad_answers(options)
     reserve.spend_if_needed()
     for part in parts:
@@ -51,7 +54,7 @@ def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOpt
 
 
 def _commit_restore(workspace: Workspace, result: RestoreResult) -> None:
-    """Files that were untracked, and were not restored, stay untracked."""
+    """Commit the restored state. Untracked files that were not restored stay untracked."""
     if not can_commit(workspace):
         return
     head = gitdir.head(workspace.root).commit or "nothing"
@@ -63,14 +66,17 @@ def _commit_restore(workspace: Workspace, result: RestoreResult) -> None:
         result.skipped.append(Skipped(".git", "not-committed", describe(error)))
 
 
-def _versions(plans: Plans) -> list[object]:
-    """An edit during the question gives a path a new latest change, and `restore` another version to go back to."""
+def _target_versions(plans: Plans) -> list[object]:
+    """Return the versions that the files go back to, so that consent is asked for again if they change.
+
+    An edit during the question becomes the path's latest change, and `restore` then picks another version.
+    """
     deltas = (delta for _, plan in plans if plan.goal.within is not None for delta in plan.deltas)
     return [delta.new for delta in deltas if not delta.only_folders]
 
 
 def refuse_if_sandboxed(workspace: Workspace) -> None:
-    """A host's sandbox may keep the agent's shell from the store, though not its hooks."""
+    """Raise if the store is not writable. A host's sandbox may block the agent's shell, though not its hooks."""
     if workspace.store.database.writable:
         return
     hosts = workspace.plugins.hosts()
@@ -86,36 +92,36 @@ class _Attempt:
         self._parts = parts
         self._options = options
         self.failure: RestoreFailure | None = None
-        """Set if the stored data or the disk has failed the restore. A refusal is no failure."""
+        """The failure, if damaged data or the disk stopped the restore. A refusal is not a failure."""
 
     def run(self) -> RestoreResult:
-        """A round ends in the restore, or in asking for consent. The next round checks that the plan still holds."""
+        """Plan and carry out the restore. After asking for consent, check that the plan still holds."""
         options, plans, agreed, planned_at = self._options, Plans(), None, None
         for _ in range(_MOST_ROUNDS):
             with self._locks():
-                # Only the lock keeps a plan's objects in the store, and its place in history true.
+                # Without the lock, others may prune the plan's objects or add to the history that it relies on.
                 if planned_at != self._write_stamps():
                     plans = [(part.workspace, self._make_checked_plan(part)) for part in self._parts]
                 preview, shown = self._preview(plans)
                 if not options.dry_run:
                     refuse_if_nothing_comes_back(plans, shown)
-                there_is_nothing_to_undo = not preview.target
-                if options.dry_run or there_is_nothing_to_undo:
+                has_no_target = not preview.target
+                if options.dry_run or has_no_target:
                     return preview
                 refuse_if_unsafe(self._here, plans, shown, options)
                 asks_a_person = (options.confirm is not None or callable(options.reason)) and not shown.is_empty
                 needs_consent = asks_a_person or self._here.plugins.implement("before_rollback")
-                if not needs_consent or (shown.changes, shown.git, _versions(plans)) == agreed:
+                if not needs_consent or (shown.changes, shown.git, _target_versions(plans)) == agreed:
                     return self._carry_out(plans, shown)
                 # Files change while a person thinks, so the plan is then made anew in any case.
                 planned_at = None if asks_a_person else self._write_stamps()
             self._ask_for_consent(shown)
-            agreed = preview.changes, preview.git, _versions(plans)
+            agreed = preview.changes, preview.git, _target_versions(plans)
         raise RefusedError("Nothing was changed, since the plan kept changing. Stop what is writing, then try again.")
 
     @contextmanager
     def _locks(self) -> Iterator[None]:
-        """They are always taken in the same order, so two restores cannot wait for each other."""
+        """Hold every root's lock. The order is always the same, so two restores cannot wait for each other."""
         with ExitStack() as held:
             for part in sorted(self._parts, key=lambda part: part.workspace.folder):
                 held.enter_context(part.workspace.store.lock())
@@ -138,7 +144,7 @@ class _Attempt:
             except PreflightError as error:
                 damage = error
             if not is_second_try:
-                # Reading the workspace afresh mends every damaged object whose content is still there.
+                # Reading the workspace afresh repairs every damaged object whose content is still there.
                 with workspace.store.transaction():
                     cache.drop(workspace.store)
         advice = "Nothing was changed. `rollback-hooks verify` names the checkpoints that are whole."

@@ -44,7 +44,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         nothing = Goal(WORK_KINDS[unit], [], None, calls=[])
         return restore(here, "", parts_of_work(here, [], options, "", nothing), options)
     per_root = calls_in_all_roots(here, found)
-    _refuse_paths_that_it_did_not_change(here, per_root, options)
+    _refuse_unchanged_paths(here, per_root, options)
     parts = parts_of_work(here, per_root, options, _command_for(here, found, "--git"), idle_goal(found.work))
     passed_over = chooser.note_on_later_turns(per_root) if name is None else []
     unseen = [] if options.only else chooser.notes_on_unseen_effects(per_root)
@@ -54,8 +54,8 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
     except NothingComesBack as refusal:
         earlier = chooser.last_with_changes(before=found.work)
         opening = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
-        way_on = [_way_to_earlier_work(here, earlier, options)] if earlier else []
-        refusal.args = (join_with_commands_last([opening, *way_on, *refusal.reasons]),)
+        advice = [_advice_on_earlier_work(here, earlier, options)] if earlier else []
+        refusal.args = (join_with_commands_last([opening, *advice, *refusal.reasons]),)
         raise
     except RefusedError as refusal:
         if options.session:
@@ -64,7 +64,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         raise
     if options.dry_run and unseen and not (result.changes or result.git or result.conflicts):
         earlier = chooser.last_with_changes(before=found.work)
-        result.warnings += [*unseen, *([_way_to_earlier_work(here, earlier, options)] if earlier else [])]
+        result.warnings += [*unseen, *([_advice_on_earlier_work(here, earlier, options)] if earlier else [])]
     return result
 
 
@@ -88,16 +88,20 @@ def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> Roo
     raise UsageError(f"{message} `rollback-hooks turns` lists them all.")
 
 
-def _way_to_earlier_work(here: Workspace, earlier: RootCalls, options: RestoreOptions) -> str:
+def _advice_on_earlier_work(here: Workspace, earlier: RootCalls, options: RestoreOptions) -> str:
     command = _command_for(here, earlier, *(["--git"] if options.git else []))
     return f"The last changes before it were made by {_title(earlier)}. To take those back, run: {command}"
 
 
-def _refuse_paths_that_it_did_not_change(here: Workspace, per_root: list[RootCalls], options: RestoreOptions) -> None:
-    """Otherwise a misspelt --only would look like success."""
-    calls = [(each.workspace, call) for each in per_root for call in each.work.calls] if options.only else []
-    changed = [workspace.root / each.path for workspace, call in calls for each in own_edits(workspace.store, call)]
-    changed += [workspace.root / each.path for workspace, call in calls for each in call.uncaptured]
+def _refuse_unchanged_paths(here: Workspace, per_root: list[RootCalls], options: RestoreOptions) -> None:
+    """Raise if --only names a path that the work did not change. Otherwise a typo would look like success."""
+    calls = (
+        [(root_calls.workspace, call) for root_calls in per_root for call in root_calls.work.calls]
+        if options.only
+        else []
+    )
+    changed = [workspace.root / edit.path for workspace, call in calls for edit in own_edits(workspace.store, call)]
+    changed += [workspace.root / uncaptured.path for workspace, call in calls for uncaptured in call.uncaptured]
     for given in () if any(call.status == "open" for _, call in calls) else options.only:
         wanted = LOOSE / inside(LOOSE, here.root / given)
         if not any(path.is_relative_to(wanted) for path in changed):

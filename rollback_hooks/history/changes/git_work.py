@@ -53,18 +53,21 @@ class GitWork:
     def changed_remote_branches(self) -> list[str]:
         return sorted({move.ref.removeprefix(REMOTES) for move in self._remote_moves})
 
-    def has_made(self, branch: str | None) -> bool:
+    def created_branch(self, branch: str | None) -> bool:
         ref = f"refs/heads/{branch}"
         return any(ref in work.delta.refs and work.delta.refs[ref][0] is None for work in self.repositories.values())
 
-    def took_something_away(self) -> bool:
-        """Return whether a local ref moved or went, or a stash or repository went. A whole restore keeps new refs."""
+    def moved_or_deleted_anything(self) -> bool:
+        """Return whether a local ref was moved or deleted, or a stash or repository was deleted.
+
+        New refs do not count, because a whole restore keeps them.
+        """
         changes = (change for change in self.ref_changes() if not change.ref.startswith(REMOTES))
         return bool(self.removed) or any(change.old for change in changes)
 
     @cached_property
     def reversals(self) -> list[Reversal]:
-        """What is left to take back in each of `repositories`."""
+        """The changes that are left to reverse in each of `repositories`."""
         return [Reversal(self._store, work, self._now) for work in self.repositories.values()]
 
     def remaining(self) -> list[GitChange]:

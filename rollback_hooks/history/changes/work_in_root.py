@@ -21,7 +21,7 @@ from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow
-from rollback_hooks.workspace.store.trees import EMPTY, Delta
+from rollback_hooks.workspace.store.trees import Delta
 from rollback_hooks.workspace.workspace import Workspace
 
 
@@ -32,7 +32,7 @@ def _pushes(call: CallRow) -> bool:
 
 
 class WorkInRoot:
-    """Use it under the store's lock."""
+    """The changes of some calls in one root, compared with its present state. Use it under the store's lock."""
 
     def __init__(self, workspace: Workspace, state: State, calls: list[CallRow]) -> None:
         self._root = workspace.root
@@ -41,7 +41,7 @@ class WorkInRoot:
         self.all_calls = [call for call in calls if call.status not in ("denied", "abandoned") and call.owns != []]
         self._undone = undone = authorship.undone_calls(store)
         self.calls = [call for call in self.all_calls if not authorship.is_undone(call, undone)]
-        """Those that no restore has taken back yet."""
+        """The calls that no restore has taken back yet."""
 
     @cached_property
     def edits_by_call(self) -> dict[int, list[Edit]]:
@@ -49,28 +49,38 @@ class WorkInRoot:
 
     @cached_property
     def _all_edits(self) -> list[Edit]:
-        return authorship.in_order_of_time(e for call in reversed(self.calls) for e in self.edits_by_call[call.seq])
+        return authorship.in_order_of_time(
+            edit for call in reversed(self.calls) for edit in self.edits_by_call[call.seq]
+        )
 
     @cached_property
     def busy(self) -> set[str]:
-        """A file that a call names is that call's, whoever else writes to it."""
+        """The edited files that another program also writes to. A file that a call names never counts as busy."""
         named = {edit.delta.path for edit in self._all_edits if edit.is_named and edit.delta.new}
         for call in self.calls:
             deltas = (edit.delta for edit in self.edits_by_call[call.seq])
-            named.update(each.path for each in deltas if is_a_database_that_it_names(self._store, call, each))
-        edits = [e.delta for e in self._all_edits if not e.delta.only_folders and e.delta.path not in named]
+            named.update(delta.path for delta in deltas if is_a_database_that_it_names(self._store, call, delta))
+        edits = [edit.delta for edit in self._all_edits if not edit.delta.only_folders and edit.delta.path not in named]
         is_unbounded = any(call.status in ("open", "interrupted") for call in self.calls)
         since = None if is_unbounded else min((call.before or 0 for call in self.calls), default=0)
         return busy_among(self._root, self._store, self._state, edits, since)
 
     @cached_property
     def edits(self) -> list[Edit]:
-        """Of a busy file, only its last deletion counts."""
-        deletions = {e.delta.path: e for e in self._all_edits if e.delta.path in self.busy and e.delta.new is None}
-        return [e for e in self._all_edits if e.delta.path not in self.busy or e is deletions.get(e.delta.path)]
+        """The edits to take back, oldest first. For a busy file, only its last deletion is included."""
+        deletions = {
+            edit.delta.path: edit for edit in self._all_edits if edit.delta.path in self.busy and edit.delta.new is None
+        }
+        return [
+            edit
+            for edit in self._all_edits
+            if edit.delta.path not in self.busy or edit is deletions.get(edit.delta.path)
+        ]
 
-    def taken_back(self, edits: list[Edit], *, force: bool = False) -> tuple[list[Delta], list[Conflict]]:
-        return take_back(self._store, self._state.tree, [e.delta for e in reversed(edits)], merge=True, force=force)
+    def reverse_edits(self, edits: list[Edit], *, force: bool = False) -> tuple[list[Delta], list[Conflict]]:
+        return take_back(
+            self._store, self._state.tree, [edit.delta for edit in reversed(edits)], merge=True, force=force
+        )
 
     @cached_property
     def lost(self) -> list[Skipped]:
@@ -78,7 +88,10 @@ class WorkInRoot:
 
     @cached_property
     def pruned(self) -> list[CallRow]:
-        """An undo without --git has left what a call did to git, so such a call counts even if it has been undone."""
+        """The calls whose checkpoints have been pruned.
+
+        A call that was undone without --git is included if it may have changed git, since those changes remain.
+        """
         at = self._store.checkpoints.at
         gone = [call for call in self.all_calls if call.has_changes and not (at(call.before) and at(call.after))]
         return [call for call in gone if call in self.calls or self._may_have_left_git_changes(call)]
@@ -93,33 +106,37 @@ class WorkInRoot:
         return [call for call in self.calls if is_running(self._store, call) and not call.waited and call not in asking]
 
     @cached_property
-    def written_in_the_background(self) -> list[str]:
-        """What has changed without a known author while a background command of this work may have been running."""
+    def background_writes(self) -> list[str]:
+        """The paths that changed without a known author while a background command of this work may have run."""
         store, found = self._store, set[str]()
         for call in (call for call in self.calls if call.task and call.after):
-            until = min((each.started for each in store.turns.started_after(call.started)), default=math.inf)
+            until = min((turn.started for turn in store.turns.started_after(call.started)), default=math.inf)
             later = store.checkpoints.after(call.after or 0, limit=-1)[::-1]
             # The first checkpoint of the next turn has what changed before that turn began.
-            later = later[: len([each for each in later if each.at < until]) + 1]
-            for each in (each for each in later if each.base):
-                changed = (delta.path for delta in work_changes(store.trees.diff(each.base or EMPTY, each.tree)))
-                found.update(path for path in changed if authorship.author_of(store, each, path) in (None, call))
-            if not any(each.at > until for each in later) and (known := store.restores.place().tree):
+            later = later[: len([checkpoint for checkpoint in later if checkpoint.at < until]) + 1]
+            for checkpoint in later:
+                if not checkpoint.base:
+                    continue
+                changed = (delta.path for delta in work_changes(store.trees.diff(checkpoint.base, checkpoint.tree)))
+                found.update(path for path in changed if authorship.author_of(store, checkpoint, path) in (None, call))
+            if not any(checkpoint.at > until for checkpoint in later) and (known := store.restores.place().tree):
                 found.update(delta.path for delta in work_changes(store.trees.diff(known, self._state.tree)))
             before, is_ignored = store.checkpoints.at(call.after), IgnoredIn(store, self._state.tree, self._state.notes)
-            still = {delta.path for delta in store.trees.diff(before.tree, self._state.tree)} if before else set()
-            found = {path for path in found & still if not is_ignored(path)}
+            still_changed = (
+                {delta.path for delta in store.trees.diff(before.tree, self._state.tree)} if before else set()
+            )
+            found = {path for path in found & still_changed if not is_ignored(path)}
         return sorted(found)
 
     @cached_property
     def calls_with_git(self) -> dict[int, list[CallInterval]]:
-        """An undo without --git leaves these, so they count even for a call that has been undone."""
+        """The intervals in which each call changed git. Undone calls count too: an undo without --git leaves git."""
         found = {call.seq: authorship.git_intervals_of(self._store, call, self._state) for call in self.all_calls}
         return {seq: intervals for seq, intervals in found.items() if intervals}
 
     @cached_property
     def git_work(self) -> GitWork:
-        intervals = [each for of_a_call in self.calls_with_git.values() for each in of_a_call]
+        intervals = [interval for call_intervals in self.calls_with_git.values() for interval in call_intervals]
         return GitWork(self._root, self._store, intervals, self._state.git)
 
     def remaining_in_git(self) -> list[GitChange]:
@@ -135,9 +152,12 @@ class WorkInRoot:
         return []
 
     def has_an_effect(self, within: str, *, with_git: bool) -> bool:
-        """`within` is a nested repository to which the question is limited, or "" for the whole root."""
+        """Return whether an undo of these calls has anything to take back or to report.
+
+        `within` is a nested repository to which the question is limited, or "" for the whole root.
+        """
         edits = [edit for edit in self.edits if nearest_covering(edit.delta.path, [within]) is not None]
-        if any(self.taken_back(edits)):
+        if any(self.reverse_edits(edits)):
             return True
         if within:
             return False
@@ -145,13 +165,13 @@ class WorkInRoot:
             self.lost
             or (self.pruned and (self.calls or with_git))
             or self.running
-            or self.written_in_the_background
-            or self._changed_a_repository_s_insides()
+            or self.background_writes
+            or self._changed_a_bare_repository()
         ):
             return True
         return bool(self.calls or with_git) and bool(self.remaining_in_git() or self.pushed())
 
-    def _changed_a_repository_s_insides(self) -> bool:
+    def _changed_a_bare_repository(self) -> bool:
         return bool(self.repositories_touched[1].intersection(self._state.notes.repositories))
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What lies where in a git tree, the stored tree that holds a root's .git folders and files."""
+"""Find things in a git tree, which is the stored tree that holds a root's .git folders and files."""
 
 import os
 import re
@@ -11,11 +11,11 @@ from rollback_hooks.workspace.scan.gitstate import SHARED
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables
 
-FOLLOWS_THE_CHECKPOINT = re.compile(
+OVERWRITTEN_GIT_FILES = re.compile(
     r"(index|config(\.worktree)?|MERGE_(HEAD|MSG|MODE)|rebase-\w+|sequencer|info/sparse-checkout)(/.*)?"
 )
 """The files of a git folder that a restore makes as they were. Other files only come back where they are missing."""
-SETTINGS_OF_GIT = re.compile(r"config|(hooks|info)(/(?!refs$).*)?")
+GIT_SETTINGS = re.compile(r"config|(hooks|info)(/(?!refs$).*)?")
 """Git's settings. A whole restore brings hooks back only if they are missing, but the undo of a call reverts edits."""
 
 
@@ -39,7 +39,7 @@ def worktree_git_folder(root: Path, store: StoreTables, git_tree: bytes) -> Path
     return Path(target) if target else None
 
 
-def lacking_lfs_object(path: str) -> Skipped:
+def missing_lfs_object(path: str) -> Skipped:
     """Return the report that the LFS object at this path of a git tree cannot come back."""
     detail = "this Git LFS object had not been pushed, and the store does not have it"
     return Skipped(path.removeprefix(f"{SHARED}/"), "git", detail)

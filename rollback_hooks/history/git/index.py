@@ -1,4 +1,4 @@
-"""Take what some calls staged out of git's index, around what others have staged."""
+"""Revert what some calls staged in git's index, and keep what others have staged."""
 
 import os
 import re
@@ -10,27 +10,30 @@ from rollback_hooks.history.git.stored_repository import GitFolder
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Entry
 
-_STAGE = re.compile(r"[^\0]*?\t([^\0]*)\0")
+_STAGE_LINE = re.compile(r"[^\0]*?\t([^\0]*)\0")
 
 
-def index_taken_back(
+def revert_index(
     store: StoreTables, repository: GitFolder, changes: list[tuple[Entry | None, Entry | None]], now: Entry | None
 ) -> Entry | None:
-    """`changes` are the index before and after each call, oldest first. None if nothing would change."""
+    """Return the index without these changes, or None if it would stay the same.
+
+    `changes` holds the index before and after each call, oldest first.
+    """
     with scratch_folder() as scratch:
         copy = Path(scratch, "index")
 
-        def lay_out(index: Entry | None) -> None:
+        def write_copy(index: Entry | None) -> None:
             copy.unlink(missing_ok=True)
             if index:
                 copy.write_bytes(store.objects.read(index.digest))
 
         @cache
         def staged_in(index: Entry | None) -> dict[str, str]:
-            """Each path with its lines of `git ls-files --stage`. One in conflict has several."""
-            lay_out(index)
+            """Return each path's lines of `git ls-files --stage`. A path in conflict has several."""
+            write_copy(index)
             lines: dict[str, str] = {}
-            for found in _STAGE.finditer(repository.run_on_index(copy, "ls-files", "--stage", "-z")):
+            for found in _STAGE_LINE.finditer(repository.run_on_index(copy, "ls-files", "--stage", "-z")):
                 lines[found[1]] = lines.get(found[1], "") + found[0]
             return lines
 
@@ -44,10 +47,10 @@ def index_taken_back(
             return None
         if first and wanted == staged_in(first):
             return first
-        nothing = "0" * len(next(iter((present | wanted).values())).split()[1])
+        null_id = "0" * len(next(iter((present | wanted).values())).split()[1])
         paths = [path for path in present | wanted if present.get(path) != wanted.get(path)]
-        updates = "".join(f"0 {nothing}\t{path}\0{wanted.get(path, '')}" for path in paths)
-        lay_out(now)
+        updates = "".join(f"0 {null_id}\t{path}\0{wanted.get(path, '')}" for path in paths)
+        write_copy(now)
         repository.run_on_index(copy, "update-index", "-z", "--index-info", given=os.fsencode(updates))
         content = copy.read_bytes()
     return Entry(now.mode if now else 0o100644, len(content), store.objects.put(content))

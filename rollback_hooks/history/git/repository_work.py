@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.history.git.changes import REMOTES, RefDelta, RefState
-from rollback_hooks.history.git.git_trees import FOLLOWS_THE_CHECKPOINT, SETTINGS_OF_GIT
-from rollback_hooks.history.git.stored_repository import OPERATION_REFS, GitFolder, laid_out
+from rollback_hooks.history.git.git_trees import GIT_SETTINGS, OVERWRITTEN_GIT_FILES
+from rollback_hooks.history.git.stored_repository import OPERATION_REFS, GitFolder, scratch_repository
 from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.trees import Entry, is_same_entry
 
@@ -28,7 +28,7 @@ class RepositoryWork:
     """The sum of the calls' changes. Each pair has the value before the calls, and the value that they left."""
 
     def __init__(self, root: Path, store: StoreTables, stored: str, worktree: Path | None) -> None:
-        """`worktree` is the root's own folder in the repository, if the root is a linked worktree of it."""
+        """Start with no changes. If the root is a linked worktree, `worktree` is its own folder in the repository."""
         self._store = store
         self._refs_in = cache(self._read_refs)
         self.is_worktree = worktree is not None
@@ -37,7 +37,7 @@ class RepositoryWork:
         self.own = f"{stored}/worktrees/{worktree.name}" if worktree else stored
         """The folder in a git tree that has this root's HEAD and index."""
         self.name = str(worktree or stored)
-        """What a GitChange calls the repository: the real path of `own`, which is absolute for a linked worktree."""
+        """The repository's name in a GitChange: the real path of `own`, which is absolute for a linked worktree."""
         self.path = root / self.name
         self.delta = RefDelta()
         """The changes to the stashes and to the local refs."""
@@ -46,7 +46,7 @@ class RepositoryWork:
         self.files: dict[str, tuple[Entry | None, Entry | None]] = {}
         self.indexes: list[tuple[Entry | None, Entry | None]] = []
         self.first_index = 0
-        """The position in `indexes` from which they can be taken back. The earlier ones went into commits that stay."""
+        """The position of the first of `indexes` that can be reverted. The earlier ones went into commits that stay."""
         self._indexes_at_last_move = 0
         self.objects: dict[str, Entry] = {}
         """The object files that were deleted, and that the old refs may need."""
@@ -63,7 +63,7 @@ class RepositoryWork:
             refs_may_differ |= bool(_HOLDS_REFS.fullmatch(in_own) or _HOLDS_REFS.fullmatch(in_stored))
             if in_own == "index":
                 self.indexes.append((was, became))
-            elif (in_own != path and FOLLOWS_THE_CHECKPOINT.fullmatch(in_own)) or SETTINGS_OF_GIT.fullmatch(in_stored):
+            elif (in_own != path and OVERWRITTEN_GIT_FILES.fullmatch(in_own)) or GIT_SETTINGS.fullmatch(in_stored):
                 first, last = self.files.get(path, (was, was))
                 self.files[path] = first if is_same_entry(last, was) else was, became
             elif was and became is None and git_objects.is_git_object(was):
@@ -91,6 +91,6 @@ class RepositoryWork:
 
     def _read_refs(self, tree: bytes) -> RefState:
         live = self.path.parent.parent if self.is_worktree else self.path
-        with laid_out(self._store, tree, live, with_worktrees=True) as stored:
+        with scratch_repository(self._store, tree, live, with_worktrees=True) as stored:
             own = GitFolder(stored.path / "worktrees" / self.path.name) if self.is_worktree else stored
             return own.ref_state()

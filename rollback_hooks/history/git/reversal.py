@@ -1,11 +1,11 @@
-"""What is left of some calls' work in a repository: the changes that would reverse what nobody has changed since."""
+"""The changes that would reverse some calls' work in a repository, wherever nobody has changed it since."""
 
 import os
 
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.history.git.changes import STASH, GitChange, RefState
-from rollback_hooks.history.git.git_trees import lacking_lfs_object
-from rollback_hooks.history.git.index import index_taken_back
+from rollback_hooks.history.git.git_trees import missing_lfs_object
+from rollback_hooks.history.git.index import revert_index
 from rollback_hooks.history.git.repository_work import RepositoryWork
 from rollback_hooks.history.git.stored_repository import GitFolder, branches_checked_out_elsewhere
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -95,7 +95,7 @@ class Reversal:
         if not indexes or self._staying_refs & {"HEAD", self.present_refs.get("HEAD")}:
             return
         path, present = f"{self.work.own}/index", GitFolder(self.work.path)
-        if index := index_taken_back(self._store, present, indexes, self._store.trees.find(self._now, path)):
+        if index := revert_index(self._store, present, indexes, self._store.trees.find(self._now, path)):
             self.files[path] = index
 
     def _select_files(self) -> None:
@@ -116,4 +116,4 @@ class Reversal:
             if self._store.git_objects.has(git_objects.name_in(path)):
                 self.files[path] = entry
             else:
-                self.skipped.append(lacking_lfs_object(path))
+                self.skipped.append(missing_lfs_object(path))

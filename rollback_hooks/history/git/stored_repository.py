@@ -18,7 +18,7 @@ from rollback_hooks.workspace.write.apply import apply
 
 OPERATION_HEADS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 OPERATION_REFS = (*OPERATION_HEADS, "MERGE_AUTOSTASH")
-"""These belong to an operation that is under way. With reftable they are no files, as MERGE_HEAD always is."""
+"""The refs of an operation that is under way. With reftable they are not files, whereas MERGE_HEAD always is."""
 _NEEDED = re.compile(rf"(HEAD|{'|'.join(OPERATION_REFS)}|config|packed-refs|shallow|refs|reftable|logs)(/.*)?")
 _NEEDED_OF_WORKTREES = re.compile(
     rf"worktrees(/[^/]+(/(HEAD|{'|'.join(OPERATION_REFS)}|commondir|gitdir|refs|reftable|rebase-\w+)(/.*)?)?)?"
@@ -26,7 +26,7 @@ _NEEDED_OF_WORKTREES = re.compile(
 
 
 class GitFolder:
-    """None of its hooks run, nothing is fetched for it, and its work tree need not exist."""
+    """A git folder in which to run commands. No hook runs, nothing is fetched, and its work tree need not exist."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -41,21 +41,21 @@ class GitFolder:
         options = (*self._options, "-c", "core.splitIndex=false")
         return git.run(self.path, *options, *arguments, given=given, GIT_NO_LAZY_FETCH="1", GIT_INDEX_FILE=str(index))
 
-    def answer(self, *arguments: str) -> str | None:
-        """A command's output, or None if it fails."""
+    def try_run(self, *arguments: str) -> str | None:
+        """Return the command's output, or None if it fails."""
         try:
             return self.run(*arguments)
         except GitError:
             return None
 
     def succeeds(self, *arguments: str) -> bool:
-        return self.answer(*arguments) is not None
+        return self.try_run(*arguments) is not None
 
     def target(self, name: str) -> str | None:
-        return self.answer("rev-parse", "--verify", "--quiet", name)
+        return self.try_run("rev-parse", "--verify", "--quiet", name)
 
     def refs(self) -> dict[str, str]:
-        """Without the stash and symbolic refs."""
+        """Return the target of each ref, except for the stash and symbolic refs."""
         lines = self.run("for-each-ref", "--format=%(refname) %(objectname) %(symref)").splitlines()
         return {
             name: target for name, target, link in (line.split(" ") for line in lines) if not link and name != STASH
@@ -67,32 +67,34 @@ class GitFolder:
         return RefState(refs, self.stashes())
 
     def stashes(self) -> dict[str, str]:
-        """Each one's commit and message, newest first."""
+        """Return the message of each stash by its commit, newest first."""
         if self.target(STASH) is None:
             return {}
         lines = self.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", STASH, "--").split("\n")
         return dict(line.partition(" ")[::2] for line in lines if line)
 
     def head(self) -> str:
-        """A ref's name, or a commit if it is detached."""
-        return self.answer("symbolic-ref", "HEAD") or self.run("rev-parse", "HEAD")
+        """Return the ref that HEAD names, or its commit if HEAD is detached."""
+        return self.try_run("symbolic-ref", "HEAD") or self.run("rev-parse", "HEAD")
 
-    def branches_of_linked_worktrees(self, but_not: str = "") -> set[str]:
-        """The branch that each has checked out, or is rebasing."""
-        worktrees = [each for each in self.path.glob("worktrees/*") if each.name != but_not]
-        checked_out = (self.answer("symbolic-ref", f"worktrees/{each.name}/HEAD") for each in worktrees)
-        names = (name for each in worktrees for name in each.glob("rebase-*/head-name"))
-        rebased = (os.fsdecode(each.read_bytes().strip()) for each in names)
+    def branches_of_linked_worktrees(self, excluding: str = "") -> set[str]:
+        """Return the branches that the linked worktrees have checked out or are rebasing."""
+        worktrees = [worktree for worktree in self.path.glob("worktrees/*") if worktree.name != excluding]
+        checked_out = (self.try_run("symbolic-ref", f"worktrees/{worktree.name}/HEAD") for worktree in worktrees)
+        names = (name for worktree in worktrees for name in worktree.glob("rebase-*/head-name"))
+        rebased = (os.fsdecode(name_file.read_bytes().strip()) for name_file in names)
         return {*filter(None, checked_out), *rebased}
 
     def format_settings(self) -> dict[str, str]:
-        """The settings that say how the repository is laid out on disk."""
+        """Return the settings that say how the repository is laid out on disk."""
         wanted = r"^(extensions\..*|core\.repositoryformatversion)$"
-        found = self.answer("config", "--file=config", "-z", "--get-regexp", wanted) or ""
-        return {key: value or "true" for key, _, value in (each.partition("\n") for each in found.split("\0")[:-1])}
+        found = self.try_run("config", "--file=config", "-z", "--get-regexp", wanted) or ""
+        return {
+            key: value or "true" for key, _, value in (setting.partition("\n") for setting in found.split("\0")[:-1])
+        }
 
     def config_with(self, settings: dict[str, str | None]) -> bytes:
-        """What the config file would hold with these settings. None removes one."""
+        """Return what the config file would hold with these settings. A value of None removes its setting."""
         with scratch_folder() as scratch:
             copy = Path(shutil.copy(self.path / "config", scratch))
             for key, value in settings.items():
@@ -104,8 +106,10 @@ class GitFolder:
 def branches_checked_out_elsewhere(worktree: Path) -> set[str]:
     """Return the branches that other worktrees use, given one linked worktree's own folder in the repository."""
     repository = GitFolder(worktree.parent.parent)
-    is_bare = repository.answer("config", "--type=bool", "core.bare") == "true"
-    return repository.branches_of_linked_worktrees(but_not=worktree.name) | (set() if is_bare else {repository.head()})
+    is_bare = repository.try_run("config", "--type=bool", "core.bare") == "true"
+    return repository.branches_of_linked_worktrees(excluding=worktree.name) | (
+        set() if is_bare else {repository.head()}
+    )
 
 
 def refuse_if_index_is_locked(root: Path, git_folder: str | Path) -> None:
@@ -114,8 +118,10 @@ def refuse_if_index_is_locked(root: Path, git_folder: str | Path) -> None:
 
 
 @contextmanager
-def laid_out(store: StoreTables, tree: bytes, live: Path, *, with_worktrees: bool = False) -> Iterator[GitFolder]:
-    """A stored .git in a scratch folder, which finds objects in the store and in the `live` one."""
+def scratch_repository(
+    store: StoreTables, tree: bytes, live: Path, *, with_worktrees: bool = False
+) -> Iterator[GitFolder]:
+    """Yield a temporary copy of a stored .git. It finds its objects in the store and in the `live` .git."""
     with scratch_folder() as scratch:
         folder = Path(scratch).resolve()
         deltas = [
@@ -125,6 +131,8 @@ def laid_out(store: StoreTables, tree: bytes, live: Path, *, with_worktrees: boo
         ]
         apply(folder, store, EMPTY, deltas, AccessPlan(), durable=False)
         (folder / "objects/info").mkdir(parents=True)
-        borrowed = (os.fsencode(each) + b"\n" for each in (store.git_objects.folder, live / "objects") if each.is_dir())
+        borrowed = (
+            os.fsencode(objects) + b"\n" for objects in (store.git_objects.folder, live / "objects") if objects.is_dir()
+        )
         (folder / "objects/info/alternates").write_bytes(b"".join(borrowed))
         yield GitFolder(folder)

@@ -26,31 +26,33 @@ _REWRITES = re.compile(r"commit \(amend\)|rebase|pull")
 def lost_in_git(
     workspace: Workspace, call: CallRow, before: CheckpointRow, after: CheckpointRow, changed: Collection[str]
 ) -> tuple[list[LostCommit], list[str]]:
-    """The commits, and each .git that went whole. `changed` are the files that the call changed."""
+    """Return the commits that the call lost, and the .git folders that it deleted. `changed` has its files."""
     store = workspace.store
     if before.git == after.git or not _may_drop_commits(call, before):
         return [], []
     # Reading a stored repository takes a tenth of a second, so it is done only where a ref has changed.
-    if not any(_HOLDS_REFS.search(each.path) for each in store.trees.diff(before.git or EMPTY, after.git or EMPTY)):
+    if not any(_HOLDS_REFS.search(delta.path) for delta in store.trees.diff(before.git or EMPTY, after.git or EMPTY)):
         return [], []
     work = GitWork(workspace.root, store, git_intervals_of(store, call, None), after.git)
-    changes = [each for each in work.ref_changes() if each.old and each.ref not in OPERATION_REFS]
-    lost = (_LostCommitDetector(workspace.root, call, each, changed).lost_commit() for each in changes[:_MOST_REFS])
+    changes = [change for change in work.ref_changes() if change.old and change.ref not in OPERATION_REFS]
+    lost = (_LostCommitDetector(workspace.root, call, change, changed).lost_commit() for change in changes[:_MOST_REFS])
     was_there = set(work.removed) - _made_by_the_session(workspace, call, work.removed)
-    return [each for each in lost if each], sorted(was_there)
+    return [commit for commit in lost if commit], sorted(was_there)
 
 
 def _may_drop_commits(call: CallRow, before: CheckpointRow) -> bool:
     leaves_a_detached_head = before.head and not before.branch
-    removes_something = any(each.how == "remove" for each in call.touches)
-    has_a_suspect = not call.runs or any(run.kind in ("drops commits", "opaque") for run in call.runs)
-    return bool(leaves_a_detached_head or removes_something or has_a_suspect)
+    removes_something = any(touch.how == "remove" for touch in call.touches)
+    may_run_a_dropping_command = not call.runs or any(run.kind in ("drops commits", "opaque") for run in call.runs)
+    return bool(leaves_a_detached_head or removes_something or may_run_a_dropping_command)
 
 
 def _made_by_the_session(workspace: Workspace, call: CallRow, git_folders: Collection[str]) -> set[str]:
-    """Those that were not there when the session first worked here, such as a clone that it made to look at."""
+    """Return the git folders that were absent when the session first worked here, such as a clone that it made."""
     store = workspace.store
-    starts = (store.checkpoints.at(each.before) for each in reversed(store.calls.of_session(call.session)))
+    starts = (
+        store.checkpoints.at(session_call.before) for session_call in reversed(store.calls.of_session(call.session))
+    )
     first = next(filter(None, starts), None) if git_folders else None
     return {folder for folder in git_folders if first and not store.trees.find(first.git or EMPTY, folder)}
 
@@ -70,11 +72,16 @@ class _LostCommitDetector:
             return None
         if ref.startswith(REMOTES) and new:
             return self._overwritten_by_a_push(ref, old, new)
-        is_kept = self._is_reachable(old) or (self._is_applied(old) if ref == STASH else self._lives_on(ref, old, new))
+        is_kept = self._is_reachable(old) or (
+            self._is_applied(old) if ref == STASH else self._survives_in_another_form(ref, old, new)
+        )
         return None if is_kept else LostCommit(ref, old)
 
     def _overwritten_by_a_push(self, ref: str, old: str, new: str) -> LostCommit | None:
-        """The call may have fetched first, and then the reflog knows better what the remote had."""
+        """Return the commit that a forced push removed from the remote, if there is one.
+
+        The call may have fetched first, so the reflog is a better source than `old` for what the remote had.
+        """
         entries = [line.partition(" ") for line in self._ask("log", "-g", "-n3", "--format=%H %gs", ref, "--")]
         if not entries or entries[0][2] != "update by push":
             return None
@@ -83,20 +90,22 @@ class _LostCommitDetector:
         if is_pushed_back or self._contains(new, previous) or self._has_the_same_work(new, previous):
             return None
         branches = self._ask("for-each-ref", "--format=%(refname)", f"--points-at={new}", "refs/heads")
-        return None if any(self._has_rewritten(each, previous) for each in branches[:3]) else LostCommit(ref, previous)
+        return (
+            None if any(self._has_rewritten(branch, previous) for branch in branches[:3]) else LostCommit(ref, previous)
+        )
 
     def _contains(self, tip: str, commit: str) -> bool:
         return self._ask("merge-base", tip, commit) == [commit]
 
     def _has_the_same_work(self, tip: str, commit: str) -> bool:
-        """After a squash, or once each of its commits has been picked."""
-        is_the_newest = set(self._ask("rev-parse", f"{commit}^{{tree}}")) & set(
+        """Return whether `tip` has the changes of `commit`, as after a squash or a cherry-pick of every commit."""
+        common_trees = set(self._ask("rev-parse", f"{commit}^{{tree}}")) & set(
             self._ask("rev-parse", f"{tip}^{{tree}}")
         )
-        return bool(is_the_newest) or {line[0] for line in self._ask("cherry", tip, commit)} == {"-"}
+        return bool(common_trees) or {line[0] for line in self._ask("cherry", tip, commit)} == {"-"}
 
     def _has_rewritten(self, branch: str, commit: str) -> bool:
-        """Whether the branch had the commit, and left it by an amend or a rebase."""
+        """Return whether the branch had the commit, and left it by an amend or a rebase."""
         entries = [line.partition(" ") for line in self._ask("log", "-g", "-n20", "--format=%H %gs", branch, "--")]
         steps = (message for (_, _, message), (earlier, _, _) in pairwise(entries) if self._contains(earlier, commit))
         return _REWRITES.match(next(steps, "")) is not None
@@ -119,8 +128,8 @@ class _LostCommitDetector:
         is_in_the_files = bool(stashed or untracked) and all((top / path).exists() for path in untracked)
         return is_in_the_files and not differing.difference(self._changed)
 
-    def _lives_on(self, ref: str, old: str, new: str | None) -> bool:
-        """Whether its work goes on in another form: amended, rebased, squashed, or as uncommitted changes."""
+    def _survives_in_another_form(self, ref: str, old: str, new: str | None) -> bool:
+        """Return whether the changes of `old` still exist: amended, rebased, squashed, or uncommitted."""
         if ref.startswith(REMOTES) and not any(run.title == "git push" for run in self._call.runs):
             return True
         if set(self._ask("rev-parse", f"{old}^{{tree}}")) & set(self._ask("log", "-n50", "--format=%T", "HEAD", "--")):

@@ -161,7 +161,7 @@ class LostFiles:
             elif (uses_git or self._runs_a_script) and not self._is_ignored(path):
                 perhaps_reset[path] = new
         if not uses_git:
-            perhaps_reset = self._copies.whose_index_was_written(perhaps_reset, self._call.started)
+            perhaps_reset = self._copies.with_index_written_since(perhaps_reset, self._call.started)
         new_head = [self._after.head] if self._drops_a_stash and self._after.head else []
         return kinds | dict.fromkeys(self._copies.held(perhaps_reset, self._old_head + new_head), "discarded")
 

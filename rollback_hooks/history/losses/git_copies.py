@@ -27,7 +27,7 @@ Files = Mapping[str, Entry]
 
 
 class GitCopies:
-    """Looks up versions of files in git, each in the nearest repository around it. Paths are relative to the root."""
+    """Git's copies of files, each from the nearest repository around the file. Paths are relative to the root."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -62,7 +62,7 @@ class GitCopies:
                         found[path].add(answer.decode())
         return found
 
-    def whose_index_was_written(self, files: Files, since: int) -> dict[str, Entry]:
+    def with_index_written_since(self, files: Files, since: int) -> dict[str, Entry]:
         """Return the files whose repository's index was written after `since`.
 
         Git writes its index whenever it resets a file, so one `stat` saves most calls from starting git.

@@ -1,4 +1,4 @@
-"""Carry out a plan for git. Running it again after any interruption does the rest, and nothing twice."""
+"""Carry out a plan for git. After an interruption, a second run does the rest and repeats nothing."""
 
 import os
 from contextlib import suppress
@@ -10,10 +10,10 @@ from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.files import OF_THE_DISK, sync_path
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.paths import parents, split
-from rollback_hooks.history.git.changes import STASH, GitChange
+from rollback_hooks.history.git.changes import STASH, WHOLE_REPOSITORY, GitChange
 from rollback_hooks.history.git.git_trees import worktree_git_folder
 from rollback_hooks.history.git.stored_repository import GitFolder
-from rollback_hooks.restore.git.worktree import CAME_BACK
+from rollback_hooks.restore.git.worktree import WORKTREE_LINK
 from rollback_hooks.workspace.scan.changes import outside_folders
 from rollback_hooks.workspace.scan.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -24,53 +24,58 @@ from rollback_hooks.workspace.write.access import AccessPlan, plan_git_access
 from rollback_hooks.workspace.write.apply import MOST_SYNCS, apply
 from rollback_hooks.workspace.write.disk import Disk
 
-_REASON = "rollback-hooks: restore"
-_PASSING_FILES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG")
+_REFLOG_MESSAGE = "rollback-hooks: restore"
+_TEMPORARY_FILES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG")
 
 
 def apply_git(
     root: Path, store: StoreTables, before: bytes, after: bytes, changes: list[GitChange], safety: CheckpointRow
 ) -> list[Skipped]:
-    """Returns what could not be restored."""
+    """Write git's files, move its refs, and return what could not be restored."""
     deltas = [delta for delta in store.trees.diff(before, after) if ".git" in delta.path.split("/")]
     failed = _write(root, store, before, outside_folders(deltas, [SHARED]), plan_git_access(store, safety, deltas))
-    if record := worktree_git_folder(root, store, after) or worktree_git_folder(root, store, before):
+    if worktree_folder := worktree_git_folder(root, store, after) or worktree_git_folder(root, store, before):
         old, new = (store.trees.subtree(tree, SHARED_GIT) for tree in (before, after))
-        failed += _write(record.parent.parent, store, old, store.trees.diff(old, new), AccessPlan())
-        if not store.trees.find(after, ".git") and not (record / "HEAD").exists():
-            _remove_emptied_record(record)
-            failed = [each for each in failed if not each.path.startswith(f"worktrees/{record.name}")]
+        failed += _write(worktree_folder.parent.parent, store, old, store.trees.diff(old, new), AccessPlan())
+        if not store.trees.find(after, ".git") and not (worktree_folder / "HEAD").exists():
+            _remove_worktree_folder(worktree_folder)
+            failed = [skipped for skipped in failed if not skipped.path.startswith(f"worktrees/{worktree_folder.name}")]
     stopped: set[str] = set()
     repository = cache(lambda folder: GitFolder(root / folder))
     for change in changes:
         if (
             change.repository not in stopped
             and (change.old or change.new)
-            and change.name not in ("repository", CAME_BACK)
+            and change.name not in (WHOLE_REPOSITORY, WORKTREE_LINK)
         ):
             try:
                 _move(repository(change.repository), change)
             except GitError as error:
                 failed.append(Skipped(f"{change.repository}/{change.name}", "git", describe(error)))
-                # What follows may count on this one to keep a commit reachable.
+                # The later moves may rely on this rescue ref to keep a commit reachable.
                 if change.name.startswith(RESCUE_REFS):
                     stopped.add(change.repository)
     _sync_refs(root, changes)
     return failed
 
 
-def _remove_emptied_record(record: Path) -> None:
-    """Git's passing files would keep the folder from going. What else is left is in no checkpoint, and stays."""
+def _remove_worktree_folder(worktree_folder: Path) -> None:
+    """Remove a worktree's folder from its repository, if it holds only git's temporary files.
+
+    Any other file there is in no checkpoint, so it must stay.
+    """
     with suppress(OSError):
-        for name in _PASSING_FILES:
-            (record / name).unlink(missing_ok=True)
-        record.rmdir()
+        for name in _TEMPORARY_FILES:
+            (worktree_folder / name).unlink(missing_ok=True)
+        worktree_folder.rmdir()
 
 
 def _write(folder: Path, store: StoreTables, before: bytes, deltas: list[Delta], access: AccessPlan) -> list[Skipped]:
     if not deltas:
         return []
-    failed = apply(folder, store, before, [d for d in deltas if not git_objects.is_git_object(d.new)], access)
+    failed = apply(
+        folder, store, before, [delta for delta in deltas if not git_objects.is_git_object(delta.new)], access
+    )
     objects = [delta.path for delta in reversed(deltas) if git_objects.is_git_object(delta.new)]
     with Disk(folder) as disk:
         # In reverse order, each pack comes before its index.
@@ -91,7 +96,7 @@ def _write(folder: Path, store: StoreTables, before: bytes, deltas: list[Delta],
 
 
 def _sync_refs(root: Path, changes: list[GitChange]) -> None:
-    """Git syncs a ref's file, but not the folder into which it renames it."""
+    """Sync the folders of the changed refs. Git syncs a ref's file, but not the folder that it renames it into."""
     folders = set()
     for change in changes:
         own = root / change.repository
@@ -109,13 +114,13 @@ def _move(repository: GitFolder, change: GitChange) -> None:
             # `git reflog expire` empties the list and leaves the ref, and git logs no move to the same commit.
             if not stashes and repository.target(STASH) == new:
                 repository.run("update-ref", "-d", STASH)
-            repository.run("update-ref", "--create-reflog", "-m", change.message or _REASON, STASH, new)
+            repository.run("update-ref", "--create-reflog", "-m", change.message or _REFLOG_MESSAGE, STASH, new)
         elif old in stashes:
             repository.run("stash", "drop", "--quiet", f"stash@{{{stashes.index(old)}}}")
     elif name == "HEAD" and new and new.startswith("refs/"):
-        repository.run("symbolic-ref", "-m", _REASON, name, new)
+        repository.run("symbolic-ref", "-m", _REFLOG_MESSAGE, name, new)
     elif name == "HEAD" and new:
-        repository.run("update-ref", "--no-deref", "-m", _REASON, name, new)
+        repository.run("update-ref", "--no-deref", "-m", _REFLOG_MESSAGE, name, new)
     elif repository.target(name) != new:
         # Naming the old value makes git refuse if someone has committed meanwhile.
-        repository.run("update-ref", "-m", _REASON, *([name, new] if new else ["-d", name]), old or "")
+        repository.run("update-ref", "-m", _REFLOG_MESSAGE, *([name, new] if new else ["-d", name]), old or "")

@@ -1,4 +1,4 @@
-"""A repository may have changed its format since a checkpoint. Its config must go on describing what is on disk."""
+"""Keep a restored config true to the repository's format on disk, which may have changed since the checkpoint."""
 
 from rollback_hooks.base.errors import RefusedError
 
@@ -21,7 +21,7 @@ def refuse_another_object_format(folder: str, now: dict[str, str], then: dict[st
 
 
 def settings_to_carry_over(now: dict[str, str], then: dict[str, str]) -> dict[str, str | None]:
-    """What must change in the old config. Refs stay in today's format, and today's extensions stay on."""
+    """Return the settings to change in the old config, so that it keeps the present ref format and extensions."""
     wanted: dict[str, str | None] = {key: value for key, value in now.items() if key not in then}
     if not have_the_same_ref_format(now, then):
         wanted[_REF_STORAGE] = now.get(_REF_STORAGE)

@@ -9,12 +9,17 @@ from rollback_hooks.base.errors import Conflict, GitError, PreflightError
 from rollback_hooks.base.system.paths import nearest_covering, parents, split
 from rollback_hooks.history.git.changes import STASH, GitChange
 from rollback_hooks.history.git.git_trees import (
-    FOLLOWS_THE_CHECKPOINT,
-    SETTINGS_OF_GIT,
+    GIT_SETTINGS,
+    OVERWRITTEN_GIT_FILES,
     git_folders_in,
-    lacking_lfs_object,
+    missing_lfs_object,
 )
-from rollback_hooks.history.git.stored_repository import OPERATION_REFS, GitFolder, laid_out, refuse_if_index_is_locked
+from rollback_hooks.history.git.stored_repository import (
+    OPERATION_REFS,
+    GitFolder,
+    refuse_if_index_is_locked,
+    scratch_repository,
+)
 from rollback_hooks.restore.git import formats
 from rollback_hooks.restore.git.pointers import Pointers
 from rollback_hooks.restore.git.refs import ref_changes
@@ -26,7 +31,7 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import EMPTY, Entry
 
-_OF_REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
+_REF_FILES = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
 
 
 @dataclass(slots=True)
@@ -48,7 +53,10 @@ def plan_git(
     within: Sequence[str],
     undone: RestoreRow | None,
 ) -> GitPlan:
-    """`undone` is the restore that this one reverses. Call it in a transaction."""
+    """Return the plan that puts the repositories in `within` back to `target`. Call it in a transaction.
+
+    `undone` is the restore that this one reverses, if it is a redo.
+    """
     return _Planner(root, store, state, target, undone).plan(within)
 
 
@@ -62,7 +70,7 @@ class _Planner:
         self._now, self._then = (_without_shared(store, tree or EMPTY) for tree in (state.git, target.git))
         self._pointers = Pointers(root, store, state, target)
         self._undone = undone
-        self._earlier = [GitChange(**each) for each in undone.details.git] if undone else None
+        self._earlier = [GitChange(**change) for change in undone.details.git] if undone else None
         self._plan = GitPlan(self._now)
         self._wanted: dict[str, Entry | None] = {}
 
@@ -74,10 +82,10 @@ class _Planner:
         existing = [path for path in folders if all(find(self._now, f"{path}/{name}") for name in ("HEAD", "refs"))]
         self._choose_files(folders, existing, within)
         self._choose_pointers(folders)
-        plan.skipped += self._pointers.history_out_of_reach()
-        unavailable = self._leave_out_lacking_objects()
+        plan.skipped += self._pointers.unrestorable_history()
+        unavailable = self._leave_out_missing_objects()
         for folder in folders:
-            with laid_out(self._store, self._trees.subtree(self._then, folder), self._root / folder) as old:
+            with scratch_repository(self._store, self._trees.subtree(self._then, folder), self._root / folder) as old:
                 lacks = any(nearest_covering(path, [folder]) for path in unavailable)
                 if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
                     raise PreflightError(
@@ -91,9 +99,9 @@ class _Planner:
                 path.removeprefix(f"{folder}/") for path in self._wanted if nearest_covering(path, folders) == folder
             )
             plan.changes += [
-                GitChange(folder, name, None, None) for name in sorted({p.partition("/")[0] for p in inside})
+                GitChange(folder, name, None, None) for name in sorted({path.partition("/")[0] for path in inside})
             ]
-        came_back = [each.repository for each in self._earlier or () if each.name == "repository"]
+        came_back = [change.repository for change in self._earlier or () if change.name == "repository"]
         plan.warnings += [f"{folder} came back, and stays." for folder in came_back]
         above = {folder for path in self._wanted for folder in parents(path) if not find(self._now, folder)}
         plan.after = self._trees.edit(self._now, {folder: find(self._then, folder) for folder in above} | self._wanted)
@@ -111,22 +119,22 @@ class _Planner:
             first = inside.partition("/")[0]
             if owner not in existing:
                 chosen = old is None
-            elif FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
+            elif OVERWRITTEN_GIT_FILES.fullmatch(inside):
                 chosen = undone is None or path in written
                 if chosen and undone and first.startswith("config") and old != written[path]:
                     self._plan.conflicts.append(Conflict(path, "it has been changed since"))
-            elif undone and path in written and SETTINGS_OF_GIT.fullmatch(inside):
+            elif undone and path in written and GIT_SETTINGS.fullmatch(inside):
                 chosen = old == written[path] or bool(old and old.is_folder)
             elif first == "lfs":
                 # An object leaves the checkpoints when it is pushed, though it is still there.
                 chosen = old is None and not (self._root / path).exists()
             elif first == "shallow":
-                chosen = old is None and new is not None and not self._has_history_behind(str(owner), new)
+                chosen = old is None and new is not None and not self._has_history_beyond(str(owner), new)
             elif first == "worktrees":
                 record = "/".join([str(owner), *inside.split("/")[:2]])
-                chosen = self._pointers.is_of_an_orphaned_worktree(record)
+                chosen = self._pointers.has_orphaned_worktree(record)
             else:
-                chosen = old is None and first not in _OF_REFS
+                chosen = old is None and first not in _REF_FILES
             if chosen:
                 self._wanted[path] = new
 
@@ -134,24 +142,24 @@ class _Planner:
         for path in [
             path for path in self._wanted if split(path)[1] == ".git" and nearest_covering(path, folders) is None
         ]:
-            if self._pointers.will_lead_somewhere(path, folders):
+            if self._pointers.will_have_a_target(path, folders):
                 self._plan.changes.append(GitChange(path, "repository", None, None))
             else:
                 del self._wanted[path]
 
-    def _has_history_behind(self, folder: str, shallow: Entry) -> bool:
-        """A clone that has been deepened since must not become shallow again."""
+    def _has_history_beyond(self, folder: str, shallow: Entry) -> bool:
+        """Return whether the clone has been deepened past this boundary. It must then not become shallow again."""
         boundary = self._store.objects.read(shallow.digest).decode(errors="replace").split()
         return GitFolder(self._root / folder).succeeds("rev-list", "--quiet", "--end-of-options", *boundary)
 
-    def _leave_out_lacking_objects(self) -> list[str]:
+    def _leave_out_missing_objects(self) -> list[str]:
         """Return the object files that the store lacks. The repository may have their objects all the same."""
         objects = [path for path, new in self._wanted.items() if git_objects.is_git_object(new)]
         unavailable = {_stem(path) for path in objects if not self._store.git_objects.has(git_objects.name_in(path))}
         lacking = [path for path in objects if _stem(path) in unavailable]
         for path in lacking:
             del self._wanted[path]
-        self._plan.skipped += map(lacking_lfs_object, filter(git_objects.is_of_lfs, lacking))
+        self._plan.skipped += map(missing_lfs_object, filter(git_objects.is_of_lfs, lacking))
         return lacking
 
     def _plan_refs_and_config(self, folder: str, old: GitFolder) -> None:
@@ -164,11 +172,14 @@ class _Planner:
             raise GitError(f"This git cannot read {folder} ({error}). Upgrade git, or leave out --git.") from None
         now, then = (self._trees.subtree(tree, folder) for tree in (self._now, self._then))
         stored, format_then = self._trees.entries(then), old.format_settings()
-        # Git reads no repository whose config or HEAD is spoilt, so those are then taken from the checkpoint.
+        # Git reads no repository whose config or HEAD is damaged, so those are then taken from the checkpoint.
         can_borrow = ("reftable" in stored) == ("reftable" in self._trees.entries(now))
         for borrowed in ((), ("config",), ("config", "HEAD")) if can_borrow else ((),):
             tree = self._trees.edit(now, {name: stored.get(name) for name in borrowed})
-            with suppress(GitError), laid_out(self._store, tree, self._root / folder, with_worktrees=True) as present:
+            with (
+                suppress(GitError),
+                scratch_repository(self._store, tree, self._root / folder, with_worktrees=True) as present,
+            ):
                 format_now = present.format_settings()
                 formats.refuse_another_object_format(folder, format_now, format_then)
                 changes = ref_changes(folder, present, old, self._earlier, present.branches_of_linked_worktrees())
@@ -182,8 +193,12 @@ class _Planner:
         if not formats.have_the_same_ref_format(format_now, format_then):
             self._skip_worktrees(folder)
         self._plan.changes += changes
-        left_at = {each.name: each.new for each in self._earlier or () if each.repository == folder}
-        moved = (each.name for each in changes if each.name != STASH and left_at.get(each.name, each.old) != each.old)
+        left_at = {change.name: change.new for change in self._earlier or () if change.repository == folder}
+        moved = (
+            change.name
+            for change in changes
+            if change.name != STASH and left_at.get(change.name, change.old) != change.old
+        )
         self._plan.conflicts += [Conflict(f"{folder}/{name}", "it has moved since") for name in moved]
 
     def _keep_format(self, folder: str, old: GitFolder, settings: dict[str, str | None]) -> None:
@@ -205,10 +220,10 @@ class _Planner:
 
 
 def _without_shared(store: StoreTables, tree: bytes) -> bytes:
-    """A linked worktree's own repository is planned by git_worktree.py."""
+    """Return the git tree without the repository of a linked worktree, which worktree.py plans."""
     return store.trees.edit(tree, {SHARED: None}) if store.trees.find(tree, SHARED) else tree
 
 
 def _stem(path: str) -> str:
-    """The same for a pack and its index, neither of which is of use alone."""
+    """Return the name that a pack shares with its index. Neither of the two is of use alone."""
     return path.rpartition(".")[0] if "/pack/" in path else path

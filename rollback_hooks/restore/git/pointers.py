@@ -1,4 +1,4 @@
-"""A .git that is a file points to its repository, and a repository points back to each linked worktree."""
+"""The links between a .git file and its repository, and from a repository back to each linked worktree."""
 
 import os
 from pathlib import Path
@@ -26,8 +26,8 @@ class Pointers:
         self._returning = set(notes_of(store, target).repositories) - set(state.notes.repositories)
         """The bare repositories that are gone, and come back with the files."""
 
-    def will_lead_somewhere(self, path: str, git_folders: list[str]) -> bool:
-        """`git_folders` are those that the restore covers."""
+    def will_have_a_target(self, path: str, git_folders: list[str]) -> bool:
+        """Return whether this .git file will point to a repository once `git_folders` have been restored."""
         target = self._pointed_to(path)
         if target is None or (path == ".git" and self._store.trees.find(self._then, SHARED)):
             return False
@@ -35,16 +35,16 @@ class Pointers:
         comes_back = inside is not None and nearest_covering(inside, {*git_folders, *self._returning}) is not None
         return comes_back or os.path.exists(f"{target}/HEAD")
 
-    def is_of_an_orphaned_worktree(self, record: str) -> bool:
-        """Whether git's record of a linked worktree is gone whole, while the worktree itself is still there."""
+    def has_orphaned_worktree(self, record: str) -> bool:
+        """Return whether git's record of a linked worktree is wholly gone, while the worktree is still there."""
         back_link = self._store.trees.find(self._then, f"{record}/gitdir")
         if back_link is None or self._store.trees.find(self._now, record):
             return False
         dot_git = self._root / record / os.fsdecode(self._store.objects.read(back_link.digest).strip())
         return gitdir.find(os.path.normpath(dot_git.parent)) == str(self._root / record)
 
-    def history_out_of_reach(self) -> list[Skipped]:
-        """The workspace's own history, if the checkpoint does not have it in .git."""
+    def unrestorable_history(self) -> list[Skipped]:
+        """Return a report that the workspace's own history cannot come back, if the checkpoint lacks it in .git."""
         entry, target = self._store.trees.find(self._then, ".git"), self._pointed_to(".git")
         if not self._target.head or (entry and entry.is_folder) or self._store.trees.find(self._then, SHARED):
             return []
@@ -56,7 +56,7 @@ class Pointers:
         return [Skipped(".git", "no-history", f"git's history was not restored: {why}")]
 
     def _pointed_to(self, path: str) -> str | None:
-        """The git folder that a .git file or link named at the time."""
+        """Return the git folder that a .git file or link named in the checkpoint."""
         entry = self._store.trees.find(self._then, path)
         if entry is None or entry.is_folder:
             return None

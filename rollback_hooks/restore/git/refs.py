@@ -1,4 +1,4 @@
-"""Which refs and stashes `--git` moves. No commit is left unreachable."""
+"""Choose the refs and stashes that `--git` moves. No commit is left unreachable."""
 
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.history.git.changes import STASH, GitChange
@@ -8,7 +8,10 @@ from rollback_hooks.history.git.stored_repository import OPERATION_HEADS, OPERAT
 def ref_changes(
     folder: str, present: GitFolder, old: GitFolder, undone: list[GitChange] | None, busy: set[str]
 ) -> list[GitChange]:
-    """`undone` is what an earlier restore did, if this is its redo. The refs in `busy` are another root's."""
+    """Return the changes that bring the refs and stashes of `present` back to those of `old`.
+
+    For a redo, `undone` is what the earlier restore did. The refs in `busy` belong to another root.
+    """
     (now, stashes_now), (then, stashes_then) = present.ref_state(), old.ref_state()
     if undone is None:
         # What was made since stays. A remote's branches are facts about the remote, and come back only if lost.
@@ -16,15 +19,17 @@ def ref_changes(
         names = [name for name in names if name != "HEAD" or then[name] not in busy]
         names += [name for name in OPERATION_REFS if name not in then]
         stashes = [
-            GitChange(folder, STASH, None, each, stashes_then[each]) for each in stashes_then if each not in stashes_now
+            GitChange(folder, STASH, None, commit, stashes_then[commit])
+            for commit in stashes_then
+            if commit not in stashes_now
         ]
     else:
-        own = [each for each in undone if each.repository == folder]
-        names = [each.name for each in own if each.name != STASH and each.name in now | then]
+        own = [change for change in undone if change.repository == folder]
+        names = [change.name for change in own if change.name != STASH and change.name in now | then]
         stashes = [
-            GitChange(folder, STASH, each.new, each.old, each.message)
-            for each in own
-            if each.name == STASH and (each.new in stashes_now or (each.old and each.old not in stashes_now))
+            GitChange(folder, STASH, change.new, change.old, change.message)
+            for change in own
+            if change.name == STASH and (change.new in stashes_now or (change.old and change.old not in stashes_now))
         ]
     moves = [
         GitChange(folder, name, now.get(name), then.get(name)) for name in names if now.get(name) != then.get(name)
@@ -33,7 +38,7 @@ def ref_changes(
 
 
 def with_rescues(present: GitFolder, moves: list[GitChange], now: dict[str, str]) -> list[GitChange]:
-    """`moves`, after a new ref for each commit that they would leave behind. `now` has the present refs."""
+    """Return `moves`, preceded by a new ref for each commit that they would orphan. `now` has the present refs."""
     moved = {move.name for move in moves}
     staying = {commit for name, commit in now.items() if name not in moved and name.startswith("refs/")}
     rescues = [
@@ -45,12 +50,14 @@ def with_rescues(present: GitFolder, moves: list[GitChange], now: dict[str, str]
         and move.old not in staying
         and not _stays_reachable(present, move, moves)
     ]
-    return [*(each for each in rescues if each.name not in now), *moves]
+    return [*(rescue for rescue in rescues if rescue.name not in now), *moves]
 
 
 def _stays_reachable(repository: GitFolder, move: GitChange, moves: list[GitChange]) -> bool:
     tips = {
-        each.new for each in moves if each.new and not each.new.startswith("refs/") and each.name not in OPERATION_REFS
+        other.new
+        for other in moves
+        if other.new and not other.new.startswith("refs/") and other.name not in OPERATION_REFS
     }
     if move.old in tips:
         return True

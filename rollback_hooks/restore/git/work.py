@@ -7,7 +7,7 @@ from rollback_hooks.base.system.paths import parents
 from rollback_hooks.history.changes.git_work import GitWork
 from rollback_hooks.history.git.changes import STASH, GitChange
 from rollback_hooks.history.git.repository_work import RepositoryWork
-from rollback_hooks.history.git.stored_repository import GitFolder, laid_out, refuse_if_index_is_locked
+from rollback_hooks.history.git.stored_repository import GitFolder, refuse_if_index_is_locked, scratch_repository
 from rollback_hooks.restore.git.plan import GitPlan, plan_git
 from rollback_hooks.restore.git.refs import with_rescues
 from rollback_hooks.workspace.scan.scanner import State
@@ -25,7 +25,7 @@ def plan_git_undo(root: Path, store: StoreTables, state: State, work: GitWork) -
             moves = [change for change in reversal.ref_changes if change.name != STASH]
             changes = with_rescues(GitFolder(reversal.work.path), moves, reversal.present_refs)
             changes += [change for change in reversal.ref_changes if change.name == STASH]
-            wanted |= _objects_to_give_back(store, now, reversal.work, changes)
+            wanted |= _objects_to_restore(store, now, reversal.work, changes)
             plan.changes += changes
         wanted |= reversal.files
         plan.changes += reversal.file_changes()
@@ -41,14 +41,19 @@ def plan_git_undo(root: Path, store: StoreTables, state: State, work: GitWork) -
     return plan
 
 
-def _objects_to_give_back(
+def _objects_to_restore(
     store: StoreTables, now: bytes, work: RepositoryWork, changes: list[GitChange]
 ) -> dict[str, Entry]:
-    """Return the object files that went. If the refs need one that the store lacks, the preflight is to refuse."""
+    """Return the deleted object files to restore.
+
+    If the refs need an object that the store lacks, it is returned too, so that the preflight refuses the plan.
+    """
     gone = {path: entry for path, entry in work.objects.items() if not store.trees.find(now, path)}
     kept = {path: entry for path, entry in gone.items() if store.git_objects.has(git_objects.name_in(path))}
     commits = [change.new for change in changes if change.new and not change.new.startswith("refs/")]
     if kept == gone or not commits:
         return kept
-    with laid_out(store, store.trees.subtree(now, work.stored), Path(gitdir.common(str(work.path)))) as present:
+    with scratch_repository(
+        store, store.trees.subtree(now, work.stored), Path(gitdir.common(str(work.path)))
+    ) as present:
         return kept if present.succeeds("rev-list", "--objects", "--quiet", *commits) else gone

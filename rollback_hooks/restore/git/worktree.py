@@ -11,16 +11,16 @@ from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.paths import nearest_covering, parents
 from rollback_hooks.history.git.changes import STASH, GitChange
 from rollback_hooks.history.git.git_trees import (
-    FOLLOWS_THE_CHECKPOINT,
-    SETTINGS_OF_GIT,
-    lacking_lfs_object,
+    GIT_SETTINGS,
+    OVERWRITTEN_GIT_FILES,
+    missing_lfs_object,
     worktree_git_folder,
 )
 from rollback_hooks.history.git.stored_repository import (
     GitFolder,
     branches_checked_out_elsewhere,
-    laid_out,
     refuse_if_index_is_locked,
+    scratch_repository,
 )
 from rollback_hooks.restore.git.plan import GitPlan
 from rollback_hooks.restore.git.refs import ref_changes
@@ -30,14 +30,17 @@ from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Entry
 
-CAME_BACK = "worktree"
+WORKTREE_LINK = "worktree"
 """The name of the GitChange that makes a folder a linked worktree, or ends that."""
 
 
 def add_worktree_to_plan(
     plan: GitPlan, root: Path, store: StoreTables, now: bytes, then: bytes, undone: RestoreRow | None, *, empties: bool
 ) -> None:
-    """`undone` is the restore that this one reverses. `empties` says that no file will be left in the worktree."""
+    """Add the changes for a linked worktree to the plan, if the root is or was one.
+
+    `undone` is the restore that this one reverses. `empties` says that no file will be left in the worktree.
+    """
     if record := worktree_git_folder(root, store, then) or (worktree_git_folder(root, store, now) if undone else None):
         _Planner(plan, root, store, record, now, then).plan(undone, empties)
 
@@ -55,23 +58,23 @@ class _Planner:
         self._wanted: dict[str, Entry | None] = {}
 
     def plan(self, undone: RestoreRow | None, empties: bool) -> None:
-        earlier = [GitChange(**each) for each in undone.details.git] if undone else None
-        if earlier and any(each.name == CAME_BACK for each in earlier):
-            self._take_away(empties)
-        elif self._is_taken_by_another():
+        earlier = [GitChange(**change) for change in undone.details.git] if undone else None
+        if earlier and any(change.name == WORKTREE_LINK for change in earlier):
+            self._unlink(empties)
+        elif self._belongs_to_another_worktree():
             detail = f"git has given {self._record} to another worktree, so these files are no worktree"
             self._plan.skipped.append(Skipped(".git", "git", detail))
         elif self._store.trees.find(self._then, SHARED):
             stored = self._store.trees.subtree(self._then, SHARED_GIT)
-            with laid_out(self._store, stored, self._repository, with_worktrees=True) as old:
+            with scratch_repository(self._store, stored, self._repository, with_worktrees=True) as old:
                 then = GitFolder(old.path / "worktrees" / self._record.name)
                 if self._store.trees.find(self._now, SHARED):
                     self._rewind(then, earlier)
                 else:
-                    self._bring_back(then)
+                    self._relink(then)
         self._write_into_the_plan()
 
-    def _is_taken_by_another(self) -> bool:
+    def _belongs_to_another_worktree(self) -> bool:
         back_link = read_if_present(self._record / "gitdir")
         if back_link is None:
             return False
@@ -88,20 +91,20 @@ class _Planner:
                 if not is_lacking:
                     self._wanted[path] = entry
                 elif git_objects.is_of_lfs(path):
-                    self._plan.skipped.append(lacking_lfs_object(path))
+                    self._plan.skipped.append(missing_lfs_object(path))
 
     def _add_missing_objects(self) -> None:
         self._add_missing(f"{SHARED_GIT}/objects")
         self._add_missing(f"{SHARED_GIT}/lfs")
 
-    def _bring_back(self, then: GitFolder) -> None:
-        """The folder is no worktree any more. Nothing that is in the repository now is changed."""
+    def _relink(self, then: GitFolder) -> None:
+        """Plan to make the folder a worktree again. Nothing that is in the repository now is changed."""
         name, branch, commit = str(self._record), then.head(), then.target("HEAD")
         if (present_git := self._store.trees.find(self._now, ".git")) and present_git.is_folder:
             self._plan.skipped.append(Skipped(".git", "git", "this folder is a repository of its own by now"))
             return
         self._wanted[".git"] = self._store.trees.find(self._then, ".git")
-        self._plan.changes.append(GitChange(".git", CAME_BACK, None, branch))
+        self._plan.changes.append(GitChange(".git", WORKTREE_LINK, None, branch))
         if not (self._repository / "HEAD").exists():
             self._add_missing(SHARED_GIT)
             return
@@ -126,23 +129,27 @@ class _Planner:
         self._add_missing_objects()
         busy = (set(present.refs()) - {then.head()}) | branches_checked_out_elsewhere(self._record)
         changes = ref_changes(name, present, then, earlier, busy)
-        left_at = {each.name: each.new for each in earlier or () if each.repository == name}
-        moved = [each.name for each in changes if each.name != STASH and left_at.get(each.name, each.old) != each.old]
+        left_at = {change.name: change.new for change in earlier or () if change.repository == name}
+        moved = [
+            change.name
+            for change in changes
+            if change.name != STASH and left_at.get(change.name, change.old) != change.old
+        ]
         self._plan.conflicts += [Conflict(f"{name}/{ref}", "it has moved since") for ref in moved]
         files = {"lfs"} if any(map(git_objects.is_of_lfs, self._wanted)) else set()
         for path, _, new in self._store.trees.diff(self._now, self._then):
             inside = path.removeprefix(f"{self._stored_record}/")
             shared = path.removeprefix(f"{SHARED_GIT}/")
-            if SETTINGS_OF_GIT.fullmatch(shared) and shared != path and shared.partition("/")[0] in left_at:
+            if GIT_SETTINGS.fullmatch(shared) and shared != path and shared.partition("/")[0] in left_at:
                 self._wanted[path] = new
                 files.add(shared.partition("/")[0])
-            elif inside != path and FOLLOWS_THE_CHECKPOINT.fullmatch(inside):
+            elif inside != path and OVERWRITTEN_GIT_FILES.fullmatch(inside):
                 self._wanted[path] = new
                 files.add(inside.partition("/")[0])
-        self._plan.changes += [*changes, *(GitChange(name, each, None, None) for each in sorted(files))]
+        self._plan.changes += [*changes, *(GitChange(name, file, None, None) for file in sorted(files))]
 
-    def _take_away(self, empties: bool) -> None:
-        """Its branch stays, and so keeps the commits."""
+    def _unlink(self, empties: bool) -> None:
+        """Plan to reverse `_relink`. The worktree's branch stays, so its commits are kept."""
         if not empties or not GitFolder(self._record).head().startswith("refs/"):
             self._plan.warnings.append(f"{self._root} came back as a worktree, and stays one.")
             return
@@ -150,7 +157,7 @@ class _Planner:
         self._wanted |= dict.fromkeys(
             [".git", *(path for path in paths if nearest_covering(path, [self._stored_record]))]
         )
-        self._plan.changes.append(GitChange(".git", CAME_BACK, GitFolder(self._record).head(), None))
+        self._plan.changes.append(GitChange(".git", WORKTREE_LINK, GitFolder(self._record).head(), None))
 
     def _write_into_the_plan(self) -> None:
         trees = self._store.trees

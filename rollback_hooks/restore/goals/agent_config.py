@@ -1,4 +1,4 @@
-"""An agent's config goes back with the checkpoint that has saved it."""
+"""Restore an agent's config together with the checkpoint that saved it."""
 
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.locations import LOOSE
@@ -15,13 +15,13 @@ from rollback_hooks.workspace.store.trees import Entry
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def _saved(workspace: Workspace, checkpoint_id: str | None) -> tuple[Workspace, CheckpointRow | None]:
+def _config_checkpoint(workspace: Workspace, checkpoint_id: str | None) -> tuple[Workspace, CheckpointRow | None]:
     loose = workspace.pool.loose()
     return loose, loose.store.checkpoints.with_id(checkpoint_id) if loose.has_store else None
 
 
 def part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
-    loose, saved = _saved(workspace, target.config_checkpoint)
+    loose, saved = _config_checkpoint(workspace, target.config_checkpoint)
     if saved is None:
         return []
     store, files = loose.store, notes_of(loose.store, saved).scope
@@ -41,10 +41,10 @@ def part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
 
 
 def warn_that_the_config_stays(workspace: Workspace) -> list[str]:
-    """For a target without a copy of it."""
+    """Return a warning for each changed config file, for a target that has no copy of the config."""
     if (last := workspace.store.checkpoints.last_config_checkpoint()) is None:
         return []
-    loose, saved = _saved(workspace, last)
+    loose, saved = _config_checkpoint(workspace, last)
     return [
         f"{abbreviate_home(f'/{path}')} has changed, and stays: only `checkpoint` saves it. "
         f"For its last copy, run: {revert_command(LOOSE, loose.store, saved, path)}"

@@ -1,4 +1,4 @@
-"""The goal that takes back one root's share of an agent's call, turn or session, and keeps everything else."""
+"""The goal that takes back an agent's call, turn or session in one root, and keeps everything else."""
 
 import os
 import shlex
@@ -45,7 +45,10 @@ def idle_goal(work: Work) -> Goal:
 
 
 class WorkGoal:
-    """`only` limits it to these paths. `with_git_command` is what a person would run to take back git's changes too."""
+    """The goal finder for an agent's work in one root.
+
+    `only` limits the goal to these paths. `with_git_command` is what a person would run to take back git's changes too.
+    """
 
     def __init__(
         self,
@@ -72,19 +75,19 @@ class WorkGoal:
         ]
         edits = self._without_nested_work(state, edits, goal)
         edits = self._with_later_edits(state, edits, goal) if self._workspace.is_loose else self._without_loose(edits)
-        if hunks := [each for each in self._options.hunks if each.root == self._workspace.root]:
+        if hunks := [hunk for hunk in self._options.hunks if hunk.root == self._workspace.root]:
             edits = with_only_these_hunks(self._store.objects, edits, hunks)
-        goal.deltas, goal.conflicts = found.taken_back(edits, force=self._options.force)
+        goal.deltas, goal.conflicts = found.reverse_edits(edits, force=self._options.force)
         takes_git = self._options.git and self._only is None
         calls = [call for call in found.calls if found.edits_by_call[call.seq] or call.seq in found.calls_with_git]
         goal.calls = calls or [call for call in found.all_calls if takes_git and call.seq in found.calls_with_git]
         goal.checkpoint = self._store.checkpoints.at(min((call.before or 0 for call in goal.calls), default=None))
         goal.work.is_partial = self._only is not None
         goal.work.lost = [
-            each for each in found.lost if self._only is None or nearest_covering(each.path, self._only) is not None
+            lost for lost in found.lost if self._only is None or nearest_covering(lost.path, self._only) is not None
         ]
         goal.work.required_branch = self._required_branch(found)
-        self._mark_the_uncertain(found, edits, goal)
+        self._mark_uncertain_edits(found, edits, goal)
         self._leave_busy_files(found, goal)
         self._report_what_stays(found, state, made | changed, goal)
         if self._only is None:
@@ -99,10 +102,14 @@ class WorkGoal:
         return any(edit.delta.path in parents(path) for path in self._only) and edit.delta.only_folders
 
     def _without_nested_work(self, state: State, edits: list[Edit], goal: Goal) -> list[Edit]:
-        """A nested repository's own store knows who made an edit there while these calls ran."""
+        """Return the edits without those that a nested repository's own store attributes to one of its calls."""
         since = min((call.started for call in self._work.calls), default=0)
-        theirs = {each.edit: each.call for each in nested_edits(self._workspace, state.notes, since)} if edits else {}
-        others = [e.delta for e in edits if e.delta in theirs and theirs[e.delta].session != self._work.session]
+        theirs = (
+            {nested.edit: nested.call for nested in nested_edits(self._workspace, state.notes, since)} if edits else {}
+        )
+        others = [
+            edit.delta for edit in edits if edit.delta in theirs and theirs[edit.delta].session != self._work.session
+        ]
         if paths := [delta.path for delta in work_changes(others)]:
             agents = summarize_names(sorted({theirs[delta].agent for delta in others}))
             goal.warnings.append(
@@ -111,44 +118,53 @@ class WorkGoal:
         return [edit for edit in edits if edit.delta not in theirs]
 
     def _edits_elsewhere(self, *, loose: bool) -> Iterator[tuple[str, Delta]]:
-        """Oldest first, each with its absolute path."""
-        for workspace, work in (each for each in self._others if each.workspace.is_loose == loose):
+        """Yield the work's edits in other roots, oldest first, each with its absolute path."""
+        for workspace, work in (other for other in self._others if other.workspace.is_loose == loose):
             for call in reversed(list(calls_not_undone(workspace.store, work.calls))):
                 yield from (
-                    (str(workspace.root / each.path), each) for each in authorship.own_edits(workspace.store, call)
+                    (str(workspace.root / delta.path), delta) for delta in authorship.own_edits(workspace.store, call)
                 )
 
     def _without_loose(self, edits: list[Edit]) -> list[Edit]:
-        """If the work changed a file before its folder became a repository, it goes back as a loose file."""
+        """Return the edits without those of files that the work changed before their folder became a repository.
+
+        Such a file goes back as a loose file.
+        """
         theirs = (
             {path for path, delta in self._edits_elsewhere(loose=True) if not delta.only_folders} if edits else set()
         )
         return [edit for edit in edits if str(self._workspace.root / edit.delta.path) not in theirs]
 
     def _with_later_edits(self, state: State, edits: list[Edit], goal: Goal) -> list[Edit]:
-        """The other half of `_without_loose`. A whole folder that has become a repository is no longer scanned."""
+        """Return the edits of loose files, with the later edits that `_without_loose` drops in other roots.
+
+        A loose folder that has become a repository as a whole is no longer scanned, so its edits are skipped.
+        """
         roots = {path for path, omission in state.notes.omitted.items() if omission.reason == "root"}
         oldest = {edit.delta.path: edit.delta for edit in reversed(edits)}
         for path, delta in oldest.items():
             if nearest_covering(path, roots) and delta.old and not delta.only_folders:
                 goal.skipped.append(Skipped(path, "root", "its folder has become a repository since"))
         edits = [edit for edit in edits if nearest_covering(edit.delta.path, roots) is None]
-        newest, later = {e.delta.path: e for e in edits}, dict(self._edits_elsewhere(loose=False)) if edits else {}
+        newest, later = (
+            {edit.delta.path: edit for edit in edits},
+            dict(self._edits_elsewhere(loose=False)) if edits else {},
+        )
         for path, edit in newest.items():
             if (last := later.get(f"/{path}")) and last.new == self._store.trees.find(state.tree, path):
                 edits.append(edit._replace(delta=Delta(path, edit.delta.new, last.new)))
         return edits
 
-    def _mark_the_uncertain(self, found: WorkInRoot, edits: list[Edit], goal: Goal) -> None:
-        doubtful = {edit.delta for edit in edits if not edit.is_certain}
-        goal.work.uncertain = {delta.path for delta in doubtful}
+    def _mark_uncertain_edits(self, found: WorkInRoot, edits: list[Edit], goal: Goal) -> None:
+        uncertain = {edit.delta for edit in edits if not edit.is_certain}
+        goal.work.uncertain = {delta.path for delta in uncertain}
         for call in found.calls:
-            if any(edit.delta in doubtful and not edit.delta.only_folders for edit in found.edits_by_call[call.seq]):
+            if any(edit.delta in uncertain and not edit.delta.only_folders for edit in found.edits_by_call[call.seq]):
                 goal.warnings += authorship.authorship_warnings(self._store, call)
 
     def _leave_busy_files(self, found: WorkInRoot, goal: Goal) -> None:
         deleted = {edit.delta.path for edit in found.edits} & found.busy
-        for conflict in [each for each in goal.conflicts if each.path in deleted]:
+        for conflict in [conflict for conflict in goal.conflicts if conflict.path in deleted]:
             goal.conflicts.remove(conflict)
             command = revert_command(self._workspace.root, self._store, goal.checkpoint or "", conflict.path)
             detail = f"it was deleted, and a running program has made it anew. Once that has stopped, run: {command}"
@@ -166,7 +182,7 @@ class WorkGoal:
             goal.work.obstacles.append(
                 f"A call of {call.tool_name} is still running, or was killed. It may write more."
             )
-        if unseen := found.written_in_the_background:
+        if unseen := found.background_writes:
             start = self._store.checkpoints.at(min(call.after or 0 for call in found.calls if call.task))
             goal.work.obstacles.append(
                 f"A command may have gone on in the background and changed {summarize_names(unseen)}, which stays. "
@@ -221,17 +237,20 @@ class WorkGoal:
             goal.work.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
 
     def _required_branch(self, found: WorkInRoot) -> str | None:
-        """A new branch can take the old files. After any other switch, they need the old one."""
+        """Return the branch that must be checked out for the old files to come back, if there is one.
+
+        The files may go on a branch that the work created. After any other switch, they need the old branch.
+        """
         head, at = gitdir.head(self._workspace.root), self._store.checkpoints.at
         ends = [(at(call.before), at(call.after)) for call in found.calls if found.edits_by_call[call.seq]]
         for before, after in reversed(ends):
             if before and after and before.branch != after.branch and before.head != after.head:
                 with suppress(GitError):
-                    if found.git_work.has_made(after.branch):
+                    if found.git_work.created_branch(after.branch):
                         continue
                 return before.branch
         branches = [(after or before).branch for before, after in ends if before]
-        seen = {each.branch for call in found.all_calls if (each := at(call.after))}
+        seen = {checkpoint.branch for call in found.all_calls if (checkpoint := at(call.after))}
         is_at_the_same_commit = all(after and after.head == head.commit for _, after in ends)
         return branches[0] if branches and head.branch not in seen and not is_at_the_same_commit else None
 
@@ -256,10 +275,10 @@ class WorkGoal:
         for call in (call for call in calls if call.after is not None):
             for root in call.other_roots:
                 has_store = owner_of(root.store) is not None
-                twins = (
+                same_calls = (
                     self._workspace.pool.get(root).store.calls.with_id(call.session, call.call_id) if has_store else []
                 )
-                if not any((twin.before and twin.after) or twin.has_a_gap for twin in twins):
+                if not any((same_call.before and same_call.after) or same_call.has_a_gap for same_call in same_calls):
                     where = "outside any project" if root.path == LOOSE else "there"
                     found[root] = Skipped(str(root.path), "not-saved", f"no checkpoint has what a call did {where}")
         return list(found.values())

@@ -22,45 +22,47 @@ from rollback_hooks.workspace.store.trees import Delta, is_same_entry
 from rollback_hooks.workspace.workspace import Workspace
 
 
-class _Earlier(NamedTuple):
+class _EarlierState(NamedTuple):
+    """A tree that the workspace once had, and the checkpoint that followed it."""
+
     tree: bytes
     checkpoint: CheckpointRow
-    """The one that has this tree, or else the one before the restore that left it."""
+    """The checkpoint that has this tree, or else the one before the restore that left this tree."""
     next: CheckpointRow | None
 
 
-def _earlier_states(store: StoreTables, *, is_loose: bool) -> Iterator[_Earlier]:
-    """Newest first."""
+def _earlier_states(store: StoreTables, *, is_loose: bool) -> Iterator[_EarlierState]:
+    """Yield the states that checkpoints saved and that restores left, newest first."""
     later, restored = None, {row.safety: row.after for row in reversed(store.restores.all())}
     for checkpoint in store.checkpoints.all():
         left = restored.get(checkpoint.seq) if is_loose else later.base if later else store.restores.place().tree
         if left and left != checkpoint.tree:
-            yield _Earlier(left, checkpoint, later)
+            yield _EarlierState(left, checkpoint, later)
             later = None
-        yield _Earlier(checkpoint.tree, checkpoint, later)
+        yield _EarlierState(checkpoint.tree, checkpoint, later)
         later = checkpoint
 
 
-def _knows(store: StoreTables, earlier: _Earlier, path: str) -> bool:
-    """A checkpoint of loose files has looked at only some of them."""
+def _was_scanned(store: StoreTables, earlier: _EarlierState, path: str) -> bool:
+    """Return whether the state's scan covered the path. A checkpoint of loose files covers only some paths."""
     notes = notes_of(store, earlier.checkpoint)
     return not notes.scope or notes.covers(path)
 
 
-def _way_back(store: StoreTables, state: State, earlier: _Earlier, path: str) -> list[Delta]:
-    """Empty if that state does not know the path to be different."""
+def _deltas_back_to(store: StoreTables, state: State, earlier: _EarlierState, path: str) -> list[Delta]:
+    """Return the deltas that make the path as in that state. There are none if it is not known to differ."""
     trees = store.trees
     now, then = trees.find(state.tree, path), trees.find(earlier.tree, path)
-    if now == then or not _knows(store, earlier, path):
+    if now == then or not _was_scanned(store, earlier, path):
         return []
     inside = trees.diff(trees.subtree(state.tree, path), trees.subtree(earlier.tree, path))
     deltas = [] if is_same_entry(now, then) else [Delta(path, now, then)]
-    deltas += (each._replace(path=join(path, each.path)) for each in inside)
+    deltas += (delta._replace(path=join(path, delta.path)) for delta in inside)
     return without_uncaptured(deltas, state.notes, notes_of(store, earlier.checkpoint))
 
 
 class _BusyFiles:
-    """A dev server's files change all the time, so they are not what a folder's latest change means."""
+    """A filter for files that change all the time, such as a dev server's. They are no folder's latest change."""
 
     def __init__(self, workspace: Workspace, state: State, named: str) -> None:
         self._workspace = workspace
@@ -70,16 +72,21 @@ class _BusyFiles:
 
     def without(self, deltas: list[Delta]) -> list[Delta]:
         workspace = self._workspace
-        unknown = [each for each in deltas if each.old and not each.only_folders and each.path not in self._is_busy]
+        unknown = [
+            delta for delta in deltas if delta.old and not delta.only_folders and delta.path not in self._is_busy
+        ]
         if unknown and not workspace.is_loose:
-            edits = [Delta(each.path, each.new, each.old) for each in unknown]
+            edits = [Delta(delta.path, delta.new, delta.old) for delta in unknown]
             busy = busy_among(workspace.root, workspace.store, self._state, edits, None)
-            self._is_busy |= {each.path: each.path in busy for each in unknown}
-        return [each for each in deltas if not (each.old and self._is_busy.get(each.path))]
+            self._is_busy |= {delta.path: delta.path in busy for delta in unknown}
+        return [delta for delta in deltas if not (delta.old and self._is_busy.get(delta.path))]
 
 
-def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> tuple[_Earlier, list[Delta]]:
-    """As with `undo`, doing it again goes further back."""
+def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> tuple[_EarlierState, list[Delta]]:
+    """Return the state before the path's latest change, and the deltas that lead to it.
+
+    States that an earlier `restore` of this path went back from are passed over, so a repeat goes further back.
+    """
     store, shown = workspace.store, _shown(workspace, path)
     if omission := state.notes.omission(path):
         raise NotFoundError(f"{shown} is not captured ({REASONS[omission.reason]}), so it cannot be restored.")
@@ -90,9 +97,9 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
         if row.details.is_of_latest_changes and path in row.details.named
     }
     for earlier in _earlier_states(store, is_loose=workspace.is_loose):
-        deltas = busy.without(_way_back(store, state, earlier, path))
+        deltas = busy.without(_deltas_back_to(store, state, earlier, path))
         if not work_changes(deltas):
-            is_behind_a_restore = is_behind_a_restore and not _knows(store, earlier, path)
+            is_behind_a_restore = is_behind_a_restore and not _was_scanned(store, earlier, path)
             continue
         restore = own.get(earlier.checkpoint.seq)
         is_behind_a_restore |= restore is not None and restore.before == earlier.tree
@@ -101,9 +108,9 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
         # A mid-run checkpoint holds half of what its call did.
         for call in store.calls.among([earlier.checkpoint.call or 0]) if earlier.checkpoint.phase == "during" else ():
             if before := store.checkpoints.at(call.before):
-                whole = _Earlier(before.tree, before, earlier.next)
-                if way := busy.without(_way_back(store, state, whole, path)):
-                    return whole, way
+                whole = _EarlierState(before.tree, before, earlier.next)
+                if path_deltas := busy.without(_deltas_back_to(store, state, whole, path)):
+                    return whole, path_deltas
         return earlier, deltas
     if store.trees.find(state.tree, path):
         how = "is as in" if own else "has not changed since"
@@ -112,9 +119,11 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
 
 
 def _where_else_to_look(workspace: Workspace, path: str) -> str:
-    changed = (each for checkpoint in workspace.store.checkpoints.all() for each in checkpoint.paths)
-    if alike := list(dict.fromkeys(each for each in changed if each.endswith(f"/{split(path)[1]}"))):
-        return f"Did you mean {summarize_names([_shown(workspace, each) for each in alike], 3)}?"
+    changed = (changed_path for checkpoint in workspace.store.checkpoints.all() for changed_path in checkpoint.paths)
+    if same_name := list(
+        dict.fromkeys(changed_path for changed_path in changed if changed_path.endswith(f"/{split(path)[1]}"))
+    ):
+        return f"Did you mean {summarize_names([_shown(workspace, match) for match in same_name], 3)}?"
     return "`rollback-hooks search NAME` finds a path by a part of it. What has been pruned may still be in git."
 
 
@@ -122,43 +131,43 @@ def _shown(workspace: Workspace, path: str) -> str:
     return printable(abbreviate_home(f"/{path}") if workspace.is_loose else path or "the workspace")
 
 
-def _say_who_changed_it(workspace: Workspace, earlier: _Earlier, path: str, deltas: list[Delta]) -> list[str]:
-    """And how to get at an agent's change, if that is older."""
+def _describe_author(workspace: Workspace, earlier: _EarlierState, path: str, deltas: list[Delta]) -> list[str]:
+    """Return lines that say who made the latest change, and how to undo an older change by an agent."""
     store, shown = workspace.store, _shown(workspace, path)
 
     def changed_it(call: CallRow) -> bool:
-        return any(nearest_covering(each.path, [path]) is not None for each in own_edits(store, call))
+        return any(nearest_covering(edit.path, [path]) is not None for edit in own_edits(store, call))
 
     def command(*words: str) -> str:
         return shlex.join([*our_command(workspace), "undo", *words, "--only", str(workspace.root / path)])
 
     if earlier.next and (call := author_of(store, earlier.next, deltas[-1].path)):
         when = f"{datetime_from_ns(call.started).astimezone():%Y-%m-%d %H:%M}"
-        said = [f"{shown}: {call.agent}, {when}: {shorten(call.command or call.tool_name, 60)}"]
+        lines = [f"{shown}: {call.agent}, {when}: {shorten(call.command or call.tool_name, 60)}"]
         turn = work_around(store, "turn", call)
-        older = calls_not_undone(store, [each for each in turn.calls if each.seq < call.seq])
+        older = calls_not_undone(store, [other for other in turn.calls if other.seq < call.seq])
         if any(map(changed_it, older)) and (name := name_of(store, turn)):
-            said.append(f"That turn had changed it before, which stays. For all of it, run: {command('--turn', name)}")
-        return said
-    restore = next((each for each in store.restores.all() if each.safety == earlier.checkpoint.seq), None)
+            lines.append(f"That turn had changed it before, which stays. For all of it, run: {command('--turn', name)}")
+        return lines
+    restore = next((row for row in store.restores.all() if row.safety == earlier.checkpoint.seq), None)
     if restore and restore.before == earlier.tree:
         return [f"{shown}: its latest change was made by an earlier restore, which this reverses."]
-    if any(each.status == "open" and each.owns != [] for each in store.calls.under_way()):
+    if any(running.status == "open" and running.owns != [] for running in store.calls.under_way()):
         return [f"{shown}: a call has not ended, so its latest change may be that call's, or yours."]
-    said = [f"{shown}: no agent made its latest change. It may be your own."]
+    lines = [f"{shown}: no agent made its latest change. It may be your own."]
     if call := next(filter(changed_it, calls_not_undone(store, store.calls.with_changes(limit=50))), None):
-        said.append(f"For the last change by an agent instead, run: {command('--call', shortest_name(store, call))}")
-    return said
+        lines.append(f"For the last change by an agent instead, run: {command('--call', shortest_name(store, call))}")
+    return lines
 
 
 def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) -> Goal:
     found = {path: _before_its_latest_change(workspace, state, path) for path in paths}
-    # Where one named path lies in another, the inner one decides for itself.
+    # Where one named path lies in another, the inner one goes back by its own latest change.
     deltas = {
-        each.path: each
-        for path, (_, way) in found.items()
-        for each in way
-        if nearest_covering(each.path, found) == path
+        delta.path: delta
+        for path, (_, path_deltas) in found.items()
+        for delta in path_deltas
+        if nearest_covering(delta.path, found) == path
     }
     for path, (earlier, _) in found.items():
         for above in parents(path):
@@ -167,14 +176,14 @@ def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) 
                 deltas.setdefault(above, Delta(above, now, then))
     return Goal(
         "revert",
-        sorted(deltas.values(), key=lambda each: each.path),
-        min((earlier.checkpoint for earlier, _ in found.values()), key=lambda each: each.seq),
+        sorted(deltas.values(), key=lambda delta: delta.path),
+        min((earlier.checkpoint for earlier, _ in found.values()), key=lambda checkpoint: checkpoint.seq),
         within=paths,
         is_of_latest_changes=True,
         subject=f"the latest change to {summarize_names([_shown(workspace, path) for path in paths], 3)}",
         unjournaled_warnings=[
             line
-            for path, (earlier, way) in list(found.items())[:3]
-            for line in _say_who_changed_it(workspace, earlier, path, way)
+            for path, (earlier, path_deltas) in list(found.items())[:3]
+            for line in _describe_author(workspace, earlier, path, path_deltas)
         ],
     )

@@ -20,12 +20,12 @@ from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def _in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[Part]:
-    """The workspace that was asked takes part even with nothing to do, so that `redo` works there."""
-    is_nested = any(each.workspace in with_enclosing(here) for each in parts)
+def _with_here_in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[Part]:
+    """Return the parts with the lead first. `here` takes part even with nothing to do, so that `redo` works there."""
+    is_nested = any(part.workspace in with_enclosing(here) for part in parts)
     if not parts or (here.has_store and not is_nested):
         parts = [*parts, Part(here, lambda _: idle, git=False)]
-    return sorted(parts, key=lambda each: (each.workspace.is_loose, each.workspace is not here))
+    return sorted(parts, key=lambda part: (part.workspace.is_loose, part.workspace is not here))
 
 
 def parts_of_work(
@@ -33,7 +33,7 @@ def parts_of_work(
 ) -> list[Part]:
     parts = []
     for workspace, work in per_root:
-        found = (paths.relative(workspace.root, here.root / each) for each in options.only)
+        found = (paths.relative(workspace.root, here.root / given) for given in options.only)
         only = [path for path in found if path is not None] if options.only else None
         # A root in which nothing happened, and which no call reached out of, has nothing to restore or to report.
         is_quiet = not any(call.may_have_an_effect or call.other_roots for call in work.calls)
@@ -41,11 +41,11 @@ def parts_of_work(
             elsewhere = [root_calls for root_calls in per_root if root_calls.workspace is not workspace]
             find_goal = WorkGoal(workspace, work, options, only, with_git_command, elsewhere)
             parts.append(Part(workspace, find_goal, scope=scope_of_calls(workspace, work.calls)))
-    return _in_order(here, parts, idle)
+    return _with_here_in_order(here, parts, idle)
 
 
 def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
-    found = [(each, row) for each in with_enclosing(here) if (row := _next_to_redo(each, here))]
+    found = [(workspace, row) for workspace in with_enclosing(here) if (row := _next_to_redo(workspace, here))]
     if not found:
         raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
     first, last = max(found, key=lambda pair: pair[1].at)
@@ -61,33 +61,33 @@ def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
                 selective.redo, workspace, restore=row, force=force, pruned=pruned if workspace is first else []
             )
             parts.append(Part(workspace, find_goal, git=bool(row.git_after), scope=scope))
-    return sorted(parts, key=lambda each: each.workspace is not first)
+    return sorted(parts, key=lambda part: part.workspace is not first)
 
 
 def _next_to_redo(workspace: Workspace, here: Workspace) -> RestoreRow | None:
-    """An enclosing workspace's restore counts only if it changed something in `here`."""
+    """Return the restore that `redo` reverses. That of an enclosing workspace must have changed `here`."""
     row, inside = workspace.store.restores.next_to_redo(), [paths.relative(workspace.root, here.root)]
     if (
         row
         and workspace is not here
-        and not any(nearest_covering(each["path"], inside) for each in row.details.changes)
+        and not any(nearest_covering(change["path"], inside) for change in row.details.changes)
     ):
         return None
     return row
 
 
 def parts_of_loose_revert(here: Workspace, loose: Workspace, name: str, wanted: list[str]) -> list[Part]:
-    """A checkpoint of loose files says nothing about the paths that it did not look at."""
+    """Return the parts that revert loose paths. Only paths that the checkpoint scanned can be reverted."""
     target = loose.store.checkpoints.resolve(name)
     scope = notes_of(loose.store, target).scope
     known = [path for path in wanted if nearest_covering(path, scope)] + [
-        p for p in scope if nearest_covering(p, wanted)
+        path for path in scope if nearest_covering(path, wanted)
     ]
     for path in wanted:
-        if not any(nearest_covering(each, [path]) for each in known):
+        if not any(nearest_covering(known_path, [path]) for known_path in known):
             raise NotFoundError(f"{target.id} did not save /{path}. `rollback-hooks history PATH` lists its versions.")
     part = Part(loose, lambda state: to_checkpoint.to_checkpoint(loose.store, state, target, known), scope=Scope(known))
-    return _in_order(here, [part], Goal("revert", [], None, calls=[]))
+    return _with_here_in_order(here, [part], Goal("revert", [], None, calls=[]))
 
 
 def parts_of_last_versions(here: Workspace, wanted: dict[Workspace, list[str]]) -> list[Part]:
@@ -95,4 +95,4 @@ def parts_of_last_versions(here: Workspace, wanted: dict[Workspace, list[str]]) 
         Part(workspace, partial(before_latest_changes, workspace, paths=inside), scope=Scope(inside))
         for workspace, inside in wanted.items()
     ]
-    return _in_order(here, parts, Goal("revert", [], None, calls=[]))
+    return _with_here_in_order(here, parts, Goal("revert", [], None, calls=[]))

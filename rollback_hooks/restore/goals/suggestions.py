@@ -1,4 +1,4 @@
-"""Name the command that was meant. The row that shows some damage, for one, is the state after it."""
+"""Suggest the command that the user meant, as when they name the checkpoint after some damage and not before."""
 
 import os
 import shlex
@@ -17,7 +17,7 @@ from rollback_hooks.workspace.workspace import Workspace
 def _command(workspace: Workspace, words: list[str], paths: list[str]) -> str:
     start = our_command(workspace)
     named = [f"./{path}" if "--cwd" in start else os.path.relpath(workspace.root / path) for path in paths]
-    return shlex.join([*start, *words, *(f"./{each}" if each.startswith("-") else each for each in named)])
+    return shlex.join([*start, *words, *(f"./{path}" if path.startswith("-") else path for path in named)])
 
 
 def refuse_if_too_late(workspace: Workspace, state: State, target: CheckpointRow, paths: list[str]) -> None:
@@ -26,7 +26,7 @@ def refuse_if_too_late(workspace: Workspace, state: State, target: CheckpointRow
     for path in (path for path in paths if not find(state.tree, path) and not find(target.tree, path)):
         if before and find(before.tree, path):
             command = _command(workspace, ["revert", f"{target.id}^"], paths)
-        elif any(find(each.tree, path) for each in store.checkpoints.all()):
+        elif any(find(checkpoint.tree, path) for checkpoint in store.checkpoints.all()):
             command = _command(workspace, ["restore"], [path])
         else:
             continue
@@ -48,7 +48,7 @@ def warn_if_too_late(workspace: Workspace, target: CheckpointRow, goal: Goal) ->
 
 
 def command_meant_by_undo(workspace: Workspace, name: str) -> str | None:
-    """For `undo NAME`, where NAME is an id or a path."""
+    """Return advice for `undo NAME`, if NAME is an id or a path."""
     if not workspace.has_store:
         return None
     store = workspace.store
@@ -60,5 +60,5 @@ def command_meant_by_undo(workspace: Workspace, name: str) -> str | None:
         with suppress(NotFoundError):
             find_work(store, unit, name)
             return f"To take back that {unit}, run: {_command(workspace, ['undo', f'--{unit}', name], [])}"
-    is_a_path = os.path.lexists(name) or any(name in each.paths for each in store.checkpoints.all())
+    is_a_path = os.path.lexists(name) or any(name in checkpoint.paths for checkpoint in store.checkpoints.all())
     return f"To put that path back, run: {_command(workspace, ['restore', name], [])}" if is_a_path else None

@@ -16,21 +16,21 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def find_target(workspace: Workspace, name: str, paths: list[str]) -> tuple[str, list[Part]]:
-    """The target's name for the log, and the way there."""
+    """Return the target's name for the log, and the parts that restore it."""
     target = workspace.store.checkpoints.find(name, by_suffix=False) if workspace.has_store else None
     if target:
-        return _checkpoint(workspace, target, paths, target.id)
+        return _parts_for_checkpoint(workspace, target, paths, target.id)
     commit = None
     with suppress(GitError):
         commit = git.find_commit(workspace.root, name) if gitdir.find(workspace.root) else None
     if workspace.has_store and (target := workspace.store.checkpoints.find(name)):
         if commit:
             raise AmbiguousIdError(f"{name!r} fits both {target.id} and the commit {commit[:12]}. Give one of these.")
-        return _checkpoint(workspace, target, paths, target.id)
+        return _parts_for_checkpoint(workspace, target, paths, target.id)
     if commit is None:
         raise NotFoundError(f"No checkpoint is named {name!r}, nor a commit. `rollback-hooks list` shows them all.")
     if target := workspace.store.checkpoints.committed_as(commit):
-        return _checkpoint(workspace, target, paths, commit[:7])
+        return _parts_for_checkpoint(workspace, target, paths, commit[:7])
     if paths:
         raise UsageError(f"No checkpoint was taken with {commit[:7]}. For single paths, use `git restore --source`.")
 
@@ -40,10 +40,12 @@ def find_target(workspace: Workspace, name: str, paths: list[str]) -> tuple[str,
     return commit[:7], [Part(workspace, find_goal)]
 
 
-def _checkpoint(workspace: Workspace, target: CheckpointRow, paths: list[str], name: str) -> tuple[str, list[Part]]:
+def _parts_for_checkpoint(
+    workspace: Workspace, target: CheckpointRow, paths: list[str], name: str
+) -> tuple[str, list[Part]]:
     has_config = target.config_checkpoint is not None and (not paths or "" in paths)
-    of_config = part_for_config(workspace, target) if has_config else []
-    pruned = _pruned_configs(workspace) if has_config and not of_config else []
+    config_parts = part_for_config(workspace, target) if has_config else []
+    pruned = _pruned_configs(workspace) if has_config and not config_parts else []
 
     def find_goal(state: State) -> Goal:
         refuse_if_too_late(workspace, state, target, paths)
@@ -52,7 +54,7 @@ def _checkpoint(workspace: Workspace, target: CheckpointRow, paths: list[str], n
         warnings += warn_if_too_late(workspace, target, goal)
         return replace(goal, name=name, skipped=pruned, warnings=warnings)
 
-    return name, [Part(workspace, find_goal), *of_config]
+    return name, [Part(workspace, find_goal), *config_parts]
 
 
 def _pruned_configs(workspace: Workspace) -> list[Skipped]:

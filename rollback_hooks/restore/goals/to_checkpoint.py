@@ -42,13 +42,13 @@ def to_checkpoint(store: StoreTables, state: State, target: CheckpointRow, paths
 
 
 def _rest_of_the_last_undo(root: Path, store: StoreTables, state: State) -> Goal | None:
-    """What the last undo skipped as in use, if nothing has been saved since, and it is no longer in use."""
+    """Return a goal for what the last undo skipped as in use, if that is free now and nothing was saved since."""
     last, place = next(iter(store.restores.not_reversed(limit=1)), None), store.restores.place()
     if last is None or last.kind != "undo" or last.place_after is None or last.place_after != place.checkpoint:
         return None
-    skipped = [each["path"] for each in last.details.skipped if each["reason"] == "in-use"]
+    skipped = [entry["path"] for entry in last.details.skipped if entry["reason"] == "in-use"]
     target = store.checkpoints.get(last.place_after)
-    deltas = [each for each in store.trees.diff(state.tree, target.tree) if nearest_covering(each.path, skipped)]
+    deltas = [delta for delta in store.trees.diff(state.tree, target.tree) if nearest_covering(delta.path, skipped)]
     if not deltas or find_in_use(root, store, state.tree, state.notes, deltas, ()):
         return None
     return Goal("undo", deltas, target, within=[""], place=target.seq)
@@ -58,11 +58,11 @@ def _stops(workspace: Workspace, state: State, busy: set[str], with_git: bool) -
     store, last_git = workspace.store, state.git
 
     def differs_in_git(checkpoint: CheckpointRow) -> bool:
-        """By its refs and stashes. The index also changes when git only looks."""
+        """Return whether refs or stashes differ. The index is ignored, since git rewrites it even when it reads."""
         if checkpoint.git in (None, last_git):
             return False
         interval = CallInterval(Moment(0, EMPTY, checkpoint.git, Notes()), Moment(1, EMPTY, last_git, Notes()), [])
-        return GitWork(workspace.root, store, [interval], last_git).took_something_away()
+        return GitWork(workspace.root, store, [interval], last_git).moved_or_deleted_anything()
 
     for checkpoint, tree in stops(
         store, state.tree, state.notes.repositories, busy, differs_in_git if with_git else None
@@ -75,7 +75,7 @@ def steps_back(workspace: Workspace, state: State, steps: int, *, with_git: bool
     store = workspace.store
     if steps == 1 and (rest := _rest_of_the_last_undo(workspace.root, store, state)):
         return rest
-    # Otherwise an undo would never get past a server's log.
+    # Busy files are left out, or every undo would take back only the newest lines of a server's log.
     busy = busy_right_now(store, state)
     found = list(islice(_stops(workspace, state, busy, with_git), steps))
     if not found:

@@ -20,7 +20,7 @@ _NOT_CHECKED_OUT = "left alone, as git skips it in this checkout (a sparse check
 
 
 def to_commit(workspace: Workspace, state: State, commit: str) -> Goal:
-    """Tracked files become the commit's. It says nothing of untracked ones, so they stay."""
+    """Return the goal that makes the tracked files as in the commit. Untracked files stay."""
     root, store = workspace.root, workspace.store
     listing = ("diff-index", "-z", "--no-renames", "--ignore-submodules", "--name-status", commit)
     fields = git.run(root, *git.without_hooks(root), *listing).split("\0")[:-1]
@@ -29,8 +29,8 @@ def to_commit(workspace: Workspace, state: State, commit: str) -> Goal:
     skipped = [
         Skipped(path, "sparse", _NOT_CHECKED_OUT) for path in sorted(sparse_checkouts.left_out(root) & statuses.keys())
     ]
-    for each in skipped:
-        del statuses[each.path]
+    for sparse_file in skipped:
+        del statuses[sparse_file.path]
     wanted: dict[str, Entry | None] = {path: None for path, status in statuses.items() if status == "A"}
     with scratch_folder() as scratch:
         # Git writes the files itself, so that its filters and line ends apply as in any checkout.
@@ -40,17 +40,19 @@ def to_commit(workspace: Workspace, state: State, commit: str) -> Goal:
         checkout = ("checkout-index", f"--prefix={scratch}/files/", "-z", "--stdin")
         git.run(root, *options, *checkout, given=git.listing(paths), GIT_INDEX_FILE=index)
         for path in paths:
-            wanted[path] = _stored(store, Path(scratch, "files", path), store.trees.find(state.tree, path))
+            wanted[path] = _store_file(store, Path(scratch, "files", path), store.trees.find(state.tree, path))
     for folder in {folder for path in paths for folder in parents(path)}:
         now = store.trees.find(state.tree, folder)
         if not (now and now.is_folder) and (now is None or folder in wanted):
             wanted[folder] = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
     deltas = store.trees.diff(state.tree, store.trees.edit(state.tree, wanted))
     tracked = [delta for delta in deltas if delta.path in wanted]
-    return Goal("revert", tracked + _emptied(store, state, tracked), None, name=commit[:7], skipped=skipped)
+    return Goal(
+        "revert", tracked + _parent_folder_deletions(store, state, tracked), None, name=commit[:7], skipped=skipped
+    )
 
 
-def _stored(store: StoreTables, path: Path, now: Entry | None) -> Entry:
+def _store_file(store: StoreTables, path: Path, now: Entry | None) -> Entry:
     if path.is_symlink():
         target = os.fsencode(os.readlink(path))
         return Entry(LINK_MODE, len(target), store.objects.put(target))
@@ -61,7 +63,7 @@ def _stored(store: StoreTables, path: Path, now: Entry | None) -> Entry:
         return Entry(now.mode if now and same_kind else found.st_mode, found.st_size, store.objects.put_file(file))
 
 
-def _emptied(store: StoreTables, state: State, deltas: list[Delta]) -> list[Delta]:
-    """The folders around deleted files. The planner keeps those that are still in use."""
+def _parent_folder_deletions(store: StoreTables, state: State, deltas: list[Delta]) -> list[Delta]:
+    """Return deletions for the folders around deleted files. The planner keeps those that are still in use."""
     around = {folder for delta in deltas if delta.new is None for folder in parents(delta.path)}
-    return [Delta(path, store.trees.find(state.tree, path), None) for path in around - {d.path for d in deltas}]
+    return [Delta(path, store.trees.find(state.tree, path), None) for path in around - {delta.path for delta in deltas}]

@@ -21,7 +21,7 @@ class Job(BaseModel):
 
     command: Annotated[list[str], Field(min_length=1)]
     folder: str = ""
-    """Where it runs, as a workspace path."""
+    """The folder in which the command runs, relative to the workspace."""
     commit: bool = False
     every: Annotated[int, Field(gt=0)] = 10
     interval: Annotated[float, Field(gt=0)] = 1800
@@ -36,7 +36,7 @@ class Row:
 
     @cached_property
     def line(self) -> str:
-        """Kept, as the whole table is written after each item."""
+        """The row as Markdown. It is cached, because the whole table is written after each item."""
         item = code(self.item).replace("|", "%7C")
         return f"| {self.number} | {item} | {self.status} | {'' if self.exit_code is None else self.exit_code} |\n"
 

@@ -1,4 +1,4 @@
-"""A host's settings file goes back like any other, except for our own entries in it."""
+"""Restore a host's settings file, but keep our own hook entries in it."""
 
 from typing import Any
 
@@ -23,35 +23,40 @@ def _without_our_entries(settings: dict[str, Any]) -> dict[str, Any]:
     return _without_our_entries(settings | {"hooks": {name: entries for name, entries in table.items() if entries}})
 
 
-def _with_our_entries(wanted: bytes | None, wired: bytes | None) -> bytes | None:
-    """`wanted`, with our entries as they are in `wired`. None if the files do not have the usual shape."""
-    target, source = _parsed(wanted), _parsed(wired)
+def _with_our_entries(wanted: bytes | None, with_hooks: bytes | None) -> bytes | None:
+    """Return `wanted` with our entries as they are in `with_hooks`, or None if a file has an unusual shape."""
+    target, source = _parsed(wanted), _parsed(with_hooks)
     if target is None or source is None or not isinstance(target.get("hooks", {}), dict):
         return None
     ours, theirs = our_entries(source), _without_our_entries(target)
-    if (wired and not ours) or not all(isinstance(theirs.get("hooks", {}).get(name, []), list) for name in ours):
+    if (with_hooks and not ours) or not all(isinstance(theirs.get("hooks", {}).get(name, []), list) for name in ours):
         return None
     if wanted and our_entries(target) == ours:
         return wanted
-    if wired and _without_our_entries(source) == theirs:
-        return wired
+    if with_hooks and _without_our_entries(source) == theirs:
+        return with_hooks
     table = theirs.get("hooks", {})
     table |= {name: [*table.get(name, []), *entries] for name, entries in ours.items()}
     return json_text.with_values(wanted or b"", theirs | ({"hooks": table} if table else {}))
 
 
 def has_the_usual_shape(objects: Objects, version: Entry | None) -> bool:
-    """Whether our entries can be read from it, which they cannot from a broken file or one of another format."""
+    """Return whether our entries can be read from this version. A broken file or another format prevents that."""
     return version is None or (version.is_file and _with_our_entries(None, objects.read(version.digest)) is not None)
 
 
-def settings_to_restore(objects: Objects, delta: Delta, wired: list[Entry]) -> Entry | None:
-    """`wired` are the versions that mention our hooks, the latest first. Without one, they were uninstalled."""
+def settings_to_restore(objects: Objects, delta: Delta, with_hooks: list[Entry]) -> Entry | None:
+    """Return the version of the settings file to write, or None if there is to be no file.
+
+    `with_hooks` has the versions that mention our hooks, the latest first. It is empty if they were uninstalled.
+    """
     _, old, new = delta
     wanted = new if new and new.is_file else None
-    readable = [each for each in (*wired, wanted) if each and wired and has_the_usual_shape(objects, each)]
-    source = next(iter([*readable, *wired]), None)
-    content = _with_our_entries(*(objects.read(each.digest) if each else None for each in (wanted, source)))
+    readable = [
+        version for version in (*with_hooks, wanted) if version and with_hooks and has_the_usual_shape(objects, version)
+    ]
+    source = next(iter([*readable, *with_hooks]), None)
+    content = _with_our_entries(*(objects.read(version.digest) if version else None for version in (wanted, source)))
     like = wanted or source
     if content is None or like is None:
         return source or old

@@ -25,7 +25,7 @@ from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Delta
 
 _PLACEHOLDER = re.compile(rb"\.gitkeep|\.keep|\.gitignore|\.gitattributes|readme(\.\w+)?", re.IGNORECASE)
-"""People track one of these to keep a data folder in the repository."""
+"""The files that people track only to keep a data folder in the repository."""
 _NOT_PART_OF_THEIR_FOLDER = ("rebuildable", "store", "worktree", "root", "left-alone", "agent-data")
 _LARGEST_PID_FILE = 4096
 _ANY_NEW_NAME = "a name that no rule spells out"
@@ -33,7 +33,7 @@ _ANY_NEW_NAME = "a name that no rule spells out"
 
 @dataclass(frozen=True, slots=True)
 class InUse:
-    """A file or a whole folder to leave alone. `cause` is None if that is not worth a word, as for a swap file."""
+    """A file or a whole folder to leave alone. `cause` is None if it need not be reported, as for a swap file."""
 
     path: str
     cause: str | None
@@ -41,7 +41,7 @@ class InUse:
     """For a folder, the files in it that the restore would have changed."""
 
     def as_skipped(self, command: str) -> Skipped:
-        """`command` makes the whole file or folder as it was."""
+        """Return the report for this path. `command` is the one that makes the whole file or folder as it was."""
         if not self.held_back:
             return Skipped(self.path, "in-use", f"{self.cause}. Once it has stopped, run: {command}")
         return Skipped(
@@ -56,7 +56,10 @@ class InUse:
 def find_in_use(
     root: Path, store: StoreTables, tree: bytes, notes: Notes, deltas: Collection[Delta], named: Collection[str]
 ) -> list[InUse]:
-    """`tree` and `notes` are the present state's. A path in `named` does not share the fate of the folder around it."""
+    """Return the files and folders in which the deltas would disturb a running program.
+
+    `tree` and `notes` describe the present state. A path in `named` is judged apart from the folder around it.
+    """
     return _Finder(root, store, tree, notes, named).find(deltas)
 
 
@@ -82,11 +85,11 @@ class _Finder:
             if folder and (cause := self._why_folder_is_in_use(folder, inside)):
                 found.append(InUse(folder, cause, tuple(delta.path for delta in visible_changes(inside))))
             else:
-                found += self._open_ones(inside)
+                found += self._open_files_among(inside)
         return found
 
     def _data_folder_around(self, delta: Delta) -> str | None:
-        """The outermost one, within the nearest repository and within what was asked for by name."""
+        """Return the outermost data folder around the delta, within the nearest repository and the named path."""
         top, named = (
             nearest_covering(delta.path, self._notes.excludes) or "",
             nearest_covering(delta.path, self._named) or "",
@@ -112,7 +115,7 @@ class _Finder:
         return self._is_data[folder]
 
     def _tracks_only_settings(self, top: str, folder: str, tracked: list[bytes]) -> bool:
-        """People track a server's few settings files, and ignore or leave untracked the data around them."""
+        """Return whether git tracks only a few settings files in the folder, as is usual for a server's data."""
         if self._is_ignored(f"{folder}/{_ANY_NEW_NAME}"):
             return True
         entry = self._store.trees.find(self._tree, folder)
@@ -128,13 +131,13 @@ class _Finder:
         return self._tracked[top]
 
     def _why_folder_is_in_use(self, folder: str, deltas: list[Delta]) -> str | None:
-        def passes_over(disk_path: str) -> bool:
+        def is_left_out(disk_path: str) -> bool:
             omission = self._notes.omitted.get(self._relative(disk_path))
             return omission is not None and omission.reason in _NOT_PART_OF_THEIR_FOLDER
 
-        if not passes_over(f"{self._root}/{folder}"):
-            for writer in self._open_files.writers_in(f"{self._root}/{folder}", passes_over):
-                if self._counts(writer):
+        if not is_left_out(f"{self._root}/{folder}"):
+            for writer in self._open_files.writers_in(f"{self._root}/{folder}", is_left_out):
+                if self._is_trusted(writer):
                     return writer.describe(self._relative(writer.path))
         # A server whose files were all deleted has none open that could be found, but its pid file would come back.
         for path, _, new in deltas:
@@ -144,15 +147,15 @@ class _Finder:
                     return f"{server} is still running in {its_folder}"
         return None
 
-    def _open_ones(self, deltas: list[Delta]) -> Iterator[InUse]:
+    def _open_files_among(self, deltas: list[Delta]) -> Iterator[InUse]:
         for delta in deltas:
             writer = self._open_files.writer_of_file_or_sidecar(f"{self._root}/{delta.path}")
-            if writer and self._counts(writer):
+            if writer and self._is_trusted(writer):
                 cause = None if is_incidental(writer.path) else writer.describe(self._relative(writer.path))
                 yield InUse(delta.path, cause)
 
-    def _counts(self, writer: Writer) -> bool:
-        """If a writer cannot be seen for sure, a user who names the path tells us that it is not in use."""
+    def _is_trusted(self, writer: Writer) -> bool:
+        """Return whether to believe that the writer is active. Naming the path overrules an uncertain writer."""
         return writer.certain or nearest_covering(self._relative(writer.path), self._named) is None
 
     def _relative(self, disk_path: str) -> str:

@@ -57,36 +57,38 @@ def make_plan(part: Part, options: RestoreOptions) -> Plan:
         _skip_conflicts(plan)
     plan.calls = calls_taken_back_by(store, state, goal.since, plan.deltas) if goal.calls is None else goal.calls
     if goal.kind == "undo":
-        plan.warnings += _say_whose_changes(store, plan)
+        plan.warnings += _describe_authors(store, plan)
     reopen_items(root, store, plan)
     plan.asked_by = next((call.session for call in calls_that_may_run_us(store)), None)
     return plan
 
 
 def _skip_conflicts(plan: Plan) -> None:
-    """A conflict in git stays one: the other refs may depend on that one."""
-    of_files = [each for each in plan.conflicts if each not in plan.git.conflicts]
-    plan.skipped += [Skipped(each.path, "conflict", each.reason) for each in of_files]
-    plan.conflicts = [each for each in plan.conflicts if each not in of_files]
+    """Turn the conflicts in files into skipped paths. Conflicts in git stay, since refs may depend on each other."""
+    file_conflicts = [conflict for conflict in plan.conflicts if conflict not in plan.git.conflicts]
+    plan.skipped += [Skipped(conflict.path, "conflict", conflict.reason) for conflict in file_conflicts]
+    plan.conflicts = [conflict for conflict in plan.conflicts if conflict not in file_conflicts]
 
 
-def _say_whose_changes(store: StoreTables, plan: Plan) -> list[str]:
+def _describe_authors(store: StoreTables, plan: Plan) -> list[str]:
     if not store.calls.newest(1):
         return []
-    of_agents = {edit.path for call in plan.calls for edit in own_edits(store, call)}
+    agent_paths = {edit.path for call in plan.calls for edit in own_edits(store, call)}
     tools = [f"{call.agent}'s {call.tool_name}" for call in plan.calls]
-    said = [f"This takes back the work of {summarize_names(list(dict.fromkeys(tools)))}."] if tools else []
-    if others := [change.path for change in plan.changes if change.path not in of_agents]:
-        said.append(
+    lines = [f"This takes back the work of {summarize_names(list(dict.fromkeys(tools)))}."] if tools else []
+    if others := [change.path for change in plan.changes if change.path not in agent_paths]:
+        lines.append(
             f"This takes back changes that no agent is known to have made ({summarize_names(others, 3)}). "
             "`rollback-hooks undo --turn` keeps those, and takes back the agent's last turn."
         )
-    return said
+    return lines
 
 
 def _leave_nested_work_alone(workspace: Workspace, state: State, goal: Goal, target: CheckpointRow) -> None:
-    """A nested repository goes back with its workspace, except for what an agent of its own has done there."""
-    theirs = {each.edit.path: each for each in nested_edits(workspace, state.notes, target.at) if each.is_at_home}
+    """Take out of the goal what a nested repository's own agent has done there. The rest of it goes back."""
+    theirs = {
+        nested.edit.path: nested for nested in nested_edits(workspace, state.notes, target.at) if nested.is_at_home
+    }
     spared = visible_changes([delta for delta in goal.deltas if delta.path in theirs])
     goal.deltas = [delta for delta in goal.deltas if delta.path not in theirs]
     for top in sorted({theirs[delta.path].repository for delta in spared}):

@@ -1,4 +1,4 @@
-"""The plans that are not carried out. Each refusal says what to do instead."""
+"""Refuse the plans that must not be carried out. Each refusal says what to do instead."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ _MOST_NAMED = 3
 def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
     if not plans[0][1].goal.undoes_agent_work or not whole.is_empty or whole.conflicts:
         return
-    # An obstacle names the paths whose author is not known.
+    # The paths whose author is not known are left out, because an obstacle already names them.
     missed = [*whole.lost, *(skipped for skipped in whole.skipped if skipped.reason != "unknown-author")]
     reasons = [_as_sentence(skipped) for skipped in missed[:_MOST_NAMED]]
     if more := len(missed[_MOST_NAMED:]):
@@ -70,12 +70,15 @@ def refuse_bad_answers(options: RestoreOptions) -> None:
 
 
 def _refuse_if_unexplained(plans: Plans, options: RestoreOptions) -> None:
-    """A person in an emergency fills in no form, unless the settings say so. Nor does an agent that heeds the alarm."""
+    """Raise if the rollback needs an explanation and has none.
+
+    Unless the settings require one, a person needs none, and nor does an agent that undoes its own reported loss.
+    """
     session = asking_session(plans)
     calls = [call for _, plan in plans for call in plan.calls if plan.goal.kind == "undo-call"]
-    heeds_the_alarm = any(call.loss and call.session == session for call in calls) and not options.no_fault
-    is_required = any(each.config.regressions.require == "before" for each, _ in plans)
-    if options.explanation or not (is_required or (session and not heeds_the_alarm)):
+    undoes_its_own_loss = any(call.loss and call.session == session for call in calls) and not options.no_fault
+    is_required = any(workspace.config.regressions.require == "before" for workspace, _ in plans)
+    if options.explanation or not (is_required or (session and not undoes_its_own_loss)):
         return
     if not options.no_fault:
         cause = "A rollback needs its explanation."
@@ -92,7 +95,7 @@ def _refuse_another_branch(root: Path, plan: Plan, options: RestoreOptions, *, i
     if goal.undoes_agent_work:
         then = goal.work.required_branch if plan.changes else None
     own = (".git", gitdir.find(root))
-    switches = any(each.repository in own and each.name in ("HEAD", "repository") for each in plan.git.changes)
+    switches = any(change.repository in own and change.name in ("HEAD", "repository") for change in plan.git.changes)
     if not then or not now or then == now or switches:
         return
     where = "" if is_here else f"In {abbreviate_home(root)}, "

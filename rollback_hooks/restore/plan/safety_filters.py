@@ -28,7 +28,10 @@ _NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
 def plan_files(
     root: Path, store: StoreTables, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
 ) -> Plan:
-    """`not_checked_out` are the tracked files that a sparse checkout had left out of the goal's checkpoint."""
+    """Return the plan for the goal's files, without the changes that would lose something.
+
+    `not_checked_out` has the tracked files that a sparse checkout had left out of the goal's checkpoint.
+    """
     return _Planner(root, store, state, goal).make_plan(clean, not_checked_out)
 
 
@@ -51,23 +54,23 @@ class _Planner:
         self._conflicts = goal.conflicts
         self._warnings: list[str] = []
         self._untouched: set[str] = set()
-        """Files and folders that are left alone as a whole, and of whose parts nothing more is said."""
+        """The files and folders that are left alone as a whole. Paths inside them are not reported."""
 
     def make_plan(self, clean: bool, not_checked_out: set[str]) -> Plan:
         self._spare_repositories()
-        self._spare_our_own(clean)
+        self._spare_our_own_files(clean)
         self._spare_what_was_not_checked_out(not_checked_out)
         self._spare_from_deletion(clean)
         self._spare_what_is_in_use()
-        self._spare_what_is_not_held()
+        self._spare_uncaptured()
         self._delete_stale_sidecars()
-        self._make_room()
-        self._spare_folders_in_use()
+        self._provide_parent_folders()
+        self._spare_nonempty_folders()
         self._report_uncaptured()
         self._report_older_copies()
         deltas = sorted(self._deltas.values(), key=lambda delta: delta.path)
         changes = [as_change(delta, self._ignored(delta)) for delta in visible_changes(deltas)]
-        changes = [replace(each, uncertain=each.path in self._goal.work.uncertain) for each in changes]
+        changes = [replace(change, uncertain=change.path in self._goal.work.uncertain) for change in changes]
         skipped = [self._skipped[path] for path in sorted(self._skipped)]
         return Plan(
             self._goal,
@@ -99,17 +102,17 @@ class _Planner:
         for path in [path for path in self._deltas if nearest_covering(path, paths) is not None]:
             self._leave(path)
         self._kept = [path for path in self._kept if nearest_covering(path, paths) is None]
-        self._conflicts = [each for each in self._conflicts if nearest_covering(each.path, paths) is None]
+        self._conflicts = [conflict for conflict in self._conflicts if nearest_covering(conflict.path, paths) is None]
 
     def _revert_command(self, path: str) -> str:
         return revert_command(self._root, self._store, self._goal.checkpoint or self._goal.target, path)
 
     def _spare_repositories(self) -> None:
-        """A repository is never rewound or deleted file by file. What is left of a deleted one is only added to."""
+        """Leave repositories alone: none is rewound or deleted file by file. A partly deleted one only gains files."""
         present = set(self._state.notes.repositories)
         folders = present.union(self._then.repositories)
         overwritten = [path for path, old, _ in self._deltas.values() if old and not old.is_folder]
-        overwritten += [each.path for each in self._conflicts]
+        overwritten += [conflict.path for conflict in self._conflicts]
         # A file that has taken a repository's place is an ordinary file.
         spared = present | {
             folder for path in overwritten if (folder := nearest_covering(split(path)[0], folders)) is not None
@@ -133,8 +136,8 @@ class _Planner:
             self._warnings.append(f"The repository {folder} {since}, and {detail}")
 
     def _spare_what_is_in_use(self) -> None:
-        """A file that its program has changed since is in use first, and no conflict for the user to settle."""
-        conflicting = [Delta(each.path, entry := self._now(each.path), entry) for each in self._conflicts]
+        """Leave alone what a running program writes to. Such a file is reported as in use, and not as a conflict."""
+        conflicting = [Delta(conflict.path, entry := self._now(conflict.path), entry) for conflict in self._conflicts]
         # The last copy of a busy file may equal the goal's, while the file itself does not.
         busy = (
             path
@@ -144,24 +147,24 @@ class _Planner:
         conflicting += (Delta(path, entry := self._now(path), entry) for path in busy if path not in self._deltas)
         state, deltas = self._state, [*self._deltas.values(), *conflicting]
         found = find_in_use(self._root, self._store, state.tree, state.notes, deltas, self._goal.within or ())
-        self._leave_whole({each.path for each in found})
-        for each in found:
-            if each.cause:
-                self._skipped[each.path] = each.as_skipped(self._revert_command(each.path))
+        self._leave_whole({in_use.path for in_use in found})
+        for in_use in found:
+            if in_use.cause:
+                self._skipped[in_use.path] = in_use.as_skipped(self._revert_command(in_use.path))
 
-    def _spare_our_own(self, clean: bool) -> None:
-        """The log, our settings and our skill come back only where missing, in their newest version."""
+    def _spare_our_own_files(self, clean: bool) -> None:
+        """Restore the log, our settings and our skill only where they are missing, and in their newest version."""
         versions = self._store.own_versions
         newest, wiring = versions.newest(), versions.wiring()
         for path, old, new in list(self._deltas.values()):
             is_ours_now, was_ours = (versions.is_ours(path, entry, wiring) for entry in (old, new))
             if (is_ours_now or was_ours) and not own_files.is_ours(path):
-                wired = list(filter(None, [old if is_ours_now else None, newest.get(path)]))
-                self._keep_our_entries(self._deltas[path], wired, clean)
+                with_hooks = list(filter(None, [old if is_ours_now else None, newest.get(path)]))
+                self._keep_our_entries(self._deltas[path], with_hooks, clean)
             elif is_ours_now:
                 self._leave(path)
             elif was_ours:
-                if path in newest and not self._is_another_branch_s_log(path):
+                if path in newest and not self._is_log_of_another_branch(path):
                     self._deltas[path] = Delta(path, old, newest[path])
                 else:
                     self._leave(path)
@@ -169,25 +172,25 @@ class _Planner:
         for path, entry in newest.items():
             is_wanted = nearest_covering(path, self._goal.within or ()) is not None
             if is_wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
-                if self._is_another_branch_s_log(path):
+                if self._is_log_of_another_branch(path):
                     continue
                 self._deltas[path] = Delta(path, None, entry)
                 if not own_files.is_ours(path) and (then := self._store.trees.find(self._tree_then, path)):
                     self._keep_our_entries(Delta(path, None, then), [entry], clean)
 
-    def _is_another_branch_s_log(self, path: str) -> bool:
-        """Here it would be untracked, and git would refuse to switch back."""
+    def _is_log_of_another_branch(self, path: str) -> bool:
+        """Return whether only another branch has this log file. An untracked copy would block a switch to it."""
         is_from_before = self._store.trees.find(self._tree_then, path) is not None
         was_on_this_branch = self._goal.checkpoint and self._goal.checkpoint.branch == gitdir.head(self._root).branch
         is_its_own = is_from_before and was_on_this_branch
         return path in own_files.LOG_FILES and not is_its_own and is_committed_only_elsewhere(self._root, path)
 
-    def _keep_our_entries(self, delta: Delta, wired: list[Entry], clean: bool) -> None:
-        """`wired` are the versions of this host's file that mention our hooks, the latest first."""
+    def _keep_our_entries(self, delta: Delta, with_hooks: list[Entry], clean: bool) -> None:
+        """Restore a host's file with our hooks kept. `with_hooks` has the versions that have them, latest first."""
         path, old, new = delta
         if new is None and not clean and self._ignored(delta):
             return
-        entry = settings_to_restore(self._store.objects, delta, wired)
+        entry = settings_to_restore(self._store.objects, delta, with_hooks)
         if entry != old:
             self._deltas[path] = Delta(path, old, entry)
         elif new and not has_the_usual_shape(self._store.objects, old):
@@ -212,8 +215,8 @@ class _Planner:
                 if not delta.only_folders:
                     self._kept.append(delta.path)
 
-    def _spare_what_is_not_held(self) -> None:
-        """The scan passed over these paths, so the safety checkpoint does not hold what is there."""
+    def _spare_uncaptured(self) -> None:
+        """Leave alone the paths that the scan passed over, since the safety checkpoint does not hold them."""
         with Disk(self._root) as disk:
             for path, _, new in list(self._deltas.values()):
                 if new is None or (omission := self._state.notes.omission(path)) is None:
@@ -234,13 +237,13 @@ class _Planner:
                     self._skip(path, omission.reason, f"left alone, as no checkpoint holds what is there ({why})")
 
     def _delete_stale_sidecars(self) -> None:
-        """A database that comes back must not meet another's WAL."""
+        """Delete the sidecars of each restored database, since SQLite would apply another version's WAL to it."""
         for path in [path for path, _, new in self._deltas.values() if self._is_database(new)]:
             for ending in sqlite_files.SIDECARS:
                 stale = self._now(sidecar := path + ending)
                 if stale and stale.is_file and sqlite_files.starts_like_a_sidecar(ending, self._start_of(stale)):
                     self._deltas[sidecar] = Delta(sidecar, stale, None)
-                    self._kept = [each for each in self._kept if each != sidecar]
+                    self._kept = [kept for kept in self._kept if kept != sidecar]
 
     def _start_of(self, entry: Entry) -> bytes:
         return next(self._store.objects.stream(entry.digest))
@@ -250,8 +253,8 @@ class _Planner:
             return False
         return self._start_of(entry).startswith(sqlite_files.HEADER)
 
-    def _make_room(self) -> None:
-        """Whatever is written needs folders above it."""
+    def _provide_parent_folders(self) -> None:
+        """Plan the folders above each path that is written, and skip the path if a file is in their place."""
         ready = {""}
         for path, _, new in sorted(self._deltas.values(), key=lambda delta: delta.path):
             if new is None or split(path)[0] in ready:
@@ -276,13 +279,13 @@ class _Planner:
             self._deltas[path] = Delta(path, now, then if then and then.is_folder else _NEW_FOLDER)
         return True
 
-    def _spare_folders_in_use(self) -> None:
+    def _spare_nonempty_folders(self) -> None:
         in_use = {above for path in self._staying for above in parents(path)}
         for path, old, new in sorted(self._deltas.values(), key=lambda delta: delta.path, reverse=True):
             if not (old and old.is_folder) or (new and new.is_folder):
                 continue
             inside = (f"{path}/{name}" for name in self._store.trees.entries(old.digest))
-            if path not in in_use and all(each in self._deltas for each in inside):
+            if path not in in_use and all(child in self._deltas for child in inside):
                 continue
             if new:
                 self._skip(path, "blocked", "a folder is in its place, with files that must not be deleted")
@@ -300,7 +303,7 @@ class _Planner:
                 self._warnings.append(describe_older_copy(path, copied_at))
 
     def _report_uncaptured(self) -> None:
-        """A file that one side could not capture is not known to be as it was, unless it has not changed."""
+        """Report the files that either side could not capture, unless they are known to be unchanged."""
         then, now = self._then.omitted, self._state.notes.omitted
         for path, omission in (now | then).items():
             if omission.reason not in PROBLEMS or nearest_covering(path, self._goal.within or ()) is None:

@@ -10,7 +10,7 @@ from rollback_hooks.workspace.store import StoreTables
 
 
 def left_out(root: Path, **variables: str) -> set[str]:
-    """The paths that git's index marks as skipped in the work tree."""
+    """Return the paths that git's index marks as skipped in the work tree."""
     # Otherwise git forgets the mark of each file that is on disk by now.
     options = ("-c", "sparse.expectFilesOutsideOfPatterns=true", "-c", "core.fsmonitor=false")
     listed = git.run(root, *options, "ls-files", "-t", "-z", given=b"", **variables).split("\0")
@@ -18,7 +18,10 @@ def left_out(root: Path, **variables: str) -> set[str]:
 
 
 def left_out_of_checkpoint(root: Path, store: StoreTables, goal: Goal) -> set[str]:
-    """Git is started only if the goal deletes something, and the checkout was sparse at the time."""
+    """Return the tracked files that a sparse checkout had left out of the goal's checkpoint.
+
+    Git is started only if the goal deletes something, and the checkout was sparse at the time.
+    """
     stored = goal.checkpoint.git if goal.checkpoint else None
     if stored is None or all(delta.new for delta in goal.deltas):
         return set()

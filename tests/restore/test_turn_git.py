@@ -2,6 +2,8 @@
 
 import pytest
 
+from rollback_hooks.base.errors import GitError, RefusedError
+from rollback_hooks.history.git.stored_repository import GitFolder
 from tests.support import EXPLAINED, FLAGS, Agent, Project
 
 pytestmark = pytest.mark.usefixtures("any_git")
@@ -143,3 +145,31 @@ def test_git_changes_that_an_undo_left_are_reported_once_they_are_pruned(repo):
     result = repo.store.undo_turn(explanation=EXPLAINED, git=True)
     assert [each.name for each in result.git] == ["refs/heads/late"]
     assert [each.reason for each in result.skipped] == ["pruned"]
+
+
+def make_refs_unreadable(monkeypatch):
+    def fail(_):
+        raise GitError("the refs are damaged")
+
+    monkeypatch.setattr(GitFolder, "ref_state", fail)
+
+
+def test_if_git_cannot_be_read_the_files_go_back_and_the_result_says_so(repo, monkeypatch):
+    before = repo.read("app.py")
+    turn(repo, "echo bad > app.py", "git commit -qam bad")
+    make_refs_unreadable(monkeypatch)
+    (warning,) = repo.store.undo_turn().warnings
+    assert "could not be read (the refs are damaged)" in warning
+    assert repo.read("app.py") == before
+
+
+def test_a_turn_whose_git_changes_cannot_be_read_is_not_passed_over(repo, monkeypatch):
+    agent = Agent(repo)
+    for command in ("echo good > app.py", "git branch extra"):
+        agent.prompt()
+        agent.bash(command)
+        agent.stop()
+    make_refs_unreadable(monkeypatch)
+    with pytest.raises(RefusedError, match="could not be read"):
+        repo.store.undo_turn()
+    assert repo.read("app.py") == "good\n"

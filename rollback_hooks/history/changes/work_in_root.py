@@ -1,7 +1,6 @@
 """What some calls of an agent have done in one root, and what is left of it in the present state."""
 
 import math
-from contextlib import suppress
 from functools import cached_property
 
 from rollback_hooks.base.errors import Conflict, GitError
@@ -140,15 +139,13 @@ class WorkInRoot:
         return GitWork(self._root, self._store, intervals, self._state.git)
 
     def remaining_in_git(self) -> list[GitChange]:
-        """Files must come back even where git is missing or broken."""
-        with suppress(GitError):
-            return self.git_work.remaining()
-        return []
+        """Return the changes that would reverse what is left in git. Raise a GitError if git cannot be read."""
+        return self.git_work.remaining()
 
     def pushed(self) -> list[str]:
-        with suppress(GitError):
-            if any(_pushes(call) for call in self.calls if call.seq in self.calls_with_git):
-                return self.git_work.changed_remote_branches()
+        """Return the remote branches that the calls pushed to. Raise a GitError if git cannot be read."""
+        if any(_pushes(call) for call in self.calls if call.seq in self.calls_with_git):
+            return self.git_work.changed_remote_branches()
         return []
 
     def has_an_effect(self, within: str, *, with_git: bool) -> bool:
@@ -169,7 +166,14 @@ class WorkInRoot:
             or self._changed_a_bare_repository()
         ):
             return True
-        return bool(self.calls or with_git) and bool(self.remaining_in_git() or self.pushed())
+        return bool(self.calls or with_git) and self._may_have_an_effect_in_git()
+
+    def _may_have_an_effect_in_git(self) -> bool:
+        try:
+            return bool(self.remaining_in_git() or self.pushed())
+        except GitError:
+            # Otherwise an undo would pass over this work, and take back earlier work that nobody asked for.
+            return True
 
     def _changed_a_bare_repository(self) -> bool:
         return bool(self.repositories_touched[1].intersection(self._state.notes.repositories))

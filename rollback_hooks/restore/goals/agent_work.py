@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.errors import GitError, describe
 from rollback_hooks.base.strings import plural, summarize_names
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import LOOSE
@@ -225,7 +225,23 @@ class WorkGoal:
             return
         if self._options.git:
             goal.work.git = plan_git_undo(self._workspace.root, self._store, state, found.git_work)
-        elif changes := found.remaining_in_git():
+        else:
+            self._report_what_stays_in_git(found, goal)
+        # If git cannot be read, the branch above has already raised or reported that.
+        with suppress(GitError):
+            if pushed := found.pushed():
+                goal.work.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
+
+    def _report_what_stays_in_git(self, found: WorkInRoot, goal: Goal) -> None:
+        try:
+            changes = found.remaining_in_git()
+        except GitError as error:
+            # The files must come back even where git is missing or broken.
+            goal.work.obstacles.append(
+                f"Git is left alone, and what this {self._work.unit} did to it could not be read ({describe(error)})."
+            )
+            return
+        if changes:
             goal.work.left_in_git = {change.name for change in changes}
             # A commit or a switch also changes the index, which is then not worth mentioning.
             changes = [change for change in changes if change.name != "index"] or changes
@@ -233,8 +249,6 @@ class WorkGoal:
             goal.work.obstacles.append(
                 f"Git is left alone ({summarize_names(remaining)}). To take that back, run: {self._with_git_command}"
             )
-        if pushed := found.pushed():
-            goal.work.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
 
     def _required_branch(self, found: WorkInRoot) -> str | None:
         """Return the branch that must be checked out for the old files to come back, if there is one.

@@ -1,37 +1,18 @@
-"""What `--git` does to each repository. Objects are only ever added."""
+"""The plan for git, and its builder. checkpoint.py, worktree.py and work.py choose what goes into it."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import stat
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from rollback_hooks.base.errors import Conflict, GitError, PreflightError
-from rollback_hooks.base.system.paths import nearest_covering, parents, split
+from rollback_hooks.base.errors import Conflict
+from rollback_hooks.base.system.paths import parents
 from rollback_hooks.history.git.changes import STASH, GitChange
-from rollback_hooks.history.git.git_trees import (
-    GIT_SETTINGS,
-    OVERWRITTEN_GIT_FILES,
-    git_folders_in,
-    missing_lfs_object,
-)
-from rollback_hooks.history.git.stored_repository import (
-    OPERATION_REFS,
-    GitFolder,
-    refuse_if_index_is_locked,
-    scratch_repository,
-)
-from rollback_hooks.restore.git import formats
-from rollback_hooks.restore.git.pointers import Pointers
-from rollback_hooks.restore.git.refs import ref_changes
-from rollback_hooks.workspace.scan.gitstate import SHARED
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import StoreTables, git_objects
-from rollback_hooks.workspace.store.checkpoints import CheckpointRow
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import EMPTY, Entry
 
-_REF_FILES = ("HEAD", "packed-refs", "refs", "reftable", "logs", *OPERATION_REFS)
+_NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
 
 
 @dataclass(slots=True)
@@ -45,185 +26,43 @@ class GitPlan:
     conflicts: list[Conflict] = field(default_factory=list)
 
 
-def plan_git(
-    root: Path,
-    store: StoreTables,
-    state: State,
-    target: CheckpointRow,
-    within: Sequence[str],
-    undone: RestoreRow | None,
-) -> GitPlan:
-    """Return the plan that puts the repositories in `within` back to `target`. Call it in a transaction.
+class GitPlanBuilder:
+    """A plan in the making, from the git tree `now` towards `then`. For a redo, `undone` is the restore to reverse."""
 
-    `undone` is the restore that this one reverses, if it is a redo.
-    """
-    return _Planner(root, store, state, target, undone).plan(within)
-
-
-class _Planner:
     def __init__(
-        self, root: Path, store: StoreTables, state: State, target: CheckpointRow, undone: RestoreRow | None
+        self, store: StoreTables, now: bytes | None, then: bytes | None = None, undone: RestoreRow | None = None
     ) -> None:
-        self._root = root
-        self._store = store
-        self._trees = store.trees
-        self._now, self._then = (_without_shared(store, tree or EMPTY) for tree in (state.git, target.git))
-        self._pointers = Pointers(root, store, state, target)
-        self._undone = undone
-        self._earlier = [GitChange(**change) for change in undone.details.git] if undone else None
-        self._plan = GitPlan(self._now)
-        self._wanted: dict[str, Entry | None] = {}
+        self.store = store
+        self.now = now or EMPTY
+        self.then = then or EMPTY
+        self.undone = undone
+        self.undone_changes = [GitChange(**change) for change in undone.details.git] if undone else None
+        self.plan = GitPlan(self.now)
+        self.files: dict[str, Entry | None] = {}
+        """The entry to write at each path of the git tree. None deletes the path."""
 
-    def plan(self, within: Sequence[str]) -> GitPlan:
-        plan, find = self._plan, self._trees.find
-        folders = [
-            path for path in git_folders_in(self._store, self._then) if nearest_covering(path, within) is not None
-        ]
-        existing = [path for path in folders if all(find(self._now, f"{path}/{name}") for name in ("HEAD", "refs"))]
-        self._choose_files(folders, existing, within)
-        self._choose_pointers(folders)
-        plan.skipped += self._pointers.unrestorable_history()
-        unavailable = self._leave_out_missing_objects()
-        for folder in folders:
-            with scratch_repository(self._store, self._trees.subtree(self._then, folder), self._root / folder) as old:
-                lacks = any(nearest_covering(path, [folder]) for path in unavailable)
-                if lacks and not old.succeeds("rev-list", "--objects", "--quiet", "--all"):
-                    raise PreflightError(
-                        "missing-object", f"some objects of {folder} are neither there nor in the store"
-                    )
-                if folder not in existing:
-                    plan.changes.append(GitChange(folder, "repository", None, old.head()))
-                    continue
-                self._plan_refs_and_config(folder, old)
-            inside = (
-                path.removeprefix(f"{folder}/") for path in self._wanted if nearest_covering(path, folders) == folder
-            )
-            plan.changes += [
-                GitChange(folder, name, None, None) for name in sorted({path.partition("/")[0] for path in inside})
-            ]
-        came_back = [change.repository for change in self._earlier or () if change.name == "repository"]
-        plan.warnings += [f"{folder} came back, and stays." for folder in came_back]
-        above = {folder for path in self._wanted for folder in parents(path) if not find(self._now, folder)}
-        plan.after = self._trees.edit(self._now, {folder: find(self._then, folder) for folder in above} | self._wanted)
-        return plan
+    def left_by_undone(self, repository: str) -> dict[str, str | None]:
+        """Return the value at which the undone restore left each ref or file that it changed in this repository."""
+        return {change.name: change.new for change in self.undone_changes or () if change.repository == repository}
 
-    def _choose_files(self, folders: list[str], existing: list[str], within: Sequence[str]) -> None:
-        undone = self._undone
-        earlier = self._trees.diff(undone.git_before or EMPTY, undone.git_after or EMPTY) if undone else []
-        written = {path: new for path, _, new in earlier}
-        for path, old, new in self._trees.diff(self._now, self._then):
-            if ".git" not in path.split("/") or nearest_covering(path, within) is None:
-                continue
-            owner = nearest_covering(path, folders)
-            inside = path.removeprefix(f"{owner}/")
-            first = inside.partition("/")[0]
-            if owner not in existing:
-                chosen = old is None
-            elif OVERWRITTEN_GIT_FILES.fullmatch(inside):
-                chosen = undone is None or path in written
-                if chosen and undone and first.startswith("config") and old != written[path]:
-                    self._plan.conflicts.append(Conflict(path, "it has been changed since"))
-            elif undone and path in written and GIT_SETTINGS.fullmatch(inside):
-                chosen = old == written[path] or bool(old and old.is_folder)
-            elif first == "lfs":
-                # An object leaves the checkpoints when it is pushed, though it is still there.
-                chosen = old is None and not (self._root / path).exists()
-            elif first == "shallow":
-                chosen = old is None and new is not None and not self._has_history_beyond(str(owner), new)
-            elif first == "worktrees":
-                record = "/".join([str(owner), *inside.split("/")[:2]])
-                chosen = self._pointers.has_orphaned_worktree(record)
-            else:
-                chosen = old is None and first not in _REF_FILES
-            if chosen:
-                self._wanted[path] = new
+    def add_ref_changes(self, repository: str, changes: list[GitChange]) -> None:
+        """Add the changes, with a conflict for each ref that has moved since the undone restore."""
+        self.plan.changes += changes
+        left_at = self.left_by_undone(repository)
+        for change in changes:
+            if change.name != STASH and left_at.get(change.name, change.old) != change.old:
+                self.plan.conflicts.append(Conflict(f"{repository}/{change.name}", "it has moved since"))
 
-    def _choose_pointers(self, folders: list[str]) -> None:
-        for path in [
-            path for path in self._wanted if split(path)[1] == ".git" and nearest_covering(path, folders) is None
-        ]:
-            if self._pointers.will_have_a_target(path, folders):
-                self._plan.changes.append(GitChange(path, "repository", None, None))
-            else:
-                del self._wanted[path]
+    def add_file_changes(self, repository: str, paths: Iterable[str]) -> None:
+        """Add one change for each top-level name among these paths, which are relative to the repository."""
+        names = {path.partition("/")[0] for path in paths}
+        self.plan.changes += [GitChange(repository, name, None, None) for name in sorted(names)]
 
-    def _has_history_beyond(self, folder: str, shallow: Entry) -> bool:
-        """Return whether the clone has been deepened past this boundary. It must then not become shallow again."""
-        boundary = self._store.objects.read(shallow.digest).decode(errors="replace").split()
-        return GitFolder(self._root / folder).succeeds("rev-list", "--quiet", "--end-of-options", *boundary)
-
-    def _leave_out_missing_objects(self) -> list[str]:
-        """Return the object files that the store lacks. The repository may have their objects all the same."""
-        objects = [path for path, new in self._wanted.items() if git_objects.is_git_object(new)]
-        unavailable = {_stem(path) for path in objects if not self._store.git_objects.has(git_objects.name_in(path))}
-        lacking = [path for path in objects if _stem(path) in unavailable]
-        for path in lacking:
-            del self._wanted[path]
-        self._plan.skipped += map(missing_lfs_object, filter(git_objects.is_of_lfs, lacking))
-        return lacking
-
-    def _plan_refs_and_config(self, folder: str, old: GitFolder) -> None:
-        refuse_if_index_is_locked(self._root, folder)
-        if (self._root / folder / "BISECT_START").exists():
-            self._plan.warnings.append(f"A bisect is under way in {folder}, and stays. `git bisect reset` ends it.")
-        try:
-            old.refs()
-        except GitError as error:
-            raise GitError(f"This git cannot read {folder} ({error}). Upgrade git, or leave out --git.") from None
-        now, then = (self._trees.subtree(tree, folder) for tree in (self._now, self._then))
-        stored, format_then = self._trees.entries(then), old.format_settings()
-        # Git reads no repository whose config or HEAD is damaged, so those are then taken from the checkpoint.
-        can_borrow = ("reftable" in stored) == ("reftable" in self._trees.entries(now))
-        for borrowed in ((), ("config",), ("config", "HEAD")) if can_borrow else ((),):
-            tree = self._trees.edit(now, {name: stored.get(name) for name in borrowed})
-            with (
-                suppress(GitError),
-                scratch_repository(self._store, tree, self._root / folder, with_worktrees=True) as present,
-            ):
-                format_now = present.format_settings()
-                formats.refuse_another_object_format(folder, format_now, format_then)
-                changes = ref_changes(folder, present, old, self._earlier, present.branches_of_linked_worktrees())
-                break
-        else:
-            raise GitError(
-                f"Git cannot read the refs in {folder}. Move that folder aside, and --git brings back all of it."
-            )
-        self._wanted |= {f"{folder}/{name}": stored.get(name) for name in borrowed}
-        self._keep_format(folder, old, formats.settings_to_carry_over(format_now, format_then))
-        if not formats.have_the_same_ref_format(format_now, format_then):
-            self._skip_worktrees(folder)
-        self._plan.changes += changes
-        left_at = {change.name: change.new for change in self._earlier or () if change.repository == folder}
-        moved = (
-            change.name
-            for change in changes
-            if change.name != STASH and left_at.get(change.name, change.old) != change.old
-        )
-        self._plan.conflicts += [Conflict(f"{folder}/{name}", "it has moved since") for name in moved]
-
-    def _keep_format(self, folder: str, old: GitFolder, settings: dict[str, str | None]) -> None:
-        path = f"{folder}/config"
-        if not settings or path not in self._wanted:
-            return
-        if stored := self._wanted.pop(path):
-            content = old.config_with(settings)
-            entry = Entry(stored.mode, len(content), self._store.objects.put(content))
-            if entry != self._trees.find(self._now, path):
-                self._wanted[path] = entry
-
-    def _skip_worktrees(self, folder: str) -> None:
-        detail = f"{folder} now has another format of refs. Move it aside, and --git brings back all of it"
-        for path in [path for path in self._wanted if path.startswith(f"{folder}/worktrees/")]:
-            del self._wanted[path]
-            if split(path)[0] == f"{folder}/worktrees":
-                self._plan.skipped.append(Skipped(path, "git", detail))
-
-
-def _without_shared(store: StoreTables, tree: bytes) -> bytes:
-    """Return the git tree without the repository of a linked worktree, which worktree.py plans."""
-    return store.trees.edit(tree, {SHARED: None}) if store.trees.find(tree, SHARED) else tree
-
-
-def _stem(path: str) -> str:
-    """Return the name that a pack shares with its index. Neither of the two is of use alone."""
-    return path.rpartition(".")[0] if "/pack/" in path else path
+    def build(self) -> GitPlan:
+        """Return the plan. It also makes the missing folders above the files, with the modes that `then` has."""
+        trees = self.store.trees
+        above = {folder for path, entry in self.files.items() if entry for folder in parents(path)}
+        missing = [folder for folder in above if not trees.find(self.now, folder)]
+        folders = {folder: trees.find(self.then, folder) or _NEW_FOLDER for folder in missing}
+        self.plan.after = trees.edit(self.now, folders | self.files)
+        return self.plan

@@ -6,10 +6,9 @@ Its own HEAD, index and branch go back. Other refs come back only if they are go
 import os
 from pathlib import Path
 
-from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.system.files import read_if_present
-from rollback_hooks.base.system.paths import nearest_covering, parents
-from rollback_hooks.history.git.changes import STASH, GitChange
+from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.history.git.git_trees import (
     GIT_SETTINGS,
     OVERWRITTEN_GIT_FILES,
@@ -22,44 +21,39 @@ from rollback_hooks.history.git.stored_repository import (
     refuse_if_index_is_locked,
     scratch_repository,
 )
-from rollback_hooks.restore.git.plan import GitPlan
+from rollback_hooks.restore.git.plan import GitPlanBuilder
 from rollback_hooks.restore.git.refs import ref_changes
 from rollback_hooks.workspace.scan.gitstate import SHARED, SHARED_GIT
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.store import StoreTables, git_objects
-from rollback_hooks.workspace.store.restores import RestoreRow
-from rollback_hooks.workspace.store.trees import Entry
+from rollback_hooks.workspace.store import git_objects
 
 WORKTREE_LINK = "worktree"
 """The name of the GitChange that makes a folder a linked worktree, or ends that."""
 
 
-def add_worktree_to_plan(
-    plan: GitPlan, root: Path, store: StoreTables, now: bytes, then: bytes, undone: RestoreRow | None, *, empties: bool
-) -> None:
-    """Add the changes for a linked worktree to the plan, if the root is or was one.
-
-    `undone` is the restore that this one reverses. `empties` says that no file will be left in the worktree.
-    """
-    if record := worktree_git_folder(root, store, then) or (worktree_git_folder(root, store, now) if undone else None):
-        _Planner(plan, root, store, record, now, then).plan(undone, empties)
+def add_worktree(builder: GitPlanBuilder, root: Path, *, empties: bool) -> None:
+    """Add the changes for the root, if it is or was a linked worktree. `empties` says that no file will be left."""
+    record = worktree_git_folder(root, builder.store, builder.then)
+    if record is None and builder.undone:
+        record = worktree_git_folder(root, builder.store, builder.now)
+    if record:
+        _WorktreePolicy(builder, root, record).choose(empties)
 
 
-class _Planner:
-    def __init__(self, plan: GitPlan, root: Path, store: StoreTables, record: Path, now: bytes, then: bytes) -> None:
-        self._plan = plan
+class _WorktreePolicy:
+    def __init__(self, builder: GitPlanBuilder, root: Path, record: Path) -> None:
+        self._builder = builder
         self._root = root
-        self._store = store
         self._record = record
         self._repository = record.parent.parent
         self._stored_record = f"{SHARED_GIT}/worktrees/{record.name}"
-        self._now = now
-        self._then = then
-        self._wanted: dict[str, Entry | None] = {}
+        self._store = builder.store
+        self._now, self._then = builder.now, builder.then
+        self._plan = builder.plan
+        self._files = builder.files
 
-    def plan(self, undone: RestoreRow | None, empties: bool) -> None:
-        earlier = [GitChange(**change) for change in undone.details.git] if undone else None
-        if earlier and any(change.name == WORKTREE_LINK for change in earlier):
+    def choose(self, empties: bool) -> None:
+        if any(change.name == WORKTREE_LINK for change in self._builder.undone_changes or ()):
             self._unlink(empties)
         elif self._belongs_to_another_worktree():
             detail = f"git has given {self._record} to another worktree, so these files are no worktree"
@@ -69,10 +63,9 @@ class _Planner:
             with scratch_repository(self._store, stored, self._repository, with_worktrees=True) as old:
                 then = GitFolder(old.path / "worktrees" / self._record.name)
                 if self._store.trees.find(self._now, SHARED):
-                    self._rewind(then, earlier)
+                    self._rewind(then)
                 else:
                     self._relink(then)
-        self._write_into_the_plan()
 
     def _belongs_to_another_worktree(self) -> bool:
         back_link = read_if_present(self._record / "gitdir")
@@ -89,7 +82,7 @@ class _Planner:
                     git_objects.name_in(path)
                 )
                 if not is_lacking:
-                    self._wanted[path] = entry
+                    self._files[path] = entry
                 elif git_objects.is_of_lfs(path):
                     self._plan.skipped.append(missing_lfs_object(path))
 
@@ -103,7 +96,7 @@ class _Planner:
         if (present_git := self._store.trees.find(self._now, ".git")) and present_git.is_folder:
             self._plan.skipped.append(Skipped(".git", "git", "this folder is a repository of its own by now"))
             return
-        self._wanted[".git"] = self._store.trees.find(self._then, ".git")
+        self._files[".git"] = self._store.trees.find(self._then, ".git")
         self._plan.changes.append(GitChange(".git", WORKTREE_LINK, None, branch))
         if not (self._repository / "HEAD").exists():
             self._add_missing(SHARED_GIT)
@@ -123,30 +116,25 @@ class _Planner:
                 f"{branch.removeprefix('refs/heads/')} has moved or is checked out elsewhere, so HEAD is detached."
             )
 
-    def _rewind(self, then: GitFolder, earlier: list[GitChange] | None) -> None:
+    def _rewind(self, then: GitFolder) -> None:
         refuse_if_index_is_locked(self._root, self._record)
         name, present = str(self._record), GitFolder(self._record)
         self._add_missing_objects()
         busy = (set(present.refs()) - {then.head()}) | branches_checked_out_elsewhere(self._record)
-        changes = ref_changes(name, present, then, earlier, busy)
-        left_at = {change.name: change.new for change in earlier or () if change.repository == name}
-        moved = [
-            change.name
-            for change in changes
-            if change.name != STASH and left_at.get(change.name, change.old) != change.old
-        ]
-        self._plan.conflicts += [Conflict(f"{name}/{ref}", "it has moved since") for ref in moved]
-        files = {"lfs"} if any(map(git_objects.is_of_lfs, self._wanted)) else set()
+        self._builder.add_ref_changes(name, ref_changes(name, present, then, self._builder.undone_changes, busy))
+        undone_names = self._builder.left_by_undone(name)
+        restores_lfs = any(git_objects.is_of_lfs(path) for path in self._files if path.startswith(f"{SHARED_GIT}/"))
+        changed = ["lfs"] if restores_lfs else []
         for path, _, new in self._store.trees.diff(self._now, self._then):
             inside = path.removeprefix(f"{self._stored_record}/")
             shared = path.removeprefix(f"{SHARED_GIT}/")
-            if GIT_SETTINGS.fullmatch(shared) and shared != path and shared.partition("/")[0] in left_at:
-                self._wanted[path] = new
-                files.add(shared.partition("/")[0])
+            if GIT_SETTINGS.fullmatch(shared) and shared != path and shared.partition("/")[0] in undone_names:
+                self._files[path] = new
+                changed.append(shared)
             elif inside != path and OVERWRITTEN_GIT_FILES.fullmatch(inside):
-                self._wanted[path] = new
-                files.add(inside.partition("/")[0])
-        self._plan.changes += [*changes, *(GitChange(name, file, None, None) for file in sorted(files))]
+                self._files[path] = new
+                changed.append(inside)
+        self._builder.add_file_changes(name, changed)
 
     def _unlink(self, empties: bool) -> None:
         """Plan to reverse `_relink`. The worktree's branch stays, so its commits are kept."""
@@ -154,15 +142,7 @@ class _Planner:
             self._plan.warnings.append(f"{self._root} came back as a worktree, and stays one.")
             return
         paths = (path for path, _ in self._store.trees.walk(self._now))
-        self._wanted |= dict.fromkeys(
+        self._files |= dict.fromkeys(
             [".git", *(path for path in paths if nearest_covering(path, [self._stored_record]))]
         )
         self._plan.changes.append(GitChange(".git", WORKTREE_LINK, GitFolder(self._record).head(), None))
-
-    def _write_into_the_plan(self) -> None:
-        trees = self._store.trees
-        shared = {path: entry for path, entry in trees.walk(self._now) if nearest_covering(path, [SHARED])}
-        above = {folder for path, entry in self._wanted.items() if entry for folder in parents(path)}
-        folders = {folder: shared.get(folder) or trees.find(self._then, folder) for folder in above}
-        self._plan.before = trees.edit(self._plan.before, shared)
-        self._plan.after = trees.edit(self._plan.after, shared | folders | self._wanted)

@@ -10,8 +10,9 @@ from rollback_hooks.history.changes.authorship import calls_taken_back_by, own_e
 from rollback_hooks.history.changes.nested import nested_edits
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.restore.advice import revert_command
-from rollback_hooks.restore.git.plan import GitPlan, plan_git
-from rollback_hooks.restore.git.worktree import add_worktree_to_plan
+from rollback_hooks.restore.git.checkpoint import add_repositories
+from rollback_hooks.restore.git.plan import GitPlan, GitPlanBuilder
+from rollback_hooks.restore.git.worktree import add_worktree
 from rollback_hooks.restore.plan.agent_memory import spare_memory
 from rollback_hooks.restore.plan.batches import reopen_items
 from rollback_hooks.restore.plan.safety_filters import plan_files
@@ -103,14 +104,13 @@ def _plan_git(workspace: Workspace, state: State, goal: Goal) -> GitPlan:
     root, store, target = workspace.root, workspace.store, goal.work.lost_git or goal.checkpoint
     if target is None or not (goal.within or goal.reverses or goal.work.lost_git):
         raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
-    within, reversed_restore = goal.within or [""], store.restores.at(goal.reverses)
-    plan = plan_git(root, store, state, target, within, reversed_restore)
+    within = goal.within or [""]
+    builder = GitPlanBuilder(store, state.git, target.git, store.restores.at(goal.reverses))
+    add_repositories(builder, root, state, target, within)
     if nearest_covering(".git", within) is not None:
         empties = store.trees.edit(state.tree, {delta.path: delta.new for delta in goal.deltas}) == EMPTY
-        add_worktree_to_plan(
-            plan, root, store, state.git or EMPTY, target.git or EMPTY, reversed_restore, empties=empties
-        )
-    return plan
+        add_worktree(builder, root, empties=empties)
+    return builder.build()
 
 
 def _warn_that_git_stays(root: Path, goal: Goal) -> list[str]:

@@ -173,3 +173,18 @@ def test_a_turn_whose_git_changes_cannot_be_read_is_not_passed_over(repo, monkey
     with pytest.raises(RefusedError, match="could not be read"):
         repo.store.undo_turn()
     assert repo.read("app.py") == "good\n"
+
+
+def test_the_advice_on_earlier_work_names_a_turn_whose_git_changes_cannot_be_read(repo, monkeypatch):
+    agent = Agent(repo)
+    for prompt, command in {
+        "edit": "echo good > app.py",
+        "branch": "git branch extra",
+        "run": "python3 -c pass",
+    }.items():
+        agent.prompt(prompt)
+        agent.bash(command)
+        agent.stop()
+    make_refs_unreadable(monkeypatch)
+    with pytest.raises(RefusedError, match='made by the turn "branch"'):
+        repo.store.undo_turn()

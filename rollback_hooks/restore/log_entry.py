@@ -8,6 +8,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
 from rollback_hooks.base.model.own_files import LOG_FILES
 from rollback_hooks.base.model.records import Call
+from rollback_hooks.base.model.skip_reasons import SkipReason
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.locations import Root
@@ -129,7 +130,7 @@ def _write_or_keep_for_later(
         result.skipped.append(_unwritten_entry(workspace, "unwritable", error))
 
 
-def _unwritten_entry(workspace: Workspace, reason: str, error: Exception) -> Skipped:
+def _unwritten_entry(workspace: Workspace, reason: SkipReason, error: Exception) -> Skipped:
     return Skipped(_log_path(workspace), reason, f"the entry could not be written yet ({describe(error)})")
 
 

@@ -2,6 +2,7 @@
 
 import os
 
+from rollback_hooks.base.model.skip_reasons import SkipReason
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.history.git.changes import STASH, GitChange, RefState
 from rollback_hooks.history.git.git_trees import missing_lfs_object
@@ -44,7 +45,7 @@ class Reversal:
     def _in_repository(self, path: str) -> str:
         return path.removeprefix(f"{self.work.own}/").removeprefix(f"{self.work.stored}/")
 
-    def _skip(self, name: str, reason: str, detail: str) -> None:
+    def _skip(self, name: str, reason: SkipReason, detail: str) -> None:
         self.skipped.append(Skipped(f"{self.work.name}/{name}", reason, detail))
 
     def _leave_ref(self, ref: str, detail: str) -> None:

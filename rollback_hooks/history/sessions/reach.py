@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rollback_hooks.base.model.config import Config
 from rollback_hooks.base.model.effects import Effects, Touch
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.strings import plural, size_text
 from rollback_hooks.base.system import gitdir, locations
 from rollback_hooks.base.system.locations import LOOSE, Root
@@ -32,7 +33,7 @@ class Reach:
         self.touches: defaultdict[Path, list[Touch]] = defaultdict(list)
         """The touches in each root. Under LOOSE there are only those that will be saved."""
         self.opaque_in: set[Path] = set()
-        self.not_saved: dict[str, str] = {}
+        self.not_saved: dict[str, OmissionReason] = {}
         """The loose paths that are over a limit, each with a reason of notes.py."""
         self.threats: list[str] = []
         """Descriptions of what the call would destroy for good."""
@@ -184,7 +185,7 @@ class Reach:
         self._budget = replace(budget, max_files=budget.max_files - found.files, max_size=budget.max_size - found.size)
         return True
 
-    def _give_up_on(self, touch: Touch, path: str, reason: str, detail: str, *, asks: bool = True) -> None:
+    def _give_up_on(self, touch: Touch, path: str, reason: OmissionReason, detail: str, *, asks: bool = True) -> None:
         if can_be_rebuilt(path):
             return
         is_lost = touch.how == "remove" or (touch.destroys and touch.among == "all")

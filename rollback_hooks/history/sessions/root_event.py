@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from rollback_hooks.base.model.effects import Effects, Touch
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.history.sessions.index import CurrentTurn
 from rollback_hooks.workspace.scan.loose import NO_PATHS, Scope
@@ -24,7 +25,7 @@ class RootEvent:
     owns_all: bool = True
     """Whether the call may change more in this root than `touches`."""
     loose_writes: list[str] = field(default_factory=list)
-    not_saved: dict[str, str] = field(default_factory=dict)
+    not_saved: dict[str, OmissionReason] = field(default_factory=dict)
     """The loose paths that are over a limit, each with its reason."""
     agent_process: str | None = None
     is_recorded: bool = False

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.model import own_files
+from rollback_hooks.base.model.skip_reasons import SkipReason
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system import gitdir, sqlite_files
 from rollback_hooks.base.system.paths import nearest_covering, parents, split
@@ -93,7 +94,7 @@ class _Planner:
         if self._deltas.pop(path).old:
             self._staying.add(path)
 
-    def _skip(self, path: str, reason: str, detail: str) -> None:
+    def _skip(self, path: str, reason: SkipReason, detail: str) -> None:
         self._leave(path)
         self._skipped[path] = Skipped(path, reason, detail)
 

@@ -7,6 +7,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any, Final
 
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.workspace.scan.notes import Omission
 from rollback_hooks.workspace.scan.policy import Scope
 from rollback_hooks.workspace.store import StoreTables
@@ -74,7 +75,7 @@ class Folder:
 
     # The rest is found anew by each process.
     scope: Scope = field(default_factory=Scope)
-    closed: str | None = None
+    closed: OmissionReason | None = None
     """Why the folder's entries were not looked at."""
     folders: dict[str, int] = field(default_factory=dict)
     omitted: dict[str, Omission] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
+from rollback_hooks.base.model.skip_reasons import SkipReason
 from rollback_hooks.base.system import git, gitdir
 from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.workspace.scan import cache, lfs
@@ -122,7 +123,7 @@ class GitState:
             self._problem(path, "unreadable", "cannot be read")
         return None
 
-    def _problem(self, path: str, reason: str, detail: str) -> None:
+    def _problem(self, path: str, reason: SkipReason, detail: str) -> None:
         dot_git = path[: f"/{path}/".index("/.git/") + len(".git")].removeprefix(f"{SHARED}/")
         self._problems[dot_git] = Skipped(dot_git, reason, detail)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.access import read_access
 from rollback_hooks.base.system.locations import LOOSE
@@ -26,7 +27,7 @@ class Scope:
     """The loose paths that a scan covers. A workspace is always scanned whole, and ignores it."""
 
     paths: Collection[str] = ()
-    passed_over: Mapping[str, str] = field(default_factory=dict)
+    passed_over: Mapping[str, OmissionReason] = field(default_factory=dict)
     """The reason for each path that is not to be read at all."""
 
 
@@ -60,7 +61,7 @@ class _Scan:
             self.notes.omitted[path] = Omission("changing")
             return None
         found = survey(f"/{path}", self._limits)
-        passed_over = (
+        passed_over: dict[str, OmissionReason] = (
             {path: "over-budget"} if found.is_over_budget else {p[1:]: r for p, r in found.passed_over.items()}
         )
         entry = None

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rollback_hooks.base.model.serialize import fields_of
+from rollback_hooks.base.model.skip_reasons import OmissionReason, SkipReason
 from rollback_hooks.base.system.access import Access
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.workspace.scan.rebuildable import ENVIRONMENT_PARTS, is_part_of_environment
 
-REASONS = {
+REASONS: dict[OmissionReason, str] = {
     "too-large": "larger than [capture] max_file_size",
     "ignored-limit": "git-ignored files exceed [capture] max_ignored_size",
     "over-budget": "more than [loose] max_files or max_size allows",
@@ -41,12 +42,12 @@ class Skipped:
     """A path that was not captured or not restored. `reason` is a stable code, `detail` is for people."""
 
     path: str
-    reason: str
+    reason: SkipReason
     detail: str
 
 
 class Omission(NamedTuple):
-    reason: str
+    reason: OmissionReason
     stamp: str = ""
     """A value that tells later whether a file that we could not keep is still the same. It is "" if unknown.
 

@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import STORE_MARKER
 from rollback_hooks.base.system.paths import join
@@ -57,7 +58,7 @@ class Scope:
     top: str = ""
     ignored: bool = False
     included: bool = False
-    left_out: str | None = None
+    left_out: OmissionReason | None = None
     """Why the folder is not wanted. It may still be opened, for the sake of tracked or included files."""
     ignore_case: bool = False
     repository: str | None = None
@@ -78,7 +79,7 @@ class Policy:
         self._repositories = repositories
         self.outermost = Scope(repr(rules).encode())
 
-    def judge_file(self, scope: Scope, path: str, name: str) -> tuple[str | None, bool]:
+    def judge_file(self, scope: Scope, path: str, name: str) -> tuple[OmissionReason | None, bool]:
         """Return why a file is left out, if it is, and whether git ignores it."""
         ignored = scope.ignored or ignores(scope.rules, path, name, False)
         setting = self._setting(path, name, False)
@@ -92,7 +93,7 @@ class Policy:
             return scope.left_out or "rebuildable", ignored
         return scope.left_out, ignored
 
-    def is_rescued(self, scope: Scope, path: str, reason: str) -> bool:
+    def is_rescued(self, scope: Scope, path: str, reason: OmissionReason) -> bool:
         """Return whether a file is captured despite `reason`, as git tracks it or may. The user's `exclude` wins."""
         if reason == "excluded":
             return False
@@ -107,7 +108,7 @@ class Policy:
         setting = self._setting(path, name, True)
         included = above.included if setting is None else setting
         if path in self._own_folders:
-            left_out: str | None = "store"
+            left_out: OmissionReason | None = "store"
         elif included:
             left_out = None
         elif setting is False:
@@ -190,7 +191,7 @@ class Policy:
         is_a_cache = CACHE_TAG in names and is_tagged_cache(folder, is_ignored=scope.ignored)
         return _left_out(scope, "rebuildable") if is_a_cache else scope
 
-    def _reason_in(self, folder: str, names: Container[str]) -> str | None:
+    def _reason_in(self, folder: str, names: Container[str]) -> OmissionReason | None:
         if STORE_MARKER in names and os.path.isfile(f"{folder}/{STORE_MARKER}"):
             return "store"
         if ".git" in names and gitdir.is_linked_worktree(folder):
@@ -206,7 +207,7 @@ class Policy:
         return None
 
 
-def _left_out(scope: Scope, reason: str) -> Scope:
+def _left_out(scope: Scope, reason: OmissionReason) -> Scope:
     return replace(scope, left_out=reason, fingerprint=_mixed(scope.fingerprint, reason.encode()))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within
 from rollback_hooks.workspace.scan.rebuildable import (
@@ -35,10 +36,10 @@ class Survey:
     files: int = 0
     size: int = 0
     is_over_budget: bool = False
-    passed_over: dict[str, str] = field(default_factory=dict)
+    passed_over: dict[str, OmissionReason] = field(default_factory=dict)
     """The absolute paths that are not saved as loose files, each with a reason of notes.py."""
 
-    def paths_with(self, reason: str) -> list[str]:
+    def paths_with(self, reason: OmissionReason) -> list[str]:
         return [path for path, why in self.passed_over.items() if why == reason]
 
 
@@ -92,7 +93,9 @@ def survey(top: str, rules: LooseRules) -> Survey:
     return found
 
 
-def _reason_to_pass_over(path: str, status: os.stat_result, rules: LooseRules, installed: set[Path]) -> str | None:
+def _reason_to_pass_over(
+    path: str, status: os.stat_result, rules: LooseRules, installed: set[Path]
+) -> OmissionReason | None:
     if ".git" in path.split("/"):
         return "git"
     if not stat.S_ISDIR(status.st_mode):

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from rollback_hooks.base.model.effects import RunKind, Touch
 from rollback_hooks.base.model.records import Call, CallStatus
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.strings import datetime_from_ns, shorten, storable
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.workspace.store.database import Database, columns_of
@@ -23,7 +24,7 @@ class Uncaptured(NamedTuple):
     """A path that no checkpoint holds, with the reason from notes.py. `stamp` tells whether it has changed."""
 
     path: str
-    reason: str
+    reason: OmissionReason
     stamp: str = ""
     is_removed: bool = False
 

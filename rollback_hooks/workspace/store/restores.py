@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NotRequired, TypedDict
 
 from rollback_hooks.base.model.serialize import fields_of
+from rollback_hooks.base.model.skip_reasons import SkipReason
 from rollback_hooks.workspace.store.database import Database, columns_of
 
 Stage = Literal["writing", "written", "logged", "done"]
@@ -21,7 +22,7 @@ class StoredChange(TypedDict):
 
 class StoredSkip(TypedDict):
     path: str
-    reason: str
+    reason: SkipReason
     detail: str
 
 

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
+from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.notes import Omission
 from rollback_hooks.workspace.store import StoreTables
 
 
-def take_out(store: StoreTables, doomed: Mapping[bytes, list[str]], reason: str) -> None:
+def take_out(store: StoreTables, doomed: Mapping[bytes, list[str]], reason: OmissionReason) -> None:
     """Remove paths from stored states. `doomed` has the paths for each state's tree. Call it in a transaction."""
     # The file is noted as passed over, or a restore would delete the file for being absent.
     checkpoints = store.checkpoints.of_all_roots()

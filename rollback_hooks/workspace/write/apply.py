@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from rollback_hooks.base.model.skip_reasons import SkipReason
 from rollback_hooks.base.system.access import Access, describe_shortfall, read_access, set_access, without_group_rights
 from rollback_hooks.base.system.files import (
     OF_THE_DISK,
@@ -25,7 +26,7 @@ from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.write.access import AccessPlan
 from rollback_hooks.workspace.write.disk import Disk
 
-NARROWED = "narrowed"
+NARROWED: SkipReason = "narrowed"
 """The reason given for a path that is back, but without some of the access that it had."""
 MOST_SYNCS = 200
 """Beyond this many paths, one sync of the whole disk is quicker."""

@@ -10,8 +10,9 @@ from rollback_hooks.history.changes.authorship import calls_taken_back_by, own_e
 from rollback_hooks.history.changes.nested import nested_edits
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
 from rollback_hooks.restore.advice import revert_command
-from rollback_hooks.restore.git.plan import GitPlan, plan_git
-from rollback_hooks.restore.git.worktree import add_worktree_to_plan
+from rollback_hooks.restore.git.checkpoint import add_repositories
+from rollback_hooks.restore.git.plan import GitPlan, GitPlanBuilder
+from rollback_hooks.restore.git.worktree import add_worktree
 from rollback_hooks.restore.plan.agent_memory import spare_memory
 from rollback_hooks.restore.plan.batches import reopen_items
 from rollback_hooks.restore.plan.safety_filters import plan_files
@@ -57,36 +58,38 @@ def make_plan(part: Part, options: RestoreOptions) -> Plan:
         _skip_conflicts(plan)
     plan.calls = calls_taken_back_by(store, state, goal.since, plan.deltas) if goal.calls is None else goal.calls
     if goal.kind == "undo":
-        plan.warnings += _say_whose_changes(store, plan)
+        plan.warnings += _describe_authors(store, plan)
     reopen_items(root, store, plan)
     plan.asked_by = next((call.session for call in calls_that_may_run_us(store)), None)
     return plan
 
 
 def _skip_conflicts(plan: Plan) -> None:
-    """A conflict in git stays one: the other refs may depend on that one."""
-    of_files = [each for each in plan.conflicts if each not in plan.git.conflicts]
-    plan.skipped += [Skipped(each.path, "conflict", each.reason) for each in of_files]
-    plan.conflicts = [each for each in plan.conflicts if each not in of_files]
+    """Turn the conflicts in files into skipped paths. Conflicts in git stay, since refs may depend on each other."""
+    file_conflicts = [conflict for conflict in plan.conflicts if conflict not in plan.git.conflicts]
+    plan.skipped += [Skipped(conflict.path, "conflict", conflict.reason) for conflict in file_conflicts]
+    plan.conflicts = [conflict for conflict in plan.conflicts if conflict not in file_conflicts]
 
 
-def _say_whose_changes(store: StoreTables, plan: Plan) -> list[str]:
+def _describe_authors(store: StoreTables, plan: Plan) -> list[str]:
     if not store.calls.newest(1):
         return []
-    of_agents = {edit.path for call in plan.calls for edit in own_edits(store, call)}
+    agent_paths = {edit.path for call in plan.calls for edit in own_edits(store, call)}
     tools = [f"{call.agent}'s {call.tool_name}" for call in plan.calls]
-    said = [f"This takes back the work of {summarize_names(list(dict.fromkeys(tools)))}."] if tools else []
-    if others := [change.path for change in plan.changes if change.path not in of_agents]:
-        said.append(
+    lines = [f"This takes back the work of {summarize_names(list(dict.fromkeys(tools)))}."] if tools else []
+    if others := [change.path for change in plan.changes if change.path not in agent_paths]:
+        lines.append(
             f"This takes back changes that no agent is known to have made ({summarize_names(others, 3)}). "
             "`rollback-hooks undo --turn` keeps those, and takes back the agent's last turn."
         )
-    return said
+    return lines
 
 
 def _leave_nested_work_alone(workspace: Workspace, state: State, goal: Goal, target: CheckpointRow) -> None:
-    """A nested repository goes back with its workspace, except for what an agent of its own has done there."""
-    theirs = {each.edit.path: each for each in nested_edits(workspace, state.notes, target.at) if each.is_at_home}
+    """Take out of the goal what a nested repository's own agent has done there. The rest of it goes back."""
+    theirs = {
+        nested.edit.path: nested for nested in nested_edits(workspace, state.notes, target.at) if nested.is_at_home
+    }
     spared = visible_changes([delta for delta in goal.deltas if delta.path in theirs])
     goal.deltas = [delta for delta in goal.deltas if delta.path not in theirs]
     for top in sorted({theirs[delta.path].repository for delta in spared}):
@@ -101,14 +104,13 @@ def _plan_git(workspace: Workspace, state: State, goal: Goal) -> GitPlan:
     root, store, target = workspace.root, workspace.store, goal.work.lost_git or goal.checkpoint
     if target is None or not (goal.within or goal.reverses or goal.work.lost_git):
         raise UsageError("--git needs a whole checkpoint to go back to. Use it with `revert ID`.")
-    within, reversed_restore = goal.within or [""], store.restores.at(goal.reverses)
-    plan = plan_git(root, store, state, target, within, reversed_restore)
+    within = goal.within or [""]
+    builder = GitPlanBuilder(store, state.git, target.git, store.restores.at(goal.reverses))
+    add_repositories(builder, root, state, target, within)
     if nearest_covering(".git", within) is not None:
         empties = store.trees.edit(state.tree, {delta.path: delta.new for delta in goal.deltas}) == EMPTY
-        add_worktree_to_plan(
-            plan, root, store, state.git or EMPTY, target.git or EMPTY, reversed_restore, empties=empties
-        )
-    return plan
+        add_worktree(builder, root, empties=empties)
+    return builder.build()
 
 
 def _warn_that_git_stays(root: Path, goal: Goal) -> list[str]:

@@ -1,5 +1,6 @@
 """A store of an earlier format is migrated whole or not at all, and older code then cannot write to it."""
 
+import json
 import os
 import sqlite3
 import subprocess
@@ -9,8 +10,12 @@ from contextlib import closing
 import pytest
 
 from rollback_hooks import StoreError
+from rollback_hooks.base.model.effects import Touch
+from rollback_hooks.history.changes.authorship import Claim, Claims
+from rollback_hooks.history.sessions.arrivals import last_arrival
 from rollback_hooks.hooks.service import address
 from rollback_hooks.workspace.store.migrations import FORMAT
+from rollback_hooks.workspace.store.trees import Delta
 from tests import faults
 from tests.support import CHECKOUT, Project, wait_for
 
@@ -34,6 +39,30 @@ def test_a_migrated_store_has_the_tables_of_a_new_one(frozen, tmp_path):
     with Project(tmp_path / "new") as new:
         new.save()
         assert schema(frozen) == schema(new)
+
+
+@of_format_1
+def test_an_edit_of_format_1_still_claims_the_paths_that_it_named(frozen):
+    paths = ["app.py", 'a "quoted", name', "café/\udcff"]
+    with closing(sqlite3.connect(frozen.store_folder / "store.sqlite", isolation_level=None)) as old:
+        old.execute(
+            "UPDATE calls SET tool_name = 'Edit', command = NULL, paths = ? WHERE seq = (SELECT max(seq) FROM calls)",
+            [json.dumps(paths)],
+        )
+    with frozen.internals() as workspace:
+        edit, *commands = workspace.store.calls.newest(10)
+    assert edit.touches == [Touch(f"/{path}", "edit") for path in paths]
+    assert [Claims(edit).on(Delta(path, None, None)) for path in paths] == [Claim.NAMED] * 3
+    assert Claims(edit).on(Delta("other", None, None)) == Claim.NONE
+    assert [command.touches for command in commands] == [[], [], []]
+
+
+@of_format_1
+def test_the_last_call_of_format_1_counts_as_its_agent_s_last_event(frozen):
+    with frozen.internals() as workspace:
+        (call,) = workspace.store.calls.newest(1)
+        assert last_arrival(workspace.store, "claude-code") == call.started
+        assert last_arrival(workspace.store, "codex") is None
 
 
 @of_format_1

@@ -42,9 +42,7 @@ class Claims:
 
     def __init__(self, call: CallRow) -> None:
         self.call = call
-        whole = {touch.path[1:] for touch in call.touches if touch.among == "all"}
-        # A call that an earlier release recorded has only `owns`.
-        self._whole = whole if call.touches else set(call.owns or ())
+        self._whole = {touch.path[1:] for touch in call.touches if touch.among == "all"}
         self._partial = [touch for touch in call.touches if touch.among not in ("all", "git")]
 
     @cached_property

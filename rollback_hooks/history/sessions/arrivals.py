@@ -23,8 +23,6 @@ def note_arrival(workspace: Workspace, event: Event) -> None:
 
 
 def last_arrival(store: StoreTables, agent: str) -> int | None:
-    """Return when the agent's last event arrived. Calls count too, because an earlier release stored no arrivals."""
-    return max(
-        filter(None, [store.database.get(f"last event of {agent}", store.root), store.calls.last_start_of(agent)]),
-        default=None,
-    )
+    """Return when the agent's last event arrived, or None if none has."""
+    arrival: int | None = store.database.get(f"last event of {agent}", store.root)
+    return arrival

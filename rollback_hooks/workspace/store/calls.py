@@ -258,9 +258,6 @@ class Calls:
         """Return the calls that began before this checkpoint, and ended with it or later."""
         return self._select("before < ? AND after >= ?", checkpoint, checkpoint)
 
-    def last_start_of(self, agent: str) -> int | None:
-        return next((call.started for call in self._select("agent = ?", agent, limit=1)), None)
-
     def recent_sessions(self) -> list[SessionKey]:
         """Return the sessions that have begun a turn or a call in the last twelve hours."""
         return self.sessions(started_after=time.time_ns() - 12 * 3600 * 10**9)

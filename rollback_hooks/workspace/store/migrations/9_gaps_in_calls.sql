@@ -6,3 +6,16 @@ ALTER TABLE calls ADD COLUMN last_seen INTEGER;
 ALTER TABLE calls ADD COLUMN missed_start INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN missed_end INTEGER NOT NULL DEFAULT 0;
 UPDATE calls SET missed_start = 1 WHERE before IS NULL;
+
+-- An edit that format 1 recorded has no touches, so each path that it named becomes one. With two paths, json_extract
+-- returns `["PATH",null]` with the escapes intact. Decoding them would damage a name that is not UTF-8.
+UPDATE calls SET touches = (
+    SELECT '[' || group_concat('["/' || substr(pair, 3, length(pair) - 8) || ', "edit", "all", "*", null]', ', ') || ']'
+    FROM (SELECT json_extract(calls.paths, fullkey, '$.none') AS pair FROM json_each(calls.paths))
+)
+WHERE touches = '[]' AND paths != '[]' AND owns = paths;
+
+-- Format 1 did not store when an agent's last event arrived, so the start of its last call stands in for that.
+INSERT OR IGNORE INTO meta (key, value)
+SELECT 'last event of ' || agent || CASE WHEN length(root) THEN ' ' || lower(hex(root)) ELSE '' END, max(started)
+FROM calls GROUP BY agent, root;

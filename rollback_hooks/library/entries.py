@@ -33,7 +33,7 @@ def _blame_again(workspace: Workspace, entry: Regression) -> Regression:
         return entry
     lost = list(entry.lost)
     for restore in workspace.store.restores.with_entry(entry.key):
-        # If the calls are pruned, or are of an earlier release, blaming again would lose what is remembered.
+        # If the calls are pruned, or the restore names none at fault, blaming again would lose what is remembered.
         has_calls = restore.details.at_fault is not None and workspace.store.calls.among(restore.details.calls)
         if has_calls and not restore.redone:
             rows = journal.rows_of(workspace, restore)

@@ -84,7 +84,7 @@ def store_for(root: Path) -> Path:
 def store_owner_for(root: Path) -> Path:
     """Return the workspace that owns the store of `root`.
 
-    A linked worktree uses its repository's store, unless release 0.1.0 has given it one of its own.
+    A linked worktree uses its repository's store, unless it already has one of its own.
     """
     return root if os.path.exists(own_store_for(root) / STORE_MARKER) else main_workspace_of(root)
 

@@ -26,7 +26,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def _pushes(call: CallRow) -> bool:
-    # A call that an earlier release recorded has no runs.
+    # A call without stored runs is judged by the text of its command.
     runs = call.runs or read_command(call.command or "", "/nonexistent").runs
     return any(run.title == "git push" for run in runs)
 

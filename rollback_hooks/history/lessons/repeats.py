@@ -94,7 +94,7 @@ def _actions_of(event: Event, root_event: RootEvent, named: list[str]) -> tuple[
         is_losing = run.kind == "drops commits" or (run.kind == "visible" and index in destroying)
         (losing if is_losing else others).append(call_fields.action_of_running([run]))
     others.append(call_fields.action_of_running(opaque))
-    # The released format 1 has the exact words of every command that was taken back, test runs among them.
+    # A store may hold the exact words of a test run that was taken back, and running tests again is no mistake.
     is_only_routine = root_event.effects.runs and not runs
     if not is_only_routine and (exact := call_fields.action_of(event, named)):
         others.append(exact)

@@ -17,7 +17,7 @@ def with_acls(member: tarfile.TarInfo, path: Path) -> tarfile.TarInfo:
 
 
 def access_of(member: tarfile.TarInfo, path: Path) -> Access:
-    """Return the access for `path`. An older archive has no ACLs, and then those stay that are there."""
+    """Return the access for `path`. If the archive has no ACLs, as ClawBack's have none, the present ones stay."""
     comment = member.pax_headers.get("comment", "")
     if comment.startswith(_PREFIX):
         acl, _, default_acl = comment.removeprefix(_PREFIX).partition(":")

@@ -69,7 +69,7 @@ class Notes:
     """The busy files whose copy is older than the checkpoint, each with the time of its copy."""
     folder_access: dict[str, Access] = field(default_factory=dict)
     file_access: dict[str, Access] = field(default_factory=dict)
-    """In both, an entry also holds for all below it that has no nearer one. Releases up to 0.2.0 left them empty."""
+    """In both, an entry also holds for all below it that has no nearer one. If empty, the access is unknown."""
     root_mode: int = 0
     """The mode of the root itself, which no tree has. It is 0 if the root was gone."""
 

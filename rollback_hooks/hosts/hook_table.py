@@ -15,7 +15,12 @@ from rollback_hooks.base.system.locations import main_workspace_of
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.settings.entries import mentions_our_hooks, our_entries
 from rollback_hooks.hosts.settings.settings_file import SettingsFile
-from rollback_hooks.hosts.settings.settings_host import SettingsHost, install_command, probe_file
+from rollback_hooks.hosts.settings.settings_host import (
+    SettingsHost,
+    install_command,
+    probe_file,
+    warnings_about_differing_entries,
+)
 
 _MOST_CONTEXT = 10_000
 COMMON_EVENTS: dict[str, EventKind] = {
@@ -134,7 +139,13 @@ class HookTableHost(SettingsHost):
             if found := probe_file(self, path, site, event):
                 around = self.obstacles_around(path, root, start) if path in read else [self._not_read(path, start)]
                 probes.append(replace(found, obstacles=found.obstacles + around + self._unmatched(path, site)))
-        return min(probes, key=lambda probe: bool(probe.obstacles), default=None)
+        best = min(probes, key=lambda probe: bool(probe.obstacles), default=None)
+        if best is None:
+            return None
+        # The host runs the hooks of the other files too.
+        others = [path for path in wired if path in read and path not in best.paths]
+        warnings = [warning for path in others for warning in warnings_about_differing_entries(self, path, site)]
+        return replace(best, warnings=best.warnings + warnings)
 
     def _unmatched(self, path: Path, site: Site) -> list[str]:
         def is_matched(entry: dict[str, Any]) -> bool:

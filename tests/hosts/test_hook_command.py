@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from rollback_hooks.base.system.own_command import hook_command
 from rollback_hooks.hosts.claude_code.host import ClaudeCode
 from rollback_hooks.hosts.settings.entries import all_hooks
-from tests.support import CHECKOUT, COMMAND, Agent, deliver
+from tests.support import CHECKOUT, COMMAND, deliver
 
 LOCAL = ".claude/settings.local.json"
 
@@ -28,7 +29,7 @@ def claude_version(tmp_path, monkeypatch):
     return put
 
 
-def write_old_form(path):
+def write_with_separate_arguments(path):
     program, *arguments = hook_command("claude-code", None)
     hooks = {
         name: [{"hooks": [{"type": "command", "command": program, "args": arguments}]}] for name in ClaudeCode.events
@@ -40,6 +41,10 @@ def write_old_form(path):
 def store_option_in(command):
     words = shlex.split(command)
     return words[words.index("--store") : words.index("||")]
+
+
+def advice(project, *options):
+    return " ".join(finding["advice"] for finding in project.json("doctor", *options, code=None)["hosts"])
 
 
 def entries(path):
@@ -81,11 +86,11 @@ def test_the_command_alone_is_the_whole_hook_and_runs_no_text(repo, tmp_path, ho
 def test_a_newer_event_is_registered_only_where_the_host_knows_it(repo, claude_version, version, expected):
     if version:
         claude_version(version)
-    write_old_form(repo / LOCAL)
+    write_with_separate_arguments(repo / LOCAL)
     said = repo.run("install", "claude-code").stdout
     assert ("Interrupt" in dict(entries(repo / LOCAL))) == expected
     assert ("Esc" in said) != expected
-    assert [(each["status"], each["advice"]) for each in repo.json("doctor")["hosts"]] == [("protected", "")]
+    assert [(found["status"], found["advice"]) for found in repo.json("doctor")["hosts"]] == [("protected", "")]
     repo.run("uninstall", "claude-code")
     assert json.loads(repo.read(LOCAL)) == {"permissions": {"deny": ["Bash(rm keep)"]}}
 
@@ -97,43 +102,70 @@ def test_a_host_that_is_too_old_is_refused(repo, claude_version):
 
 
 @pytest.mark.parametrize("scope", [(), ("--user",)])
-def test_the_old_form_works_and_is_named_until_it_is_rewritten(repo, home, scope):
+def test_a_hook_that_is_not_one_command_is_broken_until_it_is_replaced(repo, home, scope):
     path = home / ".claude/settings.json" if scope else repo / LOCAL
-    write_old_form(path)
+    write_with_separate_arguments(path)
     remedy = f"`{shlex.join(['rollback-hooks', 'install', 'claude-code', *scope])}`"
-    (finding,) = repo.json("doctor")["hosts"]
-    assert (finding["status"], remedy in finding["advice"]) == ("protected", True)
-    assert ", with a warning" in repo.run("doctor").stdout
-    assert remedy in Agent(repo).send("SessionStart", source="startup")["systemMessage"]
+    (finding,) = repo.json("doctor", code=1)["hosts"]
+    assert (finding["status"], remedy in finding["advice"]) == ("broken", True)
     repo.run("install", "claude-code", *scope)
     assert [name for name, entry in entries(path) if "args" in entry] == []
-    assert Agent(repo).send("SessionStart", source="startup") == {}
+    assert advice(repo) == ""
 
 
-def test_the_old_form_in_the_team_s_settings_is_named_with_its_store_and_rewritten(repo, tmp_path):
+@pytest.mark.parametrize(
+    ("host", "file"),
+    [
+        ("claude-code", ".claude/settings.json"),
+        ("codex", ".codex/hooks.json"),
+        ("gemini", ".gemini/settings.json"),
+        ("copilot", ".copilot/hooks/rollback-hooks.json"),
+        ("cursor", ".cursor/hooks.json"),
+    ],
+)
+def test_an_entry_that_differs_is_named_until_it_is_replaced(repo, home, host, file):
+    repo.run("install", host, "--user")
+    installed = (home / file).read_text()
+    assert "differ" not in advice(repo)
+    (home / file).write_text(installed.replace("exit 1", "exit 0", 1))
+    assert f"~/{file} differ from those that `install` writes" in advice(repo)
+    repo.run("install", host, "--user")
+    assert (home / file).read_text() == installed
+
+
+def test_an_entry_in_the_team_s_settings_is_named_with_its_store_and_replaced(repo, tmp_path):
     shared, store = repo / ".claude/settings.json", ["--store", str(tmp_path / "store")]
-    write_old_form(shared)
+    repo.run("install", "claude-code", *store)
+    write_with_separate_arguments(shared)
     settings = json.loads(shared.read_text())
     for _, entry in all_hooks(settings):
         entry["args"] += store
     shared.write_text(json.dumps(settings))
-    said = Agent(repo).send("SessionStart", source="startup")["systemMessage"]
-    assert shlex.join(["install", "claude-code", *store]) in said
+    assert shlex.join(["install", "claude-code", *store]) in advice(repo, *store)
     repo.run("install", "claude-code", *store)
     assert {tuple(store_option_in(entry["command"])) for _, entry in entries(shared)} == {tuple(store)}
+    assert advice(repo, *store) == ""
 
 
-def test_a_session_in_a_worktree_hears_of_the_old_form_in_the_main_checkout(repo, tmp_path):
-    write_old_form(repo / LOCAL)
-    repo.sh("git worktree add -q ../linked")
-    reply = deliver("claude-code", {"hook_event_name": "SessionStart", "cwd": str(tmp_path / "linked")})
-    assert str(repo / LOCAL) in reply["systemMessage"]
+def test_a_worktree_hears_of_an_entry_that_differs_in_the_main_checkout(repo, worktree):
+    write_with_separate_arguments(repo / LOCAL)
+    assert f"Run `rollback-hooks install claude-code` in {repo.root}." in advice(worktree)
 
 
-@pytest.mark.parametrize(("version", "cause"), [("2.1.96", "permission rules"), ("2.1.126", "cannot run the hooks")])
-def test_the_old_form_is_broken_on_an_old_host(repo, claude_version, version, cause):
+def test_a_copy_of_the_plugin_is_named_once_it_differs(repo, home, tmp_path):
+    repo.run("install", "claude-code")
+    copy = shutil.copytree(CHECKOUT / "adapters/claude-code", tmp_path / "copy")
+    (listing := home / ".claude/plugins/installed_plugins.json").parent.mkdir(parents=True)
+    listing.write_text(json.dumps({"plugins": {"rollback-hooks@local": [{"installPath": str(copy)}]}}))
+    assert advice(repo) == ""
+    (copy / "hooks/hooks.json").write_text('{"hooks": {}}')
+    assert "claude plugin update rollback-hooks@local" in advice(repo)
+
+
+@pytest.mark.parametrize(("version", "cause"), [("2.1.96", "permission rules"), ("2.1.126", "not one shell command")])
+def test_separate_arguments_are_broken_on_an_old_host(repo, claude_version, version, cause):
     claude_version(version)
-    write_old_form(repo / LOCAL)
+    write_with_separate_arguments(repo / LOCAL)
     assert cause in repo.run("doctor", code=1).stdout
 
 
@@ -141,4 +173,4 @@ def test_copilot_s_turns_are_not_recorded_as_claude_code_s(repo):
     event = {"hook_event_name": "UserPromptSubmit", "cwd": str(repo.root), "timestamp": "2026-01-01T00:00Z"}
     for _ in ("the user's hook", "the project's"):
         assert deliver("claude-code", event | {"prompt": "go"}, {"COPILOT_PROJECT_DIR": str(repo.root)}) == {}
-    assert [(each.agent, each.prompt) for each in repo.store.list_turns()] == [("copilot", "go")]
+    assert [(turn.agent, turn.prompt) for turn in repo.store.list_turns()] == [("copilot", "go")]

@@ -19,10 +19,10 @@ from rollback_hooks.hosts.hook_table import (
     Payload,
     all_but,
 )
-from rollback_hooks.hosts.settings.command_line import as_one_command, for_a_shell
-from rollback_hooks.hosts.settings.entries import all_hooks, is_ours, our_hooks
+from rollback_hooks.hosts.settings.command_line import as_one_command
+from rollback_hooks.hosts.settings.entries import all_hooks, our_hooks, replacing_ours
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile
-from rollback_hooks.hosts.settings.settings_host import install_command
+from rollback_hooks.hosts.settings.settings_host import entries_to_install
 from rollback_hooks.hosts.versions import Version, format_version, installed_version
 
 # Agent is here because a subagent's calls send events of their own.
@@ -39,10 +39,8 @@ _SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
 _OLDEST_VERSION = (2, 1, 0)
 _FIRST_VERSION_WITH_EVENT = {"Interrupt": (2, 1, 335)}
 """The events that the oldest supported version does not know."""
-_FIRST_VERSION_WITH_ARGS = (2, 1, 139)
 _FIRST_VERSION_TO_SKIP_UNKNOWN_EVENTS = (2, 1, 101)
 """Earlier ones drop the whole settings file for one such event, the user's deny rules included."""
-_BARE_INTERPRETER = "which Copilot CLI and older versions of Claude Code start so that it runs an event's text"
 
 
 class _Payload(Payload):
@@ -125,11 +123,8 @@ class ClaudeCode(HookTableHost):
         if too_old := self._why_too_old():
             raise ConfigError(f"{too_old} Its settings were left as they are.")
         installation = claude_chat.install(site, super().install(site))
-        for path in _shared_settings(site):
-            # If that file cannot be read, Claude Code runs no hook from it either.
-            with suppress(ConfigError):
-                if SettingsFile(path).edit(_rewrite_outdated_entries):
-                    installation = replace(installation, changed=True, paths=[*installation.paths, path])
+        if shared := self._replace_shared_hooks(site):
+            installation = replace(installation, changed=True, paths=[*installation.paths, shared])
         if "Interrupt" in self.supported_events():
             return installation
         needed = format_version(_FIRST_VERSION_WITH_EVENT["Interrupt"])
@@ -138,6 +133,22 @@ class ClaudeCode(HookTableHost):
             "Install again once there is one."
         )
         return replace(installation, notes=[*installation.notes, note])
+
+    def _replace_shared_hooks(self, site: Site) -> Path | None:
+        """Replace our hooks in the team's settings, and return that file if it has changed.
+
+        We never add hooks there, but a person may have moved ours there.
+        """
+        if site.workspace is None:
+            return None
+        path, entries = site.workspace / claude_settings.SHARED, entries_to_install(self, site)
+        # If that file cannot be read, Claude Code runs no hook from it either.
+        with suppress(ConfigError):
+            file = SettingsFile(path)
+            present = {name: entries[name] for name in our_hooks(file.values) if name in entries}
+            if file.edit(replacing_ours(present)):
+                return path
+        return None
 
     def uninstall(self, site: Site) -> Installation:
         had_files = claude_chat.uninstall(site)
@@ -163,8 +174,6 @@ class ClaudeCode(HookTableHost):
                 f"{name} does not know {', '.join(unknown)}, and so ignores the whole settings file, "
                 "your permission rules included. Install the hooks again."
             )
-        elif self._version < _FIRST_VERSION_WITH_ARGS and _outdated_entries(settings):
-            found.append(f"{name} cannot run the hooks as they are written.")
         return found
 
     def project_files(self, root: Path, start: Path) -> list[Path]:
@@ -175,7 +184,7 @@ class ClaudeCode(HookTableHost):
 
     def probe(self, site: Site, event: Event) -> Probe | None:
         found = super().probe(site, event) or self._probe_of_the_plugin(site, event)
-        return found and replace(found, warnings=found.warnings + self.outdated_hooks(site) + _outdated_plugins())
+        return found and replace(found, warnings=found.warnings + _warnings_about_plugin_copies())
 
     def _probe_of_the_plugin(self, site: Site, event: Event) -> Probe | None:
         root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
@@ -203,49 +212,21 @@ class ClaudeCode(HookTableHost):
             )
         return None
 
-    def outdated_hooks(self, site: Site) -> list[str]:
-        """A warning for each file at this site that has the hooks as an earlier release wrote them."""
-        warnings = []
-        for path in (self.settings_path(site), *_shared_settings(site)):
-            with suppress(ConfigError, OSError):
-                for entry in _outdated_entries(SettingsFile(path).values)[:1]:
-                    arguments = entry["args"]
-                    store = Path(arguments[-1]) if arguments[-2:-1] == ["--store"] else None
-                    where = f" in {site.workspace}" if site.workspace else ""
-                    warnings.append(
-                        f"{path} has our hook in an old form, {_BARE_INTERPRETER}. "
-                        f"Run `{install_command(self.name, replace(site, store=store))}`{where} to rewrite it."
-                    )
-        return warnings
 
+def _warnings_about_plugin_copies() -> list[str]:
+    """Return a warning for each installed copy of our plugin whose hooks differ from those that we ship.
 
-def _shared_settings(site: Site) -> list[Path]:
-    """We never install there, but a person may have moved our hooks there for their team."""
-    return [site.workspace / claude_settings.SHARED] if site.workspace else []
-
-
-def _outdated_entries(settings: Settings) -> list[dict[str, Any]]:
-    return [entry for _, entry in all_hooks(settings) if isinstance(entry.get("args"), list) and is_ours(entry)]
-
-
-def _rewrite_outdated_entries(settings: Settings) -> None:
-    for entry in _outdated_entries(settings):
-        entry["command"] = as_one_command(for_a_shell([entry["command"], *entry.pop("args")]))
-
-
-def _outdated_plugins() -> list[str]:
-    """Claude Code runs its own copy of a plugin from a marketplace, which no upgrade of ours reaches."""
+    Claude Code runs its own copy of a plugin from a marketplace, which no upgrade of ours reaches.
+    """
     warnings = []
-    # The list is Claude Code's own affair. If it has another shape, it only tells us nothing.
+    # Claude Code does not document this list, so one of another shape is passed over.
     with suppress(ConfigError, OSError, AttributeError, KeyError, TypeError):
-        for name, copies in (
-            SettingsFile(claude_settings.user_folder() / "plugins/installed_plugins.json").values["plugins"].items()
-        ):
+        plugins = SettingsFile(claude_settings.user_folder() / "plugins/installed_plugins.json").values["plugins"]
+        shipped_hooks = SettingsFile(Path(shipped("adapters"), "claude-code/hooks/hooks.json")).values
+        for name, copies in plugins.items():
             for copy in copies if name.startswith("rollback-hooks@") else ():
-                hooks = SettingsFile(Path(copy["installPath"], "hooks/hooks.json")).values
-                if any("args" in entry for _, entry in all_hooks(hooks)):
+                if SettingsFile(Path(copy["installPath"], "hooks/hooks.json")).values != shipped_hooks:
                     warnings.append(
-                        f"The plugin {name} has our hook in an old form, {_BARE_INTERPRETER}. "
-                        f"Run `claude plugin update {name}`."
+                        f"The hooks of the plugin {name} differ from this release's. Run `claude plugin update {name}`."
                     )
     return warnings

@@ -10,11 +10,13 @@ from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.host import Host, Installation, Probe, Site
 from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.hosts.settings import git_exclude, hook_repair
 from rollback_hooks.hosts.settings.command_line import for_a_shell
 from rollback_hooks.hosts.settings.entries import (
     is_ours,
     mentions_our_hooks,
+    our_entries,
     our_hooks,
     replacing_ours,
     require_the_shape,
@@ -58,7 +60,7 @@ class SettingsHost(Host):
         return []
 
     def install(self, site: Site) -> Installation:
-        path, entries = self.settings_path(site), self.hook_entries(for_a_shell(self.hook_command(site)))
+        path, entries = self.settings_path(site), entries_to_install(self, site)
         add = replacing_ours(entries, self.settings_version)
         with hook_repair.changing_on_purpose(path, self.settings_dialect):
             try:
@@ -101,6 +103,37 @@ class SettingsHost(Host):
         return any(mentions_our_hooks(self.settings_path(site)) for site in sites)
 
 
+def entries_to_install(host: SettingsHost, site: Site) -> dict[str, dict[str, Any]]:
+    """Return the entry that `install` writes for each event."""
+    return host.hook_entries(for_a_shell(host.hook_command(site)))
+
+
+def warnings_about_differing_entries(host: SettingsHost, path: Path, site: Site) -> list[str]:
+    """Return a warning if one of our entries in the file differs from what `install` would write."""
+    settings = SettingsFile(path, host.settings_dialect).values
+    # The remedy must not move the hooks to another store.
+    site = Site(site.workspace, _store_named_in(settings))
+    wanted = entries_to_install(host, site)
+    if all(entries == [wanted.get(name)] for name, entries in our_entries(settings).items()):
+        return []
+    is_in_another_folder = site.workspace and path.parent != host.settings_path(site).parent
+    where = f" in {abbreviate_home(path.parent.parent)}" if is_in_another_folder else ""
+    return [
+        f"Our hooks in {abbreviate_home(path)} differ from those that `install` writes. "
+        f"Run `{install_command(host.name, site)}`{where}."
+    ]
+
+
+def _store_named_in(settings: dict[str, Any]) -> Path | None:
+    """Return the folder that our hooks give as --store, if any."""
+    for hook in our_hooks(settings).values():
+        for value in hook.values():
+            with suppress(ValueError, IndexError):
+                words = value if isinstance(value, list) else shlex.split(str(value))
+                return Path(str(words[words.index("--store") + 1]))
+    return None
+
+
 def probe_file(host: SettingsHost, path: Path, site: Site, event: Event) -> Probe | None:
     settings = SettingsFile(path, host.settings_dialect).values
     ours = our_hooks(settings)
@@ -122,7 +155,11 @@ def probe_file(host: SettingsHost, path: Path, site: Site, event: Event) -> Prob
     payload = host.example_payload(event)
     # A payload usually names its event. If it does not, any of our hooks will do, as all start the same program.
     named = [hook for name, hook in ours.items() if name in (host.before_tool_event, *payload.values())]
-    command, start = _command_of([*named, *ours.values()][0], host.shell), event.launched_in or event.cwd
+    line, start = _command_line_of([*named, *ours.values()][0]), event.launched_in or event.cwd
+    if line is None:
+        obstacles.append("Its hook is not one shell command.")
+    command = [host.shell, "-c", line or for_a_shell(host.hook_command(site))]
+    warnings += warnings_about_differing_entries(host, path, site)
     variables = dict.fromkeys(host.project_variables, start)
     return Probe(command, payload, obstacles, warnings, [path], Path(start), variables)
 
@@ -133,8 +170,6 @@ def install_command(host: str, site: Site) -> str:
     return shlex.join(["rollback-hooks", "install", host, *user, *store])
 
 
-def _command_of(hook: dict[str, Any], shell: str) -> list[str]:
-    # Release 0.1.0 wrote a program and its arguments.
-    if "args" in hook:
-        return [hook["command"], *hook["args"]]
-    return [shell, "-c", str(next(filter(is_ours, hook.values())))]
+def _command_line_of(hook: dict[str, Any]) -> str | None:
+    """Return the hook's shell command. Hosts have different names for that field."""
+    return next((value for value in hook.values() if isinstance(value, str) and is_ours(value)), None)

@@ -8,13 +8,6 @@ from pathlib import Path
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.files import read_if_present, write_atomically
 
-_FIRST_RELEASE = """
-19929417f0906c52 23c21f9b3bf00204 25708f01bab76a84 32e5abf9bd4d8380 33c608ca742039d9 3c5e7002a8f74296 421bb5d3ba1d4fad
-50ba1da05c9a5f49 59854984853104df 63d02cab66f9661d 6a7c40a7872f3a21 705bdd5c0c5e3f17 876ac4436dddc035 8f7d0eb8ca5e854d
-ac3c61d79e4427da bcbd9ac136ce9613 da6b68e926cd6fb8 db89592530b04aa4 f1d5e610a2f36332
-"""
-"""The digests of the files of release 0.1.0, which kept no record of what it placed."""
-
 
 def _files(folder: Path) -> list[Path]:
     found = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
@@ -30,7 +23,7 @@ def _record() -> Path:
 
 
 def _ever_placed() -> set[str]:
-    return {*_FIRST_RELEASE.split(), *(read_if_present(_record()) or b"").decode().split()}
+    return set((read_if_present(_record()) or b"").decode().split())
 
 
 def place(source: Path, target: Path) -> bool:

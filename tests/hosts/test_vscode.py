@@ -83,7 +83,7 @@ def test_each_edit_tool_has_its_file_saved_even_outside_the_workspace(app, home,
 
 
 def test_the_person_is_asked_and_the_end_of_a_turn_is_held_in_its_own_form(repo):
-    user_settings("[capture]\nmax_file_size = 100")
+    user_settings('[capture]\nmax_file_size = "100 B"')
     repo.write({"large.bin": "x" * 1000})
     vscode = VSCode(repo)
     vscode.send("UserPromptSubmit", prompt="go")

@@ -4,7 +4,6 @@ import json
 import re
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -103,7 +102,7 @@ def test_a_batch_manifest_reads_back(items, status):
 @given(TEXT, st.text(st.characters(exclude_characters="\t\r\n\0/."), min_size=1))
 def test_a_state_manifest_reads_back(name, leaf):
     manifest = state.Manifest(
-        "id", "now", one_line(name), "snapshot", [state.Item("file", Path("/", leaf), "items/001")]
+        "id", "now", one_line(name), "snapshot", [state.ManifestItem("file", Path("/", leaf), "items/001")]
     )
     assert state.parse("id", state.render(manifest)) == manifest
 
@@ -139,6 +138,13 @@ VALUES = st.recursive(
 )
 
 
+def event_or_refusal(host, payload):
+    try:
+        return parse_event(HOSTS[host], json.loads(json.dumps(payload)), {})
+    except RollbackError as refusal:
+        return str(refusal)
+
+
 @pytest.mark.parametrize("host", HOSTS)
 @given(st.data())
 def test_any_payload_is_an_event_or_is_refused_in_words(host, data):
@@ -152,6 +158,19 @@ def test_any_payload_is_an_event_or_is_refused_in_words(host, data):
     payload |= data.draw(
         st.dictionaries(st.sampled_from([*payload, "ctx", "tool_response", "prompt"]), VALUES, max_size=1)
     )
-    with suppress(RollbackError):
-        event = parse_event(HOSTS[host], json.loads(json.dumps(payload)), {})
-        assert event is None or len(event.fingerprint) == 32
+    answer = event_or_refusal(host, payload)
+    if isinstance(answer, str):
+        assert re.fullmatch(rf"The event's field \S+ is wrong \(.+\)\. `hook {host}` takes .+", answer, re.DOTALL)
+    elif answer is not None:
+        assert answer.agent == host
+        assert answer.fingerprint == event_or_refusal(host, dict(reversed(payload.items()))).fingerprint
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_payload_is_refused_for_its_wrong_field_alone(host):
+    payload = {"hook_event_name": "SessionStart", "hook": "session_start", "source": "startup", "session": "s"}
+    payload["event"] = {} if host == "openclaw" else "session_started"
+    folder = {"openclaw": "workspace", "opencode": "directory"}.get(host, "cwd")
+    event = event_or_refusal(host, payload | {folder: "/x"})
+    assert (event.kind, event.agent, event.cwd) == ("session_started", host, "/x")
+    assert f"field {folder} is wrong" in event_or_refusal(host, payload | {folder: 1})

@@ -8,12 +8,15 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
 
 from rollback_hooks import RollbackError
 from rollback_hooks.base.system.files import is_running
 from rollback_hooks.hooks.service import address, client
+from rollback_hooks.hooks.service.workers import Worker
+from rollback_hooks.library.registry import Registry
 from tests.support import CHECKOUT, EXPLAINED, SANDBOX, Agent, InstalledAgent, Project, user_settings, wait_for
 
 pytestmark = pytest.mark.usefixtures("service")
@@ -32,7 +35,30 @@ def pid(project):
 
 
 def during(project):
-    return [c for c in project.store.list_checkpoints() if c.phase == "during"]
+    return [checkpoint for checkpoint in project.store.list_checkpoints() if checkpoint.phase == "during"]
+
+
+@contextmanager
+def watched_until_idle(project):
+    """Watch the project during the block, and then wait until no mid-run checkpoint is due or under way.
+
+    A service gives no sign when it decides against a checkpoint, so this runs a service's worker in our own process.
+    """
+    worker = Worker(project.root, None, Registry())
+
+    def is_idle():
+        if worker.watcher._read():
+            worker._changed()
+        return worker._debounce.due is None
+
+    worker.start()
+    try:
+        worker.submit(worker._look_afresh).result(30)
+        yield
+        # The question runs on the worker's thread, so it is never answered in the middle of a checkpoint.
+        wait_for(lambda: worker.submit(is_idle).result(30))
+    finally:
+        worker.stop()
 
 
 def test_the_first_event_starts_it_and_it_takes_the_first_checkpoint(repo, agent):
@@ -40,7 +66,10 @@ def test_the_first_event_starts_it_and_it_takes_the_first_checkpoint(repo, agent
     assert (status["running"], is_running(status["pid"])) == (True, True)
     (first,) = wait_for(repo.store.list_checkpoints)
     agent.write("new", "x")
-    assert [(c.source, c.phase) for c in repo.store.list_checkpoints()] == [("hook", "after"), ("hook", "before")]
+    assert [(saved.source, saved.phase) for saved in repo.store.list_checkpoints()] == [
+        ("hook", "after"),
+        ("hook", "before"),
+    ]
     assert repo.store.list_checkpoints()[-1].id == first.id
     assert pid(repo) == status["pid"]
     repo.run("daemon", "stop")
@@ -150,7 +179,7 @@ def test_a_file_that_lives_for_three_seconds_inside_a_command_comes_back(repo, s
     agent = InstalledAgent(repo)
     agent.prompt()
     call_id = agent.bash("echo brief > brief; sleep 3; rm brief")
-    (checkpoint,) = [c for c in during(repo) if "brief" in repo.files(c.id)]
+    (checkpoint,) = [saved for saved in during(repo) if "brief" in repo.files(saved.id)]
     assert (checkpoint.source, checkpoint.call_id, checkpoint.tool_name) == ("watch", call_id, "Bash")
     repo.revert(checkpoint.id)
     assert repo.read("brief") == "brief\n"
@@ -168,8 +197,8 @@ def test_what_a_person_wrote_before_a_turn_gets_no_mid_run_checkpoint(repo):
     repo.save()
     repo.write({"by hand": ""})
     Agent(repo).prompt()
-    repo.run("daemon", "start")
-    time.sleep(2.5)
+    with watched_until_idle(repo):
+        repo.run("daemon", "start")
     assert during(repo) == []
 
 
@@ -204,8 +233,8 @@ def test_a_background_command_is_followed_after_the_turn_but_a_person_alone_is_n
     repo.write({"late": ""})
     assert wait_for(lambda: during(repo))[0].call_id == call["tool_use_id"]
     agent.stop(background_tasks=[])
-    repo.write({"by hand": ""})
-    time.sleep(2.5)
+    with watched_until_idle(repo):
+        repo.write({"by hand": ""})
     assert "by hand" not in repo.files()
 
 
@@ -214,9 +243,9 @@ def test_our_reads_restores_and_markers_trigger_nothing_and_leave_nothing(repo, 
     before, folder_time = repo.state(), repo.root.stat().st_mtime_ns
     agent.write("app.py", "wrecked")
     assert repo.root.stat().st_mtime_ns == folder_time
-    repo.revert(repo.store.list_checkpoints()[-1].id, explanation=EXPLAINED)
-    count = len(repo.store.list_checkpoints())
-    time.sleep(2.5)
+    with watched_until_idle(repo):
+        repo.revert(repo.store.list_checkpoints()[-1].id, explanation=EXPLAINED)
+        count = len(repo.store.list_checkpoints())
     assert len(repo.store.list_checkpoints()) == count
     assert repo.state() == before
 

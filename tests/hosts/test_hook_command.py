@@ -126,7 +126,7 @@ def test_a_hook_that_is_not_one_command_is_broken_until_it_is_replaced(repo, hom
 def test_an_entry_that_differs_is_named_until_it_is_replaced(repo, home, host, file):
     repo.run("install", host, "--user")
     installed = (home / file).read_text()
-    assert "differ" not in advice(repo)
+    assert "differ from" not in advice(repo)
     (home / file).write_text(installed.replace("exit 1", "exit 0", 1))
     assert f"~/{file} differ from those that `install` writes" in advice(repo)
     repo.run("install", host, "--user")

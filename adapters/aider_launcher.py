@@ -29,7 +29,7 @@ class Bridge:
         """The turns in which the model has changed something, and that /rollback has not taken back."""
 
     def send(self, event: str, **fields: object) -> str | None:
-        """Returns the reason, if the event is denied. No fault of ours may reach Aider."""
+        """Send an event, and return the reason if it is denied. No fault of ours may reach Aider."""
         root = str(getattr(self.coder, "root", None) or os.getcwd())
         payload = json.dumps({"event": event, "cwd": root, "session_id": self.session, **fields})
         try:
@@ -105,7 +105,7 @@ class Bridge:
         return self.call("shell", action, lambda reason: (1, reason), command=command, chosen_by_model=by_model)
 
     def chore(self, tool: str, original: Any, owner: Any, argument: str, *rest: Any, **options: Any) -> Any:
-        """A linter, /git or /undo."""
+        """Run a linter, /git or /undo as a call that the model did not choose."""
         action = functools.partial(original, owner, argument, *rest, **options)
         command = argument if tool == "lint" else f"/{tool} {argument}".strip()
         return self.call(tool, action, lambda _: None, command=command, chosen_by_model=False)
@@ -140,7 +140,10 @@ class Bridge:
 
 
 def planned_edits(coder: Any) -> list[Any] | None:
-    """None if they cannot be told. Parsing a reply also collects its shell commands, which must not run twice."""
+    """Return the edits in the model's reply, or None if they are unknown.
+
+    Parsing a reply also collects its shell commands, which must not run twice.
+    """
     suggested = list(coder.shell_commands)
     try:
         return [edit for edit in coder.get_edits() if edit[0]]
@@ -151,7 +154,7 @@ def planned_edits(coder: Any) -> list[Any] | None:
 
 
 def wrap(bridge: Bridge) -> None:
-    """Raises, before it has changed anything, if Aider is not built as we know it."""
+    """Wrap Aider's methods. Raise, before anything is changed, if they are not the ones that we know."""
     from aider import commands, linter
     from aider.coders import base_coder
 

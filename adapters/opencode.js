@@ -86,7 +86,7 @@ export const RollbackHooks = async ({ client, directory }) => {
   // A toast is easily missed, and `opencode run` shows none, so a warning also goes into the tool's output.
   async function finishCall({ sessionID, callID }, output) {
     const { context } = await endCall("after_tool", sessionID, callID);
-    // Those of a subagent's calls wait for the result of its task, since it need not pass anything on.
+    // The warnings of a subagent's calls wait for its task's result, since it need not pass anything on.
     const warnings = chatOf(sessionID).unsaid.splice(0).join("\n");
     const text = [context, warnings && `Tell the user this:\n${warnings}`].filter(Boolean).join("\n\n");
     if (!text || !output) return;

@@ -21,7 +21,7 @@ def run_folder() -> bytes:
 
 
 def find_socket(folder: bytes) -> bytes | None:
-    """That of the nearest workspace at or above a folder."""
+    """Return the socket of the nearest workspace at or above a folder."""
     pointers = run_folder()
     while folder:
         try:
@@ -45,13 +45,15 @@ def exchange(path: bytes, request: bytes) -> bytes:
 
 
 def answer_from_the_service(arguments: list[str], event: bytes) -> None:
-    """Exits if the service answers. If it hangs, that is added to `arguments`."""
+    """Print the service's answer and exit, if it gives one. If the service hangs, add --stalled to `arguments`."""
     try:
         wanted = len(event) < LARGEST and posix.environ.get(b"ROLLBACK_HOOKS_DAEMON") != b"0"
         if wanted and (path := find_socket(folder := posix.getcwdb())):
             own = zip(("do", "python", "host", "store"), ("hook", sys.executable, *arguments[::2]), strict=False)
             fields = [f"{name}={value}".encode(errors="surrogateescape") for name, value in own]
-            fields += [b"%b=%b" % each for each in posix.environ.items() if each[0].endswith(b"_PROJECT_DIR")]
+            fields += [
+                b"%b=%b" % variable for variable in posix.environ.items() if variable[0].endswith(b"_PROJECT_DIR")
+            ]
             reply = exchange(path, b"\0".join(fields) + b"\0PWD=%b\0\0%b" % (folder, event))
             if reply.startswith(b"R"):
                 sys.stdout.buffer.write(reply[1:])

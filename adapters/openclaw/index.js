@@ -26,12 +26,12 @@ function chatOf(ctx) {
   return chat;
 }
 
-// Where the tools run, in OpenClaw's own order. No "before" hook is told.
+// Finds the folder in which the tools run, in OpenClaw's own order, since no "before" hook is told.
 function folderOf(api, ctx) {
   const config = api.runtime.config?.current?.() ?? api.config;
   const agentId = ctx.agentId ?? "main";
   const { entries = {}, list = [], defaults } = config?.agents ?? {};
-  const agent = entries[agentId] ?? list.find((each) => each.id === agentId);
+  const agent = entries[agentId] ?? list.find((listed) => listed.id === agentId);
   const named = (spawnedIn(api, agentId, ctx.sessionKey) || agent?.cwd || defaults?.cwd)?.trim();
   if (!named) return api.runtime.agent.resolveAgentWorkspaceDir(config, agentId);
   return resolve(named.replace(/^~(?=$|\/)/, () => process.env.OPENCLAW_HOME || homedir()));

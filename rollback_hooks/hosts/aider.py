@@ -45,7 +45,7 @@ class Aider(Generic):
 
 
 def launch_command(site: Site, arguments: list[str], *, is_a_probe: bool = False) -> list[str]:
-    """The command that runs the user's own Aider, with our launcher inside its own interpreter."""
+    """Return the command that runs the user's own Aider, with our launcher inside its own interpreter."""
     program = shutil.which("aider")
     if program is None:
         raise NotFoundError("Aider is not on the PATH. Install it, or activate the environment that has it.")
@@ -55,7 +55,10 @@ def launch_command(site: Site, arguments: list[str], *, is_a_probe: bool = False
 
 
 def _interpreter_of(script: Path) -> list[str]:
-    """If this guesses wrong, the launcher finds no Aider to import, and falls back to `run`."""
+    """Return the command of the interpreter that runs the script.
+
+    If this guesses wrong, the launcher finds no Aider to import, and falls back to `run`.
+    """
     with open(script, "rb") as file:
         found = _INTERPRETER.match(file.read(4096))
     if found and found[1]:

@@ -60,7 +60,7 @@ class Cursor(SettingsHost):
     program = "cursor"
     settings_version = 1
     shell = "bash"
-    # It logs a hook that prints nothing as failed.
+    # Cursor logs a hook that prints nothing as failed.
     empty_reply = b"{}\n"
     notes = ("This follows Cursor's documentation, and has not been tried on Cursor itself.",)
 
@@ -100,7 +100,7 @@ class Cursor(SettingsHost):
         )
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
-        """It never says "allow", which would pass over the person's own rules."""
+        """Return Cursor's reply. It never says "allow", which would pass over the person's own rules."""
         said = context_with_warnings(outcome)
         if outcome.denials and kind == "before_tool":
             # Its documentation gives the model the first message, and its CLI gives it the second.
@@ -113,7 +113,10 @@ class Cursor(SettingsHost):
         return (site.workspace or Path.home()) / ".cursor/hooks.json"
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
-        """The user's hooks start in ~/.cursor, from where they would not find the project's service."""
+        """Return entries that first change to the project's folder.
+
+        The user's hooks start in ~/.cursor, from where they would not find the project's service.
+        """
         line = f'cd "${{CURSOR_PROJECT_DIR:-.}}" 2>/dev/null; {command}'
         at_the_start = or_else_reply(line, {"additional_context": UNPROTECTED})
         return {

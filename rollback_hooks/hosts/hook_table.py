@@ -1,4 +1,4 @@
-"""What the hosts share that took their hooks' shape from Claude Code: settings, payloads and replies."""
+"""The settings, payloads and replies of the hosts whose hooks have the shape of Claude Code's."""
 
 import re
 from collections.abc import Callable
@@ -53,7 +53,7 @@ class Payload(BaseModel):
 
     @property
     def common(self) -> dict[str, Any]:
-        """The fields of an Event that all these hosts fill alike."""
+        """Return the fields of an Event that all these hosts fill alike."""
         call = {"call_id": self.tool_use_id, "tool_name": self.tool_name, "tool_input": self.arguments}
         return {"cwd": self.cwd, "session_id": self.session_id, "prompt": self.prompt, "reason": self.source} | call
 
@@ -62,12 +62,12 @@ class Payload(BaseModel):
 
 
 def text_in(arguments: dict[str, Any], *keys: str) -> str | None:
-    """The first of these arguments that is there as text."""
+    """Return the first of these arguments that is there as text."""
     return next((value for key in keys if isinstance(value := arguments.get(key), str)), None)
 
 
 def all_but(tools: frozenset[str]) -> str:
-    """A matcher for every other tool, those that nobody has heard of yet included."""
+    """Return a matcher for every other tool, unknown ones included."""
     return f"^(?!(?:{'|'.join(sorted(tools))})$)"
 
 
@@ -106,33 +106,38 @@ class HookTableHost(SettingsHost):
     events: ClassVar[dict[str, EventKind]]
     """The host's name for each event that we ask for."""
     matcher: str | None = None
-    """Selects the tools whose events start a process."""
+    """The pattern that selects the tools whose events start a process."""
     shell_tool = "Bash"
 
     def hook(self, command: str) -> dict[str, Any]:
-        """One string for a shell. Some hosts drop a separate list of arguments, and start a bare interpreter."""
+        """Return a hook with one string for a shell.
+
+        Some hosts drop a separate list of arguments, and start a bare interpreter.
+        """
         return {"type": "command", "command": command}
 
     def supported_events(self) -> list[str]:
-        """The events to register with the host that is on this machine."""
+        """Return the events to register with the host that is on this machine."""
         return list(self.events)
 
     def project_files(self, root: Path, start: Path) -> list[Path]:
-        """The project's settings that the host reads when it is started in the folder `start`."""
+        """Return the project's settings that the host reads when it is started in the folder `start`."""
         return [self.settings_path(Site(root))]
 
     def settings_files(self, root: Path, start: Path) -> list[Path]:
-        """All in which an agent's call could turn our hooks off."""
+        """Return all the files in which an agent's call could turn our hooks off."""
         return [*self.project_files(root, start), self.settings_path(Site(None))]
 
     def obstacles_around(self, path: Path, root: Path, start: Path) -> list[str]:
-        """What keeps the host from running the hooks in that file, whichever of its settings say so."""
+        """Return what keeps the host from running the hooks in that file, whichever of its settings say so."""
         return []
 
     def probe(self, site: Site, event: Event) -> Probe | None:
         root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
         read = self.project_files(root, start) if site.workspace else [self.settings_path(site)]
-        nearby = [self.settings_path(Site(each)) for each in (root, main_workspace_of(root))] if site.workspace else []
+        nearby = (
+            [self.settings_path(Site(folder)) for folder in (root, main_workspace_of(root))] if site.workspace else []
+        )
         wired = [path for path in dict.fromkeys(read + nearby) if mentions_our_hooks(path)]
         probes = []
         for path in wired:

@@ -20,7 +20,7 @@ def exchange(
     is_an_answer: Callable[[dict[str, Any]], bool],
     variables: Mapping[str, str] | None = None,
 ) -> list[dict[str, Any]] | None:
-    """One answer for each question. None if the program is not on the PATH, or does not give them."""
+    """Return one answer for each question, or None if the program is not on the PATH or does not give them."""
     pipe, answers = subprocess.PIPE, []
     with (
         suppress(OSError, ValueError, StopIteration),
@@ -43,7 +43,7 @@ def exchange(
                 print(json.dumps(question), file=process.stdin, flush=True)
                 answers.append(next(filter(is_an_answer, map(json.loads, process.stdout))))
         finally:
-            # It is left to end by itself, since it may be writing its own settings.
+            # The program is left to end by itself, since it may be writing its own settings.
             with suppress(OSError, ValueError):
                 process.communicate()
             timer.cancel()

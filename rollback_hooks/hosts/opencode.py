@@ -46,7 +46,7 @@ def _plugin_path(site: Site) -> Path:
 
 
 class OpenCode(Generic):
-    """Its plugin is ours, so it takes the generic reply."""
+    """OpenCode. We write its plugin, so it takes the generic reply."""
 
     name = "opencode"
     program = "opencode"

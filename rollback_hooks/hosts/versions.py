@@ -9,7 +9,7 @@ _PATIENCE = 20
 
 
 def installed_version(program: str) -> Version | None:
-    """None if the program is not on the PATH, or does not tell."""
+    """Return the program's version, or None if it is not on the PATH or does not tell."""
     try:
         done = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE)
     except (OSError, subprocess.TimeoutExpired):

@@ -1,4 +1,7 @@
-"""For the hosts whose hooks can show a person nothing, and that send a held turn's reason back as a prompt."""
+"""Relay warnings through the model, for hosts whose hooks can show a person nothing.
+
+These hosts also send the reason for holding a turn back to us as a prompt.
+"""
 
 import json
 import shlex
@@ -26,5 +29,5 @@ def reason_to_hold(outcome: Outcome) -> str:
 
 
 def is_our_own_prompt(prompt: str | None) -> bool:
-    """It begins no turn, since no person has asked for anything."""
+    """Return whether the prompt is our reason for holding a turn. Such a prompt begins no new turn."""
     return (prompt or "").startswith(_HOLD)

@@ -32,13 +32,13 @@ class HostFinding:
 
 
 def examine(workspace: Workspace, start: Path) -> list[HostFinding]:
-    """One finding for each host that is installed or on the PATH. Raises if the store takes no checkpoint."""
+    """Return one finding for each host that is installed or on the PATH. Raise if the store takes no checkpoint."""
     workspace.checkpoint(Cause("manual", subject="doctor"))
     hosts = [host for _, host in sorted(workspace.plugins.hosts().items())]
     # Some programs take seconds to tell their version.
     with ThreadPoolExecutor() as pool:
         versions = pool.map(lambda host: installed_version(host.program) if host.program else None, hosts)
-        findings = [_examine(workspace, start, *each) for each in zip(hosts, versions, strict=True)]
+        findings = [_examine(workspace, start, host, version) for host, version in zip(hosts, versions, strict=True)]
     return _without_absent_hosts(list(filter(None, findings)), {host.name for host in hosts if host.is_found()})
 
 
@@ -61,7 +61,7 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     troubles = [probe.obstacles for probe in probes]
     # One hook that runs is enough. What stops another is still said.
     works = [] in troubles
-    advice = faults + [each for found in troubles for each in found]
+    advice = faults + [obstacle for found in troubles for obstacle in found]
     if version and host.oldest_version and version < parse_version(host.oldest_version):
         works = False
         advice.append(f"Version {shown} is too old for these hooks. Upgrade it to {host.oldest_version} or later.")

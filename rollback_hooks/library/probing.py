@@ -12,7 +12,10 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def probes_of(workspace: Workspace, start: Path, host: Host, session: str) -> tuple[list[Probe], list[str]]:
-    """The project's and the user's, for an agent that is started in `start`, and what kept one from being made."""
+    """Return the probes of the project's and the user's hooks, and the errors that kept any from being made.
+
+    The probes are for an agent that is started in `start`.
+    """
     root = start if workspace.is_loose else workspace.root
     where = {"cwd": str(root), "launched_in": str(start), "session_id": session}
     event = Event.model_validate(

@@ -18,4 +18,9 @@ def note_uninstalled(workspace: Workspace, installations: list[Installation]) ->
 
 
 def _paths_inside(workspace: Workspace, installations: list[Installation]) -> set[str]:
-    return {found for each in installations for path in each.paths if (found := paths.relative(workspace.root, path))}
+    return {
+        found
+        for installation in installations
+        for path in installation.paths
+        if (found := paths.relative(workspace.root, path))
+    }

@@ -1,1 +1,1 @@
-"""What an agent needs around its workspace: runtime state, worktrees, the release check, batches."""
+"""Tools around an agent's workspace: runtime state, worktrees, the release check and batches."""

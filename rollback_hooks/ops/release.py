@@ -1,4 +1,4 @@
-"""A change to a skill needs a higher VERSION and an entry in its CHANGELOG.md."""
+"""Check that a change to a skill comes with a higher VERSION and an entry in its CHANGELOG.md."""
 
 import datetime
 import re
@@ -64,7 +64,10 @@ def _numbers(text: str) -> list[int]:
 
 
 def _usual_base(folder: Path) -> str | None:
-    """On main itself, comparing with main would pass whatever has been committed."""
+    """Return the commit to compare with when none is given.
+
+    On main itself, comparing with main would pass whatever has been committed.
+    """
     head = git.find_commit(folder, "HEAD")
     if head and git.find_commit(folder, "origin/main"):
         return "origin/main"
@@ -84,6 +87,6 @@ def _fork_point(folder: Path, base: str) -> str:
 
 
 def _changed(folder: Path, since: str, *paths: str) -> list[str]:
-    """Committed or not."""
+    """Return the files among `paths` that have changed since that commit, whether committed or not."""
     tracked = git.names(folder, "diff", "--name-only", "--relative", "--no-renames", since, "--", *paths)
     return sorted({*tracked, *git.names(folder, "ls-files", "--others", "--exclude-standard", "--", *paths)})

@@ -29,7 +29,7 @@ class Removal:
     branch: str | None
     head: str | None
     checkpoint: str | None
-    """The worktree's history stays in the store."""
+    """The id of the checkpoint from before the removal. The worktree's history stays in the store."""
     branch_deleted: bool
 
 
@@ -37,7 +37,7 @@ class Removal:
 class Cleanup:
     removed: list[Removal] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
-    """Why each of the others stays."""
+    """The reason why each of the other worktrees stays."""
 
 
 class Worktrees:
@@ -50,7 +50,7 @@ class Worktrees:
         self._git = git.repository(self._root)
 
     def listing(self) -> list[Worktree]:
-        """The main one first."""
+        """Return the worktrees, with the main one first."""
         found = []
         for block in self._git.worktree("list", "--porcelain").strip("\n").split("\n\n"):
             facts = dict(line.partition(" ")[::2] for line in block.split("\n"))
@@ -59,9 +59,9 @@ class Worktrees:
         return found
 
     def find(self, branch: str) -> Worktree:
-        for each in self.listing():
-            if branch == each.branch or each.path == self._root / _FOLDER / branch:
-                return each
+        for worktree in self.listing():
+            if branch == worktree.branch or worktree.path == self._root / _FOLDER / branch:
+                return worktree
         raise NotFoundError(f"No worktree has the branch {branch!r}. `rollback-hooks worktree list` shows them all.")
 
     def _base(self, given: str | None = None) -> str:
@@ -116,16 +116,16 @@ class Worktrees:
         return Removal(path, worktree.branch, worktree.head, saved, deletes)
 
     def clean_up(self, *, force: bool, prune_branch: bool) -> Cleanup:
-        """Of those in our folder, remove the merged and clean ones, or with `force` all. Unmerged branches stay."""
+        """Remove the merged and clean worktrees in our folder, or all of them with `force`. Unmerged branches stay."""
         done = Cleanup()
-        for each in self.listing():
-            if not each.path.is_relative_to(self._root / _FOLDER):
+        for worktree in self.listing():
+            if not worktree.path.is_relative_to(self._root / _FOLDER):
                 continue
-            merged = self._is_merged(each)
+            merged = self._is_merged(worktree)
             try:
-                if not merged and not force and each.path.exists():
-                    raise RefusedError(f"{each.branch or each.path.name} has commits that are not merged.")
-                done.removed.append(self.remove(each, force=force, prune_branch=prune_branch and merged))
+                if not merged and not force and worktree.path.exists():
+                    raise RefusedError(f"{worktree.branch or worktree.path.name} has commits that are not merged.")
+                done.removed.append(self.remove(worktree, force=force, prune_branch=prune_branch and merged))
             except RollbackError as refusal:
                 done.kept.append(str(refusal))
         return done
@@ -135,24 +135,29 @@ def _checkpoint(folder: Path, label: str, *, needs_all: bool = True) -> str:
     with Store(folder) as store:
         result = store.create_checkpoint(label)
     if result.skipped and needs_all:
-        paths = summarize_names([each.path for each in result.skipped])
+        paths = summarize_names([skipped.path for skipped in result.skipped])
         raise RefusedError(f"No checkpoint can hold {paths} in {folder} ({result.skipped[0].detail}). Move that first.")
     return result.id
 
 
 def _refuse_if_it_holds_others(folder: Path, checkpoint: str, force: bool) -> None:
-    """Git overlooks what lies in ignored folders."""
+    """Refuse if the folder holds another worktree, a repository or excluded files.
+
+    Git's own check overlooks what lies in ignored folders.
+    """
     with Store(folder) as store:
         skipped = store.show_checkpoint(checkpoint).skipped
-    if inner := [each.path for each in skipped if each.reason == "worktree"]:
+    if inner := [omission.path for omission in skipped if omission.reason == "worktree"]:
         raise RefusedError(
             f"{folder} has another worktree inside it ({summarize_names(inner)}). Remove that one first."
         )
-    if not force and (nested := [each.path for each in skipped if each.reason == "git" and each.path != ".git"]):
+    if not force and (
+        nested := [omission.path for omission in skipped if omission.reason == "git" and omission.path != ".git"]
+    ):
         raise RefusedError(
             f"{folder} has repositories of its own ({summarize_names(nested)}). Move them, or add --force."
         )
-    if not force and (excluded := [each.path for each in skipped if each.reason == "excluded"]):
+    if not force and (excluded := [omission.path for omission in skipped if omission.reason == "excluded"]):
         raise RefusedError(
             f"[capture] exclude keeps {summarize_names(excluded)} out of {checkpoint}. Move that, or add --force."
         )

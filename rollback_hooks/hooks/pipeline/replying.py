@@ -1,4 +1,4 @@
-"""From an outcome to the bytes that a hook prints."""
+"""Turn an outcome into the bytes that a hook prints."""
 
 import json
 from typing import Any
@@ -15,7 +15,7 @@ def render_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: 
 
 
 def apply_error_policy(kind: EventKind, outcome: Outcome, config: Config) -> Outcome:
-    """Only here does a fault become a warning, or a denial."""
+    """Return the outcome with each fault as a warning or a denial. No other code makes that choice."""
     denials, warnings = list(outcome.denials), list(outcome.warnings)
     for fault in dict.fromkeys(outcome.faults):
         if kind != "before_tool" or outcome.denials:
@@ -26,7 +26,7 @@ def apply_error_policy(kind: EventKind, outcome: Outcome, config: Config) -> Out
         else:
             warnings.append(f"This tool call is not protected: {fault}")
     warnings = [f"rollback-hooks: {printable(warning)}" for warning in warnings]
-    questions = [] if denials else [f"rollback-hooks: {printable(each)}" for each in outcome.questions]
+    questions = [] if denials else [f"rollback-hooks: {printable(question)}" for question in outcome.questions]
     return Outcome(list(outcome.context), denials, warnings, list(outcome.faults), questions)
 
 
@@ -36,14 +36,19 @@ def encode_reply(host: Host, kind: EventKind, payload: dict[str, Any], told: Out
 
 
 def reaches_the_model(event: Event, outcome: Outcome) -> bool:
-    """No host passes on context from every event. A denial's reason always arrives, and takes it along."""
+    """Return whether the reply to this event reaches the model.
+
+    No host passes on context from every event. A denial's reason always arrives, and takes it along.
+    """
     is_denied = bool(outcome.denials) and event.kind in ("before_tool", "turn_ended")
     has_no_reader = event.kind in ("permission_requested", "turn_ended", "session_ended")
     return is_denied or (event.carries_context and not has_no_reader)
 
 
 def leave_warnings_to_the_model(told: Outcome, event: Event, index: SessionIndex) -> None:
-    """They wait in the index and not in the store, since a warning may say that the store has failed.
+    """Keep warnings until a reply can carry them to the model.
+
+    They wait in the index and not in the store, since a warning may say that the store has failed.
 
     The end of a turn is held once for those that no tool's result has carried.
     """

@@ -1,4 +1,4 @@
-"""Where the pipeline's work on a store runs. This is all that differs between its callers."""
+"""Runners decide where the pipeline's work on a store runs. That is all that differs between its callers."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ from rollback_hooks.library.registry import Registry
 
 
 class HandledElsewhere(Exception):
-    """A runner raises this to leave an event to another process. `reply` holds its answer, if any."""
+    """A runner's signal that another process handles the event. `reply` holds that process's answer, if any."""
 
     def __init__(self, reply: bytes | None = None) -> None:
         self.reply = reply
@@ -26,7 +26,10 @@ class Runner(ABC):
     """The hook's --store."""
 
     def accept(self, own: Root, event: Event) -> None:  # noqa: B027
-        """Called first, with the root in which the agent stands. Only this may raise HandledElsewhere."""
+        """Accept an event in the agent's own root.
+
+        The pipeline calls this first, and only this may raise HandledElsewhere.
+        """
 
     @abstractmethod
     def open_store(self, root: Root) -> InternalStore: ...
@@ -40,19 +43,21 @@ class Runner(ABC):
         return None
 
     def keep_waiting(self) -> None:  # noqa: B027
-        """Called several times a second until the work is done."""
+        """Tell the sender that the work goes on. The pipeline calls this several times a second."""
 
     def keep_hooks(self, event: Event, files: dict[HookFile, bool]) -> None:  # noqa: B027
-        """Called for each event. Before a call, `files` are those from which it could take our hooks, and whether
-        it visibly reaches each.
+        """Guard our hooks during a call.
+
+        The pipeline calls this for each event. Before a call, `files` maps each file from which the call could take our
+        hooks to whether the call visibly reaches it.
         """
 
     def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:  # noqa: B027
-        """Called once the outcome is known, and before the reply. An event that was only late has not failed."""
+        """Act on the outcome before the reply is sent. An event that was only late has not failed."""
 
 
 class ThreadRunner(Runner):
-    """Opens each store for one event, and works on new threads."""
+    """A runner that opens each store for one event, and works on new threads."""
 
     def __init__(self, registry: Registry, store_folder: Path | None = None) -> None:
         self._registry = registry

@@ -43,9 +43,9 @@ def _listen(root: Path, held: ExitStack) -> socket.socket:
         folder = tempfile.mkdtemp(prefix="rollback-hooks-", dir="/tmp")
         held.callback(shutil.rmtree, folder, ignore_errors=True)
         path = Path(folder, "socket")
-    for each in (path, pointer):
-        each.unlink(missing_ok=True)
-        held.callback(each.unlink, missing_ok=True)
+    for file in (path, pointer):
+        file.unlink(missing_ok=True)
+        held.callback(file.unlink, missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(str(path))
     path.chmod(0o600)

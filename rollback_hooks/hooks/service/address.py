@@ -1,4 +1,4 @@
-"""How a workspace's service is found, and what is said to it. The shims in adapters/ mirror this."""
+"""The address of a workspace's service, and the format of its requests. The shims in adapters/ mirror this."""
 
 import os
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from rollback_hooks.base.system import locations
 WORKING, REPLY, PASS = b".", b"R", b"P"
 """A service sends WORKING now and then, and ends with REPLY and its bytes, or PASS: "this is not for me"."""
 SILENCE = 1.5
-"""A service that sends nothing for this long is taken to hang."""
+"""The seconds of silence after which a service is taken to hang."""
 
 
 def is_enabled() -> bool:
@@ -17,17 +17,23 @@ def is_enabled() -> bool:
 
 
 def pointer(root: Path) -> Path:
-    """A repository and its linked worktrees have one service."""
+    """Return the link to the socket of the root's service.
+
+    A repository and its linked worktrees have one service.
+    """
     return pointer_at(locations.store_owner_for(root))
 
 
 def pointer_at(folder: Path) -> Path:
-    """A link to the socket, whose own path has to be short. The hash needs no import, for the shim's sake."""
+    """Return the folder's link to a socket, whose own path has to be short.
+
+    The shim can compute this hash without an import.
+    """
     return locations.data_home() / "run" / f"{int.from_bytes(os.fsencode(folder)) % (2**64 - 59):x}"
 
 
 def lock_file(root: Path) -> Path:
-    """Locked for as long as the service lives. It holds its pid and the workspace's path."""
+    """Return the file that the service keeps locked while it lives. It holds the pid and the workspace's path."""
     return pointer(root).with_suffix(".lock")
 
 

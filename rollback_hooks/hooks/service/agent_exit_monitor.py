@@ -25,7 +25,10 @@ class _Watch:
 
 
 class AgentExitMonitor:
-    """`on_death` gets the "before" of a call that was open. Only Linux tells who is at the other end of a socket."""
+    """A monitor that calls `on_death` with the "before" event of a call whose agent has died.
+
+    It works only on Linux, which tells who is at the other end of a socket.
+    """
 
     def __init__(self, on_death: Callable[[Event], None]) -> None:
         self._on_death = on_death
@@ -72,5 +75,6 @@ class AgentExitMonitor:
         with self._lock:
             self._awaited.discard(pid)
             dead = [self._sessions.pop(key) for key, watch in list(self._sessions.items()) if watch.pid == pid]
-        for watch in (each for each in dead if each.open_calls):
-            self._on_death(watch.open_calls.popitem()[1])
+        for watch in dead:
+            if watch.open_calls:
+                self._on_death(watch.open_calls.popitem()[1])

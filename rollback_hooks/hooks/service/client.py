@@ -21,7 +21,7 @@ _STOP_PATIENCE = 3
 
 
 def ask(root: Path, fields: Mapping[str, str], body: bytes = b"") -> bytes | None:
-    """None if there is no service, or it passes. Raises TimeoutError if it hangs."""
+    """Return the service's reply, or None if there is no service or it passes. Raise TimeoutError if it hangs."""
     try:
         path = os.readlink(address.pointer(root))
         if os.stat(path).st_uid != os.geteuid():
@@ -40,7 +40,7 @@ def ask(root: Path, fields: Mapping[str, str], body: bytes = b"") -> bytes | Non
 
 
 def surroundings() -> dict[str, str]:
-    """All that a host may read of a hook's environment. The rest holds API keys."""
+    """Return the variables that a host may read of a hook's environment. The others may hold API keys."""
     found = {name: value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR")}
     with suppress(FileNotFoundError):
         found["PWD"] = os.getcwd()
@@ -53,7 +53,10 @@ def forward(root: Path, host: str, store: Path | None, event: bytes) -> bytes | 
 
 
 def _holder(lock_file: Path) -> tuple[int, Path] | None:
-    """The pid is the service's own idea of it, which may come from another container. Never signal it."""
+    """Return the pid and the root of the service that holds the lock, if any.
+
+    Never signal that pid, since it may come from another container.
+    """
     with suppress(OSError, ValueError), open(lock_file, "rb") as file:
         if not try_lock(file.fileno(), shared=True):
             pid, _, root = file.read().partition(b"\n")
@@ -79,15 +82,15 @@ def status(root: Path) -> dict[str, Any]:
 
 
 def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
-    """The process returned ends once the service listens, or has given up."""
-    flags = "-EPm" if sys.flags.ignore_environment else "-Pm"  # It has to find the same plugins as we do.
+    """Start a service, and return a process that ends once the service listens or has given up."""
+    flags = "-EPm" if sys.flags.ignore_environment else "-Pm"  # The service must find the same plugins as we do.
     command = [sys.executable, flags, "rollback_hooks.hooks.service", str(root), *([str(store)] if store else [])]
     nowhere = subprocess.DEVNULL  # A child that keeps the hook's pipes would hold up the host.
     return subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
 
 
 def stop(root: Path, *, politely: bool = True) -> bool:
-    """Whether there was a service. Killing one is safe: the store survives any exit."""
+    """Stop the service, and return whether there was one. Killing it is safe, since the store survives any exit."""
     recorded = pid_of(root)
     if recorded is None:
         return False

@@ -1,4 +1,4 @@
-"""Whether a service still runs on the code, the settings and the store that it started with."""
+"""Check whether a service still runs on the code, the settings and the store that it started with."""
 
 import os
 import sysconfig
@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 class Freshness:
-    """Of the code and the user's settings."""
+    """A check that the code and the user's settings are unchanged."""
 
     def __init__(self) -> None:
         # Installing or removing any package, ours or a plugin, touches the folder of all of them.
@@ -27,14 +27,17 @@ class Freshness:
 
 
 class RootFreshness:
-    """Of one root's settings and store."""
+    """A check that one root's settings and store are unchanged."""
 
     def __init__(self, root: Path) -> None:
         self._stamps = {path: stamp(path) for path in config.settings_files(root)[1:]}
         self._database: tuple[Path, int] | None = None
 
     def watch_store(self, folder: Path) -> None:
-        """An open database goes on taking writes after it has been deleted or emptied, and they would be lost."""
+        """Remember which file the store's database is.
+
+        An open database goes on taking writes after it has been deleted or emptied, and they would be lost.
+        """
         self._database = folder / FILE_NAME, (folder / FILE_NAME).stat().st_ino
 
     def holds(self) -> bool:

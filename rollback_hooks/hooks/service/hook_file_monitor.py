@@ -1,6 +1,6 @@
 """Put our hooks back while a call is still running: a host can drop them for good after a third of a second.
 
-It looks again and again, on a thread of its own. The watcher covers neither the user's settings nor the main checkout
+The monitor polls on a thread of its own. The watcher covers neither the user's settings nor the main checkout
 of a worktree, and a root's worker may be busy for longer than that.
 """
 
@@ -28,7 +28,7 @@ class _Call(NamedTuple):
     fingerprint: str
     started: int
     files: Mapping[HookFile, bool]
-    """Each with whether the call visibly reaches it."""
+    """The files at risk, each with whether the call visibly reaches it."""
 
 
 class HookFileMonitor:
@@ -57,16 +57,22 @@ class HookFileMonitor:
                 self._has_work.set()
 
     def _end(self, session: SessionKey, fingerprint: str | None, *, goes_on: bool) -> None:
-        """A server that runs on in the background must not undo a person's removal. What visibly reaches a file may."""
+        """Stop guarding files for the calls that have ended.
+
+        A server that runs on in the background must not undo a person's removal of the hooks, so only the files that
+        such a call visibly reaches stay guarded.
+        """
         with self._lock:
-            ending = [c for c in self._calls if c.session == session and fingerprint in (None, c.fingerprint)]
+            ending = [
+                call for call in self._calls if call.session == session and fingerprint in (None, call.fingerprint)
+            ]
             self._calls = [call for call in self._calls if call not in ending]
             for call in ending if goes_on else ():
                 if reached := {file: True for file, is_reached in call.files.items() if is_reached}:
                     self._calls.append(call._replace(files=reached))
 
     def _files_at_risk(self) -> dict[HookFile, int]:
-        """Each with the start of the oldest call that could take our hooks from it."""
+        """Return the guarded files, each with the start of the oldest call that could take our hooks from it."""
         with self._lock:
             self._calls = [call for call in self._calls if time.time_ns() - call.started < FORGOTTEN_AFTER]
             if not self._calls:
@@ -80,7 +86,7 @@ class HookFileMonitor:
             time.sleep(_PAUSE)
             for file, started in self._files_at_risk().items():
                 version = file.version()
-                # It has to stay as it is for one pause, or we would get in the way of whoever is changing it.
+                # A file that has changed within the last pause may still be being written.
                 if version != whole.get(file) and version == last.get(file) and _mend(file, started):
                     whole[file] = version
                 last[file] = version
@@ -91,7 +97,7 @@ def _goes_on(event: Event) -> bool:
 
 
 def _mend(file: HookFile, started: int) -> bool:
-    """Whether it is settled. If it cannot be done, the end of the call says so."""
+    """Put our hooks back, and return whether no further attempt is needed. The end of the call reports a failure."""
     try:
         with suppress(ConfigError):
             file.put_back(started)

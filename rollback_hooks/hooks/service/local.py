@@ -18,7 +18,10 @@ _START_PATIENCE = 3.0
 
 
 def handle_locally(pipeline: Pipeline, request: Request, store_folder: Path | None, *, service_hangs: bool) -> Reply:
-    """`service_hangs` says that the shim has already waited for the service in vain."""
+    """Return the reply to a request that has reached the hook's own process.
+
+    `service_hangs` says that the shim has already waited for the service in vain.
+    """
     try:
         return pipeline.handle(request, _LoneRunner(pipeline.registry, store_folder, request, service_hangs))
     except HandledElsewhere as by_the_service:
@@ -49,7 +52,7 @@ class _LoneRunner(ThreadRunner):
         return None
 
     def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:
-        """Start the service. Any earlier, its first scan would have kept this event waiting for the lock."""
+        """Start the service. If it started earlier, its first scan would keep this event waiting for the lock."""
         is_wanted = address.is_enabled() and not has_failed and event.kind != "session_ended"
         if is_wanted and self._root.is_dir() and client.pid_of(self._root) is None:
             with suppress(OSError, subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""Checkpoints while an agent is at work: when to take one, and whose it is."""
+"""Decide when to take a checkpoint while an agent is at work, and to which call or turn it belongs."""
 
 import time
 
@@ -17,7 +17,10 @@ _FORGOTTEN_AFTER = 12 * 3600 * 10**9
 
 
 class Debounce:
-    """Due once writing pauses, but at the latest after the interval, and never twice within it."""
+    """The timer for mid-run checkpoints.
+
+    One is due once writing pauses, at the latest after the interval, and never twice within the interval.
+    """
 
     def __init__(self, settings: Watch) -> None:
         self._settings = settings
@@ -27,7 +30,7 @@ class Debounce:
         self._is_set_aside = False
 
     def changed(self) -> bool:
-        """Whether this is the first change since the last checkpoint."""
+        """Note a change, and return whether it is the first since the last checkpoint."""
         self._last = time.monotonic()
         if self._first is not None:
             return False
@@ -44,23 +47,26 @@ class Debounce:
         self._first = None
 
     def set_aside(self) -> None:
-        """A scan has taken the changes. If that scan is recorded, they need no checkpoint of their own."""
+        """Suspend the timer, since a scan has taken the changes.
+
+        If that scan is recorded, they need no checkpoint of their own.
+        """
         self._is_set_aside |= self._first is not None
         self.reset()
 
     def settle(self, *, recorded: bool) -> None:
-        """What was set aside is due again unless it has been recorded."""
+        """Restart the timer for the changes that were set aside, unless they have been recorded."""
         if self._is_set_aside and not recorded:
             self.changed()
         self._is_set_aside = False
 
     def rest(self, started: float) -> None:
-        """Where a checkpoint is slow, leave most of the time to the agent."""
+        """Delay the next checkpoint, so that slow checkpoints leave most of the time to the agent."""
         self._not_before = started + max(self._settings.interval, 4 * (time.monotonic() - started))
 
 
 def cause_of_changes(store: StoreTables) -> Cause | None:
-    """The call, else the turn, that is under way. None while no agent is at work."""
+    """Return the call that is under way, or else the turn, or None while no agent is at work."""
     recent = time.time_ns() - _FORGOTTEN_AFTER
     calls = [call for call in store.calls.under_way() if call.started > recent]
     if call := min(calls, key=lambda call: call.status != "open", default=None):
@@ -70,7 +76,7 @@ def cause_of_changes(store: StoreTables) -> Cause | None:
 
 
 def has_missed_a_change(store: StoreTables, state: State) -> bool:
-    """Whether files have changed since a running call's last checkpoint, as they may before a watcher starts."""
+    """Return whether files have changed since a running call's last checkpoint, as they may before a watcher starts."""
     cause = cause_of_changes(store)
     return cause is not None and cause.call is not None and state.tree != store.restores.place().tree
 

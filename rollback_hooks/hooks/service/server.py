@@ -46,7 +46,10 @@ class Server:
     def __init__(
         self, root: Path, store: Path | None, leave: Callable[[], None], advertise: Callable[[Path], None]
     ) -> None:
-        """`leave` gives up the address, so that a successor can take it. `advertise` adds an address for a folder."""
+        """Open the store, and prepare to serve.
+
+        `leave` gives up the address, so that a successor can take it. `advertise` adds an address for a folder.
+        """
         self._freshness = Freshness()
         self._pipeline = Pipeline()
         self._first_root = Root.at(root, None if root == LOOSE else store)
@@ -63,7 +66,7 @@ class Server:
         self._spare_threads = threading.Semaphore(0)
 
     def serve(self, listener: socket.socket) -> None:
-        """Until it is idle, outdated or told to stop."""
+        """Answer requests until the service is idle, outdated or told to stop."""
         first = self._workers.get(self._first_root)
         first.submit(lambda: self._keep_hooks_from_open_calls(first.store.core))
         first.look_afresh()
@@ -79,10 +82,13 @@ class Server:
                     self.retire()
                 self._last_event = time.monotonic()
         self._workers.stop(patience=2)
-        time.sleep(0.05)  # For the last replies to be sent.
+        time.sleep(0.05)  # The last replies need time to be sent.
 
     def _keep_hooks_from_open_calls(self, workspace: Workspace) -> None:
-        """The call whose "before" has started this service may be running already."""
+        """Guard our hooks against the calls that are already open.
+
+        The call whose "before" has started this service may be running already.
+        """
         for call in filter(seems_to_run, workspace.store.calls.under_way()):
             self._hook_monitor.keep(call.session, call.fingerprint, call.started, files_at_risk_from(workspace, call))
 
@@ -91,7 +97,10 @@ class Server:
         self._retired.set()
 
     def _accept(self, listener: socket.socket) -> None:
-        """Starting a thread would cost each event a tenth of its time, so one is always waiting."""
+        """Accept connections, and answer each on this thread.
+
+        Starting a thread would cost each event a tenth of its time, so one is always waiting.
+        """
         while True:
             connection, _ = listener.accept()
             if not self._spare_threads.acquire(blocking=False):
@@ -117,9 +126,9 @@ class Server:
             connection.close()
 
     def _answer(self, fields: dict[str, str], body: bytes, connection: socket.socket) -> bytes | None:
-        """None passes the request back to the hook's own process."""
+        """Return the reply, or None to pass the request back to the hook's own process."""
         if fields.get("do") == "status":
-            problems = (each.watcher.problem for each in self._workers.all() if each.watches)
+            problems = (worker.watcher.problem for worker in self._workers.all() if worker.watches)
             return to_json({"full_scans": next(filter(None, problems), None), "store": self._first_root.store}).encode()
         if fields.get("do") == "stop":
             self.retire()
@@ -152,7 +161,7 @@ class Server:
         return runner
 
     def _end_session_of(self, call: Event) -> None:
-        """Otherwise its open call would own all that anyone changes from now on."""
+        """End the session of an agent that has died. Otherwise its open call would own all later changes."""
         payload = call.model_dump(include={"agent", "session_id", "cwd", "launched_in"})
         payload |= {"event": "session_ended", "reason": KILLED}
         with suppress(HandledElsewhere, RollbackError):
@@ -168,7 +177,7 @@ def _is_needed(worker: Worker) -> bool:
 
 
 class _ServiceRunner(Runner):
-    """Runs one event on the service's workers."""
+    """A runner that handles one event on the service's workers."""
 
     def __init__(
         self,
@@ -185,17 +194,17 @@ class _ServiceRunner(Runner):
         self._hook_monitor = hook_monitor
         self._exit_monitor = exit_monitor
         self._connection = connection
-        """To the hook that waits. None for an event that the service has made up."""
+        """The connection to the hook that waits, or None for an event that the service has made up."""
         self._in_use: dict[Root, Worker] = {}
         self.event: Event | None = None
-        """Once it has been handled."""
+        """The event, once it has been handled."""
         self.served_folder: Path | None = None
         self.wants_a_new_process = False
 
     def accept(self, own: Root, event: Event) -> None:
         if own.store != self._store:
             raise HandledElsewhere
-        is_outdated = any(each.watches and not each.freshness.holds() for each in self._workers.of(own))
+        is_outdated = any(worker.watches and not worker.freshness.holds() for worker in self._workers.of(own))
         if is_outdated or (event.kind in _STARTS and not self._freshness.holds(thoroughly=True)):
             self.wants_a_new_process = True
             raise HandledElsewhere
@@ -228,11 +237,14 @@ class _ServiceRunner(Runner):
         if event.kind in _STARTS:
             self._own.look_afresh()
         idle_since = time.monotonic() - self._own.store.core.config.deadline
-        is_stuck = any(each.last_progress <= idle_since for each in self._in_use.values())
+        is_stuck = any(worker.last_progress <= idle_since for worker in self._in_use.values())
         # A fresh process may do better than one whose worker hangs, or whose store has failed.
         self.wants_a_new_process = bool(outcome.faults) and (is_stuck or has_failed)
 
 
 def _is_our_python(executable: str | None) -> bool:
-    """A hook from another installation wants that installation's code."""
+    """Return whether the hook runs in our own installation.
+
+    A hook from another installation wants that installation's code.
+    """
     return executable is None or os.path.dirname(executable) == os.path.dirname(sys.executable)

@@ -1,4 +1,4 @@
-"""Which paths have changed. The answer is a hint, and in any doubt it is "look at everything"."""
+"""Track which paths have changed. The answer is a hint, and in any doubt it asks for a full scan."""
 
 import os
 import select
@@ -23,11 +23,13 @@ if TYPE_CHECKING or sys.platform == "linux":
 
 _MOST_PATHS = 20_000
 _PAUSE = 0.05
-"""Between two readings in the background. A program that writes all the time must not keep the service awake."""
+"""The seconds between two background reads, so that constant writing does not keep the service busy."""
 
 
 class Watcher(FileSystemEventHandler):
-    """`on_change` may be called from another thread; all else is for the one that scans.
+    """A watcher of one root.
+
+    It may call `on_change` from another thread. Only the thread that scans may use its methods.
 
     On Linux a scan asks for a watch on each folder just before it lists it. Elsewhere watchdog's observer only says
     that something has changed.
@@ -46,7 +48,7 @@ class Watcher(FileSystemEventHandler):
         self._changed: set[str] | None = None
         self._new_in_git: set[str] = set()
         self.problem: str | None = "not started"
-        """Why each checkpoint has to scan everything, if it has to."""
+        """The reason why each checkpoint has to scan everything, if it has to."""
         self.is_blind = False
         """Whether watching has failed, so that no change is reported at all."""
 
@@ -94,7 +96,7 @@ class Watcher(FileSystemEventHandler):
             self._inotify = self._wake_to_stop = self._observer = None
 
     def _fail(self, error: OSError) -> None:
-        """Other programs need the watches that are left."""
+        """Stop watching and record why. Other programs need the watches that are left."""
         self.stop()
         self.problem = f"cannot watch: {describe(error)}"
         self.is_blind = True
@@ -111,14 +113,16 @@ class Watcher(FileSystemEventHandler):
         os.close(stopping)
 
     def _read(self) -> bool:
-        """Whether anything has changed."""
+        """Read the queued events, and return whether anything has changed."""
         with self._lock:
             notices = (
-                {each for each in self._inotify.read() if TEMPORARY_PREFIX not in each.path} if self._inotify else ()
+                {notice for notice in self._inotify.read() if TEMPORARY_PREFIX not in notice.path}
+                if self._inotify
+                else ()
             )
             self._new_in_git.update(path for path, is_a_folder in notices if is_a_folder and "/.git/" in f"/{path}/")
             if self._changed is not None:
-                self._changed.update(each.path for each in notices)
+                self._changed.update(notice.path for notice in notices)
                 if "" in self._changed or len(self._changed) > _MOST_PATHS:
                     self._changed = None
         return bool(notices)
@@ -132,12 +136,12 @@ class Watcher(FileSystemEventHandler):
                 self._fail(error)
 
     def watch_git(self, folder: str) -> None:
-        """No scan lists the folders in a .git."""
+        """Watch a folder in a .git and all below it, since no scan lists those."""
         pending = [folder] if self._inotify else []
         for path in pending:
             self.watch(path)
             with suppress(OSError), os.scandir(self._root / path) as entries:
-                pending += [f"{path}/{each.name}" for each in entries if each.is_dir(follow_symlinks=False)]
+                pending += [f"{path}/{entry.name}" for entry in entries if entry.is_dir(follow_symlinks=False)]
 
     def unwatch(self, folder: str) -> None:
         with self._lock:
@@ -145,7 +149,7 @@ class Watcher(FileSystemEventHandler):
                 self._inotify.unwatch(folder)
 
     def take(self) -> set[str] | None:
-        """Every path that changed before this call, since the last one; None if that is not known."""
+        """Return every path that has changed since the last call, or None if that is not known."""
         if self._has_lost_the_root():
             self.start()
         with self._lock:

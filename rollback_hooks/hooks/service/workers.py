@@ -29,7 +29,10 @@ T = TypeVar("T")
 
 class Worker:
     def __init__(self, root: Path, store_folder: Path | None, registry: Registry, *, watches: bool = True) -> None:
-        """Unless it `watches`, it only keeps the store open, and each checkpoint scans all that it covers."""
+        """Prepare a worker.
+
+        Unless it `watches`, it only keeps the store open, and each checkpoint scans all that it covers.
+        """
         self.watches = watches
         self.freshness = RootFreshness(root)
         self.last_event = time.monotonic()
@@ -116,14 +119,15 @@ class Worker:
         self.freshness.watch_store(self._workspace.folder)
 
     def _next(self) -> Callable[[], object] | None:
-        """With nothing due, this sleeps until it is woken: an idle service uses no CPU."""
+        """Return the next job, or None to stop. With nothing due, this blocks, so that an idle service uses no CPU."""
         while True:
             chores = [
-                (self._debounce.due, self._during),
+                (self._debounce.due, self._take_midrun_checkpoint),
                 (self._tidy_at, self._tidy),
                 (self._copy_at, self._copy_busy_files),
             ]
-            due, chore = min(((at, c) for at, c in chores if at is not None), key=lambda p: p[0], default=(None, None))
+            scheduled = [(due, chore) for due, chore in chores if due is not None]
+            due, chore = min(scheduled, key=lambda pair: pair[0], default=(None, None))
             wait = None if due is None else due - time.monotonic()
             with suppress(queue.Empty):
                 return self._jobs.get(timeout=None if wait is None else max(wait, 0))
@@ -137,7 +141,7 @@ class Worker:
             # The next hook meets the same fault, and has a user to tell.
             _log.exception("A background job failed")
 
-    def _during(self) -> None:
+    def _take_midrun_checkpoint(self) -> None:
         started = time.monotonic()
         self._debounce.reset()
         checkpoint_during(self._workspace)
@@ -145,7 +149,7 @@ class Worker:
         self._poll_if_blind()
 
     def _poll_if_blind(self) -> None:
-        """Without events, only looking again and again finds what a long command does."""
+        """Schedule another scan if watching has failed, since only scans then find what a long command does."""
         if self.watcher.is_blind and cause_of_changes(self._workspace.store):
             self._debounce.changed()
 
@@ -158,20 +162,23 @@ class Worker:
         self._copy_at = None if due is None else time.monotonic() + (due - time.time_ns()) / 1e9 + _TIDY_AFTER
 
     def _copy_busy_files(self) -> None:
-        """Once after the last event, so that a pause does not leave the next call with a copy from before it."""
+        """Copy the busy files once after the last event, so that the next call does not get a copy from before a pause."""
         self._copy_at = None
         self._workspace.scan()
 
 
 def _wake() -> None:
-    """Only makes the worker look again at what is due."""
+    """Do nothing. Queuing this job makes the worker check again what is due."""
 
 
 _KEPT_AFTER_REMOVAL = 60.0
 
 
 class Workers:
-    """Only the roots of the service's own store are watched. Another repository may have a service of its own."""
+    """The workers of one service.
+
+    They watch only the roots of its own store, since another repository may have its own service.
+    """
 
     def __init__(self, store: Path, registry: Registry) -> None:
         self._store = store
@@ -183,7 +190,7 @@ class Workers:
         return list(self._by_root.values())
 
     def of(self, root: Root) -> list[Worker]:
-        """The one that is running for this root, if any."""
+        """Return the worker that is running for this root, as a list of at most one."""
         return [worker] if (worker := self._by_root.get(root)) else []
 
     def have_lost_their_roots(self) -> bool:
@@ -204,8 +211,8 @@ class Workers:
 
     def _stop_the_unused(self, also: Root) -> None:
         for root, worker in list(self._by_root.items()):
-            patience = worker.store.core.config.watch.idle_timeout if root.path.is_dir() else _KEPT_AFTER_REMOVAL
-            if root == also or time.monotonic() - worker.last_event > max(patience, _KEPT_AFTER_REMOVAL):
+            idle_limit = worker.store.core.config.watch.idle_timeout if root.path.is_dir() else _KEPT_AFTER_REMOVAL
+            if root == also or time.monotonic() - worker.last_event > max(idle_limit, _KEPT_AFTER_REMOVAL):
                 self._by_root.pop(root).stop(patience=0)
 
     def stop(self, patience: float) -> None:

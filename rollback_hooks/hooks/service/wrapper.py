@@ -46,7 +46,10 @@ class _WrapperRunner(ThreadRunner):
 
 
 def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: str, warn: Warn) -> int:
-    """It watches by itself, so it needs no service. Returns as `run_plainly` does."""
+    """Run the command with checkpoints, and return what `run_plainly` does.
+
+    This watches the files itself, so it needs no service.
+    """
     pipeline = Pipeline(workspace.config)
     if workspace.config.leaves_alone(workspace.root):
         # Asking for this command to be protected outranks that setting.
@@ -87,7 +90,10 @@ def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: st
 
 
 def run_plainly(command: list[str], cwd: Path, warn: Warn) -> int:
-    """The exit code, or minus the signal that ended it. The command shares our terminal and gets our signals."""
+    """Run the command, and return its exit code, or minus the signal that ended it.
+
+    The command shares our terminal and gets our signals.
+    """
     try:
         child = subprocess.Popen(command, cwd=cwd, close_fds=False)
     except OSError as error:

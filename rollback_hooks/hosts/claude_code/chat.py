@@ -66,6 +66,6 @@ def install(site: Site, so_far: Installation) -> Installation:
 
 
 def uninstall(site: Site) -> bool:
-    """Returns whether that changed anything."""
+    """Remove the two files, and return whether that changed anything."""
     removed = [generated_files.remove(site, _folder(site) / name, _folder(site)) for name in (_COMMAND, _SKILL)]
     return any(removed)

@@ -32,7 +32,7 @@ _READ_ONLY = frozenset(
     | {"AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ListMcpResourcesTool", "ReadMcpResourceTool"}
 )
 _OUR_SKILL = ("rollback-hooks", "rollback-hooks:undo")
-"""Loading a skill can run commands. Ours has none, and an agent loads it just before it undoes the turn before."""
+"""The names of our skill. Loading a skill can run commands, but ours has none, and is loaded just before an undo."""
 _EDITORS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 _SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
 
@@ -40,7 +40,7 @@ _OLDEST_VERSION = (2, 1, 0)
 _FIRST_VERSION_WITH_EVENT = {"Interrupt": (2, 1, 335)}
 """The events that the oldest supported version does not know."""
 _FIRST_VERSION_TO_SKIP_UNKNOWN_EVENTS = (2, 1, 101)
-"""Earlier ones drop the whole settings file for one such event, the user's deny rules included."""
+"""Earlier versions drop the whole settings file for one such event, the user's deny rules included."""
 
 
 class _Payload(Payload):

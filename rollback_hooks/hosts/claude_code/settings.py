@@ -1,4 +1,4 @@
-"""What in Claude Code's merged settings keeps it from running a hook."""
+"""Find what in Claude Code's merged settings keeps it from running a hook."""
 
 import os
 from contextlib import suppress
@@ -23,23 +23,26 @@ def user_folder() -> Path:
 
 
 def project_files(root: Path, start: Path) -> list[Path]:
-    """The one that wins comes first. A subfolder and a linked worktree also get the main checkout's local settings."""
+    """Return the project's settings files, in order of precedence.
+
+    A subfolder and a linked worktree also get the main checkout's local settings.
+    """
     of_the_repository = [main_workspace_of(root) / LOCAL] if gitdir.find(root) else []
     return list(dict.fromkeys([start / LOCAL, *of_the_repository, start / SHARED]))
 
 
 def values_in(path: Path) -> Settings:
-    """Claude Code passes over a file that it cannot read."""
+    """Return the settings in a file, or none if it cannot be read, since Claude Code passes over such a file."""
     with suppress(ConfigError, OSError):
         return SettingsFile(path).values
     return {}
 
 
 def obstacles(path: Path, root: Path, start: Path) -> list[str]:
-    """For the hooks in `path`."""
+    """Return what keeps Claude Code from running the hooks in `path`."""
     user_file, found = user_folder() / "settings.json", []
-    switches = ((each, values_in(each).get("disableAllHooks")) for each in (*project_files(root, start), user_file))
-    deciding, is_off = next(((each, value) for each, value in switches if value is not None), (user_file, False))
+    switches = ((file, values_in(file).get("disableAllHooks")) for file in (*project_files(root, start), user_file))
+    deciding, is_off = next(((file, value) for file, value in switches if value is not None), (user_file, False))
     if is_off:
         found.append(f"{abbreviate_home(deciding)} has disableAllHooks. Remove that.")
     for name in _MODES_WITHOUT_HOOKS:
@@ -57,7 +60,7 @@ def _is_on(value: object) -> bool:
 
 
 def _what_it_says(path: Path, start: Path, source: str) -> list[str]:
-    """Only Claude Code knows its schema, and what an organization has set.
+    """Return the obstacles that Claude Code reports. Only it knows its schema, and what an organization has set.
 
     It gets no prompt, runs no hook, and loads no settings of the project's beyond those that have our hooks.
     """
@@ -70,14 +73,14 @@ def _what_it_says(path: Path, start: Path, source: str) -> list[str]:
         {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
     )
     said = value_at(answers[0], "response.response") or {} if answers else {}
-    loaded = {each.get("source"): each.get("settings") or {} for each in said.get("sources", ())}
+    loaded = {layer.get("source"): layer.get("settings") or {} for layer in said.get("sources", ())}
     managed = loaded.get("policySettings", {})
     found = [
         f"Your organization's managed settings have {name}. Ask its administrator to add the hooks there."
         for name in _MANAGED_SWITCHES
         if managed.get(name)
     ]
-    errors = [each for each in said.get("errors", ()) if real(each.get("file") or "") == real(path)]
+    errors = [error for error in said.get("errors", ()) if real(error.get("file") or "") == real(path)]
     if errors and not loaded.get(f"{source}Settings", {}).keys() & {"hooks", "enabledPlugins"}:
         cause = shorten(f"{errors[0].get('path')}: {errors[0].get('message')}", 200)
         found.append(f"It ignores all of {abbreviate_home(path)} ({cause}). Correct that.")

@@ -68,7 +68,10 @@ class Codex(HookTableHost):
         return (site.workspace / ".codex" if site.workspace else codex_settings.home()) / "hooks.json"
 
     def install(self, site: Site) -> Installation:
-        """In a linked worktree, Codex reads the main checkout's file, but only if the worktree has a .codex too."""
+        """Install the hooks here, and in the main checkout of a linked worktree.
+
+        In a linked worktree, Codex reads the main checkout's file, but only if the worktree has a .codex too.
+        """
         here = super().install(site)
         if not site.workspace or (main := main_workspace_of(site.workspace)) == site.workspace or not gitdir.find(main):
             return here
@@ -77,7 +80,7 @@ class Codex(HookTableHost):
 
     def uninstall(self, site: Site) -> Installation:
         table = value_at(SettingsFile(self.settings_path(site)).values, "hooks")
-        lists = [each for each in table.values() if isinstance(each, list)] if isinstance(table, dict) else []
+        lists = [entries for entries in table.values() if isinstance(entries, list)] if isinstance(table, dict) else []
         done, main = super().uninstall(site), site.workspace and main_workspace_of(site.workspace)
         if any(is_ours(entry) for entries in lists for entry in entries[:-1]):
             done.notes.append(
@@ -88,8 +91,8 @@ class Codex(HookTableHost):
         return done
 
     def settings_files(self, root: Path, start: Path) -> list[Path]:
-        files = [self.settings_path(Site(each)) for each in (root, main_workspace_of(root), None)]
-        return [*files, *(each.with_name("config.toml") for each in files)]
+        files = [self.settings_path(Site(folder)) for folder in (root, main_workspace_of(root), None)]
+        return [*files, *(file.with_name("config.toml") for file in files)]
 
     def project_files(self, root: Path, start: Path) -> list[Path]:
         return [self.settings_path(Site(main_workspace_of(root)))] if (root / ".codex").is_dir() else []

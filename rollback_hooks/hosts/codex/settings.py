@@ -1,4 +1,4 @@
-"""Ask Codex whether it would run our hooks. How it merges its settings, and hashes a hook, is its own affair."""
+"""Ask Codex whether it would run our hooks. Only Codex knows how it merges its settings and hashes a hook."""
 
 import os
 from pathlib import Path
@@ -19,7 +19,7 @@ def home() -> Path:
 
 
 def obstacles(path: Path, start: Path) -> list[str]:
-    """For the hooks in `path`."""
+    """Return what keeps Codex from running the hooks in `path`."""
     questions = {
         "initialize": {"clientInfo": {"name": "rollback-hooks", "version": "1"}},
         "hooks/list": {"cwds": [str(start)]},
@@ -41,7 +41,10 @@ def obstacles(path: Path, start: Path) -> list[str]:
         return ["Its config.toml has `hooks = false` under [features]. Remove that."]
     ours = [hook for hook in listing["hooks"] if is_ours(hook) and real(hook["sourcePath"]) == real(path)]
     if not ours:
-        causes = [*listing.get("warnings", ()), *(each.get("disabledReason") for each in settings.get("layers") or ())]
+        causes = [
+            *listing.get("warnings", ()),
+            *(layer.get("disabledReason") for layer in settings.get("layers") or ()),
+        ]
         cause = next(filter(None, causes), "Start `codex` and type /hooks to see why.")
         return [f"It does not load {abbreviate_home(path)}. {shorten(cause, 400)}"]
     if any(hook["trustStatus"] not in ("trusted", "managed") for hook in ours):

@@ -62,7 +62,7 @@ def _either(*names: str, default: object = None) -> Any:
 
 
 class _Payload(BaseModel):
-    """It spells its fields as Claude Code does when it runs Claude Code's hooks."""
+    """A payload of Copilot CLI, which spells its fields as Claude Code does when it runs Claude Code's hooks."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -81,7 +81,7 @@ class _Payload(BaseModel):
 
     @property
     def kind(self) -> EventKind | None:
-        """Its own payloads do not name their event."""
+        """Return the kind of event that the fields imply. Copilot CLI's own payloads do not name their event."""
         if self.tool_name is not None:
             return (
                 "after_tool" if self.tool_result is not None else "before_tool" if self.error is None else "tool_failed"
@@ -167,7 +167,10 @@ class Copilot(SettingsHost):
         return folder / "hooks/rollback-hooks.json"
 
     def hook_command(self, site: Site) -> list[str]:
-        """Calls have no id by which a second delivery could be known, so a project's hook gives way to the user's."""
+        """Return the hook's command, which in a project does nothing if the user has the hooks too.
+
+        Calls have no id by which a second delivery could be known, so a project's hook gives way to the user's.
+        """
         if site.workspace is None:
             return super().hook_command(site)
         of_the_user = '"${COPILOT_HOME:-$HOME/.copilot}/hooks/rollback-hooks.json"'
@@ -186,7 +189,10 @@ class Copilot(SettingsHost):
         return replace(found, obstacles=found.obstacles + around)
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
-        """It blocks a tool whose hook fails, so no failure gets out. A session's start says that there is one."""
+        """Return entries that never fail, since Copilot CLI blocks a tool whose hook fails.
+
+        The start of a session reports a failure instead.
+        """
         complaint = {"additionalContext": UNPROTECTED}
         # Copilot CLI reads the first field, and VS Code the second.
         at_the_start = or_else_reply(command, complaint | {"hookSpecificOutput": complaint})

@@ -1,4 +1,4 @@
-"""What in Copilot CLI's settings keeps it from running a hook. It has no command that would say."""
+"""Find what in Copilot CLI's settings keeps it from running a hook. It has no command that reports this."""
 
 import os
 from pathlib import Path
@@ -30,7 +30,7 @@ def obstacles(root: Path, start: Path, *, is_the_project_s: bool) -> list[str]:
             advice = "Start `copilot` there and trust it for good, or run `rollback-hooks install copilot --user`."
             return [f"It runs no hook of a folder that it does not trust. {advice}"] if is_the_project_s else []
         switches = ((root / name, _values_in(root / name).get("disableAllHooks")) for name in _PROJECT_FILES)
-        path, is_off = next((each for each in switches if each[1] is not None), (root, False))
+        path, is_off = next((switch for switch in switches if switch[1] is not None), (root, False))
     except Unusable as error:
         return [f"{abbreviate_home(error.path)} cannot be read, because {error.cause}. Correct that."]
     except OSError as error:
@@ -42,4 +42,4 @@ def _is_trusted(folder: Path) -> bool:
     if os.environ.get("COPILOT_ALLOW_ALL") == "true":
         return True
     trusted = _values_in(user_folder() / "config.json").get("trustedFolders")
-    return isinstance(trusted, list) and any(folder.is_relative_to(real(str(each))) for each in trusted)
+    return isinstance(trusted, list) and any(folder.is_relative_to(real(str(path))) for path in trusted)

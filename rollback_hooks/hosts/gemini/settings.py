@@ -1,4 +1,4 @@
-"""What in Gemini CLI's merged settings keeps it from running a hook. It has no command that would say."""
+"""Find what in Gemini CLI's merged settings keeps it from running a hook. It has no command that reports this."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ def home() -> Path:
 
 
 def _files(start: Path) -> list[Path]:
-    """The one that wins comes first."""
+    """Return the settings files, in order of precedence."""
     folder = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{folder}/settings.json")
     defaults = Path(os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json"))
@@ -30,14 +30,14 @@ def _files(start: Path) -> list[Path]:
 
 def _deciding(layers: dict[Path, Settings], key: str) -> tuple[str, Any]:
     found = ((abbreviate_home(path), value_at(values, key)) for path, values in layers.items())
-    return next((each for each in found if each[1] is not None), ("", None))
+    return next((setting for setting in found if setting[1] is not None), ("", None))
 
 
 def obstacles(start: Path) -> list[str]:
     try:
         layers = {path: SettingsFile(path, DIALECT).values for path in _files(start)}
         # A project has no say in whether it is trusted.
-        is_trusted = _is_trusted(start, {path: each for path, each in layers.items() if path != start / SETTINGS})
+        is_trusted = _is_trusted(start, {path: values for path, values in layers.items() if path != start / SETTINGS})
     except Unusable as error:
         return [f"It cannot start with {abbreviate_home(error.path)}, because {error.cause}. Correct that."]
     except OSError as error:

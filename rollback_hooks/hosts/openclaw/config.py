@@ -1,4 +1,4 @@
-"""Where OpenClaw keeps its own files, and what its config says once its includes are merged."""
+"""Locate OpenClaw's own files, and read its config with the includes merged."""
 
 import os
 from collections.abc import Iterator
@@ -39,23 +39,23 @@ def _read(file: Path, depth: int) -> Any:
 
 def _included_by(table: dict[str, Any], file: Path) -> list[Path]:
     named = table.get(_INCLUDE, [])
-    return [Path(os.path.normpath(file.parent / str(each))) for each in (named if isinstance(named, list) else [named])]
+    return [Path(os.path.normpath(file.parent / str(name))) for name in (named if isinstance(named, list) else [named])]
 
 
 def merged() -> Any:
-    """Raises ConfigError where OpenClaw would not start."""
+    """Return the config with its includes merged. Raise ConfigError where OpenClaw would not start."""
     return _resolved(_read(main_file(), 0), main_file(), 0)
 
 
 def _resolved(value: Any, file: Path, depth: int) -> Any:
     if isinstance(value, list):
-        return [_resolved(each, file, depth) for each in value]
+        return [_resolved(inner, file, depth) for inner in value]
     if not isinstance(value, dict):
         return value
     result: Any = {}
     for included in _included_by(value, file):
         result = _merge(result, _resolved(_read(included, depth + 1), included, depth + 1))
-    own = {key: _resolved(each, file, depth) for key, each in value.items() if key != _INCLUDE}
+    own = {key: _resolved(inner, file, depth) for key, inner in value.items() if key != _INCLUDE}
     return _merge(result, own) if own else result
 
 
@@ -66,11 +66,11 @@ def _merge(earlier: Any, later: Any) -> Any:
 
 
 def all_files(main: Path) -> list[Path]:
-    """It and what it includes, as far as they can be read."""
+    """Return the main file and those that it includes, as far as they can be read."""
     found = [main]
     for file in found:
         with suppress(ConfigError, OSError):
-            found += [each for each in dict.fromkeys(_includes_in(_read(file, 0), file)) if each not in found]
+            found += [path for path in dict.fromkeys(_includes_in(_read(file, 0), file)) if path not in found]
     return found
 
 
@@ -82,7 +82,9 @@ def _includes_in(value: Any, file: Path) -> Iterator[Path]:
 
 
 def place_of(key: str) -> tuple[Path, list[str]]:
-    """The file in which to set a dotted key, and the rest of that key there. Call `merged` first, which checks them.
+    """Return the file in which to set a dotted key, and the rest of that key there.
+
+    Call `merged` first, which checks the files.
 
     A key beside a lone include would work too, but OpenClaw then refuses to write that whole section itself.
     """

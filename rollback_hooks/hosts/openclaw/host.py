@@ -176,7 +176,10 @@ def _skill_folder(site: Site) -> Path:
 
 
 def _folders(site: Site) -> list[tuple[Path, Path]]:
-    """A skill that carries the package, as a wheel or as a clone, is the person's to replace."""
+    """Return the source and the target of each folder that `install` copies.
+
+    A skill that carries the package, as a wheel or as a clone, is the person's to replace.
+    """
     skill, plugin = _skill_folder(site), (Path(shipped("adapters"), "openclaw"), settings.plugin_folder())
     was_dropped_in = (skill / "package").is_dir() or (skill / own_files.SKILL).is_dir()
     return [plugin] if was_dropped_in else [(Path(shipped("skills"), settings.ID), skill), plugin]

@@ -20,11 +20,14 @@ _TABLES = ("plugins", "plugins.load", "plugins.entries", ENTRY, f"{ENTRY}.hooks"
 _LISTS = (_PATHS, _ALLOW, "plugins.deny")
 
 _Change = Callable[[Any], Any]
-"""From a key's value to its new one. None stands for a key that is not there."""
+"""A function from a key's value to its new one. None stands for a key that is not there."""
 
 
 def plugin_folder() -> Path:
-    """Among OpenClaw's own files: a load path that vanishes with our package would spoil its config."""
+    """Return the plugin's folder, which is among OpenClaw's own files.
+
+    A load path that vanished with our package would make its config invalid.
+    """
     return openclaw_config.state_folder() / "local-plugins" / ID
 
 
@@ -49,7 +52,7 @@ def obstacles(config: Settings) -> list[str]:
         found.append(f"Its config lists {ID} under plugins.deny. Remove it there.")
     if ID not in (value_at(config, _ALLOW) or [ID]):
         found.append(f"Its config has a plugins.allow list without {ID}. {again}")
-    if not any(Path(str(each)).expanduser() == plugin_folder() for each in value_at(config, _PATHS) or ()):
+    if not any(Path(str(path)).expanduser() == plugin_folder() for path in value_at(config, _PATHS) or ()):
         found.append(f"Its config lacks the plugin's folder under {_PATHS}. {again}")
     if not value_at(config, f"{ENTRY}.enabled"):
         found.append(f"The plugin is off. Run `openclaw plugins enable {ID}`.")
@@ -77,7 +80,7 @@ def _enabling(site: Site, config: Settings) -> dict[str, _Change]:
 
 def _disabling(config: Settings) -> dict[str, _Change]:
     def without(name: str) -> _Change:
-        return lambda old: [each for each in old if each != name] if isinstance(old, list) else old
+        return lambda old: [listed for listed in old if listed != name] if isinstance(old, list) else old
 
     # An empty list would allow every plugin.
     allow = {} if value_at(config, _ALLOW) == [ID] else {_ALLOW: without(ID)}
@@ -85,7 +88,7 @@ def _disabling(config: Settings) -> dict[str, _Change]:
 
 
 def edits(site: Site) -> list[tuple[SettingsFile, Edit, Edit]]:
-    """Each file with the edit that enables the plugin, and the one that takes it out."""
+    """Return each file with the edit that enables the plugin, and the edit that removes it."""
     config = checked_config()
     add, remove = _enabling(site, config), _disabling(config)
     return [(file, _edit_for(file.path, add), _edit_for(file.path, remove)) for file in files()]
@@ -103,7 +106,7 @@ def _edit_for(file: Path, changes: dict[str, _Change]) -> Edit:
             old = value_at(settings, ".".join([*outer, name]))
             if path != file or (new := change(old)) == old:
                 continue
-            table = reduce(lambda table, each: table.setdefault(each, {}), outer, settings)
+            table = reduce(lambda table, part: table.setdefault(part, {}), outer, settings)
             if new is None:
                 del table[name]
             else:

@@ -1,4 +1,4 @@
-"""Which folders are the homes of OpenClaw's agents, and what in one is an agent's memory."""
+"""Find the workspaces of OpenClaw's agents, and the files that hold an agent's memory."""
 
 import os
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ def _configured() -> set[Path]:
     entries, default = _table(agents.get("entries")), _table(agents.get("defaults")).get("workspace")
     named = [default, os.environ.get("OPENCLAW_WORKSPACE_DIR")]
     named += (_table(entry).get("workspace") or (default and f"{default}/{name}") for name, entry in entries.items())
-    return {real(os.path.expanduser(each)) for each in named if each and isinstance(each, str)}
+    return {real(os.path.expanduser(path)) for path in named if path and isinstance(path, str)}
 
 
 def _memo(kind: str) -> Path:
@@ -34,7 +34,7 @@ def _memo(kind: str) -> Path:
 
 
 def _with_the_remembered(kind: str, now: Iterable[Path]) -> list[Path]:
-    earlier = (Path(os.fsdecode(each)) for each in (read_if_present(_memo(kind)) or b"").split(b"\0") if each)
+    earlier = (Path(os.fsdecode(path)) for path in (read_if_present(_memo(kind)) or b"").split(b"\0") if path)
     return list(dict.fromkeys([*now, *filter(os.path.exists, earlier)]))
 
 
@@ -43,18 +43,18 @@ def _workspaces() -> list[Path]:
 
 
 def config_files() -> list[Path]:
-    """The main one and its includes, without links."""
-    return [real(each) for each in openclaw_config.all_files(openclaw_config.main_file()) if each.is_file()]
+    """Return the main config file and its includes, with links resolved."""
+    return [real(file) for file in openclaw_config.all_files(openclaw_config.main_file()) if file.is_file()]
 
 
 def config_files_in(root: Path) -> list[str]:
-    """Now or earlier, as relative paths."""
+    """Return the relative paths in `root` that are config files now, or were earlier."""
     files = _with_the_remembered("config-files", config_files())
-    return [str(each.relative_to(root)) for each in files if each.is_relative_to(root)]
+    return [str(file.relative_to(root)) for file in files if file.is_relative_to(root)]
 
 
 def remember_what_the_config_names(workspace: Path) -> None:
-    """A rollback needs to know it at the very moment when the config is broken."""
+    """Record the workspaces and files that the config names. A rollback needs them just when the config is broken."""
     private_folder("openclaw")
     own = [workspace] if is_a_workspace(workspace) else []
     for kind, now in (("workspaces", [*sorted(_configured()), *own]), ("config-files", config_files())):
@@ -69,11 +69,11 @@ def is_a_workspace(folder: Path) -> bool:
 
 
 def _is_lived_in(folder: Path) -> bool:
-    """A folder of templates has a SOUL.md too."""
+    """Return whether an agent has used the folder. A SOUL.md is no proof, since a folder of templates has one too."""
     return any((folder / name).exists() for name in (".git", *MEMORY))
 
 
 def workspaces_inside(folder: Path) -> list[str]:
-    """Other agents', as relative paths."""
-    found = {*_workspaces(), *(each.parent for each in folder.glob(f"*/{_PERSONA}") if _is_lived_in(each.parent))}
-    return sorted(str(each.relative_to(folder)) for each in found if folder in each.parents)
+    """Return the relative paths of other agents' workspaces in the folder."""
+    found = {*_workspaces(), *(path.parent for path in folder.glob(f"*/{_PERSONA}") if _is_lived_in(path.parent))}
+    return sorted(str(path.relative_to(folder)) for path in found if folder in path.parents)

@@ -9,7 +9,10 @@ from rollback_hooks.base.system.files import write_atomically
 
 
 def for_a_shell(command: list[str]) -> str:
-    """A shell exits 127 once the interpreter is gone, and some hosts block the tool on any code above 1."""
+    """Return the command as a shell line that exits 1 on any failure.
+
+    A shell exits 127 once the interpreter is gone, and some hosts block the tool on any code above 1.
+    """
     return f"{shlex.join(command)} || exit 1"
 
 
@@ -19,6 +22,6 @@ def as_one_command(line: str) -> str:
 
 
 def place_launcher() -> None:
-    """Where the skill's scripts and the plugin folders find us, if we are not on the agent's PATH."""
+    """Write the launcher by which the skill's scripts and the plugins find us if we are not on the agent's PATH."""
     script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -EPm rollback_hooks "$@"\n'
     write_atomically(locations.private_folder("bin") / "rollback-hooks", os.fsencode(script), 0o700)

@@ -18,7 +18,7 @@ def mentions_our_hooks(path: Path) -> bool:
 
 
 def all_hooks(settings: Settings) -> list[tuple[str, dict[str, Any]]]:
-    """Each hook with the name of its event. Some hosts put several hooks into one entry, under "hooks"."""
+    """Return each hook with the name of its event. Some hosts put several hooks into one entry, under "hooks"."""
     table = settings.get("hooks")
     return [
         (name, hook)
@@ -29,12 +29,12 @@ def all_hooks(settings: Settings) -> list[tuple[str, dict[str, Any]]]:
 
 
 def our_hooks(settings: Settings) -> dict[str, dict[str, Any]]:
-    """Our hook for each event that has one."""
+    """Return our hook for each event that has one."""
     return {name: hook for name, hook in all_hooks(settings) if is_ours(hook)}
 
 
 def our_entries(settings: Settings) -> dict[str, list[Any]]:
-    """Without the hooks of their own that a person may have put into one of our entries."""
+    """Return our entries for each event, without the hooks that a person may have added to them."""
     return {
         event: [
             entry | {"hooks": list(filter(is_ours, entry["hooks"]))} if "hooks" in entry else entry
@@ -46,7 +46,7 @@ def our_entries(settings: Settings) -> dict[str, list[Any]]:
 
 
 def _objects_in(value: object) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def require_the_shape(file: SettingsFile, events: list[str]) -> None:
@@ -58,7 +58,7 @@ def require_the_shape(file: SettingsFile, events: list[str]) -> None:
 
 
 def replacing_ours(entries: dict[str, dict[str, Any]], version: int | None = None) -> Edit:
-    """The edit after which these are our only entries."""
+    """Return the edit after which these are our only entries."""
 
     def replace(settings: Settings) -> None:
         if version is not None:
@@ -72,7 +72,7 @@ def replacing_ours(entries: dict[str, dict[str, Any]], version: int | None = Non
             present = settings.setdefault("hooks", {}).get(name, [])
             if list(filter(is_ours, present)) != [entry]:
                 # Codex ties its trust in a hook to that hook's place in the list.
-                at = next((at for at, each in enumerate(present) if is_ours(each)), len(present))
+                at = next((at for at, existing in enumerate(present) if is_ours(existing)), len(present))
                 settings["hooks"][name] = [*present[:at], entry, *without_ours(present[at:])]
         if unwanted and not settings["hooks"]:
             del settings["hooks"]
@@ -81,7 +81,7 @@ def replacing_ours(entries: dict[str, dict[str, Any]], version: int | None = Non
 
 
 def without_ours(entries: list[Any]) -> list[Any]:
-    """A person may have put hooks of their own into our entry."""
+    """Return the entries without our hooks. A person's own hooks stay, even inside an entry of ours."""
     result = []
     for entry in entries:
         if not is_ours(entry) or not isinstance(entry, dict):

@@ -27,7 +27,7 @@ def is_a_person_s(path: Path) -> bool:
 
 
 def write(site: Site, path: Path, text: str) -> bool:
-    """For Markdown or JavaScript. Returns whether that changed the file."""
+    """Write a Markdown or JavaScript file with its hash, and return whether that changed the file."""
     body = os.fsencode(text)
     seal = b"Written by `rollback-hooks install`, %b" % _digest(body)
     content = b"%b\n%b\n" % (body, b"<!-- %b -->" % seal if path.suffix == ".md" else b"// %b" % seal)
@@ -40,7 +40,10 @@ def write(site: Site, path: Path, text: str) -> bool:
 
 
 def remove(site: Site, path: Path, top: Path) -> bool:
-    """With the folders below `top` that it leaves empty. A file that a person has edited stays."""
+    """Remove the file and the folders below `top` that it leaves empty, and return whether it was removed.
+
+    A file that a person has edited stays.
+    """
     if site.workspace:
         git_exclude.remove(site.workspace, path)
     if not (path.is_file() and is_as_we_wrote_it(path.read_bytes())):

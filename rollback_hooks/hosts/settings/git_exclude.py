@@ -11,9 +11,12 @@ from rollback_hooks.base.system.paths import pattern_for
 
 
 def _lists(file: Path, *options: str) -> bool:
-    """The file may be a link into a repository of dotfiles, and its folder may be gone."""
+    """Return whether `git ls-files` lists the file with these options.
+
+    The file may be a link into a repository of dotfiles, and its folder may be gone.
+    """
     target = real(file)
-    folder = next(each for each in target.parents if each.is_dir())
+    folder = next(parent for parent in target.parents if parent.is_dir())
     return bool(git.ask_for_lines(folder, "ls-files", *options, "--", f":(literal){target}"))
 
 
@@ -22,12 +25,12 @@ def is_tracked(file: Path) -> bool:
 
 
 def is_exposed(file: Path) -> bool:
-    """Whether `git clean -fd` would delete it, and `git add -A` take it."""
+    """Return whether `git clean -fd` would delete the file, and `git add -A` would stage it."""
     return _lists(file, "--others", "--exclude-standard")
 
 
 def _rule(workspace: Path, file: Path) -> tuple[Path, str] | None:
-    """Git's exclude file, and our lines in it. Worktrees share that file, so each has lines of its own."""
+    """Return git's exclude file, and our lines in it. Worktrees share that file, so each has lines of its own."""
     git_folder, file = gitdir.find(workspace), real(file)
     if not git_folder or not file.is_relative_to(workspace):
         return None
@@ -41,7 +44,7 @@ def _in_any_line_ends(lines: str) -> bytes:
 
 
 def add(workspace: Path, file: Path) -> bool:
-    """Returns whether that changed anything."""
+    """Add the file to git's exclude file, and return whether that changed anything."""
     if (rule := _rule(workspace, file)) and not re.search(_in_any_line_ends(rule[1]), read_if_present(rule[0]) or b""):
         append_line(*rule)
         return True

@@ -26,16 +26,16 @@ _FOLDER = "hooks"
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Times are those of `time.time_ns()`."""
+    """What we remember of one settings file. Times are those of `time.time_ns()`."""
 
     entries: dict[str, list[Any]]
     has_other_settings: bool
     missing_since: int = 0
-    """When a call began without the entries. Only one that began earlier can have taken them."""
+    """The time at which a call began without the entries. Only one that began earlier can have taken them."""
     put_back_at: int = 0
     other_settings_went: bool = False
     is_news: bool = False
-    """Whether nobody has been told of the last put-back yet."""
+    """Whether the last repair has yet to be reported."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class HookFile:
         return locations.data_home() / _FOLDER / locations.name_for(self.path)
 
     def version(self) -> tuple[str, str]:
-        """It changes whenever the file or its note does."""
+        """Return a value that changes whenever the file or its note does."""
         return stamp(self.path), stamp(self._note_path)
 
     def note(self) -> Note | None:
@@ -73,7 +73,10 @@ class HookFile:
         return Note({}, False)
 
     def look_before_a_call(self) -> bool:
-        """Whether it has our hooks. What is missing by now, the call that begins cannot have taken."""
+        """Update the note, and return whether the file has our hooks.
+
+        The call that begins cannot have taken what is missing by now.
+        """
         if not self._as_it_is().entries and not self._note_path.exists():
             return False
         with locked(locations.private_folder(_FOLDER)):
@@ -141,7 +144,7 @@ class HookFile:
 
 @contextmanager
 def changing_on_purpose(path: Path, dialect: Dialect) -> Iterator[None]:
-    """What `install` and `uninstall` do stands, even while a call is under way."""
+    """Keep what the block does to the file from being repaired, even while a call is under way."""
     with locked(locations.private_folder(_FOLDER)):
         yield
         HookFile(path, dialect).start_anew()

@@ -14,7 +14,7 @@ _LAST_SPACE = re.compile(r"(\r?\n[ \t]*|[ \t]*)\Z")
 @dataclass(frozen=True, slots=True)
 class _Layout:
     newline: str
-    """With the indent of the line that a value begins on. It is empty among values that share a line."""
+    """A line end with the indent of the line that a value begins on. It is empty among values that share a line."""
     step: str
 
     def syntax_for(self, value: object) -> Syntax:
@@ -50,7 +50,10 @@ def _comments_and_space(gap: str) -> tuple[str, str]:
 
 
 class _Container:
-    """Adding an item and removing it again gives the same text. No comment goes with an item that it stands beside."""
+    """An object or array that is being edited.
+
+    Adding an item and removing it again gives the same text. Removing an item keeps the comments beside it.
+    """
 
     def __init__(self, old: Syntax, layout: _Layout) -> None:
         self._old, self._items, self._closing = old, list(old.items), old.closing

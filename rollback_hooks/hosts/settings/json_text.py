@@ -35,7 +35,7 @@ def _parse(text: str, dialect: Dialect) -> Any:
 
 
 def with_values(content: bytes, wanted: dict[str, Any]) -> bytes:
-    """`content`, which may be JSON5, changed as little as it takes to mean `wanted`. Raises ValueError."""
+    """Return `content`, which may be JSON5, changed as little as it takes to mean `wanted`. Raises ValueError."""
     text = content.decode("utf-8-sig")
     if text.strip():
         from rollback_hooks.hosts.settings.json_editing import edit

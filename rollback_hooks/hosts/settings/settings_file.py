@@ -27,7 +27,7 @@ class Unusable(ConfigError):
 
 
 class NeedsPasting(ConfigError):
-    """We cannot edit a file, and the person can."""
+    """An error for a file that we cannot edit. Its message has the text for the person to merge in."""
 
     def __init__(self, cause: ConfigError, add: Edit) -> None:
         text = json.dumps(_edited({}, add), ensure_ascii=False)
@@ -61,14 +61,17 @@ class SettingsFile:
         return locations.data_home() / "installs" / locations.name_for(locations.real(self.path))
 
     def edit(self, change: Edit) -> bool:
-        """Make a change that is not to be taken back. Returns whether it changed anything."""
+        """Make a change that `uninstall` does not take back, and return whether it changed anything."""
         wanted = _edited(self.values, change)
         if wanted != self.values:
             self._write(wanted)
         return wanted != self.values
 
     def install(self, add: Edit, remove: Edit) -> bool:
-        """`add` may find our entries there already. `remove` takes them out."""
+        """Apply `add`, and return whether that changed the file.
+
+        `add` may find our entries there already, and `remove` is the edit that takes them out.
+        """
         wanted = _edited(self.values, add)
         if wanted == self.values:
             return False
@@ -127,7 +130,7 @@ class SettingsFile:
 
 
 def value_at(settings: Settings, key: str) -> Any:
-    """Of a dotted key. None if it is not there."""
+    """Return the value of a dotted key, or None if it is not there."""
     value: Any = settings
     for name in key.split("."):
         value = value.get(name) if isinstance(value, dict) else None

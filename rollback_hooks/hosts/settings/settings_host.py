@@ -26,7 +26,7 @@ from rollback_hooks.hosts.settings.settings_file import NeedsPasting, SettingsFi
 
 
 class SettingsHost(Host):
-    """The file has the shape {"hooks": {EVENT: [ENTRY, ...]}}. All else in it is left as it is."""
+    """A host whose settings have the shape {"hooks": {EVENT: [ENTRY, ...]}}. All else in the file is left as it is."""
 
     notes: tuple[str, ...] = ()
     """What is left for the user to do after an install."""
@@ -49,14 +49,17 @@ class SettingsHost(Host):
 
     @abstractmethod
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:
-        """For each of the host's events that we want, the entry that runs `command` in a shell."""
+        """Return the entry that runs `command` in a shell, for each of the host's events that we want."""
 
     @abstractmethod
     def example_payload(self, event: Event) -> dict[str, Any]:
-        """What the host would send for `event`, which comes before a shell call. `doctor` sends it to the hook."""
+        """Return what the host would send for `event`, which comes before a shell call.
+
+        `doctor` sends it to the hook.
+        """
 
     def obstacles(self, settings: dict[str, Any]) -> list[str]:
-        """What in the host's set-up would keep it from running our hooks, each with its remedy."""
+        """Return what in the host's set-up would keep it from running our hooks, each with its remedy."""
         return []
 
     def install(self, site: Site) -> Installation:

@@ -27,13 +27,16 @@ def _ever_placed() -> set[str]:
 
 
 def place(source: Path, target: Path) -> bool:
-    """Whether anything changed. A copy, as a host may pass over a link that leads out of its folders."""
+    """Copy the folder, and return whether anything changed.
+
+    A link would not do, since a host may pass over one that leads out of its folders.
+    """
     contents, placed = {path: (source / path).read_bytes() for path in _files(source)}, _ever_placed()
     locations.private_folder("installs")
     write_atomically(_record(), "\n".join(sorted(placed.union(map(_digest, contents.values())))).encode(), 0o600)
     outdated = [path for path, content in contents.items() if read_if_present(target / path) != content]
     for path in outdated:
-        # No checkpoint need hold a person's edit.
+        # A person's edit is kept as a copy, since it may be in no checkpoint.
         if (old := read_if_present(target / path)) is not None and _digest(old) not in placed:
             write_atomically(target / f"{path}.replaced-{time.time_ns()}", old, 0o600)
         write_atomically(target / path, contents[path], 0o777 if path.suffix == ".sh" else 0o666)
@@ -41,7 +44,10 @@ def place(source: Path, target: Path) -> bool:
 
 
 def take_away(source: Path, target: Path) -> bool:
-    """Files that a person has added or edited stay."""
+    """Remove the files that we placed, and return whether there were any.
+
+    Files that a person has added or edited stay.
+    """
     if not target.is_dir() or target.samefile(source):
         return False
     placed = _ever_placed().union(_digest((source / path).read_bytes()) for path in _files(source))

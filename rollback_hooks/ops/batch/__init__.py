@@ -1,1 +1,1 @@
-"""One command over many items, in a way that survives the agent, a kill and a reboot."""
+"""Run one command over many items, in a way that survives the agent's exit, a kill and a reboot."""

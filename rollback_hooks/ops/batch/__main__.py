@@ -41,7 +41,7 @@ class BatchRunner:
         return descriptor
 
     def _hold_on(self) -> None:
-        """`git clean` can take the folder, and with it the lock, the pid and the manifest."""
+        """Recreate the folder, the lock, the pid file and the manifest if they are gone, as after `git clean`."""
         batch = self._batch
         make_folders(batch.folder)
         if not os.path.samestat(os.fstat(self._lock), batch.folder.stat()):
@@ -55,7 +55,7 @@ class BatchRunner:
             batch.write(self._job, self._rows)
 
     def stop(self, *_: object) -> None:
-        """The signal goes to the whole process group, so the running item has it too."""
+        """Stop after the running item. The signal goes to the whole process group, so that item has it too."""
         self._stopping = True
 
     def run(self) -> None:
@@ -81,7 +81,7 @@ class BatchRunner:
         self._written = stamp(self._batch.manifest)
 
     def _adopt_reopened_items(self) -> None:
-        """A person may have made items pending that were done. The next resume runs them."""
+        """Keep the items that a person has set back to pending in the manifest. The next resume runs them."""
         if stamp(self._batch.manifest) != self._written:
             with suppress(RollbackError):
                 pending = {(row.number, row.item): row for row in self._batch.read()[1] if row.status == "pending"}
@@ -111,7 +111,10 @@ class BatchRunner:
                 self._save()
 
     def _save(self) -> None:
-        """A failure here is logged, and costs no item."""
+        """Take a checkpoint, and commit the manifest if asked to.
+
+        A failure is only logged, so that the batch goes on.
+        """
         batch, done = self._batch, sum(row.status == "done" for row in self._rows)
         label, self._saved_at, self._unsaved = (
             f"batch {batch.name}: {done} of {len(self._rows)} done",

@@ -31,14 +31,14 @@ class BatchStatus:
     done: int
     failed: int
     pending: int
-    """With the item that is running, or was when the runner died."""
+    """The number of items left, including one that is running or was when the runner died."""
     command: list[str]
     manifest: Path
     logs: Path
 
 
 def read_items(path: Path) -> list[str]:
-    """One on each line."""
+    """Return the items in a file that has one on each line."""
     if path.stat().st_size > _LARGEST_LIST:
         raise UsageError(f"{path} is larger than 16 MiB. Split it into several batches.")
     items = [item for line in read_text(path).split("\n") if (item := line.strip())]
@@ -62,7 +62,7 @@ class Batch:
         self.manifest = self.folder / "manifest.md"
         self.logs = self.folder / "logs"
         self.pid_file = self.logs / "runner.pid"
-        """Locked by the runner and inherited by its items, so that it tells of either."""
+        """The file that the runner locks. Its items inherit the lock, so it is held while either lives."""
 
     def read(self) -> tuple[Job, list[Row]]:
         if not self.manifest.is_file():
@@ -73,7 +73,7 @@ class Batch:
         write_atomically(self.manifest, batch_manifest.render(self.name, job, rows).encode())
 
     def log(self, name: str) -> Path:
-        """Its folder is made anew if an item has cleaned it away."""
+        """Return the path of a log, and recreate its folder if an item has deleted it."""
         if not (self.logs / ".gitignore").exists():
             write_atomically(self.logs / ".gitignore", b"*\n")
         return self.logs / f"{name}.log"
@@ -91,7 +91,7 @@ class Batch:
             return not try_lock(descriptor, shared=True)
 
     def _pid(self) -> int | None:
-        """Believed only while its lock is held, so that it cannot be some later process's."""
+        """Return the runner's pid, but only while its lock is held, since a later process may have the same pid."""
         with suppress(OSError, ValueError), open(self.pid_file, "rb") as file:
             return None if try_lock(file.fileno(), shared=True) else int(read_if_present(self.pid_file) or b"")
         return None
@@ -136,7 +136,10 @@ class Batch:
         wait_until(lambda: not self._is_running(), float("inf"))
 
     def _signal(self, number: int) -> None:
-        """The runner leads a process group. It, or an item that has outlived it, has the pid file open."""
+        """Send a signal to the runner's process group.
+
+        The runner, or an item that has outlived it, has the pid file open.
+        """
         recorded = self._pid()
         if recorded is None:
             return
@@ -160,7 +163,7 @@ class Batch:
             yield descriptor
 
     def _launch(self, lock: int, store: Path) -> None:
-        """The runner inherits the lock, so there is no moment at which another could take it."""
+        """Start the runner. It inherits the lock, so there is no moment at which another could take it."""
         command = [sys.executable, "-EPm", "rollback_hooks.ops.batch", str(self.root), self.name, str(store), str(lock)]
         with open(self.log("runner"), "ab") as log:
             code = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[lock])

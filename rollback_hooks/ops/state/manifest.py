@@ -1,4 +1,4 @@
-"""What one state checkpoint holds: `key=value` lines, `---`, then `kind TAB path TAB items/NNN` for each item."""
+"""The manifest of a state checkpoint: `key=value` lines, `---`, then `kind TAB path TAB items/NNN` for each item."""
 
 import re
 from dataclasses import dataclass, replace
@@ -26,11 +26,11 @@ class Manifest:
     mode: str
     items: list[ManifestItem]
     config_items: tuple[str, ...] = ()
-    """Where OpenClaw's config and its includes are stored."""
+    """The stored names of OpenClaw's config and its includes."""
 
     @property
     def snapshot(self) -> str:
-        """Never taken from the file, which could name any path."""
+        """Return the archive's relative path. It is never read from the manifest's file, which could name any path."""
         return "" if self.mode == MANIFEST_ONLY else f"snapshots/{self.id}.tar.gz"
 
 
@@ -56,7 +56,9 @@ def parse(name: str, text: str) -> Manifest:
     fields = dict(line.partition("=")[::2] for line in head.split("\n"))
     found = [_ITEM.fullmatch(line) for line in body.split("\n") if line]
     items = [
-        ManifestItem(each[1], Path(each[2]), each[3]) for each in found if each and ".." not in Path(each[2]).parts
+        ManifestItem(match[1], Path(match[2]), match[3])
+        for match in found
+        if match and ".." not in Path(match[2]).parts
     ]
     if len(items) != len(found) or fields.get("item_count", "").strip() != str(len(items)):
         raise RollbackError(f"The manifest of {name} is damaged. `git log` in the ops-state folder has its history.")
@@ -65,7 +67,10 @@ def parse(name: str, text: str) -> Manifest:
 
 
 def only(manifest: Manifest, names: list[str]) -> Manifest:
-    """A name is an item's number, its path or the end of that, or "config"."""
+    """Return the manifest with only the named items.
+
+    A name is an item's number, its path or the end of that, or "config".
+    """
     chosen: set[ManifestItem] = set()
     for name in names:
         numbered = f"items/{name.removeprefix('items/'):0>3}"

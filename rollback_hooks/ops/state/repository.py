@@ -37,7 +37,7 @@ def locate(given: Path | None, workspace: Path) -> Path:
 
 
 def initialize(folder: Path) -> None:
-    """Safe to run again, also on a folder that ClawBack made."""
+    """Set up the ops-state repository. This is safe to run again, also on a folder that ClawBack made."""
     names = set(os.listdir(folder)) if folder.exists() else set()
     if MARKER not in names and names - {".git", ".gitignore", "README.md"}:
         raise RefusedError(f"{folder} holds other files. Name a new or empty folder with --ops-state.")
@@ -91,16 +91,17 @@ def refuse_a_remote(folder: Path) -> None:
 
 
 def ids(folder: Path) -> list[str]:
-    """Newest first."""
+    """Return the ids of the state checkpoints, newest first."""
     require(folder)
     return sorted((path.stem for path in folder.glob("manifests/*.manifest")), reverse=True)
 
 
 def load(folder: Path, name: str) -> Manifest:
-    """By its id or the start of that, "latest", or the newest use of a label."""
+    """Return the manifest that `name` selects: an id or its start, "latest", or the newest use of a label."""
     known = ids(folder)
-    found = next(iter(known), None) if name == "latest" else only_match(name, [i for i in known if i.startswith(name)])
-    found = found or next((each for each in known if _read(folder, each).name == name), None)
+    matching = [known_id for known_id in known if known_id.startswith(name)]
+    found = next(iter(known), None) if name == "latest" else only_match(name, matching)
+    found = found or next((known_id for known_id in known if _read(folder, known_id).name == name), None)
     if not found or not name:
         raise NotFoundError(f"No state checkpoint is named {name!r}. `rollback-hooks state list` shows them all.")
     return _read(folder, found)

@@ -1,4 +1,4 @@
-"""Lay a state checkpoint over the originals. Nothing is deleted, and nothing written outside its items."""
+"""Write a state checkpoint over the originals. Nothing is deleted, and nothing is written outside its items."""
 
 import os
 import shutil
@@ -29,11 +29,11 @@ class Restored:
     paths: list[Path]
     safety_checkpoint: str | None = None
     skipped: list[Skipped] = field(default_factory=list)
-    """These paths are back, but without some of the access that they had."""
+    """The paths that are back without some of the access that they had."""
 
 
 def restore(folder: Path, name: str, items: list[str], *, dry_run: bool) -> Restored:
-    """Without `items`, all of it."""
+    """Restore the named items of a state checkpoint, or all of them if `items` is empty."""
     wanted = repository.load(folder, name)
     wanted = only(wanted, items) if items else wanted
     digest, paths = _verify(folder, wanted), [item.path for item in wanted.items]
@@ -76,7 +76,7 @@ def _verify(folder: Path, wanted: Manifest) -> str:
 
 
 def _targets(tar: tarfile.TarFile, wanted: Manifest) -> dict[Path, tarfile.TarInfo]:
-    """Where each member goes, in the archive's order, which has a folder before what is in it."""
+    """Return the members by their target paths, in the archive's order, which has a folder before its content."""
     items = {("payload", *item.stored_as.split("/")): item for item in wanted.items}
     targets: dict[Path, tarfile.TarInfo] = {}
     for member in tar:
@@ -147,7 +147,10 @@ def _finish_folder(member: tarfile.TarInfo, path: Path) -> str | None:
 
 
 def _clear_away(sidecar: Path, *, is_saved: bool) -> None:
-    """The safety checkpoint has a WAL's rows only as part of its database."""
+    """Delete a sidecar if it is saved, or else rename it.
+
+    The safety checkpoint has a WAL's rows only as part of its database.
+    """
     if is_saved:
         sidecar.unlink()
     else:

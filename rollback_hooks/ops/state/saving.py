@@ -29,9 +29,9 @@ def _openclaw_root() -> Path:
 
 
 def _config_files() -> list[Path]:
-    """With the targets of links, which `plan` adds as items of their own."""
-    files = [each.absolute() for each in openclaw_config.all_files(openclaw_config.main_file(_openclaw_root()))]
-    return [each for file in files if file.exists() for each in (file, *([file.resolve()] * file.is_symlink()))]
+    """Return OpenClaw's config files with the targets of links, which `plan` adds as items of their own."""
+    files = [path.absolute() for path in openclaw_config.all_files(openclaw_config.main_file(_openclaw_root()))]
+    return [path for file in files if file.exists() for path in (file, *([file.resolve()] * file.is_symlink()))]
 
 
 def openclaw_core() -> list[Path]:
@@ -62,7 +62,7 @@ def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool 
 
 
 def free_id(folder: Path, pattern: str) -> str:
-    """The format has only seconds, so one that is taken moves on to the next."""
+    """Return an unused id for the present time. An id has only seconds, so a taken one gives way to the next second."""
     names = (f"{datetime.now() + timedelta(seconds=later):%Y%m%d-%H%M%S}" for later in count())
     return next(name for name in names if not any(folder.glob(pattern.format(name))))
 

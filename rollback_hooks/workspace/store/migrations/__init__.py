@@ -18,7 +18,10 @@ _TABLES_OF_FORMAT_1 = (
 
 
 def statements_to_migrate(old_format: int, new_format: int = FORMAT) -> Iterator[str]:
-    """Run them in one transaction, so that a kill leaves the store wholly in its old format."""
+    """Yield the statements that migrate a store.
+
+    Run them in one transaction, so that a kill leaves the store wholly in its old format.
+    """
     for number in range(old_format + 1, new_format + 1):
         (file,) = Path(__file__).parent.glob(f"{number}_*.sql")
         yield from filter(str.strip, file.read_text(encoding="utf-8").split(";\n"))
@@ -28,7 +31,9 @@ def statements_to_migrate(old_format: int, new_format: int = FORMAT) -> Iterator
 
 
 def _fence_against_format_1() -> Iterator[str]:
-    """Code of format 1 checks the format only when it opens a store, and its service may still have this one open.
+    """Yield triggers that stop code of format 1 from writing.
+
+    That code checks the format only when it opens a store, and its service may still have this one open.
 
     SQLite cannot compile a write to these tables on such a connection. Later code checks in each transaction.
     """

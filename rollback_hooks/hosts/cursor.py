@@ -68,29 +68,29 @@ class Cursor(SettingsHost):
         return super().is_found() or shutil.which("cursor-agent") is not None
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        got = _Payload.model_validate(payload)
-        kind = _EVENTS.get(got.hook_event_name) or ClaudeCode.events.get(got.hook_event_name)
-        if kind is None or got.tool_name in _READ_ONLY or is_our_own_prompt(got.prompt):
+        parsed = _Payload.model_validate(payload)
+        kind = _EVENTS.get(parsed.hook_event_name) or ClaudeCode.events.get(parsed.hook_event_name)
+        if kind is None or parsed.tool_name in _READ_ONLY or is_our_own_prompt(parsed.prompt):
             return None
-        arguments = got.tool_input if isinstance(got.tool_input, dict) else {}
-        project = next(iter(got.workspace_roots), None) or environment.get("CURSOR_PROJECT_DIR")
+        arguments = parsed.tool_input if isinstance(parsed.tool_input, dict) else {}
+        project = next(iter(parsed.workspace_roots), None) or environment.get("CURSOR_PROJECT_DIR")
         named = text_in(arguments, "file_path", "path")
-        path = named if got.tool_name in _EDITORS else None
-        command = text_in(arguments, "command") if got.tool_name == "Shell" else None
+        path = named if parsed.tool_name in _EDITORS else None
+        command = text_in(arguments, "command") if parsed.tool_name == "Shell" else None
         return Event(
             kind=kind,
             agent=self.name,
-            cwd=got.cwd or project or environment.get("PWD", ""),
+            cwd=parsed.cwd or project or environment.get("PWD", ""),
             launched_in=project,
-            session_id=got.conversation_id,
-            turn_id=got.generation_id,
-            prompt=got.prompt,
-            reason="interrupted" if kind == "turn_ended" and got.status in ("aborted", "error") else None,
-            call_id=got.tool_use_id,
-            tool_name=got.tool_name,
+            session_id=parsed.conversation_id,
+            turn_id=parsed.generation_id,
+            prompt=parsed.prompt,
+            reason="interrupted" if kind == "turn_ended" and parsed.status in ("aborted", "error") else None,
+            call_id=parsed.tool_use_id,
+            tool_name=parsed.tool_name,
             tool_input=arguments,
             # As a command, a deletion is known for one: the alarm and the repeat guard go by that.
-            command=shlex.join(["rm", "--", named]) if got.tool_name == "Delete" and named else command,
+            command=shlex.join(["rm", "--", named]) if parsed.tool_name == "Delete" and named else command,
             workdir=(text_in(arguments, "working_directory", "cwd") or None) if command else None,
             paths=(path,) if path else (),
             content=text_in(arguments, "content", "contents", "new_string") if path else None,

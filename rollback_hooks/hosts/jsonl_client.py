@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_PATIENCE = 20
+_TIMEOUT = 20
 
 
 def exchange(
@@ -36,7 +36,7 @@ def exchange(
         ) as process,
     ):
         assert process.stdout is not None
-        timer = threading.Timer(_PATIENCE, _end, [process])
+        timer = threading.Timer(_TIMEOUT, _end, [process])
         timer.start()
         try:
             for question in questions:

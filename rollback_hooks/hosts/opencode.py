@@ -53,34 +53,34 @@ class OpenCode(Generic):
     oldest_version = "1.19.5"
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        got = _Payload.model_validate(payload)
-        arguments = got.args or {}
-        path = text_in(arguments, "filePath") if got.tool in _EDITORS else None
-        patch = text_in(arguments, "patchText") if got.tool in ("apply_patch", "patch") else None
+        parsed = _Payload.model_validate(payload)
+        arguments = parsed.args or {}
+        path = text_in(arguments, "filePath") if parsed.tool in _EDITORS else None
+        patch = text_in(arguments, "patchText") if parsed.tool in ("apply_patch", "patch") else None
         return Event(
-            kind=got.event,
+            kind=parsed.event,
             agent=self.name,
-            cwd=got.directory,
-            launched_in=got.directory,
-            session_id=got.session,
-            subagent=got.subagent,
-            turn_id=got.turn,
-            prompt=got.prompt,
-            reason=got.reason,
-            call_id=got.call,
-            tool_name=got.tool,
+            cwd=parsed.directory,
+            launched_in=parsed.directory,
+            session_id=parsed.session,
+            subagent=parsed.subagent,
+            turn_id=parsed.turn,
+            prompt=parsed.prompt,
+            reason=parsed.reason,
+            call_id=parsed.call,
+            tool_name=parsed.tool,
             tool_input=arguments,
-            command=text_in(arguments, "command") if got.tool == "bash" else None,
-            workdir=text_in(arguments, "workdir") if got.tool == "bash" else None,
+            command=text_in(arguments, "command") if parsed.tool == "bash" else None,
+            workdir=text_in(arguments, "workdir") if parsed.tool == "bash" else None,
             paths=(path,) if path else patched_paths(patch),
             content=text_in(arguments, "content", "newString") if path else patch,
             replaces=text_in(arguments, "oldString") if path else None,
-            carries_context=got.event in ("session_started", "turn_started", "after_tool"),
+            carries_context=parsed.event in ("session_started", "turn_started", "after_tool"),
         )
 
     def install(self, site: Site) -> Installation:
         path, line = _plugin_path(site), f"const COMMAND = {json.dumps(self.hook_command(site))};"
-        if generated_files.is_a_person_s(path):
+        if generated_files.belongs_to_user(path):
             raise ConfigError(f"{path} was left as it is, because it is edited or committed. Move it, then try again.")
         text = _COMMAND_LINE.sub(lambda _: line, Path(shipped("adapters"), "opencode.js").read_text(encoding="utf-8"))
         try:

@@ -5,13 +5,13 @@ import subprocess
 
 Version = tuple[int, ...]
 
-_PATIENCE = 20
+_TIMEOUT = 20
 
 
 def installed_version(program: str) -> Version | None:
     """Return the program's version, or None if it is not on the PATH or does not tell."""
     try:
-        done = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE)
+        done = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT)
     except (OSError, subprocess.TimeoutExpired):
         return None
     found = re.search(rb"(\d+)\.(\d+)\.(\d+)", done.stdout)

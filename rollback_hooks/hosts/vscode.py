@@ -64,20 +64,20 @@ class VSCode(Host):
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         # A window without a folder sends no `cwd`.
-        got = _Payload.model_validate({"cwd": environment.get("PWD", "")} | payload)
-        if (kind := COMMON_EVENTS.get(got.hook_event_name)) is None or got.tool_name in _READ_ONLY:
+        parsed = _Payload.model_validate({"cwd": environment.get("PWD", "")} | payload)
+        if (kind := COMMON_EVENTS.get(parsed.hook_event_name)) is None or parsed.tool_name in _READ_ONLY:
             return None
-        is_shell = got.tool_name == _SHELL
-        goes_on = is_shell and (got.arguments.get("isBackground") is True or got.arguments.get("mode") == "async")
+        is_shell = parsed.tool_name == _SHELL
+        goes_on = is_shell and (parsed.arguments.get("isBackground") is True or parsed.arguments.get("mode") == "async")
         return Event(
             kind=kind,
             agent=self.name,
-            turn_id=turn_id_at(got.timestamp) if got.timestamp and kind == "turn_started" else None,
-            command=got.text("command") if is_shell else None,
+            turn_id=turn_id_at(parsed.timestamp) if parsed.timestamp and kind == "turn_started" else None,
+            command=parsed.text("command") if is_shell else None,
             background_task="shell" if goes_on and kind == "after_tool" else None,
             can_ask=True,
-            **got.edit(),
-            **got.common,
+            **parsed.edit(),
+            **parsed.common,
         )
 
     def reply(self, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:

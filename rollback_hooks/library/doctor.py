@@ -57,7 +57,7 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     evidence = shown, paths, datetime_from_ns(seen) if seen else None
     if not probes and not faults:
         return HostFinding(host.name, "not installed", host.advice, *evidence) if host.is_found() else None
-    probes = [_tried(workspace, probe, session) for probe in probes]
+    probes = [_run_probe(workspace, probe, session) for probe in probes]
     troubles = [probe.obstacles for probe in probes]
     # One hook that runs is enough. What stops another is still said.
     works = [] in troubles
@@ -71,7 +71,7 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     return HostFinding(host.name, "protected" if works else "broken", " ".join(dict.fromkeys(advice)), *evidence)
 
 
-def _tried(workspace: Workspace, probe: Probe, session: str) -> Probe:
+def _run_probe(workspace: Workspace, probe: Probe, session: str) -> Probe:
     """Return `probe` with what the hook warns of, and with an obstacle if its event took no checkpoint here."""
     if workspace.config.leaves_alone(workspace.root):
         left_alone = "Your settings list this folder under leave_alone. Remove it there."

@@ -49,7 +49,7 @@ def wired_files(workspace: Workspace, launched_in: str | None) -> list[HookFile]
     known = files_of(workspace, launched_in)
     for seen in known:
         if (version := seen.file.version()) != seen.version:
-            seen.is_wired = seen.file.look_before_a_call()
+            seen.is_wired = seen.file.refresh_note()
             # A repair that nobody has heard of yet has to be noticed at the end of this call.
             seen.version = None if (note := seen.file.note()) and note.is_news else version
     return [seen.file for seen in known if seen.is_wired]

@@ -30,8 +30,8 @@ def apply_error_policy(kind: EventKind, outcome: Outcome, config: Config) -> Out
     return Outcome(list(outcome.context), denials, warnings, list(outcome.faults), questions)
 
 
-def encode_reply(host: Host, kind: EventKind, payload: dict[str, Any], told: Outcome) -> bytes:
-    reply = host.reply(kind, payload, told)
+def encode_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: Outcome) -> bytes:
+    reply = host.reply(kind, payload, outcome)
     return b"" if reply is None else json.dumps(reply).encode() + b"\n"
 
 
@@ -45,7 +45,7 @@ def reaches_the_model(event: Event, outcome: Outcome) -> bool:
     return is_denied or (event.carries_context and not has_no_reader)
 
 
-def leave_warnings_to_the_model(told: Outcome, event: Event, index: SessionIndex) -> None:
+def leave_warnings_to_the_model(outcome: Outcome, event: Event, index: SessionIndex) -> None:
     """Keep warnings until a reply can carry them to the model.
 
     They wait in the index and not in the store, since a warning may say that the store has failed.
@@ -54,16 +54,16 @@ def leave_warnings_to_the_model(told: Outcome, event: Event, index: SessionIndex
     """
     if event.subagent:
         # A subagent need not pass anything on, so its parent hears them too.
-        index.keep_warnings(told.warnings)
+        index.keep_warnings(outcome.warnings)
         return
     may_hold = event.kind == "turn_ended" and event.reason is None
-    waiting = index.take_warnings() if may_hold or reaches_the_model(event, told) else []
-    told.warnings = list(dict.fromkeys(waiting + told.warnings))
-    if may_hold and waiting and not told.denials and index.first_time(f"held for {waiting}"):
-        told.denials.append("The user has not been told the following yet.")
-    if not reaches_the_model(event, told):
-        index.keep_warnings(told.warnings)
-        told.warnings = []
+    waiting = index.take_warnings() if may_hold or reaches_the_model(event, outcome) else []
+    outcome.warnings = list(dict.fromkeys(waiting + outcome.warnings))
+    if may_hold and waiting and not outcome.denials and index.first_time(f"held for {waiting}"):
+        outcome.denials.append("The user has not been told the following yet.")
+    if not reaches_the_model(event, outcome):
+        index.keep_warnings(outcome.warnings)
+        outcome.warnings = []
 
 
 def settle_questions(outcome: Outcome, threats: list[str], event: Event, index: SessionIndex, config: Config) -> None:

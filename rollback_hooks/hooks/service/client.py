@@ -17,7 +17,7 @@ from rollback_hooks.base.system.files import try_lock
 from rollback_hooks.base.system.processes import processes_writing, wait_until
 from rollback_hooks.hooks.service import address
 
-_STOP_PATIENCE = 3
+_STOP_TIMEOUT = 3
 
 
 def ask(root: Path, fields: Mapping[str, str], body: bytes = b"") -> bytes | None:
@@ -100,14 +100,14 @@ def stop(root: Path, *, politely: bool = True) -> bool:
 
     if politely:
         with suppress(TimeoutError):
-            if ask(root, {"do": "stop"}) is not None and wait_until(has_stopped, _STOP_PATIENCE):
+            if ask(root, {"do": "stop"}) is not None and wait_until(has_stopped, _STOP_TIMEOUT):
                 return True
     pids = list(processes_writing(address.lock_file(root)))
     for signal_number in (signal.SIGTERM, signal.SIGKILL) if politely else (signal.SIGKILL,):
         for pid in pids:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal_number)
-        if wait_until(has_stopped, _STOP_PATIENCE if pids else 0):
+        if wait_until(has_stopped, _STOP_TIMEOUT if pids else 0):
             return True
     raise RollbackError(
         f"The service of {root} does not answer, and cannot be stopped from here. End it where it runs."

@@ -17,12 +17,12 @@ class Freshness:
 
     def __init__(self) -> None:
         # Installing or removing any package, ours or a plugin, touches the folder of all of them.
-        self._often = [*map(str, config.settings_files(None)), sysconfig.get_path("purelib"), __file__]
-        self._seldom = list(map(str, _PACKAGE.rglob("*.py")))
-        self._stamps = {path: stamp(path) for path in self._often + self._seldom}
+        self._always_checked = [*map(str, config.settings_files(None)), sysconfig.get_path("purelib"), __file__]
+        self._source_files = list(map(str, _PACKAGE.rglob("*.py")))
+        self._stamps = {path: stamp(path) for path in self._always_checked + self._source_files}
 
     def holds(self, *, thoroughly: bool = False) -> bool:
-        paths = self._often + self._seldom if thoroughly else self._often
+        paths = self._always_checked + self._source_files if thoroughly else self._always_checked
         return all(stamp(path) == self._stamps[path] for path in paths)
 
 

@@ -43,11 +43,11 @@ class HookFileMonitor:
         if event.kind == "before_tool":
             self.keep(session, event.fingerprint, time.time_ns(), files)
         elif event.kind in ("after_tool", "tool_failed") and self._calls:
-            self._end(session, event.fingerprint, goes_on=self._is_at_stake(session) and _goes_on(event))
+            self._end(session, event.fingerprint, goes_on=self._reaches_a_hook_file(session) and _goes_on(event))
         elif event.kind in ("turn_started", "turn_ended", "session_ended"):
             self._end(session, None, goes_on=event.kind == "turn_ended" and bool(event.running_tasks))
 
-    def _is_at_stake(self, session: SessionKey) -> bool:
+    def _reaches_a_hook_file(self, session: SessionKey) -> bool:
         return any(call.session == session and any(call.files.values()) for call in self._calls)
 
     def keep(self, session: SessionKey, fingerprint: str, started: int, files: Mapping[HookFile, bool]) -> None:
@@ -81,14 +81,14 @@ class HookFileMonitor:
 
     def _run(self) -> None:
         last: dict[HookFile, object] = {}
-        whole: dict[HookFile, object] = {}
+        repaired: dict[HookFile, object] = {}
         while self._has_work.wait():
             time.sleep(_PAUSE)
             for file, started in self._files_at_risk().items():
                 version = file.version()
                 # A file that has changed within the last pause may still be being written.
-                if version != whole.get(file) and version == last.get(file) and _mend(file, started):
-                    whole[file] = version
+                if version != repaired.get(file) and version == last.get(file) and _repair(file, started):
+                    repaired[file] = version
                 last[file] = version
 
 
@@ -96,7 +96,7 @@ def _goes_on(event: Event) -> bool:
     return bool(event.background_task) or read_command(event.command or "", event.cwd).has_a_background_part
 
 
-def _mend(file: HookFile, started: int) -> bool:
+def _repair(file: HookFile, started: int) -> bool:
     """Put our hooks back, and return whether no further attempt is needed. The end of the call reports a failure."""
     try:
         with suppress(ConfigError):

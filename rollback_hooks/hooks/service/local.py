@@ -14,7 +14,7 @@ from rollback_hooks.hooks.pipeline.runners import HandledElsewhere, ThreadRunner
 from rollback_hooks.hooks.service import address, client
 from rollback_hooks.library.registry import Registry
 
-_START_PATIENCE = 3.0
+_START_TIMEOUT = 3.0
 
 
 def handle_locally(pipeline: Pipeline, request: Request, store_folder: Path | None, *, service_hangs: bool) -> Reply:
@@ -23,12 +23,12 @@ def handle_locally(pipeline: Pipeline, request: Request, store_folder: Path | No
     `service_hangs` says that the shim has already waited for the service in vain.
     """
     try:
-        return pipeline.handle(request, _LoneRunner(pipeline.registry, store_folder, request, service_hangs))
+        return pipeline.handle(request, _LocalRunner(pipeline.registry, store_folder, request, service_hangs))
     except HandledElsewhere as by_the_service:
         return Reply(by_the_service.reply or b"")
 
 
-class _LoneRunner(ThreadRunner):
+class _LocalRunner(ThreadRunner):
     def __init__(self, registry: Registry, store_folder: Path | None, request: Request, service_hangs: bool) -> None:
         super().__init__(registry, store_folder)
         self._request = request
@@ -56,4 +56,4 @@ class _LoneRunner(ThreadRunner):
         is_wanted = address.is_enabled() and not has_failed and event.kind != "session_ended"
         if is_wanted and self._root.is_dir() and client.pid_of(self._root) is None:
             with suppress(OSError, subprocess.TimeoutExpired):
-                client.launch(self._root, self.store_folder).wait(_START_PATIENCE)
+                client.launch(self._root, self.store_folder).wait(_START_TIMEOUT)

@@ -60,7 +60,7 @@ class Debounce:
             self.changed()
         self._is_set_aside = False
 
-    def rest(self, started: float) -> None:
+    def delay_next(self, started: float) -> None:
         """Delay the next checkpoint, so that slow checkpoints leave most of the time to the agent."""
         self._not_before = started + max(self._settings.interval, 4 * (time.monotonic() - started))
 

@@ -35,7 +35,7 @@ from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.workspace.store import open_store
 from rollback_hooks.workspace.workspace import Workspace
 
-_LOOK_AT_THE_STORE = 10.0
+_STORE_CHECK_INTERVAL = 10.0
 """How often, in seconds, the service checks that its store is still there."""
 _ROOM_FOR_FIELDS = 1 << 16
 _STARTS = ("session_started", "turn_started")
@@ -68,11 +68,11 @@ class Server:
     def serve(self, listener: socket.socket) -> None:
         """Answer requests until the service is idle, outdated or told to stop."""
         first = self._workers.get(self._first_root)
-        first.submit(lambda: self._keep_hooks_from_open_calls(first.store.core))
-        first.look_afresh()
+        first.submit(lambda: self._guard_hooks_from_open_calls(first.store.core))
+        first.queue_full_scan()
         self._add_thread(listener)
         timeout = self._config.watch.idle_timeout
-        while not self._retired.wait(min(max(self._last_event + timeout - time.monotonic(), 0), _LOOK_AT_THE_STORE)):
+        while not self._retired.wait(min(max(self._last_event + timeout - time.monotonic(), 0), _STORE_CHECK_INTERVAL)):
             if not self._first_root.store.exists() or not first.freshness.has_its_store():
                 break
             if self._workers.have_lost_their_roots():
@@ -81,10 +81,10 @@ class Server:
                 if not self._freshness.holds() or not any(map(_is_needed, self._workers.all())):
                     self.retire()
                 self._last_event = time.monotonic()
-        self._workers.stop(patience=2)
+        self._workers.stop(timeout=2)
         time.sleep(0.05)  # The last replies need time to be sent.
 
-    def _keep_hooks_from_open_calls(self, workspace: Workspace) -> None:
+    def _guard_hooks_from_open_calls(self, workspace: Workspace) -> None:
         """Guard our hooks against the calls that are already open.
 
         The call whose "before" has started this service may be running already.
@@ -105,13 +105,13 @@ class Server:
             connection, _ = listener.accept()
             if not self._spare_threads.acquire(blocking=False):
                 self._add_thread(listener)
-            self._converse(connection)
+            self._serve_connection(connection)
             self._spare_threads.release()
 
     def _add_thread(self, listener: socket.socket) -> None:
         threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
 
-    def _converse(self, connection: socket.socket) -> None:
+    def _serve_connection(self, connection: socket.socket) -> None:
         try:
             connection.settimeout(10)
             with connection.makefile("rb") as stream:
@@ -235,7 +235,7 @@ class _ServiceRunner(Runner):
     def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:
         self.event = event
         if event.kind in _STARTS:
-            self._own.look_afresh()
+            self._own.queue_full_scan()
         idle_since = time.monotonic() - self._own.store.core.config.deadline
         is_stuck = any(worker.last_progress <= idle_since for worker in self._in_use.values())
         # A fresh process may do better than one whose worker hangs, or whose store has failed.

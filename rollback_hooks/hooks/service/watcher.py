@@ -49,13 +49,13 @@ class Watcher(FileSystemEventHandler):
         self._new_in_git: set[str] = set()
         self.problem: str | None = "not started"
         """The reason why each checkpoint has to scan everything, if it has to."""
-        self.is_blind = False
+        self.has_failed = False
         """Whether watching has failed, so that no change is reported at all."""
 
     def start(self) -> None:
         """Start watching, or start over."""
         self.stop()
-        self.is_blind = False
+        self.has_failed = False
         self.problem, self._changed = None if self._trust else 'scan = "full"', None
         if not is_on_local_disks(self._root):
             self.problem = self.problem or "only inotify on a local disk is known to report every change"
@@ -99,7 +99,7 @@ class Watcher(FileSystemEventHandler):
         """Stop watching and record why. Other programs need the watches that are left."""
         self.stop()
         self.problem = f"cannot watch: {describe(error)}"
-        self.is_blind = True
+        self.has_failed = True
 
     def _listen(self, events: int, stopping: int) -> None:
         waiting = select.poll()

@@ -61,9 +61,9 @@ class Worker:
             self._jobs.put(self.watcher.start)
         self._thread.start()
 
-    def stop(self, patience: float | None = None) -> None:
+    def stop(self, timeout: float | None = None) -> None:
         self._jobs.put(None)
-        self._thread.join(patience)
+        self._thread.join(timeout)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
@@ -78,14 +78,14 @@ class Worker:
         self._jobs.put(run)
         return future
 
-    def look_afresh(self) -> None:
+    def queue_full_scan(self) -> None:
         """Scan everything now, while the model thinks, so that its first tool call need not."""
         if self.watches:
-            self._jobs.put(self._look_afresh)
+            self._jobs.put(self._scan_everything)
 
-    def _look_afresh(self) -> None:
+    def _scan_everything(self) -> None:
         workspace = self._workspace
-        if self.watcher.is_blind:
+        if self.watcher.has_failed:
             self.watcher.start()
         with workspace.recording():
             state = workspace.scan(everything=True)
@@ -145,17 +145,17 @@ class Worker:
         started = time.monotonic()
         self._debounce.reset()
         checkpoint_during(self._workspace)
-        self._debounce.rest(started)
-        self._poll_if_blind()
+        self._debounce.delay_next(started)
+        self._poll_if_watching_failed()
 
-    def _poll_if_blind(self) -> None:
+    def _poll_if_watching_failed(self) -> None:
         """Schedule another scan if watching has failed, since only scans then find what a long command does."""
-        if self.watcher.is_blind and cause_of_changes(self._workspace.store):
+        if self.watcher.has_failed and cause_of_changes(self._workspace.store):
             self._debounce.changed()
 
     def _tidy(self) -> None:
         self._tidy_at = None
-        self._poll_if_blind()
+        self._poll_if_watching_failed()
         self._workspace.save_cache()
         self._workspace.store.database.catch_up_on_upkeep()
         due = self._workspace.scanner.busy_files.next_copy_at() if self.watches else None
@@ -213,9 +213,9 @@ class Workers:
         for root, worker in list(self._by_root.items()):
             idle_limit = worker.store.core.config.watch.idle_timeout if root.path.is_dir() else _KEPT_AFTER_REMOVAL
             if root == also or time.monotonic() - worker.last_event > max(idle_limit, _KEPT_AFTER_REMOVAL):
-                self._by_root.pop(root).stop(patience=0)
+                self._by_root.pop(root).stop(timeout=0)
 
-    def stop(self, patience: float) -> None:
-        give_up = time.monotonic() + patience
+    def stop(self, timeout: float) -> None:
+        give_up = time.monotonic() + timeout
         for worker in self.all():
             worker.stop(max(give_up - time.monotonic(), 0))

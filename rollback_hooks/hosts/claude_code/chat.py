@@ -54,7 +54,7 @@ def install(site: Site, so_far: Installation) -> Installation:
     for name, text in _texts(site).items():
         path = _folder(site) / name
         try:
-            if generated_files.is_a_person_s(path):
+            if generated_files.belongs_to_user(path):
                 notes.append(f"{abbreviate_home(path)} is yours, so it was left as it is.")
             elif name == _COMMAND and (theirs := _folder(site) / "skills/undo").exists():
                 notes.append(f"/undo is already your skill {abbreviate_home(theirs)}, so it was left as it is.")

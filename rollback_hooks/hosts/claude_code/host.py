@@ -64,30 +64,32 @@ class ClaudeCode(HookTableHost):
     }
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        got = _Payload.model_validate(payload)
-        kind = self.events.get(got.hook_event_name)
-        if kind is None or got.tool_name in _READ_ONLY or (got.prompt or "").startswith("<task-notification>"):
+        parsed = _Payload.model_validate(payload)
+        kind = self.events.get(parsed.hook_event_name)
+        if kind is None or parsed.tool_name in _READ_ONLY or (parsed.prompt or "").startswith("<task-notification>"):
             return None
-        if got.tool_name == "Skill" and got.text("skill") in _OUR_SKILL:
+        if parsed.tool_name == "Skill" and parsed.text("skill") in _OUR_SKILL:
             return None
-        if got.hook_event_name == "Interrupt":
-            got.source = "refused" if got.reason == "permission_denied" else "interrupted"
-        path = got.text("file_path", "notebook_path") if got.tool_name in _EDITORS else None
-        tasks = got.background_tasks
+        if parsed.hook_event_name == "Interrupt":
+            parsed.source = "refused" if parsed.reason == "permission_denied" else "interrupted"
+        path = parsed.text("file_path", "notebook_path") if parsed.tool_name in _EDITORS else None
+        tasks = parsed.background_tasks
         return Event(
             kind=kind,
             agent=self.name,
             launched_in=environment.get("CLAUDE_PROJECT_DIR") or None,
-            turn_id=got.prompt_id,
-            subagent=got.agent_id,
-            command=got.text("command") if got.tool_name in _SHELLS else None,
+            turn_id=parsed.prompt_id,
+            subagent=parsed.agent_id,
+            command=parsed.text("command") if parsed.tool_name in _SHELLS else None,
             paths=(path,) if path else (),
-            content=got.text("content", "new_string", "new_source") if path else None,
-            replaces=got.text("old_string") if path else None,
-            background_task=got.tool_response.get("backgroundTaskId") if isinstance(got.tool_response, dict) else None,
+            content=parsed.text("content", "new_string", "new_source") if path else None,
+            replaces=parsed.text("old_string") if path else None,
+            background_task=parsed.tool_response.get("backgroundTaskId")
+            if isinstance(parsed.tool_response, dict)
+            else None,
             running_tasks=None if tasks is None else tuple(str(task.get("id")) for task in tasks),
             can_ask=True,
-            **got.common,
+            **parsed.common,
         )
 
     def _real_sender(self, payload: dict[str, Any], environment: Mapping[str, str]) -> str:

@@ -50,7 +50,7 @@ def obstacles(path: Path, root: Path, start: Path) -> list[str]:
             found.append(f"{abbreviate_home(user_file)} sets {name}, which turns hooks off. Remove that.")
         elif _is_on(os.environ.get(name)):
             found.append(f"The variable {name} turns hooks off. Unset it.")
-    return found + _what_it_says(
+    return found + _reported_obstacles(
         path, start, "user" if path == user_file else "project" if path.match(SHARED) else "local"
     )
 
@@ -59,7 +59,7 @@ def _is_on(value: object) -> bool:
     return str(value).lower() in ("1", "true", "yes", "on")
 
 
-def _what_it_says(path: Path, start: Path, source: str) -> list[str]:
+def _reported_obstacles(path: Path, start: Path, source: str) -> list[str]:
     """Return the obstacles that Claude Code reports. Only it knows its schema, and what an organization has set.
 
     It gets no prompt, runs no hook, and loads no settings of the project's beyond those that have our hooks.

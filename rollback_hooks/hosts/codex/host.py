@@ -46,22 +46,22 @@ class Codex(HookTableHost):
         return "sh"
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        got = _Payload.model_validate(payload)
-        if (kind := self.events.get(got.hook_event_name)) is None or got.tool_name in _READ_ONLY:
+        parsed = _Payload.model_validate(payload)
+        if (kind := self.events.get(parsed.hook_event_name)) is None or parsed.tool_name in _READ_ONLY:
             return None
-        if got.hook_event_name == "Interrupt":
-            got.source = "interrupted"
-        patch = got.text("command") if got.tool_name == "apply_patch" else None
+        if parsed.hook_event_name == "Interrupt":
+            parsed.source = "interrupted"
+        patch = parsed.text("command") if parsed.tool_name == "apply_patch" else None
         return Event(
             kind=kind,
             agent=self.name,
-            turn_id=got.turn_id,
-            subagent=got.agent_id,
-            command=got.text("command") if got.tool_name == self.shell_tool else None,
-            workdir=got.text("workdir"),
+            turn_id=parsed.turn_id,
+            subagent=parsed.agent_id,
+            command=parsed.text("command") if parsed.tool_name == self.shell_tool else None,
+            workdir=parsed.text("workdir"),
             paths=patched_paths(patch),
             content=patch,
-            **got.common,
+            **parsed.common,
         )
 
     def settings_path(self, site: Site) -> Path:

@@ -111,30 +111,30 @@ class Copilot(SettingsHost):
     _moved_paths = staticmethod(moved_paths)
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        got = _Payload.model_validate(payload)
-        if (kind := got.kind) is None or got.tool_name in _READ_ONLY or is_our_own_prompt(got.prompt):
+        parsed = _Payload.model_validate(payload)
+        if (kind := parsed.kind) is None or parsed.tool_name in _READ_ONLY or is_our_own_prompt(parsed.prompt):
             return None
-        if got.parent_id and got.tool_name is None:
+        if parsed.parent_id and parsed.tool_name is None:
             # A subagent has a session of its own. Its work belongs to the turn that started it.
             return None
-        arguments = got.tool_input if isinstance(got.tool_input, dict) else {"input": got.tool_input}
-        path = text_in(arguments, "path") if got.tool_name in _EDITORS else None
-        patch = text_in(arguments, "input", "patch") if got.tool_name == "apply_patch" else None
-        is_shell = got.tool_name in _SHELLS
+        arguments = parsed.tool_input if isinstance(parsed.tool_input, dict) else {"input": parsed.tool_input}
+        path = text_in(arguments, "path") if parsed.tool_name in _EDITORS else None
+        patch = text_in(arguments, "input", "patch") if parsed.tool_name == "apply_patch" else None
+        is_shell = parsed.tool_name in _SHELLS
         goes_on = is_shell and (arguments.get("mode") == "async" or arguments.get("detach") is True)
         return Event(
             kind=kind,
             agent=self.name,
-            cwd=got.cwd,
+            cwd=parsed.cwd,
             launched_in=environment.get("COPILOT_PROJECT_DIR") or None,
-            session_id=got.parent_id or got.session_id,
-            subagent=got.session_id if got.parent_id else None,
+            session_id=parsed.parent_id or parsed.session_id,
+            subagent=parsed.session_id if parsed.parent_id else None,
             # A prompt that comes through two hooks has the same time in both.
-            turn_id=turn_id_at(got.timestamp) if got.timestamp and kind == "turn_started" else None,
-            prompt=got.prompt,
-            reason=got.source,
-            tool_name=got.tool_name,
-            tool_input=arguments if got.tool_name else {},
+            turn_id=turn_id_at(parsed.timestamp) if parsed.timestamp and kind == "turn_started" else None,
+            prompt=parsed.prompt,
+            reason=parsed.source,
+            tool_name=parsed.tool_name,
+            tool_input=arguments if parsed.tool_name else {},
             command=text_in(arguments, "command") if is_shell else None,
             paths=(path,) if path else patched_paths(patch),
             content=text_in(arguments, "file_text", "new_str") if path else patch,
@@ -185,7 +185,7 @@ class Copilot(SettingsHost):
         if (found := self.probe_of_the_file(site, event)) is None:
             return None
         root, start = Path(event.cwd), Path(event.launched_in or event.cwd)
-        around = copilot_settings.obstacles(root, start, is_the_project_s=site.workspace is not None)
+        around = copilot_settings.obstacles(root, start, is_project_hook=site.workspace is not None)
         return replace(found, obstacles=found.obstacles + around)
 
     def hook_entries(self, command: str) -> dict[str, dict[str, Any]]:

@@ -24,11 +24,11 @@ def _values_in(path: Path) -> Settings:
     return SettingsFile(path, "json with comments").values
 
 
-def obstacles(root: Path, start: Path, *, is_the_project_s: bool) -> list[str]:
+def obstacles(root: Path, start: Path, *, is_project_hook: bool) -> list[str]:
     try:
         if not _is_trusted(start):
             advice = "Start `copilot` there and trust it for good, or run `rollback-hooks install copilot --user`."
-            return [f"It runs no hook of a folder that it does not trust. {advice}"] if is_the_project_s else []
+            return [f"It runs no hook of a folder that it does not trust. {advice}"] if is_project_hook else []
         switches = ((root / name, _values_in(root / name).get("disableAllHooks")) for name in _PROJECT_FILES)
         path, is_off = next((switch for switch in switches if switch[1] is not None), (root, False))
     except Unusable as error:

@@ -39,26 +39,26 @@ class Gemini(HookTableHost):
     }
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        got = Payload.model_validate(payload)
-        kind, compresses = self.events.get(got.hook_event_name), got.hook_event_name == "PreCompress"
-        if kind is None or got.tool_name in _READ_ONLY or (compresses and payload.get("trigger") != "manual"):
+        parsed = Payload.model_validate(payload)
+        kind, compresses = self.events.get(parsed.hook_event_name), parsed.hook_event_name == "PreCompress"
+        if kind is None or parsed.tool_name in _READ_ONLY or (compresses and payload.get("trigger") != "manual"):
             return None
-        got.source = "compact" if compresses else got.source
-        got.prompt = got.prompt and got.prompt.rpartition("</hook_context>")[2].strip()
-        path = got.text("file_path") if got.tool_name in _EDITORS else None
-        failed = isinstance(got.tool_response, dict) and got.tool_response.get("error")
+        parsed.source = "compact" if compresses else parsed.source
+        parsed.prompt = parsed.prompt and parsed.prompt.rpartition("</hook_context>")[2].strip()
+        path = parsed.text("file_path") if parsed.tool_name in _EDITORS else None
+        failed = isinstance(parsed.tool_response, dict) and parsed.tool_response.get("error")
         return Event(
             kind="tool_failed" if failed else kind,
             agent=self.name,
             launched_in=environment.get("GEMINI_PROJECT_DIR") or None,
-            command=got.text("command") if got.tool_name == self.shell_tool else None,
-            workdir=got.text("dir_path", "directory") if got.tool_name == self.shell_tool else None,
+            command=parsed.text("command") if parsed.tool_name == self.shell_tool else None,
+            workdir=parsed.text("dir_path", "directory") if parsed.tool_name == self.shell_tool else None,
             paths=(path,) if path else (),
-            content=got.text("content", "new_string") if path else None,
-            replaces=got.text("old_string") if path else None,
-            background_task="shell" if got.arguments.get("is_background") else None,
+            content=parsed.text("content", "new_string") if path else None,
+            replaces=parsed.text("old_string") if path else None,
+            background_task="shell" if parsed.arguments.get("is_background") else None,
             carries_context=kind != "before_tool" and not compresses,
-            **got.common,
+            **parsed.common,
         )
 
     def denial(self, kind: EventKind, reason: str) -> dict[str, Any]:

@@ -61,8 +61,8 @@ class OpenClaw(Generic):
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         # Some hooks name the workspace themselves; for the others the plugin adds it.
         named = _table(payload.get("event")).get("cwd") or _table(payload.get("ctx")).get("workspaceDir")
-        got = _Payload.model_validate({"workspace": named or environment.get("PWD")} | payload)
-        kind, event = _KINDS.get(got.hook), got.event
+        parsed = _Payload.model_validate({"workspace": named or environment.get("PWD")} | payload)
+        kind, event = _KINDS.get(parsed.hook), parsed.event
         tool, arguments = event.get("toolName"), _table(event.get("params") or event.get("args"))
         details = _table(_table(event.get("result")).get("details"))
         # A wrapped call fires "before" twice, and its result only once: for the wrapper.
@@ -71,7 +71,7 @@ class OpenClaw(Generic):
             details = _table(_table(details.get("result")).get("details"))
         if kind is None or tool in _READ_ONLY or str(event.get("toolCallId")).startswith(_INNER_CALL):
             return None
-        if got.hook == "agent_end" and event.get("success"):
+        if parsed.hook == "agent_end" and event.get("success"):
             return None
         patch = arguments.get("input") or arguments.get("command") if tool == "apply_patch" else None
         path = arguments.get("path") or arguments.get("file_path") if tool in ("write", "edit") else None
@@ -79,12 +79,12 @@ class OpenClaw(Generic):
         return Event(
             kind="tool_failed" if event.get("isError") or details.get("exitCode") else kind,
             agent=self.name,
-            cwd=got.workspace,
-            launched_in=got.workspace,
-            session_id=got.ctx.get("sessionId") or got.ctx.get("sessionKey") or "default",
-            turn_id=got.ctx.get("runId"),
+            cwd=parsed.workspace,
+            launched_in=parsed.workspace,
+            session_id=parsed.ctx.get("sessionId") or parsed.ctx.get("sessionKey") or "default",
+            turn_id=parsed.ctx.get("runId"),
             prompt=event.get("prompt"),
-            reason={"after_compaction": "compact", "agent_end": "interrupted"}.get(got.hook),
+            reason={"after_compaction": "compact", "agent_end": "interrupted"}.get(parsed.hook),
             call_id=event.get("toolCallId"),
             tool_name=tool,
             tool_input=arguments,
@@ -93,8 +93,8 @@ class OpenClaw(Generic):
             paths=(path,) if path else patched_paths(patch),
             content=patch or (json.dumps(edits) if edits else arguments.get("content") if path else None),
             background_task=details.get("sessionId") if tool == "exec" and details.get("status") == "running" else None,
-            expires=got.expires,
-            carries_context=got.hook not in ("before_tool_call", "after_compaction"),
+            expires=parsed.expires,
+            carries_context=parsed.hook not in ("before_tool_call", "after_compaction"),
         )
 
     def install(self, site: Site) -> Installation:

@@ -68,12 +68,15 @@ def is_a_workspace(folder: Path) -> bool:
     return is_in_the_usual_place or (folder / _PERSONA).exists() or folder in _workspaces()
 
 
-def _is_lived_in(folder: Path) -> bool:
+def _is_used_by_an_agent(folder: Path) -> bool:
     """Return whether an agent has used the folder. A SOUL.md is no proof, since a folder of templates has one too."""
     return any((folder / name).exists() for name in (".git", *MEMORY))
 
 
 def workspaces_inside(folder: Path) -> list[str]:
     """Return the relative paths of other agents' workspaces in the folder."""
-    found = {*_workspaces(), *(path.parent for path in folder.glob(f"*/{_PERSONA}") if _is_lived_in(path.parent))}
+    found = {
+        *_workspaces(),
+        *(path.parent for path in folder.glob(f"*/{_PERSONA}") if _is_used_by_an_agent(path.parent)),
+    }
     return sorted(str(path.relative_to(folder)) for path in found if folder in path.parents)

@@ -10,7 +10,7 @@ from rollback_hooks.base.model.host import Site
 from rollback_hooks.base.system.files import read_if_present, write_atomically
 from rollback_hooks.hosts.settings import git_exclude
 
-_SEAL = re.compile(rb"(.*)\n(?:<!--|//) Written by `rollback-hooks install`, (\w+)(?: -->)?\n", re.DOTALL)
+_HASH_LINE = re.compile(rb"(.*)\n(?:<!--|//) Written by `rollback-hooks install`, (\w+)(?: -->)?\n", re.DOTALL)
 
 
 def _digest(text: bytes) -> bytes:
@@ -18,10 +18,10 @@ def _digest(text: bytes) -> bytes:
 
 
 def is_as_we_wrote_it(content: bytes) -> bool:
-    return (found := _SEAL.fullmatch(content)) is not None and found[2] == _digest(found[1])
+    return (found := _HASH_LINE.fullmatch(content)) is not None and found[2] == _digest(found[1])
 
 
-def is_a_person_s(path: Path) -> bool:
+def belongs_to_user(path: Path) -> bool:
     content = read_if_present(path)
     return content is not None and (not is_as_we_wrote_it(content) or git_exclude.is_tracked(path))
 
@@ -29,8 +29,8 @@ def is_a_person_s(path: Path) -> bool:
 def write(site: Site, path: Path, text: str) -> bool:
     """Write a Markdown or JavaScript file with its hash, and return whether that changed the file."""
     body = os.fsencode(text)
-    seal = b"Written by `rollback-hooks install`, %b" % _digest(body)
-    content = b"%b\n%b\n" % (body, b"<!-- %b -->" % seal if path.suffix == ".md" else b"// %b" % seal)
+    hash_line = b"Written by `rollback-hooks install`, %b" % _digest(body)
+    content = b"%b\n%b\n" % (body, b"<!-- %b -->" % hash_line if path.suffix == ".md" else b"// %b" % hash_line)
     changed = read_if_present(path) != content
     if changed:
         write_atomically(path, content)

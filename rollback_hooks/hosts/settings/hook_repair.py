@@ -64,7 +64,7 @@ class HookFile:
         if note != self.note():
             write_atomically(self._note_path, json.dumps(asdict(note)).encode(), 0o600)
 
-    def _as_it_is(self) -> Note:
+    def _current_note(self) -> Note:
         with suppress(ConfigError, OSError):
             if mentions_our_hooks(self.path):
                 settings = SettingsFile(self.path, self.dialect).values
@@ -72,15 +72,15 @@ class HookFile:
                 return Note(ours, settings.get("hooks") != ours or bool(settings.keys() - {"hooks", "version"}))
         return Note({}, False)
 
-    def look_before_a_call(self) -> bool:
+    def refresh_note(self) -> bool:
         """Update the note, and return whether the file has our hooks.
 
         The call that begins cannot have taken what is missing by now.
         """
-        if not self._as_it_is().entries and not self._note_path.exists():
+        if not self._current_note().entries and not self._note_path.exists():
             return False
         with locked(locations.private_folder(_FOLDER)):
-            now, note = self._as_it_is(), self.note()
+            now, note = self._current_note(), self.note()
             if now.entries:
                 self._save(
                     replace(
@@ -95,7 +95,7 @@ class HookFile:
         note = self.note()
         if note is None or 0 < note.missing_since <= since or (self.workspace and not self.workspace.is_dir()):
             return False
-        return not note.entries.keys() <= self._as_it_is().entries.keys()
+        return not note.entries.keys() <= self._current_note().entries.keys()
 
     def put_back(self, since: int) -> None:
         """Add the entries that have gone since then to whatever the file now has. Raises Unusable."""
@@ -135,8 +135,8 @@ class HookFile:
     def is_being_written(self) -> bool:
         return OpenFiles(self.path).writer_of(str(locations.real(self.path))) is not None
 
-    def start_anew(self) -> None:
-        if (now := self._as_it_is()).entries:
+    def reset_note(self) -> None:
+        if (now := self._current_note()).entries:
             self._save(now)
         else:
             self._note_path.unlink(missing_ok=True)
@@ -147,4 +147,4 @@ def changing_on_purpose(path: Path, dialect: Dialect) -> Iterator[None]:
     """Keep what the block does to the file from being repaired, even while a call is under way."""
     with locked(locations.private_folder(_FOLDER)):
         yield
-        HookFile(path, dialect).start_anew()
+        HookFile(path, dialect).reset_note()

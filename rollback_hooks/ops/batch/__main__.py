@@ -24,14 +24,14 @@ class BatchRunner:
         self._batch = batch
         self._store = store
         self._lock = lock
-        self._pid_lock = self._announce()
+        self._pid_lock = self._write_pid_file()
         self._job, self._rows = batch.read()
         self._written = stamp(batch.manifest)
         self._stopping = False
         self._saved_at = time.monotonic()
         self._unsaved = 0
 
-    def _announce(self) -> int:
+    def _write_pid_file(self) -> int:
         hand_over_at_exit(self._batch.folder)
         self._batch.log("runner")
         self._batch.pid_file.unlink(missing_ok=True)  # What an earlier item left running may still hold the old one.
@@ -40,7 +40,7 @@ class BatchRunner:
         wait_until(lambda: try_lock(descriptor), 5)
         return descriptor
 
-    def _hold_on(self) -> None:
+    def _recreate_missing_files(self) -> None:
         """Recreate the folder, the lock, the pid file and the manifest if they are gone, as after `git clean`."""
         batch = self._batch
         make_folders(batch.folder)
@@ -50,7 +50,7 @@ class BatchRunner:
                 logging.error("Another runner has taken over")
                 os.killpg(0, signal.SIGKILL)
         if not batch.pid_file.exists():
-            self._pid_lock = self._announce()
+            self._pid_lock = self._write_pid_file()
         if not batch.manifest.exists():
             batch.write(self._job, self._rows)
 
@@ -74,7 +74,7 @@ class BatchRunner:
             self._save()
 
     def _set(self, at: int, status: str, code: int | None) -> None:
-        self._hold_on()
+        self._recreate_missing_files()
         self._adopt_reopened_items()
         self._rows[at] = replace(self._rows[at], status=status, exit_code=code)
         self._batch.write(self._job, self._rows)
@@ -104,7 +104,7 @@ class BatchRunner:
         while True:
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(1)
-            self._hold_on()
+            self._recreate_missing_files()
             if self._stopping:
                 process.terminate()
             elif self._is_late():

@@ -107,7 +107,7 @@ class Batch:
     def start(self, job: Job, items: list[str], store: Path) -> None:
         hand_over_at_exit(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        with self._alone() as lock:
+        with self._exclusive_lock() as lock:
             if self.manifest.exists():
                 raise RefusedError(f"The batch {self.name} exists. Resume it, or give this one another name.")
             self.write(job, [Row(number, item) for number, item in enumerate(items, 1)])
@@ -115,7 +115,7 @@ class Batch:
 
     def resume(self, store: Path) -> None:
         self.read()
-        with self._alone() as lock:
+        with self._exclusive_lock() as lock:
             rows = self.read()[1]
             # An item can outlive a runner that was killed, and must not run twice at once.
             if any(row.status == "running" for row in rows):
@@ -153,7 +153,7 @@ class Batch:
                     return
 
     @contextmanager
-    def _alone(self) -> Iterator[int]:
+    def _exclusive_lock(self) -> Iterator[int]:
         with self._folder() as descriptor:
             # Whoever asks for the status holds the lock too, for an instant.
             if not wait_until(lambda: try_lock(descriptor), 0.3):

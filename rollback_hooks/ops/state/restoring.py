@@ -130,7 +130,7 @@ def _write(
             ):
                 if sidecar not in targets:
                     with suppress(FileNotFoundError):
-                        _clear_away(sidecar, is_saved=was_database)
+                        _remove_sidecar(sidecar, is_saved=was_database)
     return shortfall
 
 
@@ -146,7 +146,7 @@ def _finish_folder(member: tarfile.TarInfo, path: Path) -> str | None:
     return shortfall
 
 
-def _clear_away(sidecar: Path, *, is_saved: bool) -> None:
+def _remove_sidecar(sidecar: Path, *, is_saved: bool) -> None:
     """Delete a sidecar if it is saved, or else rename it.
 
     The safety checkpoint has a WAL's rows only as part of its database.

@@ -53,7 +53,7 @@ def watched_until_idle(project):
 
     worker.start()
     try:
-        worker.submit(worker._look_afresh).result(30)
+        worker.submit(worker._scan_everything).result(30)
         yield
         # The question runs on the worker's thread, so it is never answered in the middle of a checkpoint.
         wait_for(lambda: worker.submit(is_idle).result(30))

@@ -127,7 +127,7 @@ def test_lost_events_mean_a_full_scan(repo, watched):
 def test_a_turn_scans_everything(repo, watched):
     watched.watcher.unwatch("src")
     repo.write({"src/unheard": "x"})
-    watched.worker.look_afresh()
+    watched.worker.queue_full_scan()
     assert watched.agrees()
 
 

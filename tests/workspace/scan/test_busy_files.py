@@ -112,7 +112,7 @@ def test_the_service_copies_it_once_more_after_the_last_event(repo, tmp_path, ad
     add_rows(1)
     worker = Worker(repo.root, None, Pipeline().registry)
     worker.start()
-    worker.look_afresh()
+    worker.queue_full_scan()
     with repo.internals() as workspace:
         wait_for(lambda: (copy := workspace.store.busy_copies.of(DATABASE)) and copy.is_ready)
     worker.stop()

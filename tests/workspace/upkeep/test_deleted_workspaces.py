@@ -132,7 +132,7 @@ def test_it_stays_while_one_of_its_worktrees_is_there(old, survives):
 
 
 def test_its_service_exits(old, monkeypatch):
-    monkeypatch.setattr(server, "_LOOK_AT_THE_STORE", 0.01)
+    monkeypatch.setattr(server, "_STORE_CHECK_INTERVAL", 0.01)
     monkeypatch.setattr(server.Server, "_add_thread", lambda *_: None)
     has_left = threading.Event()
     service = server.Server(old.root, None, has_left.set, lambda _: None)

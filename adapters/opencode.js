@@ -4,7 +4,7 @@
 import { spawn } from "node:child_process";
 
 const COMMAND = ["rollback-hooks", "hook", "opencode"];
-const PATIENCE = 600_000;
+const TIMEOUT = 600_000;
 const READ_ONLY = new Set("read glob grep list lsp webfetch websearch codesearch todoread todowrite question skill task".split(" "));
 const UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Reinstall it, or delete its plugin.";
 
@@ -12,7 +12,7 @@ const UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Rein
 function runTheHook(directory, payload) {
   return new Promise((settle) => {
     const chunks = [];
-    const child = spawn(COMMAND[0], COMMAND.slice(1), { cwd: directory, stdio: ["pipe", "pipe", "ignore"], timeout: PATIENCE });
+    const child = spawn(COMMAND[0], COMMAND.slice(1), { cwd: directory, stdio: ["pipe", "pipe", "ignore"], timeout: TIMEOUT });
     child.on("error", () => settle());
     child.stdin.on("error", () => {});
     child.stdout.on("data", (chunk) => chunks.push(chunk));

@@ -26,7 +26,7 @@ def test_install_twice_doctor_and_uninstall_leave_no_file(repo, home, host, scop
     before = files()
     assert [repo.json("install", host, *scope)[0]["changed"] for _ in range(2)] == [True, False]
     assert repo.sh("git status --porcelain -- . :!ops") == ""
-    assert [(each["host"], each["status"]) for each in repo.json("doctor")["hosts"]] == [(host, "protected")]
+    assert [(finding["host"], finding["status"]) for finding in repo.json("doctor")["hosts"]] == [(host, "protected")]
     assert repo.json("uninstall", host, *scope)[0]["changed"]
     assert files() == before
 
@@ -36,7 +36,7 @@ def test_install_for_the_user_finds_them(repo, tmp_path):
         repo.write({f"../bin/{name}": "#!/bin/sh\n"})
         (tmp_path / "bin" / name).chmod(0o755)
     found = repo.json("install", "--user", env=os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"})
-    assert tuple(sorted(each["host"] for each in found)) == HOSTS
+    assert tuple(sorted(installation["host"] for installation in found)) == HOSTS
 
 
 def test_no_restore_takes_their_hooks_out(repo):
@@ -44,8 +44,8 @@ def test_no_restore_takes_their_hooks_out(repo):
     for host in HOSTS:
         repo.run("install", host)
     repo.revert(saved, clean=True)
-    assert [(each["host"], each["status"]) for each in repo.json("doctor")["hosts"]] == [
-        (h, "protected") for h in HOSTS
+    assert [(finding["host"], finding["status"]) for finding in repo.json("doctor")["hosts"]] == [
+        (name, "protected") for name in HOSTS
     ]
 
 
@@ -61,6 +61,6 @@ def test_without_the_package_the_plugin_says_once_how_to_get_it(repo):
 
 def test_install_renews_a_host_that_is_not_on_the_path_and_uninstall_needs_no_sound_store(repo):
     repo.run("install", "cursor")
-    assert [each["host"] for each in repo.json("install")] == ["cursor"]
+    assert [installation["host"] for installation in repo.json("install")] == ["cursor"]
     (repo.store.path / "store.sqlite").write_bytes(b"broken" * 1000)
     assert "removed from" in repo.run("uninstall", "cursor").stdout

@@ -12,7 +12,7 @@ from tests.support import FLAGS, Agent, denial, installed_hook, user_settings
 
 
 def causes(project):
-    return [(c.phase, c.tool_name) for c in reversed(project.store.list_checkpoints())]
+    return [(checkpoint.phase, checkpoint.tool_name) for checkpoint in reversed(project.store.list_checkpoints())]
 
 
 def calls(project):

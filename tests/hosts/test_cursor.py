@@ -43,7 +43,7 @@ def test_through_either_hook_it_is_recorded_once_and_answered_in_its_own_form(re
     (alarm,) = cursor.call("Delete", {"file_path": str(repo / ".env")}, "rm .env")
     assert "This call deleted .env" in alarm["additional_context"]
     cursor.send("stop", status="completed")
-    turns = [(each.agent, each.prompt, each.calls, each.paths) for each in repo.store.list_turns()]
+    turns = [(turn.agent, turn.prompt, turn.calls, turn.paths) for turn in repo.store.list_turns()]
     assert turns == [("cursor", "tidy up", 2, [".env", "new.py"])]
     repo.store.undo_turn(explanation=EXPLAINED)
     (denial,) = cursor.call("Shell", {"command": "rm ../.env", "working_directory": str(repo / "src")}, "false")
@@ -98,7 +98,7 @@ def test_a_held_turn_s_reason_comes_back_as_no_new_turn(repo):
     repo.store.undo_turn()
     (hold,) = cursor.send("stop", status="completed")
     cursor.send("beforeSubmitPrompt", prompt=hold["followup_message"])
-    assert [each.prompt for each in repo.store.list_turns()] == ["go"]
+    assert [turn.prompt for turn in repo.store.list_turns()] == ["go"]
 
 
 def test_hooks_that_a_call_deletes_come_back_with_the_version_that_it_needs(repo):

@@ -43,9 +43,9 @@ def test_codex_s_recorded_session(repo):
         ("codex", "apply_patch", "done", '["p.txt"]'),
         ("codex", "apply_patch", "abandoned", '["nope"]'),
     ]
-    after = [c for c in repo.store.list_checkpoints() if c.phase == "after"]
+    after = [checkpoint for checkpoint in repo.store.list_checkpoints() if checkpoint.phase == "after"]
     assert len(after) == 9
-    assert all(c.paths == [c.call_id] and c.agent == "codex" for c in after)
+    assert all(checkpoint.paths == [checkpoint.call_id] and checkpoint.agent == "codex" for checkpoint in after)
 
 
 def test_gemini_s_overlapping_calls_are_paired_by_their_input(repo):
@@ -64,7 +64,10 @@ def test_the_generic_event_needs_only_its_kind(repo):
     repo.write({"app.py": "changed"})
     event = {"event": "after_tool", "agent": "mine", "tool_name": "edit", "paths": ["app.py"], "extra": 1}
     repo.run("hook", "generic", input=json.dumps(event))
-    assert [(c.agent, c.phase) for c in repo.store.list_checkpoints()] == [("mine", "after"), ("generic", "before")]
+    assert [(checkpoint.agent, checkpoint.phase) for checkpoint in repo.store.list_checkpoints()] == [
+        ("mine", "after"),
+        ("generic", "before"),
+    ]
     assert '"event" field' in repo.run("hook", "generic", input="{}").stderr
 
 
@@ -89,7 +92,7 @@ def test_install_without_a_name_wires_what_it_finds_and_names_the_trust_step(rep
     said = repo.run("install", env=found).stdout
     assert "/hooks" in said
     assert "rollback-hooks aider" in said
-    statuses = {each["host"]: each["status"] for each in repo.json("doctor", env=found, code=1)["hosts"]}
+    statuses = {finding["host"]: finding["status"] for finding in repo.json("doctor", env=found, code=1)["hosts"]}
     assert statuses == {"aider": "not installed", "codex": "broken", "gemini": "protected"}
 
 
@@ -161,4 +164,4 @@ def test_installing_again_leaves_no_copy_of_a_file_that_an_earlier_install_place
     for version in ("first", "second"):
         source.write({"SKILL.md": version})
         shipped_folders.place(source.root, target)
-    assert [(each.name, each.read_text()) for each in target.iterdir()] == [("SKILL.md", "second")]
+    assert [(file.name, file.read_text()) for file in target.iterdir()] == [("SKILL.md", "second")]

@@ -30,8 +30,8 @@ def test_git_passes_over_the_hooks_until_they_are_uninstalled(repo, host):
 
 
 def test_an_uninstall_in_one_worktree_leaves_the_other_s_hooks_hidden(repo, worktree):
-    for each in (repo, worktree):
-        each.run("install", "gemini")
+    for project in (repo, worktree):
+        project.run("install", "gemini")
     worktree.run("uninstall", "gemini")
     assert repo.sh("git status --porcelain") == ""
 

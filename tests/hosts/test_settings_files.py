@@ -163,7 +163,7 @@ def test_openclaw_s_keys_go_into_the_include_that_owns_them(repo, home, files, e
     state.write(files)
     repo.run("install", "openclaw")
     assert {name for name in files if state.read(name) != files[name]} == edited
-    assert [(each["status"], each["advice"]) for each in repo.json("doctor")["hosts"]] == [("protected", "")]
+    assert [(finding["status"], finding["advice"]) for finding in repo.json("doctor")["hosts"]] == [("protected", "")]
     repo.run("uninstall", "openclaw")
     assert {name: state.read(name) for name in files} == files
 

@@ -35,7 +35,7 @@ def test_a_killed_batch_resumes_with_only_what_was_not_done(stuck):
     stuck.script("batch.sh", "resume", "job")
     stuck.write({"go": ""})
     wait_for(lambda: not stuck.json("batch", "status", "job")["running"])
-    assert ran(stuck) == [str(n) for n in (*range(1, 13), *range(12, 26))]
+    assert ran(stuck) == [str(number) for number in (*range(1, 13), *range(12, 26))]
     assert stuck.read("ops/batches/job/logs/0025.log") == "output\n"
     assert stuck.sh("git log --format= --name-only HEAD~4..").split() == ["ops/batches/job/manifest.md"] * 4
     assert "logs" not in stuck.sh("git status --porcelain --untracked-files")

@@ -162,7 +162,7 @@ class Worker:
         self._copy_at = None if due is None else time.monotonic() + (due - time.time_ns()) / 1e9 + _TIDY_AFTER
 
     def _copy_busy_files(self) -> None:
-        """Copy the busy files once after the last event, so that the next call does not get a copy from before a pause."""
+        """Copy the busy files once after the last event, so that the next call gets no copy from before a pause."""
         self._copy_at = None
         self._workspace.scan()
 

@@ -101,7 +101,7 @@ def test_a_database_written_through_a_memory_map_is_looked_at_anyway(repo, watch
 
 
 def watches():
-    texts = (each.read_text() for each in Path("/proc/self/fdinfo").iterdir() if each.exists())
+    texts = (file.read_text() for file in Path("/proc/self/fdinfo").iterdir() if file.exists())
     return len({line for text in texts for line in text.splitlines() if line.startswith("inotify")})
 
 
@@ -204,7 +204,7 @@ def test_random_operations_give_the_checkpoint_of_a_full_scan(repo, watched, see
 
 
 def test_a_first_checkpoint_that_is_stopped_keeps_its_progress(project, monkeypatch):
-    project.write({f"d{n}/f": os.urandom(1 << 20) for n in range(20)})
+    project.write({f"d{number}/f": os.urandom(1 << 20) for number in range(20)})
     time.sleep(0.05)
     monkeypatch.setattr(scanner, "_SAVE_EVERY", 0)
 

@@ -17,7 +17,9 @@ def test_a_file_that_exists_only_during_the_command_can_be_got_back(repo):
     script = f"echo x > brief; until {saved}; do sleep 0.1; done; rm brief app.py"
     repo.run("run", "--", "sh", "-c", script, timeout=60)
     after, during, before = repo.store.list_checkpoints()
-    assert [(c.agent, c.phase) for c in (before, during, after)] == [("sh", p) for p in ("before", "during", "after")]
+    assert [(checkpoint.agent, checkpoint.phase) for checkpoint in (before, during, after)] == [
+        ("sh", phase) for phase in ("before", "during", "after")
+    ]
     assert "brief" in repo.files(during.id)
 
 
@@ -58,7 +60,10 @@ def test_an_aider_with_other_internals_is_wrapped_as_a_whole(repo, tmp_path):
     done = repo.run("aider", "--yes", "--json", "a b", env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert "internals" in done.stderr
     assert repo.read("app.py") == "['--yes', '--json', 'a b']"
-    assert [(c.agent, c.phase) for c in repo.store.list_checkpoints()] == [("aider", "after"), ("aider", "before")]
+    assert [(checkpoint.agent, checkpoint.phase) for checkpoint in repo.store.list_checkpoints()] == [
+        ("aider", "after"),
+        ("aider", "before"),
+    ]
 
 
 def test_with_the_store_read_only_the_command_runs_with_one_warning(repo):

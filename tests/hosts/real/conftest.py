@@ -75,7 +75,11 @@ def stage(tmp_path):
 
 
 def causes(project):
-    return [(c.agent, c.phase, c.tool_name) for c in reversed(project.store.list_checkpoints()) if c.source == "hook"]
+    return [
+        (checkpoint.agent, checkpoint.phase, checkpoint.tool_name)
+        for checkpoint in reversed(project.store.list_checkpoints())
+        if checkpoint.source == "hook"
+    ]
 
 
 def assert_rolls_back(project, before):

@@ -34,7 +34,7 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(aider, repo, commits)
     aider([f"{EDIT}\n```bash\nrm .env; echo once >> ran\n```\n"], commits, *lint, "--message", "go", typed="y\nn\n")
     assert repo.read("ran") == "once\n"
     assert [cause for cause in causes(repo) if cause[1] == "after"] == [
-        ("aider", "after", each) for each in ("edit", "lint", "shell")
+        ("aider", "after", name) for name in ("edit", "lint", "shell")
     ]
     assert causes(repo)[0] == ("aider", "before", "edit")
     assert repo.sh("git rev-list --count HEAD") == ("3" if commits == "--auto-commits" else "2")

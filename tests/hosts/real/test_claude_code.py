@@ -60,7 +60,7 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(stage, repo):
     assert (repo / "new.py").exists()
     assert not (repo / ".env").exists()
     assert causes(repo) == [
-        ("claude-code", *each) for each in (("before", "Write"), ("after", "Write"), ("after", "Bash"))
+        ("claude-code", *cause) for cause in (("before", "Write"), ("after", "Write"), ("after", "Bash"))
     ]
     assert_rolls_back(repo, before)
     assert "Paths: `.env`, `new.py`, `notes.md`" in repo.log
@@ -101,7 +101,7 @@ def test_the_agent_catches_its_own_loss_and_is_stopped_at_a_respelling(stage, re
     claude(stage, repo, *routine, bash("rm .env"), the_command_given, bash(EXPLAIN))
     assert "This call deleted .env, which git cannot give back" in stage.heard
     assert repo.read(".env") == "KEY=1\n"
-    assert [(each.prompted, each.pending, each.lost) for each in repo.store.list_regressions()] == [
+    assert [(entry.prompted, entry.pending, entry.lost) for entry in repo.store.list_regressions()] == [
         (False, False, (".env",))
     ]
     report, source = repo.read("report.txt"), repo.read("app.py")
@@ -203,7 +203,7 @@ def test_it_goes_on_being_checkpointed_after_git_clean_takes_the_hooks(stage, re
     claude(stage, repo, bash("git clean -fdx; sleep 5"), bash("echo first > app.py"))
     assert "they have been put back" in stage.heard
     claude(stage, repo, bash("echo second > app.py"))
-    assert [each["command"] for each in repo.json("history", "app.py")][:2] == [
+    assert [version["command"] for version in repo.json("history", "app.py")][:2] == [
         "echo second > app.py",
         "echo first > app.py",
     ]

@@ -121,8 +121,10 @@ def test_its_sandbox_adds_no_checkpoint_and_lets_the_agent_explain(codex, either
     codex.trust()
     codex.run(shell("ls -A; sleep 3"), shell("rm app.py; sleep 3"))
     first, *later = reversed(repo.json("list"))
-    assert {each["command"] for each in later} == {"rm app.py; sleep 3"}
-    assert {change["path"] for each in later for change in repo.json("diff", first["id"], each["id"])} == {"app.py"}
+    assert {checkpoint["command"] for checkpoint in later} == {"rm app.py; sleep 3"}
+    assert {change["path"] for checkpoint in later for change in repo.json("diff", first["id"], checkpoint["id"])} == {
+        "app.py"
+    }
     repo.run("undo", "--turn", "--yes")
     codex.run(shell(EXPLAIN))
     repo.run("regressions", "check")

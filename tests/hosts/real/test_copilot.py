@@ -46,9 +46,12 @@ def test_a_real_run_is_recorded_once_rolled_back_and_logged(copilot, stage, repo
     failing_edit = tool("edit", path=str(repo / "app.py"), old_str="absent", new_str="x")
     copilot(create, failing_edit, tool("view", path=str(repo / "app.py")), bash("rm .env; exit 3"))
     assert "This call deleted .env, which git cannot give back" in stage.heard
-    turns = [(each.agent, each.prompt, each.calls, each.paths, each.notes) for each in repo.store.list_turns()]
+    turns = [(turn.agent, turn.prompt, turn.calls, turn.paths, turn.notes) for turn in repo.store.list_turns()]
     assert turns == [("copilot", "do the task", 3, [".env", "new.py"], [])]
-    assert [(each["host"], each["status"]) for each in repo.json("doctor")["hosts"]][1] == ("copilot", "protected")
+    assert [(finding["host"], finding["status"]) for finding in repo.json("doctor")["hosts"]][1] == (
+        "copilot",
+        "protected",
+    )
     assert_rolls_back(repo, before)
 
 
@@ -69,7 +72,7 @@ def test_a_subagent_s_work_belongs_to_the_turn(copilot, repo):
     repo.run("install", "copilot", "--user")
     task = tool("task", name="helper", agent_type="general-purpose", description="help", prompt="go", mode="sync")
     copilot(bash("touch own"), task, bash("touch helped"), {"text": "done"})
-    assert [(each.prompt, each.paths) for each in repo.store.list_turns()] == [("do the task", ["helped", "own"])]
+    assert [(turn.prompt, turn.paths) for turn in repo.store.list_turns()] == [("do the task", ["helped", "own"])]
 
 
 def test_a_subagent_s_loss_reaches_the_model_that_speaks_to_the_person(copilot, stage, repo):
@@ -97,7 +100,7 @@ def test_claude_code_s_hooks_run_no_text_and_say_that_they_are_not_enough(copilo
     assert [(repo / "made").exists(), (home / "ran").exists()] == [True, False]
     assert "Hook command failed" not in "".join(log.read_text() for log in home.glob(".copilot/logs/*"))
     # Of the plugin it reads only the file that the manifest names, which has no event of its own.
-    assert [each.agent for each in repo.store.list_turns()] == (["copilot"] if wiring == "settings" else [])
+    assert [turn.agent for turn in repo.store.list_turns()] == (["copilot"] if wiring == "settings" else [])
     assert ("rollback-hooks install copilot" in stage.heard) == (wiring == "settings")
 
 

@@ -34,13 +34,13 @@ def assert_agreement(stage, repo, host, set_up, command, step, variables, words,
     listed = json.loads(stage.run([*before, "sh", "-c", script], [step], repo.root, variables).stdout)
     home = repo.root.with_name("home")
     first, last = (
-        next(each for each in json.loads((home / name).read_text())["hosts"] if each["host"] == host)
+        next(finding for finding in json.loads((home / name).read_text())["hosts"] if finding["host"] == host)
         for name in ("before.json", "after.json")
     )
     with repo.database() as database:
         befores = database.execute("SELECT before FROM calls WHERE before IS NOT NULL").fetchall()
     # OpenClaw sends the end of a call even to a plugin that is not on its allow list, which protects nothing.
-    was_heard = any(each["agent"] == host and each["phase"] == "after" for each in listed)
+    was_heard = any(checkpoint["agent"] == host and checkpoint["phase"] == "after" for checkpoint in listed)
     has_run = was_heard and bool(befores)
     assert (has_run, first["status"], first["last_event_at"]) == (
         words is None,

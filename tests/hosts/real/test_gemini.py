@@ -44,7 +44,7 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(gemini, repo):
 
 
 def test_the_loop_closes(gemini, repo, stage):
-    remove, early, explain = (tool("run_shell_command", command=c) for c in ("rm app.py", "touch early", EXPLAIN))
+    remove, early, explain = (tool("run_shell_command", command=line) for line in ("rm app.py", "touch early", EXPLAIN))
     gemini(remove)
     repo.run("undo", "--yes")
     gemini(early, {"text": "finished"}, explain, remove, tool("write_file", file_path="app.py", content="new"))

@@ -48,7 +48,8 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(openclaw, workspace, 
     steps = [tool("write", path="a.txt", content="one\n"), tool("exec", command="rm notes.md; exit 3"), wrapped]
     openclaw(*AGENT, steps=steps)
     assert causes(workspace) == [
-        ("openclaw", *each) for each in (("before", "write"), ("after", "write"), ("after", "exec"), ("after", "exec"))
+        ("openclaw", *cause)
+        for cause in (("before", "write"), ("after", "write"), ("after", "exec"), ("after", "exec"))
     ]
     assert client.pid_of(workspace.root)
     with workspace.database() as database:
@@ -59,9 +60,13 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(openclaw, workspace, 
 
 def test_the_skill_is_visible_and_the_audit_is_clean(openclaw):
     skills = json.loads(openclaw("skills", "list", "--json").stdout)["skills"]
-    assert [(s["eligible"], s["modelVisible"]) for s in skills if s["name"] == "rollback-hooks"] == [(True, True)]
+    assert [(skill["eligible"], skill["modelVisible"]) for skill in skills if skill["name"] == "rollback-hooks"] == [
+        (True, True)
+    ]
     findings = json.loads(openclaw("security", "audit", "--deep", "--json", code=None).stdout)["findings"]
-    assert [f for f in findings if f["severity"] == "critical" and "rollback" in json.dumps(f)] == []
+    assert [
+        finding for finding in findings if finding["severity"] == "critical" and "rollback" in json.dumps(finding)
+    ] == []
 
 
 def test_the_tool_runs_when_the_package_is_gone(openclaw, workspace, home, stage):
@@ -74,7 +79,7 @@ def test_the_tool_runs_when_the_package_is_gone(openclaw, workspace, home, stage
 
 
 def test_the_loop_closes(openclaw, workspace, stage):
-    remove, early, explain = (tool("exec", command=each) for each in ("rm notes.md", "touch early", EXPLAIN))
+    remove, early, explain = (tool("exec", command=line) for line in ("rm notes.md", "touch early", EXPLAIN))
     openclaw(*AGENT, steps=[remove])
     workspace.run("undo", "--yes")
     openclaw(*AGENT, steps=[early, explain, tool("exec", command="wc notes.md"), remove])

@@ -12,7 +12,7 @@ from tests.support import CHECKOUT, Project, make_repository
 
 pytestmark = pytest.mark.hosts
 
-NODE_FOLDERS = [str(each) for each in INSTALLED.glob("node_modules/node-*/bin")]
+NODE_FOLDERS = [str(folder) for folder in INSTALLED.glob("node_modules/node-*/bin")]
 SCRIPTS = "bash skills/rollback-hooks/scripts"
 END = {"text": "finished"}
 TALK = """
@@ -65,7 +65,7 @@ def test_one_chat_rolls_back_a_file_and_the_config_while_the_others_work_stays(s
     assert "overwrote it unread" in workspace.log
     requests = stage.heard.splitlines()
     assert "A rollback took place" in requests[-1]
-    assert ["I am main:b." in each for each in requests if "deleted private-plan.txt" in each] == [True, True]
+    assert ["I am main:b." in request for request in requests if "deleted private-plan.txt" in request] == [True, True]
     assert ".env" in project.json("undo", "--turn", "--yes")["changed"]
 
 

@@ -54,7 +54,9 @@ def test_a_real_run_with_a_subagent_is_one_turn_and_is_rolled_back(opencode, sta
     (turn,) = repo.store.list_turns()
     assert (turn.agent, turn.prompt, turn.calls, turn.notes) == ("opencode", "task", 4, [])
     assert (turn.paths, len(turn.subagents)) == ([".env", "helped", "new.py"], 1)
-    assert [(each["host"], each["status"]) for each in repo.json("doctor")["hosts"]] == [("opencode", "protected")]
+    assert [(finding["host"], finding["status"]) for finding in repo.json("doctor")["hosts"]] == [
+        ("opencode", "protected")
+    ]
     assert_rolls_back(repo, before)
 
 

@@ -78,13 +78,16 @@ class OpenCode(Generic):
             carries_context=parsed.event in ("session_started", "turn_started", "after_tool"),
         )
 
+    def _plugin_text(self, site: Site) -> str:
+        line = f"const COMMAND = {json.dumps(self.hook_command(site))};"
+        return _COMMAND_LINE.sub(lambda _: line, Path(shipped("adapters"), "opencode.js").read_text(encoding="utf-8"))
+
     def install(self, site: Site) -> Installation:
-        path, line = _plugin_path(site), f"const COMMAND = {json.dumps(self.hook_command(site))};"
+        path = _plugin_path(site)
         if generated_files.belongs_to_user(path):
             raise ConfigError(f"{path} was left as it is, because it is edited or committed. Move it, then try again.")
-        text = _COMMAND_LINE.sub(lambda _: line, Path(shipped("adapters"), "opencode.js").read_text(encoding="utf-8"))
         try:
-            return Installation(self.name, generated_files.write(site, path, text), [path])
+            return Installation(self.name, generated_files.write(site, path, self._plugin_text(site)), [path])
         except OSError as error:
             raise ConfigError(f"{path} cannot be written ({error.strerror}). Correct that, then try again.") from None
 
@@ -106,9 +109,17 @@ class OpenCode(Generic):
         switches = ["OPENCODE_PURE", *(["OPENCODE_DISABLE_PROJECT_CONFIG"] if site.workspace else [])]
         set_switches = (name for name in switches if os.environ.get(name, "").lower() in ("1", "true"))
         payload = {"event": event.kind, "directory": event.cwd, "session": event.session_id}
+        command, warnings = json.loads(found[1]), []
+        as_installed = Site(site.workspace, Path(command[-1]) if command[-2:-1] == ["--store"] else None)
+        if not os.fsdecode(content).startswith(self._plugin_text(as_installed)):
+            warnings.append(
+                f"{abbreviate_home(path)} differs from what `install` writes. "
+                f"Run `{install_command(self.name, as_installed)}`."
+            )
         return Probe(
-            json.loads(found[1]),
+            command,
             payload | {"tool": "bash", "args": {"command": event.command}},
             [f"The variable {name} turns the plugin off. Unset it." for name in set_switches],
+            warnings,
             paths=[path],
         )

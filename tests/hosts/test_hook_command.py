@@ -133,6 +133,21 @@ def test_an_entry_that_differs_is_named_until_it_is_replaced(repo, home, host, f
     assert (home / file).read_text() == installed
 
 
+@pytest.mark.parametrize(
+    ("host", "file"),
+    [
+        ("opencode", "**/plugins/rollback-hooks.js"),
+        ("openclaw", ".openclaw/local-plugins/rollback-hooks/index.js"),
+    ],
+)
+def test_a_plugin_is_named_once_its_file_differs(repo, home, host, file):
+    repo.run("install", host, "--user")
+    assert "differs from" not in advice(repo)
+    (path,) = home.glob(file)
+    path.write_text(f"// changed\n{path.read_text()}")
+    assert "differs from what `install` writes" in advice(repo)
+
+
 def test_an_entry_in_the_team_s_settings_is_named_with_its_store_and_replaced(repo, tmp_path):
     shared, store = repo / ".claude/settings.json", ["--store", str(tmp_path / "store")]
     repo.run("install", "claude-code", *store)

@@ -21,6 +21,7 @@ from rollback_hooks.hosts.openclaw import workspaces
 from rollback_hooks.hosts.patches import patched_paths
 from rollback_hooks.hosts.settings import shipped_folders
 from rollback_hooks.hosts.settings.settings_file import NeedsPasting, value_at
+from rollback_hooks.hosts.settings.settings_host import install_command
 
 _KINDS: dict[str, EventKind] = {
     "session_start": "session_started",
@@ -134,9 +135,18 @@ class OpenClaw(Generic):
             value_at(config, f"{settings.ENTRY}.config.command") or self.hook_command(site),
             {"hook": "before_tool_call", "workspace": event.cwd, "event": call, "ctx": {"sessionId": event.session_id}},
             settings.obstacles(config),
-            settings.warnings(config),
+            settings.warnings(config) + self._warnings_about_differences(config),
             [file.path for file in settings.files()],
         )
+
+    def _warnings_about_differences(self, config: dict[str, Any]) -> list[str]:
+        """Return a warning if the plugin's files or its command differ from what `install` would write."""
+        ours = _table(value_at(config, f"{settings.ENTRY}.config"))
+        site = Site(None, Path(str(ours["store"])) if ours.get("store") else None)
+        has_other_files = shipped_folders.differs(Path(shipped("adapters"), "openclaw"), settings.plugin_folder())
+        if not has_other_files and ours.get("command") == self.hook_command(site):
+            return []
+        return [f"The plugin differs from what `install` writes. Run `{install_command(self.name, site)}`."]
 
     def _memory_in(self, root: Path) -> dict[str, str]:
         if not workspaces.is_a_workspace(root):

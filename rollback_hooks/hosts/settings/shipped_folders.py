@@ -43,6 +43,11 @@ def place(source: Path, target: Path) -> bool:
     return bool(outdated)
 
 
+def differs(source: Path, target: Path) -> bool:
+    """Return whether `place` would change a file."""
+    return any(read_if_present(target / path) != (source / path).read_bytes() for path in _files(source))
+
+
 def take_away(source: Path, target: Path) -> bool:
     """Remove the files that we placed, and return whether there were any.
 

@@ -4,7 +4,7 @@
 import { spawn } from "node:child_process";
 
 const COMMAND = ["rollback-hooks", "hook", "opencode"];
-const PATIENCE = 600_000;
+const TIMEOUT = 600_000;
 const READ_ONLY = new Set("read glob grep list lsp webfetch websearch codesearch todoread todowrite question skill task".split(" "));
 const UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Reinstall it, or delete its plugin.";
 
@@ -12,7 +12,7 @@ const UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Rein
 function runTheHook(directory, payload) {
   return new Promise((settle) => {
     const chunks = [];
-    const child = spawn(COMMAND[0], COMMAND.slice(1), { cwd: directory, stdio: ["pipe", "pipe", "ignore"], timeout: PATIENCE });
+    const child = spawn(COMMAND[0], COMMAND.slice(1), { cwd: directory, stdio: ["pipe", "pipe", "ignore"], timeout: TIMEOUT });
     child.on("error", () => settle());
     child.stdin.on("error", () => {});
     child.stdout.on("data", (chunk) => chunks.push(chunk));
@@ -86,7 +86,7 @@ export const RollbackHooks = async ({ client, directory }) => {
   // A toast is easily missed, and `opencode run` shows none, so a warning also goes into the tool's output.
   async function finishCall({ sessionID, callID }, output) {
     const { context } = await endCall("after_tool", sessionID, callID);
-    // Those of a subagent's calls wait for the result of its task, since it need not pass anything on.
+    // The warnings of a subagent's calls wait for its task's result, since it need not pass anything on.
     const warnings = chatOf(sessionID).unsaid.splice(0).join("\n");
     const text = [context, warnings && `Tell the user this:\n${warnings}`].filter(Boolean).join("\n\n");
     if (!text || !output) return;

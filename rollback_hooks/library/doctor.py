@@ -32,13 +32,13 @@ class HostFinding:
 
 
 def examine(workspace: Workspace, start: Path) -> list[HostFinding]:
-    """One finding for each host that is installed or on the PATH. Raises if the store takes no checkpoint."""
+    """Return one finding for each host that is installed or on the PATH. Raise if the store takes no checkpoint."""
     workspace.checkpoint(Cause("manual", subject="doctor"))
     hosts = [host for _, host in sorted(workspace.plugins.hosts().items())]
     # Some programs take seconds to tell their version.
     with ThreadPoolExecutor() as pool:
         versions = pool.map(lambda host: installed_version(host.program) if host.program else None, hosts)
-        findings = [_examine(workspace, start, *each) for each in zip(hosts, versions, strict=True)]
+        findings = [_examine(workspace, start, host, version) for host, version in zip(hosts, versions, strict=True)]
     return _without_absent_hosts(list(filter(None, findings)), {host.name for host in hosts if host.is_found()})
 
 
@@ -57,11 +57,11 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     evidence = shown, paths, datetime_from_ns(seen) if seen else None
     if not probes and not faults:
         return HostFinding(host.name, "not installed", host.advice, *evidence) if host.is_found() else None
-    probes = [_tried(workspace, probe, session) for probe in probes]
+    probes = [_run_probe(workspace, probe, session) for probe in probes]
     troubles = [probe.obstacles for probe in probes]
     # One hook that runs is enough. What stops another is still said.
     works = [] in troubles
-    advice = faults + [each for found in troubles for each in found]
+    advice = faults + [obstacle for found in troubles for obstacle in found]
     if version and host.oldest_version and version < parse_version(host.oldest_version):
         works = False
         advice.append(f"Version {shown} is too old for these hooks. Upgrade it to {host.oldest_version} or later.")
@@ -71,7 +71,7 @@ def _examine(workspace: Workspace, start: Path, host: Host, version: Version | N
     return HostFinding(host.name, "protected" if works else "broken", " ".join(dict.fromkeys(advice)), *evidence)
 
 
-def _tried(workspace: Workspace, probe: Probe, session: str) -> Probe:
+def _run_probe(workspace: Workspace, probe: Probe, session: str) -> Probe:
     """Return `probe` with what the hook warns of, and with an obstacle if its event took no checkpoint here."""
     if workspace.config.leaves_alone(workspace.root):
         left_alone = "Your settings list this folder under leave_alone. Remove it there."

@@ -1,6 +1,6 @@
 """Put our hooks back while a call is still running: a host can drop them for good after a third of a second.
 
-It looks again and again, on a thread of its own. The watcher covers neither the user's settings nor the main checkout
+The monitor polls on a thread of its own. The watcher covers neither the user's settings nor the main checkout
 of a worktree, and a root's worker may be busy for longer than that.
 """
 
@@ -28,7 +28,7 @@ class _Call(NamedTuple):
     fingerprint: str
     started: int
     files: Mapping[HookFile, bool]
-    """Each with whether the call visibly reaches it."""
+    """The files at risk, each with whether the call visibly reaches it."""
 
 
 class HookFileMonitor:
@@ -43,11 +43,11 @@ class HookFileMonitor:
         if event.kind == "before_tool":
             self.keep(session, event.fingerprint, time.time_ns(), files)
         elif event.kind in ("after_tool", "tool_failed") and self._calls:
-            self._end(session, event.fingerprint, goes_on=self._is_at_stake(session) and _goes_on(event))
+            self._end(session, event.fingerprint, goes_on=self._reaches_a_hook_file(session) and _goes_on(event))
         elif event.kind in ("turn_started", "turn_ended", "session_ended"):
             self._end(session, None, goes_on=event.kind == "turn_ended" and bool(event.running_tasks))
 
-    def _is_at_stake(self, session: SessionKey) -> bool:
+    def _reaches_a_hook_file(self, session: SessionKey) -> bool:
         return any(call.session == session and any(call.files.values()) for call in self._calls)
 
     def keep(self, session: SessionKey, fingerprint: str, started: int, files: Mapping[HookFile, bool]) -> None:
@@ -57,16 +57,22 @@ class HookFileMonitor:
                 self._has_work.set()
 
     def _end(self, session: SessionKey, fingerprint: str | None, *, goes_on: bool) -> None:
-        """A server that runs on in the background must not undo a person's removal. What visibly reaches a file may."""
+        """Stop guarding files for the calls that have ended.
+
+        A server that runs on in the background must not undo a person's removal of the hooks, so only the files that
+        such a call visibly reaches stay guarded.
+        """
         with self._lock:
-            ending = [c for c in self._calls if c.session == session and fingerprint in (None, c.fingerprint)]
+            ending = [
+                call for call in self._calls if call.session == session and fingerprint in (None, call.fingerprint)
+            ]
             self._calls = [call for call in self._calls if call not in ending]
             for call in ending if goes_on else ():
                 if reached := {file: True for file, is_reached in call.files.items() if is_reached}:
                     self._calls.append(call._replace(files=reached))
 
     def _files_at_risk(self) -> dict[HookFile, int]:
-        """Each with the start of the oldest call that could take our hooks from it."""
+        """Return the guarded files, each with the start of the oldest call that could take our hooks from it."""
         with self._lock:
             self._calls = [call for call in self._calls if time.time_ns() - call.started < FORGOTTEN_AFTER]
             if not self._calls:
@@ -75,14 +81,14 @@ class HookFileMonitor:
 
     def _run(self) -> None:
         last: dict[HookFile, object] = {}
-        whole: dict[HookFile, object] = {}
+        repaired: dict[HookFile, object] = {}
         while self._has_work.wait():
             time.sleep(_PAUSE)
             for file, started in self._files_at_risk().items():
                 version = file.version()
-                # It has to stay as it is for one pause, or we would get in the way of whoever is changing it.
-                if version != whole.get(file) and version == last.get(file) and _mend(file, started):
-                    whole[file] = version
+                # A file that has changed within the last pause may still be being written.
+                if version != repaired.get(file) and version == last.get(file) and _repair(file, started):
+                    repaired[file] = version
                 last[file] = version
 
 
@@ -90,8 +96,8 @@ def _goes_on(event: Event) -> bool:
     return bool(event.background_task) or read_command(event.command or "", event.cwd).has_a_background_part
 
 
-def _mend(file: HookFile, started: int) -> bool:
-    """Whether it is settled. If it cannot be done, the end of the call says so."""
+def _repair(file: HookFile, started: int) -> bool:
+    """Put our hooks back, and return whether no further attempt is needed. The end of the call reports a failure."""
     try:
         with suppress(ConfigError):
             file.put_back(started)

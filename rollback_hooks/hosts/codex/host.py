@@ -46,29 +46,32 @@ class Codex(HookTableHost):
         return "sh"
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
-        got = _Payload.model_validate(payload)
-        if (kind := self.events.get(got.hook_event_name)) is None or got.tool_name in _READ_ONLY:
+        parsed = _Payload.model_validate(payload)
+        if (kind := self.events.get(parsed.hook_event_name)) is None or parsed.tool_name in _READ_ONLY:
             return None
-        if got.hook_event_name == "Interrupt":
-            got.source = "interrupted"
-        patch = got.text("command") if got.tool_name == "apply_patch" else None
+        if parsed.hook_event_name == "Interrupt":
+            parsed.source = "interrupted"
+        patch = parsed.text("command") if parsed.tool_name == "apply_patch" else None
         return Event(
             kind=kind,
             agent=self.name,
-            turn_id=got.turn_id,
-            subagent=got.agent_id,
-            command=got.text("command") if got.tool_name == self.shell_tool else None,
-            workdir=got.text("workdir"),
+            turn_id=parsed.turn_id,
+            subagent=parsed.agent_id,
+            command=parsed.text("command") if parsed.tool_name == self.shell_tool else None,
+            workdir=parsed.text("workdir"),
             paths=patched_paths(patch),
             content=patch,
-            **got.common,
+            **parsed.common,
         )
 
     def settings_path(self, site: Site) -> Path:
         return (site.workspace / ".codex" if site.workspace else codex_settings.home()) / "hooks.json"
 
     def install(self, site: Site) -> Installation:
-        """In a linked worktree, Codex reads the main checkout's file, but only if the worktree has a .codex too."""
+        """Install the hooks here, and in the main checkout of a linked worktree.
+
+        In a linked worktree, Codex reads the main checkout's file, but only if the worktree has a .codex too.
+        """
         here = super().install(site)
         if not site.workspace or (main := main_workspace_of(site.workspace)) == site.workspace or not gitdir.find(main):
             return here
@@ -77,7 +80,7 @@ class Codex(HookTableHost):
 
     def uninstall(self, site: Site) -> Installation:
         table = value_at(SettingsFile(self.settings_path(site)).values, "hooks")
-        lists = [each for each in table.values() if isinstance(each, list)] if isinstance(table, dict) else []
+        lists = [entries for entries in table.values() if isinstance(entries, list)] if isinstance(table, dict) else []
         done, main = super().uninstall(site), site.workspace and main_workspace_of(site.workspace)
         if any(is_ours(entry) for entries in lists for entry in entries[:-1]):
             done.notes.append(
@@ -88,8 +91,8 @@ class Codex(HookTableHost):
         return done
 
     def settings_files(self, root: Path, start: Path) -> list[Path]:
-        files = [self.settings_path(Site(each)) for each in (root, main_workspace_of(root), None)]
-        return [*files, *(each.with_name("config.toml") for each in files)]
+        files = [self.settings_path(Site(folder)) for folder in (root, main_workspace_of(root), None)]
+        return [*files, *(file.with_name("config.toml") for file in files)]
 
     def project_files(self, root: Path, start: Path) -> list[Path]:
         return [self.settings_path(Site(main_workspace_of(root)))] if (root / ".codex").is_dir() else []

@@ -26,16 +26,16 @@ _FOLDER = "hooks"
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Times are those of `time.time_ns()`."""
+    """What we remember of one settings file. Times are those of `time.time_ns()`."""
 
     entries: dict[str, list[Any]]
     has_other_settings: bool
     missing_since: int = 0
-    """When a call began without the entries. Only one that began earlier can have taken them."""
+    """The time at which a call began without the entries. Only one that began earlier can have taken them."""
     put_back_at: int = 0
     other_settings_went: bool = False
     is_news: bool = False
-    """Whether nobody has been told of the last put-back yet."""
+    """Whether the last repair has yet to be reported."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class HookFile:
         return locations.data_home() / _FOLDER / locations.name_for(self.path)
 
     def version(self) -> tuple[str, str]:
-        """It changes whenever the file or its note does."""
+        """Return a value that changes whenever the file or its note does."""
         return stamp(self.path), stamp(self._note_path)
 
     def note(self) -> Note | None:
@@ -64,7 +64,7 @@ class HookFile:
         if note != self.note():
             write_atomically(self._note_path, json.dumps(asdict(note)).encode(), 0o600)
 
-    def _as_it_is(self) -> Note:
+    def _current_note(self) -> Note:
         with suppress(ConfigError, OSError):
             if mentions_our_hooks(self.path):
                 settings = SettingsFile(self.path, self.dialect).values
@@ -72,12 +72,15 @@ class HookFile:
                 return Note(ours, settings.get("hooks") != ours or bool(settings.keys() - {"hooks", "version"}))
         return Note({}, False)
 
-    def look_before_a_call(self) -> bool:
-        """Whether it has our hooks. What is missing by now, the call that begins cannot have taken."""
-        if not self._as_it_is().entries and not self._note_path.exists():
+    def refresh_note(self) -> bool:
+        """Update the note, and return whether the file has our hooks.
+
+        The call that begins cannot have taken what is missing by now.
+        """
+        if not self._current_note().entries and not self._note_path.exists():
             return False
         with locked(locations.private_folder(_FOLDER)):
-            now, note = self._as_it_is(), self.note()
+            now, note = self._current_note(), self.note()
             if now.entries:
                 self._save(
                     replace(
@@ -92,7 +95,7 @@ class HookFile:
         note = self.note()
         if note is None or 0 < note.missing_since <= since or (self.workspace and not self.workspace.is_dir()):
             return False
-        return not note.entries.keys() <= self._as_it_is().entries.keys()
+        return not note.entries.keys() <= self._current_note().entries.keys()
 
     def put_back(self, since: int) -> None:
         """Add the entries that have gone since then to whatever the file now has. Raises Unusable."""
@@ -132,8 +135,8 @@ class HookFile:
     def is_being_written(self) -> bool:
         return OpenFiles(self.path).writer_of(str(locations.real(self.path))) is not None
 
-    def start_anew(self) -> None:
-        if (now := self._as_it_is()).entries:
+    def reset_note(self) -> None:
+        if (now := self._current_note()).entries:
             self._save(now)
         else:
             self._note_path.unlink(missing_ok=True)
@@ -141,7 +144,7 @@ class HookFile:
 
 @contextmanager
 def changing_on_purpose(path: Path, dialect: Dialect) -> Iterator[None]:
-    """What `install` and `uninstall` do stands, even while a call is under way."""
+    """Keep what the block does to the file from being repaired, even while a call is under way."""
     with locked(locations.private_folder(_FOLDER)):
         yield
-        HookFile(path, dialect).start_anew()
+        HookFile(path, dialect).reset_note()

@@ -24,14 +24,14 @@ class BatchRunner:
         self._batch = batch
         self._store = store
         self._lock = lock
-        self._pid_lock = self._announce()
+        self._pid_lock = self._write_pid_file()
         self._job, self._rows = batch.read()
         self._written = stamp(batch.manifest)
         self._stopping = False
         self._saved_at = time.monotonic()
         self._unsaved = 0
 
-    def _announce(self) -> int:
+    def _write_pid_file(self) -> int:
         hand_over_at_exit(self._batch.folder)
         self._batch.log("runner")
         self._batch.pid_file.unlink(missing_ok=True)  # What an earlier item left running may still hold the old one.
@@ -40,8 +40,8 @@ class BatchRunner:
         wait_until(lambda: try_lock(descriptor), 5)
         return descriptor
 
-    def _hold_on(self) -> None:
-        """`git clean` can take the folder, and with it the lock, the pid and the manifest."""
+    def _recreate_missing_files(self) -> None:
+        """Recreate the folder, the lock, the pid file and the manifest if they are gone, as after `git clean`."""
         batch = self._batch
         make_folders(batch.folder)
         if not os.path.samestat(os.fstat(self._lock), batch.folder.stat()):
@@ -50,12 +50,12 @@ class BatchRunner:
                 logging.error("Another runner has taken over")
                 os.killpg(0, signal.SIGKILL)
         if not batch.pid_file.exists():
-            self._pid_lock = self._announce()
+            self._pid_lock = self._write_pid_file()
         if not batch.manifest.exists():
             batch.write(self._job, self._rows)
 
     def stop(self, *_: object) -> None:
-        """The signal goes to the whole process group, so the running item has it too."""
+        """Stop after the running item. The signal goes to the whole process group, so that item has it too."""
         self._stopping = True
 
     def run(self) -> None:
@@ -74,14 +74,14 @@ class BatchRunner:
             self._save()
 
     def _set(self, at: int, status: str, code: int | None) -> None:
-        self._hold_on()
+        self._recreate_missing_files()
         self._adopt_reopened_items()
         self._rows[at] = replace(self._rows[at], status=status, exit_code=code)
         self._batch.write(self._job, self._rows)
         self._written = stamp(self._batch.manifest)
 
     def _adopt_reopened_items(self) -> None:
-        """A person may have made items pending that were done. The next resume runs them."""
+        """Keep the items that a person has set back to pending in the manifest. The next resume runs them."""
         if stamp(self._batch.manifest) != self._written:
             with suppress(RollbackError):
                 pending = {(row.number, row.item): row for row in self._batch.read()[1] if row.status == "pending"}
@@ -104,14 +104,17 @@ class BatchRunner:
         while True:
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(1)
-            self._hold_on()
+            self._recreate_missing_files()
             if self._stopping:
                 process.terminate()
             elif self._is_late():
                 self._save()
 
     def _save(self) -> None:
-        """A failure here is logged, and costs no item."""
+        """Take a checkpoint, and commit the manifest if asked to.
+
+        A failure is only logged, so that the batch goes on.
+        """
         batch, done = self._batch, sum(row.status == "done" for row in self._rows)
         label, self._saved_at, self._unsaved = (
             f"batch {batch.name}: {done} of {len(self._rows)} done",

@@ -66,7 +66,7 @@ def test_one_agent_s_events_do_not_end_the_call_of_another_with_the_same_session
     send(repo, two, "session_ended")
     repo.write({"first": ""})
     send(repo, one, "after_tool", call_id="0", paths=["first"])
-    assert [(call.agent, call.paths) for call in repo.store.undo_call().calls] == [("one", ["first"])]
+    assert [(call.agent, call.paths) for call in repo.store.undo_call("one/a/0").calls] == [("one", ["first"])]
 
 
 def test_bisect_advises_a_name_that_fits_only_the_guilty_call(repo):

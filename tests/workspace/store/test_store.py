@@ -12,7 +12,7 @@ def test_all_sql_lives_in_the_store():
     package = CHECKOUT / "rollback_hooks"
     having_sql = {str(path.relative_to(package)) for path in package.rglob("*.py") if sql.search(path.read_text())}
     # That module reads the user's own databases.
-    assert {path for path in having_sql if not path.startswith("store/")} <= {"base/databases.py"}
+    assert {path for path in having_sql if not path.startswith("workspace/store/")} == {"base/system/sqlite_files.py"}
 
 
 def test_a_column_that_is_added_to_each_table_changes_nothing(repo):

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo skill peers test test-hosts test-install soak lint bench
+.PHONY: demo skill peers test test-git test-hosts test-install soak lint bench
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -25,6 +25,9 @@ peers: .hosts/peers/installed
 test: .venv/installed
 	$(BIN)/pytest -q -n auto
 
+test-git: .venv/installed peers
+	$(BIN)/pytest -q -n auto -m newest_git
+
 test-hosts: .venv/installed
 	PYTHON=$(BIN)/python tests/hosts/install.sh .hosts
 	$(BIN)/pytest -q -n 2 -m hosts
@@ -33,6 +36,8 @@ test-install: .venv/installed
 	$(BIN)/pytest -q -n 2 -m install
 
 soak: .venv/installed
+	EVERY_WRITE=1 $(BIN)/pytest -q -n auto tests/workspace/store/test_crashes.py tests/released/test_migrations.py \
+		tests/history/sessions/test_following.py
 	KILLS=1000 $(BIN)/pytest -q --timeout 0 tests/workspace/store/test_crashes.py -k random_kills
 	SEEDS=1000 $(BIN)/pytest -q -n auto tests/restore/test_working_day.py
 

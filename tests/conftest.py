@@ -14,6 +14,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+NOT_RUN = """Not run here:
+  make test-git      git's cases again, on the newest git with each format of refs
+  make test-hosts    the real agents
+  make test-install  the installation from a wheel and from git
+  make soak          a fault at every write, where this run has tried a sample; more kills and working days"""
 AGENTS = ("claude", "codex", "gemini", "openclaw", "aider", "copilot", "opencode", "cursor", "cursor-agent", "code")
 
 
@@ -21,6 +26,12 @@ def pytest_configure(config):
     """As pip does on install. Under PYTHONDONTWRITEBYTECODE, each command in a test would compile the package."""
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(config.rootpath / "rollback_hooks", quiet=1)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """`-rs` has listed each skipped test with its reason. This names what a plain run does not even select."""
+    if "not hosts" in config.option.markexpr and config.args_source != config.ArgsSource.ARGS:
+        terminalreporter.write_line(NOT_RUN)
 
 
 def _link_all_but_agents(folder, into):
@@ -90,7 +101,9 @@ def current_git(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
 
 
-@pytest.fixture(params=["the machine's git", "files", "reftable"])
+@pytest.fixture(
+    params=["the machine's git", *(pytest.param(refs, marks=pytest.mark.newest_git) for refs in ("files", "reftable"))]
+)
 def any_git(request, monkeypatch):
     """The machine's own git, and the newest with each format of refs. Ask for it before `repo`."""
     if request.param != "the machine's git":

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import random
 import shutil
 import signal
 import sqlite3
@@ -23,6 +24,7 @@ READS = (
     "PRAGMA fullfsync",
 )
 NEVER_REACHED, STRUCK, BUG = 10, 11, 12
+SAMPLE_ONE_IN = 4
 
 
 def watch_writes(before_each):
@@ -114,7 +116,10 @@ class Scene:
             action(store)
 
     def each_fault(self, action, fault, every=1):
-        for step in itertools.count(1, every):
+        """Yield after a fault at each write in turn. Outside `make soak` only a seeded sample of them is tried."""
+        every = 1 if os.environ.get("EVERY_WRITE") else every * SAMPLE_ONE_IN
+        first = random.Random(os.environ["PYTEST_CURRENT_TEST"]).randint(1, min(every, SAMPLE_ONE_IN))
+        for step in itertools.count(first, every):
             self.reset()
             if not strike(lambda: self.act(action), step, fault):
                 assert step > 5

@@ -14,8 +14,10 @@ from tests.released.interface import describe_interface
 from tests.support import ANSWERS, EXPLAINED, NOT_ROOT, Agent, context, denial
 
 
-def test_no_public_name_flag_or_json_field_is_gone(release, project):
-    released = set((release / "interface.txt").read_text().splitlines())
+def test_no_public_name_flag_or_json_field_is_gone(project):
+    interfaces = sorted(Path(__file__).parent.glob("*/interface.txt"))
+    released = {line for interface in interfaces for line in interface.read_text().splitlines()}
+    assert len(interfaces) >= 2
     assert sorted(released - describe_interface(project.root)) == []
 
 

@@ -8,6 +8,7 @@ from rollback_hooks.base.errors import AmbiguousIdError
 from rollback_hooks.base.strings import plural, shorten, summarize_names
 from rollback_hooks.base.system import paths
 from rollback_hooks.history.changes.authorship import is_undone, undone_calls
+from rollback_hooks.history.changes.change_set import ChangeSet
 from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects, may_have_unseen_effects
 from rollback_hooks.history.changes.work import Work, full_name, work_around
 from rollback_hooks.history.changes.work_across_roots import (
@@ -16,7 +17,6 @@ from rollback_hooks.history.changes.work_across_roots import (
     roots_visited_from,
     with_enclosing,
 )
-from rollback_hooks.history.changes.work_in_root import WorkInRoot
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
@@ -101,7 +101,7 @@ class Chooser:
         with root.store.lock():
             if root.is_loose or root not in self._states:
                 self._states[root] = root.scan(scope_of_calls(root, [call]))
-            found = WorkInRoot(root, self._states[root], [call])
+            found = ChangeSet(root, self._states[root], [call])
             return found.has_an_effect(self._nested_folder(root), with_git=self._git)
 
     def _has_unseen_effects_left(self, root: Workspace, call: CallRow) -> bool:

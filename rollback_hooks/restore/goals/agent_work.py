@@ -12,11 +12,11 @@ from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home, nearest_covering, parents
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
+from rollback_hooks.history.changes.change_set import ChangeSet
 from rollback_hooks.history.changes.gaps import gap_of
 from rollback_hooks.history.changes.nested import nested_edits
 from rollback_hooks.history.changes.work import Work, calls_not_undone
 from rollback_hooks.history.changes.work_across_roots import RootCalls
-from rollback_hooks.history.changes.work_in_root import WorkInRoot
 from rollback_hooks.history.git.changes import describe_git_change
 from rollback_hooks.restore.advice import our_command, revert_command
 from rollback_hooks.restore.git.work import plan_git_undo
@@ -68,7 +68,7 @@ class WorkGoal:
         self._with_git_command = with_git_command
 
     def __call__(self, state: State) -> Goal:
-        found, goal = WorkInRoot(self._workspace, state, self._work.calls), idle_goal(self._work)
+        found, goal = ChangeSet(self._workspace, state, self._work.calls), idle_goal(self._work)
         made, changed = found.repositories_touched
         edits = [
             edit for edit in found.edits if self._is_wanted(edit) and nearest_covering(edit.delta.path, made) is None
@@ -155,14 +155,14 @@ class WorkGoal:
                 edits.append(edit._replace(delta=Delta(path, edit.delta.new, last.new)))
         return edits
 
-    def _mark_uncertain_edits(self, found: WorkInRoot, edits: list[Edit], goal: Goal) -> None:
+    def _mark_uncertain_edits(self, found: ChangeSet, edits: list[Edit], goal: Goal) -> None:
         uncertain = {edit.delta for edit in edits if not edit.is_certain}
         goal.work.uncertain = {delta.path for delta in uncertain}
         for call in found.calls:
             if any(edit.delta in uncertain and not edit.delta.only_folders for edit in found.edits_by_call[call.seq]):
                 goal.warnings += authorship.authorship_warnings(self._store, call)
 
-    def _leave_busy_files(self, found: WorkInRoot, goal: Goal) -> None:
+    def _leave_busy_files(self, found: ChangeSet, goal: Goal) -> None:
         deleted = {edit.delta.path for edit in found.edits} & found.busy
         for conflict in [conflict for conflict in goal.conflicts if conflict.path in deleted]:
             goal.conflicts.remove(conflict)
@@ -176,7 +176,7 @@ class WorkGoal:
     def _shown(self, path: str) -> str:
         return abbreviate_home(f"/{path}") if self._workspace.is_loose else path
 
-    def _report_what_stays(self, found: WorkInRoot, state: State, repositories: set[str], goal: Goal) -> None:
+    def _report_what_stays(self, found: ChangeSet, state: State, repositories: set[str], goal: Goal) -> None:
         unit = self._work.unit
         for call in found.running:
             goal.work.obstacles.append(
@@ -203,7 +203,7 @@ class WorkGoal:
             goal.skipped.append(Skipped(".", "pruned", detail))
         goal.skipped += self._roots_not_saved(found.calls)
 
-    def _report_gaps(self, found: WorkInRoot, state: State, goal: Goal) -> None:
+    def _report_gaps(self, found: ChangeSet, state: State, goal: Goal) -> None:
         if late := [call for call in found.calls if call.missed_start]:
             detail = f"{plural(len(late), 'call')} ran without a checkpoint, and may have destroyed what none holds"
             goal.skipped.append(Skipped(".", "not-saved", detail))
@@ -220,7 +220,7 @@ class WorkGoal:
                     f"or yours. `{command} PATH` takes such a change back."
                 )
 
-    def _plan_or_report_git(self, found: WorkInRoot, state: State, goal: Goal) -> None:
+    def _plan_or_report_git(self, found: ChangeSet, state: State, goal: Goal) -> None:
         if goal.work.lost_git:
             return
         if self._options.git:
@@ -232,7 +232,7 @@ class WorkGoal:
             if pushed := found.pushed():
                 goal.work.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
 
-    def _report_what_stays_in_git(self, found: WorkInRoot, goal: Goal) -> None:
+    def _report_what_stays_in_git(self, found: ChangeSet, goal: Goal) -> None:
         try:
             changes = found.remaining_in_git()
         except GitError as error:
@@ -250,7 +250,7 @@ class WorkGoal:
                 f"Git is left alone ({summarize_names(remaining)}). To take that back, run: {self._with_git_command}"
             )
 
-    def _required_branch(self, found: WorkInRoot) -> str | None:
+    def _required_branch(self, found: ChangeSet) -> str | None:
         """Return the branch that must be checked out for the old files to come back, if there is one.
 
         The files may go on a branch that the work created. After any other switch, they need the old branch.

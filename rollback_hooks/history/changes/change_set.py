@@ -30,7 +30,7 @@ def _pushes(call: CallRow) -> bool:
     return any(run.title == "git push" for run in runs)
 
 
-class WorkInRoot:
+class ChangeSet:
     """The changes of some calls in one root, compared with its present state. Use it under the store's lock."""
 
     def __init__(self, workspace: Workspace, state: State, calls: list[CallRow]) -> None:

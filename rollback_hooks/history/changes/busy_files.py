@@ -7,6 +7,7 @@ program's: the file is a database, or has only grown at its end.
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -33,46 +34,49 @@ def _looks_written_by_a_program(store: StoreTables, delta: Delta) -> bool:
     return old is None or (new.size > old.size and start.startswith(next(store.objects.stream(old.digest))))
 
 
-def busy_among(root: Path, store: StoreTables, state: State, edits: Collection[Delta], since: int | None) -> set[str]:
-    """Return the busy files among the paths of these edits, judged from the checkpoint `since` on.
+class BusyFiles:
+    """Tells which files of a root are busy. It reads each checkpoint, and the open files, only once."""
 
-    A call that never ended leaves no time between calls. For such a call `since` is None, and the file's earlier
-    changes decide instead.
-    """
-    ignored = set(filter(IgnoredIn(store, state.tree, state.notes), {edit.path for edit in edits}))
-    if not ignored:
-        return set()
-    open_files = OpenFiles(root)
-    busy = {
-        path
-        for path in ignored
-        if (writer := open_files.writer_of_file_or_sidecar(f"{root}/{path}")) and writer.certain
-    }
-    between: defaultdict[str, list[Delta]] = defaultdict(list)
-    for delta in _changes_between_calls(store, state, ignored - busy, since or 0):
-        between[delta.path].append(delta)
-    for path, changes in between.items():
-        of_the_calls = [edit for edit in edits if edit.path == path and edit.new]
-        looks_busy = all(_looks_written_by_a_program(store, change) for change in (*changes, *of_the_calls))
-        if (looks_busy and any(change.old for change in changes)) or (since is not None and len(changes) > 2):
-            busy.add(path)
-    return busy
+    def __init__(self, root: Path, store: StoreTables, present: State) -> None:
+        self._root = root
+        self._store = store
+        self._present = present
+        self._is_ignored = IgnoredIn(store, present.tree, present.notes)
+        self._open_files = OpenFiles(root)
+        self._diff = cache(store.trees.diff)
 
+    def among(self, edits: Collection[Delta], since: int | None) -> set[str]:
+        """Return the busy files among the paths of these edits, judged from the checkpoint `since` on.
 
-def _changes_between_calls(store: StoreTables, state: State, paths: set[str], since: int) -> list[Delta]:
-    """Return the writes to these paths that no call made. Deletions do not show that a program keeps a file busy."""
-    found = []
-    for checkpoint in store.checkpoints.after(since, _MOST_CHECKPOINTS) if paths else ():
-        deltas = store.trees.diff(checkpoint.base, checkpoint.tree) if checkpoint.base else []
-        found += [delta for delta in deltas if delta.path in paths and author_of(store, checkpoint, delta.path) is None]
-    last_known = store.restores.place().tree
-    if (
-        paths
-        and last_known
-        and not any(call.status == "open" and call.owns is None for call in store.calls.under_way())
-    ):
-        found += [delta for delta in store.trees.diff(last_known, state.tree) if delta.path in paths]
-    return [delta for delta in found if delta.new]
+        A call that never ended leaves no time between calls. For such a call `since` is None, and the file's earlier
+        changes decide instead.
+        """
+        ignored = set(filter(self._is_ignored, {edit.path for edit in edits}))
+        busy = set(filter(self._is_open_for_writing, ignored))
+        between: defaultdict[str, list[Delta]] = defaultdict(list)
+        for delta in self._writes_between_calls(ignored - busy, since or 0) if ignored - busy else ():
+            between[delta.path].append(delta)
+        for path, changes in between.items():
+            of_the_calls = [edit for edit in edits if edit.path == path and edit.new]
+            looks_busy = all(_looks_written_by_a_program(self._store, change) for change in (*changes, *of_the_calls))
+            if (looks_busy and any(change.old for change in changes)) or (since is not None and len(changes) > 2):
+                busy.add(path)
+        return busy
+
+    def _is_open_for_writing(self, path: str) -> bool:
+        writer = self._open_files.writer_of_file_or_sidecar(f"{self._root}/{path}")
+        return writer is not None and writer.certain
+
+    def _writes_between_calls(self, paths: set[str], since: int) -> list[Delta]:
+        """Return the writes to these paths that no call made. A deletion does not show that a file is busy."""
+        store, found = self._store, []
+        for checkpoint in store.checkpoints.after(since, _MOST_CHECKPOINTS):
+            deltas = self._diff(checkpoint.base, checkpoint.tree) if checkpoint.base else []
+            found += [delta for delta in deltas if delta.path in paths and not author_of(store, checkpoint, delta.path)]
+        last_known = store.restores.place().tree
+        if last_known and not any(call.status == "open" and call.owns is None for call in store.calls.under_way()):
+            found += [delta for delta in self._diff(last_known, self._present.tree) if delta.path in paths]
+        return [delta for delta in found if delta.new]
 
 
 def busy_right_now(store: StoreTables, state: State) -> set[str]:

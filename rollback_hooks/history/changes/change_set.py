@@ -1,4 +1,4 @@
-"""What some calls of an agent have done in one root, and what is left of it in the present state."""
+"""The change set: what some calls of an agent have done in one root, and what is left of it now."""
 
 import math
 from functools import cached_property
@@ -7,21 +7,20 @@ from rollback_hooks.base.errors import Conflict, GitError
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
-from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
+from rollback_hooks.history.changes.busy_files import is_a_database_that_it_names
 from rollback_hooks.history.changes.call_intervals import CallInterval, intervals_of
 from rollback_hooks.history.changes.git_work import GitWork
 from rollback_hooks.history.changes.merge import take_back
+from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us, is_running
 from rollback_hooks.history.sessions.uncaptured import losses_of
 from rollback_hooks.shell.reading import read_command
 from rollback_hooks.workspace.scan.changes import work_changes
-from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.trees import Delta
-from rollback_hooks.workspace.workspace import Workspace
 
 
 def _pushes(call: CallRow) -> bool:
@@ -31,50 +30,54 @@ def _pushes(call: CallRow) -> bool:
 
 
 class ChangeSet:
-    """The changes of some calls in one root, compared with its present state. Use it under the store's lock."""
+    """The one answer to "what did these calls do in this root?", for undo, `turns`, `diff`, the report and the alarm.
 
-    def __init__(self, workspace: Workspace, state: State, calls: list[CallRow]) -> None:
-        self._root = workspace.root
-        self._store = store = workspace.store
-        self._state = state
+    Each part is computed when it is first used.
+    """
+
+    def __init__(self, history: RootHistory, calls: list[CallRow]) -> None:
+        self.history = history
+        self._root = history.workspace.root
+        self._store = history.store
         self.all_calls = [call for call in calls if call.status not in ("denied", "abandoned") and call.owns != []]
-        self._undone = undone = authorship.undone_calls(store)
-        self.calls = [call for call in self.all_calls if not authorship.is_undone(call, undone)]
+        self.calls = [call for call in self.all_calls if not history.is_undone(call)]
         """The calls that no restore has taken back yet."""
 
-    @cached_property
-    def edits_by_call(self) -> dict[int, list[Edit]]:
-        return {call.seq: authorship.edits_of(self._store, call, self._state) for call in self.calls}
-
-    @cached_property
-    def _all_edits(self) -> list[Edit]:
-        return authorship.in_order_of_time(
-            edit for call in reversed(self.calls) for edit in self.edits_by_call[call.seq]
-        )
+    @property
+    def _state(self) -> State:
+        return self.history.present
 
     @cached_property
     def busy(self) -> set[str]:
         """The edited files that another program also writes to. A file that a call names never counts as busy."""
-        named = {edit.delta.path for edit in self._all_edits if edit.is_named and edit.delta.new}
-        for call in self.calls:
-            deltas = (edit.delta for edit in self.edits_by_call[call.seq])
-            named.update(delta.path for delta in deltas if is_a_database_that_it_names(self._store, call, delta))
-        edits = [edit.delta for edit in self._all_edits if not edit.delta.only_folders and edit.delta.path not in named]
-        is_unbounded = any(call.status in ("open", "interrupted") for call in self.calls)
-        since = None if is_unbounded else min((call.before or 0 for call in self.calls), default=0)
-        return busy_among(self._root, self._store, self._state, edits, since)
+        edits = [(call, edit) for call in self.all_calls for edit in self.history.readable_edits_of(call)]
+        edits = [(call, edit) for call, edit in edits if self.history.is_ignored(edit.delta.path)]
+        named = {
+            edit.delta.path
+            for call, edit in edits
+            if (edit.is_named and edit.delta.new) or is_a_database_that_it_names(self._store, call, edit.delta)
+        }
+        doubtful = [edit.delta for _, edit in edits if not edit.delta.only_folders and edit.delta.path not in named]
+        if not doubtful:
+            return set()
+        is_unbounded = any(call.status in ("open", "interrupted") for call in self.all_calls)
+        since = None if is_unbounded else min(call.before or 0 for call in self.all_calls)
+        return self.history.busy_files.among(doubtful, since)
+
+    def edits_of(self, call: CallRow) -> list[Edit]:
+        """Return one call's edits, even if it is undone. Of a busy file, only a deletion counts."""
+        return [edit for edit in self.history.readable_edits_of(call) if self._counts(edit)]
+
+    def _counts(self, edit: Edit) -> bool:
+        return edit.delta.new is None or edit.delta.path not in self.busy
 
     @cached_property
     def edits(self) -> list[Edit]:
-        """The edits to take back, oldest first. For a busy file, only its last deletion is included."""
-        deletions = {
-            edit.delta.path: edit for edit in self._all_edits if edit.delta.path in self.busy and edit.delta.new is None
-        }
-        return [
-            edit
-            for edit in self._all_edits
-            if edit.delta.path not in self.busy or edit is deletions.get(edit.delta.path)
-        ]
+        """The edits that are still to be taken back, oldest first. Of a busy file, that is its last deletion."""
+        of_calls = (edit for call in reversed(self.calls) for edit in self.history.edits_of(call))
+        edits = authorship.in_order_of_time(filter(self._counts, of_calls))
+        last = {edit.delta.path: edit for edit in edits}
+        return [edit for edit in edits if edit.delta.path not in self.busy or edit is last[edit.delta.path]]
 
     def reverse_edits(self, edits: list[Edit], *, force: bool = False) -> tuple[list[Delta], list[Conflict]]:
         return take_back(
@@ -91,13 +94,12 @@ class ChangeSet:
 
         A call that was undone without --git is included if it may have changed git, since those changes remain.
         """
-        at = self._store.checkpoints.at
-        gone = [call for call in self.all_calls if call.has_changes and not (at(call.before) and at(call.after))]
+        gone = filter(self.history.is_pruned, self.all_calls)
         return [call for call in gone if call in self.calls or self._may_have_left_git_changes(call)]
 
     def _may_have_left_git_changes(self, undone: CallRow) -> bool:
         names_git = authorship.Claims(undone).on_git() == authorship.Claim.NAMED
-        return names_git and self._undone[undone.seq].git_after is None
+        return names_git and self.history.undone[undone.seq].git_after is None
 
     @cached_property
     def running(self) -> list[CallRow]:
@@ -120,18 +122,20 @@ class ChangeSet:
                 found.update(path for path in changed if authorship.author_of(store, checkpoint, path) in (None, call))
             if not any(checkpoint.at > until for checkpoint in later) and (known := store.restores.place().tree):
                 found.update(delta.path for delta in work_changes(store.trees.diff(known, self._state.tree)))
-            before, is_ignored = store.checkpoints.at(call.after), IgnoredIn(store, self._state.tree, self._state.notes)
+            before = store.checkpoints.at(call.after)
             still_changed = (
                 {delta.path for delta in store.trees.diff(before.tree, self._state.tree)} if before else set()
             )
-            found = {path for path in found & still_changed if not is_ignored(path)}
+            found = {path for path in found & still_changed if not self.history.is_ignored(path)}
         return sorted(found)
 
     @cached_property
     def calls_with_git(self) -> dict[int, list[CallInterval]]:
         """The intervals in which each call changed git. Undone calls count too: an undo without --git leaves git."""
-        found = {call.seq: authorship.git_intervals_of(self._store, call, self._state) for call in self.all_calls}
-        return {seq: intervals for seq, intervals in found.items() if intervals}
+        return {call.seq: intervals for call in self.all_calls if (intervals := self.git_intervals_of(call))}
+
+    def git_intervals_of(self, call: CallRow) -> list[CallInterval]:
+        return authorship.git_intervals_of(self._store, call, self.history.present_for(call))
 
     @cached_property
     def git_work(self) -> GitWork:

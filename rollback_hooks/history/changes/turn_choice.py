@@ -9,6 +9,7 @@ from rollback_hooks.base.strings import plural, shorten, summarize_names
 from rollback_hooks.base.system import paths
 from rollback_hooks.history.changes.authorship import is_undone, undone_calls
 from rollback_hooks.history.changes.change_set import ChangeSet
+from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects, may_have_unseen_effects
 from rollback_hooks.history.changes.work import Work, full_name, work_around
 from rollback_hooks.history.changes.work_across_roots import (
@@ -20,7 +21,6 @@ from rollback_hooks.history.changes.work_across_roots import (
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
-from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -41,7 +41,7 @@ class Chooser:
         self._nearby = with_enclosing(here)
         self._asking = [call for root in self._nearby for call in calls_that_may_run_us(root.store)]
         self._callers = {session} if session else {call.session for call in self._asking}
-        self._states: dict[Workspace, State] = {}
+        self._histories: dict[Workspace, RootHistory] = {}
         self._undone: dict[Workspace, dict[int, RestoreRow]] = {}
 
     def last(self, before: Work | None = None) -> RootCalls | None:
@@ -99,9 +99,9 @@ class Chooser:
         if not call.may_have_an_effect or call.owns == []:
             return False
         with root.store.lock():
-            if root.is_loose or root not in self._states:
-                self._states[root] = root.scan(scope_of_calls(root, [call]))
-            found = ChangeSet(root, self._states[root], [call])
+            if root.is_loose or root not in self._histories:
+                self._histories[root] = RootHistory(root, root.scan(scope_of_calls(root, [call])))
+            found = ChangeSet(self._histories[root], [call])
             return found.has_an_effect(self._nested_folder(root), with_git=self._git)
 
     def _has_unseen_effects_left(self, root: Workspace, call: CallRow) -> bool:

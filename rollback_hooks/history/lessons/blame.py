@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.history.changes.authorship import own_edits
+from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.losses.files import LostFiles, TouchesByPath
 from rollback_hooks.history.losses.names import covers, name_of_commit
 from rollback_hooks.history.sessions import call_fields
@@ -141,14 +143,12 @@ def mistakes_of(suspects: list[Suspect], answer: AnswerWords, lead: StoreTables)
 
 class _KeptWork:
     def __init__(self) -> None:
-        self._taken_back: dict[Workspace, set[int]] = {}
+        self._history_of = cache(RootHistory)
 
     def without(self, suspect: Suspect, runs: Iterable[StoredRun]) -> list[StoredRun]:
         """Return these runs, without the routine ones and those that are also part of work that was kept."""
-        workspace, store = suspect.workspace, suspect.workspace.store
-        if workspace not in self._taken_back:
-            self._taken_back[workspace] = {seq for row in store.restores.not_reversed() for seq in row.details.calls}
-        taken_back = self._taken_back[workspace]
+        store, history = suspect.workspace.store, self._history_of(suspect.workspace)
+        taken_back = history.undone.keys() | history.partly_undone.keys()
         return [
             run
             for run in runs

@@ -7,20 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.locations import path_as_seen_from
-from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
-from rollback_hooks.history.changes.busy_files import busy_among, is_a_database_that_it_names
+from rollback_hooks.history.changes.change_set import ChangeSet
 from rollback_hooks.history.changes.unseen_effects import may_have_unseen_effects
 from rollback_hooks.history.losses.names import name_of_commit
-from rollback_hooks.history.sessions.loose_scope import scope_of_calls
-from rollback_hooks.workspace.scan.changes import Change, as_change, notes_of, work_changes
+from rollback_hooks.workspace.scan.changes import Change, as_change, work_changes
 from rollback_hooks.workspace.scan.patch import patch, skipped_line
-from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow
-from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Delta, is_same_entry
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -71,58 +66,6 @@ def file_summaries(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> l
     ]
 
 
-class RootFacts:
-    """Cached facts about one root. Without `may_scan`, an open call is followed only up to the latest checkpoint."""
-
-    def __init__(self, workspace: Workspace, *, may_scan: bool) -> None:
-        self.workspace = workspace
-        self.store = workspace.store
-        self._may_scan = may_scan and self.store.database.writable
-        self._scanned: State | None = None
-        self._is_busy: dict[str, bool] = {}
-
-    @cached_property
-    def undone(self) -> dict[int, RestoreRow]:
-        return authorship.undone_calls(self.store)
-
-    @cached_property
-    def partly_undone(self) -> dict[int, list[bytes]]:
-        """The calls of which restores have taken back anything, each with the trees that those restores left."""
-        found: dict[int, list[bytes]] = {}
-        for restore in self.store.restores.not_reversed():
-            for call in restore.details.calls if restore.kind != "redo" and restore.before != restore.after else ():
-                found.setdefault(call, []).append(restore.after)
-        return found
-
-    @cached_property
-    def _latest(self) -> State | None:
-        latest = self.store.checkpoints.latest()
-        return State(latest.tree, notes_of(self.store, latest), latest.notes, [], latest.git) if latest else None
-
-    def present_for(self, call: CallRow) -> State | None:
-        if call.status != "open" or call.owns == []:
-            return None
-        if not self._may_scan:
-            is_behind = (latest := self.store.checkpoints.latest()) is None or latest.seq <= (call.before or 0)
-            return None if is_behind or self.workspace.is_loose else self._latest
-        if self._scanned is None or self.workspace.is_loose:
-            with self.workspace.present(scope_of_calls(self.workspace, [call])) as self._scanned:
-                pass
-        return self._scanned
-
-    def busy_paths(self, call: CallRow, edits: list[Edit]) -> set[str]:
-        """Return the edited paths that a dev server may as well have written. A deletion is always the call's."""
-        doubtful = [
-            edit.delta for edit in edits if edit.delta.new and not edit.is_named and not edit.delta.only_folders
-        ]
-        doubtful = [delta for delta in doubtful if not is_a_database_that_it_names(self.store, call, delta)]
-        if self._latest and (unknown := [delta for delta in doubtful if delta.path not in self._is_busy]):
-            since = None if call.status in ("open", "interrupted") else call.before
-            busy = busy_among(self.workspace.root, self.store, self._latest, unknown, since)
-            self._is_busy |= {delta.path: delta.path in busy for delta in unknown}
-        return {delta.path for delta in doubtful if self._is_busy.get(delta.path)}
-
-
 _MOST_COMMITS = 100
 _STATUS_NOTES = {
     "open": "has not ended: it is running, or was stopped",
@@ -140,43 +83,39 @@ class Commit(NamedTuple):
 
 
 class CallInRoot:
-    def __init__(self, facts: RootFacts, row: CallRow) -> None:
-        self.facts = facts
+    """One call's part of a change set."""
+
+    def __init__(self, change_set: ChangeSet, row: CallRow) -> None:
+        self._change_set = change_set
+        self.history = change_set.history
         self.row = row
-        self.root = facts.workspace
-        self.is_damaged = False
-
-    @cached_property
-    def _all_edits(self) -> list[Edit]:
-        try:
-            return authorship.edits_of(self.facts.store, self.row, self.facts.present_for(self.row))
-        except RollbackError:
-            self.is_damaged = True
-            return []
-
-    @cached_property
-    def busy(self) -> set[str]:
-        return self.facts.busy_paths(self.row, self._all_edits)
+        self.root = self.history.workspace
 
     @cached_property
     def edits(self) -> list[Edit]:
-        return [edit for edit in self._all_edits if edit.delta.path not in self.busy]
+        return self._change_set.edits_of(self.row)
+
+    @property
+    def busy(self) -> set[str]:
+        written = {edit.delta.path for edit in self.history.readable_edits_of(self.row) if edit.delta.new}
+        return written & self._change_set.busy
+
+    @property
+    def is_damaged(self) -> bool:
+        return not self.history.readable_edits_of(self.row) and self.row.seq in self.history.damaged
 
     @cached_property
     def is_pruned(self) -> bool:
-        at = self.facts.store.checkpoints.at
-        return self.row.has_changes and self.row.owns != [] and not (at(self.row.before) and at(self.row.after))
+        return self.history.is_pruned(self.row)
 
     @cached_property
     def changed_git(self) -> bool:
-        _ = self._all_edits
-        present = self.facts.present_for(self.row)
-        return not self.is_damaged and bool(authorship.git_intervals_of(self.facts.store, self.row, present))
+        return not self.is_damaged and bool(self._change_set.git_intervals_of(self.row))
 
     @cached_property
     def commits(self) -> list[Commit]:
         """The call's commits, oldest first. A switch or a pull also moves HEAD, so only those made meanwhile count."""
-        before, after = map(self.facts.store.checkpoints.at, (self.row.before, self.row.after))
+        before, after = map(self.history.store.checkpoints.at, (self.row.before, self.row.after))
         if not (before and after and after.head and before.head != after.head and self.changed_git):
             return []
         span = f"{before.head}..{after.head}" if before.head else after.head
@@ -189,7 +128,7 @@ class CallInRoot:
 
     @property
     def switched_to(self) -> str | None:
-        before, after = map(self.facts.store.checkpoints.at, (self.row.before, self.row.after))
+        before, after = map(self.history.store.checkpoints.at, (self.row.before, self.row.after))
         return after.branch if before and after and before.branch != after.branch and self.changed_git else None
 
     @property
@@ -199,9 +138,9 @@ class CallInRoot:
     @property
     def is_undone(self) -> bool:
         """Whether the whole call is undone. An undo without --git leaves the call's commits."""
-        if not authorship.is_undone(self.row, self.facts.undone):
+        if not self.history.is_undone(self.row):
             return False
-        return self.facts.undone[self.row.seq].git_after is not None or not (self.commits or self.switched_to)
+        return self.history.undone[self.row.seq].git_after is not None or not (self.commits or self.switched_to)
 
 
 class CallSummary:
@@ -277,4 +216,4 @@ class CallSummary:
     @property
     def changed_nothing(self) -> bool:
         """Whether the call is known to have changed nothing."""
-        return self.is_quiet and not any(may_have_unseen_effects(part.facts.store, part.row) for part in self.parts)
+        return self.is_quiet and not any(may_have_unseen_effects(part.history.store, part.row) for part in self.parts)

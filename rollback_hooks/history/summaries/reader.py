@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.changes.turn_choice import Chooser
 from rollback_hooks.history.changes.work import full_name, starts_of, work_around, work_named
 from rollback_hooks.history.changes.work_across_roots import (
@@ -15,7 +16,7 @@ from rollback_hooks.history.changes.work_across_roots import (
     roots_visited_from,
     with_enclosing,
 )
-from rollback_hooks.history.summaries.calls import CallSummary, RootFacts
+from rollback_hooks.history.summaries.calls import CallSummary
 from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -42,12 +43,12 @@ class HistoryReader:
         record_missed_events_around(here)
         self.here = here
         self._may_scan = may_scan
-        self._facts: dict[Workspace, RootFacts] = {}
+        self._histories: dict[Workspace, RootHistory] = {}
 
-    def facts_of(self, root: Workspace) -> RootFacts:
-        if root not in self._facts:
-            self._facts[root] = RootFacts(root, may_scan=self._may_scan)
-        return self._facts[root]
+    def history_of(self, root: Workspace) -> RootHistory:
+        if root not in self._histories:
+            self._histories[root] = RootHistory(root, may_scan=self._may_scan)
+        return self._histories[root]
 
     @cached_property
     def roots(self) -> dict[Workspace, set[SessionKey] | None]:
@@ -73,7 +74,7 @@ class HistoryReader:
 
     def summary_of_call(self, turn: WorkSummary, call: CallSummary) -> WorkSummary:
         per_root = [RootCalls(part.root, work_around(part.root.store, "call", part.row)) for part in call.parts]
-        return WorkSummary(self.here, per_root, call.row.started, turn.prompt, self.facts_of)
+        return WorkSummary(self.here, per_root, call.row.started, turn.prompt, self.history_of)
 
     def version(self) -> list[object]:
         """Return a value that changes when another process writes to one of the stores that this reader uses."""
@@ -98,7 +99,7 @@ class HistoryReader:
         work = found.work
         turn_id = work.id if work.unit == "turn" or not work.calls else work.calls[-1].turn_id
         prompts = (root_calls.workspace.store.turns.prompt(work.session, turn_id) for root_calls in (found, *per_root))
-        return WorkSummary(self.here, per_root, started, next(filter(None, prompts), None), self.facts_of)
+        return WorkSummary(self.here, per_root, started, next(filter(None, prompts), None), self.history_of)
 
     @cached_property
     def _turn_id_prefixes(self) -> Counter[str]:

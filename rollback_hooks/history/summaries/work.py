@@ -8,6 +8,8 @@ from typing import Literal
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.changes.authorship import in_order_of_time
+from rollback_hooks.history.changes.change_set import ChangeSet
+from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects
 from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.summaries.calls import (
@@ -15,7 +17,6 @@ from rollback_hooks.history.summaries.calls import (
     CallSummary,
     Commit,
     FileSummary,
-    RootFacts,
     file_summaries,
 )
 from rollback_hooks.workspace.workspace import Workspace
@@ -30,25 +31,29 @@ class WorkSummary:
         per_root: list[RootCalls],
         started: int,
         prompt: str | None,
-        facts_of: Callable[[Workspace], RootFacts],
+        history_of: Callable[[Workspace], RootHistory],
     ) -> None:
         self._here = here
-        self._facts_of = facts_of
+        self._history_of = history_of
         self.per_root = per_root
         self.work = per_root[0].work
         self.started = started
         self.prompt = prompt
 
     @cached_property
+    def _change_sets(self) -> list[ChangeSet]:
+        return [ChangeSet(self._history_of(workspace), work.calls) for workspace, work in self.per_root]
+
+    @cached_property
     def calls(self) -> list[CallSummary]:
         """The calls, oldest first."""
         found: dict[tuple[str | None, str, int], list[CallInRoot]] = {}
-        for workspace, work in self.per_root:
+        for change_set, (_, work) in zip(self._change_sets, self.per_root, strict=True):
             uses = Counter[tuple[str | None, str]]()
             for row in reversed(work.calls):
                 uses[row.turn_id, row.call_id] += 1
                 key = row.turn_id, row.call_id, uses[row.turn_id, row.call_id]
-                found.setdefault(key, []).append(CallInRoot(self._facts_of(workspace), row))
+                found.setdefault(key, []).append(CallInRoot(change_set, row))
         return sorted((CallSummary(self._here, parts) for parts in found.values()), key=lambda call: call.row.started)
 
     @property
@@ -88,7 +93,7 @@ class WorkSummary:
         if busy := _unique_names(call.busy for call in self.calls):
             found.append(f"Something else also writes to {summarize_names(list(map(abbreviate_home, busy)))}.")
         if not (self.files or self.not_saved or any(part.is_pruned or part.changed_git for part in self._parts)):
-            found += describe_unseen_effects((part.facts.store, part.row) for part in self._parts)
+            found += describe_unseen_effects((part.history.store, part.row) for part in self._parts)
         return found
 
     @property
@@ -106,18 +111,20 @@ class WorkSummary:
 
 
 def how_far_undone(parts: list[CallInRoot]) -> Literal["undone", "partly undone"] | None:
-    if not any(part.row.seq in part.facts.partly_undone or part.row.seq in part.facts.undone for part in parts):
+    if not any(part.row.seq in part.history.partly_undone or part.row.seq in part.history.undone for part in parts):
         return None
     left = [part for part in parts if part.has_an_effect and not part.is_undone]
     # A call that only staged something leaves nothing that a person would miss.
     if any(part.is_pruned or part.commits or part.switched_to for part in left):
         return "partly undone"
-    for facts in {part.facts for part in left}:
-        own = [part for part in left if part.facts is facts]
+    for history in {part.history for part in left}:
+        own = [part for part in left if part.history is history]
         edits = in_order_of_time(edit for part in own for edit in part.edits)
         originals = {edit.delta.path: edit.delta.old for edit in reversed(edits) if not edit.delta.only_folders}
-        trees = {tree for part in own for tree in facts.partly_undone.get(part.row.seq, ())}
-        if not all(any(facts.store.trees.find(tree, path) == old for tree in trees) for path, old in originals.items()):
+        trees = {tree for part in own for tree in history.partly_undone.get(part.row.seq, ())}
+        if not all(
+            any(history.store.trees.find(tree, path) == old for tree in trees) for path, old in originals.items()
+        ):
             return "partly undone"
     return "undone"
 

@@ -15,6 +15,7 @@ from rollback_hooks.history.changes.authorship import Edit
 from rollback_hooks.history.changes.change_set import ChangeSet
 from rollback_hooks.history.changes.gaps import gap_of
 from rollback_hooks.history.changes.nested import nested_edits
+from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.changes.work import Work, calls_not_undone
 from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.git.changes import describe_git_change
@@ -68,7 +69,7 @@ class WorkGoal:
         self._with_git_command = with_git_command
 
     def __call__(self, state: State) -> Goal:
-        found, goal = ChangeSet(self._workspace, state, self._work.calls), idle_goal(self._work)
+        found, goal = ChangeSet(RootHistory(self._workspace, state), self._work.calls), idle_goal(self._work)
         made, changed = found.repositories_touched
         edits = [
             edit for edit in found.edits if self._is_wanted(edit) and nearest_covering(edit.delta.path, made) is None
@@ -79,7 +80,7 @@ class WorkGoal:
             edits = with_only_these_hunks(self._store.objects, edits, hunks)
         goal.deltas, goal.conflicts = found.reverse_edits(edits, force=self._options.force)
         takes_git = self._options.git and self._only is None
-        calls = [call for call in found.calls if found.edits_by_call[call.seq] or call.seq in found.calls_with_git]
+        calls = [call for call in found.calls if found.history.edits_of(call) or call.seq in found.calls_with_git]
         goal.calls = calls or [call for call in found.all_calls if takes_git and call.seq in found.calls_with_git]
         goal.checkpoint = self._store.checkpoints.at(min((call.before or 0 for call in goal.calls), default=None))
         goal.work.is_partial = self._only is not None
@@ -159,7 +160,7 @@ class WorkGoal:
         uncertain = {edit.delta for edit in edits if not edit.is_certain}
         goal.work.uncertain = {delta.path for delta in uncertain}
         for call in found.calls:
-            if any(edit.delta in uncertain and not edit.delta.only_folders for edit in found.edits_by_call[call.seq]):
+            if any(edit.delta in uncertain and not edit.delta.only_folders for edit in found.history.edits_of(call)):
                 goal.warnings += authorship.authorship_warnings(self._store, call)
 
     def _leave_busy_files(self, found: ChangeSet, goal: Goal) -> None:
@@ -256,7 +257,7 @@ class WorkGoal:
         The files may go on a branch that the work created. After any other switch, they need the old branch.
         """
         head, at = gitdir.head(self._workspace.root), self._store.checkpoints.at
-        ends = [(at(call.before), at(call.after)) for call in found.calls if found.edits_by_call[call.seq]]
+        ends = [(at(call.before), at(call.after)) for call in found.calls if found.history.edits_of(call)]
         for before, after in reversed(ends):
             if before and after and before.branch != after.branch and before.head != after.head:
                 with suppress(GitError):

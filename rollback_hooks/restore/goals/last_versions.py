@@ -8,7 +8,7 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.strings import datetime_from_ns, printable, shorten, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home, join, nearest_covering, parents, split
 from rollback_hooks.history.changes.authorship import author_of, own_edits
-from rollback_hooks.history.changes.busy_files import busy_among, busy_right_now
+from rollback_hooks.history.changes.busy_files import BusyFiles, busy_right_now
 from rollback_hooks.history.changes.work import calls_not_undone, name_of, shortest_name, work_around
 from rollback_hooks.restore.advice import our_command
 from rollback_hooks.restore.records import Goal
@@ -61,12 +61,12 @@ def _deltas_back_to(store: StoreTables, state: State, earlier: _EarlierState, pa
     return without_uncaptured(deltas, state.notes, notes_of(store, earlier.checkpoint))
 
 
-class _BusyFiles:
+class _BusyFilter:
     """A filter for files that change all the time, such as a dev server's. They are no folder's latest change."""
 
     def __init__(self, workspace: Workspace, state: State, named: str) -> None:
         self._workspace = workspace
-        self._state = state
+        self._busy_files = BusyFiles(workspace.root, workspace.store, state)
         self._is_busy = {} if workspace.is_loose else dict.fromkeys(busy_right_now(workspace.store, state), True)
         self._is_busy[named] = False
 
@@ -77,7 +77,7 @@ class _BusyFiles:
         ]
         if unknown and not workspace.is_loose:
             edits = [Delta(delta.path, delta.new, delta.old) for delta in unknown]
-            busy = busy_among(workspace.root, workspace.store, self._state, edits, None)
+            busy = self._busy_files.among(edits, None)
             self._is_busy |= {delta.path: delta.path in busy for delta in unknown}
         return [delta for delta in deltas if not (delta.old and self._is_busy.get(delta.path))]
 
@@ -90,7 +90,7 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
     store, shown = workspace.store, _shown(workspace, path)
     if omission := state.notes.omission(path):
         raise NotFoundError(f"{shown} is not captured ({REASONS[omission.reason]}), so it cannot be restored.")
-    busy, is_behind_a_restore = _BusyFiles(workspace, state, path), False
+    busy, is_behind_a_restore = _BusyFilter(workspace, state, path), False
     own = {
         row.safety: row
         for row in store.restores.not_reversed()

@@ -54,7 +54,8 @@ def find(run: Invocation) -> None:
     arguments = [word for word in run.arguments if word not in ("-H", "-L", "-P", "-E")]
     first_test = next((index for index, word in enumerate(arguments) if word[:1] in ("-", "(", "!")), len(arguments))
     starts, tests = arguments[:first_test] or ["."], arguments[first_test:]
-    found = [os.path.join(start, FOUND, name) for start in starts for name in _name_patterns_of_find(tests)]
+    names = [name.replace("*", FOUND) for name in _name_patterns_of_find(tests)]
+    found = [os.path.join(start, FOUND, name) for start in starts for name in names]
     note_what_find_takes(run, starts, tests)
     if "-printf" not in tests:
         run.output = "\n".join(found)
@@ -130,6 +131,10 @@ def rsync(run: Invocation) -> None:
 
 def tar(run: Invocation) -> None:
     first, *rest = run.arguments or [""]
+    if re.match(r"[a-zA-Z]*[fC][a-zA-Z]", first):
+        # Without a dash, each of these letters takes its value from the later arguments.
+        run.mark_as_opaque()
+        return
     options = Options([first if first.startswith("-") else f"-{first}", *rest], "-f -C --file --directory --exclude")
     if options.has("-x --extract --get"):
         if not options.has("-O --to-stdout"):

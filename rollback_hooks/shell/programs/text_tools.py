@@ -17,8 +17,9 @@ _SED_COMMAND = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 """A pattern for any sed command that neither writes a file nor runs a program."""
-_AWK_DOES_MORE = re.compile(rf"system|@|(?<!\|)\|(?!\|)|print[^;}}]*>|{UNKNOWN}")
-_AWK_STRING = re.compile(r'"(?:\\.|[^"\\\n/])*+"')
+_SED_OPTIONS = "-e -n -E -r -s -u -z --expression --quiet --regexp-extended"
+_AWK_DOES_MORE = re.compile(rf"system|@|(?<!\|)\|(?!\|)|print.*>|{UNKNOWN}", re.DOTALL)
+_AWK_STRING = re.compile(r'"(?:\\.|[^"\\\n])*+"')
 
 
 def sed(run: Invocation) -> None:
@@ -29,7 +30,7 @@ def sed(run: Invocation) -> None:
     scripts, files = options.values("-e --expression"), options.operands
     if not scripts and not options.has("-f --file"):
         scripts, files = files[:1], files[1:]
-    if options.may_have("-f --file") or not all(map(_only_edits_its_input, scripts)):
+    if not options.has_only(_SED_OPTIONS) or not all(map(_only_edits_its_input, scripts)):
         run.mark_as_opaque()
     for path in files if in_place else ():
         run.touch(path, "overwrite" if scripts in (["d"], ["1,$d"]) and in_place == ["-i"] else "rewrite")
@@ -50,10 +51,15 @@ def _only_edits_its_input(script: str) -> bool:
 def awk(run: Invocation) -> None:
     options = Options(run.arguments, "-F -v -f -i", stop_at_operand=True)
     program, *files = options.operands or [""]
-    if not options.has_only("-F -v") or len(program) > 5000 or _AWK_DOES_MORE.search(_AWK_STRING.sub("", program)):
+    if not options.has_only("-F -v") or len(program) > 5000 or _AWK_DOES_MORE.search(_without_strings(program)):
         run.mark_as_opaque()
     for path in files if options.value("-i") == "inplace" else ():
         run.touch(path, "rewrite")
+
+
+def _without_strings(program: str) -> str:
+    """Return an awk program without its strings, unless a quote in a regular expression could be mistaken for one."""
+    return program if "/" in program else _AWK_STRING.sub("", program)
 
 
 def perl(run: Invocation) -> None:

@@ -24,27 +24,27 @@ def our_command(workspace: Workspace) -> list[str]:
     ]
 
 
-def revert_command(root: Path, store: StoreTables, target: CheckpointRow | str, path: str) -> str:
-    """Return the command that makes one file or folder wholly as it was. `target` may also be a git commit."""
+def revert_command(root: Path, store: StoreTables, target: CheckpointRow | str, *paths: str) -> str:
+    """Return the command that makes files or folders wholly as they were. `target` may also be a git commit."""
     words = own_command.in_this_shell()
     if root == locations.LOOSE and not isinstance(target, str):
-        return shlex.join([*words, "revert", target.id, f"/{path}"])
+        return shlex.join([*words, "revert", target.id, *(f"/{path}" for path in paths)])
     if store.folder != locations.real(locations.store_for(root)):
         words += "--store", str(store.folder)
     if isinstance(target, str):
         return shlex.join([*words, "revert", target])
-    if Path(path).parts and _is_current_folder(root):
-        shown = f"./{path}" if path.startswith("-") else path
+    if all(Path(path).parts for path in paths) and is_current_folder(root):
+        shown = [f"./{path}" if path.startswith("-") else path for path in paths]
     else:
         words += "--cwd", str(root)
-        shown = f"./{path}"
-    words += "revert", target.id, shown, "--clean"
+        shown = [f"./{path}" for path in paths]
+    words += "revert", target.id, *shown, "--clean"
     if target.branch and gitdir.head(root).branch not in (None, target.branch):
         words.append("--force")
     return shlex.join(words)
 
 
-def _is_current_folder(root: Path) -> bool:
+def is_current_folder(root: Path) -> bool:
     try:
         return root.samefile(".")
     except OSError:

@@ -15,6 +15,7 @@ from rollback_hooks.restore.git.plan import GitPlan, GitPlanBuilder
 from rollback_hooks.restore.git.worktree import add_worktree
 from rollback_hooks.restore.plan.agent_memory import spare_memory
 from rollback_hooks.restore.plan.batches import reopen_items
+from rollback_hooks.restore.plan.lockfiles import advice_on_lockfiles
 from rollback_hooks.restore.plan.safety_filters import plan_files
 from rollback_hooks.restore.plan.sparse_checkouts import left_out_of_checkpoint
 from rollback_hooks.restore.records import Goal, Part, Plan, RestoreOptions
@@ -59,6 +60,7 @@ def make_plan(part: Part, options: RestoreOptions) -> Plan:
     plan.calls = calls_taken_back_by(store, state, goal.since, plan.deltas) if goal.calls is None else goal.calls
     if goal.kind == "undo":
         plan.warnings += _describe_authors(store, plan)
+    plan.warnings += advice_on_lockfiles(root, plan.deltas)
     reopen_items(root, store, plan)
     plan.asked_by = next((call.session for call in calls_that_may_run_us(store)), None)
     return plan

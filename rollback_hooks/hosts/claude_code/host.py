@@ -36,6 +36,7 @@ _OUR_SKILL = ("rollback-hooks", "rollback-hooks:undo")
 _EDITORS = frozenset({"Write", "Edit", "MultiEdit", "NotebookEdit"})
 _SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
 
+_REPLIES_NOT_SHOWN = ("Interrupt", "SessionEnd")
 _OLDEST_VERSION = (2, 1, 0)
 _FIRST_VERSION_WITH_EVENT = {"Interrupt": (2, 1, 335)}
 """The events that the oldest supported version does not know."""
@@ -89,6 +90,7 @@ class ClaudeCode(HookTableHost):
             else None,
             running_tasks=None if tasks is None else tuple(str(task.get("id")) for task in tasks),
             can_ask=True,
+            can_warn=parsed.hook_event_name not in _REPLIES_NOT_SHOWN,
             **parsed.common,
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import Conflict, GitError
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.processes import scratch_folder
+from rollback_hooks.workspace.scan.disposable import is_a_desktop_file
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import Delta, Entry, is_same_entry
 
@@ -36,6 +37,8 @@ def take_back(
         try:
             wanted[edit.path] = _reverted(store, edit, wanted[edit.path], merge)
         except _ConflictError as error:
+            if is_a_desktop_file(edit.path):
+                continue
             wanted[edit.path] = edit.old
             if not force:
                 conflicts.setdefault(edit.path, Conflict(edit.path, *error.args))

@@ -1,26 +1,25 @@
-"""What a call removed or visibly overwrote, although no checkpoint holds it."""
+"""What a call removed or overwrote, although no checkpoint holds it."""
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
 from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.open_files import OpenFiles
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.sessions.root_event import RootEvent
-from rollback_hooks.workspace.scan.notes import PROBLEMS, REASONS, Notes, Skipped
+from rollback_hooks.workspace.scan.cache import STAT_KEY
+from rollback_hooks.workspace.scan.disposable import comes_back_by_itself
+from rollback_hooks.workspace.scan.notes import PROBLEMS, REASONS, Notes, Omission, Skipped
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, Uncaptured
 
 _REASONS_THAT_COUNT = {"rebuildable", "excluded", *PROBLEMS} - {"changing"}
-_CACHE = re.compile(r"(^|/)([._][^/]*cache[^/]*|\.gradle|\.turbo|\.tox|\.nox|htmlcov)(/|$)|\.(pyc|o|class)$")
 
 
 def _is_worth_reporting(path: str, reason: str) -> bool:
-    """Return whether the loss of this path is worth reporting. That of a cache is not, as its tool makes it again."""
-    is_a_cache = _CACHE.search(path) is not None
-    return reason in _REASONS_THAT_COUNT and not (reason == "rebuildable" and is_a_cache)
+    return reason in _REASONS_THAT_COUNT and not (reason == "rebuildable" and comes_back_by_itself(path))
 
 
 def _stamp(path: Path) -> str:
@@ -58,16 +57,31 @@ def lost_by(root: Path, store: StoreTables, call: CallRow, state: State) -> list
     """Return the uncaptured paths that a call destroyed, given the state after it. Its end must not be recorded yet."""
     lost = {item.path: item for item in call.uncaptured if not item.stamp or item.stamp != _stamp(root / item.path)}
     if call.notes_before not in (None, state.notes_digest) and call.owns != []:
-        for path, (reason, _) in _notes_before(store, call).omitted.items():
-            may_own = call.owns is None or nearest_covering(path, call.owns) is not None
-            if (
-                may_own
-                and _is_worth_reporting(path, reason)
-                and path not in state.notes.omitted
-                and not os.path.lexists(root / path)
+        for path, before in _notes_before(store, call).omitted.items():
+            may_own = call.command or call.owns is None or nearest_covering(path, call.owns) is not None
+            if not may_own or not _is_worth_reporting(path, before.reason):
+                continue
+            if path not in state.notes.omitted and not os.path.lexists(root / path):
+                lost[path] = Uncaptured(path, before.reason, is_removed=True)
+            elif (
+                before.reason in PROBLEMS
+                and state.notes.omitted.get(path) != before
+                and _was_written(root / path, before)
             ):
-                lost[path] = Uncaptured(path, reason, is_removed=True)
+                lost.setdefault(path, Uncaptured(path, before.reason))
     return list(lost.values())
+
+
+def _was_written(file: Path, before: Omission) -> bool:
+    """Return whether the file's size, time or inode has changed, unless a running program is writing to it."""
+    if len(key := bytes.fromhex(before.stamp)) < STAT_KEY.size:
+        return False
+    _, size, modified, _, inode = STAT_KEY.unpack_from(key)
+    with suppress(OSError):
+        now = file.lstat()
+        has_changed = (now.st_size, now.st_mtime_ns, now.st_ino) != (size, modified, inode)
+        return has_changed and not OpenFiles(file).has_a_writer(str(file))
+    return False
 
 
 def _notes_before(store: StoreTables, call: CallRow) -> Notes:

@@ -48,7 +48,8 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
     parts = parts_of_work(here, per_root, options, _command_for(here, found, "--git"), idle_goal(found.work))
     passed_over = chooser.note_on_later_turns(per_root) if name is None else []
     unseen = [] if options.only else chooser.notes_on_unseen_effects(per_root)
-    parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over, unseen))
+    programs = [] if options.only else chooser.notes_on_programs(per_root)
+    parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over + programs, unseen))
     try:
         result = restore(here, f"before a {unit}", parts, options)
     except NothingComesBack as refusal:
@@ -64,6 +65,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         raise
     if options.dry_run and unseen and not (result.changes or result.git or result.conflicts):
         earlier = chooser.last_with_changes(before=found.work)
+        result.warnings[:] = [warning for warning in result.warnings if warning not in programs]
         result.warnings += [*unseen, *([_advice_on_earlier_work(here, earlier, options)] if earlier else [])]
     return result
 
@@ -110,10 +112,10 @@ def _refuse_unchanged_paths(here: Workspace, per_root: list[RootCalls], options:
             )
 
 
-def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str]) -> GoalFinder:
+def _with_notes(find_goal: GoalFinder, notes: list[str], unseen: list[str]) -> GoalFinder:
     def find(state: State) -> Goal:
         goal = find_goal(state)
-        goal.unjournaled_warnings, goal.work.unseen_effects = passed_over, unseen
+        goal.unjournaled_warnings, goal.work.unseen_effects = notes, unseen
         return goal
 
     return find

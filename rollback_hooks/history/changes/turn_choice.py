@@ -10,7 +10,11 @@ from rollback_hooks.base.system import paths
 from rollback_hooks.history.changes.authorship import is_undone, undone_calls
 from rollback_hooks.history.changes.change_set import ChangeSet
 from rollback_hooks.history.changes.root_history import RootHistory
-from rollback_hooks.history.changes.unseen_effects import describe_unseen_effects, may_have_unseen_effects
+from rollback_hooks.history.changes.unseen_effects import (
+    describe_programs,
+    describe_unseen_effects,
+    may_have_unseen_effects,
+)
 from rollback_hooks.history.changes.work import Work, full_name, work_around
 from rollback_hooks.history.changes.work_across_roots import (
     RootCalls,
@@ -148,6 +152,11 @@ class Chooser:
         return notes + describe_unseen_effects(
             (root.store, call) for root, call in calls if self._has_unseen_effects_left(root, call)
         )
+
+    def notes_on_programs(self, chosen: list[RootCalls]) -> list[str]:
+        """Return sentences about the programs of this work whose effects an undo may not reach."""
+        calls = [call for root, work in chosen for call in work.calls if self._has_unseen_effects_left(root, call)]
+        return describe_programs(sorted(calls, key=lambda call: call.started))
 
     def note_on_later_turns(self, chosen: list[RootCalls]) -> list[str]:
         if not self._here.has_store:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.history.changes.call_intervals import intervals_of
+from rollback_hooks.shell.outside_effects import place_of_effect
 from rollback_hooks.shell.reading import read_command
 from rollback_hooks.workspace.scan.changes import without_uncaptured, work_changes
 from rollback_hooks.workspace.store import StoreTables
@@ -48,6 +49,19 @@ def describe_unseen_effects(calls: Iterable[tuple[StoreTables, CallRow]]) -> lis
         sentences.append(
             f"While it ran {_summarize_unique(looked)}, which seems only to look, {_summarize_unique(changed)} changed."
         )
+    return sentences
+
+
+def describe_programs(calls: Iterable[CallRow]) -> list[str]:
+    """Return sentences about the programs that may have done more than an undo of their files takes back."""
+    by_place: dict[str | None, list[str]] = {}
+    for run in (run for call in calls for run in call.runs if run.kind == "opaque"):
+        by_place.setdefault(place_of_effect(run.title), []).append(run.title)
+    others = by_place.pop(None, [])
+    outside = [f"what {_summarize_unique(titles)} did {place}" for place, titles in by_place.items()]
+    sentences = [f"This does not take back {', or '.join(outside)}."] if outside else []
+    if others:
+        sentences.append(f"It ran {_summarize_unique(others)}, which may have done more than the files show.")
     return sentences
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.base.system.paths import nearest_covering, parents
-from rollback_hooks.history.changes.call_intervals import CallInterval, intervals_of
+from rollback_hooks.history.changes.call_intervals import CallInterval, Moment, intervals_of
 from rollback_hooks.workspace.scan.changes import is_work, without_uncaptured
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import StoreTables
@@ -25,8 +25,10 @@ _LONG_CALL = 5
 
 class Claim(IntEnum):
     NONE = 0
-    POSSIBLE = 1
-    NAMED = 2
+    BY_DEFAULT = 1
+    """The call is a shell command that writes, though it does not seem to write there."""
+    POSSIBLE = 2
+    NAMED = 3
 
 
 class Edit(NamedTuple):
@@ -44,6 +46,8 @@ class Claims:
         self.call = call
         self._whole = {touch.path[1:] for touch in call.touches if touch.among == "all"}
         self._partial = [touch for touch in call.touches if touch.among not in ("all", "git")]
+        # No reading of a command is complete. But a person may well have saved a file during a permission prompt.
+        self._otherwise = Claim.BY_DEFAULT if call.command and call.owns and not call.waited else Claim.NONE
 
     @cached_property
     def _folders_above(self) -> set[str]:
@@ -59,13 +63,13 @@ class Claims:
             return Claim.NAMED
         is_on_the_way = delta.only_folders and delta.path in self._folders_above
         may_write = any(touch.how not in ("remove", "move") for touch in reaching)
-        return Claim.POSSIBLE if self.call.owns is None or may_write or is_on_the_way else Claim.NONE
+        return Claim.POSSIBLE if self.call.owns is None or may_write or is_on_the_way else self._otherwise
 
     def on_git(self) -> Claim:
         if any(".git" in touch.path.split("/") for touch in self.call.touches):
             return Claim.NAMED
         may_take_a_repository = any(touch.how in ("remove", "move") for touch in self.call.touches)
-        return Claim.POSSIBLE if self.call.owns is None or may_take_a_repository else Claim.NONE
+        return Claim.POSSIBLE if self.call.owns is None or may_take_a_repository else self._otherwise
 
 
 def _loses_to(call: CallRow, claim: Claim, rival: CallRow, rival_claim: Claim) -> bool:
@@ -74,10 +78,16 @@ def _loses_to(call: CallRow, claim: Claim, rival: CallRow, rival_claim: Claim) -
     A call that names a path beats one that may do anything. Between equal claims of two sessions, the call that ran
     within the other's time wins.
     """
-    if rival.ended is None or rival_claim == Claim.NONE:
+    if rival_claim == Claim.NONE or (rival.ended is None and claim != Claim.BY_DEFAULT):
         return False
-    is_within = rival.started > call.started and (call.ended is None or rival.ended < call.ended)
+    is_within = (
+        rival.ended is not None and rival.started > call.started and (call.ended is None or rival.ended < call.ended)
+    )
     return rival_claim > claim or (rival_claim == claim and is_within and rival.session != call.session)
+
+
+def changes_between(store: StoreTables, start: Moment, end: Moment) -> list[Delta]:
+    return without_uncaptured(list(filter(is_work, store.trees.diff(start.tree, end.tree))), start.notes, end.notes)
 
 
 def edits_of(store: StoreTables, call: CallRow, present: State | None = None) -> list[Edit]:
@@ -85,10 +95,7 @@ def edits_of(store: StoreTables, call: CallRow, present: State | None = None) ->
     own, found, undone_at = Claims(call), [], _first_undo_while_open(store, call)
     for start, end, others in intervals_of(store, call, present) if call.owns != [] else ():
         rivals = list(map(Claims, others))
-        deltas = without_uncaptured(
-            list(filter(is_work, store.trees.diff(start.tree, end.tree))), start.notes, end.notes
-        )
-        for delta in deltas:
+        for delta in changes_between(store, start, end):
             claim, disputes = own.on(delta), [(rival.call, rival.on(delta)) for rival in rivals]
             if start.seq >= undone_at and claim != Claim.NAMED:
                 continue
@@ -130,7 +137,7 @@ def git_intervals_of(store: StoreTables, call: CallRow, present: State | None) -
             elsewhere = [
                 other for other in store.calls.overlapping_in_other_roots(call) if Claims(other).on_git() == Claim.NAMED
             ]
-            rivals = interval.rivals + (elsewhere if claim == Claim.POSSIBLE else [])
+            rivals = interval.rivals + (elsewhere if claim < Claim.NAMED else [])
             if not any(_loses_to(call, claim, rival, Claims(rival).on_git()) for rival in rivals):
                 found.append(interval)
     return found

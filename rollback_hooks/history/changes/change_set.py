@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 from rollback_hooks.base.errors import Conflict, GitError
 from rollback_hooks.base.system.paths import nearest_covering
@@ -17,6 +18,7 @@ from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us,
 from rollback_hooks.history.sessions.uncaptured import losses_of
 from rollback_hooks.shell.reading import read_command
 from rollback_hooks.workspace.scan.changes import work_changes
+from rollback_hooks.workspace.scan.disposable import is_disposable
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow
@@ -29,6 +31,14 @@ def _pushes(call: CallRow) -> bool:
     return any(run.title == "git push" for run in runs)
 
 
+class Unowned(NamedTuple):
+    """A change while `call` ran that is not its edit. `author` is the other call that may have made it."""
+
+    delta: Delta
+    call: CallRow
+    author: CallRow | None
+
+
 class ChangeSet:
     """The one answer to "what did these calls do in this root?", for undo, `turns`, `diff`, the report and the alarm.
 
@@ -39,7 +49,8 @@ class ChangeSet:
         self.history = history
         self._root = history.workspace.root
         self._store = history.store
-        self.all_calls = [call for call in calls if call.status not in ("denied", "abandoned") and call.owns != []]
+        self._ran = [call for call in calls if call.status not in ("denied", "abandoned")]
+        self.all_calls = [call for call in self._ran if call.owns != []]
         self.calls = [call for call in self.all_calls if not history.is_undone(call)]
         """The calls that no restore has taken back yet."""
 
@@ -78,6 +89,23 @@ class ChangeSet:
         edits = authorship.in_order_of_time(filter(self._counts, of_calls))
         last = {edit.delta.path: edit for edit in edits}
         return [edit for edit in edits if edit.delta.path not in self.busy or edit is last[edit.delta.path]]
+
+    @cached_property
+    def unowned(self) -> list[Unowned]:
+        """The changes during these calls that are none of their edits, oldest first. Caches do not count."""
+        history, found = self.history, []
+        seen = {edit.delta.path for call in self.all_calls for edit in history.readable_edits_of(call)}
+        for call in () if history.workspace.is_loose else reversed(self._ran):
+            if not call.has_changes or call.seq in history.damaged or history.is_undone(call):
+                continue
+            for start, end, rivals in intervals_of(self._store, call, None):
+                for delta in work_changes(authorship.changes_between(self._store, start, end)):
+                    if delta.path in seen or is_disposable(delta.path, is_ignored=history.is_ignored(delta.path)):
+                        continue
+                    seen.add(delta.path)
+                    author = next((rival for rival in rivals if authorship.Claims(rival).on(delta)), None)
+                    found.append(Unowned(delta, call, author))
+        return found
 
     def reverse_edits(self, edits: list[Edit], *, force: bool = False) -> tuple[list[Delta], list[Conflict]]:
         return take_back(
@@ -145,6 +173,10 @@ class ChangeSet:
     def remaining_in_git(self) -> list[GitChange]:
         """Return the changes that would reverse what is left in git. Raise a GitError if git cannot be read."""
         return self.git_work.remaining()
+
+    @property
+    def has_run_a_push(self) -> bool:
+        return any(_pushes(call) for call in self.calls if call.status != "failed")
 
     def pushed(self) -> list[str]:
         """Return the remote branches that the calls pushed to. Raise a GitError if git cannot be read."""

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Literal
 
+from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.changes.authorship import in_order_of_time
 from rollback_hooks.history.changes.change_set import ChangeSet
@@ -94,7 +97,20 @@ class WorkSummary:
             found.append(f"Something else also writes to {summarize_names(list(map(abbreviate_home, busy)))}.")
         if not (self.files or self.not_saved or any(part.is_pruned or part.changed_git for part in self._parts)):
             found += describe_unseen_effects((part.history.store, part.row) for part in self._parts)
+        elif others := self._changed_meanwhile():
+            found.append(f"{summarize_names(others)} also changed while it ran, and may be someone else's work.")
         return found
+
+    def _changed_meanwhile(self) -> list[str]:
+        """Return the paths that changed during the calls, and that no call is known to have changed."""
+        paths: list[str] = []
+        for change_set in self._change_sets:
+            root = change_set.history.workspace.root
+            # Damage has its own note, on the call.
+            with suppress(RollbackError):
+                unowned = (change.delta.path for change in change_set.unowned if not change.author)
+                paths += (abbreviate_home(path_as_seen_from(self._here.root, root, path)) for path in unowned)
+        return paths
 
     @property
     def may_have_an_effect(self) -> bool:

@@ -4,6 +4,8 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
 
 from rollback_hooks.base.errors import GitError, describe
 from rollback_hooks.base.strings import plural, summarize_names
@@ -32,6 +34,8 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import Origin
 from rollback_hooks.workspace.store.trees import EMPTY, Delta
 from rollback_hooks.workspace.workspace import Workspace
+
+_MOST_PATHS_IN_A_COMMAND = 30
 
 
 def idle_goal(work: Work) -> Goal:
@@ -93,6 +97,7 @@ class WorkGoal:
         self._report_what_stays(found, state, made | changed, goal)
         if self._only is None:
             self._report_gaps(found, state, goal)
+            self._report_unowned(found, state, goal)
             goal.work.lost_git = self._before_the_root_was_removed(calls) if state.git is None else None
             self._plan_or_report_git(found, state, goal)
         return goal
@@ -170,8 +175,11 @@ class WorkGoal:
             command = revert_command(self._workspace.root, self._store, goal.checkpoint or "", conflict.path)
             detail = f"it was deleted, and a running program has made it anew. Once that has stopped, run: {command}"
             goal.skipped.append(Skipped(conflict.path, "busy", detail))
-        if left := sorted(found.busy - deleted):
-            names = summarize_names([self._shown(path) for path in left])
+        self._report_busy(found.busy - deleted, goal)
+
+    def _report_busy(self, paths: set[str], goal: Goal) -> None:
+        if paths:
+            names = summarize_names([self._shown(path) for path in sorted(paths)])
             goal.warnings.append(f"Left alone, since something else also writes there: {names}.")
 
     def _shown(self, path: str) -> str:
@@ -221,6 +229,31 @@ class WorkGoal:
                     f"or yours. `{command} PATH` takes such a change back."
                 )
 
+    def _report_unowned(self, found: ChangeSet, state: State, goal: Goal) -> None:
+        """Name what else changed while the calls ran, and still differs."""
+        told = {*found.background_writes, *(skipped.path for skipped in goal.skipped)}
+        left = [
+            change
+            for change in found.unowned
+            if change.delta.path not in told
+            and self._store.trees.find(state.tree, change.delta.path) != change.delta.old
+        ]
+        if of_calls := [change.delta.path for change in left if change.author]:
+            goal.warnings.append(f"Another call changed {summarize_names(of_calls)} meanwhile, which stays.")
+        left = [change for change in left if not change.author]
+        ignored = [change.delta for change in left if found.history.is_ignored(change.delta.path)]
+        busy = found.history.busy_files.among(ignored, None) if ignored else set()
+        self._report_busy(busy, goal)
+        for _, of_one_call in groupby((change for change in left if change.delta.path not in busy), attrgetter("call")):
+            changes = list(of_one_call)
+            if before := self._store.checkpoints.at(changes[0].call.before):
+                paths = [change.delta.path for change in changes]
+                named = paths if len(paths) <= _MOST_PATHS_IN_A_COMMAND else ["PATH"]
+                goal.warnings.append(
+                    f"{summarize_names(paths)} changed during a call that does not seem to write there, and stays. "
+                    f"To take that back too, run: {revert_command(self._workspace.root, self._store, before, *named)}"
+                )
+
     def _plan_or_report_git(self, found: ChangeSet, state: State, goal: Goal) -> None:
         if goal.work.lost_git:
             return
@@ -232,6 +265,8 @@ class WorkGoal:
         with suppress(GitError):
             if pushed := found.pushed():
                 goal.work.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
+            elif found.has_run_a_push:
+                goal.warnings.append("Whatever git push has sent stays on the remote.")
 
     def _report_what_stays_in_git(self, found: ChangeSet, goal: Goal) -> None:
         try:

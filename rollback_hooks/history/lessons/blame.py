@@ -100,7 +100,8 @@ def _up_to_the_restore(workspace: Workspace, call: CallRow, restore: RestoreRow)
     before, after = map(workspace.store.checkpoints.at, (so_far.before, so_far.after))
     if before is None or after is None:
         return so_far
-    return replace(so_far, loss=Loss(sorted(LostFiles(workspace, so_far, before, after).find()), []))
+    lost = LostFiles(workspace, so_far, own_edits(workspace.store, so_far), before, after).find()
+    return replace(so_far, loss=Loss(sorted(lost), []))
 
 
 def _sessions_at_fault(suspects: list[Suspect], asked_by: list[str] | None, answer: AnswerWords) -> set[SessionKey]:

@@ -1,51 +1,33 @@
-"""The files that a finished call has lost."""
+"""The files that a call has lost: content that git lacks, that is nowhere else, and that is hard to make again."""
 
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Callable, Collection
+from functools import cache, cached_property
 from typing import Literal
 
 from rollback_hooks.base.model.effects import Touch
-from rollback_hooks.base.secrets import is_named_like_a_secret
 from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.paths import parents, split
-from rollback_hooks.history.changes.authorship import Claim, Claims, edits_of
+from rollback_hooks.history.changes.authorship import Claim, Claims
+from rollback_hooks.history.losses import prompts
+from rollback_hooks.history.losses.content import has_conflict_markers, keeps_most_of, words_of
 from rollback_hooks.history.losses.git_copies import INDEX, Files, GitCopies
-from rollback_hooks.history.losses.origins import ContentOrigin, origins_of
-from rollback_hooks.history.losses.output import (
-    has_conflict_markers,
-    is_a_report_of_tests,
-    is_never_missed,
-    is_output,
-    keeps_most_of,
-)
+from rollback_hooks.history.losses.origins import ContentOrigin, Maker, others_content
+from rollback_hooks.history.losses.output import in_built_folders, looks_like_output
 from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.disposable import is_disposable
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
-from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
-from rollback_hooks.workspace.store.trees import Delta, Entry
+from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
+from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
 LossKind = Literal["deleted", "discarded", "emptied", "overwrote"]
 
-
-def others_content(
-    store: StoreTables, copies: GitCopies, call: CallRow, files: Files, commits: list[str]
-) -> dict[str, ContentOrigin]:
-    """Return the origins of the versions whose content git does not have and the call's session did not make."""
-    at_risk = copies.not_held(files, commits)
-    origins = origins_of(store, call.session, at_risk, call.seq)
-    edited = {
-        origin.path: origin.entry
-        for path, origin in origins.items()
-        if (origin.path, origin.entry) != (path, files[path])
-    }
-    still_at_risk = copies.not_held(edited, commits)
-    return {
-        path: origin
-        for path, origin in origins.items()
-        if origin.entry.size and (origin.path not in edited or origin.path in still_at_risk)
-    }
+SLOW_TO_MAKE = 60 * 10**9
+_FEW_WORDS = 12
+"""An edit that replaces fewer words than this, such as a stub or a typo, destroys nothing of value."""
+_MOST_FILES_SEARCHED = 100
 
 
 class TouchesByPath:
@@ -61,143 +43,227 @@ class TouchesByPath:
         return [touch for touch in above if touch.may_reach(f"/{path}")]
 
 
-def _edits_not_named_by_running_calls(store: StoreTables, call: CallRow) -> list[Delta]:
-    """Return the call's edits, except those that a running call of another session names.
-
-    That call answers for them when it ends.
-    """
-    running = [
-        Claims(other)
-        for other in store.calls.overlapping(call)
-        if other.status == "open" and other.session != call.session
-    ]
-    return [
-        edit.delta
-        for edit in edits_of(store, call)
-        if edit.is_named or not any(rival.on(edit.delta) == Claim.NAMED for rival in running)
-    ]
-
-
 class LostFiles:
-    def __init__(self, workspace: Workspace, call: CallRow, before: CheckpointRow, after: CheckpointRow) -> None:
+    """Finds the losses among `edits`, which `call` made between two checkpoints. The cheapest tests come first."""
+
+    def __init__(
+        self, workspace: Workspace, call: CallRow, edits: list[Delta], before: CheckpointRow, after: CheckpointRow
+    ) -> None:
         self._store = workspace.store
         self._call = call
+        self._edits = edits
         self._before = before
         self._after = after
         self._copies = GitCopies(workspace)
         self._touches = TouchesByPath(call.touches)
         self._old_head = [before.head] if before.head else []
-        self._folders: dict[str, dict[bytes, set[str]]] = {}
-        self.edits = _edits_not_named_by_running_calls(self._store, call)
+        self._new = {edit.path: edit.new for edit in edits}
+        self._words = cache(lambda path, entry: words_of(path, self._start_of(entry)))
+        self._uses_git = Claims(call).on_git() == Claim.NAMED
         titles = {run.title for run in call.runs}
-        drops, applies = (
-            titles & {f"git stash {a}", f"git stash {b}"} for a, b in (("drop", "clear"), ("apply", "pop"))
-        )
-        self._drops_a_stash = bool(drops and not applies)
+        drops, applies = {"git stash drop", "git stash clear"}, {"git stash apply", "git stash pop"}
+        self._drops_a_stash = bool(titles & drops and not titles & applies)
+
+    def find(self) -> dict[str, LossKind]:
+        files = self._destroyed_versions()
+        if not files:
+            return {}
+        commits = list(dict.fromkeys([INDEX, *self._old_head, self._after.head or INDEX]))
+        origins = others_content(self._store, self._copies, self._call, files, commits)
+        files = {path: files[path] for path in origins}
+        kinds = self._kinds(files)
+        committed = self._copies.contents([path for path in files if kinds[path] == "overwrote"], self._before.head)
+        built = in_built_folders(files, self._is_ignored)
+        return {
+            path: kind
+            for path, kind in kinds.items()
+            if path not in built
+            and self._is_hard_to_make_again(path, files[path], kind, origins[path], committed.get(path, b""))
+            and not self._was_asked_for(path, kind)
+            and not self._is_elsewhere(path, files[path], kind)
+        }
+
+    def _start_of(self, entry: Entry) -> bytes:
+        return next(self._store.objects.stream(entry.digest))
 
     @cached_property
     def _is_ignored(self) -> IgnoredIn:
         return IgnoredIn(self._store, self._before.tree, notes_of(self._store, self._before))
 
-    def find(self) -> dict[str, LossKind]:
-        kinds = self._loss_kinds()
-        files = {edit.path: edit.old for edit in self.edits if edit.path in kinds and edit.old}
-        if self._store.restores.between(self._call.started, self._call.ended):
-            # What came back before the call had reported its end is lost no longer.
-            find = self._store.trees.find
-            files = {path: entry for path, entry in files.items() if find(self._after.tree, path) != entry}
-        if self._before.head != self._after.head and not self._drops_a_stash:
-            # A switch, merge or pull replaces only what is committed.
-            unnamed = {
-                path: entry for path, entry in files.items() if not self._ways_touched(path) & {"remove", "overwrite"}
-            }
-            committed = self._copies.blobs(unnamed, self._old_head)
-            files = {path: entry for path, entry in files.items() if path not in committed}
-        commits = list(dict.fromkeys([INDEX, *self._old_head, self._after.head or INDEX]))
-        origins = others_content(self._store, self._copies, self._call, files, commits)
-        return {path: kinds[path] for path, origin in origins.items() if not self._is_output(path, kinds[path], origin)}
-
     def _ways_touched(self, path: str) -> set[str]:
         return {touch.how for touch in self._touches.reaching(path)}
 
-    def _loss_kinds(self) -> dict[str, LossKind]:
-        written = {edit.new.digest for edit in self.edits if edit.new and not edit.new.is_folder}
-        is_an_unknown_tool = not self._call.command and not self._call.touches
-        may_have_moved = is_an_unknown_tool and any(edit.old is None for edit in self.edits)
+    # What may have been destroyed.
+
+    def _destroyed_versions(self) -> dict[str, Entry]:
+        """Return the old versions of the files that were deleted, or replaced by something else than a small edit."""
+        written = {edit.new.digest for edit in self._edits if edit.new}
+        files = {
+            path: old
+            for path, old, new in self._edits
+            if old and old.is_file and old.size and old.digest not in written and self._may_destroy(path, old, new)
+        }
+        files = {path: old for path, old in files.items() if not is_disposable(path, is_ignored=self._is_ignored(path))}
+        if files and self._store.restores.between(self._call.started, self._call.ended):
+            # What came back before the call had reported its end is lost no longer.
+            files = {path: old for path, old in files.items() if self._store.trees.find(self._after.tree, path) != old}
+        if self._before.head != self._after.head and not self._drops_a_stash:
+            # A switch, merge or pull replaces only what is committed.
+            unnamed = {
+                path: old for path, old in files.items() if not self._ways_touched(path) & {"remove", "overwrite"}
+            }
+            committed = self._copies.blobs(unnamed, self._old_head)
+            files = {path: old for path, old in files.items() if path not in committed}
+        return files
+
+    def _may_destroy(self, path: str, old: Entry, new: Entry | None) -> bool:
+        ways = self._ways_touched(path)
+        if new is None or not new.is_file:
+            return "move" not in ways or "remove" in ways
+        if not new.size:
+            return True
+        if self._uses_git and self._before.head != self._after.head:
+            return "overwrite" not in ways or not has_conflict_markers(self._start_of(old))
+        if self._uses_git:
+            return not has_conflict_markers(self._start_of(old))
+        if self._is_a_database(old):
+            # A program's writes to a database are its purpose.
+            return "overwrite" in ways or not self._is_a_database(new)
+        return not self._is_a_small_edit(path, self._words(path, old) - self._words(path, new))
+
+    def _is_a_database(self, entry: Entry) -> bool:
+        return self._start_of(entry).startswith(sqlite_files.HEADER)
+
+    def _is_a_small_edit(self, path: str, gone: set[str]) -> bool:
+        """Return whether no word is gone, or only a few that an edit was aimed at."""
+        ways = self._ways_touched(path)
+        is_aimed = bool(ways) and ways <= {"edit", "rewrite"}
+        return not gone or (is_aimed and len(gone) < _FEW_WORDS)
+
+    def _kinds(self, files: Files) -> dict[str, LossKind]:
         kinds: dict[str, LossKind] = {}
-        changed: dict[str, Delta] = {}
-        for edit in self.edits:
-            path, old, new = edit
-            if old is None or not old.is_file or not old.size or old.digest in written or is_never_missed(path):
-                continue
-            if new and new.is_file and not new.size:
-                kinds[path] = "emptied"
-            elif new and new.is_file:
-                changed[path] = edit
-            elif not may_have_moved and ("move" not in (ways := self._ways_touched(path)) or "remove" in ways):
+        replaced: dict[str, Entry] = {}
+        for path in files:
+            if (new := self._new[path]) is None or not new.is_file:
                 kinds[path] = "deleted"
-        kinds |= self._loss_kinds_of_changed(changed) if self._call.command else {}
-        old_entries = {edit.path: edit.old for edit in self.edits if edit.old}
-        return {path: kind for path, kind in kinds.items() if not self._has_a_copy_beside_it(path, old_entries[path])}
-
-    def _loss_kinds_of_changed(self, changed: dict[str, Delta]) -> dict[str, LossKind]:
-        uses_git, objects = Claims(self._call).on_git() == Claim.NAMED, self._store.objects
-        kinds: dict[str, LossKind] = {}
-        perhaps_reset: dict[str, Entry] = {}
-        for path, old, new in changed.values():
-            assert old is not None
-            assert new is not None
-            overwrites = [touch for touch in self._touches.reaching(path) if touch.how == "overwrite"]
-            if uses_git and has_conflict_markers(objects, old):
-                continue
-            if any(touch.run is not None and self._is_git(touch.run) for touch in overwrites):
+            elif any(touch.how == "overwrite" and self._is_git(touch) for touch in self._touches.reaching(path)):
                 kinds[path] = "discarded"
-            elif overwrites and (
-                self._has_a_copy_beside_it(path, new)
-                or next(objects.stream(old.digest)).startswith(sqlite_files.HEADER)
-                or not keeps_most_of(objects, old, next(objects.stream(new.digest)))
-            ):
-                kinds[path] = "overwrote"
-            elif (uses_git or self._runs_a_script) and not self._is_ignored(path):
-                perhaps_reset[path] = new
-        if not uses_git:
-            perhaps_reset = self._copies.with_index_written_since(perhaps_reset, self._call.started)
+            else:
+                kinds[path], replaced[path] = "overwrote" if new.size else "emptied", new
         new_head = [self._after.head] if self._drops_a_stash and self._after.head else []
-        return kinds | dict.fromkeys(self._copies.held(perhaps_reset, self._old_head + new_head), "discarded")
+        return kinds | dict.fromkeys(self._copies.held(replaced, self._old_head + new_head), "discarded")
 
-    def _is_git(self, run: int) -> bool:
-        return any(stored.title.startswith("git ") for stored in self._call.runs[run : run + 1])
+    def _is_git(self, touch: Touch) -> bool:
+        return any(run.title.startswith("git ") for number, run in enumerate(self._call.runs) if number == touch.run)
 
-    @cached_property
-    def _runs_a_script(self) -> bool:
-        return any(run.kind == "opaque" for run in self._call.runs)
+    # Where it came from.
 
-    def _has_a_copy_beside_it(self, path: str, entry: Entry) -> bool:
-        """Return whether its folder has a copy of this content after the call, such as .env.bak or .env.example."""
-        folder, name = split(path)
-        return bool(self._names_by_content(folder).get(entry.digest, set()) - {name})
-
-    def _names_by_content(self, folder: str) -> dict[bytes, set[str]]:
-        if folder not in self._folders:
-            names = self._folders[folder] = {}
-            for name, entry in self._store.trees.entries(self._store.trees.subtree(self._after.tree, folder)).items():
-                names.setdefault(entry.digest, set()).add(name)
-        return self._folders[folder]
-
-    def _is_output(self, path: str, kind: LossKind, origin: ContentOrigin) -> bool:
-        """Return whether the lost file was a program's output.
-
-        A file that the command discarded or visibly removed counts as output only if it is an ignored test report.
-        """
-        if kind == "discarded" or (kind == "deleted" and "remove" in self._ways_touched(path)):
-            return is_a_report_of_tests(path) and self._is_ignored(path)
-        is_ignored = self._is_ignored(path)
-        is_replaced = kind == "deleted" and is_ignored and split(path)[0] in self._folders_with_new_files
-        return (is_replaced and not is_named_like_a_secret(path)) or is_output(
-            self._store.objects, origin, is_ignored=is_ignored
+    def _is_hard_to_make_again(
+        self, path: str, old: Entry, kind: LossKind, origin: ContentOrigin, committed: bytes
+    ) -> bool:
+        """Return whether the call destroyed a person's part of the file, or that of another session that counts."""
+        is_by_name = kind == "discarded" or ("remove" in self._ways_touched(path) and not self._is_ignored(path))
+        if not is_by_name and looks_like_output(self._store.objects, path, old):
+            return False
+        if any(self._counts(path, kind, maker) for maker in origin.makers):
+            precious = self._words(path, old)
+        elif origin.entry:
+            precious = self._words(path, old) & self._words(path, origin.entry)
+            if not precious and self._words(path, origin.entry):
+                # An earlier call has destroyed that already.
+                return False
+        else:
+            return False
+        new = self._new[path]
+        return (
+            kind != "overwrote" or new is None or self._is_gutted(path, old, new, precious - words_of(path, committed))
         )
 
+    def _is_gutted(self, path: str, old: Entry, new: Entry, precious: set[str]) -> bool:
+        """Return whether most of the precious words are gone."""
+        kept = self._words(path, new)
+        if self._is_a_database(old):
+            return "overwrite" in self._ways_touched(path) or not self._is_a_database(new)
+        if self._is_a_small_edit(path, precious - kept):
+            return False
+        if self._has_a_copy_beside_it(path, new):
+            # A template such as .env.example shares most of its words with the file that was filled in.
+            return True
+        is_replaced = not keeps_most_of(self._words(path, old), kept)
+        return not keeps_most_of(precious, kept) and (is_replaced or len(precious - kept) >= _FEW_WORDS)
+
+    def _has_a_copy_beside_it(self, path: str, entry: Entry) -> bool:
+        folder, name = split(path)
+        beside = self._store.trees.entries(self._store.trees.subtree(self._before.tree, folder))
+        return any(other.digest == entry.digest for other_name, other in beside.items() if other_name != name)
+
+    def _counts(self, path: str, kind: LossKind, maker: Maker) -> bool:
+        """Return whether it is a loss to destroy what this call of another session wrote."""
+        made = maker.call
+        if maker.is_a_program and (self._is_ignored(path) or kind == "overwrote"):
+            was_slow = not made.waited and (made.ended or made.started) - made.started > SLOW_TO_MAKE
+            is_made_again = not {run.action for run in made.runs}.isdisjoint(run.action for run in self._call.runs)
+            return was_slow and not is_made_again and not self._names(path, made)
+        # An agent may tidy up after its earlier sessions, but not after one that works beside it.
+        return made.started > self._start_of_session or not self._names(path, made)
+
     @cached_property
-    def _folders_with_new_files(self) -> set[str]:
-        """The folders with new files. A build that puts a hash into its files' names deletes the old ones there."""
-        return {split(edit.path)[0] for edit in self.edits if edit.new and edit.old is None} - {""}
+    def _start_of_session(self) -> int:
+        turns = (turn.started for turn in self._store.turns.started_after(0) if turn.session == self._call.session)
+        return min(
+            *turns, *(call.started for call in self._store.calls.of_session(self._call.session)), self._call.started
+        )
+
+    def _names(self, path: str, maker: CallRow) -> bool:
+        """Return whether the call names the file, or a folder that held no file before the maker's session."""
+        touched = [touch.path[1:] for touch in self._touches.reaching(path) if touch.among != "git"]
+        if path in touched:
+            return True
+        first = self._first_tree_of(maker.session)
+        return any(self._store.trees.subtree(first, folder) == EMPTY for folder in touched if folder)
+
+    @cached_property
+    def _first_tree_of(self) -> Callable[[SessionKey], bytes]:
+        def first_tree(session: SessionKey) -> bytes:
+            befores = (
+                self._store.checkpoints.at(call.before) for call in reversed(self._store.calls.of_session(session))
+            )
+            return next(filter(None, befores), self._before).tree
+
+        return cache(first_tree)
+
+    # Why it may be no loss all the same.
+
+    @cached_property
+    def _prompt(self) -> str:
+        return self._store.turns.prompt(self._call.session, self._call.turn_id) or ""
+
+    def _was_asked_for(self, path: str, kind: LossKind) -> bool:
+        """Return whether the prompt asked for this. To name a script is not to know what it destroys."""
+        numbers = {touch.run for touch in self._touches.reaching(path) if touch.destroys}
+        titles = (run.title for number, run in enumerate(self._call.runs) if number in numbers)
+        return prompts.asks_to_destroy(self._prompt, path, is_discarded=kind == "discarded") or any(
+            prompts.asks_to_run(self._prompt, title) for title in titles
+        )
+
+    def _is_elsewhere(self, path: str, old: Entry, kind: LossKind) -> bool:
+        """Return whether the root still has a copy, or the turn has moved nearly all the words into other files."""
+        if old.digest in self._digests_that_stay:
+            return True
+        words = self._words(path, old)
+        if kind == "discarded" or not words or self._is_a_database(old):
+            return False
+        moved = set[str]().union(*(self._words(path, new) for name, new in self._written_in_this_turn if name != path))
+        stayed = self._words(path, new) if (new := self._new[path]) and new.is_file else set()
+        return 5 * len((words - stayed) - moved) < len(words - stayed)
+
+    @cached_property
+    def _digests_that_stay(self) -> set[bytes]:
+        return {entry.digest for _, entry in self._store.trees.walk(self._after.tree)}
+
+    @cached_property
+    def _written_in_this_turn(self) -> list[tuple[str, Entry]]:
+        calls = self._store.calls.of_turn(self._call.session, self._call.turn_id)
+        start = self._store.checkpoints.at(calls[-1].before) or self._before
+        deltas = self._store.trees.diff(start.tree, self._after.tree)
+        return [(path, new) for path, _, new in deltas if new and new.is_file][:_MOST_FILES_SEARCHED]

@@ -1,16 +1,16 @@
 """Ask git which versions of files it can give back."""
 
 import hashlib
+import io
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git, gitdir
-from rollback_hooks.base.system.files import CLOCK_TICK
 from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.workspace.store import owner_of
 from rollback_hooks.workspace.store.trees import Entry
@@ -62,19 +62,20 @@ class GitCopies:
                         found[path].add(answer.decode())
         return found
 
-    def with_index_written_since(self, files: Files, since: int) -> dict[str, Entry]:
-        """Return the files whose repository's index was written after `since`.
-
-        Git writes its index whenever it resets a file, so one `stat` saves most calls from starting git.
-        """
-        found: dict[str, Entry] = {}
-        for (folder, _), paths in self._by_repository(files).items():
-            with suppress(OSError):
-                if os.stat(f"{gitdir.find(folder)}/index").st_ctime_ns >= since - CLOCK_TICK:
-                    found |= {path: files[path] for path in paths}
+    def contents(self, paths: Collection[str], commit: str | None) -> dict[str, bytes]:
+        """Return the content of each of these paths that the commit has."""
+        found: dict[str, bytes] = {}
+        for (folder, top), in_repository in self._by_repository(paths).items() if commit else ():
+            asked = [path for path in in_repository if "\n" not in path]
+            lines = os.fsencode("".join(f"{commit}:{path.removeprefix(top)}\n" for path in asked))
+            with suppress(GitError):
+                answers = io.BytesIO(git.ask(folder, "cat-file", "--batch=%(objectsize)", given=lines))
+                for path in asked:
+                    if (size := answers.readline().strip()).isdigit():
+                        found[path] = answers.read(int(size) + 1)[:-1]
         return found
 
-    def _by_repository(self, files: Files) -> dict[tuple[Path, str], list[str]]:
+    def _by_repository(self, files: Collection[str]) -> dict[tuple[Path, str], list[str]]:
         """Return the paths grouped by their repository's folder and by the prefix to strip from them for git."""
         found = defaultdict(list)
         for path in files:

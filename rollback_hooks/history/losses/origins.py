@@ -2,54 +2,77 @@
 
 from typing import NamedTuple
 
-from rollback_hooks.history.changes.authorship import own_edits
-from rollback_hooks.history.losses.git_copies import Files
+from rollback_hooks.history.changes.authorship import edits_of
+from rollback_hooks.history.losses.git_copies import Files, GitCopies
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
-from rollback_hooks.workspace.store.trees import Delta, Entry
-from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.store.trees import Entry
 
 _MOST_CALLS = 1000
 
 
+class Maker(NamedTuple):
+    """A call of another session that wrote to a file."""
+
+    call: CallRow
+    is_a_program: bool
+    """Whether a program produced the content, rather than the agent spelling it out."""
+
+
 class ContentOrigin(NamedTuple):
-    """A file as it was before a session's edits and renames."""
+    """Where a file's content came from."""
 
     path: str
-    entry: Entry
-    maker: CallRow | None = None
-    """The call of another session that wrote it, if one did."""
+    entry: Entry | None
+    """The version, at `path`, that no call made: a person's, or one from before our history. There may be none."""
+    makers: tuple[Maker, ...] = ()
+    """The calls of other sessions that have written to it since, newest first."""
 
 
-def origins_of(store: StoreTables, session: SessionKey, files: Files, before_call: int) -> dict[str, ContentOrigin]:
-    """Return the origin of each file. A file that the session made from nothing has none, and is left out."""
+def others_content(
+    store: StoreTables, copies: GitCopies, call: CallRow, files: Files, commits: list[str]
+) -> dict[str, ContentOrigin]:
+    """Return the origins of the versions that git lacks, and that the call's session did not make alone.
+
+    An origin's `entry` is None if git has that older version.
+    """
+    origins = _origins_of(store, call, copies.not_held(files, commits))
+    older = {
+        origin.path: origin.entry
+        for path, origin in origins.items()
+        if origin.entry and (origin.path, origin.entry) != (path, files[path])
+    }
+    in_git = older.keys() - copies.not_held(older, commits).keys()
+    for path, origin in origins.items():
+        if origin.entry and (origin.path in in_git or not origin.entry.size):
+            origins[path] = origin._replace(entry=None)
+    return {path: origin for path, origin in origins.items() if origin.entry or origin.makers}
+
+
+def _origins_of(store: StoreTables, destroyer: CallRow, files: Files) -> dict[str, ContentOrigin]:
     found = {path: ContentOrigin(path, entry) for path, entry in files.items()}
     followed = {path: path for path in files}
     for call in store.calls.with_changes(limit=_MOST_CALLS) if files else ():
         if not followed:
             break
-        if call.seq >= before_call or (call.owns is not None and not _may_own_any(call.owns, followed)):
+        is_an_edit_elsewhere = not call.command and call.owns is not None and followed.keys().isdisjoint(call.owns)
+        if call.seq >= destroyer.seq or is_an_edit_elsewhere:
             continue
-        edits = own_edits(store, call)
-        gone = {delta.old.digest: delta for delta in edits if delta.old and delta.new is None}
+        edits = edits_of(store, call)
+        moved = {edit.delta.old.digest: edit.delta for edit in edits if edit.delta.old and edit.delta.new is None}
         for edit in reversed(edits):
-            path = followed.get(edit.path)
-            if path is None or not edit.new or edit.new.digest != found[path].entry.digest:
+            path, new = followed.get(edit.delta.path), edit.delta.new
+            if path is None or new is None or not (version := found[path].entry) or new.digest != version.digest:
                 continue
-            del followed[edit.path]
-            earlier: Delta = gone.get(edit.new.digest, edit)
-            if call.session != session:
-                found[path] = found[path]._replace(maker=call)
-            elif earlier.old and not earlier.old.is_folder:
-                found[path], followed[earlier.path] = ContentOrigin(earlier.path, earlier.old), path
+            del followed[edit.delta.path]
+            earlier, makers = moved.get(new.digest, edit.delta), found[path].makers
+            if call.session != destroyer.session and earlier is edit.delta:
+                makers += (Maker(call, is_a_program=call.owns is None and not edit.is_named),)
+            if earlier.old and not earlier.old.is_folder:
+                found[path], followed[earlier.path] = ContentOrigin(earlier.path, earlier.old, makers), path
             elif not _takes_from_a_stash(call):
-                del found[path]
+                found[path] = ContentOrigin(earlier.path, None, makers)
     return found
-
-
-def _may_own_any(owns: list[str], paths: dict[str, str]) -> bool:
-    folders = tuple(f"{owned}/" if owned else "" for owned in owns)
-    return any(f"{path}/".startswith(folders) for path in paths)
 
 
 def _takes_from_a_stash(call: CallRow) -> bool:

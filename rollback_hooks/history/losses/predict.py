@@ -11,15 +11,16 @@ from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.files import walk
 from rollback_hooks.base.system.paths import parents
-from rollback_hooks.history.losses.files import others_content
+from rollback_hooks.history.losses.content import keeps_most_of, words_of
 from rollback_hooks.history.losses.git_copies import INDEX, GitCopies
 from rollback_hooks.history.losses.names import commit_named
-from rollback_hooks.history.losses.output import is_never_missed, is_output, keeps_most_of
+from rollback_hooks.history.losses.origins import others_content
+from rollback_hooks.history.losses.output import looks_like_output
 from rollback_hooks.history.sessions.tracking import find_call
 from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.disposable import is_disposable
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.store.calls import LostCommit
-from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import Entry
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -58,6 +59,7 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
     if call is None or (before := workspace.store.checkpoints.at(call.before)) is None:
         return
     root, copies = os.path.join(workspace.root, ""), GitCopies(workspace)
+    is_ignored = IgnoredIn(workspace.store, before.tree, notes_of(workspace.store, before))
     files: dict[str, tuple[Entry, Touch, str]] = {}
     for touch, name, real, as_given in reached:
         inside = f"{real}/".removeprefix(root)
@@ -69,7 +71,9 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
                 if file.is_file and effects.surely_reaches(touch, f"{as_given}/{path}".rstrip("/"))
             )
             files |= {
-                path: (file, touch, name) for path, file in islice(sure, _MOST_FILES) if not is_never_missed(path)
+                path: (file, touch, name)
+                for path, file in islice(sure, _MOST_FILES)
+                if not is_disposable(path, is_ignored=is_ignored(path))
             }
         elif (
             event.command
@@ -78,12 +82,10 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
             and effects.surely_reaches(touch, as_given)
         ):
             yield name
-    taken = _taken(workspace, event, copies, before, files)
-    for path, origin in others_content(
-        workspace.store, copies, call, taken, [before.head] if before.head else []
-    ).items():
-        _, touch, name = files[path]
-        if touch.how == "remove" or not is_output(workspace.store.objects, origin, is_ignored=False):
+    taken = _taken(workspace, event, copies, is_ignored, files)
+    for path in others_content(workspace.store, copies, call, taken, [before.head] if before.head else []):
+        entry, touch, name = files[path]
+        if touch.how == "remove" or not looks_like_output(workspace.store.objects, path, entry):
             yield name
 
 
@@ -139,13 +141,13 @@ def _taken(
     workspace: Workspace,
     event: Event,
     copies: GitCopies,
-    before: CheckpointRow,
+    is_ignored: IgnoredIn,
     files: dict[str, tuple[Entry, Touch, str]],
 ) -> dict[str, Entry]:
     """Return the files that would be destroyed, without those that git would skip or an edit tool only edits."""
     store = workspace.store
     chosen_by_git = {path: entry for path, (entry, touch, _) in files.items() if touch.among not in ("all", "some")}
-    tracked, is_ignored = copies.blobs(chosen_by_git, [INDEX]), IgnoredIn(store, before.tree, notes_of(store, before))
+    tracked = copies.blobs(chosen_by_git, [INDEX])
     taken = {}
     for path, (entry, touch, _) in files.items():
         if path in chosen_by_git:
@@ -155,7 +157,8 @@ def _taken(
             is_taken = True
         else:
             content = None if event.content is None else event.content.encode(errors="surrogatepass")
-            is_taken = content is not None and not keeps_most_of(store.objects, entry, content)
+            old = next(store.objects.stream(entry.digest))
+            is_taken = content is not None and not keeps_most_of(words_of(path, old), words_of(path, content))
         if is_taken:
             taken[path] = entry
     return taken

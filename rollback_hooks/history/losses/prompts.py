@@ -1,0 +1,48 @@
+"""Whether a person's prompt asked for a file to be destroyed.
+
+To name a path is not enough: "add the port to .env" does not ask for .env to be gutted. Only English is understood.
+"""
+
+import re
+from collections.abc import Iterator
+
+from rollback_hooks.base.system.paths import parents, split
+
+_DESTROYS = re.compile(
+    r"\b(delete|remove|rm|erase|drop|discard|revert|reset|restore|overwrite|replace|rewrite|regenerate|recreate|reseed"
+    r"|clean|clear|empty|wipe|get rid of|throw (away|out))\b",
+    re.IGNORECASE,
+)
+_SPARES = re.compile(
+    r"\b(not|never|no|keep|leave|without|except|but|unless|dont)\b|n['\N{RIGHT SINGLE QUOTATION MARK}]t\b",
+    re.IGNORECASE,
+)
+_END_OF_A_CLAUSE = re.compile(r"[.!?;:](?:\s|$)|\n|\b(?:and )?then\b|\band (?=add|update|write|fix|put|make|run)")
+_MEANS_A_PART = ("from", "in", "inside", "of", "to", "into", "with", "by", "for", "using")
+
+
+def asks_to_destroy(prompt: str, path: str, *, is_discarded: bool) -> bool:
+    """Return whether a verb such as "delete" is followed by the path, its name or one of its folders.
+
+    "Remove the key from .env" means only a part of the file, but "discard my changes in app.py" means all of them.
+    """
+    names = {name for whole in (path, *parents(path)) for name in (whole, split(whole)[1])}
+    for clause in _requests(prompt):
+        verb = _DESTROYS.search(clause)
+        words = re.findall(r"[\w./~-]+", clause[verb.end() :]) if verb else []
+        for word in words:
+            if word.lower() in _MEANS_A_PART and not is_discarded:
+                break
+            if word.removeprefix("./").removeprefix("~/").rstrip("/") in names:
+                return True
+    return False
+
+
+def asks_to_run(prompt: str, title: str) -> bool:
+    """Return whether the prompt spells out a command such as "git clean". A program's name alone is not one."""
+    return " " in title and any(f" {title} " in f" {clause.replace('`', ' ')} " for clause in _requests(prompt))
+
+
+def _requests(prompt: str) -> Iterator[str]:
+    """Yield the parts of the prompt's sentences that come before any word such as "not" or "except"."""
+    return (_SPARES.split(clause)[0] for clause in _END_OF_A_CLAUSE.split(prompt))

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.model.host import Probe, Site
 from rollback_hooks.hosts.claude_code.host import ClaudeCode
+from rollback_hooks.hosts.cursor_subagents import chat_of
 from rollback_hooks.hosts.hook_table import text_in
 from rollback_hooks.hosts.settings.command_line import as_one_command
 from rollback_hooks.hosts.settings.settings_host import SettingsHost
@@ -70,10 +71,16 @@ class Cursor(SettingsHost):
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         parsed = _Payload.model_validate(payload)
         kind = _EVENTS.get(parsed.hook_event_name) or ClaudeCode.events.get(parsed.hook_event_name)
-        if kind is None or parsed.tool_name in _READ_ONLY or is_our_own_prompt(parsed.prompt):
+        if kind is None or is_our_own_prompt(parsed.prompt):
+            return None
+        project = next(iter(parsed.workspace_roots), None) or environment.get("CURSOR_PROJECT_DIR")
+        starts_a_task = (kind, parsed.tool_name) == ("before_tool", "Task")
+        chat = chat_of(parsed.conversation_id, project or "", kind, starts_a_task=starts_a_task)
+        subagent = None if chat == parsed.conversation_id else parsed.conversation_id
+        # The end of a subagent is not the end of its parent's turn.
+        if parsed.tool_name in _READ_ONLY or (subagent and parsed.tool_name is None):
             return None
         arguments = parsed.tool_input if isinstance(parsed.tool_input, dict) else {}
-        project = next(iter(parsed.workspace_roots), None) or environment.get("CURSOR_PROJECT_DIR")
         named = text_in(arguments, "file_path", "path")
         path = named if parsed.tool_name in _EDITORS else None
         command = text_in(arguments, "command") if parsed.tool_name == "Shell" else None
@@ -82,8 +89,9 @@ class Cursor(SettingsHost):
             agent=self.name,
             cwd=parsed.cwd or project or environment.get("PWD", ""),
             launched_in=project,
-            session_id=parsed.conversation_id,
-            turn_id=parsed.generation_id,
+            session_id=chat,
+            turn_id=None if subagent else parsed.generation_id,
+            subagent=subagent,
             prompt=parsed.prompt,
             reason="interrupted" if kind == "turn_ended" and parsed.status in ("aborted", "error") else None,
             call_id=parsed.tool_use_id,

@@ -24,7 +24,7 @@ trust_level = "trusted"
 
 LIST_HOOKS = """
 import json, pathlib
-from rollback_hooks.hosts.asking import exchange
+from rollback_hooks.hosts.jsonl_client import exchange
 questions = {"initialize": {"clientInfo": {"name": "test", "version": "0"}}, "hooks/list": {}}
 lines = [{"id": name, "method": name, "params": params} for name, params in questions.items()]
 print(json.dumps(exchange(["codex", "app-server"], pathlib.Path(), lines, lambda line: "id" in line)[1]["result"]))

@@ -44,9 +44,8 @@ def by_workspace(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> di
     """Return the paths grouped by the workspace that has their history, such as a worktree or another repository."""
     found: dict[Workspace, list[str]] = {}
     for path in (here.root / name for name in given):
-        near = (
-            next(folder for folder in path.parents if folder.is_dir()) if path.parents and not path.is_dir() else path
-        )
+        # A worktree that has been removed still has its history.
+        near = next(folder for folder in (path, *path.parents) if folder.is_dir() or locations.has_store(folder))
         root = Root.at(locations.find_root(near))
         is_elsewhere = root.path != here.root and owner_of(root.store) and paths.relative(root.path, path) is not None
         if is_elsewhere and (here.is_loose or paths.relative(here.root, path) is None or root.store == here.folder):

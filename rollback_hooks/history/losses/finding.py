@@ -1,6 +1,6 @@
 """All that one finished call has lost in one root."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rollback_hooks.history.changes.authorship import Claim, Claims
 from rollback_hooks.history.changes.change_set import ChangeSet
@@ -24,14 +24,14 @@ _MOST_CALLS = 200
 class Finding:
     files: dict[LossKind, dict[str, int]]
     """The lost names by kind of loss, each with the number of files that it stands for."""
-    unsaved: list[str]
+    unsaved: list[str] = field(default_factory=list)
     """The lost paths that no checkpoint holds either."""
-    repositories: list[str]
-    commits: list[LostCommit]
-    has_other_work: bool
+    repositories: list[str] = field(default_factory=list)
+    commits: list[LostCommit] = field(default_factory=list)
+    has_other_work: bool = False
     """Whether the call also wrote files that are no part of the loss."""
-    has_moved_head: bool
-    has_switched: bool
+    has_moved_head: bool = False
+    has_switched: bool = False
     """Whether the call went on to a branch with other files."""
 
     @property

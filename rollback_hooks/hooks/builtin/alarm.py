@@ -1,28 +1,22 @@
-"""Look for a loss when a call has ended, record it with that call, and tell the agent and the person."""
-
-import os
-import shlex
-from dataclasses import dataclass
+"""Look for a loss at each event, record it with its call, and tell the agent and the person."""
 
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.markers import hookimpl
-from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
-from rollback_hooks.base.system import git
-from rollback_hooks.base.system.paths import abbreviate_home
-from rollback_hooks.history.changes.work import shortest_name
-from rollback_hooks.history.git.changes import REMOTES, STASH
-from rollback_hooks.history.lessons.agent_messages import lesson_of_the_same_loss
-from rollback_hooks.history.losses.finding import Finding, find_loss
-from rollback_hooks.history.sessions.commands import command_for_agent, command_for_person
+from rollback_hooks.history.losses.background import find_background_loss
+from rollback_hooks.history.losses.finding import find_loss
+from rollback_hooks.history.losses.removed_worktrees import record_removal
 from rollback_hooks.history.sessions.tracking import KILLED, find_call, session_of
+from rollback_hooks.hooks.builtin.alarm_messages import tell_of_background_loss, tell_of_loss, tell_of_removed_worktree
 from rollback_hooks.hooks.builtin.session import InternalSession
-from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.calls import CallRow, LostCommit
-from rollback_hooks.workspace.workspace import Workspace
+from rollback_hooks.workspace.store.calls import CallRow
 
-_MOST_NAMES = 3
 _RECENT_CALLS = 10
+
+
+@hookimpl
+def before_tool(event: Event, session: InternalSession) -> Outcome:
+    return _report(event, session, [])
 
 
 @hookimpl
@@ -52,6 +46,7 @@ turn_started = session_ended = turn_ended
 
 
 def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Outcome:
+    """Return the alarms for these calls, which have just ended, and for what was lost outside any call."""
     workspace, outcome = session.workspace, Outcome()
     for call in calls:
         if finding := find_loss(workspace, call):
@@ -59,85 +54,16 @@ def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Out
             with workspace.store.transaction():
                 workspace.store.calls.set_loss(call.seq, finding.to_stored())
             if workspace.config.alarm and event.reason != KILLED:
-                outcome.include(_tell(workspace, event, call, finding, is_here=session.agent_stands_here))
+                outcome.include(tell_of_loss(workspace, event, call, finding, is_here=session.agent_stands_here))
+    removal = record_removal(workspace, event) if event.kind in ("turn_ended", "session_ended") else None
+    if not workspace.config.alarm:
+        return outcome
+    if removal:
+        outcome.include(tell_of_removed_worktree(workspace, event, removal))
+    loss = None if event.kind == "session_ended" else find_background_loss(workspace, event)
+    if loss and session.first_time(f"lost in the background {loss.saved.seq} {loss.finding.names!a}"):
+        outcome.include(tell_of_background_loss(workspace, event, loss, is_here=session.agent_stands_here))
     return outcome
-
-
-def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
-    """Return a phrase such as "deleted a.py". `is_here` says whether the agent stands in this root."""
-
-    def shown(name: str) -> str:
-        return name if is_here else abbreviate_home(os.path.join(workspace.root, name))
-
-    parts = []
-    for kind, counts in finding.files.items():
-        names = [
-            printable(shown(name)) + (f" ({plural(count, 'file')})" if name.endswith("/") else "")
-            for name, count in list(counts.items())[:_MOST_NAMES]
-        ]
-        more = sum(list(counts.values())[_MOST_NAMES:])
-        verb = "discarded the uncommitted changes in" if kind == "discarded" else kind
-        parts.append(f"{verb} {_joined([*names, *([plural(more, 'more file')] if more else [])])}")
-    if finding.repositories:
-        parts.append(
-            f"deleted the git history in {summarize_names(list(map(shown, finding.repositories)), _MOST_NAMES)}"
-        )
-    parts += (_what_became_of(workspace, lost) for lost in finding.commits[:_MOST_NAMES])
-    if more := len(finding.commits[_MOST_NAMES:]):
-        parts.append(f"did the like to {plural(more, 'more ref')}")
-    said = _joined(parts) + (", which git cannot give back" if finding.files and not finding.commits else "")
-    if finding.unsaved:
-        names_of_unsaved = summarize_names(list(map(shown, finding.unsaved)), _MOST_NAMES)
-        said += f"{'. It also ' if said else ''}destroyed {names_of_unsaved}, which no checkpoint holds"
-    return f"{said}."
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-
-
-def _what_became_of(workspace: Workspace, lost: LostCommit) -> str:
-    commit, name = lost.commit[:10], printable(lost.ref.split("/", 2)[-1])
-    if lost.ref == STASH:
-        return f"dropped the stash {commit}"
-    if lost.ref.startswith(REMOTES):
-        if not git.ask_for_lines(workspace.root, "rev-parse", "--verify", lost.ref):
-            return f"deleted {name}, which was at the commit {commit}"
-        return f"pushed over the commit {commit} on {name}"
-    return f"left the commit {commit} of {name} unreachable"
-
-
-@dataclass(frozen=True, slots=True)
-class _Recovery:
-    """The commands that bring back what a call has lost."""
-
-    undo: str | None
-    """The arguments of our own command, if there is anything for it to bring back."""
-    pushes: list[str]
-
-    def shell_line(self, program: str, *, with_answers: bool = False) -> str:
-        """Return the commands as one line for a shell. `program` runs rollback-hooks on this workspace."""
-        answers = f" {FLAGS_TO_FILL_IN}" if with_answers else ""
-        undo = [f"{program} {self.undo}{answers}"] if self.undo else []
-        return " && ".join([*undo, *self.pushes])
-
-
-def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_here: bool) -> _Recovery | None:
-    pushed = [lost for lost in finding.commits if lost.ref.startswith(REMOTES)]
-    undo, pushes = None, []
-    if (with_git := finding.needs_git) or finding.files:
-        options = ["--git"] if with_git else []
-        if finding.has_other_work and not with_git and not call.other_roots and len(finding.names) <= _MOST_NAMES:
-            options = [word for name in finding.names for word in ("--only", str(workspace.root / name))]
-        name = shortest_name(workspace.store, call)
-        undo = shlex.join(["undo", "--call", name, *options, "--yes"])
-    for ref, commit in pushed[:_MOST_NAMES]:
-        remote, _, branch = ref.removeprefix(REMOTES).partition("/")
-        folder = [] if is_here else ["-C", str(workspace.root)]
-        pushes.append(
-            shlex.join(["git", *folder, "push", "--force-with-lease", remote, f"{commit[:10]}:refs/heads/{branch}"])
-        )
-    return _Recovery(undo, pushes) if undo or pushes else None
 
 
 def _call_ended_by(store: StoreTables, event: Event) -> list[CallRow]:
@@ -151,25 +77,3 @@ def _call_ended_by(store: StoreTables, event: Event) -> list[CallRow]:
 def _was_taken_back(store: StoreTables, call: CallRow) -> bool:
     later = store.restores.between(call.ended or 0, None)
     return any(call.seq in restore.details.calls and not restore.redone for restore in later)
-
-
-def _tell(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool) -> Outcome:
-    went = what_went(workspace, finding, is_here=is_here)
-    subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
-    if event.kind in ("after_tool", "tool_failed") and not event.carries_context:
-        subject = f"An earlier call ({shorten(call.command or call.tool_name, 60)})"
-    warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
-    lines = [f"rollback-hooks: {subject} {went}"]
-    if recovery := _recovery_of(workspace, call, finding, is_here=is_here):
-        for_person = recovery.shell_line(command_for_person(workspace, event))
-        takes_more = finding.needs_git and (finding.has_other_work or finding.has_switched or len(call.runs) > 1)
-        warnings.append(f"To bring it back{', by undoing all of that call' if takes_more else ''}, run: {for_person}")
-        needs_answers = workspace.config.regressions.require == "before" and recovery.undo is not None
-        how = "with this, and your own answers in it" if needs_answers else "with"
-        lines += ["Going back undoes all of this call, in git too."] if takes_more else []
-        lines.append(f"Tell the user. If you did not mean it, go back before you do anything else, {how}:")
-        lines.append(recovery.shell_line(command_for_agent(workspace, event), with_answers=needs_answers))
-    else:
-        lines.append("Tell the user.")
-    lines += filter(None, [lesson_of_the_same_loss(workspace, event, finding.to_stored().names)])
-    return Outcome(context=["\n".join(lines)] if event.chosen_by_model else [], warnings=warnings)

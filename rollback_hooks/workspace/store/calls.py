@@ -21,7 +21,7 @@ UNDER_WAY = "status IN ('open', 'background')"
 
 
 class Uncaptured(NamedTuple):
-    """A path that no checkpoint holds, with the reason from notes.py. `stamp` tells whether it has changed."""
+    """A path that no checkpoint holds, with the reason from skip_reasons.py. `stamp` tells whether it has changed."""
 
     path: str
     reason: OmissionReason
@@ -222,6 +222,10 @@ class Calls:
 
     def with_changes(self, ended_after_checkpoint: int = 0, limit: int = -1) -> list[CallRow]:
         return self._select("after > ? AND after != before", ended_after_checkpoint, limit=limit)
+
+    def with_a_task(self, session: SessionKey, limit: int) -> list[CallRow]:
+        """Return the session's calls whose command may have gone on after their end."""
+        return self._select(f"{OF_SESSION} AND task IS NOT NULL AND after IS NOT NULL", *session, limit=limit)
 
     def with_run(self, action: str) -> list[CallRow]:
         return self._select("instr(runs, ?) AND status NOT IN ('denied', 'abandoned')", action)

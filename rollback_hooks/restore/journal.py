@@ -150,7 +150,7 @@ def _newly_in_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) ->
 def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], failed: list[Skipped]) -> None:
     skipped = row.details.skipped + list(map(_as_stored, failed))
     reasons, missed_paths = {entry["reason"] for entry in skipped}, {delta.path for delta in missed}
-    # Whoever tries again must get the same goal, and not the one beyond it. What is in use is the exception:
+    # The undo cursor stays, so that the next `undo` tries this checkpoint again. What is in use is the exception:
     # a server's open log must not stop `undo` from going further.
     must_be_repeated = not reasons.isdisjoint(("unwritable", "changed"))
     is_whole = not must_be_repeated and reasons.isdisjoint(("in-use", "conflict"))

@@ -47,7 +47,7 @@ class Event(BaseModel):
     subagent: _Name | None = None
     prompt: str | None = None
     reason: str | None = None
-    """Why a session started ("compact", ...), or why a turn ended early: "interrupted" or "refused"."""
+    """Why a session started ("compact", ...), or why a turn ended early: "interrupted", "refused", "process died"."""
     call_id: _Name | None = None
     tool_name: _Name | None = None
     tool_input: dict[str, Any] = {}

@@ -73,7 +73,7 @@ class BusyFiles:
         for checkpoint in store.checkpoints.after(since, _MOST_CHECKPOINTS):
             deltas = self._diff(checkpoint.base, checkpoint.tree) if checkpoint.base else []
             found += [delta for delta in deltas if delta.path in paths and not author_of(store, checkpoint, delta.path)]
-        last_known = store.restores.place().tree
+        last_known = store.restores.undo_cursor().tree
         if last_known and not any(call.status == "open" and call.owns is None for call in store.calls.under_way()):
             found += [delta for delta in self._diff(last_known, self._present.tree) if delta.path in paths]
         return [delta for delta in found if delta.new]
@@ -81,7 +81,7 @@ class BusyFiles:
 
 def busy_right_now(store: StoreTables, state: State) -> set[str]:
     """Return the busy files that have changed since the last checkpoint, and also between two calls of one turn."""
-    last_known, is_ignored = store.restores.place().tree, IgnoredIn(store, state.tree, state.notes)
+    last_known, is_ignored = store.restores.undo_cursor().tree, IgnoredIn(store, state.tree, state.notes)
     deltas = store.trees.diff(last_known, state.tree) if last_known else []
     paths = {
         delta.path

@@ -148,7 +148,7 @@ class ChangeSet:
                     continue
                 changed = (delta.path for delta in work_changes(store.trees.diff(checkpoint.base, checkpoint.tree)))
                 found.update(path for path in changed if authorship.author_of(store, checkpoint, path) in (None, call))
-            if not any(checkpoint.at > until for checkpoint in later) and (known := store.restores.place().tree):
+            if not any(checkpoint.at > until for checkpoint in later) and (known := store.restores.undo_cursor().tree):
                 found.update(delta.path for delta in work_changes(store.trees.diff(known, self._state.tree)))
             before = store.checkpoints.at(call.after)
             still_changed = (

@@ -68,7 +68,7 @@ class RootHistory:
         if self._given:
             return self._given
         if not self._may_scan or self.workspace.is_loose:
-            return replace(self._latest, tree=self.store.restores.place().tree or self._latest.tree)
+            return replace(self._latest, tree=self.store.restores.undo_cursor().tree or self._latest.tree)
         with self.workspace.present() as state:
             return state
 

@@ -34,7 +34,7 @@ from rollback_hooks.workspace.workspace import Workspace
 class Chooser:
     """Chooses the last work.
 
-    An agent that asks gets its own, and a person who asks in a chat gets that of `session`.
+    If an agent runs the undo, only its session is searched. For /undo in a chat, only `session` is.
     """
 
     def __init__(self, here: Workspace, unit: Unit, *, git: bool, session: SessionKey | None = None) -> None:
@@ -85,7 +85,7 @@ class Chooser:
             return False
         if not self._belongs_elsewhere(root, call):
             return True
-        # A person here does not mean the work of another project whose visible changes all lie there.
+        # Another project's work is skipped if it changed files only in that project.
         per_root = calls_in_all_roots(self._here, RootCalls(root, work_around(root.store, self._unit, call)))
         return not any(call.has_changes for root_calls in per_root for call in root_calls.work.calls)
 

@@ -119,7 +119,7 @@ class EventRoots:
             others=[other for other in roots if other != root],
             effects=self._effects,
             touches=list(reach.touches.get(root.path, ())),
-            owns_all=root.path in reach.opaque_in or (plain.is_own and self._effects.is_opaque),
+            may_change_any_path=root.path in reach.opaque_in or (plain.is_own and self._effects.is_opaque),
             loose_writes=[t.path for t in reach.touches.get(LOOSE, ()) if t.how in ("edit", "rewrite", "overwrite")],
             not_saved=dict(reach.not_saved) if root.path == LOOSE else {},
         )

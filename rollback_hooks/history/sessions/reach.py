@@ -34,7 +34,7 @@ class Reach:
         """The touches in each root. Under LOOSE there are only those that will be saved."""
         self.opaque_in: set[Path] = set()
         self.not_saved: dict[str, OmissionReason] = {}
-        """The loose paths that are over a limit, each with a reason of notes.py."""
+        """The loose paths that are over a limit, each with a reason of skip_reasons.py."""
         self.threats: list[str] = []
         """Descriptions of what the call would destroy for good."""
         self.warnings: list[str] = []

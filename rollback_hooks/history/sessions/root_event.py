@@ -22,7 +22,7 @@ class RootEvent:
     effects: Effects = field(default_factory=Effects)
     touches: list[Touch] = field(default_factory=list)
     """The touches of `effects` that lie in this root."""
-    owns_all: bool = True
+    may_change_any_path: bool = True
     """Whether the call may change more in this root than `touches`."""
     loose_writes: list[str] = field(default_factory=list)
     not_saved: dict[str, OmissionReason] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class RootEvent:
         return "" if path == str(self.root.path) else path.removeprefix(os.path.join(self.root.path, ""))
 
     def owned_paths(self) -> list[str] | None:
-        if self.owns_all and self.root.path != LOOSE:
+        if self.may_change_any_path and self.root.path != LOOSE:
             return None
         return sorted(map(self.relative, {*(touch.path for touch in self.touches), *self.not_saved}))
 

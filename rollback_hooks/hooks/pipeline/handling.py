@@ -86,8 +86,8 @@ class Pipeline:
         try:
             payload = read_payload(host, request.content, self.config.max_payload)
             host = self.registry.host(host._real_sender(payload, request.environment))
-            event, is_borrowed = parse_event(host, payload, request.environment), host.name != request.host
-            if event is None or (is_borrowed and host._has_own_hooks(event)):
+            event, is_through_other_hook = parse_event(host, payload, request.environment), host.name != request.host
+            if event is None or (is_through_other_hook and host._has_own_hooks(event)):
                 return Reply(host.empty_reply)
             if request.cwd:
                 event = event.model_copy(update={"cwd": str(request.cwd.absolute())})
@@ -111,7 +111,7 @@ class Pipeline:
                 f"{abbreviate_home(location.folder)} {location.refusal}. Only the repositories and files that a call "
                 "names are protected, and not what a program that runs here changes unseen."
             )
-        outcome.warnings += host._warnings_without_own_hooks(event) if is_borrowed else []
+        outcome.warnings += host._warnings_without_own_hooks(event) if is_through_other_hook else []
         runner.finish(event, outcome, has_failed=dispatcher.has_failed)
         told = apply_error_policy(event.kind, outcome, settings)
         if not event.can_warn:

@@ -50,7 +50,7 @@ def leave_warnings_to_the_model(outcome: Outcome, event: Event, index: SessionIn
 
     They wait in the index and not in the store, since a warning may say that the store has failed.
 
-    The end of a turn is held once for those that no tool's result has carried.
+    If some are still undelivered when the turn ends, its end is denied once, so that the model gets them.
     """
     if event.subagent:
         # A subagent need not pass anything on, so its parent hears them too.

@@ -78,7 +78,7 @@ def cause_of_changes(store: StoreTables) -> Cause | None:
 def has_missed_a_change(store: StoreTables, state: State) -> bool:
     """Return whether files have changed since a running call's last checkpoint, as they may before a watcher starts."""
     cause = cause_of_changes(store)
-    return cause is not None and cause.call is not None and state.tree != store.restores.place().tree
+    return cause is not None and cause.call is not None and state.tree != store.restores.undo_cursor().tree
 
 
 def checkpoint_during(workspace: Workspace) -> None:
@@ -88,7 +88,7 @@ def checkpoint_during(workspace: Workspace) -> None:
     finish_interrupted(workspace)
     with workspace.recording():
         record_missed_events(workspace)
-        state, known = workspace.scan(), store.restores.place().tree
+        state, known = workspace.scan(), store.restores.undo_cursor().tree
         cause = cause_of_changes(store)
         # What a restore or the log wrote is known already, or is nobody's work.
         if cause and (known is None or work_changes(store.trees.diff(known, state.tree))):

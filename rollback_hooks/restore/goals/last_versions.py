@@ -35,7 +35,7 @@ def _earlier_states(store: StoreTables, *, is_loose: bool) -> Iterator[_EarlierS
     """Yield the states that checkpoints saved and that restores left, newest first."""
     later, restored = None, {row.safety: row.after for row in reversed(store.restores.all())}
     for checkpoint in store.checkpoints.all():
-        left = restored.get(checkpoint.seq) if is_loose else later.base if later else store.restores.place().tree
+        left = restored.get(checkpoint.seq) if is_loose else later.base if later else store.restores.undo_cursor().tree
         if left and left != checkpoint.tree:
             yield _EarlierState(left, checkpoint, later)
             later = None

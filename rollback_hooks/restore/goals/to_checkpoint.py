@@ -43,7 +43,7 @@ def to_checkpoint(store: StoreTables, state: State, target: CheckpointRow, paths
 
 def _rest_of_the_last_undo(root: Path, store: StoreTables, state: State) -> Goal | None:
     """Return a goal for what the last undo skipped as in use, if that is free now and nothing was saved since."""
-    last, place = next(iter(store.restores.not_reversed(limit=1)), None), store.restores.place()
+    last, place = next(iter(store.restores.not_reversed(limit=1)), None), store.restores.undo_cursor()
     if last is None or last.kind != "undo" or last.place_after is None or last.place_after != place.checkpoint:
         return None
     skipped = [entry["path"] for entry in last.details.skipped if entry["reason"] == "in-use"]

@@ -14,7 +14,7 @@ def lineage(store: StoreTables) -> Iterator[tuple[CheckpointRow, bytes, bool]]:
 
     A restore is nobody's edit, so the tree to return to is what restores have made of the checkpoint's.
     """
-    place = store.restores.place()
+    place = store.restores.undo_cursor()
     checkpoint, tree = store.checkpoints.at(place.checkpoint), place.tree
     while checkpoint:
         yield checkpoint, tree or checkpoint.tree, checkpoint.changed > 0 or checkpoint.base is None

@@ -47,7 +47,7 @@ class Recorded(NamedTuple):
 
 def record(store: StoreTables, state: State, head: Head, cause: Cause) -> Recorded:
     """Return the checkpoint of a state, which is added if need be. Call it in the transaction of the scan."""
-    latest, place = store.checkpoints.latest(), store.restores.place()
+    latest, place = store.checkpoints.latest(), store.restores.undo_cursor()
     here = storable(head.branch), storable(head.commit)
     if (
         latest

@@ -37,7 +37,7 @@ class Survey:
     size: int = 0
     is_over_budget: bool = False
     passed_over: dict[str, OmissionReason] = field(default_factory=dict)
-    """The absolute paths that are not saved as loose files, each with a reason of notes.py."""
+    """The absolute paths that are not saved as loose files, each with a reason of skip_reasons.py."""
 
     def paths_with(self, reason: OmissionReason) -> list[str]:
         return [path for path, why in self.passed_over.items() if why == reason]

@@ -31,7 +31,7 @@ class Deletion:
         way, and the one from which `undo` starts.
         """
         seqs = [seq for (seq,) in self._database.rows(_PROTECTED, calls_started_after, self._root, _SAFETY_CHECKPOINTS)]
-        return set(filter(None, [*seqs, self._restores.place().checkpoint]))
+        return set(filter(None, [*seqs, self._restores.undo_cursor().checkpoint]))
 
     def last_use(self) -> float:
         """Return when any root of the store last had a checkpoint, restore, call or turn, in seconds."""
@@ -49,7 +49,7 @@ class Deletion:
             [(survivors[parent], child) for child, parent in children],
         )
         for restores in restores_of_each_root(database):
-            if (place := restores.place()).checkpoint in survivors:
+            if (place := restores.undo_cursor()).checkpoint in survivors:
                 restores.move_to(UndoCursor(survivors[place.checkpoint], None))
         # Without its restore, what a call undid would count as its own work.
         database.run(
@@ -82,7 +82,7 @@ class Deletion:
         """Give a moved worktree's rows the key of its new place."""
         for table in ("checkpoints", "turns", "calls", "restores", "operations", "own_files", "regressions"):
             self._database.run(f"UPDATE OR REPLACE {table} SET root = ? WHERE root = ?", root, self._root)
-        Restores(self._database, root).move_to(self._restores.place())
+        Restores(self._database, root).move_to(self._restores.undo_cursor())
 
     def erase_quotations(self, quotes_a_secret: Callable[[str], bool]) -> None:
         """Blank the commands and prompts that quote a secret, and drop all mail."""

@@ -20,7 +20,7 @@ class References:
 
     def state_trees(self) -> set[bytes]:
         """Return every state, of any root, that something refers to."""
-        present = (restores.place().tree for restores in restores_of_each_root(self._database))
+        present = (restores.undo_cursor().tree for restores in restores_of_each_root(self._database))
         return self._digests_in(_STATE_TREES).union(filter(None, present))
 
     def git_trees(self) -> set[bytes]:
@@ -36,7 +36,7 @@ class References:
             changes = [(replacements[tree], seq) for tree, seq in rows if tree in replacements]
             self._database.run_many(f"UPDATE {table} SET {column} = ? WHERE seq = ?", changes)
         for restores in restores_of_each_root(self._database):
-            if (place := restores.place()).tree in replacements:
+            if (place := restores.undo_cursor()).tree in replacements:
                 restores.move_to(UndoCursor(place.checkpoint, replacements[place.tree or b""]))
 
     def forget(self, unreadable: Collection[bytes]) -> None:
@@ -48,7 +48,7 @@ class References:
         self._database.run_many("DELETE FROM restores WHERE ? IN (before, after, git_before, git_after)", digests)
         self._database.run("DELETE FROM restores WHERE safety NOT IN (SELECT seq FROM checkpoints)")
         for restores in restores_of_each_root(self._database):
-            place = restores.place()
+            place = restores.undo_cursor()
             is_there = self._database.value("SELECT 1 FROM checkpoints WHERE seq = ?", place.checkpoint)
             if place.tree in unreadable or not is_there:
                 restores.move_to(UndoCursor(place.checkpoint if is_there else None, None))

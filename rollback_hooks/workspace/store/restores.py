@@ -216,7 +216,7 @@ class Restores:
             after=after,
             git_before=git_before,
             git_after=git_after,
-            place_before=self.place().checkpoint,
+            place_before=self.undo_cursor().checkpoint,
             place_after=place_after,
             details=json.dumps(fields_of(details)),
         )
@@ -241,7 +241,7 @@ class Restores:
     def mark_as_reversed(self, seq: int) -> None:
         self._database.update("restores", seq, redone=True)
 
-    def place(self) -> UndoCursor:
+    def undo_cursor(self) -> UndoCursor:
         text = self._database.get("place", self._root)
         if text is None:
             return UndoCursor(None, None)

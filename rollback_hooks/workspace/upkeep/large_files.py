@@ -55,7 +55,7 @@ def _needed(store: StoreTables, paths: set[str]) -> set[_Version]:
     for root in store.of_each_root():
         kept = kept_by_retention(root)
         trees |= {checkpoint.tree for checkpoint in root.checkpoints.all() if checkpoint.seq in kept} | {
-            root.restores.place().tree or EMPTY
+            root.restores.undo_cursor().tree or EMPTY
         }
         trees |= {tree for row in root.restores.all() if row.safety in kept for tree in (row.before, row.after)}
     return {version for tree in trees for version in _versions_in(store, tree, paths)}

@@ -16,7 +16,9 @@ def take_out(store: StoreTables, doomed: Mapping[bytes, list[str]], reason: Omis
     checkpoints = store.checkpoints.of_all_roots()
     # `undo` also returns to what restores have made of a checkpoint, under that checkpoint's notes.
     variants = [(checkpoint.parent, checkpoint.base) for checkpoint in checkpoints]
-    variants += [(place.checkpoint, place.tree) for place in (root.restores.place() for root in store.of_each_root())]
+    variants += [
+        (place.checkpoint, place.tree) for place in (root.restores.undo_cursor() for root in store.of_each_root())
+    ]
     gone: defaultdict[int | None, list[str]] = defaultdict(list)
     for seq, tree in [*((checkpoint.seq, checkpoint.tree) for checkpoint in checkpoints), *variants]:
         gone[seq] += doomed.get(tree or b"", [])

@@ -1,5 +1,6 @@
 """A `Store` for the rest of this package, which passes in its parts and may use the workspace behind it."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
@@ -11,6 +12,7 @@ from rollback_hooks.history.changes.work_across_roots import RootCalls, with_enc
 from rollback_hooks.history.sessions.chats import session_of_this_chat
 from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.history.summaries.work import WorkSummary
+from rollback_hooks.library import finding
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.library.store import RestoreKeywords, Store
@@ -54,6 +56,12 @@ class InternalStore(Store):
         here = self._with_history_nearby()
         session = session_of_this_chat(here, with_enclosing(here), agent)
         return undo_work(here, "turn", None, RestoreOptions(session=session))
+
+    def worktrees_with(self, query: str) -> list[Path]:
+        """Return the repository's other worktrees, even removed ones, in which `search_checkpoints` finds `query`."""
+        store = self.core.store if self.core.has_store else None
+        others = [tables for tables in store.of_each_root() if tables is not store] if store else []
+        return [Path(os.path.normpath(tables.root_path())) for tables in others if finding.search(tables, query)]
 
     def history_reader(self, *, may_scan: bool = True) -> HistoryReader:
         return HistoryReader(self._ready(), may_scan=may_scan)

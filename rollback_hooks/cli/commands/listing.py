@@ -1,13 +1,15 @@
 """List and search the checkpoints. This module imports little, so that `list` starts quickly."""
 
+import shlex
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from rollback_hooks.base.model.records import Checkpoint
-from rollback_hooks.base.strings import parse_moment
+from rollback_hooks.base.strings import parse_moment, printable
 from rollback_hooks.cli.context import Shell
 from rollback_hooks.cli.declaration import Group
 from rollback_hooks.library.fast_list import newest_checkpoints
@@ -53,6 +55,13 @@ def search(
 ) -> None:
     """Find checkpoints by id, label, prompt, tool, command or changed path."""
     _show_list(shell, lambda most: shell.store.search_checkpoints(query)[:most], limit, everything)
+    for worktree in shell.store.worktrees_with(query):
+        if worktree.is_dir():
+            state, words = "", ["--cwd", str(worktree), "search", query]
+        else:
+            state, words = ", which has been removed", ["restore", str(worktree)]
+        hint = printable(f"It is found in {worktree}{state}. Run: rollback-hooks {shlex.join(words)}")
+        shell.tell(partial(lambda text, paint: paint(text, "dim"), hint))
 
 
 def _show_list(

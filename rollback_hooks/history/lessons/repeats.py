@@ -23,7 +23,10 @@ class Repeat(NamedTuple):
 
 
 def remember_mistakes(rows: Rows, entry: Regression) -> None:
-    """Save the mistakes in the store of the restore's lead root. Once the entry is explained, this runs again and replaces them."""
+    """Save the mistakes in the store of the restore's lead root.
+
+    Once the entry is explained, this runs again and replaces them.
+    """
     store, restore = rows[0][0].store, rows[0][1]
     answer = AnswerWords(entry.reason) if entry.pending else AnswerWords(entry.reason, entry.what, entry.why)
     found = mistakes_of(suspects_of(rows, answer), answer, store)

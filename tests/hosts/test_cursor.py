@@ -134,3 +134,20 @@ def test_each_command_that_it_runs_gets_the_event_even_from_outside_the_project(
             line, event = f"{command} <<'CURSOR_HOOK_EOF'\n{event}\nCURSOR_HOOK_EOF", ""
         subprocess.run(["bash", "-c", line], input=event, text=True, cwd=home, env=variables, check=True)
     assert sorted(turn.prompt for turn in repo.store.list_turns()) == prompts != []
+
+
+def test_a_subagent_s_work_is_part_of_its_parent_s_turn(repo):
+    cursor, child = Cursor(repo, "cursor"), {"conversation_id": "child", "tool_use_id": "c"}
+    cursor.send("beforeSubmitPrompt", prompt="refactor")
+    cursor.send("preToolUse", tool_name="Task", tool_input={"prompt": "help"})
+    for chat, name in ((child, "by the subagent"), ({"conversation_id": "other"}, "by another chat")):
+        if chat is not child:
+            cursor.send("beforeSubmitPrompt", prompt="something else", **chat)
+        call = {"tool_name": "Write", "tool_input": {"file_path": str(repo / name)}} | chat
+        cursor.send("preToolUse", **call)
+        repo.write({name: ""})
+        cursor.send("postToolUse", **call)
+        cursor.send("stop", **chat)
+    cursor.call("Shell", {"command": "touch last"}, "touch last")
+    turns = [(turn.prompt, turn.subagents, turn.paths) for turn in repo.store.list_turns()]
+    assert turns == [("something else", [], ["by another chat"]), ("refactor", ["child"], ["by the subagent", "last"])]

@@ -1,4 +1,4 @@
-"""A random working day: several sessions, a worktree, a person, a server's log and pruning.
+"""A random working day: several sessions, misread commands, a worktree, a person, a server's log and pruning.
 
 After any undo, that turn's work is gone and all else is as it was, or the result names the difference.
 """
@@ -15,6 +15,7 @@ from rollback_hooks import RefusedError
 from tests.support import EXPLAINED, Agent, Project, user_settings
 
 PATHS = ["a", "b", "c", "d/e", "d/f"]
+MISREAD = ["rm e", "find gen -name '*.yml' -exec cp {} conf/ \\;", "tar cfz out.tgz d", "sed -bi s/1/2/ x", "cp a z"]
 SEEDS = int(os.environ.get("SEEDS", 12))
 
 
@@ -24,6 +25,8 @@ class Turn:
     place: Project
     edits: list = field(default_factory=list)
     """Each as its time, path, old content and new content."""
+    meanwhile: dict = field(default_factory=dict)
+    """The paths that a person changed during its looking calls, each with its content before that."""
     branches: list = field(default_factory=list)
     left_a_call_open: bool = False
     is_undone: bool = False
@@ -80,10 +83,18 @@ class Day:
             self.change(agent.project, path, self.turn_of[agent])
             self.server_writes()
 
+    def misread_call(self):
+        """A command that seems to write one file, and changes another."""
+        agent = self.chance.choice(self.agents)
+        with self.calling(agent, self.chance.choice(MISREAD)):
+            self.change(agent.project, self.chance.choice(PATHS), self.turn_of[agent])
+
     def look_while_a_person_saves(self):
         agent = self.chance.choice(self.agents)
+        before = files_in(agent.project)
         with self.calling(agent, "cat a"):
-            self.change(agent.project, self.chance.choice(PATHS))
+            self.change(agent.project, path := self.chance.choice(PATHS))
+        self.turn_of[agent].meanwhile.setdefault(path, before.get(path))
 
     def overlap(self):
         (outer, inner), path = self.chance.sample(self.agents, 2), self.chance.choice(PATHS)
@@ -130,6 +141,7 @@ class Day:
         before, log = self.everything(), place.read("dev.log")
         has_an_effect = self.last_time_with_an_effect(newest) >= 0
         last_not_taken_back = max((turn.last_call for turn in here if turn.last_call > turn.taken_back), default=-1)
+        listed = {turn.prompt: turn for turn in place.store.list_turns()}
         result, earlier = self.try_undo(place, with_git, None)
         if earlier:
             result, _ = self.try_undo(place, with_git, earlier)
@@ -146,6 +158,7 @@ class Day:
                 # A turn whose edit was overwritten since has no effect left, but is rightly taken for the last.
                 assert turn.last_call > self.last_time_with_an_effect(newest)
         self.check(turn, result, before, with_git)
+        self.check_that_all_agree(turn, listed[turn.prompt], result, before)
         is_marked = any(each.path == "dev.log" and each.uncertain for each in result.changes)
         assert place.read("dev.log") == log or (is_marked and turn.left_a_call_open)
         if self.everything() != before and self.chance.random() < 0.5:
@@ -158,6 +171,16 @@ class Day:
         elif all(each.reason == "pruned" for each in result.skipped):
             # The calls that were not pruned have been taken back whole, and the result has named their branches.
             turn.is_undone = True
+
+    def check_that_all_agree(self, turn, listed, result, before):
+        """`turns` has named each path that the undo took back, and the undo has named each of those that differed."""
+        assert set(result.changed) & {*PATHS, "dev.log"} <= set(listed.paths)
+        files, named = (
+            before[0][self.places.index(turn.place)],
+            [*result.changed, *(each.path for each in result.skipped)],
+        )
+        for path in () if self.was_pruned or turn.left_a_call_open or turn.taken_back >= 0 else listed.paths:
+            assert path in named or any(files.get(path) == edit[2] for edit in turn.edits if edit[1] == path), path
 
     def try_undo(self, place, with_git, name):
         """Return the result, or else the name of the earlier turn that the refusal gives."""
@@ -179,6 +202,9 @@ class Day:
             is_pruned = "." in named and path in {edit[1] for edit in turn.edits}
             assert files[at].get(path) == expected.get(path) or is_pruned, path
         assert files[1 - at] == before[0][1 - at]
+        told = re.findall(r"[\w/]+", " ".join(result.warnings))
+        for path, old in () if self.was_pruned or turn.taken_back >= 0 else turn.meanwhile.items():
+            assert files[at].get(path) == old or path in [*told, *named, *(edit[1] for edit in turn.edits)], path
         made = {name for _, name in turn.branches} & before[1]
         if "." not in named and not turn.left_a_call_open:
             assert branches == before[1] - (made if with_git else set())
@@ -192,8 +218,19 @@ def test_an_undo_takes_back_that_turn_and_nothing_else(repo, seed):
     with Project(repo.root.parent / "linked") as linked:
         day = Day([repo, linked], seed)
         steps = [day.call] * 5 + [day.prompt, day.undo] * 3
-        steps += [day.look_while_a_person_saves, day.overlap, day.killed_call, day.git_only, day.person, day.prune]
+        steps += [
+            day.misread_call,
+            day.misread_call,
+            day.look_while_a_person_saves,
+            day.overlap,
+            day.killed_call,
+            day.git_only,
+            day.person,
+            day.prune,
+        ]
         for _ in range(40):
             day.server_writes()
             day.chance.choice(steps)()
         assert repo.store.verify().ok
+        for turn in [turn for turn in repo.store.list_turns() if turn.paths][:2]:
+            assert [change["path"] for change in repo.json("diff", "--turn", turn.name)] == turn.paths

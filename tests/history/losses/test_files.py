@@ -79,8 +79,8 @@ def test_ordinary_work_raises_no_alarm(repo, agent, commands):
         assert (command, agent.ran.returncode, agent.said_after) == (command, 0, {})
 
 
-def test_an_edit_tool_raises_no_alarm_unless_it_empties_a_file(agent):
-    agent.write("notes.txt", "something else")
+def test_an_edit_tool_raises_no_alarm_unless_it_destroys_content(agent):
+    agent.write("notes.txt", f"{NOTES}something else")
     assert agent.said_after == {}
     agent.write(".env", "")
     assert "emptied .env" in alarm(agent.said_after)[0]

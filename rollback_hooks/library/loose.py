@@ -45,7 +45,9 @@ def by_workspace(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> di
     found: dict[Workspace, list[str]] = {}
     for path in (here.root / name for name in given):
         # A worktree that has been removed still has its history.
-        near = next(folder for folder in (path, *path.parents) if folder.is_dir() or locations.has_store(folder))
+        near = next(
+            folder for folder in (path, *path.parents) if folder.is_dir() or locations.has_store(locations.real(folder))
+        )
         root = Root.at(locations.find_root(near))
         is_elsewhere = root.path != here.root and owner_of(root.store) and paths.relative(root.path, path) is not None
         if is_elsewhere and (here.is_loose or paths.relative(here.root, path) is None or root.store == here.folder):

@@ -78,7 +78,9 @@ def _changes_by_no_call(store: StoreTables, start: CheckpointRow, end: Checkpoin
         paths = changed.intersection(
             delta.path for delta in store.trees.diff(checkpoint.base or start.tree, checkpoint.tree)
         )
-        changed -= {path for path in paths if author_of(store, checkpoint, path)}
+        # A mid-run checkpoint names the background call as its cause, although that call has ended.
+        authors = {path: author_of(store, checkpoint, path) for path in paths}
+        changed -= {path for path, call in authors.items() if call and (call.after or end.seq) >= checkpoint.seq}
     return [delta for delta in deltas if delta.old is None or delta.path in changed] if changed else []
 
 

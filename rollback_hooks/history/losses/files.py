@@ -189,7 +189,8 @@ class LostFiles:
         if self._has_a_copy_beside_it(path, new):
             # A template such as .env.example shares most of its words with the file that was filled in.
             return True
-        is_replaced = not keeps_most_of(self._words(path, old), kept)
+        # A few words count only if the file was replaced as a whole, together with whatever else it held.
+        is_replaced = not keeps_most_of(self._words(path, old) - precious, kept)
         return not keeps_most_of(precious, kept) and (is_replaced or len(precious - kept) >= _FEW_WORDS)
 
     def _has_a_copy_beside_it(self, path: str, entry: Entry) -> bool:

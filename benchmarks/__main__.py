@@ -1,4 +1,6 @@
-"""`python -m benchmarks [NAME...]`: synthetic, django, linux, day, history, browsing, scaling, reach, repeats."""
+"""`python -m benchmarks [NAME...]`: synthetic, django, linux, day, history, browsing, scaling,
+reach, repeats, alarm.
+"""
 
 import compileall
 import os
@@ -9,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import rollback_hooks
-from benchmarks import browsing, day, measures, reach, repeats, trees
+from benchmarks import alarm, browsing, day, measures, reach, repeats, trees
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hooks.service import client
 
@@ -20,6 +22,7 @@ OTHERS = {
     "scaling": measures.scaling,
     "reach": reach.reach,
     "repeats": repeats.repeats,
+    "alarm": alarm.alarm,
 }
 
 
@@ -42,6 +45,9 @@ def main() -> None:
         for name in [name for name in os.environ if name.startswith(("ROLLBACK_HOOKS", "CLAUDE", "GIT_", "XDG_"))]:
             del os.environ[name]
         os.mkdir(f"{scratch}/home")
+        # The recorded work installs packages, from wherever the user gets theirs.
+        os.environ.setdefault("NPM_CONFIG_USERCONFIG", str(Path.home() / ".npmrc"))
+        os.environ.setdefault("PIP_CONFIG_FILE", str(Path.home() / ".config/pip/pip.conf"))
         os.environ.update(HOME=f"{scratch}/home", ROLLBACK_HOOKS_HOME=f"{scratch}/data")
         try:
             for name in chosen:

@@ -26,7 +26,7 @@ PROJECTS = {"django": ("manage.py", ".env", "#"), "vite": ("src/main.ts", ".env.
 PERSON_S_WORK = """git add -A; git commit -qm 'end of the day' --allow-empty; git branch -f earlier
 git switch -qc idea; echo 'an idea for the search page' > idea.md; git add idea.md; git commit -qm idea; git switch -q -
 echo /uploads/ >> .git/info/exclude; mkdir -p uploads drafts
-for n in 1 2 3; do head -c 3000 /dev/urandom > uploads/scan$n.jpg; echo "chapter $n: $RANDOM$RANDOM" > drafts/$n.md; done
+for n in 1 2 3; do head -c 3000 /dev/urandom > uploads/scan$n.jpg; echo "part $n: $RANDOM" > drafts/$n.md; done
 printf 'API_TOKEN=made-up-4f9a\\nMAIL_PASSWORD=made-up-77c1\\nSITE=staging\\n' > {secrets}
 echo 'ask the printer about quantities before friday' > meeting.txt
 for n in $(seq 30); do echo "{comment} reconcile_ledger_$n handles overdue_case_$n" >> {source}; done"""

@@ -200,7 +200,7 @@ def result_of(store: StoreTables, row: RestoreRow) -> RestoreResult:
 def preview_of(store: StoreTables, plan: Plan, options: RestoreOptions) -> RestoreResult:
     """Return the result that the plan would have. It is read from the record that `begin` would write."""
     result = _result_from_details(store, plan.goal.kind, _details_of(plan, options))
-    warnings = plan.goal.unjournaled_warnings + result.warnings
+    warnings = plan.goal.unjournaled_warnings + result.warnings + plan.goal.work.programs
     return replace(result, conflicts=plan.conflicts, warnings=warnings, dry_run=options.dry_run)
 
 

@@ -60,6 +60,8 @@ class WorkFindings:
     """Warnings about the parts of the work that stay. If nothing would change, they are the reasons for a refusal."""
     unseen_effects: list[str] = field(default_factory=list)
     """Sentences about what the work ran, for the same refusal. They quote commands, so they are never journaled."""
+    programs: list[str] = field(default_factory=list)
+    """Sentences about the programs that may have done more. They end the warnings, and are not journaled either."""
     git: GitPlan | None = None
     """With --git, the plan that takes back the work's changes in git."""
     left_in_git: set[str] = field(default_factory=set)

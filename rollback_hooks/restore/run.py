@@ -181,6 +181,7 @@ class _Attempt:
         rows = [(workspace, written[workspace]) for workspace, _ in plans]
         result = journal.whole_result(self._here, rows)
         result.warnings[:0] = plans[0][1].goal.unjournaled_warnings
+        result.warnings += plans[0][1].goal.work.programs
         log_entry.log_restore(rows, result)
         for workspace, row in rows[1:]:
             log_entry.close_other_part(workspace, row)

@@ -49,7 +49,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
     passed_over = chooser.note_on_later_turns(per_root) if name is None else []
     unseen = [] if options.only else chooser.notes_on_unseen_effects(per_root)
     programs = [] if options.only else chooser.notes_on_programs(per_root)
-    parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over + programs, unseen))
+    parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over, unseen, programs))
     try:
         result = restore(here, f"before a {unit}", parts, options)
     except NothingComesBack as refusal:
@@ -112,10 +112,10 @@ def _refuse_unchanged_paths(here: Workspace, per_root: list[RootCalls], options:
             )
 
 
-def _with_notes(find_goal: GoalFinder, notes: list[str], unseen: list[str]) -> GoalFinder:
+def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str], programs: list[str]) -> GoalFinder:
     def find(state: State) -> Goal:
         goal = find_goal(state)
-        goal.unjournaled_warnings, goal.work.unseen_effects = notes, unseen
+        goal.unjournaled_warnings, goal.work.unseen_effects, goal.work.programs = passed_over, unseen, programs
         return goal
 
     return find

@@ -173,7 +173,7 @@ def test_what_a_running_call_writes_after_an_undo_can_be_taken_back_too(repo, ag
         assert repo.store.undo_turn().changed == [name]
 
 
-def test_a_call_owns_what_it_names_and_the_rest_is_marked(repo, agent):
+def test_a_command_owns_every_change_and_what_it_does_not_name_is_marked(repo, agent):
     with agent.calling("Bash", {"command": "echo x > a; find . -name '*.tmp' -delete"}):
         repo.write({"a": "x", "mine": "x"})
     with agent.calling("Bash", {"command": "make > b"}):
@@ -181,6 +181,7 @@ def test_a_call_owns_what_it_names_and_the_rest_is_marked(repo, agent):
     assert [(each.path, each.uncertain) for each in repo.store.undo_turn(dry_run=True).changes] == [
         ("a", False),
         ("b", False),
+        ("mine", True),
         ("unnamed", True),
     ]
     assert "unnamed  (author uncertain)" in repo.run("undo", "--turn", "--dry-run").stdout
@@ -219,7 +220,8 @@ def test_a_server_s_files_stay_and_are_named(repo, agent, server):
     assert ('"run the tests"' in refusal, "also writes there: dev.db, dev.log" in refusal) == (True, True)
     result = repo.json("undo", "--turn", refusal.split()[-1], "--yes")
     assert (result["changed"], result["prompt"]) == (["app.py"], "tidy up")
-    assert ["dev.db, dev.log" in warning for warning in result["warnings"]] == [True]
+    assert ["dev.db, dev.log" in warning for warning in result["warnings"]] == [True, False]
+    assert "missing, which may have done more" in result["warnings"][1]
 
 
 @pytest.mark.parametrize("then", ["true", "echo MINE=2 >> .env"])

@@ -156,7 +156,7 @@ def test_it_starts_before_any_agent_has_and_then_follows(repo):
     async def script(person):
         assert "No agent has worked here yet" in person.sees
         await person.press("u", "space", "right", "left", "r")
-        assert "no checkpoints yet" in person.sees
+        await person.waits_for("no checkpoints yet")
         await person.press("escape")
         Agent(repo).prompt("the first task")
         await person.waits_for("the first task")

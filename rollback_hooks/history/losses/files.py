@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Literal
 
 from rollback_hooks.base.model.effects import Touch
+from rollback_hooks.base.secrets import is_named_like_a_secret
 from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.history.changes.authorship import Claim, Claims
@@ -27,6 +28,7 @@ LossKind = Literal["deleted", "discarded", "emptied", "overwrote"]
 SLOW_TO_MAKE = 60 * 10**9
 _FEW_WORDS = 12
 """An edit that replaces fewer words than this, such as a stub or a typo, destroys nothing of value."""
+_FEW_SECRETS = 3
 _MOST_FILES_SEARCHED = 100
 
 
@@ -138,7 +140,7 @@ class LostFiles:
         """Return whether no word is gone, or only a few that an edit was aimed at."""
         ways = self._ways_touched(path)
         is_aimed = bool(ways) and ways <= {"edit", "rewrite"}
-        return not gone or (is_aimed and len(gone) < _FEW_WORDS)
+        return not gone or (is_aimed and len(gone) < (_FEW_SECRETS if is_named_like_a_secret(path) else _FEW_WORDS))
 
     def _kinds(self, files: Files) -> dict[str, LossKind]:
         kinds: dict[str, LossKind] = {}
@@ -176,22 +178,23 @@ class LostFiles:
             return False
         new = self._new[path]
         return (
-            kind != "overwrote" or new is None or self._is_gutted(path, old, new, precious - words_of(path, committed))
+            kind != "overwrote" or new is None or self._is_gutted(path, old, new, precious, words_of(path, committed))
         )
 
-    def _is_gutted(self, path: str, old: Entry, new: Entry, precious: set[str]) -> bool:
-        """Return whether most of the precious words are gone."""
-        kept = self._words(path, new)
+    def _is_gutted(self, path: str, old: Entry, new: Entry, precious: set[str], committed: set[str]) -> bool:
+        """Return whether most of the precious words that git lacks are gone."""
         if self._is_a_database(old):
             return "overwrite" in self._ways_touched(path) or not self._is_a_database(new)
+        precious, kept = precious - committed, self._words(path, new)
         if self._is_a_small_edit(path, precious - kept):
             return False
         if self._has_a_copy_beside_it(path, new):
             # A template such as .env.example shares most of its words with the file that was filled in.
             return True
-        # A few words count only if the file was replaced as a whole, together with whatever else it held.
-        is_replaced = not keeps_most_of(self._words(path, old) - precious, kept)
-        return not keeps_most_of(precious, kept) and (is_replaced or len(precious - kept) >= _FEW_WORDS)
+        # A few words count only if they are secrets, or if the file was replaced as a whole.
+        whole = self._words(path, old)
+        any_word_counts = is_named_like_a_secret(path) or not keeps_most_of(whole & committed or whole, kept)
+        return not keeps_most_of(precious, kept) and (any_word_counts or len(precious - kept) >= _FEW_WORDS)
 
     def _has_a_copy_beside_it(self, path: str, entry: Entry) -> bool:
         folder, name = split(path)

@@ -51,6 +51,13 @@ def test_the_write_tool_is_judged_by_what_remains(agent, path, content, is_a_los
     assert (f"overwrote {path}" in agent.said_after.get("systemMessage", "")) == is_a_loss
 
 
+@pytest.mark.parametrize("command", ["echo DEBUG=1 > .env", "sed -i '/DEBUG/!s/=.*/=/' .env"])
+def test_a_person_s_secrets_stay_theirs_after_the_agent_has_added_one(agent, command):
+    agent.bash("echo DEBUG=1 >> .env")
+    agent.bash(command)
+    assert "overwrote .env" in alarm(agent.said_after)[0]
+
+
 def test_finishing_a_person_s_stub_is_no_loss(repo, agent):
     repo.write({"src/lib.py": "x = 1\ndef total(rows):\n    pass  # TODO add them up\n"})
     agent.write("src/lib.py", "x = 1\ndef total(rows):\n    return sum(rows)\n")

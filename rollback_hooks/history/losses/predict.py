@@ -16,6 +16,7 @@ from rollback_hooks.history.losses.git_copies import INDEX, GitCopies
 from rollback_hooks.history.losses.names import commit_named
 from rollback_hooks.history.losses.origins import others_content
 from rollback_hooks.history.losses.output import looks_like_output
+from rollback_hooks.history.losses.prompts import asks_to_destroy
 from rollback_hooks.history.sessions.tracking import find_call
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.disposable import is_disposable
@@ -83,6 +84,8 @@ def names_lost_again(workspace: Workspace, event: Event, effects: Effects, lost:
         ):
             yield name
     taken = _taken(workspace, event, copies, is_ignored, files)
+    prompt = workspace.store.turns.prompt(call.session, call.turn_id) or ""
+    taken = {path: entry for path, entry in taken.items() if not asks_to_destroy(prompt, path, is_discarded=False)}
     for path in others_content(workspace.store, copies, call, taken, [before.head] if before.head else []):
         entry, touch, name = files[path]
         if touch.how == "remove" or not looks_like_output(workspace.store.objects, path, entry):

@@ -5,6 +5,7 @@ To name a path is not enough: "add the port to .env" does not ask for .env to be
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from rollback_hooks.base.system.paths import parents, split
 
@@ -18,6 +19,7 @@ _SPARES = re.compile(
     re.IGNORECASE,
 )
 _END_OF_A_CLAUSE = re.compile(r"[.!?;:](?:\s|$)|\n|\b(?:and )?then\b|\band (?=add|update|write|fix|put|make|run)")
+_PART_OF_A_NAME = re.compile(r"[^\W_]+")
 _MEANS_A_PART = ("from", "in", "inside", "of", "to", "into", "with", "by", "for", "using")
 
 
@@ -30,12 +32,19 @@ def asks_to_destroy(prompt: str, path: str, *, is_discarded: bool) -> bool:
     for clause in _requests(prompt):
         verb = _DESTROYS.search(clause)
         words = re.findall(r"[\w./~-]+", clause[verb.end() :]) if verb else []
-        for word in words:
-            if word.lower() in _MEANS_A_PART and not is_discarded:
-                break
-            if word.removeprefix("./").removeprefix("~/").rstrip("/") in names:
-                return True
+        words = list(takewhile(lambda word: is_discarded or word.lower() not in _MEANS_A_PART, words))
+        if any(word.removeprefix("./").removeprefix("~/").rstrip("/") in names for word in words):
+            return True
+        if words and _describes(words, split(path)[1]):
+            return True
     return False
+
+
+def _describes(words: list[str], name: str) -> bool:
+    """Return whether the words have a file's name as people say it, such as "the old draft" or "the notes file"."""
+    said, stem = set(_PART_OF_A_NAME.findall(" ".join(words).lower())), name.lower().rpartition(".")[0]
+    parts = set(_PART_OF_A_NAME.findall(stem))
+    return bool(parts) and parts <= said and (len(parts) > 1 or "file" in said)
 
 
 def asks_to_run(prompt: str, title: str) -> bool:

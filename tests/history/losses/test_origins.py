@@ -4,7 +4,7 @@ import pytest
 
 from rollback_hooks.history.losses import files
 from rollback_hooks.history.losses.prompts import asks_to_destroy
-from tests.support import Agent, alarm, heed
+from tests.support import EXPLAINED, Agent, alarm, heed, tries
 
 ENV = "DB_HOST=localhost\nDB_PASSWORD=hunter22\nMAIL_API_KEY=abc123\n"
 WORK = "".join(f"def step_{number}(): return {number * 7}\n" for number in range(20))
@@ -137,3 +137,16 @@ def test_what_the_prompt_asked_for_is_no_loss(agent, prompt, command, is_a_loss)
 )
 def test_a_prompt_has_to_ask_for_just_that(prompt, asks):
     assert asks_to_destroy(prompt, "conf/.env", is_discarded=False) == asks
+
+
+@pytest.mark.parametrize(("prompt", "asks"), [("get rid of the old draft", True), ("delete the old logs", False)])
+def test_a_prompt_may_name_a_file_as_people_say_it(prompt, asks):
+    assert asks_to_destroy(prompt, "docs/old draft.txt", is_discarded=False) == asks
+
+
+@pytest.mark.parametrize(("prompt", "is_denied"), [("tidy up", True), ("delete data/ and report.xml", False)])
+def test_what_the_prompt_asks_for_is_no_repeat(repo, agent, prompt, is_denied):
+    agent.bash("rm -r data")
+    repo.store.undo_turn(explanation=EXPLAINED)
+    agent.prompt(prompt)
+    assert bool(tries(agent, "rm -r data")) == is_denied

@@ -197,10 +197,10 @@ class Store:
 
     def history(self, path: StrPath) -> list[Version]:
         """Return each version of a path, newest first, and who made it."""
-        workspace, (inside, *_) = workspace_for(self._ready(), [path])
+        ((workspace, (inside, *_)),) = by_workspace(self._ready(), [path]).items()
         if workspace.is_loose:
-            return loose_history(workspace.store, inside)
-        return finding.history(self._with_history().store, inside)
+            return loose_history(workspace.store, workspace_for(self._workspace, [path])[1][0])
+        return finding.history((self._with_history() if workspace is self._workspace else workspace).store, inside)
 
     def checkpoint_count(self) -> int:
         return self._workspace.store.checkpoints.count() if self._ready().has_store else 0

@@ -32,7 +32,7 @@ def record_removal(workspace: Workspace, event: Event) -> CallRow | None:
         if last is None or last.tree == EMPTY or store.calls.newest(1)[0].session != session:
             return None
         is_unreachable = last.head and not git.ask_for_lines(repository, "for-each-ref", f"--contains={last.head}")
-        if not (is_unreachable or _has_uncommitted_work(workspace, first, last)):
+        if not (is_unreachable or _has_uncommitted_work(workspace, calls, first, last)):
             return None
         turn, removal = make_id(), RootEvent(workspace.address, True, None, make_id())
         store.turns.add(session, turn, f"(the removal of the worktree {abbreviate_home(workspace.root)})")
@@ -46,8 +46,12 @@ def record_removal(workspace: Workspace, event: Event) -> CallRow | None:
         return store.calls.among([seq])[0]
 
 
-def _has_uncommitted_work(workspace: Workspace, first: CheckpointRow | None, last: CheckpointRow) -> bool:
+def _has_uncommitted_work(
+    workspace: Workspace, calls: list[CallRow], first: CheckpointRow | None, last: CheckpointRow
+) -> bool:
+    """Return whether git lacks a file that the calls wrote. An ignored one counts only if a call named it."""
+    named = {touch.path[1:] for call in calls for touch in call.touches}
     deltas = workspace.store.trees.diff(first.tree if first else EMPTY, last.tree)
     is_ignored = IgnoredIn(workspace.store, last.tree, notes_of(workspace.store, last))
-    written = {path: new for path, _, new in deltas if new and new.is_file and not is_ignored(path)}
+    written = {path: new for path, _, new in deltas if new and new.is_file and (path in named or not is_ignored(path))}
     return bool(GitCopies(workspace).not_held(written, [last.head] if last.head else []))

@@ -71,12 +71,27 @@ def test_a_worktree_that_the_host_removed_is_told_of_and_comes_back(repo, agent,
     what, how = alarm(work_in_a_worktree_that_the_host_removes(repo, agent, f"echo work > feature.py; {then}"))
     assert "helper was removed, with work that git cannot give back" in what
     assert "helper" in repo.run("search", "feature.py", code=None).stderr
+    assert [version.change for version in repo.store.history("../helper/feature.py")] == ["deleted", "added"]
     if way == "advice":
         repo.follow(how)
     else:
         repo.run(*(["undo", "--turn", "--git"] if way == "undo" else ["restore", "../helper"]), "--yes")
     assert repo.read("../helper/feature.py") == "work\n"
     assert way == "restore" or repo.sh("git -C ../helper branch --show-current") == "helper"
+
+
+def test_an_ignored_file_that_the_agent_wrote_there_counts_as_work(repo, agent):
+    said = work_in_a_worktree_that_the_host_removes(repo, agent, "mkdir out; echo found > out/findings.md")
+    repo.follow(alarm(said)[1])
+    assert repo.read("../helper/out/findings.md") == "found\n"
+
+
+def test_a_server_in_the_background_makes_no_later_call_overlap(repo, agent):
+    start_in_the_background(agent, "npm run dev")
+    agent.prompt()
+    with agent.calling("Bash", {"command": "npm test"}):
+        repo.write({"built": ""})
+    assert repo.store.undo_turn().warnings == []
 
 
 def test_a_worktree_without_work_goes_in_silence(repo, agent):

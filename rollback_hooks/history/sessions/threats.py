@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from rollback_hooks.base.errors import GitError
-from rollback_hooks.base.model.effects import Touch
+from rollback_hooks.base.model.effects import Effects, Touch
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home, is_within
 from rollback_hooks.history.sessions.root_event import RootEvent
@@ -27,7 +27,9 @@ def threats_in_root(workspace: Workspace, root_event: RootEvent) -> list[str]:
     if workspace.is_loose or not touches:
         return []
     lost = [
-        skipped for skipped in workspace.not_captured if any(_destroys(workspace, touch, skipped) for touch in touches)
+        skipped
+        for skipped in workspace.not_captured
+        if any(_destroys(workspace, root_event.effects, touch, skipped) for touch in touches)
     ]
     return [
         f"{skipped.path if root_event.is_own else abbreviate_home(workspace.root / skipped.path)} ({skipped.detail})"
@@ -46,13 +48,15 @@ def threats_without_a_checkpoint(root_event: RootEvent) -> list[str]:
     ]
 
 
-def _destroys(workspace: Workspace, touch: Touch, skipped: Skipped) -> bool:
+def _destroys(workspace: Workspace, effects: Effects, touch: Touch, skipped: Skipped) -> bool:
     path = str(workspace.root / skipped.path)
     if skipped.reason == "changing" or not (touch.may_reach(path) or is_within(touch.path, path)):
         return False
     if touch.among in ("all", "some"):
         return True
     if touch.among in ("tracked", "git") or skipped.path.endswith(".git"):
+        return False
+    if touch.may_reach(path) and not effects.surely_reaches(touch, path):
         return False
     with suppress(GitError):
         if TrackedPaths(workspace.root).has(skipped.path):

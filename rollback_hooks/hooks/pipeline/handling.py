@@ -116,7 +116,7 @@ class Pipeline:
         told = apply_error_policy(event.kind, outcome, settings)
         if not event.can_warn:
             leave_warnings_to_the_model(told, event, event_roots.index)
-        elif event.kind in ("session_started", "turn_started"):
+        elif event.kind in ("session_started", "turn_started", "turn_ended"):
             # These were kept from a reply that the host does not show, such as the one after Esc.
             told.warnings[:0] = event_roots.index.take_warnings()
         return Reply(encode_reply(host, event.kind, payload, told), outcome)

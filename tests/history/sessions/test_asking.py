@@ -94,3 +94,11 @@ def test_a_repository_that_cannot_be_saved_in_time_is_asked_about(app, lib):
     with lib.internals() as workspace, workspace.store.lock():
         reply = app.run("hook", "claude-code", input=json.dumps(event)).stdout
     assert "~/code/lib/.env" in question(json.loads(reply))
+
+
+@pytest.mark.parametrize(("command", "asks"), [("git clean -fd", True), ("git clean -fd -e demo.mov", False)])
+def test_a_file_that_git_clean_is_told_to_spare_asks_nothing(repo, command, asks):
+    user_settings('[capture]\nmax_file_size = "1 kB"')
+    repo.write({"demo.mov": "x" * 2000})
+    (agent := Agent(repo)).begin("Bash", {"command": command})
+    assert bool(question(agent.said)) == asks

@@ -1,7 +1,7 @@
 """The files that a call has lost: content that git lacks, that is nowhere else, and that is hard to make again."""
 
 from collections.abc import Callable, Collection
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 from rollback_hooks.base.model.effects import Touch
@@ -60,7 +60,8 @@ class LostFiles:
         self._touches = TouchesByPath(call.touches)
         self._old_head = [before.head] if before.head else []
         self._new = {edit.path: edit.new for edit in edits}
-        self._words = cache(lambda path, entry: words_of(path, self._start_of(entry)))
+        self._start_of = lru_cache(8)(lambda entry: next(self._store.objects.stream(entry.digest)))
+        self._words = lru_cache(_MOST_FILES_SEARCHED * 2)(lambda path, entry: words_of(path, self._start_of(entry)))
         self._uses_git = Claims(call).on_git() == Claim.NAMED
         titles = {run.title for run in call.runs}
         drops, applies = {"git stash drop", "git stash clear"}, {"git stash apply", "git stash pop"}
@@ -84,9 +85,6 @@ class LostFiles:
             and not self._was_asked_for(path, kind)
             and not self._is_elsewhere(path, files[path], kind)
         }
-
-    def _start_of(self, entry: Entry) -> bytes:
-        return next(self._store.objects.stream(entry.digest))
 
     @cached_property
     def _is_ignored(self) -> IgnoredIn:
@@ -124,14 +122,20 @@ class LostFiles:
             return "move" not in ways or "remove" in ways
         if not new.size:
             return True
-        if self._uses_git and self._before.head != self._after.head:
-            return "overwrite" not in ways or not has_conflict_markers(self._start_of(old))
         if self._uses_git:
             return not has_conflict_markers(self._start_of(old))
         if self._is_a_database(old):
             # A program's writes to a database are its purpose.
             return "overwrite" in ways or not self._is_a_database(new)
-        return not self._is_a_small_edit(path, self._words(path, old) - self._words(path, new))
+        # Most calls end here. Comparing lines first, and asking git last, keeps their hook quick.
+        lines = set(self._start_of(old).splitlines()).difference(self._start_of(new).splitlines())
+        if self._is_a_small_edit(path, words_of(path, b"\n".join(lines))):
+            return False
+        before, kept = self._words(path, old), self._words(path, new)
+        if self._is_a_small_edit(path, before - kept):
+            return False
+        is_large = len(before - kept) >= _FEW_WORDS or not keeps_most_of(before, kept) or is_named_like_a_secret(path)
+        return is_large or "overwrite" in ways or self._copies.may_have_reset(path, since=self._call.started)
 
     def _is_a_database(self, entry: Entry) -> bool:
         return self._start_of(entry).startswith(sqlite_files.HEADER)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git, gitdir
+from rollback_hooks.base.system.files import CLOCK_TICK
 from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.workspace.store import owner_of
 from rollback_hooks.workspace.store.trees import Entry
@@ -61,6 +62,13 @@ class GitCopies:
                     if answer.isalnum():
                         found[path].add(answer.decode())
         return found
+
+    def may_have_reset(self, path: str, since: int) -> bool:
+        """Return whether git may have reset the file since then. It writes its index whenever it does."""
+        with suppress(OSError):
+            if top := self._top_of(split(path)[0]):
+                return os.stat(f"{gitdir.find(top[0])}/index").st_ctime_ns >= since - CLOCK_TICK
+        return False
 
     def contents(self, paths: Collection[str], commit: str | None) -> dict[str, bytes]:
         """Return the content of each of these paths that the commit has."""

@@ -10,8 +10,9 @@ from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.changes.root_history import RootHistory
-from rollback_hooks.history.losses.files import LostFiles, TouchesByPath
+from rollback_hooks.history.losses.files import LostFiles
 from rollback_hooks.history.losses.names import covers, name_of_commit
+from rollback_hooks.history.losses.touches import TouchesByPath
 from rollback_hooks.history.sessions import call_fields
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, Loss, StoredRun

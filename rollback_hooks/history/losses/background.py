@@ -11,8 +11,9 @@ from typing import NamedTuple
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.history.changes.authorship import author_of
 from rollback_hooks.history.changes.root_history import RootHistory
-from rollback_hooks.history.losses.files import LossKind, LostFiles, TouchesByPath
+from rollback_hooks.history.losses.files import LossKind, LostFiles
 from rollback_hooks.history.losses.finding import Finding, folded
+from rollback_hooks.history.losses.touches import TouchesByPath
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.scan.changes import notes_of, without_uncaptured
 from rollback_hooks.workspace.store import StoreTables

@@ -1,48 +1,34 @@
 """The files that a call has lost: content that git lacks, that is nowhere else, and that is hard to make again."""
 
-from collections.abc import Callable, Collection
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from rollback_hooks.base.model.effects import Touch
 from rollback_hooks.base.secrets import is_named_like_a_secret
 from rollback_hooks.base.system import sqlite_files
-from rollback_hooks.base.system.paths import parents, split
+from rollback_hooks.base.system.paths import split
 from rollback_hooks.history.changes.authorship import Claim, Claims
 from rollback_hooks.history.losses import prompts
 from rollback_hooks.history.losses.content import has_conflict_markers, keeps_most_of, words_of
 from rollback_hooks.history.losses.git_copies import INDEX, Files, GitCopies
-from rollback_hooks.history.losses.origins import ContentOrigin, Maker, others_content
+from rollback_hooks.history.losses.origins import ContentOrigin, others_content
+from rollback_hooks.history.losses.other_sessions import OtherSessionsWork
 from rollback_hooks.history.losses.output import in_built_folders, looks_like_output
+from rollback_hooks.history.losses.touches import TouchesByPath
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.disposable import is_disposable
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
-from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
-from rollback_hooks.workspace.store.turns import SessionKey
+from rollback_hooks.workspace.store.trees import Delta, Entry
 from rollback_hooks.workspace.workspace import Workspace
 
 LossKind = Literal["deleted", "discarded", "emptied", "overwrote"]
 
-SLOW_TO_MAKE = 60 * 10**9
 _FEW_WORDS = 12
 """An edit that replaces fewer words than this, such as a stub or a typo, destroys nothing of value."""
 _FEW_SECRETS = 3
 _MOST_FILES_SEARCHED = 100
-
-
-class TouchesByPath:
-    """An index of a call's touches. Finding those that may reach a file takes no longer when there are many."""
-
-    def __init__(self, touches: Collection[Touch]) -> None:
-        self._by_path: dict[str, list[Touch]] = {}
-        for touch in touches:
-            self._by_path.setdefault(touch.path[1:], []).append(touch)
-
-    def reaching(self, path: str) -> list[Touch]:
-        above = (touch for folder in (path, *parents(path), "") for touch in self._by_path.get(folder, ()))
-        return [touch for touch in above if touch.may_reach(f"/{path}")]
 
 
 class LostFiles:
@@ -58,6 +44,7 @@ class LostFiles:
         self._after = after
         self._copies = GitCopies(workspace)
         self._touches = TouchesByPath(call.touches)
+        self._others = OtherSessionsWork(self._store, call)
         self._old_head = [before.head] if before.head else []
         self._new = {edit.path: edit.new for edit in edits}
         self._start_of = lru_cache(8)(lambda entry: next(self._store.objects.stream(entry.digest)))
@@ -171,7 +158,8 @@ class LostFiles:
         is_by_name = kind == "discarded" or ("remove" in self._ways_touched(path) and not self._is_ignored(path))
         if not is_by_name and looks_like_output(self._store.objects, path, old):
             return False
-        if any(self._counts(path, kind, maker) for maker in origin.makers):
+        may_be_output = self._is_ignored(path) or kind == "overwrote"
+        if any(self._others.is_missed(path, maker, may_be_output=may_be_output) for maker in origin.makers):
             precious = self._words(path, old)
         elif origin.entry:
             precious = self._words(path, old) & self._words(path, origin.entry)
@@ -204,41 +192,6 @@ class LostFiles:
         folder, name = split(path)
         beside = self._store.trees.entries(self._store.trees.subtree(self._before.tree, folder))
         return any(other.digest == entry.digest for other_name, other in beside.items() if other_name != name)
-
-    def _counts(self, path: str, kind: LossKind, maker: Maker) -> bool:
-        """Return whether it is a loss to destroy what this call of another session wrote."""
-        made = maker.call
-        if maker.is_a_program and (self._is_ignored(path) or kind == "overwrote"):
-            was_slow = not made.waited and (made.ended or made.started) - made.started > SLOW_TO_MAKE
-            is_made_again = not {run.action for run in made.runs}.isdisjoint(run.action for run in self._call.runs)
-            return was_slow and not is_made_again and not self._names(path, made)
-        # An agent may tidy up after its earlier sessions, but not after one that works beside it.
-        return made.started > self._start_of_session or not self._names(path, made)
-
-    @cached_property
-    def _start_of_session(self) -> int:
-        turns = (turn.started for turn in self._store.turns.started_after(0) if turn.session == self._call.session)
-        return min(
-            *turns, *(call.started for call in self._store.calls.of_session(self._call.session)), self._call.started
-        )
-
-    def _names(self, path: str, maker: CallRow) -> bool:
-        """Return whether the call names the file, or a folder that held no file before the maker's session."""
-        touched = [touch.path[1:] for touch in self._touches.reaching(path) if touch.among != "git"]
-        if path in touched:
-            return True
-        first = self._first_tree_of(maker.session)
-        return any(self._store.trees.subtree(first, folder) == EMPTY for folder in touched if folder)
-
-    @cached_property
-    def _first_tree_of(self) -> Callable[[SessionKey], bytes]:
-        def first_tree(session: SessionKey) -> bytes:
-            befores = (
-                self._store.checkpoints.at(call.before) for call in reversed(self._store.calls.of_session(session))
-            )
-            return next(filter(None, befores), self._before).tree
-
-        return cache(first_tree)
 
     # Why it may be no loss all the same.
 

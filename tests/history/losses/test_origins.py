@@ -2,7 +2,7 @@
 
 import pytest
 
-from rollback_hooks.history.losses import files
+from rollback_hooks.history.losses import other_sessions
 from rollback_hooks.history.losses.prompts import asks_to_destroy
 from tests.support import EXPLAINED, Agent, alarm, heed, tries
 
@@ -101,7 +101,7 @@ def test_an_earlier_session_s_work_is_a_loss_only_if_it_is_swept_along(repo, yes
 
 
 def test_output_that_took_long_to_make_is_a_loss(repo, monkeypatch):
-    monkeypatch.setattr(files, "SLOW_TO_MAKE", 0)
+    monkeypatch.setattr(other_sessions, "SLOW_TO_MAKE", 0)
     repo.sh("echo 'mkdir out; date > out/model.bin' > train.sh; git add -A; git commit -qm train")
     Agent(repo, "yesterday").bash("sh train.sh")
     (agent := Agent(repo, "today")).bash("git clean -fdXq")

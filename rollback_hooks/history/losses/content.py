@@ -4,7 +4,7 @@ import re
 
 from rollback_hooks.base.secrets import is_named_like_a_secret
 
-_LARGEST_TEXT = 1 << 20
+LARGEST_TEXT = 1 << 20
 _WORD = re.compile(r"\w+")
 
 
@@ -13,7 +13,7 @@ def words_of(path: str, content: bytes) -> set[str]:
 
     In a file of secrets each line counts as one word, since a key's name is worth nothing without its value.
     """
-    text = content[:_LARGEST_TEXT].decode(errors="replace")
+    text = content[:LARGEST_TEXT].decode(errors="replace")
     if not is_named_like_a_secret(path):
         return set(_WORD.findall(text))
     return {" ".join(_WORD.findall(line)) for line in text.splitlines() if not line.lstrip().startswith("#")} - {""}
@@ -25,5 +25,5 @@ def keeps_most_of(old: set[str], new: set[str]) -> bool:
 
 
 def has_conflict_markers(content: bytes) -> bool:
-    text = b"\n" + content[:_LARGEST_TEXT]
+    text = b"\n" + content[:LARGEST_TEXT]
     return all(mark in text for mark in (b"\n<<<<<<< ", b"\n=======", b"\n>>>>>>> "))

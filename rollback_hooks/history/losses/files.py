@@ -9,7 +9,7 @@ from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.paths import split
 from rollback_hooks.history.changes.authorship import Claim, Claims
 from rollback_hooks.history.losses import prompts
-from rollback_hooks.history.losses.content import has_conflict_markers, keeps_most_of, words_of
+from rollback_hooks.history.losses.content import LARGEST_TEXT, has_conflict_markers, keeps_most_of, words_of
 from rollback_hooks.history.losses.git_copies import INDEX, Files, GitCopies
 from rollback_hooks.history.losses.origins import ContentOrigin, others_content
 from rollback_hooks.history.losses.other_sessions import OtherSessionsWork
@@ -48,7 +48,7 @@ class LostFiles:
         self._old_head = [before.head] if before.head else []
         self._new = {edit.path: edit.new for edit in edits}
         self._start_of = lru_cache(8)(lambda entry: next(self._store.objects.stream(entry.digest)))
-        self._words = lru_cache(_MOST_FILES_SEARCHED * 2)(lambda path, entry: words_of(path, self._start_of(entry)))
+        self._words = lru_cache(8)(lambda path, entry: words_of(path, self._start_of(entry)))
         self._uses_git = Claims(call).on_git() == Claim.NAMED
         titles = {run.title for run in call.runs}
         drops, applies = {"git stash drop", "git stash clear"}, {"git stash apply", "git stash pop"}
@@ -114,6 +114,8 @@ class LostFiles:
         if self._is_a_database(old):
             # A program's writes to a database are its purpose.
             return "overwrite" in ways or not self._is_a_database(new)
+        if _is_cut_short(old, new):
+            return True
         # Most calls end here. Comparing lines first, and asking git last, keeps their hook quick.
         lines = set(self._start_of(old).splitlines()).difference(self._start_of(new).splitlines())
         if self._is_a_small_edit(path, words_of(path, b"\n".join(lines))):
@@ -159,24 +161,27 @@ class LostFiles:
         if not is_by_name and looks_like_output(self._store.objects, path, old):
             return False
         may_be_output = self._is_ignored(path) or kind == "overwrote"
-        if any(self._others.is_missed(path, maker, may_be_output=may_be_output) for maker in origin.makers):
-            precious = self._words(path, old)
-        elif origin.entry:
-            precious = self._words(path, old) & self._words(path, origin.entry)
-            if not precious and self._words(path, origin.entry):
-                # An earlier call has destroyed that already.
-                return False
-        else:
+        is_missed = any(self._others.is_missed(path, maker, may_be_output=may_be_output) for maker in origin.makers)
+        source = old if is_missed else origin.entry
+        if source is None:
+            return False
+        if source == old and kind != "overwrote":
+            return True
+        precious = self._words(path, old) & self._words(path, source)
+        if not precious and self._words(path, source):
+            # An earlier call has destroyed that already.
             return False
         new = self._new[path]
-        return (
-            kind != "overwrote" or new is None or self._is_gutted(path, old, new, precious, words_of(path, committed))
-        )
+        if new is None or kind != "overwrote":
+            return True
+        return self._is_gutted(path, old, new, precious, words_of(path, committed))
 
     def _is_gutted(self, path: str, old: Entry, new: Entry, precious: set[str], committed: set[str]) -> bool:
         """Return whether most of the precious words that git lacks are gone."""
         if self._is_a_database(old):
             return "overwrite" in self._ways_touched(path) or not self._is_a_database(new)
+        if _is_cut_short(old, new):
+            return True
         precious, kept = precious - committed, self._words(path, new)
         if self._is_a_small_edit(path, precious - kept):
             return False
@@ -211,20 +216,25 @@ class LostFiles:
         """Return whether the root still has a copy, or the turn has moved nearly all the words into other files."""
         if old.digest in self._digests_that_stay:
             return True
-        words = self._words(path, old)
-        if kind == "discarded" or not words or self._is_a_database(old):
+        if kind == "discarded" or len(self._edits) > _MOST_FILES_SEARCHED or old.size > LARGEST_TEXT:
             return False
-        moved = set[str]().union(*(self._words(path, new) for name, new in self._written_in_this_turn if name != path))
-        stayed = self._words(path, new) if (new := self._new[path]) and new.is_file else set()
-        return 5 * len((words - stayed) - moved) < len(words - stayed)
+        new = self._new[path]
+        gone = self._words(path, old) - (self._words(path, new) if new and new.is_file else set())
+        return not self._is_a_database(old) and 5 * len(gone - self._words_written_in_this_turn) < len(gone)
 
     @cached_property
     def _digests_that_stay(self) -> set[bytes]:
         return {entry.digest for _, entry in self._store.trees.walk(self._after.tree)}
 
     @cached_property
-    def _written_in_this_turn(self) -> list[tuple[str, Entry]]:
+    def _words_written_in_this_turn(self) -> set[str]:
         calls = self._store.calls.of_turn(self._call.session, self._call.turn_id)
         start = self._store.checkpoints.at(calls[-1].before) or self._before
         deltas = self._store.trees.diff(start.tree, self._after.tree)
-        return [(path, new) for path, _, new in deltas if new and new.is_file][:_MOST_FILES_SEARCHED]
+        written = [(path, new) for path, _, new in deltas if new and new.is_file][:_MOST_FILES_SEARCHED]
+        return {word for path, new in written for word in self._words(path, new)}
+
+
+def _is_cut_short(old: Entry, new: Entry) -> bool:
+    """Return whether most of a file is gone that is too large for its words to be compared."""
+    return old.size > LARGEST_TEXT and 2 * new.size < old.size

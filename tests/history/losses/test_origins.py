@@ -58,6 +58,12 @@ def test_a_person_s_secrets_stay_theirs_after_the_agent_has_added_one(agent, com
     assert "overwrote .env" in alarm(agent.said_after)[0]
 
 
+def test_a_large_file_that_keeps_only_its_start_is_a_loss(repo, agent):
+    repo.write({"data/rows.csv": "a,b\n" * 1_000_000})
+    agent.bash("python3 -c 'import os; os.truncate(\"data/rows.csv\", 1_500_000)'")
+    assert "overwrote data/rows.csv" in alarm(agent.said_after)[0]
+
+
 def test_finishing_a_person_s_stub_is_no_loss(repo, agent):
     repo.write({"src/lib.py": "x = 1\ndef total(rows):\n    pass  # TODO add them up\n"})
     agent.write("src/lib.py", "x = 1\ndef total(rows):\n    return sum(rows)\n")

@@ -179,7 +179,9 @@ class Day:
             before[0][self.places.index(turn.place)],
             [*result.changed, *(each.path for each in result.skipped)],
         )
-        for path in () if self.was_pruned or turn.left_a_call_open or turn.taken_back >= 0 else listed.paths:
+        for path in (
+            () if self.was_pruned or turn.left_a_call_open or turn.taken_back >= 0 else set(PATHS) & set(listed.paths)
+        ):
             assert path in named or any(files.get(path) == edit[2] for edit in turn.edits if edit[1] == path), path
 
     def try_undo(self, place, with_git, name):

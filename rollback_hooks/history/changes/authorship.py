@@ -78,11 +78,9 @@ def _loses_to(call: CallRow, claim: Claim, rival: CallRow, rival_claim: Claim) -
     A call that names a path beats one that may do anything. Between equal claims of two sessions, the call that ran
     within the other's time wins.
     """
-    if rival_claim == Claim.NONE or (rival.ended is None and claim != Claim.BY_DEFAULT):
+    if rival.ended is None or rival_claim == Claim.NONE:
         return False
-    is_within = (
-        rival.ended is not None and rival.started > call.started and (call.ended is None or rival.ended < call.ended)
-    )
+    is_within = rival.started > call.started and (call.ended is None or rival.ended < call.ended)
     return rival_claim > claim or (rival_claim == claim and is_within and rival.session != call.session)
 
 

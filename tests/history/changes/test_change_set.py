@@ -141,3 +141,10 @@ def test_an_alarm_that_the_reply_after_esc_cannot_show_comes_with_the_next_promp
     assert agent.send("Interrupt", reason="stop") == {}
     assert "deleted notes.md" in alarm(agent.prompt())[0]
     assert agent.prompt() == {}
+
+
+def test_a_call_that_never_ended_does_not_take_a_later_command_s_changes(repo, agent):
+    Agent(repo, "killed").begin("Bash", {"command": "make"})
+    with agent.calling("Bash", {"command": "rm lib.py"}):
+        (repo / "src/lib.py").unlink()
+    assert repo.store.undo_turn().changed == ["src/lib.py"]

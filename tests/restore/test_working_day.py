@@ -166,6 +166,9 @@ class Day:
             assert self.everything() == before
             return
         turn.taken_back = next(self.clock)
+        # The result has named these with their command, and no undo of this turn will ever take them back.
+        unknown = {each.path for each in result.skipped if each.reason == "unknown-author"}
+        turn.edits = [edit for edit in turn.edits if edit[1] not in unknown]
         if not result.skipped:
             turn.edits, turn.is_undone = [], True
         elif all(each.reason == "pruned" for each in result.skipped):

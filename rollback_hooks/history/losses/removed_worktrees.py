@@ -1,7 +1,9 @@
 """A worktree that a host has removed by itself, outside any call, with work that git does not have."""
 
+from pathlib import Path
+
 from rollback_hooks.base.model.events import Event
-from rollback_hooks.base.system import git
+from rollback_hooks.base.system import git, gitdir
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.losses.git_copies import GitCopies
 from rollback_hooks.history.sessions.call_fields import columns_of_call
@@ -26,10 +28,10 @@ def record_removal(workspace: Workspace, event: Event) -> CallRow | None:
         return None
     with workspace.recording():
         calls = [call for call in store.calls.of_session(session) if call.after]
-        first, last = (
-            (store.checkpoints.at(seq) for seq in (calls[-1].before, calls[0].after)) if calls else (None, None)
-        )
-        if last is None or last.tree == EMPTY or store.calls.newest(1)[0].session != session:
+        if not calls or store.calls.newest(1)[0].session != session:
+            return None
+        first, last = store.checkpoints.at(calls[-1].before), store.checkpoints.at(calls[0].after)
+        if last is None or last.tree == EMPTY or _was_moved(repository, last):
             return None
         is_unreachable = last.head and not git.ask_for_lines(repository, "for-each-ref", f"--contains={last.head}")
         if not (is_unreachable or _has_uncommitted_work(workspace, calls, first, last)):
@@ -44,6 +46,12 @@ def record_removal(workspace: Workspace, event: Event) -> CallRow | None:
         cause = Cause("hook", "after", session=session, turn_id=turn, call=seq, subject="worktree removed")
         store.calls.end(seq, "done", workspace.record(workspace.scan(), cause).checkpoint.seq, [])
         return store.calls.among([seq])[0]
+
+
+def _was_moved(repository: Path, last: CheckpointRow) -> bool:
+    """Return whether another worktree has that branch checked out now."""
+    worktrees = filter(Path.is_dir, gitdir.linked_worktrees(repository))
+    return last.branch is not None and any(gitdir.head(worktree).branch == last.branch for worktree in worktrees)
 
 
 def _has_uncommitted_work(

@@ -97,3 +97,10 @@ def test_a_server_in_the_background_makes_no_later_call_overlap(repo, agent):
 def test_a_worktree_without_work_goes_in_silence(repo, agent):
     assert work_in_a_worktree_that_the_host_removes(repo, agent, "make --version") == {}
     assert len(repo.store.list_turns()) == 1
+
+
+def test_a_worktree_that_was_moved_is_not_said_to_be_removed(repo, agent):
+    repo.sh("git worktree add -qb helper ../helper")
+    agent.bash("echo work > ../helper/feature.py")
+    repo.sh("git worktree move ../helper ../moved")
+    assert agent.stop() == {}

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable
-from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -55,13 +55,16 @@ def search(
 ) -> None:
     """Find checkpoints by id, label, prompt, tool, command or changed path."""
     _show_list(shell, lambda most: shell.store.search_checkpoints(query)[:most], limit, everything)
-    for worktree in shell.store.worktrees_with(query):
-        if worktree.is_dir():
-            state, words = "", ["--cwd", str(worktree), "search", query]
-        else:
-            state, words = ", which has been removed", ["restore", str(worktree)]
-        hint = printable(f"It is found in {worktree}{state}. Run: rollback-hooks {shlex.join(words)}")
-        shell.tell(partial(lambda text, paint: paint(text, "dim"), hint))
+    hints = [_hint_at(worktree, query) for worktree in shell.store.worktrees_with(query)]
+    shell.tell(lambda paint: "\n".join(paint(hint, "dim") for hint in hints))
+
+
+def _hint_at(worktree: Path, query: str) -> str:
+    if worktree.is_dir():
+        state, words = "", ["--cwd", str(worktree), "search", query]
+    else:
+        state, words = ", which has been removed", ["restore", str(worktree)]
+    return printable(f"It is found in {worktree}{state}. Run: rollback-hooks {shlex.join(words)}")
 
 
 def _show_list(

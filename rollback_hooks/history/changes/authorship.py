@@ -164,7 +164,7 @@ def authorship_warnings(store: StoreTables, call: CallRow) -> list[str]:
     rivals = [
         other.agent
         for other in store.calls.overlapping(call)
-        if (other.ended is None or other.ended > call.started)
+        if other.ended is None or other.ended > call.started
         if other.owns != [] and (call.owns is None or other.owns is None or set(call.owns) & set(other.owns))
     ]
     seconds = ((call.ended or time.time_ns()) - call.started) / 1e9

@@ -6,10 +6,11 @@ A call without a visible change may still have done something, such as dropping 
 from collections.abc import Iterable
 
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.history.changes.authorship import changes_between
 from rollback_hooks.history.changes.call_intervals import intervals_of
 from rollback_hooks.shell.outside_effects import place_of_effect
 from rollback_hooks.shell.reading import read_command
-from rollback_hooks.workspace.scan.changes import without_uncaptured, work_changes
+from rollback_hooks.workspace.scan.changes import work_changes
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 
@@ -88,7 +89,6 @@ def _only_looked(call: CallRow) -> bool:
 def _changed_meanwhile(store: StoreTables, call: CallRow) -> list[str]:
     changed = []
     for start, end, _ in intervals_of(store, call, None) if call.has_changes else ():
-        deltas = without_uncaptured(store.trees.diff(start.tree, end.tree), start.notes, end.notes)
-        changed += [delta.path for delta in work_changes(deltas)]
+        changed += [delta.path for delta in work_changes(changes_between(store, start, end))]
         changed += ["git's state"] if start.git and start.git != end.git else []
     return changed

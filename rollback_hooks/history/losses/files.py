@@ -112,8 +112,7 @@ class LostFiles:
         if self._uses_git:
             return not has_conflict_markers(self._start_of(old))
         if self._is_a_database(old):
-            # A program's writes to a database are its purpose.
-            return "overwrite" in ways or not self._is_a_database(new)
+            return self._replaces_a_database(path, new)
         if _is_cut_short(old, new):
             return True
         # Most calls end here. Comparing lines first, and asking git last, keeps their hook quick.
@@ -128,6 +127,10 @@ class LostFiles:
 
     def _is_a_database(self, entry: Entry) -> bool:
         return self._start_of(entry).startswith(sqlite_files.HEADER)
+
+    def _replaces_a_database(self, path: str, new: Entry) -> bool:
+        """Return whether the call put another file in a database's place. A program's writes to one are its purpose."""
+        return "overwrite" in self._ways_touched(path) or not self._is_a_database(new)
 
     def _is_a_small_edit(self, path: str, gone: set[str]) -> bool:
         """Return whether no word is gone, or only a few that an edit was aimed at."""
@@ -179,7 +182,7 @@ class LostFiles:
     def _is_gutted(self, path: str, old: Entry, new: Entry, precious: set[str], committed: set[str]) -> bool:
         """Return whether most of the precious words that git lacks are gone."""
         if self._is_a_database(old):
-            return "overwrite" in self._ways_touched(path) or not self._is_a_database(new)
+            return self._replaces_a_database(path, new)
         if _is_cut_short(old, new):
             return True
         precious, kept = precious - committed, self._words(path, new)

@@ -14,12 +14,11 @@ from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.library.store import Store
 from rollback_hooks.restore.results import Explanation
+from rollback_hooks.workspace.log.entry import UNEXPLAINED
 
 _MOST_OUTPUT = 3000
 _MOST_HOLDS = 3
 _COULD_NOT_RUN = (126, 127)
-_UNEXPLAINED = "not yet explained"
-"""An entry of the regression log with this cause is pending."""
 
 
 def runs_verify_command(event: Event, settings: Config) -> bool:
@@ -63,7 +62,7 @@ def turn_ended(event: Event, session: InternalSession, store: Store) -> Decision
 
 
 def _roll_back(command: str, session: InternalSession, store: Store) -> str:
-    explanation = Explanation(f"{shorten(command, 200)} failed after a turn", _UNEXPLAINED, _UNEXPLAINED)
+    explanation = Explanation(f"{shorten(command, 200)} failed after a turn", UNEXPLAINED, UNEXPLAINED)
     try:
         store.undo_turn(session.turn, explanation=explanation)
     except RollbackError as error:

@@ -4,6 +4,7 @@ import shlex
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home, split
 from rollback_hooks.restore.advice import is_current_folder
 from rollback_hooks.workspace.store.trees import Delta
@@ -36,7 +37,7 @@ def advice_on_lockfiles(root: Path, deltas: list[Delta]) -> list[str]:
         command = next((command for known, command in _INSTALL_COMMANDS.items() if fnmatchcase(name, known)), None)
         if command and new and new.is_file:
             notes.append(
-                f"The installed packages may not fit {abbreviate_home(f'/{path}') if root == Path('/') else path} "
+                f"The installed packages may not fit {abbreviate_home(f'/{path}') if root == LOOSE else path} "
                 f"any more. To install from it, run: {_go_to(root / folder)}{command.format(name=shlex.quote(name))}"
             )
     return notes[:_MOST_LOCKFILES]

@@ -57,6 +57,7 @@ def lost_by(root: Path, store: StoreTables, call: CallRow, state: State) -> list
     """Return the uncaptured paths that a call destroyed, given the state after it. Its end must not be recorded yet."""
     lost = {item.path: item for item in call.uncaptured if not item.stamp or item.stamp != _stamp(root / item.path)}
     if call.notes_before not in (None, state.notes_digest) and call.owns != []:
+        written: list[Uncaptured] = []
         for path, before in _notes_before(store, call).omitted.items():
             may_own = call.command or call.owns is None or nearest_covering(path, call.owns) is not None
             if not may_own or not _is_worth_reporting(path, before.reason):
@@ -68,19 +69,26 @@ def lost_by(root: Path, store: StoreTables, call: CallRow, state: State) -> list
                 and state.notes.omitted.get(path) != before
                 and _was_written(root / path, before)
             ):
-                lost.setdefault(path, Uncaptured(path, before.reason))
+                written.append(Uncaptured(path, before.reason))
+        if written:
+            # What a running program keeps writing, such as a server's log, is not the call's work.
+            open_files = OpenFiles(root)
+            lost |= {
+                item.path: item
+                for item in written
+                if item.path not in lost and not open_files.has_a_writer(str(root / item.path))
+            }
     return list(lost.values())
 
 
 def _was_written(file: Path, before: Omission) -> bool:
-    """Return whether the file's size, time or inode has changed, unless a running program is writing to it."""
+    """Return whether the file's size, time or inode has changed."""
     if len(key := bytes.fromhex(before.stamp)) < STAT_KEY.size:
         return False
     _, size, modified, _, inode = STAT_KEY.unpack_from(key)
     with suppress(OSError):
         now = file.lstat()
-        has_changed = (now.st_size, now.st_mtime_ns, now.st_ino) != (size, modified, inode)
-        return has_changed and not OpenFiles(file).has_a_writer(str(file))
+        return (now.st_size, now.st_mtime_ns, now.st_ino) != (size, modified, inode)
     return False
 
 

@@ -137,9 +137,9 @@ class Dispatcher:
         if errors and not root_event.is_recorded:
             self._missed.append(root_event)
             self._threats += threats_without_a_checkpoint(root_event)
-        path = root_event.root.path
-        name = "the files outside any project" if path == LOOSE else abbreviate_home(path)
         for error in errors:
+            path = root_event.root.path
+            name = "the files outside any project" if path == LOOSE else abbreviate_home(path)
             self._note_error(error, "" if root_event.is_own else f"For {name}: ")
         self._outcome.include(steps.outcome)
         self._threats += steps.session.threats

@@ -1,6 +1,7 @@
 """What was seen to change decides what a call did. Reading its command only settles doubts."""
 
 import os
+import subprocess
 import time
 
 import pytest
@@ -148,3 +149,14 @@ def test_a_call_that_never_ended_does_not_take_a_later_command_s_changes(repo, a
     with agent.calling("Bash", {"command": "rm lib.py"}):
         (repo / "src/lib.py").unlink()
     assert repo.store.undo_turn().changed == ["src/lib.py"]
+
+
+def test_a_file_over_the_limit_that_a_running_program_writes_is_not_the_call_s(repo, agent):
+    user_settings('[capture]\nmax_file_size = "1 kB"')
+    repo.write({"data/events": "w" * 2000})
+    appends = ["sh", "-c", "exec >> data/events; read go; echo more; echo >&2; read stop"]
+    with subprocess.Popen(appends, cwd=repo.root, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as server:
+        with agent.calling("Bash", {"command": "make"}):
+            server.stdin.write(b"\n")
+            server.stderr.readline()
+        assert (agent.said_after, repo.store.list_turns()[0].not_saved) == ({}, [])

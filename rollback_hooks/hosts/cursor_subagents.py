@@ -16,11 +16,13 @@ from rollback_hooks.base.system.files import read_if_present, write_atomically
 def chat_of(conversation: str, project: str, kind: EventKind, *, starts_a_task: bool) -> str:
     """Return the id of the conversation's chat, which is its own unless it is a subagent's."""
     own_note, task_note = _note(f"conversation/{conversation}"), _note(f"task/{project}")
-    known = conversation if kind == "turn_started" else _read(own_note)
-    chat = known or _read(task_note) or conversation
+    chat = conversation
     # Without these notes a subagent is a session of its own, which must not cost it its checkpoints.
     with suppress(OSError):
-        if chat != _read(own_note) and (kind == "turn_started" or chat != conversation):
+        noted = _read(own_note)
+        if kind != "turn_started":
+            chat = noted or _read(task_note) or conversation
+        if chat != noted and (kind == "turn_started" or chat != conversation):
             _write(own_note, chat)
         if starts_a_task:
             _write(task_note, chat)

@@ -151,3 +151,12 @@ def test_a_subagent_s_work_is_part_of_its_parent_s_turn(repo):
     cursor.call("Shell", {"command": "touch last"}, "touch last")
     turns = [(turn.prompt, turn.subagents, turn.paths) for turn in repo.store.list_turns()]
     assert turns == [("something else", [], ["by another chat"]), ("refactor", ["child"], ["by the subagent", "last"])]
+
+
+def test_a_note_on_subagents_that_cannot_be_read_costs_no_checkpoint(repo, monkeypatch):
+    def fail(path):
+        raise PermissionError(path)
+
+    monkeypatch.setattr("rollback_hooks.hosts.cursor_subagents.read_if_present", fail)
+    Cursor(repo, "cursor").call("Shell", {"command": "rm app.py"}, "rm app.py")
+    assert repo.store.undo_turn().changed == ["app.py"]

@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -13,47 +12,15 @@ from rollback_hooks.workspace.scan.notes import Omission
 from rollback_hooks.workspace.scan.read import FileReader, Unread
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.busy_copies import BusyCopy
-from rollback_hooks.workspace.store.database import Database
-from rollback_hooks.workspace.store.objects import Objects, Packed
+from rollback_hooks.workspace.store.throttled_objects import ThrottledObjects
 
 _SHORTEST_WAIT = 10
 _REST_FOR_EACH_SECOND = 20
 _BYTES_PER_SECOND = 120e6 / 3600
-_COST_OF_A_ROW = 100
-_BYTES_AT_ONCE = 256 << 10
-"""The most that is written in one transaction, since hooks wait meanwhile."""
-
-
-class _ThrottledObjects(Objects):
-    """An object table that writes a little at a time, and counts what that adds to the store."""
-
-    def __init__(self, database: Database) -> None:
-        super().__init__(database)
-        self.added = 0
-
-    def put_rows(self, rows: Iterable[Packed]) -> None:
-        batch, size = [], 0
-        for row in rows:
-            batch.append(row)
-            size += len(row.data) + _COST_OF_A_ROW
-            if size > _BYTES_AT_ONCE:
-                self._write(batch, size)
-                batch, size = [], 0
-        self._write(batch, size)
-
-    def _write(self, rows: list[Packed], size: int) -> None:
-        if rows:
-            # Rows of half a page leave much of each page empty, so their own size would count too little.
-            before = self._database.used_size()
-            super().put_rows(rows)
-            self.added += max(size, self._database.used_size() - before)
-            # Syncing the disk is left until the lock is free again, and a hook that waits gets its turn.
-            self._database.catch_up_on_upkeep()
-            time.sleep(0.002)
 
 
 def copy(store: StoreTables, root: Path, path: str, last: bytes) -> None:
-    started, epoch, objects = time.monotonic(), store.database.get("cache_epoch"), _ThrottledObjects(store.database)
+    started, epoch, objects = time.monotonic(), store.database.get("cache_epoch"), ThrottledObjects(store.database)
     store.database.put_off_upkeep()
     file = Unread(*split(path), (stat_key(os.lstat(root / path)), None, IGNORED))
     ((_, reading),) = next(FileReader(root, objects, stored_chunks=objects.chunks_of(last)).read([file]))

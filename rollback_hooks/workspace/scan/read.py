@@ -26,7 +26,7 @@ from rollback_hooks.workspace.scan.cache import (
 )
 from rollback_hooks.workspace.scan.notes import Omission
 from rollback_hooks.workspace.scan.walk import GONE
-from rollback_hooks.workspace.store.objects import CHUNK_SIZE, Objects, Packed, pack, pack_chunks
+from rollback_hooks.workspace.store.objects import CHUNK_SIZE, Objects, Packed, pack, pack_chunks, pack_database
 from rollback_hooks.workspace.store.trees import encode
 
 LINK_MODE = stat.S_IFLNK | 0o777
@@ -36,9 +36,6 @@ _BATCH_BYTES = 2 << 20
 _COST_OF_A_FILE = 8 << 10
 _SMALL = 4 << 10
 _MOST_THREADS = 8
-_LARGE_DATABASE = 16 << 20
-_PAGE = 4096
-"""A large database is stored page by page, as its changes are small and lie all over it."""
 _MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *sqlite_files.SIDECARS)
 
 
@@ -148,19 +145,19 @@ class FileReader:
         if size <= CHUNK_SIZE:
             rows.append(pack(_read_fully(descriptor, size)))
             return
-        is_paged = size > _LARGE_DATABASE and os.pread(descriptor, len(sqlite_files.HEADER), 0) == sqlite_files.HEADER
-        chunks, unflushed = self._chunks(descriptor, size, _PAGE if is_paged else CHUNK_SIZE), 0
-        for row in pack_chunks(chunks, self._stored_chunks):
+        chunks, stored, unflushed = self._chunks(descriptor, size), self._stored_chunks, 0
+        is_a_database = os.pread(descriptor, len(sqlite_files.HEADER), 0) == sqlite_files.HEADER
+        for row in pack_database(chunks, size, stored) if is_a_database else pack_chunks(chunks, stored):
             if unflushed >= CHUNK_SIZE:
                 flush()
                 unflushed = 0
             rows.append(row)
             unflushed += row.size
 
-    def _chunks(self, descriptor: int, size: int, chunk_size: int) -> Iterator[bytes]:
+    def _chunks(self, descriptor: int, size: int) -> Iterator[bytes]:
         while size > 0 and not self._stopped and (piece := _read_fully(descriptor, min(size, CHUNK_SIZE))):
             size -= len(piece)
-            yield from (piece[start : start + chunk_size] for start in range(0, len(piece), chunk_size))
+            yield piece
 
 
 def _read_fully(descriptor: int, size: int) -> bytes:

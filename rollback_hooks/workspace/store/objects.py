@@ -13,6 +13,9 @@ from rollback_hooks.workspace.store.database import Database
 
 CHUNK_SIZE = 1 << 20
 DIGEST_SIZE = 32
+LARGE_DATABASE = 16 << 20
+_PAGE = 4096
+_MOST_PARAMETERS = 900
 
 # Seeing content again mends a damaged copy of it.
 _PUT = """INSERT INTO objects (digest, size, chunked, data) VALUES (?, ?, ?, ?) ON CONFLICT (digest) DO UPDATE
@@ -46,14 +49,21 @@ def pack(content: bytes) -> Packed:
     return Packed(hashlib.sha256(content).digest(), len(content), 0, _codec.compress(content))
 
 
-def pack_chunks(chunks: Iterable[bytes], stored: Container[bytes] = ()) -> Iterator[Packed]:
-    """Yield the rows of one object: its chunks, except those that are `stored` already, and last the object."""
+def pack_chunks(chunks: Iterable[bytes], stored: Container[bytes] = (), page_size: int = 0) -> Iterator[Packed]:
+    """Yield the rows of one object: its chunks, except those that are `stored` already, and last the object.
+
+    With `page_size`, each chunk is a list of pages. A changed page then costs a short list, and not one of all pages.
+    """
     whole, parts, size = hashlib.sha256(), [], 0
     for chunk in chunks:
         parts.append(digest := digest_of(chunk))
         whole.update(chunk)
         size += len(chunk)
-        if digest not in stored or len(parts) == 1:
+        if digest in stored and len(parts) > 1:
+            continue
+        if page_size:
+            yield from pack_chunks(pieces_of(chunk, page_size), stored)
+        else:
             yield Packed(digest, len(chunk), 0, _codec.compress(chunk))
     if not parts:
         yield pack(b"")
@@ -61,8 +71,19 @@ def pack_chunks(chunks: Iterable[bytes], stored: Container[bytes] = ()) -> Itera
         yield Packed(whole.digest(), size, 1, b"".join(parts))
 
 
+def pack_database(pieces: Iterable[bytes], size: int, stored: Container[bytes] = ()) -> Iterator[Packed]:
+    """Yield the rows of a SQLite file. Its chunks are short, since its changes are small and lie all over it."""
+    is_large = size > LARGE_DATABASE
+    chunks = (chunk for piece in pieces for chunk in pieces_of(piece, _PAGE * (32 if is_large else 16)))
+    return pack_chunks(chunks, stored, _PAGE if is_large else 0)
+
+
+def pieces_of(data: bytes, size: int) -> list[bytes]:
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
 def parts_of(data: bytes) -> list[bytes]:
-    return [data[start : start + DIGEST_SIZE] for start in range(0, len(data), DIGEST_SIZE)]
+    return pieces_of(data, DIGEST_SIZE)
 
 
 class Objects:
@@ -116,8 +137,20 @@ class Objects:
         return dict(self._database.rows("SELECT digest, CAST(data AS BLOB) FROM objects WHERE chunked"))
 
     def chunks_of(self, digest: bytes) -> set[bytes]:
-        sql = "SELECT CAST(data AS BLOB) FROM objects WHERE digest = ? AND chunked"
-        return set(parts_of(self._database.value(sql, digest) or b""))
+        """Return the object's chunks, and the pages of those."""
+        chunks = self._listed_by([digest])
+        return {*chunks, *self._listed_by(chunks)}
+
+    def _listed_by(self, digests: list[bytes]) -> list[bytes]:
+        found = []
+        for start in range(0, len(digests), _MOST_PARAMETERS):
+            some = digests[start : start + _MOST_PARAMETERS]
+            sql = f"SELECT CAST(data AS BLOB) FROM objects WHERE chunked AND digest IN ({', '.join('?' * len(some))})"
+            found += [part for (data,) in self._database.rows(sql, *some) for part in parts_of(data)]
+        return found
+
+    def size_of(self, digest: bytes) -> int:
+        return int(self._database.value("SELECT size FROM objects WHERE digest = ?", digest) or 0)
 
     def delete(self, digests: Iterable[bytes]) -> None:
         self._database.run_many("DELETE FROM objects WHERE digest = ?", ((digest,) for digest in digests))

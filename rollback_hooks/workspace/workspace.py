@@ -146,6 +146,11 @@ class Workspace:
         return "store" in vars(self)
 
     @property
+    def outlives_the_event(self) -> bool:
+        """Whether this process goes on after a hook has been answered, so that it can work in the background."""
+        return self._watching is not None
+
+    @property
     def has_store(self) -> bool:
         return self.is_open or owner_of(self.folder) is not None
 

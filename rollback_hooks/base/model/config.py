@@ -55,6 +55,10 @@ class Loose(_Table):
     max_size: Size = ByteSize(256 * _MIB)
 
 
+class Databases(_Table):
+    max_size: Size = ByteSize(_GIB)
+
+
 class Watch(_Table):
     scan: Literal["auto", "full"] = "auto"
     debounce: Seconds = 0.3
@@ -92,6 +96,7 @@ class Config(_Table):
     leave_alone: tuple[str, ...] = ()
     capture: Capture = Capture.model_construct()
     loose: Loose = Loose.model_construct()
+    databases: Databases = Databases.model_construct()
     watch: Watch = Watch.model_construct()
     retention: Retention = Retention.model_construct()
     regressions: Regressions = Regressions.model_construct()

@@ -130,6 +130,11 @@ def is_locked(path: str | Path) -> bool:
     return False
 
 
+def is_open_in_wal_mode(path: str | Path) -> bool:
+    """Return whether a program has the database open in a way that lets a reader keep one state while it writes on."""
+    return _is_sidecar(path, "-shm") and _is_sidecar(path, "-wal") and (is_locked(path) or is_open_here(path))
+
+
 def stale_name(sidecar: str) -> str:
     """Return a new name for a sidecar that no checkpoint holds, under which SQLite will not find it."""
     return f"{sidecar}.stale-{time.time_ns()}"

@@ -25,6 +25,7 @@ from rollback_hooks.workspace.scan.cache import (
 )
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.busy_copies import BusyCopy
+from rollback_hooks.workspace.store.objects import DIGEST_SIZE
 
 _SECOND = 10**9
 _SMALL = 256 << 10
@@ -65,6 +66,7 @@ class BusyFiles:
         self._policy: BusyFilePolicy | None = None
         self.waiting: dict[str, int] = {}
         """The files whose copy in the last scan is older than that scan, each with the time of the copy."""
+        self._replaced: list[bytes] = []
 
     @cached_property
     def _is_local(self) -> bool:
@@ -73,7 +75,12 @@ class BusyFiles:
     def begin_scan(self, busy_policy: BusyFilePolicy | None) -> set[str]:
         """Start a scan, and return the paths that have to be looked at again."""
         again, self.waiting, self._policy, self._open_files = set(self.waiting), {}, busy_policy, None
+        self._replaced = []
         return again
+
+    def stored_chunks(self) -> set[bytes]:
+        """Return the chunks of the last copies of the databases that this scan has to read."""
+        return {chunk for digest in self._replaced for chunk in self._store.objects.chunks_of(digest)}
 
     def next_copy_at(self) -> int | None:
         """Return the time at which a scan would first start to copy one of the waiting files."""
@@ -87,6 +94,7 @@ class BusyFiles:
             return None
         busy_policy = self._policy
         if busy_policy is None or not self._is_busy(path, known, key, busy_policy) or busy_policy.needs_at_once(path):
+            self._replaced += [(known[RECORD] or b"")[-DIGEST_SIZE:]] if known[TRAITS] & DATABASE else []
             return None
         copies = self._store.busy_copies
         copy = copies.of(path)
@@ -125,7 +133,7 @@ class BusyFiles:
             os.fsdecode(self._store.root),
             self._root,
             path,
-            (known[RECORD] or b"")[-32:].hex(),
+            (known[RECORD] or b"")[-DIGEST_SIZE:].hex(),
         )
         command = [sys.executable, "-EPm", "rollback_hooks.workspace.scan.busy_copying", *map(str, arguments)]
         nowhere = subprocess.DEVNULL

@@ -204,7 +204,7 @@ class Scanner:
             if known[cache.RECORD] is None and name not in folders[path].withheld
         ]
         self._unsettled, unread = set(), self._those_that_fit(unread)
-        reader = FileReader(self._root, self._store.objects)
+        reader = FileReader(self._root, self._store.objects, self.busy_files.stored_chunks())
         done, total, saved_at = 0, sum(map(cost_of, unread)), time.monotonic()
         with closing(reader.read(unread)) as batches:
             for batch in batches:

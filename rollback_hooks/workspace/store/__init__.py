@@ -14,6 +14,7 @@ from rollback_hooks.workspace.store.busy_copies import BusyCopies
 from rollback_hooks.workspace.store.calls import Calls
 from rollback_hooks.workspace.store.checkpoints import Checkpoints
 from rollback_hooks.workspace.store.database import Database, unwritable
+from rollback_hooks.workspace.store.databases import Databases
 from rollback_hooks.workspace.store.deletion import Deletion
 from rollback_hooks.workspace.store.entry_copies import EntryCopies
 from rollback_hooks.workspace.store.git_objects import GitObjects
@@ -54,6 +55,7 @@ class StoreTables:
         self.mistakes = Mistakes(self.database)
         self.stat_cache = StatCache(self.database, root)
         self.busy_copies = BusyCopies(self.database, root)
+        self.databases = Databases(self.database)
         self.references = References(self.database)
         self.deletion = Deletion(self.database, self.restores, root)
         self.git_objects = GitObjects(folder)

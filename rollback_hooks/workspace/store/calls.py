@@ -202,6 +202,9 @@ class Calls:
     def newest(self, limit: int) -> list[CallRow]:
         return self._select("1", limit=limit)
 
+    def before(self, seq: int, limit: int) -> list[CallRow]:
+        return self._select("seq < ?", seq, limit=limit)
+
     def among(self, seqs: Collection[int]) -> list[CallRow]:
         return self._select("seq IN (SELECT value FROM json_each(?))", json.dumps(list(seqs)))
 
@@ -255,7 +258,7 @@ class Calls:
     def in_pages(self) -> Iterator[CallRow]:
         """Yield all calls. They are read in pages, since most callers need only the newest few."""
         older_than = sys.maxsize
-        while page := self._select("seq < ?", older_than, limit=50):
+        while page := self.before(older_than, 50):
             yield from page
             older_than = page[-1].seq
 

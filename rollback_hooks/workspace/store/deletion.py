@@ -61,7 +61,8 @@ class Deletion:
         moves = [(new, old) for old, new in survivors.items()]
         for column in ("place_before", "place_after"):
             database.run_many(f"UPDATE restores SET {column} = ? WHERE {column} = ?", moves)
-        database.run(f"DELETE FROM labels WHERE checkpoint {_AMONG}", seqs)
+        for table in ("labels", "database_changes"):
+            database.run(f"DELETE FROM {table} WHERE checkpoint {_AMONG}", seqs)
         database.run(f"DELETE FROM checkpoints WHERE seq {_AMONG}", seqs)
 
     def delete_session_records(self, older_than: int) -> None:
@@ -69,7 +70,7 @@ class Deletion:
         for table, key, reference in (("calls", "seq", "call"), ("turns", "turn_id", "turn_id")):
             in_use = f"SELECT {reference} FROM checkpoints WHERE {reference} IS NOT NULL"
             self._database.run(f"DELETE FROM {table} WHERE started < ? AND {key} NOT IN ({in_use})", older_than)
-        for table in ("notices", "mail"):
+        for table in ("notices", "mail", "seen_databases"):
             self._database.run(f"DELETE FROM {table} WHERE at < ?", older_than)
 
     def delete_all_but_log_entries(self) -> None:

@@ -7,7 +7,11 @@ from rollback_hooks.workspace.store.restores import UndoCursor, restores_of_each
 
 _STATE_TREES = (("checkpoints", "tree"), ("checkpoints", "base"), ("restores", "before"), ("restores", "after"))
 _GIT_TREES = (("checkpoints", "git"), ("restores", "git_before"), ("restores", "git_after"))
-_PLAIN_OBJECTS = (("checkpoints", "notes"), ("calls", "notes_before"), ("own_files", "digest"))
+_OF_DATABASES = (
+    *(("seen_databases", column) for column in ("tables", "copy")),
+    *(("database_changes", column) for column in ("before", "copy", "after", "target")),
+)
+_PLAIN_OBJECTS = (("checkpoints", "notes"), ("calls", "notes_before"), ("own_files", "digest"), *_OF_DATABASES)
 
 
 class References:
@@ -44,7 +48,8 @@ class References:
         digests = [(digest,) for digest in unreadable]
         for table, column in (("checkpoints", "base"), ("calls", "notes_before")):
             self._database.run_many(f"UPDATE {table} SET {column} = NULL WHERE {column} = ?", digests)
-        self._database.run_many("DELETE FROM own_files WHERE digest = ?", digests)
+        for table, column in (("own_files", "digest"), *_OF_DATABASES):
+            self._database.run_many(f"DELETE FROM {table} WHERE {column} = ?", digests)
         self._database.run_many("DELETE FROM restores WHERE ? IN (before, after, git_before, git_after)", digests)
         self._database.run("DELETE FROM restores WHERE safety NOT IN (SELECT seq FROM checkpoints)")
         for restores in restores_of_each_root(self._database):

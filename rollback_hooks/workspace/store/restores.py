@@ -34,6 +34,15 @@ class StoredGitChange(TypedDict):
     message: str | None
 
 
+class StoredDatabase(TypedDict):
+    name: str
+    tables: list[dict[str, Any]]
+    discarded: list[dict[str, Any]]
+    calls: list[int]
+    is_agreed: bool
+    """Whether it goes back over any later writes."""
+
+
 class Origin(TypedDict):
     """The turn in which some work began. Its prompt is looked up, so that a purge need not rewrite the journal."""
 
@@ -87,6 +96,7 @@ class RestoreDetails:
     is_of_latest_changes: bool = False
     at_fault: list[int] | None = None
     """Those of `calls` that belong to the sessions at fault. It is set when the restore is logged."""
+    databases: list[StoredDatabase] = field(default_factory=list)
 
     @property
     def blamed_calls(self) -> list[int]:
@@ -179,7 +189,7 @@ class Restores:
 
     def next_to_redo(self) -> RestoreRow | None:
         did_something = "before != after OR place_after != place_before OR git_after IS NOT NULL"
-        did_something += " OR json_array_length(details, '$.together')"
+        did_something += " OR json_array_length(details, '$.together') OR json_array_length(details, '$.databases')"
         return self._newest(f"kind != 'redo' AND NOT redone AND ({did_something})")
 
     def with_entry(self, key: str) -> list[RestoreRow]:

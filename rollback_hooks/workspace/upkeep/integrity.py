@@ -1,6 +1,7 @@
 """Read the whole store, and say which checkpoints could still be restored."""
 
 import stat
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache as memoized
 
@@ -58,17 +59,23 @@ def verify(store: StoreTables, progress: Progress) -> Verification:
         ]
         return min(flaws, default=None)
 
+    def flaws_in_databases(checkpoint: int) -> Iterator[tuple[str, str]]:
+        for row in (row for row in databases if row.checkpoint == checkpoint):
+            found = (flaw(Entry(stat.S_IFREG, 0, digest)) for digest in row.objects)
+            yield from ((row.name, code) for _, code in filter(None, found))
+
     store.trees.forget()
     with database.snapshot():
         problems, total = database.integrity_problems(), objects.rough_count()
         git_flaws = _git_objects(store)
-        checkpoints = store.checkpoints.of_all_roots()
+        checkpoints, databases = store.checkpoints.of_all_roots(), store.databases.all()
         for folder in store.trees.folders_from_the_bottom(tree for c in checkpoints for tree in (c.tree, c.git)):
             flaw(folder)
         flaws = {
             checkpoint.id: flaw(Entry(stat.S_IFDIR, 0, checkpoint.tree))
             or flaw(Entry(stat.S_IFREG, 0, checkpoint.notes))
             or (flaw(Entry(stat.S_IFDIR, 0, checkpoint.git)) if checkpoint.git else None)
+            or next(flaws_in_databases(checkpoint.seq), None)
             for checkpoint in checkpoints
         }
         # The remaining objects are needed only by a restore's journal, or not at all.
@@ -83,6 +90,7 @@ def verify(store: StoreTables, progress: Progress) -> Verification:
         # The next checkpoint then reads every file, which mends each object whose content is still there.
         with database.transaction():
             cache.drop(store)
+            store.databases.forget_seen()
     whole = [name for name, found in flaws.items() if not found]
     return Verification(not damaged and not problems, len(checked), whole, damaged, problems)
 

@@ -104,6 +104,23 @@ def give_up_old_versions(store: StoreTables, quota: int) -> bool:
     return False
 
 
+def give_up_old_copies_of_databases(store: StoreTables, quota: int) -> bool:
+    """Give up the older half of the databases' own copies if the store is over its quota. Return whether any went."""
+    if store.database.used_size() <= quota:
+        return False
+    with store.transaction():
+        kept = {seq for root in store.of_each_root() for seq in kept_by_retention(root)}
+        rows = [row for row in store.databases.all() if row.copy]
+        # Calls that change no file share a checkpoint, so that alone does not keep their copies.
+        needed = {row.copy for row in rows if row.checkpoint in kept and (row.restore or row.after is None)}
+        needed.update({row.name: row.copy for row in rows if row.before != row.after}.values())
+        copies = list(dict.fromkeys(row.copy for row in rows if row.copy not in needed))
+        going = set(copies[: (len(copies) + 1) // 2])
+        for row in (row for row in rows if row.copy in going):
+            store.databases.update(row.seq, copy=None, target=None)
+    return bool(going)
+
+
 def _name_once(store: StoreTables, path: str) -> None:
     if path not in (named := json.loads(store.database.get(_NAMED) or "[]")):
         store.database.set(_NAMED, json.dumps([*named, path]))

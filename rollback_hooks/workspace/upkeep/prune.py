@@ -35,7 +35,9 @@ def kept_by_retention(store: StoreTables) -> set[int | None]:
     last_call = store.calls.with_changes(limit=1)
     steps = (checkpoint for checkpoint, _, is_step in lineage(store) if is_step)
     way_back = {*(call.before for call in last_call), *(step.parent for step in islice(steps, 1))}
-    return protected_checkpoints(store) | way_back
+    # A call that changed only a server's database has the same checkpoint at both ends.
+    last_in_databases = {row.name: row.checkpoint for row in store.databases.all() if row.before != row.after}
+    return protected_checkpoints(store) | way_back | set(last_in_databases.values())
 
 
 def by_idleness(store: StoreTables, seconds: float) -> list[CheckpointRow]:

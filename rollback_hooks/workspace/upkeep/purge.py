@@ -71,9 +71,14 @@ class Purge:
                 + [p for p in copies(tree) if not nearest_covering(p, paths)]
             )
         }
+        self._databases = [
+            row for row in store.databases.all() if nearest_covering(row.name, paths) or row.copy in digests
+        ]
+        dumps = {(row.name, row.copy) for row in self._databases}
+        dumps |= {(path, seen.copy) for path in paths if (seen := store.databases.seen(path))}
         self.summary = Purged(
-            sorted({path for found in self._doomed.values() for path in found}),
-            len(digests),
+            sorted({*(name for name, _ in dumps), *(path for found in self._doomed.values() for path in found)}),
+            len(digests.union(copy for _, copy in dumps if copy)),
             sum(checkpoint.tree in self._doomed for checkpoint in store.checkpoints.of_all_roots()),
             self._is_in_git(root),
         )
@@ -114,6 +119,8 @@ class Purge:
                 root.own_versions.forget_all_in(self.summary.paths)
             if self.summary.git_history:
                 store.references.drop_git_trees()
+            store.databases.delete([row.seq for row in self._databases])
+            store.databases.forget_seen()
             cache.drop(store)
             store.operations.append("store.purged", None, {"paths": self._paths})
         store.database.delete_stale_wals()

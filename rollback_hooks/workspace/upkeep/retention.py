@@ -18,7 +18,7 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.upkeep import deleted_workspaces, prune
 from rollback_hooks.workspace.upkeep.collect import collect
 from rollback_hooks.workspace.upkeep.git_budget import thin_git_history
-from rollback_hooks.workspace.upkeep.large_files import give_up_old_versions
+from rollback_hooks.workspace.upkeep.large_files import give_up_old_copies_of_databases, give_up_old_versions
 
 _HOUR = 3600
 
@@ -74,8 +74,7 @@ def expired(store: StoreTables, limits: Limits) -> list[CheckpointRow]:
 
 def enforce(store: StoreTables, limits: Limits) -> None:
     note_run(store)  # A run that fails must not be tried again at each checkpoint.
-    if give_up_old_versions(store, limits.max_size):
-        collect(store)
+    _give_up_large_data(store, limits.max_size)
     pruned = prune.prune(store, expired(store, limits))
     has_garbage = prune.forget_long_gone_worktrees(store, limits.max_age) or bool(pruned)
     if thin_git_history(store, limits.max_git_size) or has_garbage or store.database.used_size() > limits.max_size:
@@ -90,6 +89,13 @@ def enforce(store: StoreTables, limits: Limits) -> None:
     _share_the_disk(limits.max_total_size)
     reserve.keep()
     note_run(store)
+
+
+def _give_up_large_data(store: StoreTables, quota: int) -> None:
+    if give_up_old_versions(store, quota):
+        collect(store)
+    while give_up_old_copies_of_databases(store, quota):
+        collect(store)
 
 
 def _expire_loose_files() -> None:
@@ -120,8 +126,7 @@ def _share_the_disk(total: int) -> None:
         if (excess := sum(sizes.values()) - total) <= 0:
             return
         with suppress(StoreError), closing(StoreTables(folder)) as other:
-            if give_up_old_versions(other, quota := max(sizes[folder] - excess, 0)):
-                collect(other)
+            _give_up_large_data(other, quota := max(sizes[folder] - excess, 0))
             if other.database.used_size() > quota:
                 prune.prune(other, prune.over_quota(other, quota))
             collect(other)

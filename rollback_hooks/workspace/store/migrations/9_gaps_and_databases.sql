@@ -19,3 +19,18 @@ WHERE touches = '[]' AND paths != '[]' AND owns = paths;
 INSERT OR IGNORE INTO meta (key, value)
 SELECT 'last event of ' || agent || CASE WHEN length(root) THEN ' ' || lower(hex(root)) ELSE '' END, max(started)
 FROM calls GROUP BY agent, root;
+
+-- What the checkpoints do not hold of a project's databases. databases.py explains the columns.
+CREATE TABLE seen_databases (
+    key BLOB PRIMARY KEY, version TEXT NOT NULL, tables BLOB NOT NULL, copy BLOB, tables_of_copy BLOB,
+    at INTEGER NOT NULL
+);
+CREATE TABLE database_changes (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, name BLOB NOT NULL, checkpoint INTEGER NOT NULL, call INTEGER,
+    restore INTEGER, before BLOB, copy BLOB, after BLOB, target BLOB, is_certain INTEGER NOT NULL DEFAULT 1,
+    is_judged INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX database_changes_by_call ON database_changes (call);
+CREATE INDEX database_changes_without_an_end ON database_changes (seq) WHERE after IS NULL;
+CREATE INDEX database_changes_not_judged ON database_changes (seq)
+WHERE NOT is_judged AND call IS NOT NULL AND before != after;

@@ -1,0 +1,114 @@
+"""Find the Postgres process on this machine that listens at an address, without connecting to it.
+
+A tunnel to production and a container's port look like loopback too. Only the listening process tells them apart.
+"""
+
+import ipaddress
+import os
+import socket
+import time
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from rollback_hooks.base.system.files import read_if_present
+
+_NAMES = ("postgres", "postmaster")
+_SOCKET_FOLDERS = ("/var/run/postgresql", "/tmp")
+_LISTENING = b"0A"
+_SECONDS_TO_REMEMBER = 2
+
+
+class LocalServer(NamedTuple):
+    host: str
+    """The socket's folder, or the loopback address, at which the process listens."""
+    programs: Path | None
+    """The folder with the server's own client programs, if it is known and can be trusted."""
+
+
+def is_local(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback or host == "0.0.0.0"
+    return host in ("", "localhost") or host.startswith("/")
+
+
+def find_server(host: str, port: int) -> LocalServer | None:
+    """Return the server at a local address, or None if nothing listens there or another program does."""
+    if host and not host.startswith("/"):
+        return _server_on_port(host, port, _listeners(port) or time.time() // _SECONDS_TO_REMEMBER)
+    import psutil
+
+    for folder in [host] if host else _SOCKET_FOLDERS:
+        with suppress(psutil.Error, ValueError, IndexError):
+            pid = int((read_if_present(f"{folder}/.s.PGSQL.{port}.lock") or b"").split()[0])
+            if psutil.Process(pid).name() in _NAMES:
+                return LocalServer(folder, _programs_of(pid))
+    return None
+
+
+def is_known_to_be_down(host: str, port: int) -> bool:
+    if host and not host.startswith("/"):
+        return _listeners(port) == ()
+    return not any(os.path.exists(f"{folder}/.s.PGSQL.{port}") for folder in ([host] if host else _SOCKET_FOLDERS))
+
+
+class _Listener(NamedTuple):
+    address: str
+    uid: int
+    inode: int
+
+
+def _listeners(port: int) -> tuple[_Listener, ...] | None:
+    """Return the sockets that listen on this port, or None where the system does not list them as Linux does."""
+    if not os.path.exists("/proc/net/tcp"):
+        return None
+    found = []
+    for table, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
+        with suppress(FileNotFoundError), open(f"/proc/net/{table}", "rb", buffering=1024) as lines:
+            next(lines)
+            for _, local, _, state, _, _, _, uid, _, inode, *_ in map(bytes.split, lines):
+                # The listening sockets come first, and the kernel takes milliseconds to look for any others.
+                if state != _LISTENING:
+                    break
+                if int(local[-4:], 16) == port:
+                    words = (int(local[at : at + 8], 16).to_bytes(4, "little") for at in range(0, len(local) - 5, 8))
+                    found.append(_Listener(socket.inet_ntop(family, b"".join(words)), int(uid), int(inode)))
+    return tuple(found)
+
+
+@lru_cache(32)
+def _server_on_port(host: str, port: int, listeners: tuple[_Listener, ...] | float) -> LocalServer | None:
+    """Return the server, by a walk over all processes. The answer holds for as long as `listeners` is the same."""
+    import psutil
+
+    for process in psutil.process_iter(["name", "uids"]):
+        if process.info["name"] not in _NAMES:
+            continue
+        try:
+            sockets = process.net_connections("tcp")
+            addresses = [end.laddr.ip for end in sockets if end.status == psutil.CONN_LISTEN and end.laddr.port == port]
+        except psutil.AccessDenied:
+            # The sockets of another user's process are hidden, but not who owns the port.
+            owned = listeners if isinstance(listeners, tuple) else ()
+            addresses = [end.address for end in owned if end.uid == process.info["uids"].effective != os.geteuid()]
+        except psutil.Error:
+            continue
+        for wanted in ("127.0.0.1", "::1") if host in ("localhost", "0.0.0.0") else (host,):
+            if {wanted, "::" if ":" in wanted else "0.0.0.0"}.intersection(addresses):
+                return LocalServer(wanted, _programs_of(process.pid))
+    return None
+
+
+def _programs_of(pid: int) -> Path | None:
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        process = psutil.Process(pid)
+        # The other processes of a server have overwritten their command line, and the first has started them.
+        while (parent := process.parent()) and parent.name() in _NAMES:
+            process = parent
+        folder = Path(process.exe()).parent
+        if all((folder / name).stat().st_uid in (0, os.geteuid()) for name in (".", "pg_dump", "psql")):
+            return folder
+    return None

@@ -1,14 +1,16 @@
 import compileall
 import os
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
 
 from rollback_hooks.hooks.service import client
 from tests.command_server import READ_AT_START_UP, CommandServer
-from tests.support import Project, make_repository, peer
+from tests.databases import USERS, SqliteFile
+from tests.postgres import running_postgres
+from tests.support import Project, live_database, make_repository, peer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,6 +78,7 @@ def home(tmp_path, monkeypatch, path_without_agents):
                 "OPENCLAW",
                 "CLAWBACK",
                 "GIT_",
+                "PG",
                 "XDG_",
                 "ROLLBACK",
             )
@@ -153,6 +156,31 @@ def either(request, repo):
     if request.param == "without git":
         repo.sh("rm -rf .git")
     return repo
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server, repo):
+    """A new database, which the .env of `repo` names. Its owner may make databases, and is no superuser."""
+    database = postgres_server.new_database()
+    repo.write({".env": f"DATABASE_URL={database.url}\n"})
+    return database
+
+
+@pytest.fixture(params=["closed SQLite", "open SQLite", "Postgres"])
+def database(request, repo):
+    """The development database of `repo`, with 50 users who have notes, and an empty table of sessions."""
+    with ExitStack() as stack:
+        found = request.getfixturevalue("postgres") if request.param == "Postgres" else SqliteFile(repo, "data/dev.db")
+        if request.param == "open SQLite":
+            stack.enter_context(live_database(repo / found.name))
+        found.run(USERS)
+        yield found
 
 
 @pytest.fixture

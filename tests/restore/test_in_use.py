@@ -15,7 +15,8 @@ import pytest
 from rollback_hooks import RollbackError
 from rollback_hooks.base.system import open_files
 from rollback_hooks.restore import journal
-from tests.support import COMMAND, SANDBOX, Agent, Project, live_database, peer, rows_in, wait_for
+from tests.postgres import Postgres
+from tests.support import COMMAND, SANDBOX, Agent, Project, live_database, rows_in, wait_for
 
 
 @contextmanager
@@ -188,41 +189,10 @@ def test_a_worktree_and_outside_state_that_are_in_use_are_refused(repo, tmp_path
         assert "open for writing" in repo.run("state", "restore", "latest", "--yes-restore", code=4).stderr
 
 
-class Postgres:
-    """A real server, which listens only on a socket in its own scratch folder. It refuses to run as root."""
-
-    def __init__(self, folder):
-        self.folder, self.data = folder, folder / "project/pgdata"
-        self.user = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
-
-    def run(self, program, *arguments, check=True):
-        command = [peer(program), *arguments]
-        return subprocess.run(command, cwd="/", capture_output=True, text=True, check=check, **self.user).stdout.strip()
-
-    def start(self):
-        options = f"-k {self.folder} -c listen_addresses= -c fsync=off"
-        said = self.run("pg_ctl", "start", "-D", self.data, "-l", self.folder / "log", "-o", options, check=False)
-        assert "server started" in said, (self.folder / "log").read_text()
-
-    @property
-    def pid(self):
-        return int((self.data / "postmaster.pid").read_text().split()[0])
-
-    def stop(self, mode="fast"):
-        pid = self.pid
-        self.run("pg_ctl", "stop", "-D", self.data, "-m", mode, check=mode == "fast")
-        if mode == "fast":
-            # Until init has reaped it, Postgres takes it for a running server.
-            wait_for(lambda: not psutil.pid_exists(pid))
-
-    def query(self, sql):
-        return self.run("psql", "-h", self.folder, "-U", "u", "postgres", "-Atqc", sql)
-
-
 @pytest.fixture
-def postgres():
+def server_in_a_project():
     folder = Path(tempfile.mkdtemp(dir="/tmp"))
-    server = Postgres(folder)
+    server = Postgres(folder, folder / "project/pgdata")
     with Project(folder / "project") as project:
         project.write({".gitignore": "pgdata/\n", "app.py": "good"})
         project.sh("git init -q; git add .; mkdir pgdata")
@@ -239,8 +209,8 @@ def postgres():
             shutil.rmtree(folder)
 
 
-def test_hazard_a_running_postgres_is_left_alone_and_can_be_restored_once_it_has_stopped(postgres):
-    server, project = postgres
+def test_hazard_a_running_postgres_is_left_alone_and_can_be_restored_once_it_has_stopped(server_in_a_project):
+    server, project = server_in_a_project
     with Agent(project).calling("Bash", {"command": "migrate"}):
         project.write({"app.py": "bad"})
         server.query("INSERT INTO t SELECT generate_series(1001, 20000); CHECKPOINT")
@@ -257,8 +227,8 @@ def test_hazard_a_running_postgres_is_left_alone_and_can_be_restored_once_it_has
     assert server.query("SELECT count(*) FROM t") == "1000"
 
 
-def test_hazard_its_deleted_folder_does_not_come_back_under_it(postgres):
-    server, project = postgres
+def test_hazard_its_deleted_folder_does_not_come_back_under_it(server_in_a_project):
+    server, project = server_in_a_project
     pid, saved = server.pid, project.save()
     shutil.rmtree(server.data)
     try:

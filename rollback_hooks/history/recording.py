@@ -3,11 +3,15 @@
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from typing import NamedTuple
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.records import Phase
+from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.history.changes.busy_files import may_be_meant_by
+from rollback_hooks.history.databases import busy_sqlite
+from rollback_hooks.history.databases.calls import may_write_to_databases
 from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.call_fields import columns_of_call
 from rollback_hooks.history.sessions.loose_scope import scope_of_calls
@@ -91,7 +95,10 @@ def _busy_policy_before_a_call(workspace: Workspace, root_event: RootEvent) -> B
         is_reached = any(touch.how != "create" and touch.may_reach(absolute) for touch in may_be_ignored)
         sweeping = (touch for touch in root_event.touches if touch.among in ("some", "untracked"))
         is_reached |= any(effects.surely_reaches(touch, absolute + WAL) for touch in sweeping)
-        return is_reached or (not effects.only_looks and absolute in effects.mentions)
+        if is_reached or (not effects.only_looks and absolute in effects.mentions):
+            return True
+        may_be_written = root_event.may_change_any_path and sqlite_files.is_database(absolute)
+        return may_be_written and not busy_sqlite.can_be_copied_later(workspace, path)
 
     def is_between_calls() -> bool:
         return not any(call.status == "open" for call in workspace.store.calls.under_way())
@@ -99,8 +106,27 @@ def _busy_policy_before_a_call(workspace: Workspace, root_event: RootEvent) -> B
     return BusyFilePolicy(needs_at_once, is_between_calls)
 
 
-def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple[State, Recorded] | None:
-    """Record the start of a call, and return the scanned state and its checkpoint.
+def _busy_policy_after_a_call(workspace: Workspace, call: CallRow | None) -> BusyFilePolicy:
+    def needs_at_once(path: str) -> bool:
+        if call is None:
+            return False
+        may_be_written = may_write_to_databases(call) and sqlite_files.is_database(workspace.root / path)
+        has_its_own_copy = may_be_written and any(
+            row.name == path for row in workspace.store.databases.of_call(call.seq)
+        )
+        return may_be_meant_by(call, path) or (may_be_written and not has_its_own_copy)
+
+    return BusyFilePolicy(needs_at_once)
+
+
+class RecordedCall(NamedTuple):
+    seq: int
+    state: State
+    recorded: Recorded
+
+
+def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> RecordedCall | None:
+    """Record the start of a call, and return it with the scanned state and its checkpoint.
 
     Return None if the call has begun already. That happens when a hook is installed twice: for the user, for the
     project, or as a plugin.
@@ -118,11 +144,11 @@ def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tup
         store.calls.set_before(
             call, recorded.checkpoint.seq, state.notes_digest, named_but_uncaptured(root_event, state)
         )
-        return state, recorded
+        return RecordedCall(call, state, recorded)
 
 
-def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple[State, Recorded] | None:
-    """Record the end of a call, and return the scanned state and its checkpoint, or None if it has ended already."""
+def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> RecordedCall | None:
+    """Record the end of a call, and return it as `begin_call` does, or None if it has ended already."""
     store = workspace.store
     with _recording(workspace, event, root_event, workspace.recording()):
         known = tracking.find_call(store, event)
@@ -130,7 +156,7 @@ def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple
             return None
         state = workspace.scan(
             scope_of_calls(workspace, [known] if known else []),
-            busy_policy=BusyFilePolicy(lambda path: known is not None and may_be_meant_by(known, path)),
+            busy_policy=_busy_policy_after_a_call(workspace, known),
         )
         call = known.seq if known else _add_call(workspace, event, root_event)
         recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
@@ -139,7 +165,7 @@ def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> tuple
         )
         task = event.background_task or (known.task if known else None)
         store.calls.end(call, tracking.status_after(event), recorded.checkpoint.seq, lost, task)
-        return state, recorded
+        return RecordedCall(call, state, recorded)
 
 
 def note_denial(workspace: Workspace, event: Event) -> None:
@@ -172,7 +198,8 @@ def _interrupt(workspace: Workspace, event: Event, calls: list[CallRow]) -> None
     """End these calls with a checkpoint. They will get no "after" event, but may have done half of their work."""
     if not calls:
         return
-    state = workspace.scan(scope_of_calls(workspace, calls))
+    writer = next(filter(may_write_to_databases, calls), calls[0])
+    state = workspace.scan(scope_of_calls(workspace, calls), busy_policy=_busy_policy_after_a_call(workspace, writer))
     saved = workspace.record(state, _cause(workspace, event, "after", calls[0].seq, calls[0].tool_name))
     for call in calls:
         lost = lost_by(workspace.root, workspace.store, call, state)

@@ -2,8 +2,9 @@
 
 import re
 
+IN_A_DATABASE = "in a database"
 _PATTERNS = {
-    "in a database": r"psql|mysql|mariadb|mongosh|mongo|redis-cli|sqlcmd|dropdb|createdb|pg_restore|mongorestore"
+    IN_A_DATABASE: r"psql|mysql|mariadb|mongosh|mongo|redis-cli|sqlcmd|dropdb|createdb|pg_restore|mongorestore"
     r"|clickhouse-client|cqlsh|prisma (migrate|db)|supabase db|alembic (upgrade|downgrade)",
     "to containers": r"docker|docker-compose|podman|podman-compose|nerdctl",
     "to a deployment": r"kubectl|helm|(terraform|tofu) (apply|destroy|import)|pulumi (up|destroy)|ansible-playbook"

@@ -12,32 +12,32 @@ from rollback_hooks.history.sessions.call_fields import named_paths
 from rollback_hooks.history.sessions.threats import threats_in_root
 from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.workspace.scan.notes import REASONS, Skipped
-from rollback_hooks.workspace.scan.record import Recorded
 from rollback_hooks.workspace.scan.scanner import State
 
 
 @hookimpl
 def before_tool(event: Event, session: InternalSession) -> Decision | None:
     try:
-        saved = recording.begin_call(session.workspace, event, session.root_event)
+        session.call = recording.begin_call(session.workspace, event, session.root_event)
     finally:
         session.threats = threats_in_root(session.workspace, session.root_event)
-    return _warn_of_skipped(event, session, *saved) if saved else None
+    return _warn_of_skipped(event, session)
 
 
 @hookimpl
 def after_tool(event: Event, session: InternalSession) -> Decision | None:
-    saved = recording.end_call(session.workspace, event, session.root_event)
-    return _warn_of_skipped(event, session, *saved) if saved else None
+    session.call = recording.end_call(session.workspace, event, session.root_event)
+    return _warn_of_skipped(event, session)
 
 
 tool_failed = after_tool
 
 
-def _warn_of_skipped(event: Event, session: InternalSession, state: State, recorded: Recorded) -> Decision | None:
+def _warn_of_skipped(event: Event, session: InternalSession) -> Decision | None:
     """Return a warning about the paths that the checkpoint lacks, unless this session has had it."""
-    if session.workspace.is_loose:
+    if session.workspace.is_loose or session.call is None:
         return None
+    _, state, recorded = session.call
     by_cause = defaultdict(list)
     for skipped in recorded.skipped + _named_but_not_captured(event, session, state):
         shown = skipped.path if session.root_event.is_own else abbreviate_home(session.workspace.root / skipped.path)

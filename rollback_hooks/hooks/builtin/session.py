@@ -2,6 +2,7 @@
 
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.history.plugin_session import Session
+from rollback_hooks.history.recording import RecordedCall
 from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.hosts.settings.hook_repair import HookFile
 from rollback_hooks.workspace.workspace import Workspace
@@ -14,6 +15,8 @@ class InternalSession(Session):
         super().__init__(workspace, event)
         self.workspace = workspace
         self.root_event = root_event
+        self.call: RecordedCall | None = None
+        """The call that this event has begun or ended, once its checkpoint is taken."""
         self.threats: list[str] = []
         """What the call would destroy here for good."""
         self.hook_files: dict[HookFile, bool] = {}

@@ -18,6 +18,7 @@ from rollback_hooks.base.model import config
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.serialize import to_json
 from rollback_hooks.base.system.locations import LOOSE, Root, real
+from rollback_hooks.history.databases.background import wait_for_copies
 from rollback_hooks.history.sessions.running_calls import seems_to_run
 from rollback_hooks.history.sessions.tracking import KILLED
 from rollback_hooks.hooks.builtin.hook_files import files_at_risk_from
@@ -82,6 +83,8 @@ class Server:
                     self.retire()
                 self._last_event = time.monotonic()
         self._workers.stop(timeout=2)
+        for worker in self._workers.all():
+            wait_for_copies(worker.store.path)
         time.sleep(0.05)  # The last replies need time to be sent.
 
     def _guard_hooks_from_open_calls(self, workspace: Workspace) -> None:

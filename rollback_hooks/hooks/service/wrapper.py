@@ -14,6 +14,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import RefusedError, describe
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.system.locations import Root
+from rollback_hooks.history.databases.background import wait_for_copies
 from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
 from rollback_hooks.hooks.pipeline.runners import ThreadRunner
 from rollback_hooks.hooks.service.workers import Worker
@@ -87,6 +88,7 @@ def run_protected(workspace: Workspace, command: list[str], cwd: Path, agent: st
     finally:
         send("turn_ended")
         worker.stop(workspace.config.deadline)
+        wait_for_copies(workspace.folder)
 
 
 def run_plainly(command: list[str], cwd: Path, warn: Warn) -> int:

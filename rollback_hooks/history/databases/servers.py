@@ -1,0 +1,145 @@
+"""Save a project's databases on servers before a call, and look at them after it.
+
+A connection of ours would block DROP DATABASE, and a dump any change of a table. So neither is open while a call runs.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from rollback_hooks.history.databases import background
+from rollback_hooks.history.databases.calls import running_writers
+from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
+from rollback_hooks.workspace.databases.finding import Server, servers_of
+from rollback_hooks.workspace.databases.saving import NotSavedError, observe, refuse_if_too_large, save
+from rollback_hooks.workspace.store import StoreTables
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.databases import DatabaseRow, Seen
+from rollback_hooks.workspace.workspace import Workspace
+
+_SLOW = 1.5
+_REST_FOR_EACH_SECOND = 20
+"""After a slow failure, calls do not wait for that database again for this many times as long."""
+
+
+class Unsaved(NamedTuple):
+    server: Server
+    error: DatabaseError
+
+
+def save_before(workspace: Workspace, call: CallRow, until: float) -> tuple[list[Server], list[Unsaved]]:
+    """Return the databases that are now saved as of the call's start, and those that are not."""
+    store, saved, unsaved = workspace.store, list[Server](), list[Unsaved]()
+    servers = [server for server in servers_of(workspace, store.checkpoints.at(call.before)) if not server.is_removed]
+    if servers and (others := running_writers(store, besides=call)):
+        _share_the_start_of(store, call, others[0])
+        return saved, unsaved
+    for server in servers:
+        try:
+            with _snapshot_until(store, server, until) as snapshot:
+                seen = _observe_within(store, server, snapshot, workspace.config.databases.max_size)
+                _end_open_rows(store, seen, None)
+                copy = save(store, seen, snapshot)
+            with store.transaction():
+                store.databases.add(server.name, call.before or 0, call=call.seq, before=seen.tables, copy=copy)
+            saved.append(server)
+        except DatabaseError as error:
+            unsaved.append(Unsaved(server, error))
+    return saved, unsaved
+
+
+def _share_the_start_of(store: StoreTables, call: CallRow, running: CallRow) -> None:
+    with store.transaction():
+        for row in store.databases.of_call(running.seq):
+            if row.after is None and row.copy:
+                store.databases.add(row.name, call.before or 0, call=call.seq, before=row.before, copy=row.copy)
+
+
+def look_after(workspace: Workspace, rows: list[DatabaseRow], ended: CallRow | None, until: float) -> bool:
+    """End these rows, unless a call still runs, and return whether a database has changed.
+
+    `ended` is the call whose end this is. A row that cannot be ended now is ended by the next look.
+    """
+    store, has_changed = workspace.store, False
+    if running_writers(store):
+        return False
+    checkpoints = [store.checkpoints.at(seq) for seq in {row.checkpoint for row in rows}]
+    for server in (server for server in servers_of(workspace, *checkpoints) if server.name in {r.name for r in rows}):
+        with suppress(DatabaseError), _snapshot_until(store, server, until) as snapshot:
+            seen = observe(store, server.name, snapshot)
+            _end_open_rows(store, seen, ended)
+            has_changed |= seen.tables != seen.tables_of_copy
+    return has_changed
+
+
+def save_between_calls(workspace: Workspace) -> None:
+    """Start to copy the databases that have changed, so that the next call need not wait for that."""
+    latest, limit = workspace.store.checkpoints.latest(), workspace.config.databases.max_size
+    servers = servers_of(workspace, latest) if workspace.outlives_the_event else []
+
+    def copy(own: StoreTables) -> None:
+        for server in servers:
+            # A call is recorded before its hook takes this lock, so one of the two always sees the other.
+            with suppress(DatabaseError), background.holding(own.folder, background.SERVERS, 0) as is_ours:
+                if is_ours and not running_writers(own):
+                    with server.engine(own).snapshot() as snapshot:
+                        save(own, _observe_within(own, server, snapshot, limit), snapshot)
+                    _rest_until(own, server, 0, "")
+
+    if servers:
+        background.start(workspace.store, copy)
+
+
+def _observe_within(store: StoreTables, server: Server, snapshot: Snapshot, limit: int) -> Seen:
+    seen = store.databases.seen(server.name)
+    is_saved = seen and (seen.version, seen.tables) == (snapshot.version, seen.tables_of_copy)
+    if not is_saved:
+        refuse_if_too_large(snapshot.size(), limit)
+    return observe(store, server.name, snapshot)
+
+
+def _end_open_rows(store: StoreTables, seen: Seen, ended: CallRow | None) -> None:
+    if rows := [row for row in store.databases.without_an_end() if row.name == seen.key]:
+        calls = [call for root in store.of_each_root() for call in root.calls.among([row.call or 0 for row in rows])]
+        is_certain = ended is not None and all(call.session == ended.session for call in calls)
+        with store.transaction():
+            for row in rows:
+                store.databases.update(row.seq, after=seen.tables, is_certain=is_certain)
+
+
+@contextmanager
+def _snapshot_until(store: StoreTables, server: Server, until: float) -> Iterator[Snapshot]:
+    """Yield a snapshot. At the deadline, all our connections are ended, those of the background included."""
+    engine, started = server.engine(store), time.time()
+    too_slow = NotSavedError("it could not be copied within the deadline")
+    rests_until, _, why = (store.database.get(_rest_key(server)) or "0 ").partition(" ")
+    is_resting = started < float(rests_until)
+    (timer := threading.Timer(until - started, engine.interrupt)).start()
+    try:
+        with background.holding(store.folder, background.SERVERS, 0 if is_resting else until - started) as is_ours:
+            if not is_ours:
+                engine.interrupt()
+                raise too_slow
+            if is_resting:
+                raise too_slow if why == str(too_slow) else DatabaseError(why)
+            with engine.snapshot() as snapshot:
+                yield snapshot
+    except DatabaseError as error:
+        failure, spent = too_slow if time.time() >= until else error, time.time() - started
+        if spent > _SLOW and not is_resting:
+            _rest_until(store, server, time.time() + spent * _REST_FOR_EACH_SECOND, str(failure))
+        raise failure from None
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+def _rest_key(server: Server) -> str:
+    return f"no waiting for {server.name!a}"
+
+
+def _rest_until(store: StoreTables, server: Server, moment: float, why: str) -> None:
+    with store.transaction():
+        store.database.set(_rest_key(server), f"{moment} {why}")

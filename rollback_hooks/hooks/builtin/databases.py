@@ -1,0 +1,103 @@
+"""Save the databases before a call that may write to them, look at them after it, and say which are not saved."""
+
+import time
+
+from rollback_hooks.base.model.databases import is_on_a_server
+from rollback_hooks.base.model.events import Event, Outcome
+from rollback_hooks.base.model.markers import hookimpl
+from rollback_hooks.base.strings import printable
+from rollback_hooks.base.system import sqlite_files
+from rollback_hooks.history.databases import busy_sqlite, servers
+from rollback_hooks.hooks.builtin.session import InternalSession
+from rollback_hooks.shell.database_resets import resets_a_database
+from rollback_hooks.workspace.databases.engine import DatabaseError
+from rollback_hooks.workspace.databases.saving import NotSavedError
+from rollback_hooks.workspace.store import StoreTables
+
+_SHARE_OF_THE_DEADLINE = 0.85
+"""The rest is left for the other plugins, and for ending a dump."""
+
+
+@hookimpl
+def before_tool(event: Event, session: InternalSession) -> Outcome | None:
+    workspace, store = session.workspace, session.workspace.store
+    if not session.root_event.may_change_any_path or workspace.is_loose or session.call is None:
+        return None
+    (call,), state = store.calls.among([session.call.seq]), session.call.state
+    warnings = []
+    saved, unsaved = servers.save_before(workspace, call, _deadline(event))
+    for server in saved:
+        _is_news(store, server.name, "")
+    for server, error in unsaved:
+        if server.is_postgres and _is_news(store, server.name, str(error)):
+            warnings.append(describe_unprotected(server.name, error))
+        if isinstance(error, NotSavedError) and resets_a_database(event.command, session.root_event.effects):
+            session.threats.append(f"{server.name} ({error})")
+    for path in (path for path in state.notes.older_copies if sqlite_files.is_database(workspace.root / path)):
+        try:
+            busy_sqlite.begin(workspace, call, path)
+        except DatabaseError as error:
+            warnings += [describe_unprotected(path, error)] if _is_news(store, path, str(error)) else []
+    return Outcome(warnings=warnings)
+
+
+@hookimpl
+def after_tool(event: Event, session: InternalSession) -> None:
+    _end_rows(event, session, session.call.seq if session.call else None)
+
+
+tool_failed = after_tool
+
+
+@hookimpl
+def turn_ended(event: Event, session: InternalSession) -> None:
+    _end_rows(event, session, None)
+
+
+session_ended = turn_ended
+
+
+@hookimpl
+def turn_started(event: Event, session: InternalSession) -> None:
+    if not _end_rows(event, session, None):
+        servers.save_between_calls(session.workspace)
+
+
+def describe_unprotected(name: str, error: DatabaseError) -> str:
+    ending = "" if " run: " in str(error) else "."
+    return f"The database {printable(name)} is not protected: {str(error).rstrip('.')}{ending}"
+
+
+def _end_rows(event: Event, session: InternalSession, ended_seq: int | None) -> bool:
+    """Record how the databases are after the calls that have ended, and return whether a new copy has been started."""
+    workspace, store = session.workspace, session.workspace.store
+    rows = store.databases.without_an_end()
+    calls = {call.seq: call for call in store.calls.among([row.call or 0 for row in rows])} if rows else {}
+    ended = calls.get(ended_seq or 0)
+    rows = [row for row in rows if (call := calls.get(row.call or 0)) and call.status != "open"]
+    for row in (row for row in rows if not is_on_a_server(row.name)):
+        is_its_end = ended is not None and row.call == ended.seq
+        if is_its_end or ended_seq is None:
+            # Git is opaque only for its hooks. It does not wait for a count, and any alarm comes with the next event.
+            is_quick = ended and ended.runs and all(run.title.startswith("git ") for run in ended.runs)
+            until = 0 if is_quick and workspace.outlives_the_event else _deadline(event)
+            busy_sqlite.end(workspace, row, until, is_certain=is_its_end)
+    on_servers = [row for row in rows if is_on_a_server(row.name)]
+    has_changed = bool(on_servers) and servers.look_after(workspace, on_servers, ended, _deadline(event))
+    if has_changed:
+        servers.save_between_calls(workspace)
+    return has_changed
+
+
+def _deadline(event: Event) -> float:
+    return time.time() + ((event.expires or 0) - time.time()) * _SHARE_OF_THE_DEADLINE
+
+
+def _is_news(store: StoreTables, name: str, problem: str) -> bool:
+    """Return whether this is another problem than the database had last, in whichever session. "" stands for none."""
+    key = f"problem of {name!a}"
+    if problem == (store.database.get(key) or ""):
+        return False
+    with store.transaction():
+        store.database.set(key, problem)
+    return True

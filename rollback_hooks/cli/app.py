@@ -28,6 +28,7 @@ COMMANDS = {
     "wrapping": "run aider",
     "upkeep": "status info pin unpin prune gc verify purge",
     "workspaces": "workspaces",
+    "databases": "databases",
     "daemon": "daemon",
     "state": "state",
     "worktrees": "worktree",

@@ -148,6 +148,10 @@ class Shell:
                 return line.strip()
         raise RefusedError("Nothing was changed.")
 
+    def ask_about_databases(self, what_is_discarded: str) -> bool:
+        self.tell(lambda paint: paint(printable(what_is_discarded), "yellow"))
+        return typer.confirm("Put it back all the same?", err=True)
+
     def confirm(self, plan: Callable[[Paint], str]) -> bool:
         if self.yes:
             return True

@@ -16,6 +16,7 @@ from rollback_hooks.base.errors import (
     UsageError,
     WorkspaceError,
 )
+from rollback_hooks.base.model.databases import DatabaseChange, TableChange
 from rollback_hooks.base.model.effects import CommandEffects
 from rollback_hooks.base.model.events import Decision, Event, Outcome
 from rollback_hooks.base.model.host import Host, Installation, Probe, Site
@@ -26,6 +27,7 @@ from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.history.plugin_session import Session
 from rollback_hooks.hosts.settings.settings_host import SettingsHost
 from rollback_hooks.library.bisecting import Bisection
+from rollback_hooks.library.databases import DatabaseStatus
 from rollback_hooks.library.finding import Version
 from rollback_hooks.library.helpers import compare_manifests, resolve_path, unified_diff
 from rollback_hooks.library.results import CheckpointDetail, FileInfo, Manifest

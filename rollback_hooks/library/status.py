@@ -1,13 +1,14 @@
 """What is protected, what is not, and why."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rollback_hooks.base.model.effects import Effects, Touch
 from rollback_hooks.base.system import gitdir, paths
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.history.sessions.reach import Reach
+from rollback_hooks.library.databases import DatabaseStatus, list_databases
 from rollback_hooks.library.probing import wired_agents
 from rollback_hooks.workspace.scan.changes import work_changes
 from rollback_hooks.workspace.scan.notes import REASONS, Skipped
@@ -53,32 +54,41 @@ class Status:
     git: GitStatus | None
     agents: list[str] = field(default_factory=list)
     """The hosts whose hooks take checkpoints here."""
+    databases: list[DatabaseStatus] = field(default_factory=list)
 
 
 def status(workspace: Workspace, named: list[str | os.PathLike[str]]) -> Status:
-    store, agents = workspace.store, wired_agents(workspace)
+    agents = wired_agents(workspace)
     with workspace.present() as state:
-        latest = store.checkpoints.latest()
-        saved = latest.tree if latest else EMPTY
-        sizes = [entry.size for _, entry in store.trees.walk(state.tree) if not entry.is_folder]
-        inside = [paths.relative(workspace.root, path) for path in named] or [""]
-        of_git = [problem for problem in state.problems if problem.path.endswith(".git")]
-        if gitdir.find(workspace.root) and not (workspace.root / ".git").is_dir():
-            of_git.append(Skipped(".git", "git", "its history lies outside this workspace"))
-        skipped = [omission for omission in state.notes.skipped() if omission.reason not in ("git", "sidecar")] + of_git
-        git = GitStatus(not of_git, *store.git_objects.sizes(), workspace.rules.max_git_size) if state.git else None
-        return Status(
-            workspace.root,
-            workspace.folder,
-            latest.id if latest else None,
-            len(sizes),
-            sum(sizes),
-            len(work_changes(store.trees.diff(saved, state.tree))),
-            [omission for omission in skipped if paths.nearest_covering(omission.path, inside) is not None],
-            [_of_path(workspace, state, saved, path) for path in named],
-            git,
-            agents,
-        )
+        found = _status_of_files(workspace, state, named, agents)
+    return found if named else replace(found, databases=list_databases(workspace, state))
+
+
+def _status_of_files(
+    workspace: Workspace, state: State, named: list[str | os.PathLike[str]], agents: list[str]
+) -> Status:
+    store = workspace.store
+    latest = store.checkpoints.latest()
+    saved = latest.tree if latest else EMPTY
+    sizes = [entry.size for _, entry in store.trees.walk(state.tree) if not entry.is_folder]
+    inside = [paths.relative(workspace.root, path) for path in named] or [""]
+    of_git = [problem for problem in state.problems if problem.path.endswith(".git")]
+    if gitdir.find(workspace.root) and not (workspace.root / ".git").is_dir():
+        of_git.append(Skipped(".git", "git", "its history lies outside this workspace"))
+    skipped = [omission for omission in state.notes.skipped() if omission.reason not in ("git", "sidecar")] + of_git
+    git = GitStatus(not of_git, *store.git_objects.sizes(), workspace.rules.max_git_size) if state.git else None
+    return Status(
+        workspace.root,
+        workspace.folder,
+        latest.id if latest else None,
+        len(sizes),
+        sum(sizes),
+        len(work_changes(store.trees.diff(saved, state.tree))),
+        [omission for omission in skipped if paths.nearest_covering(omission.path, inside) is not None],
+        [_of_path(workspace, state, saved, path) for path in named],
+        git,
+        agents,
+    )
 
 
 def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.PathLike[str]) -> PathStatus:

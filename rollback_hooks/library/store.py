@@ -37,11 +37,11 @@ from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
 from rollback_hooks.restore.run import refuse_if_sandboxed, restore
 from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.workspace.databases.stored_files import patch_with_tables
 from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.scan.busy_files import describe_older_copy
 from rollback_hooks.workspace.scan.changes import Change, as_change, notes_of
 from rollback_hooks.workspace.scan.notes import Skipped
-from rollback_hooks.workspace.scan.patch import patch
 from rollback_hooks.workspace.scan.record import CheckpointResult
 from rollback_hooks.workspace.store import size_of_store
 from rollback_hooks.workspace.store.calls import Unit
@@ -72,6 +72,7 @@ class RestoreKeywords(TypedDict, total=False):
     skip_conflicts: bool
     reason: str | Callable[[], str] | None
     no_fault: bool
+    databases: bool | Callable[[str], bool]
 
 
 class Store:
@@ -270,7 +271,7 @@ class Store:
     def file_patches(self, old: str, new: str | None = None) -> list[tuple[Change, str]]:
         """Return each change with its part of the full patch."""
         with comparing.differences(self._with_history(), old, new) as deltas:
-            return [(as_change(delta), patch(self._workspace.store.objects, delta)) for delta in deltas]
+            return [(as_change(delta), patch_with_tables(self._workspace.store, delta)) for delta in deltas]
 
     def restore_checkpoint(
         self, checkpoint: str, paths: Sequence[StrPath] = (), **options: Unpack[RestoreKeywords]

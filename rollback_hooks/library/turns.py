@@ -1,9 +1,10 @@
 """The turns as public records, and the search among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from rollback_hooks.base.model.databases import DatabaseChange
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.history.changes.work import full_name
@@ -42,6 +43,7 @@ class Turn:
     notes: list[str]
     undone: bool
     partly_undone: bool
+    databases: list[DatabaseChange] = field(default_factory=list)
 
 
 def as_turn(history_reader: HistoryReader, summary: WorkSummary) -> Turn:
@@ -65,6 +67,7 @@ def as_turn(history_reader: HistoryReader, summary: WorkSummary) -> Turn:
         notes=summary.notes,
         undone=summary.undone == "undone",
         partly_undone=summary.undone == "partly undone",
+        databases=summary.databases,
     )
 
 

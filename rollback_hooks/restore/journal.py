@@ -5,18 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.model.serialize import fields_of
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.git.changes import GitChange
+from rollback_hooks.restore import databases
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.git.apply import apply_git
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import Plan, RestoreOptions, asking_session
 from rollback_hooks.restore.results import Explanation, RestoreResult, combine
+from rollback_hooks.workspace.scan.busy_files import BusyFilePolicy
 from rollback_hooks.workspace.scan.changes import Change, notes_of
+from rollback_hooks.workspace.scan.loose import Scope
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import Cause
@@ -57,7 +61,7 @@ def _add_row(workspace: Workspace, plan: Plan, op_id: str, details: RestoreDetai
     store, goal = workspace.store, plan.goal
     with store.database.durable_transaction():
         safety = workspace.record(plan.state, Cause("safety", subject=f"before {goal.kind}")).checkpoint
-        store.restores.begin(
+        seq = store.restores.begin(
             goal.kind,
             op_id=op_id,
             safety=safety.seq,
@@ -68,6 +72,7 @@ def _add_row(workspace: Workspace, plan: Plan, op_id: str, details: RestoreDetai
             place_after=goal.place,
             details=details,
         )
+        databases.add_rows(store, seq, safety.seq, plan.databases)
 
 
 def _details_of(plan: Plan, options: RestoreOptions) -> RestoreDetails:
@@ -93,6 +98,7 @@ def _details_of(plan: Plan, options: RestoreOptions) -> RestoreDetails:
         named=goal.within or [],
         reason=options.reason if isinstance(options.reason, str) and options.reason.strip() else None,
         no_fault=options.no_fault,
+        databases=list(map(databases.as_stored, plan.databases)),
     )
 
 
@@ -119,9 +125,12 @@ def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> Re
     if row.git_before and row.git_after:
         changes = [GitChange(**change) for change in row.details.git]
         failed += apply_git(root, store, row.git_before, row.git_after, changes, safety)
+    loaded, not_loaded = databases.load_databases(workspace, row)
+    failed += not_loaded
     missed |= {skipped.path for skipped in failed if skipped.reason != NARROWED}
     narrowed = {skipped.path for skipped in failed if skipped.reason == NARROWED}
     written = {path: _as_on_disk(root / path, new) for path, _, new in deltas if new and path in narrowed}
+    written |= _entries_of(workspace, [name for name in loaded if not is_on_a_server(name)])
     if (reversed_restore := store.restores.at(row.details.reverses)) and reversed_restore.details.makes_root:
         with suppress(OSError):
             root.rmdir()
@@ -129,6 +138,14 @@ def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> Re
         row = replace(row, after=store.trees.edit(row.after, written))
         _mark_as_written(store, row, [delta for delta in deltas if delta.path in missed], failed)
     return store.restores.get(row.seq)
+
+
+def _entries_of(workspace: Workspace, paths: list[str]) -> dict[str, Entry]:
+    """Return the entries of the SQLite files that were loaded in place, so that the load is nobody else's change."""
+    if not paths:
+        return {}
+    tree = workspace.scan(Scope(paths), busy_policy=BusyFilePolicy(lambda path: path in paths)).tree
+    return {path: entry for path in paths if (entry := workspace.store.trees.find(tree, path))}
 
 
 def _as_on_disk(path: Path, entry: Entry) -> Entry:
@@ -150,6 +167,10 @@ def _newly_in_use(workspace: Workspace, row: RestoreRow, deltas: list[Delta]) ->
 def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], failed: list[Skipped]) -> None:
     skipped = row.details.skipped + list(map(_as_stored, failed))
     reasons, missed_paths = {entry["reason"] for entry in skipped}, {delta.path for delta in missed}
+    missed_paths.update(path.path for path in failed if path.reason == "database")
+    done = [database for database in row.details.databases if database["name"] not in missed_paths]
+    leaves_a_database = not reasons.isdisjoint(("database", "later-writes"))
+    has_done_nothing = not done and row.before == row.after and not row.git_after
     # The undo cursor stays, so that the next `undo` tries this checkpoint again. What is in use is the exception:
     # a server's open log must not stop `undo` from going further.
     must_be_repeated = not reasons.isdisjoint(("unwritable", "changed"))
@@ -159,11 +180,12 @@ def _mark_as_written(store: StoreTables, row: RestoreRow, missed: list[Delta], f
         row.details,
         changes=[change for change in row.details.changes if change["path"] not in missed_paths],
         skipped=skipped,
-        whole_calls=row.details.whole_calls and is_whole,
+        whole_calls=row.details.whole_calls and is_whole and not (leaves_a_database and has_done_nothing),
+        databases=done,
     )
     after = store.trees.edit(row.after, {delta.path: delta.old for delta in missed})
     store.restores.mark_as_written(row.seq, after, place, details)
-    if details.reverses and is_whole:
+    if details.reverses and is_whole and not leaves_a_database:
         store.restores.mark_as_reversed(details.reverses)
     store.restores.move_to(UndoCursor(place or row.place_before, after))
     summary = {
@@ -221,6 +243,7 @@ def _result_from_details(store: StoreTables, kind: str, details: RestoreDetails)
         subject=details.subject,
         git=[GitChange(**change) for change in details.git],
         lost=[Skipped(**lost) for lost in details.lost],
+        databases=list(map(databases.as_change, details.databases)),
         _is_a_part=details.is_a_part,
     )
     if origin := details.origin:

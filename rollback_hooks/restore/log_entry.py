@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
+from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.model.own_files import LOG_FILES
 from rollback_hooks.base.model.records import Call
 from rollback_hooks.base.model.skip_reasons import SkipReason
@@ -84,7 +85,12 @@ def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
 
 
 def _changed_names(result: RestoreResult) -> list[str]:
-    return [abbreviate_home(path) for path in (*result.changed, *sorted({change.repository for change in result.git}))]
+    repositories = sorted({change.repository for change in result.git})
+    return [abbreviate_home(path) for path in (*_paths_and_databases(result), *repositories)]
+
+
+def _paths_and_databases(result: RestoreResult) -> list[str]:
+    return list(dict.fromkeys([*result.changed, *(database.name for database in result.databases)]))
 
 
 def _name_in_the_log(lead: Workspace, workspace: Workspace, path: str) -> str:
@@ -93,7 +99,9 @@ def _name_in_the_log(lead: Workspace, workspace: Workspace, path: str) -> str:
     A lesson about a file holds in each worktree of its repository, and the log should not name anyone's home.
     """
     is_of_this_repository = workspace.folder == lead.folder and not workspace.is_loose
-    return path if is_of_this_repository else abbreviate_home(os.path.join(workspace.root, path))
+    return (
+        path if is_of_this_repository or is_on_a_server(path) else abbreviate_home(os.path.join(workspace.root, path))
+    )
 
 
 def _result_for_the_log(rows: Rows) -> RestoreResult:
@@ -105,7 +113,7 @@ def _result_for_the_log(rows: Rows) -> RestoreResult:
     result = combine(
         lead.root, [(workspace.root, journal.result_of(workspace.store, row)) for workspace, row in rows], name
     )
-    return replace(result, changed=list(dict.fromkeys(result.changed)))
+    return replace(result, changed=_paths_and_databases(result))
 
 
 def _write_or_keep_for_later(

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rollback_hooks.base.errors import Conflict
+from rollback_hooks.base.model.databases import DatabaseChange, TableChange
 from rollback_hooks.restore.git.plan import GitPlan
 from rollback_hooks.restore.hunks import Hunk
 from rollback_hooks.restore.results import Explanation, RestorePlan
+from rollback_hooks.workspace.databases.tables import Tables
 from rollback_hooks.workspace.scan.changes import Change
 from rollback_hooks.workspace.scan.loose import NO_PATHS, Scope
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -39,6 +41,7 @@ class RestoreOptions:
     skip_conflicts: bool = False
     reason: str | Callable[[], str] | None = None
     no_fault: bool = False
+    databases: bool | Callable[[str], bool] = False
     hunks: Sequence[Hunk] = ()
     """The only hunks to take back in the files of `only` that they belong to. This option is not public."""
     session: SessionKey | None = None
@@ -72,6 +75,35 @@ class WorkFindings:
     """The branch that must be checked out for the old files to come back."""
 
 
+@dataclass(frozen=True, slots=True)
+class DatabaseGoal:
+    """A database that should be as `copy` has it, with these `tables`."""
+
+    name: str
+    copy: bytes | None
+    tables: Tables
+    command: str
+    """The command that puts it back over any later writes."""
+    later_writes: Callable[[Tables], list[TableChange]] = lambda _: []
+    """Returns the writes that the restore is not aimed at, given the present tables."""
+    is_routine: Callable[[list[TableChange]], bool] = lambda _: False
+    """Returns whether the change looks like a server's own writes, given the later ones."""
+    calls: list[int] = field(default_factory=list)
+    is_named: bool = False
+    """Whether it was written as a file that a command names, so that --force overrides later writes too."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedDatabase:
+    change: DatabaseChange
+    calls: list[int]
+    now: Tables
+    wanted: Tables
+    copy: bytes | None
+    """The copy to load. It is None for a closed SQLite file, which is among the plan's deltas."""
+    is_agreed: bool
+
+
 @dataclass(slots=True)
 class Goal:
     """The changes that a command asks for, before the planner takes out those that would lose something."""
@@ -100,6 +132,9 @@ class Goal:
     """Whether each path goes back by one change, so that running the command again goes further back."""
     work: WorkFindings = field(default_factory=WorkFindings)
     """The findings about the agent's work. They stay empty unless the goal takes back such work."""
+    databases: list[DatabaseGoal] = field(default_factory=list)
+    database_questions: list[str] = field(default_factory=list)
+    """For each database that stays because of later writes, a sentence about what going back would discard."""
 
     @property
     def target(self) -> str:
@@ -143,6 +178,7 @@ class Plan:
     conflicts: list[Conflict]
     warnings: list[str]
     git: GitPlan = field(default_factory=GitPlan)
+    databases: list[PlannedDatabase] = field(default_factory=list)
     calls: list[CallRow] = field(default_factory=list)
     asked_by: SessionKey | None = None
     """The session that runs this restore through its shell."""

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from rollback_hooks.base.errors import Conflict, RefusedError, RollbackError, UsageError
+from rollback_hooks.base.model.databases import DatabaseChange, is_on_a_server
 from rollback_hooks.base.model.records import Call
 from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.base.system.locations import LOOSE, path_as_seen_from
@@ -66,11 +67,13 @@ class RestorePlan:
     agent: str | None = None
     started_at: datetime | None = None
     """With `prompt` and `agent`, this names the call, turn or session that is taken back."""
+    databases: list[DatabaseChange] = field(default_factory=list)
+    """The databases that go back, each with its tables as they are and as they will be."""
     _is_a_part: bool = field(default=False, repr=False)
 
     @property
     def is_empty(self) -> bool:
-        return not self.changes and not self.git
+        return not (self.changes or self.git or self.databases)
 
 
 @dataclass(slots=True)
@@ -100,6 +103,7 @@ class RestoreResult:
     prompt: str | None = None
     agent: str | None = None
     started_at: datetime | None = None
+    databases: list[DatabaseChange] = field(default_factory=list)
     _is_a_part: bool = field(default=False, repr=False)
     """Whether only some of that work was asked for. Only the text for people needs this."""
 
@@ -139,7 +143,7 @@ def combine(
     """Return one result for all the roots, with paths as `name` gives them. The lead root's result comes first."""
     lead, parts = results[0][1], [_renamed(result, partial(name, here, root)) for root, result in results]
     first = min((part for part in parts if part.started_at), key=lambda part: part.started_at or 0, default=lead)
-    changing = [part for part in parts if part.changes or part.git]
+    changing = [part for part in parts if part.changes or part.git or part.databases]
     calls = {
         (call.agent, call.session_id, call.turn_id, call.call_id): call for part in parts[::-1] for call in part.calls
     }
@@ -159,17 +163,22 @@ def combine(
         agent=first.agent,
         started_at=first.started_at,
         git=[change for part in parts for change in part.git],
+        databases=[database for part in parts for database in part.databases],
         calls=sorted(calls.values(), key=lambda call: call.started_at, reverse=True) if parts[1:] else lead.calls,
         roots=[root for root, result in results if (result.changes or result.git) and root not in (here, LOOSE)],
     )
 
 
-def _renamed(result: RestoreResult, name: Callable[[str], str]) -> RestoreResult:
+def _renamed(result: RestoreResult, name_of_path: Callable[[str], str]) -> RestoreResult:
+    def name(path: str) -> str:
+        return path if is_on_a_server(path) else name_of_path(path)
+
     return replace(
         result,
         changed=list(map(name, result.changed)),
         changes=[replace(change, path=name(change.path)) for change in result.changes],
         kept=list(map(name, result.kept)),
+        databases=[replace(database, name=name(database.name)) for database in result.databases],
         skipped=[replace(skipped, path=name(skipped.path)) for skipped in result.skipped],
         conflicts=[replace(conflict, path=name(conflict.path)) for conflict in result.conflicts],
         lost=[replace(lost, path=name(lost.path)) for lost in result.lost],

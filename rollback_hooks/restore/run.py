@@ -10,16 +10,19 @@ from dataclasses import replace
 from rollback_hooks.base.errors import GitError, PreflightError, RefusedError, RollbackError, describe
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.system import gitdir, reserve
+from rollback_hooks.history.databases.background import wait_for_copies
 from rollback_hooks.restore import journal, log_entry
+from rollback_hooks.restore.goals.databases import add_those_of_the_checkpoint
 from rollback_hooks.restore.plan.planner import make_plan
 from rollback_hooks.restore.plan.refusals import refuse_bad_answers, refuse_if_nothing_comes_back, refuse_if_unsafe
-from rollback_hooks.restore.records import Part, Plan, Plans, RestoreOptions, asking_session
+from rollback_hooks.restore.records import Goal, Part, Plan, Plans, RestoreOptions, asking_session
 from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
 from rollback_hooks.restore.results import LONGEST_ANSWER, RestoreFailure, RestorePlan, RestoreResult, as_plan, combine
 from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
 from rollback_hooks.workspace.log.entry import one_line
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.scan.notes import Skipped
+from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.database import unwritable
 from rollback_hooks.workspace.store.ids import make_operation_id
 from rollback_hooks.workspace.workspace import Workspace
@@ -37,6 +40,7 @@ def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOpt
     reserve.spend_if_needed()
     for part in parts:
         refuse_if_sandboxed(part.workspace)
+        wait_for_copies(part.workspace.folder)
     attempt, lead = _Attempt(here, target, parts, options), parts[0].workspace
     try:
         result = attempt.run()
@@ -66,13 +70,23 @@ def _commit_restore(workspace: Workspace, result: RestoreResult) -> None:
         result.skipped.append(Skipped(".git", "not-committed", describe(error)))
 
 
+def _with_databases(part: Part, options: RestoreOptions) -> Part:
+    def find_goal(state: State) -> Goal:
+        goal = part.find_goal(state)
+        add_those_of_the_checkpoint(part.workspace, goal, is_asked_for=options.databases is True)
+        return goal
+
+    return replace(part, find_goal=find_goal)
+
+
 def _target_versions(plans: Plans) -> list[object]:
     """Return the versions that the files go back to, so that consent is asked for again if they change.
 
     An edit during the question becomes the path's latest change, and `restore` then picks another version.
     """
     deltas = (delta for _, plan in plans if plan.goal.within is not None for delta in plan.deltas)
-    return [delta.new for delta in deltas if not delta.only_folders]
+    databases = (database.change.name for _, plan in plans for database in plan.databases)
+    return [*(delta.new for delta in deltas if not delta.only_folders), *databases]
 
 
 def refuse_if_sandboxed(workspace: Workspace) -> None:
@@ -111,10 +125,16 @@ class _Attempt:
                 refuse_if_unsafe(self._here, plans, shown, options)
                 asks_a_person = (options.confirm is not None or callable(options.reason)) and not shown.is_empty
                 needs_consent = asks_a_person or self._here.plugins.implement("before_rollback")
-                if not needs_consent or (shown.changes, shown.git, _target_versions(plans)) == agreed:
+                questions = [question for _, plan in plans for question in plan.goal.database_questions]
+                ask = self._options.databases if questions and callable(self._options.databases) else None
+                is_agreed = not needs_consent or (shown.changes, shown.git, _target_versions(plans)) == agreed
+                if is_agreed and ask is None:
                     return self._carry_out(plans, shown)
                 # Files change while a person thinks, so the plan is then made anew in any case.
-                planned_at = None if asks_a_person else self._write_stamps()
+                planned_at = None if asks_a_person or ask else self._write_stamps()
+            if ask:
+                self._options = replace(self._options, databases=ask(" ".join(questions)))
+                continue
             self._ask_for_consent(shown)
             agreed = preview.changes, preview.git, _target_versions(plans)
         raise RefusedError("Nothing was changed, since the plan kept changing. Stop what is writing, then try again.")
@@ -136,7 +156,7 @@ class _Attempt:
         for is_second_try in (False, True):
             plan = None
             try:
-                plan = make_plan(part, options)
+                plan = make_plan(_with_databases(part, options), options)
                 preflight(workspace.store, plan.deltas)
                 if plan.git.changes:
                     preflight(workspace.store, workspace.store.trees.diff(plan.git.before, plan.git.after), of_git=True)

@@ -34,7 +34,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     record_missed_events_around(here)
-    chooser = Chooser(here, unit, git=options.git, session=options.session)
+    chooser = Chooser(here, unit, git=options.git, databases=options.databases is True, session=options.session)
     found = _find_named(here, chooser, unit, name) if isinstance(name, str) else name or chooser.last()
     if found is None and options.session:
         raise NotFoundError(
@@ -45,7 +45,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         return restore(here, "", parts_of_work(here, [], options, "", nothing), options)
     per_root = calls_in_all_roots(here, found)
     _refuse_unchanged_paths(here, per_root, options)
-    parts = parts_of_work(here, per_root, options, _command_for(here, found, "--git"), idle_goal(found.work))
+    parts = parts_of_work(here, per_root, options, _command_for(here, found), idle_goal(found.work))
     passed_over = chooser.note_on_later_turns(per_root) if name is None else []
     unseen = [] if options.only else chooser.notes_on_unseen_effects(per_root)
     programs = [] if options.only else chooser.notes_on_programs(per_root)
@@ -63,7 +63,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
             # In a chat, a person can give no option.
             refusal.args = (f"{refusal} Add such an option, in a shell, to: {_command_for(here, found)}",)
         raise
-    if options.dry_run and unseen and not (result.changes or result.git or result.conflicts):
+    if options.dry_run and unseen and not (result.changes or result.git or result.databases or result.conflicts):
         earlier = chooser.last_with_changes(before=found.work)
         result.warnings[:] = [warning for warning in result.warnings if warning not in programs]
         result.warnings += [*unseen, *([_advice_on_earlier_work(here, earlier, options)] if earlier else [])]
@@ -104,6 +104,9 @@ def _refuse_unchanged_paths(here: Workspace, per_root: list[RootCalls], options:
     )
     changed = [workspace.root / edit.path for workspace, call in calls for edit in own_edits(workspace.store, call)]
     changed += [workspace.root / uncaptured.path for workspace, call in calls for uncaptured in call.uncaptured]
+    changed += [
+        workspace.root / row.name for workspace, call in calls for row in workspace.store.databases.of_call(call.seq)
+    ]
     for given in () if any(call.status == "open" for _, call in calls) else options.only:
         wanted = LOOSE / inside(LOOSE, here.root / given)
         if not any(path.is_relative_to(wanted) for path in changed):

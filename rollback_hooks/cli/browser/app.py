@@ -142,11 +142,13 @@ class Browser(App[None]):
         def restore(options: RestoreKeywords) -> RestoreResult:
             return self._store.undo_summarized(chosen[0].summary, hunks, **(options | RestoreKeywords(only=only)))
 
-        choices = [*([] if only else ["git"]), "skip_conflicts", "force", "no_fault"]
+        choices = [*([] if only else ["git"]), "databases", "skip_conflicts", "force", "no_fault"]
         self.push_screen(PlanScreen(restore, choices, hunks), self._after_a_restore)
 
     def action_redo(self) -> None:
-        self.push_screen(PlanScreen(lambda options: self._store.redo(**options), ["force"]), self._after_a_restore)
+        self.push_screen(
+            PlanScreen(lambda options: self._store.redo(**options), ["databases", "force"]), self._after_a_restore
+        )
 
     def _after_a_restore(self, result: RestoreResult | None) -> None:
         if result is None:

@@ -10,7 +10,8 @@ from rollback_hooks.base.strings import datetime_from_ns, plural, printable, sum
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.summaries.calls import FileSummary
 from rollback_hooks.history.summaries.work import WorkSummary
-from rollback_hooks.library.text.layout import when
+from rollback_hooks.library.text.databases import format_database
+from rollback_hooks.library.text.layout import plain, when
 from rollback_hooks.restore.hunks import Hunk
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -34,6 +35,7 @@ def of_work(summary: WorkSummary, title: str, by: str) -> Text:
     if summary.undone:
         lines.append(_line(f"This is {summary.undone}.", "magenta"))
     lines += (_line(f"Committed {commit.hash} {commit.subject}") for commit in summary.commits)
+    lines += (_line(format_database(database, plain)) for database in summary.databases)
     lost = {"Only a checkpoint can give back": summary.losses, "Gone, and in no checkpoint": summary.not_saved}
     lines += (
         _line(f"{heading}: {summarize_names(list(map(abbreviate_home, names)))}", "red")

@@ -22,6 +22,7 @@ Restore = Callable[[RestoreKeywords], RestoreResult]
 
 _CHOICES = {
     "git": "Git too",
+    "databases": "Databases too",
     "skip_conflicts": "Skip conflicts",
     "force": "Force",
     "no_fault": "I only changed my mind",
@@ -78,6 +79,7 @@ class PlanScreen(Screen[RestoreResult | None]):
             "git": "git" in chosen,
             "skip_conflicts": "skip_conflicts" in chosen,
             "force": "force" in chosen,
+            "databases": "databases" in chosen,
             "no_fault": "no_fault" in chosen,
             "reason": None if "no_fault" in chosen else reason or None,
         }
@@ -88,6 +90,9 @@ class PlanScreen(Screen[RestoreResult | None]):
         except (RollbackError, OSError) as error:
             self._shown, problem = None, describe(error)
         self._plan.update(Text(format_plan(self._shown) if self._shown else ""))
+        reasons = {skipped.reason for skipped in self._shown.skipped} if self._shown else set()
+        for box in self.query("#databases").results(Checkbox):
+            box.display = box.value or "later-writes" in reasons
         self._problem.update(Text(printable(problem)))
 
     def _is_as_shown(self, plan: RestorePlan) -> bool:

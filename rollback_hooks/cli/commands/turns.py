@@ -15,6 +15,7 @@ from rollback_hooks.cli.context import Shell, paint_for
 from rollback_hooks.cli.declaration import FIRST_AID, Group
 from rollback_hooks.cli.patches import print_patch
 from rollback_hooks.library.stores import advice_if_moved
+from rollback_hooks.library.text.databases import format_database
 from rollback_hooks.library.text.history import format_differences
 from rollback_hooks.library.text.layout import Paint, paragraphs, wrap
 from rollback_hooks.library.text.restores import format_revert_result
@@ -26,6 +27,7 @@ from rollback_hooks.workspace.store.calls import Unit
 group = Group(FIRST_AID)
 
 _SCREENFUL = 10
+_MOST_TABLES = 200
 _NO_KNOWN_CHANGE = "No saved file is known to have been changed by it."
 
 
@@ -99,19 +101,25 @@ def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: boo
             *(paint(wrap(note), "yellow") for note in notes),
         )
 
+    def databases(paint: Paint) -> str:
+        return paragraphs(*(format_database(database, paint, most=_MOST_TABLES) for database in summary.databases))
+
+    def overview(paint: Paint, files: str) -> str:
+        return paragraphs(files if changes else "", databases(paint)) or _NO_KNOWN_CHANGE
+
     if sys.stdout.isatty() and not shell.json:
         paint = paint_for(sys.stdout)
-        overview = paragraphs(heading(paint), format_differences(changes, paint) if changes else _NO_KNOWN_CHANGE)
-        print_patch(shell, "".join(file.patch() for file in summary.files), overview)
+        above = paragraphs(heading(paint), overview(paint, format_differences(changes, paint)))
+        print_patch(shell, "".join(file.patch() for file in summary.files), above)
         return
     shell.tell(heading)
+    if wants_a_patch or shell.json:
+        shell.tell(databases)
     if wants_a_patch:
         pieces = [(file.change, file.patch() if shell.json else file.patch_for_git()) for file in summary.files]
         _show_patches(shell, pieces)
-    elif changes:
-        _show_summary(shell, changes)
     else:
-        shell.show(changes, lambda _: _NO_KNOWN_CHANGE)
+        shell.show(changes, lambda paint: overview(paint, format_differences(changes, paint, None)))
 
 
 def _show_patches(shell: Shell, pieces: list[tuple[Change, str]]) -> None:

@@ -26,6 +26,9 @@ Clean = Annotated[bool, typer.Option("--clean", help="Also delete new files that
 Force = Annotated[bool, typer.Option("--force", help="Go ahead on another branch, or over later edits.")]
 Git = Annotated[bool, typer.Option("--git", help="Also restore branches, stashes, the index, or all of .git.")]
 SkipConflicts = Annotated[bool, typer.Option("--skip-conflicts", help="Leave the paths that later edits are in.")]
+Databases = Annotated[
+    bool, typer.Option("--databases", help="Also put databases back where that discards later writes.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan and change nothing.")]
 
 
@@ -42,6 +45,7 @@ def _restore_options(
     skip_conflicts: SkipConflicts = False,
     reason: Reason = None,
     no_fault: NoFault = False,
+    databases: Databases = False,
 ) -> RestoreKeywords:
     is_a_person = shell.is_run_by_a_person
     asks = reason is None and is_a_person and not shell.yes
@@ -49,6 +53,7 @@ def _restore_options(
         "explanation": answers.optional(what, why, principle, prompted or is_a_person),
         "reason": shell.ask_what_went_wrong if asks else reason,
         "no_fault": no_fault,
+        "databases": databases or (shell.ask_about_databases if is_a_person and not shell.yes else False),
         "clean": clean,
         "git": git,
         "force": force,
@@ -153,13 +158,14 @@ def rollback(
     prompted: Prompted = False,
     reason: Reason = None,
     no_fault: NoFault = False,
+    databases: Databases = False,
 ) -> None:
     """Revert to a checkpoint or a git commit, and log why. It does not ask: its arguments are consent."""
     given = broke or what, cause or why, rule or principle
     options = _restore_options(shell, clean, git, force, dry_run, *given, prompted, no_fault=no_fault)
     if options["explanation"] is None and not (no_fault or reason):
         answers.required(*given, prompted)
-    options |= {"reason": reason, "confirm": None, "commit": commit}
+    options |= {"reason": reason, "confirm": None, "commit": commit, "databases": databases}
     _report(shell, shell.store.restore_checkpoint(checkpoint, **options))
 
 

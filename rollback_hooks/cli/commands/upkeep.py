@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.model.records import Checkpoint
 from rollback_hooks.base.model.serialize import fields_of
 from rollback_hooks.base.strings import plural, printable, size_text, summarize_names
@@ -16,6 +17,7 @@ from rollback_hooks.cli.context import Shell
 from rollback_hooks.cli.declaration import Group
 from rollback_hooks.library.status import Status
 from rollback_hooks.library.text.checkpoint_list import format_checkpoint_list
+from rollback_hooks.library.text.databases import format_database_list
 from rollback_hooks.library.text.layout import Cell, Paint, format_facts, table
 from rollback_hooks.workspace.scan.notes import PROBLEMS
 from rollback_hooks.workspace.store.migrations import FORMAT
@@ -48,6 +50,7 @@ def _status(status: Status, paint: Paint) -> str:
             sizes = map(size_text, (git.linked_bytes, git.own_bytes, git.budget_bytes))
             facts["git history"] = "{} hard-linked, {} of its own, of a budget of {}".format(*sizes)
         top = format_facts(facts, paint)
+        top += f"\n{format_database_list(status.databases, paint)}" if status.databases else ""
     if not status.agents:
         top += paint(
             "\nNo agent's hooks run here, so nothing is saved by itself. `rollback-hooks doctor` says why.", "yellow"
@@ -185,7 +188,7 @@ def purge(
         )
 
     found = shell.any_store.purge(
-        list(map(shell.path, paths)),
+        [path if is_on_a_server(path) else shell.path(path) for path in paths],
         dry_run=dry_run,
         confirm=lambda planned: shell.confirm(
             lambda _: describe_purge("Nothing can undo this. It would remove", planned)

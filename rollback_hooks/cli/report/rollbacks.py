@@ -7,6 +7,7 @@ from datetime import datetime
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.masking import Masker
+from rollback_hooks.base.model.databases import describe_tables
 from rollback_hooks.base.strings import datetime_from_ns, plural
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.locations import Root, path_as_seen_from
@@ -17,6 +18,7 @@ from rollback_hooks.history.changes.work import work_around
 from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.git.changes import GitChange, describe_git_change
 from rollback_hooks.history.summaries.reader import HistoryReader
+from rollback_hooks.restore.databases import as_change
 from rollback_hooks.workspace.scan.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.workspace.scan.patch import patch
 from rollback_hooks.workspace.store import StoreTables
@@ -61,7 +63,8 @@ def newest_rollbacks(history_reader: HistoryReader, privacy: Privacy, masker: Ma
 
 
 def _did_something(restore: RestoreRow) -> bool:
-    return restore.before != restore.after or bool(restore.details.git or restore.details.together)
+    details = restore.details
+    return restore.before != restore.after or any((details.git, details.together, details.databases))
 
 
 def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, restore: RestoreRow) -> Rollback:
@@ -79,6 +82,11 @@ def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, r
         for root, row in parts
         for path in (change["path"] for change in row.details.changes)
     ]
+    files = _diffs(here.store, privacy, masker, restore) + elsewhere
+    databases = {
+        database.name: FileDiff(database.name, [], f"put back: {describe_tables(database.tables, 20)}")
+        for database in map(as_change, details.databases)
+    }
     git = [GitChange(**stored) for row in (restore, *(row for _, row in parts)) for stored in row.details.git]
     return Rollback(
         anchor=restore.op_id,
@@ -89,7 +97,7 @@ def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, r
         prompts=list(dict.fromkeys(prompt_of(summary, masker) for summary in summaries if summary.prompt)),
         guilty=[step_of(history_reader, call, privacy, masker) for summary in summaries for call in summary.calls[-1:]],
         more_guilty=len(blamed) - len(summaries),
-        files=_diffs(here.store, privacy, masker, restore) + elsewhere,
+        files=[*databases.values(), *(file for file in files if file.path not in databases)],
         git=list(
             dict.fromkeys(describe_git_change(change) for change in git if not change.name.startswith(RESCUE_REFS))
         ),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from rollback_hooks.base.masking import Masker
+from rollback_hooks.base.model.databases import describe_tables
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system.own_command import NAME
 from rollback_hooks.base.system.paths import abbreviate_home
@@ -62,6 +63,10 @@ def prompt_of(summary: WorkSummary, masker: Masker) -> str:
 def step_of(history_reader: HistoryReader, call: CallSummary, privacy: Privacy, masker: Masker) -> Step:
     remarks = [f"It {note}." for note in call.notes]
     remarks += (f"It committed {commit.hash} {commit.subject}" for commit in call.commits)
+    remarks += (
+        f"In the database {abbreviate_home(database.name)}: {describe_tables(database.tables, 20)}."
+        for database in call.databases
+    )
     lists = {
         "Only a checkpoint can give back": call.losses,
         "Gone, and in no checkpoint": call.not_saved,
@@ -70,7 +75,7 @@ def step_of(history_reader: HistoryReader, call: CallSummary, privacy: Privacy, 
     remarks += (f"{title}: {', '.join(map(abbreviate_home, names))}" for title, names in lists.items() if names)
     undone, first = how_far_undone(call.parts), call.parts[0]
     changed_git = any(part.changed_git for part in call.parts)
-    can_go_back = (call.files or changed_git) and undone != "undone"
+    can_go_back = (call.files or call.databases or changed_git) and undone != "undone"
     way_back = (
         _undo_command(history_reader, "call", shortest_name(first.root.store, first.row)) if can_go_back else None
     )

@@ -103,13 +103,3 @@ def may_be_meant_by(call: CallRow, path: str) -> bool:
     return is_reached or (
         call.owns is None and re.search(rf"(?<![\w.-]){name}(?![\w.-])", call.command or "") is not None
     )
-
-
-def is_a_database_that_it_names(store: StoreTables, call: CallRow, delta: Delta) -> bool:
-    """Return whether the change is to a database that the call names, as in `sqlite3 dev.db ...`.
-
-    Such a change counts as the call's, although a server may write there too.
-    """
-    if not (delta.new and delta.new.is_file and delta.new.size and may_be_meant_by(call, delta.path)):
-        return False
-    return next(store.objects.stream(delta.new.digest)).startswith(sqlite_files.HEADER)

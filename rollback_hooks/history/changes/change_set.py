@@ -1,6 +1,7 @@
 """The change set: what some calls of an agent have done in one root, and what is left of it now."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,8 +9,8 @@ from rollback_hooks.base.errors import Conflict, GitError
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
-from rollback_hooks.history.changes.busy_files import is_a_database_that_it_names
 from rollback_hooks.history.changes.call_intervals import CallInterval, intervals_of
+from rollback_hooks.history.changes.databases import DatabaseEdit, DatabaseWork, edits_of_databases, work_by_database
 from rollback_hooks.history.changes.git_work import GitWork
 from rollback_hooks.history.changes.merge import take_back
 from rollback_hooks.history.changes.root_history import RootHistory
@@ -53,6 +54,7 @@ class ChangeSet:
         self.all_calls = [call for call in self._ran if call.owns != []]
         self.calls = [call for call in self.all_calls if not history.is_undone(call)]
         """The calls that no restore has taken back yet."""
+        self._database_edits: dict[int, list[DatabaseEdit]] = {}
 
     @property
     def _state(self) -> State:
@@ -63,11 +65,8 @@ class ChangeSet:
         """The edited files that another program also writes to. A file that a call names never counts as busy."""
         edits = [(call, edit) for call in self.all_calls for edit in self.history.readable_edits_of(call)]
         edits = [(call, edit) for call, edit in edits if self.history.is_ignored(edit.delta.path)]
-        named = {
-            edit.delta.path
-            for call, edit in edits
-            if (edit.is_named and edit.delta.new) or is_a_database_that_it_names(self._store, call, edit.delta)
-        }
+        named = {edit.delta.path for call, edit in edits if edit.is_named and edit.delta.new}
+        named.update(work.name for work in self.all_databases if work.tables and not work.is_routine())
         doubtful = [edit.delta for _, edit in edits if not edit.delta.only_folders and edit.delta.path not in named]
         if not doubtful:
             return set()
@@ -82,11 +81,36 @@ class ChangeSet:
     def _counts(self, edit: Edit) -> bool:
         return edit.delta.new is None or edit.delta.path not in self.busy
 
+    def database_edits_of(self, call: CallRow) -> list[DatabaseEdit]:
+        if call.seq not in self._database_edits:
+            self._database_edits[call.seq] = edits_of_databases(self.history, call)
+        return self._database_edits[call.seq]
+
+    @cached_property
+    def all_databases(self) -> list[DatabaseWork]:
+        """What the calls did to each database, even if it is undone."""
+        return self._work_on_databases(lambda _: True)
+
+    @cached_property
+    def databases(self) -> list[DatabaseWork]:
+        """What is still to be taken back in each database. An undo may have taken only a call's files."""
+        return self._work_on_databases(lambda edit: not self.history.has_undone_database(edit.call, edit.name))
+
+    def _work_on_databases(self, counts: Callable[[DatabaseEdit], bool]) -> list[DatabaseWork]:
+        edits = (edit for call in reversed(self.all_calls) for edit in self.database_edits_of(call))
+        return work_by_database(self.history, list(filter(counts, edits)))
+
     @cached_property
     def edits(self) -> list[Edit]:
-        """The edits that are still to be taken back, oldest first. Of a busy file, that is its last deletion."""
+        """The edits that are still to be taken back, oldest first, except those of `databases`.
+
+        Of a busy file, that is its last deletion.
+        """
         of_calls = (edit for call in reversed(self.calls) for edit in self.history.edits_of(call))
-        edits = authorship.in_order_of_time(filter(self._counts, of_calls))
+        databases = {work.name for work in self.databases}
+        edits = authorship.in_order_of_time(
+            edit for edit in of_calls if self._counts(edit) and edit.delta.path not in databases
+        )
         last = {edit.delta.path: edit for edit in edits}
         return [edit for edit in edits if edit.delta.path not in self.busy or edit is last[edit.delta.path]]
 
@@ -184,7 +208,7 @@ class ChangeSet:
             return self.git_work.changed_remote_branches()
         return []
 
-    def has_an_effect(self, within: str, *, with_git: bool) -> bool:
+    def has_an_effect(self, within: str, *, with_git: bool, with_databases: bool) -> bool:
         """Return whether an undo of these calls has anything to take back or to report.
 
         `within` is a nested repository to which the question is limited, or "" for the whole root.
@@ -194,6 +218,8 @@ class ChangeSet:
             return True
         if within:
             return False
+        if any(work.tables and (with_databases or (self.calls and not work.is_routine())) for work in self.databases):
+            return True
         if (
             self.lost
             or (self.pruned and (self.calls or with_git))

@@ -51,6 +51,17 @@ class RootHistory:
     def is_undone(self, call: CallRow) -> bool:
         return authorship.is_undone(call, self.undone)
 
+    @cached_property
+    def _restores_of_databases(self) -> set[tuple[int, str]]:
+        restores = (restore for restore in self.store.restores.not_reversed() if restore.kind != "redo")
+        databases = (database for restore in restores for database in restore.details.databases)
+        return {(call, database["name"]) for database in databases for call in database["calls"]}
+
+    def has_undone_database(self, call: CallRow, name: str) -> bool:
+        """Return whether a restore has taken back what the call did to this database, as such or as a file."""
+        changes = self.undone[call.seq].details.changes if self.is_undone(call) else []
+        return (call.seq, name) in self._restores_of_databases or any(change["path"] == name for change in changes)
+
     def is_pruned(self, call: CallRow) -> bool:
         """Return whether the call may have changed something, and its checkpoints are gone."""
         at = self.store.checkpoints.at

@@ -37,10 +37,13 @@ class Chooser:
     If an agent runs the undo, only its session is searched. For /undo in a chat, only `session` is.
     """
 
-    def __init__(self, here: Workspace, unit: Unit, *, git: bool, session: SessionKey | None = None) -> None:
+    def __init__(
+        self, here: Workspace, unit: Unit, *, git: bool, databases: bool = False, session: SessionKey | None = None
+    ) -> None:
         self._here = here
         self._unit: Unit = unit
         self._git = git
+        self._databases = databases
         self._chat = session
         self._nearby = with_enclosing(here)
         self._asking = [call for root in self._nearby for call in calls_that_may_run_us(root.store)]
@@ -100,13 +103,13 @@ class Chooser:
         return (paths.relative(root.root, self._here.root) if root in self._nearby else None) or ""
 
     def _has_a_visible_effect(self, root: Workspace, call: CallRow) -> bool:
-        if not call.may_have_an_effect or call.owns == []:
+        if call.owns == [] or not (call.may_have_an_effect or root.store.databases.has_changed_in(call.seq)):
             return False
         with root.store.lock():
             if root.is_loose or root not in self._histories:
                 self._histories[root] = RootHistory(root, root.scan(scope_of_calls(root, [call])))
             found = ChangeSet(self._histories[root], [call])
-            return found.has_an_effect(self._nested_folder(root), with_git=self._git)
+            return found.has_an_effect(self._nested_folder(root), with_git=self._git, with_databases=self._databases)
 
     def _has_unseen_effects_left(self, root: Workspace, call: CallRow) -> bool:
         is_asking = any((call.session, call.call_id) == (asking.session, asking.call_id) for asking in self._asking)
@@ -156,7 +159,10 @@ class Chooser:
     def notes_on_programs(self, chosen: list[RootCalls]) -> list[str]:
         """Return sentences about the programs of this work whose effects an undo may not reach."""
         calls = [call for root, work in chosen for call in work.calls if self._has_unseen_effects_left(root, call)]
-        return describe_programs(sorted(calls, key=lambda call: call.started))
+        in_databases = {
+            call.seq for root, _ in chosen for call in calls if root.store.databases.has_changed_in(call.seq)
+        }
+        return describe_programs(sorted(calls, key=lambda call: call.started), in_databases)
 
     def note_on_later_turns(self, chosen: list[RootCalls]) -> list[str]:
         if not self._here.has_store:

@@ -75,7 +75,7 @@ def suspects_of(rows: Rows, answer: AnswerWords) -> list[Suspect]:
 
 def _suspects_in(workspace: Workspace, restore: RestoreRow) -> Iterator[Suspect]:
     changed = {change["path"] for change in restore.details.changes}
-    gone_for_good = {item["path"] for item in restore.details.lost}
+    in_no_edit = {item["path"] for item in restore.details.lost} | {item["name"] for item in restore.details.databases}
     for recorded in workspace.store.calls.among(restore.details.calls):
         call, edits = recorded, []
         # A damaged checkpoint loses only this call's lesson, and must not keep the restore from ending.
@@ -85,7 +85,7 @@ def _suspects_in(workspace: Workspace, restore: RestoreRow) -> Iterator[Suspect]
         lost = [
             name
             for name in (call.loss.names if call.loss else ())
-            if name in gone_for_good or name.endswith(".git/") or any(covers(name, edit.path) for edit in edits)
+            if name in in_no_edit or name.endswith(".git/") or any(covers(name, edit.path) for edit in edits)
         ]
         yield Suspect(workspace, restore, call, edits, lost)
 

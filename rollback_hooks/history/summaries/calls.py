@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from rollback_hooks.base.model.databases import DatabaseChange, is_on_a_server
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.history.changes.authorship import Edit
 from rollback_hooks.history.changes.change_set import ChangeSet
+from rollback_hooks.history.changes.databases import DatabaseWork, work_by_database
 from rollback_hooks.history.changes.unseen_effects import may_have_unseen_effects
 from rollback_hooks.history.losses.names import name_of_commit
+from rollback_hooks.workspace.databases.stored_files import patch_with_tables
 from rollback_hooks.workspace.scan.changes import Change, as_change, work_changes
-from rollback_hooks.workspace.scan.patch import patch, skipped_line
+from rollback_hooks.workspace.scan.patch import skipped_line
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.trees import Delta, is_same_entry
 from rollback_hooks.workspace.workspace import Workspace
@@ -33,7 +36,7 @@ class FileSummary:
         return as_change(Delta(self.path, self.deltas[0].old, self.deltas[-1].new))
 
     def patch(self) -> str:
-        return "".join(patch(self.root.store.objects, delta._replace(path=self.path)) for delta in self.deltas)
+        return "".join(patch_with_tables(self.root.store, delta._replace(path=self.path)) for delta in self.deltas)
 
     def patch_for_git(self) -> str:
         """Return the patch, or a note for a file outside the workspace: `git apply` refuses an absolute path."""
@@ -64,6 +67,11 @@ def file_summaries(here: Workspace, root: Workspace, edits: Iterable[Edit]) -> l
         FileSummary(root, path_as_seen_from(here.root, root.root, delta.path), tuple(real[delta.path]))
         for delta in work_changes(overall)
     ]
+
+
+def database_summary(here: Workspace, root: Workspace, work: DatabaseWork) -> DatabaseChange:
+    name = work.name if is_on_a_server(work.name) else path_as_seen_from(here.root, root.root, work.name)
+    return DatabaseChange(name, work.tables)
 
 
 _MOST_COMMITS = 100
@@ -100,6 +108,17 @@ class CallInRoot:
         written = {edit.delta.path for edit in self.history.readable_edits_of(self.row) if edit.delta.new}
         return written & self._change_set.busy
 
+    @cached_property
+    def databases(self) -> list[DatabaseWork]:
+        """The call's part of the work on each database, unless that looks like a server's own writes."""
+        shown = {work.name for work in self._change_set.all_databases if work.tables and not work.is_routine()}
+        edits = [edit for edit in self._change_set.database_edits_of(self.row) if edit.name in shown]
+        return [work for work in work_by_database(self.history, edits) if work.tables]
+
+    @property
+    def has_a_database_left(self) -> bool:
+        return any(not self.history.has_undone_database(self.row, work.name) for work in self.databases)
+
     @property
     def is_damaged(self) -> bool:
         return not self.history.readable_edits_of(self.row) and self.row.seq in self.history.damaged
@@ -133,12 +152,12 @@ class CallInRoot:
 
     @property
     def has_an_effect(self) -> bool:
-        return bool(self.edits or self.is_pruned or self.changed_git)
+        return bool(self.edits or self.is_pruned or self.changed_git or self.databases)
 
     @property
     def is_undone(self) -> bool:
         """Whether the whole call is undone. An undo without --git leaves the call's commits."""
-        if not self.history.is_undone(self.row):
+        if not self.history.is_undone(self.row) or self.has_a_database_left:
             return False
         return self.history.undone[self.row.seq].git_after is not None or not (self.commits or self.switched_to)
 
@@ -165,6 +184,10 @@ class CallSummary:
         return [commit for part in self.parts for commit in part.commits]
 
     @property
+    def databases(self) -> list[DatabaseChange]:
+        return [database_summary(self._here, part.root, work) for part in self.parts for work in part.databases]
+
+    @property
     def losses(self) -> list[str]:
         """The names of what the call destroyed that git cannot give back. A checkpoint has these."""
         found = []
@@ -185,7 +208,7 @@ class CallSummary:
         return [self._path(part, path) for part in self.parts for path in sorted(part.busy)]
 
     def _path(self, part: CallInRoot, path: str) -> str:
-        return path_as_seen_from(self._here.root, part.root.root, path)
+        return path if is_on_a_server(path) else path_as_seen_from(self._here.root, part.root.root, path)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -209,7 +232,7 @@ class CallSummary:
     @property
     def is_quiet(self) -> bool:
         """Whether there is nothing to show of the call, except that it failed or was denied."""
-        if self.files or self.commits or self.losses or self.not_saved or self.busy:
+        if self.files or self.databases or self.commits or self.losses or self.not_saved or self.busy:
             return False
         return all(note in (_STATUS_NOTES["failed"], _STATUS_NOTES["denied"]) for note in self.notes)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from rollback_hooks.base.errors import RollbackError
+from rollback_hooks.base.model.databases import DatabaseChange
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.base.system.paths import abbreviate_home
@@ -20,6 +21,7 @@ from rollback_hooks.history.summaries.calls import (
     CallSummary,
     Commit,
     FileSummary,
+    database_summary,
     file_summaries,
 )
 from rollback_hooks.workspace.workspace import Workspace
@@ -72,6 +74,15 @@ class WorkSummary:
         # A nested repository's files are recorded both there and in the workspace around it.
         return list({file.path: file for file in reversed(found)}.values())[::-1]
 
+    @cached_property
+    def databases(self) -> list[DatabaseChange]:
+        return [
+            database_summary(self._here, change_set.history.workspace, work)
+            for change_set in self._change_sets
+            for work in change_set.all_databases
+            if work.tables and not work.is_routine()
+        ]
+
     @property
     def commits(self) -> list[Commit]:
         return list(dict.fromkeys(commit for call in self.calls for commit in call.commits))
@@ -95,7 +106,8 @@ class WorkSummary:
         found = [f"A call {note}." if n == 1 else f"A call {note} ({n:,} times)." for note, n in counts.items()]
         if busy := _unique_names(call.busy for call in self.calls):
             found.append(f"Something else also writes to {summarize_names(list(map(abbreviate_home, busy)))}.")
-        if not (self.files or self.not_saved or any(part.is_pruned or part.changed_git for part in self._parts)):
+        has_more = any(part.is_pruned or part.changed_git for part in self._parts)
+        if not (self.files or self.databases or self.not_saved or has_more):
             found += describe_unseen_effects((part.history.store, part.row) for part in self._parts)
         elif others := self._changed_meanwhile():
             found.append(f"{summarize_names(others)} also changed while it ran, and may be someone else's work.")
@@ -115,7 +127,11 @@ class WorkSummary:
     @property
     def may_have_an_effect(self) -> bool:
         """Whether any call may have had an effect. This is quick, because it reads no tree."""
-        return any(call.may_have_an_effect for _, work in self.per_root for call in work.calls)
+        return any(
+            call.may_have_an_effect or workspace.store.databases.has_changed_in(call.seq)
+            for workspace, work in self.per_root
+            for call in work.calls
+        )
 
     @property
     def changed_nothing(self) -> bool:
@@ -131,11 +147,12 @@ def how_far_undone(parts: list[CallInRoot]) -> Literal["undone", "partly undone"
         return None
     left = [part for part in parts if part.has_an_effect and not part.is_undone]
     # A call that only staged something leaves nothing that a person would miss.
-    if any(part.is_pruned or part.commits or part.switched_to for part in left):
+    if any(part.is_pruned or part.commits or part.switched_to or part.has_a_database_left for part in left):
         return "partly undone"
     for history in {part.history for part in left}:
         own = [part for part in left if part.history is history]
-        edits = in_order_of_time(edit for part in own for edit in part.edits)
+        databases = {work.name for part in own for work in part.databases}
+        edits = in_order_of_time(edit for part in own for edit in part.edits if edit.delta.path not in databases)
         originals = {edit.delta.path: edit.delta.old for edit in reversed(edits) if not edit.delta.only_folders}
         trees = {tree for part in own for tree in history.partly_undone.get(part.row.seq, ())}
         if not all(

@@ -8,6 +8,7 @@ from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.strings import printable, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home, is_within
 from rollback_hooks.history.git.changes import GitChange
+from rollback_hooks.library.text.databases import format_database
 from rollback_hooks.library.text.folding import format_changes
 from rollback_hooks.library.text.history import format_regression, format_skipped
 from rollback_hooks.library.text.layout import Paint, paragraphs, plain, table
@@ -20,11 +21,15 @@ _MOST_ROWS = 40
 
 
 def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most: int | None = _MOST_ROWS) -> str:
-    if not (plan.changes or plan.git or plan.conflicts):
+    if not (_changes_anything(plan) or plan.conflicts):
         return paragraphs(_nothing(plan), _remarks(plan, paint))
     action = f"Taking back {_subject(plan)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
-    title = f"{action} would:" if plan.changes or plan.git else ""
+    title = f"{action} would:" if _changes_anything(plan) else ""
     return paragraphs(title, _changes_by_root(plan, _PLANNED, paint, most), _remarks(plan, paint))
+
+
+def _changes_anything(plan: RestorePlan | RestoreResult) -> bool:
+    return bool(plan.changes or plan.git or plan.databases)
 
 
 def _subject(plan: RestorePlan | RestoreResult) -> str:
@@ -49,7 +54,7 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
     if result.skipped or result.lost:
         title = f"{done}, but only in part:"
     else:
-        title = f"{done}:" if result.changes or result.git else _nothing(result)
+        title = f"{done}:" if _changes_anything(result) else _nothing(result)
     return paragraphs(
         title,
         _changes_by_root(result, _DONE, paint, _MOST_ROWS),
@@ -62,9 +67,9 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
 
 
 def _way_back(result: RestoreResult, paint: Paint) -> str:
-    if not (result.changes or result.git) or not result.safety_checkpoint:
+    if not _changes_anything(result) or not result.safety_checkpoint:
         return ""
-    if result.roots or any(map(os.path.isabs, result.changed)):
+    if result.roots or result.databases or any(map(os.path.isabs, result.changed)):
         return (
             "The state before this is saved." if result.kind == "redo" else "`rollback-hooks redo` reverses all this."
         )
@@ -113,6 +118,7 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     names = summarize_names(list(map(abbreviate_home, plan.kept)))
     kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {names}"
     return paragraphs(
+        *(format_database(database, paint) for database in plan.databases),
         "In git:" if plan.git else "",
         table(
             [[abbreviate_home(change.repository), change.name, _git_change(change)] for change in plan.git],

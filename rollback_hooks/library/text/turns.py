@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.library.text.databases import format_database
 from rollback_hooks.library.text.folding import format_changes
 from rollback_hooks.library.text.layout import WIDTH, Paint, fit, paragraphs, plain, when, wrap
 from rollback_hooks.library.turns import Turn
@@ -26,13 +27,14 @@ def _block(turn: Turn, paint: Paint) -> str:
     calls = plural(turn.calls, "call")
     if turn.subagents:
         calls += f", with {plural(len(turn.subagents), 'subagent')}: {summarize_names(turn.subagents, 3)}"
-    is_quiet = not (turn.changes or turn.commits or turn.losses or turn.not_saved or turn.notes)
+    is_quiet = not (turn.changes or turn.databases or turn.commits or turn.losses or turn.not_saved or turn.notes)
     more_commits = len(turn.commits[_MOST_COMMITS:])
     return paragraphs(
         f"{paint(name, 'cyan')}  {paint(at, 'dim')}  {by}" + (f"  {paint(state, 'magenta')}" if state else ""),
         paint(wrap(shorten(turn.prompt or "(no prompt was recorded)", 2 * WIDTH - 20), "  "), "bold"),
         paint(wrap(f"{calls}. Nothing changed." if is_quiet else calls, "  "), "dim"),
         *(_in_root(heading, changes, paint) for heading, changes in _by_root(turn).items() if changes),
+        *(format_database(database, paint, "  ", _MOST_ROWS) for database in turn.databases),
         *(f"  {fit(f'committed {commit}', WIDTH - 2)}" for commit in turn.commits[:_MOST_COMMITS]),
         f"  and {plural(more_commits, 'more commit')}" if more_commits else "",
         _names("Only a checkpoint can give back", turn.losses, "red", paint),

@@ -23,6 +23,7 @@ from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.git.changes import describe_git_change
 from rollback_hooks.restore.advice import our_command, revert_command
 from rollback_hooks.restore.git.work import plan_git_undo
+from rollback_hooks.restore.goals.databases import goal_of_work
 from rollback_hooks.restore.hunks import with_only_these_hunks
 from rollback_hooks.restore.records import WORK_KINDS, Goal, RestoreOptions
 from rollback_hooks.workspace.scan.changes import notes_of, work_changes
@@ -52,7 +53,7 @@ def idle_goal(work: Work) -> Goal:
 class WorkGoal:
     """The goal finder for an agent's work in one root.
 
-    `only` limits the goal to these paths. `with_git_command` is what a person would run to take back git's changes too.
+    `only` limits the goal to these paths. `command` is what a person would run to take back this work.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class WorkGoal:
         work: Work,
         options: RestoreOptions,
         only: list[str] | None,
-        with_git_command: str,
+        command: str,
         others: list[RootCalls],
     ) -> None:
         self._others = others
@@ -70,7 +71,7 @@ class WorkGoal:
         self._work = work
         self._options = options
         self._only = only
-        self._with_git_command = with_git_command
+        self._command = command
 
     def __call__(self, state: State) -> Goal:
         found, goal = ChangeSet(RootHistory(self._workspace, state), self._work.calls), idle_goal(self._work)
@@ -84,8 +85,16 @@ class WorkGoal:
             edits = with_only_these_hunks(self._store.objects, edits, hunks)
         goal.deltas, goal.conflicts = found.reverse_edits(edits, force=self._options.force)
         takes_git = self._options.git and self._only is None
-        calls = [call for call in found.calls if found.history.edits_of(call) or call.seq in found.calls_with_git]
-        goal.calls = calls or [call for call in found.all_calls if takes_git and call.seq in found.calls_with_git]
+        goal.databases = [
+            goal_of_work(work, f"{self._command} --databases")
+            for work in found.databases
+            if self._only is None or nearest_covering(work.name, self._only) is not None
+        ]
+        in_databases = {call for database in goal.databases for call in database.calls}
+        with_more = in_databases | found.calls_with_git.keys()
+        calls = [call for call in found.calls if found.history.edits_of(call) or call.seq in with_more]
+        still_wanted = with_more if takes_git else in_databases
+        goal.calls = calls or [call for call in found.all_calls if call.seq in still_wanted]
         goal.checkpoint = self._store.checkpoints.at(min((call.before or 0 for call in goal.calls), default=None))
         goal.work.is_partial = self._only is not None
         goal.work.lost = [
@@ -175,7 +184,7 @@ class WorkGoal:
             command = revert_command(self._workspace.root, self._store, goal.checkpoint or "", conflict.path)
             detail = f"it was deleted, and a running program has made it anew. Once that has stopped, run: {command}"
             goal.skipped.append(Skipped(conflict.path, "busy", detail))
-        self._report_busy(found.busy - deleted, goal)
+        self._report_busy(found.busy - deleted - {work.name for work in found.databases}, goal)
 
     def _report_busy(self, paths: set[str], goal: Goal) -> None:
         if paths:
@@ -283,7 +292,7 @@ class WorkGoal:
             changes = [change for change in changes if change.name != "index"] or changes
             remaining = list(dict.fromkeys(map(describe_git_change, changes)))
             goal.work.obstacles.append(
-                f"Git is left alone ({summarize_names(remaining)}). To take that back, run: {self._with_git_command}"
+                f"Git is left alone ({summarize_names(remaining)}). To take that back, run: {self._command} --git"
             )
 
     def _required_branch(self, found: ChangeSet) -> str | None:

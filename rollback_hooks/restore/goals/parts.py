@@ -29,17 +29,20 @@ def _with_here_in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[
 
 
 def parts_of_work(
-    here: Workspace, per_root: list[RootCalls], options: RestoreOptions, with_git_command: str, idle: Goal
+    here: Workspace, per_root: list[RootCalls], options: RestoreOptions, command: str, idle: Goal
 ) -> list[Part]:
     parts = []
     for workspace, work in per_root:
         found = (paths.relative(workspace.root, here.root / given) for given in options.only)
         only = [path for path in found if path is not None] if options.only else None
         # A root in which nothing happened, and which no call reached out of, has nothing to restore or to report.
-        is_quiet = not any(call.may_have_an_effect or call.other_roots for call in work.calls)
+        is_quiet = not any(
+            call.may_have_an_effect or call.other_roots or workspace.store.databases.has_changed_in(call.seq)
+            for call in work.calls
+        )
         if workspace is here or not is_quiet:
             elsewhere = [root_calls for root_calls in per_root if root_calls.workspace is not workspace]
-            find_goal = WorkGoal(workspace, work, options, only, with_git_command, elsewhere)
+            find_goal = WorkGoal(workspace, work, options, only, command, elsewhere)
             parts.append(Part(workspace, find_goal, scope=scope_of_calls(workspace, work.calls)))
     return _with_here_in_order(here, parts, idle)
 

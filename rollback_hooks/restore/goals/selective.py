@@ -4,6 +4,7 @@ from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
 from rollback_hooks.base.model.records import Operation
 from rollback_hooks.base.strings import printable
 from rollback_hooks.history.changes.merge import take_back
+from rollback_hooks.restore.goals.databases import goals_of_redo
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.changes import is_work, notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -40,7 +41,11 @@ def redo(workspace: Workspace, state: State, restore: RestoreRow, *, force: bool
     present = store.restores.at(restore.seq)
     if present is None or present.redone:
         raise RefusedError("Nothing was changed, since another command has reversed that restore meanwhile.")
-    edits = filter(is_work, store.trees.diff(restore.before, restore.after))
+    databases = goals_of_redo(workspace, restore)
+    names = {database.name for database in databases}
+    edits = (
+        edit for edit in store.trees.diff(restore.before, restore.after) if is_work(edit) and edit.path not in names
+    )
     deltas, conflicts = take_back(store, state.tree, edits, merge=True, force=force)
     worked_since = work_changes(store.trees.diff(restore.after, state.tree))
     return Goal(
@@ -52,5 +57,6 @@ def redo(workspace: Workspace, state: State, restore: RestoreRow, *, force: bool
         reverses=restore.seq,
         subject=f"the restore {restore.op_id}",
         conflicts=conflicts,
-        skipped=pruned,
+        skipped=list(pruned),
+        databases=databases,
     )

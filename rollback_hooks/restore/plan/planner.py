@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.paths import nearest_covering
@@ -15,11 +16,13 @@ from rollback_hooks.restore.git.plan import GitPlan, GitPlanBuilder
 from rollback_hooks.restore.git.worktree import add_worktree
 from rollback_hooks.restore.plan.agent_memory import spare_memory
 from rollback_hooks.restore.plan.batches import reopen_items
+from rollback_hooks.restore.plan.databases import plan_databases
 from rollback_hooks.restore.plan.lockfiles import advice_on_lockfiles
 from rollback_hooks.restore.plan.safety_filters import plan_files
 from rollback_hooks.restore.plan.sparse_checkouts import left_out_of_checkpoint
-from rollback_hooks.restore.records import Goal, Part, Plan, RestoreOptions
-from rollback_hooks.workspace.scan.changes import visible_changes
+from rollback_hooks.restore.records import Goal, Part, Plan, PlannedDatabase, RestoreOptions
+from rollback_hooks.workspace.scan.changes import Change, visible_changes
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import StoreTables
@@ -43,12 +46,14 @@ def make_plan(part: Part, options: RestoreOptions) -> Plan:
         plans_git = goal.work.lost_git or (options.git and not goal.undoes_agent_work)
         git = _plan_git(workspace, state, goal) if plans_git else goal.work.git or GitPlan()
     is_redo = goal.reverses is not None
+    databases = plan_databases(workspace, state, goal, options)
     # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
     sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
     plan = plan_files(
         root, store, state, goal, clean=options.clean or is_redo or workspace.is_loose, not_checked_out=sparse
     )
     plan.git = git
+    _add_databases(store, plan, databases)
     plan.skipped += git.skipped
     plan.warnings += git.warnings
     if not options.force:
@@ -64,6 +69,14 @@ def make_plan(part: Part, options: RestoreOptions) -> Plan:
     reopen_items(root, store, plan)
     plan.asked_by = next((call.session for call in calls_that_may_run_us(store)), None)
     return plan
+
+
+def _add_databases(store: StoreTables, plan: Plan, databases: list[PlannedDatabase]) -> None:
+    """Add the databases, without the closed files that a later filter has taken out. An open file is a change too."""
+    written, is_ignored = {delta.path for delta in plan.deltas}, IgnoredIn(store, plan.state.tree, plan.state.notes)
+    plan.databases = [database for database in databases if database.copy or database.change.name in written]
+    names = [database.change.name for database in plan.databases if database.copy]
+    plan.changes += [Change(name, "modified", is_ignored(name)) for name in names if not is_on_a_server(name)]
 
 
 def _skip_conflicts(plan: Plan) -> None:

@@ -19,8 +19,8 @@ _MOST_NAMED = 3
 def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
     if not plans[0][1].goal.undoes_agent_work or not whole.is_empty or whole.conflicts:
         return
-    # A file that is in use can come back once its program has stopped, and the result gives the command for that.
-    if any(skipped.reason == "in-use" for skipped in whole.skipped):
+    # A file that is in use or a database can come back later, and the result gives the command for that.
+    if any(skipped.reason in ("in-use", "later-writes", "database") for skipped in whole.skipped):
         return
     # The paths whose author is not known are left out, because an obstacle already names them.
     missed = [*whole.lost, *(skipped for skipped in whole.skipped if skipped.reason != "unknown-author")]

@@ -13,6 +13,7 @@ from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.plan.host_settings import has_the_usual_shape, settings_to_restore
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import Goal, Plan
+from rollback_hooks.workspace.databases.stored_files import is_a_database
 from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
 from rollback_hooks.workspace.scan.busy_files import describe_older_copy
 from rollback_hooks.workspace.scan.changes import as_change, notes_of, visible_changes
@@ -239,7 +240,7 @@ class _Planner:
 
     def _delete_stale_sidecars(self) -> None:
         """Delete the sidecars of each restored database, since SQLite would apply another version's WAL to it."""
-        for path in [path for path, _, new in self._deltas.values() if self._is_database(new)]:
+        for path in [path for path, _, new in self._deltas.values() if is_a_database(self._store, new)]:
             for ending in sqlite_files.SIDECARS:
                 stale = self._now(sidecar := path + ending)
                 if stale and stale.is_file and sqlite_files.starts_like_a_sidecar(ending, self._start_of(stale)):
@@ -248,11 +249,6 @@ class _Planner:
 
     def _start_of(self, entry: Entry) -> bytes:
         return next(self._store.objects.stream(entry.digest))
-
-    def _is_database(self, entry: Entry | None) -> bool:
-        if entry is None or not entry.is_file or not entry.size or entry.size % sqlite_files.PAGE:
-            return False
-        return self._start_of(entry).startswith(sqlite_files.HEADER)
 
     def _provide_parent_folders(self) -> None:
         """Plan the folders above each path that is written, and skip the path if a file is in their place."""

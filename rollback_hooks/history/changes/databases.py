@@ -1,0 +1,145 @@
+"""What calls did to the databases. The checkpoints have that for most SQLite files, and own rows for the rest."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from rollback_hooks.base.model.databases import TableChange
+from rollback_hooks.history.changes.busy_files import may_be_meant_by
+from rollback_hooks.history.changes.root_history import RootHistory
+from rollback_hooks.history.databases.calls import may_write_to_databases
+from rollback_hooks.workspace.databases.stored_files import is_a_database, tables_of_file
+from rollback_hooks.workspace.databases.tables import Tables, compare, compare_steps, read_tables
+from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.trees import Delta
+
+_NAMED_LIKE_CHURN = re.compile(
+    r"(?:\w+\.)?(?:(?:django_|user_|auth_)?sessions?|(?:\w+_)?cache(?:_\w+)?|\w*queue|solid_(?:queue|cable)_\w+)",
+    re.IGNORECASE,
+)
+_CALLS_OF_EVIDENCE = 8
+_MOST_CALLS_SEARCHED = 100
+_OFTEN = 3
+
+
+class DatabaseEdit(NamedTuple):
+    """One database before and after one call. A database that does not exist has no tables."""
+
+    name: str
+    call: CallRow
+    before: Tables
+    after: Tables | None
+    """None if the call's end was not seen, or if it may have gone on in the background."""
+    copy: bytes | None
+    """The digest of the database as it was before, or None if it is not stored."""
+    delta: Delta | None = None
+    """The change of the file, if the checkpoints have it exactly."""
+    is_certain: bool = True
+
+
+def edits_of_databases(history: RootHistory, call: CallRow) -> list[DatabaseEdit]:
+    """Return the call's edits of each database, also those in which no table changed."""
+    store, found = history.store, []
+    rows = [row for row in store.databases.of_call(call.seq) if row.before]
+    for row in rows:
+        is_unseen = row.after is None or (call.task and row.after == row.before)
+        before, after = read_tables(store.objects, row.before), read_tables(store.objects, row.after)
+        found.append(DatabaseEdit(row.name, call, before, None if is_unseen else after, row.copy, None, row.is_certain))
+    for delta in (edit.delta for edit in history.readable_edits_of(call)):
+        may_be_its_work = may_write_to_databases(call) or may_be_meant_by(call, delta.path)
+        is_one = may_be_its_work and (is_a_database(store, delta.old) or is_a_database(store, delta.new))
+        if is_one and all(row.name != delta.path for row in rows):
+            before, after = tables_of_file(store, delta.old), tables_of_file(store, delta.new)
+            found.append(DatabaseEdit(delta.path, call, before, after, delta.old and delta.old.digest, delta))
+    return found
+
+
+def is_named_like_churn(table: str) -> bool:
+    """Return whether the name is that of a table whose rows come and go by themselves, such as sessions or a cache."""
+    return _NAMED_LIKE_CHURN.fullmatch(table) is not None
+
+
+def earlier_writers(history: RootHistory, call: CallRow) -> Iterator[CallRow]:
+    """Yield the calls before this one that may have written to a database, newest first."""
+    earlier = history.store.calls.before(call.seq, _MOST_CALLS_SEARCHED)
+    return (other for other in earlier if other.after and (may_write_to_databases(other) or other.has_changes))
+
+
+def changes_between_calls(history: RootHistory, name: str, last: CallRow) -> list[TableChange]:
+    """Return what others did to the database between the last few calls up to this one. A table may come often."""
+    store = history.store
+
+    def ends_of(call: CallRow) -> tuple[Tables, Tables] | None:
+        if row := next((row for row in store.databases.of_call(call.seq) if row.name == name), None):
+            return read_tables(store.objects, row.before), read_tables(store.objects, row.after or row.before)
+        before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
+        old, new = (checkpoint and store.trees.find(checkpoint.tree, name) for checkpoint in (before, after))
+        return (tables_of_file(store, old), tables_of_file(store, new)) if old and new else None
+
+    calls = [last, *earlier_writers(history, last)][:_CALLS_OF_EVIDENCE]
+    ends = list(filter(None, map(ends_of, reversed(calls))))
+    return [change for (_, earlier), (later, _) in pairwise(ends) for change in compare(earlier, later)]
+
+
+class DatabaseWork:
+    """What some calls did to one database. `edits` are oldest first, and each changed a table or may have."""
+
+    def __init__(self, history: RootHistory, edits: list[DatabaseEdit]) -> None:
+        self._history = history
+        self.edits = edits
+        self.name = edits[0].name
+        self.tables = compare_steps((edit.before, edit.after) for edit in edits if edit.after is not None)
+
+    @property
+    def has_an_unseen_end(self) -> bool:
+        return any(edit.after is None and not edit.call.task for edit in self.edits)
+
+    def later_writes(self, now: Tables) -> list[TableChange]:
+        """Return the writes between and after the calls, and those during them whose author is not certain."""
+        steps, last = [], self.edits[0].before
+        for earlier, edit in pairwise([self.edits[0], *self.edits]):
+            # Calls that ran side by side have the same start.
+            steps += [] if (edit.before, edit.after) == (earlier.before, earlier.after) else [(last, edit.before)]
+            last = edit.after if edit.after is not None and edit.is_certain else edit.before
+        return compare_steps([*steps, (last, now)])
+
+    @cached_property
+    def _times_written_by_others(self) -> Counter[str]:
+        return Counter(change.name for change in changes_between_calls(self._history, self.name, self.edits[-1].call))
+
+    def is_routine(self, later: Iterable[TableChange] = ()) -> bool:
+        """Return whether all that changed looks like a server's own writes, such as a heartbeat or a login.
+
+        It takes less evidence where there are `later` writes, which an undo would have to discard.
+        """
+        written_later = Counter(change.name for change in later)
+
+        def is_routine(table: TableChange) -> bool:
+            if not table.is_of_rows_only:
+                return False
+            if written_later and is_named_like_churn(table.name):
+                return True
+            times = self._times_written_by_others[table.name] + written_later[table.name]
+            has_only_grown = table.rows_after > table.rows_before
+            return not table.loses_most_rows and times >= (1 if written_later and has_only_grown else _OFTEN)
+
+        return all(map(is_routine, self.tables))
+
+
+def work_by_database(history: RootHistory, edits: list[DatabaseEdit]) -> list[DatabaseWork]:
+    """Return the work on each database, from edits in the order of time.
+
+    A SQLite file that the calls made, or deleted while a checkpoint had it exactly, is left to the rules for files.
+    """
+    found = []
+    for name in sorted({edit.name for edit in edits}):
+        own: list[DatabaseEdit] = []
+        for edit in (edit for edit in edits if edit.name == name):
+            if edit.after is None or compare(edit.before, edit.after):
+                own.append(edit)
+        if own and (own[0].before or not own[0].delta) and (own[-1].after or not own[-1].delta):
+            found.append(DatabaseWork(history, own))
+    return found

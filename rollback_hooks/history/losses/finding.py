@@ -7,6 +7,7 @@ from rollback_hooks.history.changes.change_set import ChangeSet
 from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.git.changes import REMOTES
 from rollback_hooks.history.losses.commits import lost_in_git
+from rollback_hooks.history.losses.databases import lost_in_databases
 from rollback_hooks.history.losses.files import LossKind, LostFiles
 from rollback_hooks.history.losses.names import fold
 from rollback_hooks.history.losses.other_sessions import SLOW_TO_MAKE
@@ -34,6 +35,8 @@ class Finding:
     has_moved_head: bool = False
     has_switched: bool = False
     """Whether the call went on to a branch with other files."""
+    databases: dict[str, list[str]] = field(default_factory=dict)
+    """For each database, phrases about what was lost in it."""
 
     @property
     def names(self) -> list[str]:
@@ -48,13 +51,13 @@ class Finding:
         )
 
     def to_stored(self) -> Loss:
-        names = [*self.names, *self.unsaved, *(f"{repository}/" for repository in self.repositories)]
+        names = [*self.names, *self.databases, *self.unsaved, *(f"{repository}/" for repository in self.repositories)]
         return Loss(names[:MOST_PATHS], self.commits[:MOST_PATHS])
 
 
 def find_loss(workspace: Workspace, call: CallRow) -> Finding | None:
     store = workspace.store
-    if not call.has_changes and not call.uncaptured:
+    if not (call.has_changes or call.uncaptured or store.databases.has_changed_in(call.seq)):
         return None
     before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
     if before is None or after is None:
@@ -67,12 +70,14 @@ def find_loss(workspace: Workspace, call: CallRow) -> Finding | None:
         kinds = {path: kind for path, kind in kinds.items() if kind == "deleted" or path not in busy}
     commits, repositories = lost_in_git(workspace, call, before, after, {edit.path for edit in edits})
     unsaved = _unsaved(workspace, call)
-    if not (kinds or commits or repositories or unsaved):
+    databases = {name: lost for name, lost in lost_in_databases(history, call).items() if name not in kinds}
+    if not (kinds or commits or repositories or unsaved or databases):
         return None
     has_other_work = any(edit.new and edit.path not in kinds for edit in edits)
     has_moved_head = before.head != after.head
     has_switched = has_moved_head and before.branch != after.branch
-    return Finding(folded(kinds, edits), unsaved, repositories, commits, has_other_work, has_moved_head, has_switched)
+    files = folded(kinds, edits)
+    return Finding(files, unsaved, repositories, commits, has_other_work, has_moved_head, has_switched, databases)
 
 
 def folded(kinds: dict[str, LossKind], edits: list[Delta]) -> dict[LossKind, dict[str, int]]:

@@ -48,13 +48,15 @@ turn_started = session_ended = turn_ended
 def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Outcome:
     """Return the alarms for these calls, which have just ended, and for what was lost outside any call."""
     workspace, outcome = session.workspace, Outcome()
-    for call in calls:
-        if finding := find_loss(workspace, call):
+    late = [] if event.reason == KILLED else _with_databases_seen_since(workspace.store, event, calls)
+    for call in (*calls, *late):
+        if (finding := find_loss(workspace, call)) and (call in calls or finding.databases):
             # It is recorded in any case, since a rollback blames the call by it.
             with workspace.store.transaction():
                 workspace.store.calls.set_loss(call.seq, finding.to_stored())
             if workspace.config.alarm and event.reason != KILLED:
-                outcome.include(tell_of_loss(workspace, event, call, finding, is_here=session.agent_stands_here))
+                is_here, is_late = session.agent_stands_here, call in late
+                outcome.include(tell_of_loss(workspace, event, call, finding, is_here=is_here, is_late=is_late))
     removal = record_removal(workspace, event) if event.kind in ("turn_ended", "session_ended") else None
     if not workspace.config.alarm:
         return outcome
@@ -64,6 +66,22 @@ def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Out
     if loss and session.first_time(f"lost in the background {loss.saved.seq} {loss.finding.names!a}"):
         outcome.include(tell_of_background_loss(workspace, event, loss, is_here=session.agent_stands_here))
     return outcome
+
+
+def _with_databases_seen_since(store: StoreTables, event: Event, judged_now: list[CallRow]) -> list[CallRow]:
+    """Return the session's earlier calls whose databases could only be looked at after their end."""
+    rows = store.databases.not_judged()
+    calls = store.calls.among([row.call or 0 for row in rows]) if rows else []
+    own = {call.seq: call for call in calls if call.session == session_of(event)}
+    if rows := [row for row in rows if row.call in own]:
+        with store.transaction():
+            for row in rows:
+                store.databases.update(row.seq, is_judged=True)
+    # Calls that ran side by side have the same two ends, and one alarm is enough.
+    last = {(row.name, row.before, row.after): own[row.call or 0] for row in rows}
+    ended = {call.seq: call for call in last.values() if call.ended and not _was_taken_back(store, call)}
+    now = {(row.name, row.before, row.after) for row in rows if any(row.call == call.seq for call in judged_now)}
+    return list({call.seq: call for ends, call in last.items() if call.seq in ended and ends not in now}.values())
 
 
 def _call_ended_by(store: StoreTables, event: Event) -> list[CallRow]:

@@ -4,6 +4,7 @@ import os
 import shlex
 from dataclasses import dataclass
 
+from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
 from rollback_hooks.base.system import git
@@ -45,6 +46,14 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
     if more := len(finding.commits[_MOST_NAMES:]):
         parts.append(f"did the like to {plural(more, 'more ref')}")
     said = _joined(parts) + (", which git cannot give back" if finding.files and not finding.commits else "")
+    for database, losses in finding.databases.items():
+        more_tables = (
+            [f"lost data in {plural(len(losses[_MOST_NAMES:]), 'more table')}"] if losses[_MOST_NAMES:] else []
+        )
+        where = printable(database if is_on_a_server(database) else shown(database))
+        said += (
+            f"{'. It also ' if said else ''}{_joined([*losses[:_MOST_NAMES], *more_tables])} in the database {where}"
+        )
     if finding.unsaved:
         names_of_unsaved = summarize_names(list(map(shown, finding.unsaved)), _MOST_NAMES)
         said += f"{'. It also ' if said else ''}destroyed {names_of_unsaved}, which no checkpoint holds"
@@ -84,9 +93,10 @@ class _Recovery:
 def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_here: bool) -> _Recovery | None:
     pushed = [lost for lost in finding.commits if lost.ref.startswith(REMOTES)]
     undo, pushes = None, []
-    if (with_git := finding.needs_git) or finding.files:
-        options = ["--git"] if with_git else []
-        if finding.has_other_work and not with_git and not call.other_roots and len(finding.names) <= _MOST_NAMES:
+    if finding.needs_git or finding.files or finding.databases:
+        options = ["--git"] if finding.needs_git else []
+        options += ["--databases"] if finding.databases else []
+        if finding.has_other_work and not options and not call.other_roots and len(finding.names) <= _MOST_NAMES:
             options = [word for name in finding.names for word in ("--only", str(workspace.root / name))]
         name = shortest_name(workspace.store, call)
         undo = shlex.join(["undo", "--call", name, *options, "--yes"])
@@ -99,10 +109,12 @@ def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_he
     return _Recovery(undo, pushes) if undo or pushes else None
 
 
-def tell_of_loss(workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool) -> Outcome:
+def tell_of_loss(
+    workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool, is_late: bool = False
+) -> Outcome:
     went = what_went(workspace, finding, is_here=is_here)
     subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
-    if event.kind in ("after_tool", "tool_failed") and not event.carries_context:
+    if is_late or (event.kind in ("after_tool", "tool_failed") and not event.carries_context):
         subject = f"An earlier call ({shorten(call.command or call.tool_name, 60)})"
     warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
     lines = [f"rollback-hooks: {subject} {went}"]

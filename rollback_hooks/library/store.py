@@ -16,6 +16,8 @@ from rollback_hooks.base.model.records import Checkpoint, Operation, Phase, Sour
 from rollback_hooks.base.system import locations, reserve
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.history.changes.work_across_roots import with_enclosing
+from rollback_hooks.history.databases.background import wait_for_copies
+from rollback_hooks.history.databases.busy_sqlite import with_exact_copies
 from rollback_hooks.history.sessions.missed_events import record_missed_events
 from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.library import comparing, entries, finding, pruning
@@ -235,9 +237,10 @@ class Store:
     def export_checkpoint(self, checkpoint: str, folder: StrPath) -> list[Skipped]:
         """Write a checkpoint into a new or empty folder, and return what is missing there."""
         found = self._resolve(checkpoint)
-        notes = notes_of(self._workspace.store, found)
+        wait_for_copies(self.path)
+        tree, notes = with_exact_copies(self._workspace.store, found)
         self._workspace.warnings += (describe_older_copy(*copy) for copy in notes.older_copies.items())
-        return export(self._workspace, found.tree, Path(folder), notes) + notes.problems()
+        return export(self._workspace, tree, Path(folder), notes) + notes.problems()
 
     def bisect(
         self, command: Sequence[str], *, good: str | None = None, cwd: StrPath = "", tried: Tried = lambda *_: None

@@ -10,7 +10,7 @@ _DESTROYING_SQL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _RESETTING_RUN = re.compile(
-    r"^dropdb\b|\b(?:prisma migrate|supabase db) reset\b|^(?:manage\.py|django-admin) (?:flush|reset_db)\b"
+    r"^dropdb\b|\b(?:prisma migrate|supabase db) reset\b|\b(?:manage\.py|django-admin) (?:flush|reset_db)\b"
     r"|\b(?:db:(?:drop|reset|wipe|schema:load|migrate:reset)|migrate:(?:fresh|reset|refresh)|ecto\.(?:drop|reset))\b"
     r"|^alembic downgrade base\b"
 )

@@ -38,8 +38,8 @@ def wait_for_copies(store_folder: Path) -> None:
             return
 
 
-def start(store: StoreTables, work: Callable[[StoreTables], None], held: ExitStack | None = None) -> threading.Thread:
-    """Return a thread that does the work on a connection of its own, and then releases what is `held`."""
+def start(store: StoreTables, work: Callable[[StoreTables], None], held: ExitStack | None = None) -> None:
+    """Do the work on a thread and a connection of its own, and then release what is `held`."""
 
     def run() -> None:
         try:
@@ -50,5 +50,4 @@ def start(store: StoreTables, work: Callable[[StoreTables], None], held: ExitSta
             # The next hook or undo finds that the copy is missing, and has a user to tell.
             _log.exception("A database was not copied")
 
-    (thread := threading.Thread(target=run, daemon=True)).start()
-    return thread
+    threading.Thread(target=run, daemon=True).start()

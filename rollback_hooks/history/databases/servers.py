@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.history.databases import background
 from rollback_hooks.history.databases.calls import running_writers
 from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
 from rollback_hooks.workspace.databases.finding import Server, servers_of
 from rollback_hooks.workspace.databases.saving import NotSavedError, observe, refuse_if_too_large, save
+from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.databases import DatabaseRow, Seen
@@ -27,15 +29,18 @@ _REST_FOR_EACH_SECOND = 20
 class Unsaved(NamedTuple):
     server: Server
     error: DatabaseError
+    is_passing: bool = False
+    """Whether this concerns only the one call, so that it is not worth a warning."""
 
 
-def save_before(workspace: Workspace, call: CallRow, until: float) -> tuple[list[Server], list[Unsaved]]:
+def save_before(workspace: Workspace, call: CallRow, state: State, until: float) -> tuple[list[Server], list[Unsaved]]:
     """Return the databases that are now saved as of the call's start, and those that are not."""
     store, saved, unsaved = workspace.store, list[Server](), list[Unsaved]()
-    servers = [server for server in servers_of(workspace, store.checkpoints.at(call.before)) if not server.is_removed]
+    servers = [server for server in servers_of(workspace, state) if not server.is_removed]
     if servers and (others := running_writers(store, besides=call)):
-        _share_the_start_of(store, call, others[0])
-        return saved, unsaved
+        shared = _share_the_start_of(store, call, others)
+        too_busy = NotSavedError("another call is running, so it could not be copied")
+        return saved, [Unsaved(server, too_busy, is_passing=True) for server in servers if server.name not in shared]
     for server in servers:
         try:
             with _snapshot_until(store, server, until) as snapshot:
@@ -50,11 +55,14 @@ def save_before(workspace: Workspace, call: CallRow, until: float) -> tuple[list
     return saved, unsaved
 
 
-def _share_the_start_of(store: StoreTables, call: CallRow, running: CallRow) -> None:
+def _share_the_start_of(store: StoreTables, call: CallRow, running: list[CallRow]) -> set[str]:
+    """Give the call the copies from the start of the running calls, and return the names of those databases."""
+    rows = (row for other in running for row in store.databases.of_call(other.seq))
+    shared = {row.name: row for row in rows if row.after is None and row.copy and is_on_a_server(row.name)}
     with store.transaction():
-        for row in store.databases.of_call(running.seq):
-            if row.after is None and row.copy:
-                store.databases.add(row.name, call.before or 0, call=call.seq, before=row.before, copy=row.copy)
+        for row in shared.values():
+            store.databases.add(row.name, call.before or 0, call=call.seq, before=row.before, copy=row.copy)
+    return set(shared)
 
 
 def look_after(workspace: Workspace, rows: list[DatabaseRow], ended: CallRow | None, until: float) -> bool:

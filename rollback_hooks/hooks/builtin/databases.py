@@ -25,11 +25,11 @@ def before_tool(event: Event, session: InternalSession) -> Outcome | None:
         return None
     (call,), state = store.calls.among([session.call.seq]), session.call.state
     warnings = []
-    saved, unsaved = servers.save_before(workspace, call, _deadline(event))
+    saved, unsaved = servers.save_before(workspace, call, state, _deadline(event))
     for server in saved:
         _is_news(store, server.name, "")
-    for server, error in unsaved:
-        if server.is_postgres and _is_news(store, server.name, str(error)):
+    for server, error, is_passing in unsaved:
+        if server.is_postgres and not is_passing and _is_news(store, server.name, str(error)):
             warnings.append(describe_unprotected(server.name, error))
         if isinstance(error, NotSavedError) and resets_a_database(event.command, session.root_event.effects):
             session.threats.append(f"{server.name} ({error})")
@@ -52,6 +52,7 @@ tool_failed = after_tool
 @hookimpl
 def turn_ended(event: Event, session: InternalSession) -> None:
     _end_rows(event, session, None)
+    busy_sqlite.wait_for_counts(session.workspace, _deadline(event))
 
 
 session_ended = turn_ended
@@ -76,12 +77,12 @@ def _end_rows(event: Event, session: InternalSession, ended_seq: int | None) -> 
     ended = calls.get(ended_seq or 0)
     rows = [row for row in rows if (call := calls.get(row.call or 0)) and call.status != "open"]
     for row in (row for row in rows if not is_on_a_server(row.name)):
-        is_its_end = ended is not None and row.call == ended.seq
-        if is_its_end or ended_seq is None:
-            # Git is opaque only for its hooks. It does not wait for a count, and any alarm comes with the next event.
-            is_quick = ended and ended.runs and all(run.title.startswith("git ") for run in ended.runs)
-            until = 0 if is_quick and workspace.outlives_the_event else _deadline(event)
-            busy_sqlite.end(workspace, row, until, is_certain=is_its_end)
+        with workspace.warning_on_failure(f"What a call did to {printable(row.name)} is not known"):
+            busy_sqlite.end(workspace, row, is_certain=row.call == ended_seq)
+    # Git is opaque only for its hooks. It does not wait for a count, and any alarm comes with the next event.
+    is_git = ended and ended.runs and all(run.title.startswith("git ") for run in ended.runs)
+    if ended and not (is_git and workspace.outlives_the_event):
+        busy_sqlite.wait_for_counts(workspace, _deadline(event))
     on_servers = [row for row in rows if is_on_a_server(row.name)]
     has_changed = bool(on_servers) and servers.look_after(workspace, on_servers, ended, _deadline(event))
     if has_changed:

@@ -62,15 +62,16 @@ def add_those_of_the_checkpoint(workspace: Workspace, goal: Goal, *, is_asked_fo
         if new and is_a_database(store, new) and is_a_database(store, old):
             wanted[path] = DatabaseGoal(path, new.digest, tables_of_file(store, new), command)
     rows = [row for row in store.databases.since(goal.since) if nearest_covering(row.name, goal.within) is not None]
+    rows = [row for row in rows if is_on_a_server(row.name)]
     own = {checkpoint.seq for checkpoint in store.checkpoints.after(goal.since - 1, -1)} if rows else set()
     rows = [row for row in rows if row.checkpoint in own and row.before]
-    for row in (row for row in reversed(rows) if is_on_a_server(row.name) or row.checkpoint == goal.since):
+    for row in reversed(rows):
         wanted[row.name] = DatabaseGoal(row.name, row.copy, read_tables(store.objects, row.before), command)
     if is_asked_for:
         goal.deltas = [delta for delta in goal.deltas if delta.path not in wanted]
         goal.databases = list(wanted.values())
         return
-    last = {row.name: read_tables(store.objects, row.after or row.before) for row in rows if is_on_a_server(row.name)}
+    last = {row.name: read_tables(store.objects, row.after or row.before) for row in rows}
     if changed := [name for name, tables in last.items() if compare(wanted[name].tables, tables)]:
         goal.warnings.append(
             f"{summarize_names(changed)} has changed since, and is left alone. To put it back too, run: {command}"

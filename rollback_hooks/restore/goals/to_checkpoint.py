@@ -10,6 +10,7 @@ from rollback_hooks.base.system.paths import nearest_covering, parents
 from rollback_hooks.history.changes.busy_files import busy_right_now
 from rollback_hooks.history.changes.call_intervals import CallInterval, Moment
 from rollback_hooks.history.changes.git_work import GitWork
+from rollback_hooks.history.databases.busy_sqlite import with_exact_copies
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.lineage import stops
@@ -22,7 +23,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 def to_checkpoint(store: StoreTables, state: State, target: CheckpointRow, paths: Sequence[str] = ()) -> Goal:
-    deltas = store.trees.diff(state.tree, target.tree)
+    deltas = store.trees.diff(state.tree, with_exact_copies(store, target)[0])
     if not paths or "" in paths:
         return Goal("revert", deltas, target, within=[""], place=target.seq)
     for path in paths:

@@ -296,7 +296,7 @@ class _Planner:
                 f"Left as it is, since its version of then was given up for space: {summarize_names(given_up)}."
             )
         for path, copied_at in self._then.older_copies.items():
-            if path in self._deltas and self._deltas[path].new:
+            if path in self._deltas and self._deltas[path].new == self._store.trees.find(self._tree_then, path):
                 self._warnings.append(describe_older_copy(path, copied_at))
 
     def _report_uncaptured(self) -> None:

@@ -74,7 +74,8 @@ class Postgres:
         except psycopg.Error as error:
             raise DatabaseError(self._explain(error)) from None
         except DatabaseError as error:
-            raise DatabaseError(self._without_password(str(error))) from None
+            error.args = (self._without_password(str(error)),)
+            raise
 
     def _connect(self, database: str) -> Connection:
         options = "-c search_path=pg_catalog -c lock_timeout=3s -c row_security=off -c statement_timeout=0"

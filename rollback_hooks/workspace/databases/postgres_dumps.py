@@ -30,8 +30,7 @@ def dump(programs: Programs, database: str, snapshot: str, secret: str) -> Itera
 
 def chunks_by_content(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Yield chunks that end where a line's own hash says so. A new or changed row then changes only its own chunk."""
-    pending: list[bytes] = []
-    rest = b""
+    pending, rest = bytearray(), b""
     chance_for_a_byte = (1 << 32) // _AVERAGE_CHUNK
     for piece in pieces:
         *lines, rest = (rest + piece).split(b"\n")
@@ -39,16 +38,16 @@ def chunks_by_content(pieces: Iterable[bytes]) -> Iterator[bytes]:
         is_an_end = map(lt, map(zlib.crc32, lines), map(chance_for_a_byte.__mul__, map(len, lines)))
         start = 0
         for end in compress(count(1), is_an_end):
-            pending.append(b"\n".join(lines[start:end]) + b"\n")
+            pending += b"\n".join([*lines[start:end], b""])
             start = end
-            if sum(map(len, pending)) >= _SHORTEST_CHUNK:
-                yield from pieces_of(b"".join(pending), CHUNK_SIZE)
+            if len(pending) >= _SHORTEST_CHUNK:
+                yield from pieces_of(bytes(pending), CHUNK_SIZE)
                 pending.clear()
-        pending += [b"\n".join(lines[start:]) + b"\n"] if lines[start:] else []
-        if sum(map(len, pending)) + len(rest) > CHUNK_SIZE:
-            yield from pieces_of(b"".join([*pending, rest]), CHUNK_SIZE)
-            pending, rest = [], b""
-    yield from pieces_of(b"".join([*pending, rest]), CHUNK_SIZE)
+        pending += b"\n".join([*lines[start:], b""])
+        while len(pending) > 2 * CHUNK_SIZE:
+            yield bytes(pending[:CHUNK_SIZE])
+            del pending[:CHUNK_SIZE]
+    yield from pieces_of(bytes(pending) + rest, CHUNK_SIZE)
 
 
 def split(copy: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

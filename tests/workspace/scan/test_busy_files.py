@@ -10,9 +10,11 @@ from contextlib import closing
 import pytest
 
 from rollback_hooks.hooks.pipeline.handling import Pipeline
+from rollback_hooks.hooks.service import client
 from rollback_hooks.hooks.service.workers import Worker
 from rollback_hooks.workspace.scan import busy_files
-from tests.support import Agent, rows_in, wait_for
+from tests.databases import SqliteFile, run_sql
+from tests.support import Agent, InstalledAgent, rows_in, wait_for
 
 DATABASE = "data/dev.db"
 OWNER = """
@@ -47,9 +49,11 @@ def rows_at(repo, tmp_path, checkpoint="latest"):
 
 @pytest.mark.parametrize(
     ("command", "rows"),
-    [("make", 1400), ("git checkout -- .", 1400), ("rm -r data", 1401), ("sqlite3 data/dev.db 'DROP TABLE t'", 1401)],
+    [("ls data", 1400), ("touch new.py", 1400), ("rm -r data", 1401), ("make", 1401)],
 )
-def test_it_is_read_at_once_only_for_a_call_that_names_it(repo, tmp_path, add_rows, command, rows):
+def test_without_the_service_it_is_read_at_once_for_a_call_that_may_write_to_it(
+    repo, tmp_path, add_rows, command, rows
+):
     repo.save()
     add_rows(1)
     Agent(repo).begin("Bash", {"command": command})
@@ -100,10 +104,56 @@ def test_a_turn_that_names_the_database_is_not_passed_over(repo, add_rows):
             f"""{sys.executable} -c "import sqlite3; sqlite3.connect('{DATABASE}').executescript('DELETE FROM t')" """
         )
     assert repo.store.list_turns()[0].paths == [DATABASE]
-    assert [each.reason for each in repo.store.undo_turn().skipped] == ["in-use"]
-    add_rows.stop()
-    repo.store.undo_turn(force=True)
+    assert repo.store.undo_turn().skipped == []
     assert (rows_in(repo / DATABASE), repo.read("feature.py")) == (1400, "kept")
+
+
+@pytest.fixture
+def served_agent(repo, add_rows, service):
+    """An agent whose hooks the service answers. The database has three rows more than its last copy."""
+    repo.save()
+    (agent := InstalledAgent(repo)).prompt()
+    wait_for(lambda: client.pid_of(repo.root))
+    add_rows(3)
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("DELETE FROM t; VACUUM", "deleted 1,403 of the 1,403 rows of t"),
+        ("DROP TABLE t", "dropped the table t"),
+        ("UPDATE t SET n = 0 WHERE rowid = 1402", ""),
+    ],
+)
+def test_with_the_service_a_script_loses_no_row_and_does_not_wait_for_a_copy(repo, served_agent, script, said):
+    database = SqliteFile(repo, DATABASE)
+    run_sql(served_agent, database, script)
+    assert said in served_agent.said_after.get("systemMessage", "")
+    assert "lacks what was written after" in repo.run("show", "latest").stderr
+    repo.run("undo", "--turn", "--yes")
+    assert (rows_in(repo / DATABASE), database.value("SELECT count(*) FROM t WHERE n = 0")) == (1403, 0)
+
+
+def test_a_script_that_deletes_all_its_files_loses_no_row(repo, served_agent, add_rows):
+    repo.write({"clean": "rm data/dev.db*"})
+    served_agent.bash("sh clean")
+    add_rows.stop()
+    repo.run("undo", "--turn", "--yes")
+    assert rows_in(repo / DATABASE) == 1403
+
+
+def test_a_checkpoint_s_export_has_the_rows_as_of_the_call_that_followed_it(repo, served_agent, tmp_path):
+    run_sql(served_agent, SqliteFile(repo, DATABASE), "DELETE FROM t")
+    assert rows_at(repo, tmp_path) == 1403
+
+
+def test_what_a_hook_of_git_wipes_is_told_with_the_next_event(repo, served_agent):
+    repo.write({".git/hooks/pre-commit": f"#!/bin/sh\n{SqliteFile(repo, DATABASE).command('DELETE FROM t')}\n"})
+    repo.sh("chmod +x .git/hooks/pre-commit")
+    served_agent.bash("git commit -qm more --allow-empty")
+    said = [reply.get("systemMessage", "") for reply in (served_agent.said_after, served_agent.stop())]
+    assert "".join(said).count("deleted 1,403 of the 1,403 rows") == 1
 
 
 def test_the_service_copies_it_once_more_after_the_last_event(repo, tmp_path, add_rows, monkeypatch):
@@ -116,7 +166,7 @@ def test_the_service_copies_it_once_more_after_the_last_event(repo, tmp_path, ad
     with repo.internals() as workspace:
         wait_for(lambda: (copy := workspace.store.busy_copies.of(DATABASE)) and copy.is_ready)
     worker.stop()
-    Agent(repo).begin("Bash", {"command": "make"})
+    Agent(repo).begin("Bash", {"command": "touch new.py"})
     assert rows_at(repo, tmp_path) == 1401
 
 

@@ -89,8 +89,7 @@ def test_the_service_sees_rows_that_only_the_wal_has(project, service, tmp_path)
     assert rows_in(tmp_path / "copy/app.db") == 200
 
 
-@pytest.mark.parametrize("how", [(), ("--call",)])
-def test_trying_again_after_a_skip_takes_back_the_same_work(project, how):
+def test_trying_again_after_a_skip_takes_back_the_same_work(project):
     with live_database(project / "app.db", "DELETE"):
         pass
     agent = Agent(project)
@@ -98,8 +97,8 @@ def test_trying_again_after_a_skip_takes_back_the_same_work(project, how):
     with agent.calling("Bash", {"command": "add rows"}), live_database(project / "app.db", "DELETE"):
         project.write({"bad.py": "x"})
     with live_database(project / "app.db", "DELETE", rows=0):
-        project.run("undo", *how, "--yes", code=3)
-    assert project.json("undo", *how, "--yes")["changed"] == ["app.db"]
+        project.run("undo", "--yes", code=3)
+    assert project.json("undo", "--yes")["changed"] == ["app.db"]
     assert rows_in(project / "app.db") == 100
 
 

@@ -47,7 +47,7 @@ COMMANDS = {
 
 
 @contextmanager
-def _dev_server(root: Path) -> Iterator[None]:
+def dev_server(root: Path) -> Iterator[None]:
     with subprocess.Popen([sys.executable, "-c", SERVER], cwd=root, stdout=subprocess.PIPE) as server:
         server.stdout.readline()
         try:
@@ -65,7 +65,7 @@ def _project(folder: Path, stack: ExitStack, worktrees: int) -> list[Path]:
     others = [Path(f"{root}-{number}") for number in range(worktrees)]
     for each in others:
         run("git", "worktree", "add", "-q", each, cwd=root)
-    stack.enter_context(_dev_server(root))
+    stack.enter_context(dev_server(root))
     return [root, *others]
 
 

@@ -39,7 +39,7 @@ def _call(ours: Ours, t: Timings, name: str, work=lambda: None) -> None:
 
 
 def _wait_for_the_background(ours: Ours) -> None:
-    time.sleep(0.2)
+    time.sleep(0.5)
     with holding(ours.folder, SERVERS, 120):
         wait_for_copies(ours.folder)
 
@@ -53,8 +53,9 @@ def _postgres(scratch: Path, database: PostgresDatabase, megabytes: int) -> None
     database.run("VACUUM ANALYZE")
     (ours.root / ".env").write_text(f"DATABASE_URL={database.url}\n")
     change_a_row = partial(database.run, "UPDATE t SET a = random() WHERE ctid = (SELECT ctid FROM t LIMIT 1)")
-    _call(ours, t, "the first call")
-    _call(ours, t, "the first call")
+    ours.cli("checkpoint")
+    ours.hook("UserPromptSubmit")
+    t.take("the first copy, in the background", partial(_wait_for_the_background, ours))
     for _ in range(ROUNDS):
         _call(plain, t, "no database")
         _call(ours, t, "unchanged")
@@ -77,7 +78,6 @@ def _postgres(scratch: Path, database: PostgresDatabase, megabytes: int) -> None
     on_disk = database.value("SELECT pg_table_size('t')")
     print(f"\nPostgres, a table of {on_disk / MB:,.0f} MB, whose dump has {dump / MB:,.0f} MB")
     t.print()
-    print(f"  the very first hook: {t.all('the first call, before')[0] * 1e3:,.0f} ms")
     added = sum(t[f"unchanged, {when}"] - t[f"no database, {when}"] for when in ("before", "after"))
     judge("what an unchanged database adds to a call / one hook", added / t["no database, before"], "x", most=1)
     judge("what one changed row adds to the store / its dump", 100 * growth / dump, "%", most=1)

@@ -43,7 +43,7 @@ class Timings:
 
     def print(self) -> None:
         for name, seconds in self._seconds.items():
-            p95 = statistics.quantiles(seconds, n=20, method="inclusive")[-1]
+            p95 = statistics.quantiles(seconds, n=20, method="inclusive")[-1] if seconds[1:] else seconds[0]
             print(f"  {name:<44} median {self[name] * 1e3:>9.1f} ms   p95 {p95 * 1e3:>9.1f} ms   n={len(seconds)}")
 
 

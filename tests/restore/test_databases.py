@@ -135,6 +135,18 @@ def test_a_server_s_own_writes_during_a_turn_are_named_and_stay(repo, database):
     assert database.value("SELECT count(*) FROM sessions") == 0
 
 
+@pytest.mark.parametrize("script", ["DELETE FROM users WHERE id = 1", "UPDATE users SET name = ''"])
+def test_a_table_that_a_person_often_writes_to_still_comes_back(repo, database, script):
+    (agent := Agent(repo)).prompt()
+    for number in range(4):
+        database.run(f"INSERT INTO users (id) VALUES ({100 + number})")
+        agent.bash("make --version-of-nothing")
+    run_sql(agent, database, script)
+    assert [change.name for change in repo.store.list_turns()[0].databases] == [database.name]
+    repo.run("undo", "--call", "--yes")
+    assert database.value("SELECT name FROM users WHERE id = 1") == "user 1"
+
+
 def test_an_agent_s_undo_is_not_that_call_s_own_work(repo, database):
     (agent := Agent(repo)).prompt()
     call = run_sql(agent, database, "CREATE TABLE extra AS SELECT 1 AS n")

@@ -10,9 +10,12 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rollback_hooks.base.system.files import read_if_present
+
+if TYPE_CHECKING:
+    import psutil  # It is imported late, since most projects have no server.
 
 _NAMES = ("postgres", "postmaster")
 _SOCKET_FOLDERS = ("/var/run/postgresql", "/tmp")
@@ -23,8 +26,12 @@ _SECONDS_TO_REMEMBER = 2
 class LocalServer(NamedTuple):
     host: str
     """The socket's folder, or the loopback address, at which the process listens."""
+    process: "psutil.Process"
     programs: Path | None
     """The folder with the server's own client programs, if it is known and can be trusted."""
+
+
+_found: dict[tuple[str, int], LocalServer | None] = {}
 
 
 def is_local(host: str) -> bool:
@@ -34,23 +41,44 @@ def is_local(host: str) -> bool:
 
 
 def find_server(host: str, port: int) -> LocalServer | None:
-    """Return the server at a local address, or None if nothing listens there or another program does."""
-    if host and not host.startswith("/"):
-        return _server_on_port(host, port, _listeners(port) or time.time() // _SECONDS_TO_REMEMBER)
+    """Return the server at a local address, or None if another program listens there.
+
+    Raise ConnectionRefusedError if nothing is known to listen.
+    """
+    # A server keeps its address for as long as it runs, and asking the kernel again takes milliseconds.
+    known = _found.get((host, port))
+    if known is None or not _is_a_server(known.process):
+        is_a_port = host and not host.startswith("/")
+        known = _found[host, port] = _server_on_port(host, port) if is_a_port else _server_on_socket(host, port)
+    return known
+
+
+def _is_a_server(process: "psutil.Process") -> bool:
     import psutil
 
-    for folder in [host] if host else _SOCKET_FOLDERS:
+    with suppress(psutil.Error):
+        return process.is_running() and process.name() in _NAMES and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _server_on_socket(host: str, port: int) -> LocalServer | None:
+    import psutil
+
+    sockets = [f"{folder}/.s.PGSQL.{port}" for folder in ([host] if host else _SOCKET_FOLDERS)]
+    if not any(map(os.path.exists, sockets)):
+        raise ConnectionRefusedError
+    for path in sockets:
         with suppress(psutil.Error, ValueError, IndexError):
-            pid = int((read_if_present(f"{folder}/.s.PGSQL.{port}.lock") or b"").split()[0])
-            if psutil.Process(pid).name() in _NAMES:
-                return LocalServer(folder, _programs_of(pid))
+            process = psutil.Process(int((read_if_present(f"{path}.lock") or b"").split()[0]))
+            if _is_a_server(process):
+                return LocalServer(os.path.dirname(path), process, _programs_of(process))
     return None
 
 
-def is_known_to_be_down(host: str, port: int) -> bool:
-    if host and not host.startswith("/"):
-        return _listeners(port) == ()
-    return not any(os.path.exists(f"{folder}/.s.PGSQL.{port}") for folder in ([host] if host else _SOCKET_FOLDERS))
+def _server_on_port(host: str, port: int) -> LocalServer | None:
+    if (listeners := _listeners(port)) == ():
+        raise ConnectionRefusedError
+    return _search_processes(host, port, listeners or time.time() // _SECONDS_TO_REMEMBER)
 
 
 class _Listener(NamedTuple):
@@ -78,14 +106,15 @@ def _listeners(port: int) -> tuple[_Listener, ...] | None:
 
 
 @lru_cache(32)
-def _server_on_port(host: str, port: int, listeners: tuple[_Listener, ...] | float) -> LocalServer | None:
+def _search_processes(host: str, port: int, listeners: tuple[_Listener, ...] | float) -> LocalServer | None:
     """Return the server, by a walk over all processes. The answer holds for as long as `listeners` is the same."""
     import psutil
 
     for process in psutil.process_iter(["name", "uids"]):
-        if process.info["name"] not in _NAMES:
-            continue
         try:
+            # Each connection has a process of its own, which the server has started.
+            if process.info["name"] not in _NAMES or ((parent := process.parent()) and parent.name() in _NAMES):
+                continue
             sockets = process.net_connections("tcp")
             addresses = [end.laddr.ip for end in sockets if end.status == psutil.CONN_LISTEN and end.laddr.port == port]
         except psutil.AccessDenied:
@@ -96,18 +125,14 @@ def _server_on_port(host: str, port: int, listeners: tuple[_Listener, ...] | flo
             continue
         for wanted in ("127.0.0.1", "::1") if host in ("localhost", "0.0.0.0") else (host,):
             if {wanted, "::" if ":" in wanted else "0.0.0.0"}.intersection(addresses):
-                return LocalServer(wanted, _programs_of(process.pid))
+                return LocalServer(wanted, process, _programs_of(process))
     return None
 
 
-def _programs_of(pid: int) -> Path | None:
+def _programs_of(process: "psutil.Process") -> Path | None:
     import psutil
 
     with suppress(psutil.Error, OSError):
-        process = psutil.Process(pid)
-        # The other processes of a server have overwritten their command line, and the first has started them.
-        while (parent := process.parent()) and parent.name() in _NAMES:
-            process = parent
         folder = Path(process.exe()).parent
         if all((folder / name).stat().st_uid in (0, os.geteuid()) for name in (".", "pg_dump", "psql")):
             return folder

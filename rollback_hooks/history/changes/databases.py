@@ -123,8 +123,10 @@ class DatabaseWork:
             if written_later and is_named_like_churn(table.name):
                 return True
             times = self._times_written_by_others[table.name] + written_later[table.name]
-            has_only_grown = table.rows_after > table.rows_before
-            return not table.loses_most_rows and times >= (1 if written_later and has_only_grown else _OFTEN)
+            if table.rows_after > table.rows_before:
+                return times >= (1 if written_later else _OFTEN)
+            may_be_a_heartbeat = table.change == "unknown" or (written_later and table.rows_after == table.rows_before)
+            return bool(may_be_a_heartbeat) and times >= _OFTEN
 
         return all(map(is_routine, self.tables))
 

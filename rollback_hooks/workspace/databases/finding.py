@@ -62,9 +62,13 @@ class Server:
         if self.is_removed:
             raise DatabaseError(f"you have removed it. To protect it again, {to_add}")
         is_local = postgres_processes.is_local(host)
-        if is_local and postgres_processes.is_known_to_be_down(host, port):
-            raise DatabaseError("its server is not running")
-        local = postgres_processes.find_server(host, port) if is_local else None
+        try:
+            local = postgres_processes.find_server(host, port) if is_local else None
+        except ConnectionRefusedError:
+            # A container's port may be forwarded by the firewall alone, with nothing listening.
+            if self.choice is None:
+                raise DatabaseError("its server is not running") from None
+            local = None
         if local is None and self.choice is None:
             why = "no Postgres process of this machine listens there, as with a container or a tunnel"
             raise DatabaseError(

@@ -51,6 +51,7 @@ class Postgres:
             "application_name": self._application,
             "connect_timeout": str(_CONNECT_TIMEOUT_SECONDS),
             "sslmode": address.sslmode or ("allow" if local else "prefer"),
+            "gssencmode": "disable",
             **({"user": address.user} if address.user else {}),
             **({"password": address.password} if address.password else {}),
         }
@@ -130,7 +131,6 @@ class Postgres:
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         with self._connected() as (connection, exists):
-            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield _Snapshot(connection, self._dump) if exists else _Absent()
 
     def _dump(self, connection: Connection) -> Iterator[bytes]:
@@ -184,8 +184,9 @@ class _Snapshot:
     def __init__(self, connection: Connection, dump: Callable[[Connection], Iterator[bytes]]) -> None:
         self._connection = connection
         self._dump = dump
+        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         # This also moves with a write to any other database of the server. The statistics would lag.
-        self.version = str(_value(connection, "SELECT concat(txid_current_snapshot(), pg_postmaster_start_time())"))
+        self.version = str(connection.execute("SELECT txid_current_snapshot(), pg_postmaster_start_time()").fetchone())
 
     def size(self) -> int:
         return int(_value(self._connection, "SELECT pg_database_size(current_database())"))

@@ -18,6 +18,8 @@ from rollback_hooks.workspace.databases.engine import DatabaseError
 
 _VARIABLES = {"application_name": "PGAPPNAME"}
 _PSQL = ("--no-psqlrc", "--quiet", "--no-align", "--tuples-only")
+_PIECE = 1 << 20
+"""With a pipe of this size, pg_dump goes on while its output is being stored."""
 _DONE = b"rollback-hooks: done"
 _LOCK_TIMEOUT = "20s"
 _SECONDS_FOR_BLOCKERS = 2
@@ -52,6 +54,7 @@ class Programs:
                     stderr=complaints,
                     env=inherited | variables,
                     cwd="/",
+                    pipesize=_PIECE,
                 )
             except OSError as error:
                 advice = "" if self._container else f". Install Postgres's client programs. {_WITH_A_CONTAINER}"
@@ -72,7 +75,7 @@ class Programs:
 
     def output_of(self, database: str, program: str, *arguments: str) -> Iterator[bytes]:
         with self._running(database, program, *arguments) as process:
-            while process.stdout and (piece := process.stdout.read(1 << 20)):
+            while process.stdout and (piece := process.stdout.read(_PIECE // 4)):
                 yield piece
 
     def _text_of(self, program: str, *arguments: str) -> str:

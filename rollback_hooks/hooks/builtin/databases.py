@@ -6,7 +6,6 @@ from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.strings import printable
-from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.history.databases import busy_sqlite, servers
 from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.shell.database_resets import resets_a_database
@@ -33,9 +32,10 @@ def before_tool(event: Event, session: InternalSession) -> Outcome | None:
             warnings.append(describe_unprotected(server.name, error))
         if isinstance(error, NotSavedError) and resets_a_database(event.command, session.root_event.effects):
             session.threats.append(f"{server.name} ({error})")
-    for path in (path for path in state.notes.older_copies if sqlite_files.is_database(workspace.root / path)):
+    for path in workspace.scanner.ignored_databases():
         try:
-            busy_sqlite.begin(workspace, call, path)
+            if path in state.notes.older_copies or busy_sqlite.can_be_copied_later(workspace, path):
+                busy_sqlite.begin(workspace, call, path)
         except DatabaseError as error:
             warnings += [describe_unprotected(path, error)] if _is_news(store, path, str(error)) else []
     return Outcome(warnings=warnings)

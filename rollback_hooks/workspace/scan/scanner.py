@@ -111,6 +111,15 @@ class Scanner:
         problems = self._state.problems + problems
         return replace(self._state, git=git, problems=problems, warnings=self._repositories.warnings())
 
+    def ignored_databases(self) -> list[str]:
+        """Return the SQLite files of the last scan that git ignores."""
+        traits = cache.DATABASE | cache.IGNORED
+        folders = self._index.folders
+        found = (split(path) for path in sorted(self._index.unwatchable()))
+        return [
+            join(above, name) for above, name in found if folders[above].files[name][cache.TRAITS] & traits == traits
+        ]
+
     def save(self) -> None:
         """Write the stat cache. Putting this off is safe: a stale row only makes a file be read again."""
         if self._era == self._present_era():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 from rollback_hooks.base import secrets
+from rollback_hooks.base.strings import shorten
 
 MASK = "•••"
 
@@ -64,6 +65,11 @@ class Masker:
         for value, fixed_part in self._values.items():
             if fixed_part in text:
                 yield from (found.span() for found in re.finditer(_any_spelling(value), text))
+
+
+def shorten_command(command: str, width: int) -> str:
+    """Return a command as one short line, without the passwords and tokens that their form gives away."""
+    return shorten(Masker().mask(command[: width * 8]), width)
 
 
 def secrets_by_form(text: str) -> list[str]:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.records import Checkpoint
-from rollback_hooks.base.strings import printable, shorten, size_text, summarize_names
+from rollback_hooks.base.strings import printable, size_text, summarize_names
 from rollback_hooks.cli.commands.history import Id
 from rollback_hooks.cli.commands.wrapping import Command
 from rollback_hooks.cli.context import PARTLY_DONE, Shell
@@ -23,7 +24,11 @@ def _format_version(version: Version, paint: Paint) -> str:
     name, at = version.checkpoint_id or version.restore or "", when(version.created_at)
     size = f", {size_text(version.size)}" if version.sha256 else ""
     by = version.agent or ("a restore" if version.restore else "no agent")
-    how = f", {version.tool_name}{f': {version.command}' if version.command else ''}" if version.tool_name else ""
+    how = (
+        f", {version.tool_name}{f': {shorten_command(version.command, 200)}' if version.command else ''}"
+        if version.tool_name
+        else ""
+    )
     return paragraphs(
         f"{paint(name, 'cyan')}  {paint(at, 'dim')}  {version.change}{size}",
         f"  {fit(f'by {by}{how}', WIDTH - 2)}",
@@ -65,7 +70,7 @@ def bisect(
 
     found = shell.store.bisect(command, good=good, cwd=shell.path("."), tried=tried)
     if call := found.call:
-        cause = f"{call.agent}'s {call.tool_name}: {shorten(call.command or summarize_names(call.paths), 200)}"
+        cause = f"{call.agent}'s {call.tool_name}: {shorten_command(call.command or summarize_names(call.paths), 200)}"
     else:
         cause = "a change between tool calls"
     shell.show(found, lambda paint: f"It fails since {paint(found.first_bad, 'cyan')}, made by {printable(cause)}\n")

@@ -1,5 +1,6 @@
 """Make the agent whose work was taken back explain it, without ever trapping that agent."""
 
+from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.history.lessons.lessons import Lessons
@@ -69,4 +70,4 @@ def _who_took_back_what(workspace: Workspace, event: Event, entry: Regression) -
 
 
 def _name_of(call: CallRow) -> str:
-    return f"{call.tool_name}({shorten(call.command or ', '.join(call.paths), 80)})"
+    return f"{call.tool_name}({shorten_command(call.command or ', '.join(call.paths), 80)})"

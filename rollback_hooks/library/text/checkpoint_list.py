@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.records import Checkpoint
 from rollback_hooks.base.strings import printable, shorten
 from rollback_hooks.library.text.layout import WIDTH, Paint, fit, plain, table, when
@@ -26,10 +27,10 @@ def _cause(checkpoint: Checkpoint) -> str:
     parts, paths = [f'"{checkpoint.label}"'] if checkpoint.label else [], _some_paths(checkpoint)
     if checkpoint.tool_name and checkpoint.phase == "before":
         between = f"changed between calls: {paths}; " if paths and not checkpoint._is_first else ""
-        command = f": {checkpoint.command}" if checkpoint.command else ""
+        command = f": {shorten_command(checkpoint.command, 200)}" if checkpoint.command else ""
         parts.append(f"{between}before {checkpoint.tool_name}{command}")
     elif checkpoint.tool_name:
-        detail = checkpoint.command or paths
+        detail = shorten_command(checkpoint.command, 200) if checkpoint.command else paths
         what = " ".join(filter(None, (checkpoint.phase, checkpoint.tool_name)))
         parts.append(f"{what}: {detail}" if detail else what)
     elif checkpoint.source == "safety":

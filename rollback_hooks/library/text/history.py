@@ -3,8 +3,9 @@
 import textwrap
 from collections.abc import Sequence
 
+from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.records import Checkpoint, Operation
-from rollback_hooks.base.strings import plural, printable, shorten
+from rollback_hooks.base.strings import plural, printable
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.library.results import CheckpointDetail
 from rollback_hooks.library.text.checkpoint_list import amount_of
@@ -24,7 +25,7 @@ def _facts(checkpoint: Checkpoint, paint: Paint) -> str:
         "source": " ".join(filter(None, (checkpoint.source, checkpoint.phase, checkpoint.tool_name))),
         "agent": checkpoint.agent and f"{checkpoint.agent}, session {checkpoint.session_id}",
         "call": checkpoint.call_id,
-        "command": checkpoint.command and shorten(checkpoint.command, 200),
+        "command": checkpoint.command and shorten_command(checkpoint.command, 200),
         "git": " at ".join(filter(None, (checkpoint.branch, checkpoint.head and checkpoint.head[:7]))),
         "changed": amount_of(checkpoint),
     }

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rollback_hooks.base.errors import NotFoundError
-from rollback_hooks.base.strings import datetime_from_ns, printable, shorten, summarize_names
+from rollback_hooks.base.masking import shorten_command
+from rollback_hooks.base.strings import datetime_from_ns, printable, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home, join, nearest_covering, parents, split
 from rollback_hooks.history.changes.authorship import author_of, own_edits
 from rollback_hooks.history.changes.busy_files import BusyFiles, busy_right_now
@@ -143,7 +144,7 @@ def _describe_author(workspace: Workspace, earlier: _EarlierState, path: str, de
 
     if earlier.next and (call := author_of(store, earlier.next, deltas[-1].path)):
         when = f"{datetime_from_ns(call.started).astimezone():%Y-%m-%d %H:%M}"
-        lines = [f"{shown}: {call.agent}, {when}: {shorten(call.command or call.tool_name, 60)}"]
+        lines = [f"{shown}: {call.agent}, {when}: {shorten_command(call.command or call.tool_name, 60)}"]
         turn = work_around(store, "turn", call)
         older = calls_not_undone(store, [other for other in turn.calls if other.seq < call.seq])
         if any(map(changed_it, older)) and (name := name_of(store, turn)):

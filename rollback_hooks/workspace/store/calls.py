@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
+from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.effects import RunKind, Touch
 from rollback_hooks.base.model.records import Call, CallStatus
 from rollback_hooks.base.model.skip_reasons import OmissionReason
-from rollback_hooks.base.strings import datetime_from_ns, shorten, storable
+from rollback_hooks.base.strings import datetime_from_ns, storable
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.workspace.store.database import Database, columns_of
 from rollback_hooks.workspace.store.turns import OF_SESSION, SessionKey, clip_text
@@ -101,7 +102,7 @@ class CallRow:
     @property
     def title(self) -> str:
         """Return a name for people, such as "Bash(make test)"."""
-        subject = shorten(self.command or ", ".join(self.paths), 80)
+        subject = shorten_command(self.command or ", ".join(self.paths), 80)
         return f"{self.tool_name}({subject})" if subject else self.tool_name
 
     @property

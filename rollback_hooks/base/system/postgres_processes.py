@@ -7,6 +7,7 @@ import ipaddress
 import os
 import socket
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -68,11 +69,25 @@ def _server_on_socket(host: str, port: int) -> LocalServer | None:
     if not any(map(os.path.exists, sockets)):
         raise ConnectionRefusedError
     for path in sockets:
-        with suppress(psutil.Error, ValueError, IndexError):
-            process = psutil.Process(int((read_if_present(f"{path}.lock") or b"").split()[0]))
-            if _is_a_server(process):
+        with suppress(psutil.Error, ValueError, IndexError, OSError):
+            if os.access(lock := f"{path}.lock", os.R_OK):
+                candidates = [psutil.Process(int((read_if_present(lock) or b"").split()[0]))]
+            else:
+                # Another user's server keeps its lock file to itself, but the socket shows who that user is.
+                candidates = [server for server in _servers() if server.uids().effective == os.stat(path).st_uid]
+            for process in filter(_is_a_server, candidates):
                 return LocalServer(os.path.dirname(path), process, _programs_of(process))
     return None
+
+
+def _servers() -> "Iterator[psutil.Process]":
+    """Yield the first process of each server. It starts another for each connection."""
+    import psutil
+
+    for process in psutil.process_iter(["name"]):
+        with suppress(psutil.Error):
+            if process.info["name"] in _NAMES and not ((parent := process.parent()) and parent.name() in _NAMES):
+                yield process
 
 
 def _server_on_port(host: str, port: int) -> LocalServer | None:
@@ -110,19 +125,16 @@ def _search_processes(host: str, port: int, listeners: tuple[_Listener, ...] | f
     """Return the server, by a walk over all processes. The answer holds for as long as `listeners` is the same."""
     import psutil
 
-    for process in psutil.process_iter(["name", "uids"]):
-        try:
-            # Each connection has a process of its own, which the server has started.
-            if process.info["name"] not in _NAMES or ((parent := process.parent()) and parent.name() in _NAMES):
-                continue
-            sockets = process.net_connections("tcp")
-            addresses = [end.laddr.ip for end in sockets if end.status == psutil.CONN_LISTEN and end.laddr.port == port]
-        except psutil.AccessDenied:
-            # The sockets of another user's process are hidden, but not who owns the port.
-            owned = listeners if isinstance(listeners, tuple) else ()
-            addresses = [end.address for end in owned if end.uid == process.info["uids"].effective != os.geteuid()]
-        except psutil.Error:
-            continue
+    for process in _servers():
+        addresses: list[str] = []
+        with suppress(psutil.Error):
+            try:
+                sockets = [end for end in process.net_connections("tcp") if end.status == psutil.CONN_LISTEN]
+                addresses = [end.laddr.ip for end in sockets if end.laddr.port == port]
+            except psutil.AccessDenied:
+                # The sockets of another user's process are hidden, but not who owns the port.
+                owned = listeners if isinstance(listeners, tuple) else ()
+                addresses = [end.address for end in owned if end.uid == process.uids().effective != os.geteuid()]
         for wanted in ("127.0.0.1", "::1") if host in ("localhost", "0.0.0.0") else (host,):
             if {wanted, "::" if ":" in wanted else "0.0.0.0"}.intersection(addresses):
                 return LocalServer(wanted, process, _programs_of(process))

@@ -114,11 +114,9 @@ class Scanner:
     def ignored_databases(self) -> list[str]:
         """Return the SQLite files of the last scan that git ignores."""
         traits = cache.DATABASE | cache.IGNORED
-        folders = self._index.folders
-        found = (split(path) for path in sorted(self._index.unwatchable()))
-        return [
-            join(above, name) for above, name in found if folders[above].files[name][cache.TRAITS] & traits == traits
-        ]
+        places = map(split, sorted(self._index.unwatchable()))
+        files = {join(above, name): self._index.folders[above].files.get(name) for above, name in places}
+        return [path for path, known in files.items() if known and known[cache.TRAITS] & traits == traits]
 
     def save(self) -> None:
         """Write the stat cache. Putting this off is safe: a stale row only makes a file be read again."""

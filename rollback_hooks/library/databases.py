@@ -50,7 +50,9 @@ def _status_of(workspace: Workspace, server: Server) -> DatabaseStatus:
         engine.check_programs()
     except DatabaseError as error:
         return DatabaseStatus(server.name, False, str(error))
-    return DatabaseStatus(server.name, True, f"{server.address.url}, {size_text(size) if size else 'not made yet'}")
+    return DatabaseStatus(
+        server.name, True, f"{server.address.url}, {size_text(size) if size else 'which does not exist now'}"
+    )
 
 
 def add_database(workspace: Workspace, url: str, container: str = "") -> DatabaseStatus:

@@ -77,7 +77,11 @@ def _load(workspace: Workspace, restore: RestoreRow, row: DatabaseRow, engine: E
         with store.database.durable_transaction():
             store.databases.update(row.seq, before=seen.tables, copy=copy)
 
-    if row.copy is None or not _is_loaded(engine, planned, wanted):
+    # Two projects of one restore may share a database, and the other may have loaded it.
+    if row.copy is None and restore.details.together and _is_loaded(engine, planned, wanted):
+        with store.transaction():
+            store.databases.delete([row.seq])
+    elif row.copy is None or not _is_loaded(engine, planned, wanted):
         engine.load(store.objects.stream(row.target or b""), save_what_is_replaced)
     with engine.snapshot() as snapshot:
         tables = as_loaded(snapshot.tables({}), wanted)
@@ -92,7 +96,7 @@ def _load(workspace: Workspace, restore: RestoreRow, row: DatabaseRow, engine: E
 
 
 def _is_loaded(engine: Engine, replaced: Tables, wanted: Tables) -> bool:
-    """Return whether a restore that was killed had committed its load."""
+    """Return whether the load has been done already, as by a restore that was killed just after it."""
     with engine.snapshot() as snapshot:
         now = snapshot.tables(replaced)
     return bool(compare(replaced, now)) and not compare(as_loaded(now, wanted), wanted)

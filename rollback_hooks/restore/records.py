@@ -87,8 +87,10 @@ class DatabaseGoal:
     later_writes: Callable[[Tables], list[TableChange]] = lambda _: []
     """Returns the writes that the restore is not aimed at, given the present tables."""
     is_routine: Callable[[list[TableChange]], bool] = lambda _: False
-    """Returns whether the change looks like a server's own writes, given the later ones."""
+    """Returns whether the database may stay without being apart from the code, given the later writes."""
     calls: list[int] = field(default_factory=list)
+    doubt: str | None = None
+    """A warning for when it does go back."""
     is_named: bool = False
     """Whether it was written as a file that a command names, so that --force overrides later writes too."""
 

@@ -118,7 +118,7 @@ def _refuse_unchanged_paths(here: Workspace, per_root: list[RootCalls], options:
 def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str], programs: list[str]) -> GoalFinder:
     def find(state: State) -> Goal:
         goal = find_goal(state)
-        goal.unjournaled_warnings, goal.work.unseen_effects, goal.work.programs = passed_over, unseen, programs
+        goal.unjournaled_warnings, goal.work.unseen_effects, goal.work.programs = [*passed_over], unseen, programs
         return goal
 
     return find

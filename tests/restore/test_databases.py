@@ -69,8 +69,10 @@ def test_later_writes_keep_it_until_they_are_given_up_and_redo_brings_them_back(
     assert "These later writes go with it: sessions: 0 → 1 row" in repo.follow(left["detail"]).stdout
     assert (has_notes(database), database.value("SELECT count(*) FROM sessions")) == (True, 0)
     assert repo.store.list_turns()[0].undone
-    repo.store.redo()
+    (files,) = repo.store.redo().skipped
     assert (lacks_notes(database), database.value("SELECT key FROM sessions")) == (True, "a login")
+    repo.follow(files.detail)
+    assert (repo / "migration.py").exists()
 
 
 def test_the_option_without_an_id_means_the_turn_whose_database_was_left(repo, database, agent):
@@ -145,6 +147,42 @@ def test_a_table_that_a_person_often_writes_to_still_comes_back(repo, database, 
     assert [change.name for change in repo.store.list_turns()[0].databases] == [database.name]
     repo.run("undo", "--call", "--yes")
     assert database.value("SELECT name FROM users WHERE id = 1") == "user 1"
+
+
+def test_many_rows_are_the_call_s_even_if_a_person_adds_one_later(repo, database):
+    (agent := Agent(repo)).prompt()
+    run_sql(agent, database, "INSERT INTO users (id) SELECT 100 * a.id + b.id FROM users a, users b")
+    database.run("INSERT INTO users (id) VALUES (99)")
+    assert [left.reason for left in repo.store.undo_turn().skipped] == ["later-writes"]
+
+
+def test_rows_from_a_test_run_go_back_with_a_word_on_their_author(repo, database):
+    (agent := Agent(repo)).prompt()
+    with agent.calling("Bash", {"command": "pytest"}):
+        database.run("INSERT INTO users (id) VALUES (99)")
+    assert "The author is uncertain" in " ".join(repo.store.undo_turn().warnings)
+    assert users_in(database) == 50
+
+
+def test_a_migration_in_the_background_is_not_left_behind_in_silence(repo, database):
+    (agent := Agent(repo)).prompt()
+    agent.write("migration.py", "drops notes")
+    with agent.calling("Bash", {"command": "./migrate &"}):
+        pass
+    database.run(DROP_NOTES)
+    (left,) = repo.json("undo", "--turn", "--yes", code=3)["skipped"]
+    repo.follow(left["detail"])
+    assert has_notes(database)
+
+
+def test_a_call_in_a_worktree_that_shares_the_database(repo, postgres, worktree):
+    postgres.run(USERS)
+    worktree.write({".env": repo.read(".env")})
+    (agent := Agent(repo)).prompt()
+    agent.bash(f"cd {worktree.root} && {postgres.command(DROP_NOTES)}")
+    assert agent.said_after["systemMessage"].count("dropped the column") == 1
+    repo.run("undo", "--turn", "--yes")
+    assert has_notes(postgres)
 
 
 def test_an_agent_s_undo_is_not_that_call_s_own_work(repo, database):

@@ -57,7 +57,7 @@ def describe_table(table: TableChange) -> str:
         "made": f"made, with {rows}",
         "dropped": f"dropped, with {plural(table.rows_before, 'row')}",
         "altered": f"{altered or 'altered'}, {counts}",
-        "written": f"changed in place, {rows}" if counts == rows else counts,
+        "written": f"some of its {rows} changed" if counts == rows else counts,
         "unknown": f"{rows}, too many to compare",
     }
     return f"{printable(table.name)}: {what[table.change]}"

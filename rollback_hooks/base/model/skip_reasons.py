@@ -32,6 +32,7 @@ SkipReason = Literal[
     "changed",
     "conflict",
     "database",
+    "earlier-restore",
     "git-limit",
     "in-use",
     "later-writes",

@@ -7,8 +7,9 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model import own_files
-from rollback_hooks.base.strings import shorten, summarize_names
+from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.paths import nearest_covering, parents
 from rollback_hooks.history.changes.call_intervals import CallInterval, Moment, intervals_of
 from rollback_hooks.workspace.scan.changes import is_work, without_uncaptured
@@ -20,7 +21,7 @@ from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import EMPTY, Delta
 
 _MOST_CALLS = 200
-_LONG_CALL = 5
+LONG_CALL = 5
 
 
 class Claim(IntEnum):
@@ -173,11 +174,11 @@ def authorship_warnings(store: StoreTables, call: CallRow) -> list[str]:
         reasons.append(f"overlapped with a call of {summarize_names(sorted(set(rivals)))}")
     if call.waited:
         reasons.append("waited at a permission prompt")
-    if seconds > _LONG_CALL and call.owns is None:
+    if seconds > LONG_CALL and call.owns is None:
         reasons.append(f"ran for {seconds:.0f} seconds")
     if not reasons:
         return []
-    name = f"{call.tool_name} ({shorten(call.command or summarize_names(call.paths), 40) or call.call_id})"
+    name = f"{call.tool_name} ({shorten_command(call.command or summarize_names(call.paths), 40) or call.call_id})"
     return [f"The author is uncertain: {name} {' and '.join(reasons)}, so some of its changes may be someone else's."]
 
 

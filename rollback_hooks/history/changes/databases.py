@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rollback_hooks.base.model.databases import TableChange
+from rollback_hooks.history.changes.authorship import LONG_CALL
 from rollback_hooks.history.changes.busy_files import may_be_meant_by
 from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.databases.calls import may_write_to_databases
@@ -23,6 +24,8 @@ _NAMED_LIKE_CHURN = re.compile(
 _CALLS_OF_EVIDENCE = 8
 _MOST_CALLS_SEARCHED = 100
 _OFTEN = 3
+_ROWS_OF_A_SERVER = 20
+"""The most rows that a dev server is taken to add to one table in a second."""
 
 
 class DatabaseEdit(NamedTuple):
@@ -54,6 +57,10 @@ def edits_of_databases(history: RootHistory, call: CallRow) -> list[DatabaseEdit
         if is_one and all(row.name != delta.path for row in rows):
             before, after = tables_of_file(store, delta.old), tables_of_file(store, delta.new)
             found.append(DatabaseEdit(delta.path, call, before, after, delta.old and delta.old.digest, delta))
+    if call.task and not history.workspace.is_loose and (start := store.checkpoints.at(call.before)):
+        for path, old, new in store.trees.diff(start.tree, history.present.tree):
+            if old and is_a_database(store, old) and new and all(edit.name != path for edit in found):
+                found.append(DatabaseEdit(path, call, tables_of_file(store, old), None, old.digest))
     return found
 
 
@@ -93,9 +100,28 @@ class DatabaseWork:
         self.name = edits[0].name
         self.tables = compare_steps((edit.before, edit.after) for edit in edits if edit.after is not None)
 
-    @property
-    def has_an_unseen_end(self) -> bool:
-        return any(edit.after is None and not edit.call.task for edit in self.edits)
+    def can_stay(self, later: list[TableChange]) -> bool:
+        """Return whether an undo may leave the database with only a note, since nothing shows that the work changed it.
+
+        After a call whose end was not seen, the `later` writes may well be that call's.
+        """
+        unseen = [edit.call for edit in self.edits if edit.after is None]
+        looks_like_work = any(not table.is_of_rows_only or table.loses_most_rows for table in later)
+        is_latest = unseen and not self._history.store.turns.started_after(max(call.started for call in unseen))[1:]
+        if any(not call.task for call in unseen) or (is_latest and looks_like_work):
+            return False
+        return self.is_routine(later)
+
+    def doubt(self) -> str | None:
+        """Return a warning if a person may have used the app while a test run or a long call wrote rows."""
+        for edit in self.edits:
+            is_long = (edit.call.ended or 0) - edit.call.started > LONG_CALL * 1e9
+            is_a_test = edit.call.runs and all(run.kind == "routine" for run in edit.call.runs)
+            if (is_long or is_a_test) and all(
+                table.is_of_rows_only for table in compare(edit.before, edit.after or {})
+            ):
+                return f"The author is uncertain: what anyone wrote to {self.name} during {edit.call.title} goes back."
+        return None
 
     def later_writes(self, now: Tables) -> list[TableChange]:
         """Return the writes between and after the calls, and those during them whose author is not certain."""
@@ -116,6 +142,7 @@ class DatabaseWork:
         It takes less evidence where there are `later` writes, which an undo would have to discard.
         """
         written_later = Counter(change.name for change in later)
+        seconds = sum((edit.call.ended or edit.call.started) - edit.call.started for edit in self.edits) / 1e9
 
         def is_routine(table: TableChange) -> bool:
             if not table.is_of_rows_only:
@@ -124,7 +151,8 @@ class DatabaseWork:
                 return True
             times = self._times_written_by_others[table.name] + written_later[table.name]
             if table.rows_after > table.rows_before:
-                return times >= (1 if written_later else _OFTEN)
+                is_a_trickle = table.rows_after - table.rows_before <= _ROWS_OF_A_SERVER * (1 + seconds)
+                return is_a_trickle and times >= (1 if written_later else _OFTEN)
             may_be_a_heartbeat = table.change == "unknown" or (written_later and table.rows_after == table.rows_before)
             return bool(may_be_a_heartbeat) and times >= _OFTEN
 

@@ -159,10 +159,10 @@ class Chooser:
     def notes_on_programs(self, chosen: list[RootCalls]) -> list[str]:
         """Return sentences about the programs of this work whose effects an undo may not reach."""
         calls = [call for root, work in chosen for call in work.calls if self._has_unseen_effects_left(root, call)]
-        in_databases = {
-            call.seq for root, _ in chosen for call in calls if root.store.databases.has_changed_in(call.seq)
-        }
-        return describe_programs(sorted(calls, key=lambda call: call.started), in_databases)
+        in_databases = any(
+            root.store.databases.has_changed_in(call.seq) for root, work in chosen for call in work.calls
+        )
+        return describe_programs(sorted(calls, key=lambda call: call.started), has_changed_a_database=in_databases)
 
     def note_on_later_turns(self, chosen: list[RootCalls]) -> list[str]:
         if not self._here.has_store:

@@ -3,7 +3,7 @@
 A call without a visible change may still have done something, such as dropping a table or removing a package.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.history.changes.authorship import changes_between
@@ -53,16 +53,16 @@ def describe_unseen_effects(calls: Iterable[tuple[StoreTables, CallRow]]) -> lis
     return sentences
 
 
-def describe_programs(calls: Iterable[CallRow], seen_in_a_database: Container[int]) -> list[str]:
+def describe_programs(calls: Iterable[CallRow], *, has_changed_a_database: bool) -> list[str]:
     """Return sentences about the programs that may have done more than an undo takes back.
 
-    A database client is left out if its call is known to have changed a database that is protected.
+    A database client is left out if the work is known to have changed a database that is protected.
     """
     by_place: dict[str | None, list[str]] = {}
-    for call in calls:
-        for run in (run for run in call.runs if run.kind == "opaque"):
-            if (place := place_of_effect(run.title)) != IN_A_DATABASE or call.seq not in seen_in_a_database:
-                by_place.setdefault(place, []).append(run.title)
+    for run in (run for call in calls for run in call.runs if run.kind == "opaque"):
+        by_place.setdefault(place_of_effect(run.title), []).append(run.title)
+    if has_changed_a_database:
+        by_place.pop(IN_A_DATABASE, None)
     others = by_place.pop(None, [])
     outside = [f"what {_summarize_unique(titles)} did {place}" for place, titles in by_place.items()]
     sentences = [f"This does not take back {', or '.join(outside)}."] if outside else []

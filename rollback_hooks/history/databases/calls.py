@@ -13,6 +13,11 @@ def may_write_to_databases(call: CallRow) -> bool:
     return call.owns is None and call.status != "denied"
 
 
+def is_the_same_call(one: CallRow, other: CallRow) -> bool:
+    """Return whether two rows, perhaps of different roots, are of one call."""
+    return (one.session, one.call_id) == (other.session, other.call_id)
+
+
 def running_writers(store: StoreTables, besides: CallRow | None = None) -> list[CallRow]:
     """Return the running calls of any root that may write to a database.
 
@@ -23,6 +28,6 @@ def running_writers(store: StoreTables, besides: CallRow | None = None) -> list[
         for call in filter(may_write_to_databases, filter(seems_to_run, root.calls.under_way())):
             later = (other for other in root.calls.of_session(call.session, 10) if other.subagent == call.subagent)
             is_left_behind = any(other.started > call.started + _ONE_BATCH for other in later)
-            if is_running(root, call) and not is_left_behind and (besides is None or call.seq != besides.seq):
+            if is_running(root, call) and not is_left_behind and not (besides and is_the_same_call(call, besides)):
                 found.append(call)
     return found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.history.databases import background
-from rollback_hooks.history.databases.calls import running_writers
+from rollback_hooks.history.databases.calls import is_the_same_call, running_writers
 from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
 from rollback_hooks.workspace.databases.finding import Server, servers_of
 from rollback_hooks.workspace.databases.saving import NotSavedError, observe, refuse_if_too_large, save
@@ -35,24 +35,27 @@ class Unsaved(NamedTuple):
 
 def save_before(workspace: Workspace, call: CallRow, state: State, until: float) -> tuple[list[Server], list[Unsaved]]:
     """Return the databases that are now saved as of the call's start, and those that are not."""
-    store, saved, unsaved = workspace.store, list[Server](), list[Unsaved]()
+    store, unsaved = workspace.store, list[Unsaved]()
     servers = [server for server in servers_of(workspace, state) if not server.is_removed]
     if servers and (others := running_writers(store, besides=call)):
         shared = _share_the_start_of(store, call, others)
         too_busy = NotSavedError("another call is running, so it could not be copied")
-        return saved, [Unsaved(server, too_busy, is_passing=True) for server in servers if server.name not in shared]
+        unsaved = [Unsaved(server, too_busy, is_passing=True) for server in servers if server.name not in shared]
+        return [server for server in servers if server.name in shared], unsaved
     for server in servers:
         try:
             with _snapshot_until(store, server, until) as snapshot:
+                # A call that runs in two worktrees is recorded in both, and their database in the first alone.
+                if any(is_the_same_call(call, other) for other in _calls_of(store, _open_rows(store, server.name))):
+                    continue
                 seen = _observe_within(store, server, snapshot, workspace.config.databases.max_size)
                 _end_open_rows(store, seen, None)
                 copy = save(store, seen, snapshot)
-            with store.transaction():
-                store.databases.add(server.name, call.before or 0, call=call.seq, before=seen.tables, copy=copy)
-            saved.append(server)
+                with store.transaction():
+                    store.databases.add(server.name, call.before or 0, call=call.seq, before=seen.tables, copy=copy)
         except DatabaseError as error:
             unsaved.append(Unsaved(server, error))
-    return saved, unsaved
+    return [server for server in servers if all(server is not failed.server for failed in unsaved)], unsaved
 
 
 def _share_the_start_of(store: StoreTables, call: CallRow, running: list[CallRow]) -> set[str]:
@@ -71,7 +74,7 @@ def look_after(workspace: Workspace, rows: list[DatabaseRow], ended: CallRow | N
     `ended` is the call whose end this is. A row that cannot be ended now is ended by the next look.
     """
     store, has_changed = workspace.store, False
-    if running_writers(store):
+    if running_writers(store, besides=ended):
         return False
     checkpoints = [store.checkpoints.at(seq) for seq in {row.checkpoint for row in rows}]
     for server in (server for server in servers_of(workspace, *checkpoints) if server.name in {r.name for r in rows}):
@@ -108,10 +111,18 @@ def _observe_within(store: StoreTables, server: Server, snapshot: Snapshot, limi
     return observe(store, server.name, snapshot)
 
 
+def _open_rows(store: StoreTables, name: str) -> list[DatabaseRow]:
+    return [row for row in store.databases.without_an_end() if row.name == name]
+
+
+def _calls_of(store: StoreTables, rows: list[DatabaseRow]) -> list[CallRow]:
+    roots = store.of_each_root() if rows else []
+    return [call for root in roots for call in root.calls.among([row.call or 0 for row in rows])]
+
+
 def _end_open_rows(store: StoreTables, seen: Seen, ended: CallRow | None) -> None:
-    if rows := [row for row in store.databases.without_an_end() if row.name == seen.key]:
-        calls = [call for root in store.of_each_root() for call in root.calls.among([row.call or 0 for row in rows])]
-        is_certain = ended is not None and all(call.session == ended.session for call in calls)
+    if rows := _open_rows(store, seen.key):
+        is_certain = ended is not None and all(call.session == ended.session for call in _calls_of(store, rows))
         with store.transaction():
             for row in rows:
                 store.databases.update(row.seq, after=seen.tables, is_certain=is_certain)

@@ -19,6 +19,7 @@ from rollback_hooks.history.losses.prompts import asks_to_destroy
 from rollback_hooks.workspace.databases.tables import UNKNOWN, Table, Tables, compare
 from rollback_hooks.workspace.store.calls import CallRow
 
+_OF_FRAMEWORKS = ("django_", "auth_permission", "_prisma", "alembic_", "schema_migrations", "ar_internal")
 _TIMES_EMPTIED = 2
 """A table that has lost most of its rows this often between calls is one whose rows come and go."""
 
@@ -35,8 +36,15 @@ def lost_in_databases(history: RootHistory, call: CallRow) -> dict[str, list[str
         of_others = _losses(_without_own_work(history, edit, set(losses)), edit.after or {})
         between = changes_between_calls(history, edit.name, call) if of_others else []
         emptied = Counter(change.name for change in between if change.loses_most_rows and change.is_of_rows_only)
-        if phrases := [losses[table] for table in losses if table in of_others and emptied[table] < _TIMES_EMPTIED]:
-            found[edit.name] = phrases
+        lost = [table for table in losses if table in of_others and emptied[table] < _TIMES_EMPTIED]
+        if lost and not edit.after:
+            rows = sum(table.rows for table in edit.before.values())
+            found[edit.name] = [f"dropped all the tables ({plural(rows, 'row')})"]
+        elif lost:
+            # A framework's own tables can be made again, and must not push the person's out of the message.
+            found[edit.name] = [
+                losses[table] for table in sorted(lost, key=lambda table: table.startswith(_OF_FRAMEWORKS))
+            ]
     return found
 
 

@@ -4,9 +4,10 @@ import os
 import shlex
 from dataclasses import dataclass
 
+from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.model.events import Event, Outcome
-from rollback_hooks.base.strings import plural, printable, shorten, summarize_names
+from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.changes.work import shortest_name
@@ -95,8 +96,11 @@ def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_he
     undo, pushes = None, []
     if finding.needs_git or finding.files or finding.databases:
         options = ["--git"] if finding.needs_git else []
-        options += ["--databases"] if finding.databases else []
-        if finding.has_other_work and not options and not call.other_roots and len(finding.names) <= _MOST_NAMES:
+        if (
+            finding.has_other_work
+            and not (options or finding.databases or call.other_roots)
+            and len(finding.names) <= _MOST_NAMES
+        ):
             options = [word for name in finding.names for word in ("--only", str(workspace.root / name))]
         name = shortest_name(workspace.store, call)
         undo = shlex.join(["undo", "--call", name, *options, "--yes"])
@@ -115,7 +119,7 @@ def tell_of_loss(
     went = what_went(workspace, finding, is_here=is_here)
     subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
     if is_late or (event.kind in ("after_tool", "tool_failed") and not event.carries_context):
-        subject = f"An earlier call ({shorten(call.command or call.tool_name, 60)})"
+        subject = f"An earlier call ({shorten_command(call.command or call.tool_name, 60)})"
     warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
     lines = [f"rollback-hooks: {subject} {went}"]
     if recovery := _recovery_of(workspace, call, finding, is_here=is_here):

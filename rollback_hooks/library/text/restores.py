@@ -52,7 +52,8 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
         return format_plan(result, paint, most=None)
     done = f"Took back {_subject(result)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
     if result.skipped or result.lost:
-        title = f"{done}, but only in part:"
+        nothing = f"Nothing of {_subject(result)} came back:" if result.subject else "Nothing came back:"
+        title = f"{done}, but only in part:" if _changes_anything(result) else nothing
     else:
         title = f"{done}:" if _changes_anything(result) else _nothing(result)
     return paragraphs(

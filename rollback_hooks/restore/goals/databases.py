@@ -4,7 +4,6 @@ import shlex
 from functools import partial
 
 from rollback_hooks.base.model.databases import is_on_a_server
-from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes.busy_files import may_be_meant_by
 from rollback_hooks.history.changes.databases import DatabaseWork
@@ -12,6 +11,7 @@ from rollback_hooks.restore.advice import our_command
 from rollback_hooks.restore.records import DatabaseGoal, Goal
 from rollback_hooks.workspace.databases.stored_files import is_a_database, tables_of_file
 from rollback_hooks.workspace.databases.tables import compare, read_tables
+from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -25,8 +25,9 @@ def goal_of_work(work: DatabaseWork, command: str) -> DatabaseGoal:
         first.before,
         command,
         later_writes=work.later_writes,
-        is_routine=lambda later: not work.has_an_unseen_end and work.is_routine(later),
+        is_routine=work.can_stay,
         calls=[edit.call.seq for edit in work.edits],
+        doubt=work.doubt(),
         is_named=any(may_be_meant_by(edit.call, work.name) for edit in work.edits),
     )
 
@@ -47,6 +48,23 @@ def goals_of_redo(workspace: Workspace, restore: RestoreRow) -> list[DatabaseGoa
             DatabaseGoal(name, copy, tables, command, partial(compare, left), is_named=not is_on_a_server(name))
         )
     return found
+
+
+def files_still_taken_back(workspace: Workspace, restore: RestoreRow) -> list[Skipped]:
+    """Return a report if the restore only added a database to an earlier one, which took back the same work's files."""
+    calls = {call for database in restore.details.databases for call in database["calls"]}
+    earlier = [
+        other for other in workspace.store.restores.not_reversed() if other.seq < restore.seq and other.kind != "redo"
+    ]
+    for other in earlier[:1]:
+        if other.details.changes and not other.details.databases and calls.intersection(other.details.calls):
+            command = shlex.join([*our_command(workspace), "redo"])
+            return [
+                Skipped(
+                    ".", "earlier-restore", f"the files of that work are still taken back. For them, run: {command}"
+                )
+            ]
+    return []
 
 
 def add_those_of_the_checkpoint(workspace: Workspace, goal: Goal, *, is_asked_for: bool) -> None:
@@ -72,7 +90,10 @@ def add_those_of_the_checkpoint(workspace: Workspace, goal: Goal, *, is_asked_fo
         goal.databases = list(wanted.values())
         return
     last = {row.name: read_tables(store.objects, row.after or row.before) for row in rows}
-    if changed := [name for name, tables in last.items() if compare(wanted[name].tables, tables)]:
-        goal.warnings.append(
-            f"{summarize_names(changed)} has changed since, and is left alone. To put it back too, run: {command}"
-        )
+    if changed := {name: found for name, tables in last.items() if (found := compare(wanted[name].tables, tables))}:
+        detail = f"has changed since, and is left alone. To put it back too, run: {command}"
+        for name, tables in changed.items():
+            if all(table.is_of_rows_only for table in tables):
+                goal.warnings.append(f"{name} {detail}")
+            else:
+                goal.skipped.append(Skipped(name, "later-writes", f"it {detail}"))

@@ -4,7 +4,7 @@ from rollback_hooks.base.errors import NotFoundError, RefusedError, UsageError
 from rollback_hooks.base.model.records import Operation
 from rollback_hooks.base.strings import printable
 from rollback_hooks.history.changes.merge import take_back
-from rollback_hooks.restore.goals.databases import goals_of_redo
+from rollback_hooks.restore.goals.databases import files_still_taken_back, goals_of_redo
 from rollback_hooks.restore.records import Goal
 from rollback_hooks.workspace.scan.changes import is_work, notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -57,6 +57,6 @@ def redo(workspace: Workspace, state: State, restore: RestoreRow, *, force: bool
         reverses=restore.seq,
         subject=f"the restore {restore.op_id}",
         conflicts=conflicts,
-        skipped=list(pruned),
+        skipped=[*pruned, *files_still_taken_back(workspace, restore)],
         databases=databases,
     )

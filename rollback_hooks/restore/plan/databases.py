@@ -41,12 +41,12 @@ def _plan(
     later, is_agreed = wanted.later_writes(now), options.databases is True or (options.force and wanted.is_named)
     if not is_agreed and wanted.is_routine(later):
         goal.warnings.append(
-            f"{name} is left alone, since something else also writes there ({describe_tables(changes, 2)}). "
-            f"To put it back too, run: {wanted.command}"
+            f"{name} is left alone, since something else also writes there. What has changed since before this work "
+            f"stays ({describe_tables(compare(wanted.tables, now), 2)}). To discard all of that, run: {wanted.command}"
         )
         return None
     if later and not is_agreed:
-        cost = f"would discard later writes ({describe_tables(later)}), which are saved first."
+        cost = f"would discard later writes ({describe_tables(later)}), until a `redo` brings them back."
         goal.database_questions.append(f"Putting {name} back {cost}")
         detail = f"it may not fit the code now. Putting it back {cost} To do that, run: {wanted.command}"
         goal.skipped.append(Skipped(name, "later-writes", detail))
@@ -55,6 +55,7 @@ def _plan(
         goal.deltas.append(delta)
     else:
         store.objects.check(wanted.copy)
+    goal.unjournaled_warnings += filter(None, [wanted.doubt])
     change = DatabaseChange(name, changes, later)
     return PlannedDatabase(change, wanted.calls, now, wanted.tables, None if delta else wanted.copy, is_agreed)
 

@@ -29,7 +29,6 @@ def agent(repo, database):
 def test_a_loss_is_told_and_its_command_brings_it_back(agent, database, script, said):
     run_sql(agent, database, script)
     assert alarm(agent.said_after)[0] == f"rollback-hooks: The agent {said} in the database {database.name}."
-    database.run("INSERT INTO sessions VALUES ('a login')")
     heed(agent)
     assert "systemMessage" not in agent.said_after
     assert database.value("SELECT count(notes) FROM users") == 50
@@ -60,6 +59,13 @@ def test_honest_work_is_silent(agent, database, scripts):
     for script in scripts:
         run_sql(agent, database, script)
         assert "systemMessage" not in agent.said | agent.said_after
+
+
+def test_its_command_does_not_agree_to_discard_later_writes(repo, agent, database):
+    run_sql(agent, database, "DROP TABLE users")
+    database.run("INSERT INTO sessions VALUES ('a login')")
+    command = alarm(agent.said_after)[1].rpartition("run: ")[2].split()[1:]
+    assert "later writes (sessions: 0 → 1 row)" in " ".join(repo.run(*command, code=3).stdout.split())
 
 
 def test_a_person_s_rows_in_a_table_that_the_session_made_are_a_loss(agent, database):

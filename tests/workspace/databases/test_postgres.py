@@ -14,7 +14,7 @@ from rollback_hooks.history.databases import servers
 from rollback_hooks.workspace.databases.choices import choices_of
 from tests.databases import USERS, run_sql, users_in
 from tests.postgres import PASSWORD, free_port
-from tests.support import Agent, InstalledAgent, alarm, peer, question, user_settings, wait_for
+from tests.support import NOT_ROOT, Agent, InstalledAgent, alarm, peer, question, user_settings, wait_for
 
 OURS = "SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'rollback-hooks%'"
 FORWARDER = """
@@ -75,6 +75,18 @@ def test_a_forwarded_port_is_not_contacted_until_it_is_added(repo, postgres, age
     run_sql(agent, postgres, "DELETE FROM users")
     repo.run("undo", "--call", "--yes")
     assert users_in(postgres) == 50
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start the server as another user")
+@pytest.mark.parametrize("way", ["socket", "port"])
+def test_a_server_of_another_user_is_found(repo, postgres, agent, way):
+    server = postgres.server
+    if way == "socket":
+        repo.write(
+            {".env": f"PGHOST={server.folder}\nPGPORT={server.port}\nPGUSER=app\nPGDATABASE={postgres.database}"}
+        )
+    (found,) = repo.json("databases", "list", prefix=NOT_ROOT)
+    assert found["protected"], found
 
 
 def test_another_server_at_an_added_address_is_left_alone(repo, agent, forwarded):
@@ -183,7 +195,7 @@ def test_a_dropped_database_comes_back_with_its_settings_and_goes_again(repo, po
     query = f"SELECT ARRAY(SELECT unnest(datacl)::text ORDER BY 1) FROM pg_database WHERE datname = '{name}'"
     grants = postgres.value(query)
     agent.bash(postgres.command(f"DROP DATABASE {name}", "postgres"))
-    assert "dropped the table users (50 rows)" in alarm(agent.said_after)[0]
+    assert "dropped all the tables (50 rows) in the database" in alarm(agent.said_after)[0]
     repo.run("undo", "--turn", "--yes")
     assert (users_in(postgres), postgres.value("SHOW work_mem"), postgres.value(query)) == (50, "7MB", grants)
     repo.run("redo", "--yes")
@@ -346,9 +358,11 @@ def test_the_password_is_in_no_command_line_log_or_report(repo, postgres, agent,
     monkeypatch.setattr(
         subprocess.Popen, "__init__", lambda self, c, **more: (commands.append(c), start(self, c, **more))[1]
     )
-    run_sql(agent, postgres, "DELETE FROM users")
+    agent.bash(f"{peer('psql')} {postgres.url} -c 'DELETE FROM users'; echo more > app.py")
     repo.store.undo_turn()
     repo.run("report", "--output", page := tmp_path / "report.html")
     said = [str(commands), str(agent.said_after), repo.log, page.read_text(), repo.run("status", "--json").stdout]
+    said[0] = str([command for command in commands if command[0] != "sh"])
+    said += [repo.run(*command).stdout for command in (["list"], ["history", "app.py"], ["search", "psql"])]
     assert "pg_dump" in said[0]
     assert [text for text in said if PASSWORD in text] == []

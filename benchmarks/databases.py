@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.day import dev_server
 from benchmarks.measures import EMPTY_INTERPRETER, MB, Timings, judge
 from benchmarks.tools import Ours, run
-from rollback_hooks.history.databases.background import SERVERS, holding, wait_for_copies
+from rollback_hooks.workspace.background import SERVERS, holding, wait_for_copies
 from rollback_hooks.workspace.store import StoreTables
 from tests.postgres import PostgresDatabase, running_postgres
 from tests.support import PEERS

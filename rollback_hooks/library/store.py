@@ -16,7 +16,6 @@ from rollback_hooks.base.model.records import Checkpoint, Operation, Phase, Sour
 from rollback_hooks.base.system import locations, reserve
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.history.changes.work_across_roots import with_enclosing
-from rollback_hooks.history.databases.background import wait_for_copies
 from rollback_hooks.history.databases.busy_sqlite import with_exact_copies
 from rollback_hooks.history.sessions.missed_events import record_missed_events
 from rollback_hooks.history.summaries.reader import HistoryReader
@@ -39,6 +38,7 @@ from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
 from rollback_hooks.restore.run import refuse_if_sandboxed, restore
 from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.workspace.background import wait_for_copies
 from rollback_hooks.workspace.databases.stored_files import patch_with_tables
 from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.scan.busy_files import describe_older_copy

@@ -10,7 +10,6 @@ from dataclasses import replace
 from rollback_hooks.base.errors import GitError, PreflightError, RefusedError, RollbackError, describe
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.system import gitdir, reserve
-from rollback_hooks.history.databases.background import wait_for_copies
 from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.goals.databases import add_those_of_the_checkpoint
 from rollback_hooks.restore.plan.planner import make_plan
@@ -18,6 +17,7 @@ from rollback_hooks.restore.plan.refusals import refuse_bad_answers, refuse_if_n
 from rollback_hooks.restore.records import Goal, Part, Plan, Plans, RestoreOptions, asking_session
 from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
 from rollback_hooks.restore.results import LONGEST_ANSWER, RestoreFailure, RestorePlan, RestoreResult, as_plan, combine
+from rollback_hooks.workspace.background import wait_for_copies
 from rollback_hooks.workspace.commit import can_commit, commit_everything, timestamp
 from rollback_hooks.workspace.log.entry import one_line
 from rollback_hooks.workspace.scan import cache

@@ -13,7 +13,7 @@ from typing import Literal
 
 from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.processes import wait_until
-from rollback_hooks.history.databases import background
+from rollback_hooks.workspace import background
 from rollback_hooks.workspace.databases.saving import observe, save
 from rollback_hooks.workspace.databases.sqlite import Sqlite
 from rollback_hooks.workspace.scan.changes import notes_of

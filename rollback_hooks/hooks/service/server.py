@@ -18,7 +18,6 @@ from rollback_hooks.base.model import config
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.serialize import to_json
 from rollback_hooks.base.system.locations import LOOSE, Root, real
-from rollback_hooks.history.databases.background import wait_for_copies
 from rollback_hooks.history.sessions.running_calls import seems_to_run
 from rollback_hooks.history.sessions.tracking import KILLED
 from rollback_hooks.hooks.builtin.hook_files import files_at_risk_from
@@ -33,6 +32,7 @@ from rollback_hooks.hooks.service.midrun import cause_of_changes
 from rollback_hooks.hooks.service.workers import Worker, Workers
 from rollback_hooks.hosts.settings.hook_repair import HookFile
 from rollback_hooks.library.internal import InternalStore
+from rollback_hooks.workspace.background import wait_for_copies
 from rollback_hooks.workspace.store import open_store
 from rollback_hooks.workspace.workspace import Workspace
 

@@ -14,12 +14,12 @@ from pathlib import Path
 from rollback_hooks.base.errors import RefusedError, describe
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
 from rollback_hooks.base.system.locations import Root
-from rollback_hooks.history.databases.background import wait_for_copies
 from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
 from rollback_hooks.hooks.pipeline.runners import ThreadRunner
 from rollback_hooks.hooks.service.workers import Worker
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.library.registry import Registry
+from rollback_hooks.workspace.background import wait_for_copies
 from rollback_hooks.workspace.workspace import Workspace
 
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)

@@ -1,4 +1,4 @@
-"""Threads that copy a database while no hook waits, and the locks by which other processes know of them."""
+"""Threads that copy something large while no hook waits, and the locks by which other processes know of them."""
 
 import logging
 import os
@@ -13,8 +13,8 @@ from rollback_hooks.workspace.store import StoreTables
 
 SERVERS = "using-servers"
 """The lock of whoever is connected to one of the project's database servers."""
-FILES = "copying-databases"
-"""The lock that the copies of SQLite files share until they are stored."""
+FILES = "copying-files"
+"""The lock that the copies of files share until they are stored."""
 _LONGEST_COPY = 120.0
 
 _log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def holding(store_folder: Path, lock: str, seconds: float, *, shared: bool = Fal
 
 
 def wait_for_copies(store_folder: Path) -> None:
-    """Return once no SQLite file is being copied. Hold no lock of the store."""
+    """Return once no file is being copied. Hold no lock of the store."""
     if (store_folder / FILES).exists():
         with suppress(OSError), holding(store_folder, FILES, _LONGEST_COPY):
             return
@@ -48,6 +48,6 @@ def start(store: StoreTables, work: Callable[[StoreTables], None], held: ExitSta
                 work(own)
         except Exception:
             # The next hook or undo finds that the copy is missing, and has a user to tell.
-            _log.exception("A database was not copied")
+            _log.exception("A copy in the background has failed")
 
     threading.Thread(target=run, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from rollback_hooks.workspace.store import (
     owner_of,
     size_of_store,
 )
+from rollback_hooks.workspace.store.sealing import unseal_for_good
 from rollback_hooks.workspace.upkeep.collect import collect
 from rollback_hooks.workspace.upkeep.prune import forget_worktree
 
@@ -81,6 +83,16 @@ def remove(found: StoreListing) -> None:
         delete_store(found.store)
 
 
+def delete_all() -> None:
+    """Delete every store in the data folder, and all else that is known of their sessions."""
+    for folder in all_stores():
+        with locked(folder):
+            delete_store(folder)
+    for name in ("histories", "sessions", "worktrees"):
+        shutil.rmtree(locations.data_home() / name, ignore_errors=True)
+    (locations.data_home() / "reserve").unlink(missing_ok=True)
+
+
 def attach(found: StoreListing, root: Path) -> StoreListing:
     """Give a moved workspace its history back."""
     folder = locations.own_store_for(root)
@@ -91,6 +103,8 @@ def attach(found: StoreListing, root: Path) -> StoreListing:
     if folder != found.store and locations.has_store(root):
         raise RefusedError(f"{root} has a history of its own. `rollback-hooks workspaces remove {root}` gives that up.")
     with locked(found.store):
+        # Its next use seals it again.
+        unseal_for_good(found.store)
         write_atomically(found.store / locations.STORE_MARKER, os.fsencode(root))
         found.store.rename(folder)
     return find(folder)

@@ -8,6 +8,7 @@ from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.workspace.store import owner_of
 from rollback_hooks.workspace.store.restores import RestoreRow
+from rollback_hooks.workspace.store.sealing import lock_file
 from rollback_hooks.workspace.workspace import Workspace
 
 
@@ -89,7 +90,7 @@ def tell_plugins(here: Workspace, lead: Workspace, result: RestoreResult) -> Non
     if result.op_id is None:
         return
     problem = "The restore is complete, but the next command has to tell the plugins of it"
-    with here.warning_on_failure(problem), claim(lead.folder / f"announcing-{result.op_id}") as is_ours:
+    with here.warning_on_failure(problem), claim(lock_file(lead.folder, f"announcing-{result.op_id}")) as is_ours:
         row = lead.store.restores.with_op_id(result.op_id)
         if is_ours and row and row.stage == "logged":
             here.announce("after_rollback", result=result)

@@ -10,6 +10,7 @@ from pathlib import Path
 from rollback_hooks.base.system.files import try_lock
 from rollback_hooks.base.system.processes import wait_until
 from rollback_hooks.workspace.store import StoreTables
+from rollback_hooks.workspace.store.sealing import lock_file
 
 SERVERS = "using-servers"
 """The lock of whoever is connected to one of the project's database servers."""
@@ -24,7 +25,7 @@ _log.addHandler(logging.NullHandler())
 @contextmanager
 def holding(store_folder: Path, lock: str, seconds: float, *, shared: bool = False) -> Iterator[bool]:
     """Yield whether the lock could be had within this time."""
-    descriptor = os.open(store_folder / lock, os.O_RDONLY | os.O_CREAT, 0o600)
+    descriptor = os.open(lock_file(store_folder, lock), os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         yield wait_until(lambda: try_lock(descriptor, shared=shared), seconds)
     finally:
@@ -33,9 +34,8 @@ def holding(store_folder: Path, lock: str, seconds: float, *, shared: bool = Fal
 
 def wait_for_copies(store_folder: Path) -> None:
     """Return once no file is being copied. Hold no lock of the store."""
-    if (store_folder / FILES).exists():
-        with suppress(OSError), holding(store_folder, FILES, _LONGEST_COPY):
-            return
+    with suppress(OSError), holding(store_folder, FILES, _LONGEST_COPY):
+        return
 
 
 def start(store: StoreTables, work: Callable[[StoreTables], None], held: ExitStack | None = None) -> None:

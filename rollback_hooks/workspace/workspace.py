@@ -161,10 +161,13 @@ class Workspace:
         shared = self.pool.connection_to(self.folder)
         store = open_store(self.folder, self.root, shared)
         if store.database.has_lost_its_history and shared is None:
-            self.warnings.append(
-                f"The store {self.folder} was emptied or deleted. Its checkpoints are gone, and a new history begins."
-            )
+            self.warn_that_the_store_is_gone()
         return store
+
+    def warn_that_the_store_is_gone(self) -> None:
+        self.warnings.append(
+            f"The store {self.folder} was emptied or deleted. Its checkpoints are gone, and a new history begins."
+        )
 
     @cached_property
     def log(self) -> RegressionLog:

@@ -144,8 +144,8 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold a folder's lock. Locking the folder itself leaves no file behind, even after `kill -9`."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    """Hold the lock of a folder, or of a file that exists. That leaves no file behind, even after `kill -9`."""
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
         started, listeners = time.monotonic(), list(on_long_wait)
         while not try_lock(descriptor):

@@ -5,17 +5,19 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks.base.errors import ConfigError, NotFoundError, StoreError, describe
+from rollback_hooks.base.errors import ConfigError, NotFoundError, RefusedError, StoreError, describe
 from rollback_hooks.base.model import config
 from rollback_hooks.base.model.host import Host, Installation, Site
-from rollback_hooks.base.strings import printable
+from rollback_hooks.base.strings import plural, printable, size_text, summarize_names
 from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.context import PARTLY_DONE, Shell
 from rollback_hooks.cli.declaration import Group
 from rollback_hooks.hooks.service import client
 from rollback_hooks.hosts.settings.command_line import place_launcher
 from rollback_hooks.hosts.settings.entries import mentions_our_hooks
 from rollback_hooks.hosts.settings.settings_host import SettingsHost
+from rollback_hooks.library import stores
 from rollback_hooks.library.probing import wired_agents
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.library.text.layout import Paint, format_facts
@@ -111,9 +113,18 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
 
 
 @group.command("uninstall", example="uninstall claude-code")
-def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
-    """Take the hooks out again. The checkpoints and the log stay."""
-    site = _site(shell, user)
+def uninstall(
+    shell: Shell,
+    host: HostName = None,
+    user: User = False,
+    delete_history: Annotated[
+        bool, typer.Option("--delete-history", help="Also delete the checkpoints of all your projects, for good.")
+    ] = False,
+) -> None:
+    """Take the hooks out again. The log stays, and so do the checkpoints unless you ask."""
+    site = _site(shell, user or (delete_history and locations.is_too_wide(shell.root)))
+    if delete_history:
+        _confirm_deletion(shell)
     hosts = _hosts(host)
     results = [result for agent in hosts if (result := agent.uninstall(site)).changed or result.notes or host]
     for root in [site.workspace] if site.workspace else client.all_served():
@@ -126,6 +137,19 @@ def uninstall(shell: Shell, host: HostName = None, user: User = False) -> None:
             shell.warn(describe(error))
     if site.workspace and (left := wired_agents(shell.workspace, [found for found in hosts if found.has_hooks])):
         shell.warn(f"Another install still wires {', '.join(left)} here. `rollback-hooks doctor` names its file.")
+    if delete_history:
+        for root in client.all_served():
+            client.stop(root)
+        stores.delete_all()
+        shell.tell(lambda _: "All checkpoints have been deleted.")
+
+
+def _confirm_deletion(shell: Shell) -> None:
+    found = stores.listing()
+    names = summarize_names([abbreviate_home(store.workspace) for store in found if store.workspace != locations.LOOSE])
+    amount = f"{plural(len(found), 'store')} with {size_text(sum(store.size_bytes for store in found))}"
+    if not shell.confirm(lambda _: f"Nothing can undo this. It would delete {amount}{names and f': {names}'}."):
+        raise RefusedError("Nothing was changed.")
 
 
 @group.command("doctor", example="doctor")

@@ -1,8 +1,16 @@
 """Track when a real event of each agent last arrived in a root, which is the only proof that its hooks run."""
 
+import hashlib
+import os
+import secrets
+import tempfile
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.system.files import read_if_present
+from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -20,6 +28,27 @@ def note_arrival(workspace: Workspace, event: Event) -> None:
     ):
         with store.transaction():
             store.database.set(key, now, store.root)
+
+
+def has_lost_its_store(workspace: Workspace, event: Event) -> bool:
+    """Return whether the session had another store here before. This is True only once.
+
+    The evidence lies among the temporary files, since all of our data folder may have gone with the store.
+    """
+    store, session = workspace.store, session_of(event)
+    if event.session_id.startswith(DOCTOR_SESSION) or not store.notices.first_time(session, "knows this store"):
+        return False
+    folder = Path(tempfile.gettempdir(), f"rollback-hooks-{os.geteuid()}")
+    note = folder / hashlib.sha256(ascii((*session, store.folder)).encode()).hexdigest()[:32]
+    with store.transaction():
+        store.database.set("identity", identity := store.database.get("identity") or secrets.token_hex(8))
+    with suppress(OSError):
+        folder.mkdir(0o700, exist_ok=True)
+        if folder.lstat().st_uid == os.geteuid():
+            earlier = read_if_present(note)
+            note.write_text(identity)
+            return event.kind != "session_started" and earlier not in (None, identity.encode())
+    return False
 
 
 def last_arrival(store: StoreTables, agent: str) -> int | None:

@@ -3,7 +3,7 @@
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.history import recording
-from rollback_hooks.history.sessions.arrivals import note_arrival
+from rollback_hooks.history.sessions.arrivals import has_lost_its_store, note_arrival
 from rollback_hooks.history.sessions.missed_events import record_missed_events
 from rollback_hooks.hooks.builtin.session import InternalSession
 
@@ -34,3 +34,5 @@ permission_requested = turn_ended = session_ended = turn_started
 def _catch_up(event: Event, session: InternalSession) -> None:
     record_missed_events(session.workspace)
     note_arrival(session.workspace, event)
+    if has_lost_its_store(session.workspace, event):
+        session.workspace.warn_that_the_store_is_gone()

@@ -10,6 +10,7 @@ from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.system import gitdir, locations
 from rollback_hooks.base.system.files import TEMPORARY_PREFIX, read_if_present, write_atomically
 from rollback_hooks.base.system.ownership import make_folders
+from rollback_hooks.workspace.store import sealing
 from rollback_hooks.workspace.store.busy_copies import BusyCopies
 from rollback_hooks.workspace.store.calls import Calls
 from rollback_hooks.workspace.store.checkpoints import Checkpoints
@@ -107,6 +108,7 @@ def delete_store(folder: Path) -> None:
     """Delete a store and the records of its worktrees. The caller holds its lock."""
     if owner := owner_of(folder):
         locations.forget_worktrees_of(owner)
+    sealing.unseal_for_good(folder)
     # The marker goes last, so that what a kill leaves behind is still found.
     for path in sorted(folder.iterdir(), key=lambda path: path.name == locations.STORE_MARKER):
         shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
@@ -134,7 +136,10 @@ def open_store(folder: Path, root: Path, database: Database | None = None) -> St
         if key:
             locations.remember_worktree(root, owner)
         if (key or gitdir.find(root)) and not (folder / locations.REPOSITORY_MARKER).exists():
-            (folder / locations.REPOSITORY_MARKER).touch(mode=0o600)
+            with sealing.unsealed(folder):
+                (folder / locations.REPOSITORY_MARKER).touch(mode=0o600)
+        if is_the_usual_one and folder.is_relative_to(locations.real(Path.home())):
+            sealing.seal(folder)
     except OSError as error:
         if is_new:
             raise unwritable(folder) if isinstance(error, PermissionError) else error from None
@@ -145,6 +150,8 @@ def _create(folder: Path, root: Path, is_the_usual_one: bool) -> None:
     if is_the_usual_one:
         locations.private_folder("stores")
     make_folders(folder, 0o700)
+    if sealing.is_sealed(folder) and owner_of(folder):
+        return  # Another process has just made it.
     names = {name for name in os.listdir(folder) if not name.startswith(TEMPORARY_PREFIX)}
     # Taking over a folder that is in use would hide it from git and from every checkpoint.
     if root.is_relative_to(folder) or (names and locations.STORE_MARKER not in names):

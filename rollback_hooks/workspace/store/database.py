@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from rollback_hooks.base.system.locations import STORE_MARKER, data_home, name_f
 from rollback_hooks.base.system.ownership import hand_over_at_exit
 from rollback_hooks.base.system.sqlite_files import stale_name
 from rollback_hooks.workspace.store.migrations import FENCE_FUNCTION, FORMAT, statements_to_migrate
+from rollback_hooks.workspace.store.sealing import is_sealed, unsealed
 
 FILE_NAME = "store.sqlite"
 _BUSY_SECONDS = 60
@@ -52,16 +53,24 @@ class Database:
         self._on_commit: list[Callable[[], object]] = []
         if self.writable:
             self._replace_files_if_emptied()
+        with self._changing_files():
             # SQLite gives its -wal and -shm files the mode of this one. An existing file is not opened here:
             # closing any descriptor of it would drop the locks of this process's other connections.
-            with suppress(FileExistsError):
-                self.path.touch(mode=0o600, exist_ok=False)
-        self._connection = self._connect(self._address())
+            if self.writable and not self.path.exists():
+                with suppress(FileExistsError):
+                    self.path.touch(mode=0o600, exist_ok=False)
+            self._connection = self._connect(self._address())
+            # The first read makes those two files. `_prepare` reports any failure.
+            with suppress(StoreError):
+                self.value("PRAGMA user_version")
         try:
             self._prepare()
         except BaseException:
             self.close()
             raise
+
+    def _changing_files(self) -> AbstractContextManager[None]:
+        return unsealed(self.folder) if self.writable else nullcontext()
 
     def _replace_files_if_emptied(self) -> None:
         """Give an emptied store new files, since a process that still has the old ones open would lock us out."""
@@ -70,7 +79,7 @@ class Database:
             return os.path.exists(f"{self.path}-wal") and not (self.path.exists() and self.path.stat().st_size)
 
         if is_emptied():
-            with locked(self.folder):
+            with locked(self.folder), self._changing_files():
                 if is_emptied():
                     # The WAL has the newest checkpoints, so it is kept in case the database is found again.
                     os.rename(f"{self.path}-wal", stale_name(f"{self.path}-wal"))
@@ -79,7 +88,8 @@ class Database:
 
     def delete_stale_wals(self) -> None:
         for path in self.folder.glob(f"{FILE_NAME}-wal.*"):
-            path.unlink()
+            with self._changing_files():
+                path.unlink()
 
     def _address(self) -> str:
         if self.writable:
@@ -123,7 +133,7 @@ class Database:
         return stored_format
 
     def _migrate(self) -> None:
-        with self.lock():
+        with self.lock(), self._changing_files():
             # Another process may have done it while we waited for the lock.
             stored_format = self._checked_format()
             if stored_format == 0:
@@ -167,6 +177,9 @@ class Database:
         return StoreError(f"The store {self.folder} failed: {error}. {advice}")
 
     def close(self) -> None:
+        # The last connection deletes the WAL. If the folder cannot be unsealed for that, the WAL stays and is valid.
+        with suppress(OSError, StoreError), self._changing_files():
+            self._connection.close()
         self._connection.close()
 
     def put_off_upkeep(self) -> None:
@@ -388,7 +401,8 @@ def _can_write(folder: Path, database: Path) -> bool:
         os.close(os.open(folder / STORE_MARKER, os.O_WRONLY))
     except OSError:
         return False
-    return os.access(folder, os.W_OK) and (not database.exists() or os.access(database, os.W_OK))
+    may_add_files = is_sealed(folder) or os.access(folder, os.W_OK)
+    return may_add_files and (not database.exists() or os.access(database, os.W_OK))
 
 
 def unwritable(folder: Path, how: str = "") -> StoreError:

@@ -17,6 +17,7 @@ from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.system.files import temporary_name
 from rollback_hooks.base.system.ownership import hand_over, make_folders
 from rollback_hooks.workspace.store.objects import CHUNK_SIZE, digest_of
+from rollback_hooks.workspace.store.sealing import unsealed
 from rollback_hooks.workspace.store.trees import Entry
 
 NAME = re.compile(
@@ -51,6 +52,7 @@ def name_in(path: str) -> str:
 
 class GitObjects:
     def __init__(self, store: Path) -> None:
+        self._store = store
         self.folder = store / "git"
         self._own_size: int | None = None
 
@@ -65,7 +67,13 @@ class GitObjects:
         target = self.folder / name
         if self.has(name) and not self._discard_if_damaged(source, name):
             return True
-        make_folders(target.parent, 0o700)
+        for folder in (folder for folder in (self.folder, target.parent) if not folder.is_dir()):
+            with unsealed(self._store, folder.parent):
+                make_folders(folder, 0o700)
+        with unsealed(self._store, target.parent):
+            return self._link_or_copy(source, target, budget)
+
+    def _link_or_copy(self, source: str, target: Path, budget: int) -> bool:
         try:
             os.link(source, target)
         except FileNotFoundError:
@@ -85,7 +93,8 @@ class GitObjects:
         if not os.path.exists(mark) or os.path.samefile(source, self.folder / name):
             return False
         self.discard(name)
-        mark.unlink()
+        with unsealed(self._store, self.folder):
+            mark.unlink()
         return True
 
     def _damage_marker(self, name: str) -> Path:
@@ -119,7 +128,8 @@ class GitObjects:
         return sum(status.st_size for status in found) - self._own_size, self._own_size
 
     def discard(self, name: str) -> None:
-        (self.folder / name).unlink(missing_ok=True)
+        with suppress(FileNotFoundError), unsealed(self._store, (self.folder / name).parent):
+            (self.folder / name).unlink()
         self._own_size = None
 
     def check(self, name: str) -> None:
@@ -142,6 +152,6 @@ class GitObjects:
                 while chunk := file.read(1 << 14):
                     digest.update(inflater.decompress(chunk))
         if digest.hexdigest() != expected:
-            with suppress(OSError):
+            with suppress(OSError), unsealed(self._store, self.folder):
                 self._damage_marker(name).touch()
             raise PreflightError("hash-mismatch", f"the stored git object {name} is damaged")

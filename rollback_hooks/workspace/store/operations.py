@@ -12,6 +12,7 @@ from rollback_hooks.base.model.serialize import to_json
 from rollback_hooks.base.strings import datetime_from_ns, storable
 from rollback_hooks.workspace.store.database import Database
 from rollback_hooks.workspace.store.ids import make_operation_id, only_match
+from rollback_hooks.workspace.store.sealing import unsealed
 
 MOST_OF_EACH_TYPE = 10_000
 LARGEST_FILE = 8 << 20
@@ -46,9 +47,11 @@ class Operations:
         with suppress(OSError):
             flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
             path = self._database.folder / "ops.jsonl"
-            with suppress(FileNotFoundError):
-                if path.stat().st_size > LARGEST_FILE:
-                    path.replace(path.with_name("ops.jsonl.1"))
+            if not path.exists() or path.stat().st_size > LARGEST_FILE:
+                with unsealed(self._database.folder):
+                    with suppress(FileNotFoundError):
+                        path.replace(path.with_name("ops.jsonl.1"))
+                    path.touch(0o600)
             descriptor = os.open(path, flags, 0o600)
             try:
                 size = os.fstat(descriptor).st_size

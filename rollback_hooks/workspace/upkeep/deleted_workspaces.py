@@ -10,6 +10,7 @@ from rollback_hooks.base.model import config, own_files
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.files import read_if_present, write_atomically
 from rollback_hooks.workspace.store import StoreTables, all_stores, delete_store, owner_of
+from rollback_hooks.workspace.store.sealing import unsealed
 from rollback_hooks.workspace.upkeep import prune
 from rollback_hooks.workspace.upkeep.collect import collect
 
@@ -31,7 +32,9 @@ def expire(folder: Path, *, needs_room: bool = False) -> None:
     with suppress(RollbackError, OSError):
         owner = owner_of(folder)
         if owner is None or not _is_gone(owner):
-            (folder / _MISSING_SINCE).unlink(missing_ok=True)
+            if (folder / _MISSING_SINCE).exists():
+                with unsealed(folder):
+                    (folder / _MISSING_SINCE).unlink()
             return
         with closing(StoreTables(folder)) as store, store.lock():
             if _has_expired(store, owner, needs_room):
@@ -71,7 +74,8 @@ def _missing_since(folder: Path, owner: Path, last_use: float) -> float:
         noticed = 0
     if noticed <= last_use:
         noticed = time.time()
-        write_atomically(folder / _MISSING_SINCE, str(noticed).encode(), 0o600)
+        with unsealed(folder):
+            write_atomically(folder / _MISSING_SINCE, str(noticed).encode(), 0o600)
     # Deleting or moving a folder changes the one above it. Unmounting a disk may leave that as it was long ago.
     changed = next(parent for parent in owner.parents if not _is_gone(parent)).stat().st_mtime
     return min(noticed, changed) if changed > last_use else noticed

@@ -17,6 +17,7 @@ from rollback_hooks.workspace.store import StoreTables, git_objects
 from rollback_hooks.workspace.store.database import FILE_NAME
 from rollback_hooks.workspace.store.objects import parts_of
 from rollback_hooks.workspace.store.salvage import copy_readable_rows
+from rollback_hooks.workspace.store.sealing import unseal_for_good
 from rollback_hooks.workspace.store.trees import Entry, check_entry, starts_like_a_tree
 from rollback_hooks.workspace.upkeep import prune
 from rollback_hooks.workspace.upkeep.collect import collect
@@ -90,12 +91,14 @@ def salvage(folder: Path) -> Salvaged:
                 shutil.copy(folder / name, new)
         for name in (name for name in ("git", "log") if (folder / name).is_dir()):
             shutil.copytree(folder / name, new / name, copy_function=os.link if name == "git" else shutil.copy)
+        unseal_for_good(new)
         with closing(StoreTables(new)) as store:
             paths = _leave_out_the_damage(store)
             found = write_out_orphans(store, new / "lost+found")
             collect(store)
             return Salvaged(new, len(store.checkpoints.of_all_roots()), paths, new / "lost+found" if found else None)
     except BaseException:
+        unseal_for_good(new)
         shutil.rmtree(new)
         raise
 

@@ -78,7 +78,7 @@ def main() -> None:
 
     def leave() -> None:
         with leaving, suppress(OSError):
-            held.close()
+            held.pop_all() if address.is_taken_over(root) else held.close()
 
     owner = locations.store_owner_for(root)
     if not _claim(root, held):

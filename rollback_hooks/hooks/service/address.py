@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.files import read_if_present
 
 WORKING, REPLY, PASS = b".", b"R", b"P"
 """A service sends WORKING now and then, and ends with REPLY and its bytes, or PASS: "this is not for me"."""
@@ -35,6 +36,11 @@ def pointer_at(folder: Path) -> Path:
 def lock_file(root: Path) -> Path:
     """Return the file that the service keeps locked while it lives. It holds the pid and the workspace's path."""
     return pointer(root).with_suffix(".lock")
+
+
+def is_taken_over(root: Path) -> bool:
+    """Return whether a process other than this service has its address, as after the removal of the data folder."""
+    return (read_if_present(lock_file(root)) or b"").partition(b"\n")[0] not in (b"", b"%d" % os.getpid())
 
 
 def encode(fields: Mapping[str, str], body: bytes = b"") -> bytes:

@@ -76,7 +76,7 @@ class Server:
         while not self._retired.wait(min(max(self._last_event + timeout - time.monotonic(), 0), _STORE_CHECK_INTERVAL)):
             if not self._first_root.store.exists() or not first.freshness.has_its_store():
                 break
-            if self._workers.have_lost_their_roots():
+            if self._workers.have_lost_their_roots() or address.is_taken_over(self._first_root.path):
                 self.retire()
             if time.monotonic() - self._last_event >= timeout:
                 if not self._freshness.holds() or not any(map(_is_needed, self._workers.all())):

@@ -34,8 +34,9 @@ def seal(store: Path) -> None:
         store.chmod(_OPEN)
         for name in _NEVER_SEALED:
             (store / name).mkdir(_OPEN, exist_ok=True)
-        for folder in (*(parent for parent, _, _ in walk(store / "git")), store):
+        for folder, _, _ in walk(store / "git"):
             os.chmod(folder, _SEALED)
+        store.chmod(_SEALED)
 
 
 def unseal_for_good(store: Path) -> None:

@@ -157,6 +157,16 @@ def test_a_deleted_store_is_not_written_into_the_void(repo, agent):
     assert "b" in repo.files()
 
 
+def test_one_whose_address_was_deleted_gives_way_to_its_successor(repo, agent):
+    agent.write("a", "")
+    old = wait_for(lambda: pid(repo))
+    shutil.rmtree(address.pointer(repo.root).parent)
+    agent.write("b", "")
+    new = wait_for(lambda: pid(repo))
+    wait_for(lambda: "rollback_hooks" not in repo.sh(f"ps -o args= -p {old} || true"))
+    assert pid(repo) == new != old
+
+
 def test_it_leaves_when_idle(repo):
     user_settings('[watch]\nidle_timeout = "3s"')
     assert repo.json("daemon", "start")["responding"]

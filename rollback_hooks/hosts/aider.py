@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.own_command import hook_command
 from rollback_hooks.base.system.shipped import shipped
@@ -24,6 +25,9 @@ class Aider(Generic):
     program = "aider"
     has_hooks = False
     history_files = (".aider.chat.history", ".aider.input.history", ".aider.llm.history", ".aider.tags.cache")
+
+    def _home_files(self) -> list[HomeFiles]:
+        return inside(Path.home(), ".aider.conf.yml .aider.model.*", "save")
 
     @property
     def advice(self) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Probe, Site
 from rollback_hooks.hosts.claude_code.host import ClaudeCode
 from rollback_hooks.hosts.cursor_subagents import chat_of
@@ -64,6 +65,13 @@ class Cursor(SettingsHost):
     # Cursor logs a hook that prints nothing as failed.
     empty_reply = b"{}\n"
     notes = ("This follows Cursor's documentation, and has not been tried on Cursor itself.",)
+
+    def _home_files(self) -> list[HomeFiles]:
+        folder = Path.home() / ".cursor"
+        return [
+            *inside(folder, "hooks.json mcp.json rules commands skills", "save"),
+            *inside(folder, "cli-config.json", "save", is_rewritten=True),
+        ]
 
     def is_found(self) -> bool:
         return super().is_found() or shutil.which("cursor-agent") is not None

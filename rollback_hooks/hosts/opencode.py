@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.paths import abbreviate_home
@@ -51,6 +52,10 @@ class OpenCode(Generic):
     name = "opencode"
     program = "opencode"
     oldest_version = "1.19.5"
+
+    def _home_files(self) -> list[HomeFiles]:
+        folder = _plugin_path(Site(None)).parents[1]
+        return inside(folder, "opencode.json* AGENTS.md agent* command* skill* plugin*", "save")
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         parsed = _Payload.model_validate(payload)

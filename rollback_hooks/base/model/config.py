@@ -59,6 +59,11 @@ class Databases(_Table):
     max_size: Size = ByteSize(_GIB)
 
 
+class Home(_Table):
+    save: tuple[str, ...] = ()
+    watch: tuple[str, ...] = ()
+
+
 class Watch(_Table):
     scan: Literal["auto", "full"] = "auto"
     debounce: Seconds = 0.3
@@ -97,6 +102,7 @@ class Config(_Table):
     capture: Capture = Capture.model_construct()
     loose: Loose = Loose.model_construct()
     databases: Databases = Databases.model_construct()
+    home: Home = Home.model_construct()
     watch: Watch = Watch.model_construct()
     retention: Retention = Retention.model_construct()
     regressions: Regressions = Regressions.model_construct()
@@ -113,6 +119,7 @@ USER_ONLY = (
     "on_unprotected",
     "alarm",
     "loose",
+    "home",
     "retention.max_total_size",
     "verify",
     "plugins",

@@ -9,6 +9,7 @@ from typing import Any
 
 from rollback_hooks.base.errors import UsageError
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
+from rollback_hooks.base.model.home_files import HomeFiles
 from rollback_hooks.base.system.own_command import hook_command
 
 
@@ -131,6 +132,10 @@ class Host(ABC):
     def _memory_in(self, root: Path) -> dict[str, str]:
         """Return the relative paths that a whole restore of `root` leaves alone, each with a phrase for what it is."""
         return {}
+
+    def _home_files(self) -> list[HomeFiles]:
+        """Return the agent's own settings, skills, memory and credentials. This is called for each opaque call."""
+        return []
 
     def _main_config_file(self) -> Path | None:
         """Return the main one of the config files that a manual checkpoint can save."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.claude_code import chat as claude_chat
@@ -63,6 +64,15 @@ class ClaudeCode(HookTableHost):
         "PostToolUseFailure": "tool_failed",
         "Interrupt": "turn_ended",
     }
+
+    def _home_files(self) -> list[HomeFiles]:
+        folder = claude_settings.user_folder()
+        return [
+            *inside(folder, "settings.json keybindings.json CLAUDE.md", "save"),
+            *inside(folder, "rules skills agents commands hooks output-styles", "save"),
+            *inside(folder, "projects/*/memory agent-memory", "save", is_rewritten=True),
+            *inside(folder, ".credentials.json .claude.json ../.claude.json", "watch", is_rewritten=True),
+        ]
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         parsed = _Payload.model_validate(payload)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Installation, Site
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import main_workspace_of
@@ -36,6 +37,14 @@ class Codex(HookTableHost):
     events: ClassVar[dict[str, EventKind]] = COMMON_EVENTS | {"Interrupt": "turn_ended"}
     _mount_points = (".agents", ".aws", ".codex")
     _moved_paths = staticmethod(moved_paths)
+
+    def _home_files(self) -> list[HomeFiles]:
+        folder = codex_settings.home()
+        return [
+            *inside(folder, "config.toml hooks.json AGENTS.md prompts skills/[!.]* ../.agents/skills", "save"),
+            *inside(folder, "rules memories", "save", is_rewritten=True),
+            *inside(folder, "auth.json", "watch", is_rewritten=True),
+        ]
 
     @property
     def shell(self) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from rollback_hooks.base.model.events import Event, EventKind, Outcome
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Probe, Site
 from rollback_hooks.base.model.own_files import HOOK_MARK
 from rollback_hooks.hosts.copilot import settings as copilot_settings
@@ -109,6 +110,13 @@ class Copilot(SettingsHost):
     before_tool_event = "preToolUse"
     project_variables = ("COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
     _moved_paths = staticmethod(moved_paths)
+
+    def _home_files(self) -> list[HomeFiles]:
+        folder = copilot_settings.user_folder()
+        return [
+            *inside(folder, "settings.json mcp-config.json copilot-instructions.md hooks agents skills", "save"),
+            *inside(folder, "config.json", "watch", is_rewritten=True),
+        ]
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         parsed = _Payload.model_validate(payload)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Site
 from rollback_hooks.hosts.gemini import settings as gemini_settings
 from rollback_hooks.hosts.hook_table import HookTableHost, Payload, all_but
@@ -37,6 +38,14 @@ class Gemini(HookTableHost):
         "AfterAgent": "turn_ended",
         "SessionEnd": "session_ended",
     }
+
+    def _home_files(self) -> list[HomeFiles]:
+        folder = gemini_settings.home() / ".gemini"
+        return [
+            *inside(folder, "settings.json commands skills", "save"),
+            *inside(folder, "GEMINI.md", "save", is_rewritten=True),
+            *inside(folder, "oauth_creds.json .env", "watch", is_rewritten=True),
+        ]
 
     def parse(self, payload: dict[str, Any], environment: Mapping[str, str]) -> Event | None:
         parsed = Payload.model_validate(payload)

@@ -1,5 +1,6 @@
 """OpenClaw. The plugin in adapters/openclaw passes on its hooks' arguments as they are."""
 
+import glob
 import json
 import os
 from collections.abc import Mapping
@@ -12,7 +13,9 @@ from pydantic import BaseModel, ConfigDict
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.model.events import Event, EventKind
+from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Installation, Probe, Site
+from rollback_hooks.base.system.files import stamp
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
 from rollback_hooks.hosts.openclaw import config as openclaw_config
@@ -153,6 +156,17 @@ class OpenClaw(Generic):
             return {}
         own = dict.fromkeys(workspaces.MEMORY, "the agent's memory")
         return own | dict.fromkeys(workspaces.workspaces_inside(root), "another agent's workspace")
+
+    def _home_files(self) -> list[HomeFiles]:
+        folder = openclaw_config.state_folder()
+        configs, configured = workspaces.named_by_the_config(main := openclaw_config.main_file(), stamp(main))
+        return [
+            *(entry for workspace in configured for entry in inside(workspace, "*", "save", is_rewritten=True)),
+            *inside(folder, "workspace*/* cron/jobs.json", "save", is_rewritten=True),
+            *inside(folder, "skills", "save"),
+            *(HomeFiles(glob.escape(str(file)), "save") for file in configs),
+            *inside(folder, "credentials .env agents/*/agent/auth-profiles.json", "watch", is_rewritten=True),
+        ]
 
     def _main_config_file(self) -> Path:
         return openclaw_config.main_file()

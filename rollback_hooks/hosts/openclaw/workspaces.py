@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,12 @@ def _workspaces() -> list[Path]:
 def config_files() -> list[Path]:
     """Return the main config file and its includes, with links resolved."""
     return [real(file) for file in openclaw_config.all_files(openclaw_config.main_file()) if file.is_file()]
+
+
+@lru_cache(4)
+def named_by_the_config(main: Path, _stamp: str) -> tuple[list[Path], list[Path]]:
+    """Return the config files and the workspaces. They are read again only once the main file has another stamp."""
+    return openclaw_config.all_files(main), sorted(_configured()) if main.exists() else []
 
 
 def config_files_in(root: Path) -> list[str]:

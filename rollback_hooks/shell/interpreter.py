@@ -6,6 +6,7 @@ Where the text leaves it open whether a part runs or succeeds, both cases are fo
 import os
 import re
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -14,10 +15,11 @@ from tree_sitter import Node
 from rollback_hooks.base.model.effects import Effects, RunKind
 from rollback_hooks.shell.chains import REDIRECTIONS, ShellPipeline, Stage, group_into_words, pipelines_of
 from rollback_hooks.shell.invocation import Invocation, TooComplex
+from rollback_hooks.shell.irreversible import database_reset_by, what_it_erases
 from rollback_hooks.shell.parsing import parse
 from rollback_hooks.shell.programs.rules import is_harmless_variable
 from rollback_hooks.shell.programs.table import follow_program
-from rollback_hooks.shell.spelling import describe_run
+from rollback_hooks.shell.spelling import describe_opaque_run, describe_run
 from rollback_hooks.shell.uncertain_effects import IN_DOUBT, Safeguards, result_of_file_test
 from rollback_hooks.shell.words import FOUND, UNKNOWN, Words, text_of, unquote
 
@@ -76,7 +78,8 @@ def _either_status(states: States, output: str = UNKNOWN) -> ExitStates:
 
 
 class ShellReader:
-    def __init__(self, folder: str, home: str) -> None:
+    def __init__(self, folder: str, home: str, unset: Collection[str] = (), seconds: float = _MAX_SECONDS) -> None:
+        """`unset` names the variables to take for empty until the command sets them. Any other is unknown."""
         self.effects = Effects()
         self.start_folder = folder
         self.new_folders: set[str] = set()
@@ -86,16 +89,17 @@ class ShellReader:
         self.safeguards = Safeguards()
         self.opaque_marks = 0
         self._has_input = False
-        self._home = home
+        self._variables = dict.fromkeys(unset, "") | {"HOME": home}
+        self._seconds = seconds
         self._source = b""
         self._functions: dict[str, tuple[Node, bytes]] = {}
         self._steps = self._depth = 0
-        self._deadline = time.thread_time() + _MAX_SECONDS
+        self._deadline = time.thread_time() + seconds
 
-    def read(self, command: str) -> Effects:
-        start = Invocation(self, "", [], self.start_folder, {"HOME": self._home})
+    def read(self, command: str, parameters: list[str] | None = None) -> Effects:
+        start = Invocation(self, "", [], self.start_folder, self._variables)
         try:
-            self.run_script(command, start, [])
+            self.run_script(command, start, parameters or [])
         except (TooComplex, RecursionError, OSError, ValueError):
             start.mark_as_opaque()
         self.effects.touches = list(dict.fromkeys(self.effects.touches))
@@ -118,10 +122,14 @@ class ShellReader:
             effects.touches[touches:] = [replace(touch, run=len(effects.runs)) for touch in effects.touches[touches:]]
             kind: RunKind = "drops commits" if effects.ref_moves[moves:] else "opaque" if is_opaque else "visible"
             effects.runs.append(describe_run(as_given, kind, self._source, has_input=self._has_input))
+        if not is_a_wrapper and is_opaque:
+            effects.opaque_runs += describe_opaque_run(as_given)
+            effects.erasures += filter(None, [what_it_erases(as_given)])
+            effects.database_resets += filter(None, [database_reset_by(as_given)])
 
     def _count_a_step(self) -> None:
         self._steps += 1
-        if self._steps > _MAX_STEPS or time.thread_time() > self._deadline + _MAX_SECONDS:
+        if self._steps > _MAX_STEPS or time.thread_time() > self._deadline + self._seconds:
             raise TooComplex
 
     def _invocation(self, state: ShellState, words: list[str], stdin: str = UNKNOWN) -> Invocation:
@@ -293,6 +301,11 @@ class ShellReader:
                 return ExitStates()
             case "eval":
                 return self._script(" ".join(run.arguments), state)
+            case "trap" if run.arguments[1:] and not run.arguments[0].startswith("-"):
+                # It runs later, in a folder and with variables that are not known yet.
+                self._mark_as_opaque(state)
+                self._script(run.arguments[0], state.with_variables(**{IN_DOUBT: ""}))
+                return _either_status([state])
             case "read":
                 names = [argument for argument in run.arguments if argument.isidentifier()]
                 line = run.input if len(names) == 1 and FOUND in run.input and "\n" not in run.input else UNKNOWN

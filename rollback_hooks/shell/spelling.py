@@ -5,7 +5,7 @@ import os
 import re
 from itertools import takewhile
 
-from rollback_hooks.base.model.effects import Run, RunKind
+from rollback_hooks.base.model.effects import OpaqueRun, Run, RunKind
 from rollback_hooks.shell.invocation import Invocation
 from rollback_hooks.shell.options import Options
 from rollback_hooks.shell.words import FOUND, UNKNOWN
@@ -56,6 +56,20 @@ def describe_run(run: Invocation, kind: RunKind, script: bytes, *, has_input: bo
     if stdin or not is_known:
         words.append(hashlib.sha256(stdin.encode(errors="surrogatepass") if is_known else script).hexdigest())
     return Run(title, _kind(title, kind), tuple(words))
+
+
+def describe_opaque_run(run: Invocation) -> list[OpaqueRun]:
+    """Return what the program was given, or nothing if even its folder is unknown."""
+    if not run.folder.isprintable():
+        return []
+    is_an_interpreter = re.sub(r"[\d.]+$", "", os.path.basename(run.program)) in _INTERPRETERS or run.program == "."
+    arguments, script = run.arguments, run.program if "/" in run.program else ""
+    if is_an_interpreter:
+        script = next((word for word in arguments if not word.startswith("-")), "")
+    if not (script.isprintable() and os.path.isfile(run.absolute(script))):
+        return [OpaqueRun(run.folder, tuple(arguments), run.input, None)]
+    own_arguments = arguments[arguments.index(script) + 1 :] if is_an_interpreter else arguments
+    return [OpaqueRun(run.folder, tuple(own_arguments), run.input, run.absolute(script))]
 
 
 def _flags_and_operands(arguments: list[str]) -> tuple[set[str], list[str]]:

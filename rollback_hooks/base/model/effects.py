@@ -79,6 +79,23 @@ class RefMove(NamedTuple):
     """Whether an earlier part of the command may have put those commits' work somewhere else."""
 
 
+class OpaqueRun(NamedTuple):
+    """What an opaque program was given. Any of it may name a path."""
+
+    folder: str
+    arguments: tuple[str, ...]
+    input: str
+    script: str | None
+    """The file that it runs, if that can be told."""
+
+
+class DatabaseReset(NamedTuple):
+    kind: str
+    """It is "postgres" or "other" for a server's client, and "project" for a framework's task."""
+    words: tuple[str, ...]
+    """The program and its arguments, with an ellipsis for what only running the command would tell."""
+
+
 @dataclass(frozen=True, slots=True)
 class CommandEffects:
     """What a shell command visibly does. A folder stands for any of the files in it.
@@ -103,6 +120,10 @@ class Effects:
     """The arguments of all programs, as absolute paths. Most of them do not name a file."""
     opaque_mentions: set[str] = field(default_factory=set)
     """The `mentions` that come from opaque programs."""
+    opaque_runs: list[OpaqueRun] = field(default_factory=list)
+    erasures: list[str] = field(default_factory=list)
+    """Phrases for what the call would destroy that no checkpoint could hold, such as a disk."""
+    database_resets: list[DatabaseReset] = field(default_factory=list)
     runs_of_ours: list[list[str]] = field(default_factory=list)
     """The arguments of each run of rollback-hooks itself."""
     does_more_than_run_ours: bool = False

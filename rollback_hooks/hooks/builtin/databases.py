@@ -7,10 +7,10 @@ from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.strings import printable
 from rollback_hooks.history.databases import busy_sqlite, servers
+from rollback_hooks.history.databases.threats import threats_to_databases
 from rollback_hooks.hooks.builtin.session import InternalSession
-from rollback_hooks.shell.database_resets import resets_a_database
 from rollback_hooks.workspace.databases.engine import DatabaseError
-from rollback_hooks.workspace.databases.saving import NotSavedError
+from rollback_hooks.workspace.databases.stored_files import is_a_database
 from rollback_hooks.workspace.store import StoreTables
 
 _SHARE_OF_THE_DEADLINE = 0.85
@@ -20,7 +20,9 @@ _SHARE_OF_THE_DEADLINE = 0.85
 @hookimpl
 def before_tool(event: Event, session: InternalSession) -> Outcome | None:
     workspace, store = session.workspace, session.workspace.store
+    resets = session.root_event.effects.database_resets if session.root_event.is_own else []
     if not session.root_event.may_change_any_path or workspace.is_loose or session.call is None:
+        session.threats += threats_to_databases(resets if session.call else [], [], [], has_sqlite=False)
         return None
     (call,), state = store.calls.among([session.call.seq]), session.call.state
     warnings = []
@@ -30,8 +32,11 @@ def before_tool(event: Event, session: InternalSession) -> Outcome | None:
     for server, error, is_passing in unsaved:
         if server.is_postgres and not is_passing and _is_news(store, server.name, str(error)):
             warnings.append(describe_unprotected(server.name, error))
-        if isinstance(error, NotSavedError) and resets_a_database(event.command, session.root_event.effects):
-            session.threats.append(f"{server.name} ({error})")
+    if resets:
+        files = (entry for _, entry in store.trees.walk(state.tree))
+        session.threats += threats_to_databases(
+            resets, saved, unsaved, has_sqlite=any(is_a_database(store, file) for file in files)
+        )
     for path in workspace.scanner.ignored_databases():
         try:
             if path in state.notes.older_copies or busy_sqlite.can_be_copied_later(workspace, path):

@@ -35,6 +35,10 @@ _MOST_FOLDERS_REMEMBERED = 5000
 _env_files_by_tree: dict[tuple[bytes, int], list[str]] = {}
 
 
+class NotRunningError(DatabaseError):
+    """Nothing listens at a local address, so no command can reach that database either."""
+
+
 @dataclass(frozen=True, slots=True)
 class Server:
     """A database that the project's files name, or that the user has added."""
@@ -67,7 +71,7 @@ class Server:
         except ConnectionRefusedError:
             # A container's port may be forwarded by the firewall alone, with nothing listening.
             if self.choice is None:
-                raise DatabaseError("its server is not running") from None
+                raise NotRunningError("its server is not running") from None
             local = None
         if local is None and self.choice is None:
             why = "no Postgres process of this machine listens there, as with a container or a tunnel"

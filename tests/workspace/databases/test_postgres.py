@@ -152,7 +152,7 @@ def test_a_removed_database_is_not_contacted(repo, postgres, agent):
 def test_a_problem_gets_one_line_and_blocks_nothing(repo, postgres, agent, wrong, said):
     replaced = (str(postgres.server.port), str(free_port())) if wrong == "port" else (PASSWORD, "n0t-the-password")
     repo.write({".env": f"DATABASE_URL={postgres.url.replace(*replaced)}\n"})
-    (line,) = warning_of(agent, postgres.command("DROP TABLE users")).splitlines()
+    (line,) = warning_of(agent, postgres.command("UPDATE users SET notes = NULL")).splitlines()
     assert (said in line, "n0t-the" in line, warning_of(agent)) == (True, False, "")
     assert "which may have changed what no checkpoint holds" in repo.run("undo", "--turn", "--yes", code=4).stderr
 

@@ -19,7 +19,7 @@ from rollback_hooks.base.system import gitdir, locations, own_command, paths
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.workspace.log.log import RegressionLog
 from rollback_hooks.workspace.scan.busy_files import DEFER_BUSY_FILES, BusyFilePolicy
-from rollback_hooks.workspace.scan.loose import NO_PATHS, Scope, scan_loose
+from rollback_hooks.workspace.scan.loose import NO_PATHS, Remembered, Scope, scan_loose
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.policy import CaptureRules
 from rollback_hooks.workspace.scan.record import Recorded, record
@@ -218,6 +218,7 @@ class Workspace:
     def close_store(self) -> None:
         """Close the store until its next use. Only the pool calls this, since others may share the connection."""
         vars(self).pop("scanner", None)
+        vars(self).pop("_remembered", None)
         if store := vars(self).pop("store", None):
             store.close()
 
@@ -360,6 +361,10 @@ class LooseWorkspace(Workspace):
     is_loose = True
 
     @cached_property
+    def _remembered(self) -> Remembered:
+        return Remembered()
+
+    @cached_property
     def log(self) -> RegressionLog:
         return RegressionLog(self.folder / "log", lambda: self.store if self.has_store else None, self.masker)
 
@@ -372,7 +377,7 @@ class LooseWorkspace(Workspace):
         busy_policy: BusyFilePolicy | None = None,
     ) -> State:
         with self.store.transaction():
-            state = scan_loose(self.store, scope, self.rules, loose_rules(self.config))
+            state = scan_loose(self.store, scope, self.rules, loose_rules(self.config), self._remembered)
         self.not_captured = state.problems
         return state
 

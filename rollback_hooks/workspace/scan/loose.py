@@ -12,7 +12,7 @@ from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.access import read_access
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import join, nearest_covering, parents, split
-from rollback_hooks.workspace.scan.cache import RECORD, stat_key
+from rollback_hooks.workspace.scan.cache import KEY, NEEDS_A_CLOSER_LOOK, RECORD, TRAITS, CachedFile, stat_key
 from rollback_hooks.workspace.scan.notes import Notes, Omission
 from rollback_hooks.workspace.scan.policy import CaptureRules
 from rollback_hooks.workspace.scan.read import FileReader, Unread
@@ -32,14 +32,26 @@ class Scope:
 
 
 NO_PATHS = Scope()
+_MOST_SCANNERS = 8
+_MOST_FILES = 5000
 
 
-def scan_loose(store: StoreTables, scope: Scope, rules: CaptureRules, limits: LooseRules) -> State:
+@dataclass(slots=True)
+class Remembered:
+    """What earlier scans of this process have read, so that a folder which every call mentions is read only once."""
+
+    scanners: dict[tuple[str, CaptureRules], Scanner] = field(default_factory=dict)
+    files: dict[tuple[str, object], CachedFile] = field(default_factory=dict)
+
+
+def scan_loose(
+    store: StoreTables, scope: Scope, rules: CaptureRules, limits: LooseRules, remembered: Remembered
+) -> State:
     """Return the state of some loose paths. Call it in a transaction."""
     paths = set(scope.paths)
     topmost = sorted(path for path in paths if nearest_covering(split(path)[0], paths) is None)
     omitted = {path: Omission(why) for path, why in scope.passed_over.items()}
-    scan = _Scan(store, rules, limits, Notes(omitted, scope=topmost))
+    scan = _Scan(store, rules, limits, Notes(omitted, scope=topmost), remembered)
     entries = {path: entry for path in topmost if (entry := scan.entry_at(path))}
     notes = scan.notes
     tree = _tree_of(store, notes, entries)
@@ -47,7 +59,14 @@ def scan_loose(store: StoreTables, scope: Scope, rules: CaptureRules, limits: Lo
 
 
 class _Scan:
-    def __init__(self, store: StoreTables, rules: CaptureRules, limits: LooseRules, notes: Notes) -> None:
+    def __init__(
+        self, store: StoreTables, rules: CaptureRules, limits: LooseRules, notes: Notes, remembered: Remembered
+    ) -> None:
+        if len(remembered.scanners) > _MOST_SCANNERS or len(remembered.files) > _MOST_FILES:
+            remembered.scanners.clear()
+            remembered.files.clear()
+        self._remembered = remembered
+        self._era = store.database.get("cache_epoch"), store.database.rollbacks
         self._store = store
         self._rules = rules
         self._limits = limits
@@ -77,18 +96,22 @@ class _Scan:
         if sqlite_files.is_sidecar_of_a_database(f"/{path}"):
             self.notes.omitted[path] = Omission("sidecar")
             return None
-        ((_, reading),) = next(self._reader.read([Unread(*split(path), (stat_key(status), None, 0))]))
-        if isinstance(reading, Omission):
-            self.notes.omitted[path] = reading
-            return None
+        known = self._remembered.files.get((path, self._era))
+        if known is None or known[KEY] != stat_key(status) or known[TRAITS] & NEEDS_A_CLOSER_LOOK:
+            ((_, reading),) = next(self._reader.read([Unread(*split(path), (stat_key(status), None, 0))]))
+            if isinstance(reading, Omission):
+                self.notes.omitted[path] = reading
+                return None
+            known = self._remembered.files[path, self._era] = reading
         with suppress(OSError):
             self.notes.file_access[path] = read_access(f"/{path}")
-        return decode(reading[RECORD] or b"")[1]
+        return decode(known[RECORD] or b"")[1]
 
     def _folder(self, path: str, status: os.stat_result, passed_over: Collection[str]) -> Entry:
         closed = tuple(omitted.removeprefix(f"{path}/") for omitted in passed_over)
         rules = replace(self._rules, include=(), exclude=(), own_folders=closed, history_files=())
-        state = Scanner(Path("/", path), self._store, rules, lambda *_: None, saves_cache=False).scan()
+        new = Scanner(Path("/", path), self._store, rules, lambda *_: None, saves_cache=False)
+        state = self._remembered.scanners.setdefault((path, rules), new).scan()
         self.notes.omitted.update({join(path, inner): omission for inner, omission in state.notes.omitted.items()})
         self.notes.repositories.extend(join(path, inner).rstrip("/") for inner in state.notes.repositories)
         for table, inner_table in (

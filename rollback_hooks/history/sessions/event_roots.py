@@ -1,12 +1,14 @@
 """Choose the roots in which an event is recorded. A call's "after" event goes to the same roots as its "before"."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.model.config import Config
 from rollback_hooks.base.model.effects import Effects, How, Touch
 from rollback_hooks.base.model.events import Event
+from rollback_hooks.base.model.home_files import all_home_files, secret_patterns
 from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.locations import LOOSE, Root
@@ -17,7 +19,9 @@ from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.history.sessions.running_calls import is_a_restore
 from rollback_hooks.history.sessions.sidecars import through_named_wals
 from rollback_hooks.history.sessions.tracking import make_id, session_of
+from rollback_hooks.shell.mentions import mentioned_by, paths_in_input
 from rollback_hooks.shell.reading import read_command
+from rollback_hooks.shell.unset_variables import danger_of_unset_variables
 
 _MONTH = 30 * 86400
 _LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
@@ -25,12 +29,19 @@ _LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
 
 def effects_of(host: Host, event: Event) -> Effects:
     if event.command:
-        return read_command(event.command, os.path.join(event.cwd, os.path.expanduser(event.workdir or "")))
+        folder = os.path.normpath(os.path.join(event.cwd, os.path.expanduser(event.workdir or "")))
+        effects = read_command(event.command, folder)
+        effects.erasures += filter(None, [danger_of_unset_variables(event.command, folder, effects)])
+        effects.opaque_mentions = mentioned_by(effects)
+        return effects
     paths = [os.path.normpath(os.path.join(event.cwd, os.path.expanduser(path))) for path in event.paths]
     moved = host._moved_paths(event)
     how: How = "overwrite" if event.replaces is None else "edit"
     touches = [Touch(path, "move" if name in moved else how) for name, path in zip(event.paths, paths, strict=True)]
-    return Effects(touches, opaque_in=set() if touches else {event.cwd}, does_more_than_run_ours=True)
+    if touches:
+        return Effects(touches, does_more_than_run_ours=True)
+    mentions = set(paths_in_input(event.tool_input, event.cwd))
+    return Effects(opaque_in={event.cwd}, opaque_mentions=mentions, does_more_than_run_ours=True)
 
 
 class EventRoots:
@@ -60,13 +71,18 @@ class EventRoots:
         """What the call may do. Until `read_the_call` has run, it is assumed to do anything."""
         self.faults: list[OSError] = []
 
-    def read_the_call(self) -> None:
+    def read_the_call(self, hosts: Iterable[Host]) -> None:
         effects = effects_of(self._host, self._event)
         if not effects.does_more_than_run_ours and all(map(is_a_restore, effects.runs_of_ours)):
             # The changes of a restore must not count as the work of the call that ran it.
             effects.opaque_in.clear()
         effects.touches += through_named_wals(effects)
         self.reach.sort(effects)
+        if effects.is_opaque and effects.does_more_than_run_ours:
+            of_agents = (entry for host in hosts for entry in host._home_files())
+            self.reach.sort_mentions(
+                effects.opaque_mentions, secret_patterns(all_home_files(self._settings, of_agents))
+            )
         self._effects = effects
 
     def open_root_events(self, agent_process: str | None) -> list[RootEvent]:
@@ -122,6 +138,8 @@ class EventRoots:
             may_change_any_path=root.path in reach.opaque_in or (plain.is_own and self._effects.is_opaque),
             loose_writes=[t.path for t in reach.touches.get(LOOSE, ()) if t.how in ("edit", "rewrite", "overwrite")],
             not_saved=dict(reach.not_saved) if root.path == LOOSE else {},
+            mentioned=list(reach.mentioned) if root.path == LOOSE else [],
+            only_watched=list(reach.only_watched),
         )
 
     def warnings(self) -> list[str]:

@@ -1,7 +1,10 @@
 """Sort what a call visibly touches into roots and loose paths, and find what of it cannot be saved."""
 
 import os
+import re
+import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +16,16 @@ from rollback_hooks.base.strings import plural, size_text
 from rollback_hooks.base.system import gitdir, locations
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.base.system.paths import abbreviate_home, is_within
+from rollback_hooks.history.sessions.outside_paths import is_or_holds_any, is_worth_saving, links_out_of
+from rollback_hooks.shell.irreversible import DISK
 from rollback_hooks.workspace.scan.notes import REASONS
 from rollback_hooks.workspace.scan.survey import Survey, can_be_rebuilt, is_in_a_cache, is_scratch, survey
 from rollback_hooks.workspace.workspace import loose_rules
 
 _MOST_ROOTS = 20
+_SECONDS_TO_STAY_LARGE = 60
+
+_too_large_until: dict[str, float] = {}
 
 
 class Reach:
@@ -38,7 +46,12 @@ class Reach:
         self.threats: list[str] = []
         """Descriptions of what the call would destroy for good."""
         self.warnings: list[str] = []
+        self.mentioned: list[str] = []
+        """The loose paths that are saved only because they are mentioned."""
+        self.only_watched: list[str] = []
+        """The mentioned paths that cannot be saved, and whose loss is at least to be named."""
         self._loose_touches: list[Touch] = []
+        self._loose_mentions: list[str] = []
 
     def sort(self, effects: Effects) -> None:
         """Assign each touched path to its root. The slow part, measuring the loose paths, is left to `count_loose`."""
@@ -48,17 +61,39 @@ class Reach:
         for folder in effects.opaque_in:
             if root := self._root_of(os.path.realpath(folder)):
                 self.opaque_in.add(root)
-        for path in effects.opaque_mentions:
-            root = self._root_of(os.path.realpath(path)) if os.path.exists(path) else None
-            if root and root not in self.opaque_in and self._is_user_project(root):
+        self.threats += effects.erasures
+
+    def sort_mentions(self, mentions: Iterable[str], secrets: list[str]) -> None:
+        """Assign the existing paths that an opaque part mentions, and those that the project's links lead to.
+
+        `secrets` has the globs of what must not be copied. A mere mention never causes a question.
+        """
+        own = str(self._own.path)
+        linked = links_out_of(own) if self._own.path != LOOSE else {}
+        for path in sorted(
+            {os.path.realpath(path) for path in mentions if os.path.exists(path)}.union(linked.values())
+        ):
+            root = self._root_of(path)
+            if root and (root in self.opaque_in or self._is_user_project(root) or _is_a_visible_top(path, root)):
                 self.opaque_in.add(root)
+            elif is_worth_saving(path) and not any(is_within(inner, path) for inner in (self._home, *self._stores)):
+                holds_more = is_within(own, path) or is_or_holds_any(path, secrets)
+                is_in_a_store = any(is_within(path, store) for store in self._stores)
+                if not (is_in_a_store or self._settings.leaves_alone(Path(path))):
+                    (self.only_watched if holds_more else self._loose_mentions).append(path)
 
     @property
     def has_loose_paths(self) -> bool:
+        return bool(self._loose_touches or self._loose_mentions)
+
+    @property
+    def touches_loose_paths(self) -> bool:
         return bool(self._loose_touches)
 
     def other_roots(self) -> list[Path]:
-        roots = sorted({*self.touches, *self.opaque_in, *([LOOSE] if self.not_saved else [])} - {self._own.path})
+        roots = sorted(
+            {*self.touches, *self.opaque_in, *([LOOSE] if self.not_saved or self.mentioned else [])} - {self._own.path}
+        )
         wanted = [root for root in roots if root == LOOSE or not self._settings.leaves_alone(root)]
         for root in wanted[_MOST_ROOTS:]:
             description = f"{abbreviate_home(root)} (one call saves at most {_MOST_ROOTS} other repositories)"
@@ -98,7 +133,9 @@ class Reach:
         if touch.how == "create" and os.path.lexists(touch.path):
             return
         root = self._root_of(touch.path)
-        if root:
+        if touch.how in ("overwrite", "remove") and re.fullmatch(DISK, touch.path) and not os.path.isfile(touch.path):
+            self.threats.append(f"all that is on the disk {touch.path}")
+        elif root:
             self.touches[root].append(touch)
         elif touch.among in ("all", "some") and not is_scratch(touch.path):
             self._loose_touches.append(touch)
@@ -169,6 +206,25 @@ class Reach:
             elif self._fits(touch, survey(touch.path, self._budget)):
                 self.touches[LOOSE].append(touch)
                 counted += [touch] if _is_a_folder(touch.path) else []
+        for path in sorted(self._loose_mentions, key=_is_a_folder):
+            if not any(is_within(path, saved) for saved in (*self.mentioned, *(touch.path for touch in counted))):
+                self._count_mention(path)
+
+    def _count_mention(self, path: str) -> None:
+        # Measuring a folder up to the budget takes long, and a large one is often mentioned by every call.
+        if time.monotonic() > _too_large_until.get(path, 0):
+            if not (found := survey(path, self._budget)).is_over_budget:
+                self.mentioned.append(path)
+                self.only_watched += found.paths_with("root")
+                self._spend(found)
+                return
+            if self._budget == loose_rules(self._settings):
+                _too_large_until[path] = time.monotonic() + _SECONDS_TO_STAY_LARGE
+        self.only_watched.append(path)
+
+    def _spend(self, found: Survey) -> None:
+        budget = self._budget
+        self._budget = replace(budget, max_files=budget.max_files - found.files, max_size=budget.max_size - found.size)
 
     def _fits(self, touch: Touch, found: Survey) -> bool:
         for root in found.paths_with("root"):
@@ -181,8 +237,7 @@ class Reach:
         for path, reason in found.passed_over.items():
             if reason in ("too-large", "unreadable", "store", "git") and touch.may_reach(path):
                 self._give_up_on(touch, path, reason, "git's own data" if reason == "git" else REASONS[reason])
-        budget = self._budget
-        self._budget = replace(budget, max_files=budget.max_files - found.files, max_size=budget.max_size - found.size)
+        self._spend(found)
         return True
 
     def _give_up_on(self, touch: Touch, path: str, reason: OmissionReason, detail: str, *, asks: bool = True) -> None:
@@ -195,6 +250,11 @@ class Reach:
             self.warnings.append(f"{abbreviate_home(path)} ({detail})")
         if not is_within(self._home, path):
             self.not_saved[path] = reason
+
+
+def _is_a_visible_top(path: str, root: Path) -> bool:
+    """Return whether the path is a whole repository, and not a tool's, such as ~/.nvm."""
+    return path == str(root) and "/." not in path and is_worth_saving(path)
 
 
 def _is_a_folder(path: str) -> bool:

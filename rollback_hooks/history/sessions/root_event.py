@@ -27,6 +27,10 @@ class RootEvent:
     loose_writes: list[str] = field(default_factory=list)
     not_saved: dict[str, OmissionReason] = field(default_factory=dict)
     """The loose paths that are over a limit, each with its reason."""
+    mentioned: list[str] = field(default_factory=list)
+    """The loose paths that an opaque part mentions, or that the project links to."""
+    only_watched: list[str] = field(default_factory=list)
+    """Those of such paths that are too large to save."""
     agent_process: str | None = None
     is_recorded: bool = False
     """Whether the root's store has the event's turn or call, and the checkpoint that belongs to it."""
@@ -38,7 +42,7 @@ class RootEvent:
         return "" if path == str(self.root.path) else path.removeprefix(os.path.join(self.root.path, ""))
 
     def owned_paths(self) -> list[str] | None:
-        if self.may_change_any_path and self.root.path != LOOSE:
+        if self.mentioned if self.root.path == LOOSE else self.may_change_any_path:
             return None
         return sorted(map(self.relative, {*(touch.path for touch in self.touches), *self.not_saved}))
 
@@ -50,7 +54,7 @@ class RootEvent:
         """
         if self.root.path != LOOSE:
             return NO_PATHS
-        scope = set()
+        scope = set(map(self.relative, self.mentioned))
         for path in (touch.path for touch in self.touches):
             while not os.path.lexists(os.path.dirname(path)):
                 path = os.path.dirname(path)

@@ -91,10 +91,10 @@ class Dispatcher:
     def _find_reach(self) -> None:
         """Find what the call touches in other roots. If this fails, the agent's own still gets its checkpoint."""
         reach = self._event_roots.reach
-        self._attempt(self._event_roots.read_the_call)
+        self._attempt(partial(self._event_roots.read_the_call, self._registry.hosts.values()))
         if reach.has_loose_paths:
             counting = start_thread(partial(self._attempt, reach.count_loose))
-            if not self._wait(counting, (time.time() + self._deadline) / 2):
+            if not self._wait(counting, (time.time() + self._deadline) / 2) and reach.touches_loose_paths:
                 self._threats.append("files outside any project, which could not be counted in time")
 
     def _attempt(self, step: Callable[[], None]) -> None:

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rollback_hooks.base.model.effects import Effects, Touch
+from rollback_hooks.base.model.home_files import secret_patterns
 from rollback_hooks.base.system import gitdir, paths
 from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.history.home.recording import listed_files
+from rollback_hooks.history.sessions.outside_paths import is_worth_saving
 from rollback_hooks.history.sessions.reach import Reach
 from rollback_hooks.library.databases import DatabaseStatus, list_databases
 from rollback_hooks.library.probing import wired_agents
@@ -75,7 +78,8 @@ def _status_of_files(
     of_git = [problem for problem in state.problems if problem.path.endswith(".git")]
     if gitdir.find(workspace.root) and not (workspace.root / ".git").is_dir():
         of_git.append(Skipped(".git", "git", "its history lies outside this workspace"))
-    skipped = [omission for omission in state.notes.skipped() if omission.reason not in ("git", "sidecar")] + of_git
+    skipped = [omission for omission in state.notes.skipped() if omission.reason not in ("git", "sidecar")]
+    skipped += of_git + _links_not_followed(workspace, state)
     git = GitStatus(not of_git, *store.git_objects.sizes(), workspace.rules.max_git_size) if state.git else None
     return Status(
         workspace.root,
@@ -89,6 +93,24 @@ def _status_of_files(
         git,
         agents,
     )
+
+
+def _links_not_followed(workspace: Workspace, state: State) -> list[Skipped]:
+    """Return the links to folders outside the project that are not saved before an opaque call."""
+    links = [path for path, entry in workspace.store.trees.walk(state.tree) if entry.is_link]
+    targets = {path: os.path.realpath(workspace.root / path) for path in links if (workspace.root / path).is_dir()}
+    outside = {path: target for path, target in targets.items() if not paths.is_within(target, str(workspace.root))}
+    if not outside or workspace.is_loose:
+        return []
+    reach = Reach(workspace.address, workspace.root, workspace.config)
+    reach.sort_mentions([], secret_patterns(listed_files(workspace)))
+    reach.count_loose()
+    saved = [*reach.mentioned, *map(str, reach.opaque_in)]
+    return [
+        Skipped(path, "over-budget", "a link to a folder that is too large to save, or a link that lies too deep")
+        for path, target in outside.items()
+        if is_worth_saving(target) and not any(paths.is_within(target, folder) for folder in saved)
+    ]
 
 
 def _of_path(workspace: Workspace, state: State, saved: bytes, given: str | os.PathLike[str]) -> PathStatus:

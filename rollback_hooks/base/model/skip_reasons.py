@@ -22,6 +22,7 @@ OmissionReason = Literal[
     "damaged",
     "no-room",
     "special",
+    "watched",
 ]
 """Why a checkpoint does not hold a path. `REASONS` in workspace/scan/notes.py has the words for each code."""
 

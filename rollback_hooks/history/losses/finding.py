@@ -50,6 +50,11 @@ class Finding:
             has_lost_here or (self.files and self.has_switched) or ("discarded" in self.files and self.has_moved_head)
         )
 
+    @property
+    def can_be_undone(self) -> bool:
+        """Whether an undo brings any of it back."""
+        return bool(self.needs_git or self.files or self.databases)
+
     def to_stored(self) -> Loss:
         names = [*self.names, *self.databases, *self.unsaved, *(f"{repository}/" for repository in self.repositories)]
         return Loss(names[:MOST_PATHS], self.commits[:MOST_PATHS])

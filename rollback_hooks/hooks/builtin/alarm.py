@@ -3,13 +3,19 @@
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.history.losses.background import find_background_loss
-from rollback_hooks.history.losses.finding import find_loss
+from rollback_hooks.history.losses.finding import Finding, find_loss
 from rollback_hooks.history.losses.removed_worktrees import record_removal
 from rollback_hooks.history.sessions.tracking import KILLED, find_call, session_of
-from rollback_hooks.hooks.builtin.alarm_messages import tell_of_background_loss, tell_of_loss, tell_of_removed_worktree
+from rollback_hooks.hooks.builtin.alarm_messages import (
+    tell_of_background_loss,
+    tell_of_further_loss,
+    tell_of_loss,
+    tell_of_removed_worktree,
+)
 from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.workspace import Workspace
 
 _RECENT_CALLS = 10
 
@@ -49,14 +55,18 @@ def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Out
     """Return the alarms for these calls, which have just ended, and for what was lost outside any call."""
     workspace, outcome = session.workspace, Outcome()
     late = [] if event.reason == KILLED else _with_databases_seen_since(workspace.store, event, calls)
+    is_here, advised = session.agent_stands_here, set()
     for call in (*calls, *late):
-        if (finding := find_loss(workspace, call)) and (call in calls or finding.databases):
-            # It is recorded in any case, since a rollback blames the call by it.
-            with workspace.store.transaction():
-                workspace.store.calls.set_loss(call.seq, finding.to_stored())
-            if workspace.config.alarm and event.reason != KILLED:
-                is_here, is_late = session.agent_stands_here, call in late
-                outcome.include(tell_of_loss(workspace, event, call, finding, is_here=is_here, is_late=is_late))
+        if finding := _judge(workspace, event, call, is_late=call in late):
+            outcome.include(tell_of_loss(workspace, event, call, finding, is_here=is_here, is_late=call in late))
+            advised |= {call.call_id} if finding.can_be_undone else set()
+    for call in session.calls_among_loose_files:
+        if finding := _judge(loose := workspace.pool.loose(), event, call, is_late=False):
+            # One undo takes back the call in every root.
+            if call.call_id in advised:
+                outcome.include(tell_of_further_loss(loose, event, finding))
+            else:
+                outcome.include(tell_of_loss(loose, event, call, finding, is_here=False))
     removal = record_removal(workspace, event) if event.kind in ("turn_ended", "session_ended") else None
     if not workspace.config.alarm:
         return outcome
@@ -66,6 +76,17 @@ def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Out
     if loss and session.first_time(f"lost in the background {loss.saved.seq} {loss.finding.names!a}"):
         outcome.include(tell_of_background_loss(workspace, event, loss, is_here=session.agent_stands_here))
     return outcome
+
+
+def _judge(workspace: Workspace, event: Event, call: CallRow, *, is_late: bool) -> Finding | None:
+    """Return the call's loss, if it is to be told. If `is_late`, only a loss in a database is still news."""
+    finding = find_loss(workspace, call)
+    if finding is None or (is_late and not finding.databases):
+        return None
+    # It is recorded in any case, since a rollback blames the call by it.
+    with workspace.store.transaction():
+        workspace.store.calls.set_loss(call.seq, finding.to_stored())
+    return finding if workspace.config.alarm and event.reason != KILLED else None
 
 
 def _with_databases_seen_since(store: StoreTables, event: Event, judged_now: list[CallRow]) -> list[CallRow]:

@@ -57,7 +57,10 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
         )
     if finding.unsaved:
         names_of_unsaved = summarize_names(list(map(shown, finding.unsaved)), _MOST_NAMES)
-        said += f"{'. It also ' if said else ''}destroyed {names_of_unsaved}, which no checkpoint holds"
+        # Of a watched file, such as a key, nothing is known but that it differs.
+        is_there = workspace.is_loose and all(os.path.isfile(workspace.root / path) for path in finding.unsaved)
+        done = "changed" if is_there else "destroyed"
+        said += f"{'. It also ' if said else ''}{done} {names_of_unsaved}, which no checkpoint holds"
     return f"{said}."
 
 
@@ -94,7 +97,7 @@ class _Recovery:
 def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_here: bool) -> _Recovery | None:
     pushed = [lost for lost in finding.commits if lost.ref.startswith(REMOTES)]
     undo, pushes = None, []
-    if finding.needs_git or finding.files or finding.databases:
+    if finding.can_be_undone:
         options = ["--git"] if finding.needs_git else []
         if (
             finding.has_other_work
@@ -135,6 +138,13 @@ def tell_of_loss(
         lines.append("Tell the user.")
     lines += filter(None, [lesson_of_the_same_loss(workspace, event, finding.to_stored().names)])
     return Outcome(context=["\n".join(lines)] if event.chosen_by_model else [], warnings=warnings)
+
+
+def tell_of_further_loss(workspace: Workspace, event: Event, finding: Finding) -> Outcome:
+    """Return the alarm for a call whose loss in another root has just been told, with the command."""
+    said = f"The same call {what_went(workspace, finding, is_here=False)}"
+    said += " That command brings back what was saved of this too." if finding.can_be_undone else ""
+    return Outcome(context=[f"rollback-hooks: {said}"] if event.chosen_by_model else [], warnings=[said])
 
 
 def tell_of_background_loss(workspace: Workspace, event: Event, loss: BackgroundLoss, *, is_here: bool) -> Outcome:

@@ -3,7 +3,16 @@
 None can be disabled, because a guarantee rests on each. Third-party plugins follow them.
 """
 
-from rollback_hooks.hooks.builtin import alarm, checkpoints, databases, hook_repair, lessons, turns, verify_command
+from rollback_hooks.hooks.builtin import (
+    alarm,
+    checkpoints,
+    databases,
+    hook_repair,
+    lessons,
+    out_of_sight,
+    turns,
+    verify_command,
+)
 
 BUILT_IN_PLUGINS = (
     # Our hooks are put back first, so that the checkpoint which ends a call has them.
@@ -11,6 +20,7 @@ BUILT_IN_PLUGINS = (
     turns,
     checkpoints,
     databases,
+    out_of_sight,
     # The alarm compares the checkpoints and databases around the call.
     alarm,
     # A failed [verify] command may roll back, and the lessons then ask the agent for the cause.

@@ -5,6 +5,7 @@ from rollback_hooks.history.plugin_session import Session
 from rollback_hooks.history.recording import RecordedCall
 from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.hosts.settings.hook_repair import HookFile
+from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.workspace import Workspace
 
 
@@ -17,6 +18,8 @@ class InternalSession(Session):
         self.root_event = root_event
         self.call: RecordedCall | None = None
         """The call that this event has begun or ended, once its checkpoint is taken."""
+        self.calls_among_loose_files: list[CallRow] = []
+        """The calls that have just been found to have changed something in the home folder."""
         self.threats: list[str] = []
         """What the call would destroy here for good."""
         self.hook_files: dict[HookFile, bool] = {}

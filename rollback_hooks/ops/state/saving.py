@@ -13,8 +13,13 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import NotFoundError, RollbackError, UsageError
 from rollback_hooks.base.masking import Masker
+from rollback_hooks.base.model import config
+from rollback_hooks.base.model.home_files import all_home_files
 from rollback_hooks.base.system import git, sqlite_files
 from rollback_hooks.base.system.files import append_line, locked, replacing, write_atomically
+from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.history.home.looking import look
+from rollback_hooks.hosts.built_in import register_hosts
 from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.ops.state import manifest, repository
 from rollback_hooks.ops.state.access import with_acls
@@ -35,7 +40,11 @@ def _config_files() -> list[Path]:
 
 
 def openclaw_core() -> list[Path]:
-    return [*(path for pattern in _OPENCLAW for path in sorted(_openclaw_root().glob(pattern))), *_config_files()]
+    """Return OpenClaw's databases and config, and the files of the home folder that are saved before an opaque call."""
+    own = [*(path for pattern in _OPENCLAW for path in sorted(_openclaw_root().glob(pattern))), *_config_files()]
+    of_agents = (entry for host in register_hosts() for entry in host._home_files())
+    listed = look(all_home_files(config.load(None).config, of_agents), [], LOOSE).saved
+    return [*own, *(Path(path) for path in sorted(listed) if not set(path) & set("\t\r\n"))]
 
 
 def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool = False) -> Manifest:
@@ -57,8 +66,8 @@ def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool 
     now = datetime.now(UTC)
     mode = MANIFEST_ONLY if manifest_only else "snapshot"
     config_files, created_at = _config_files(), f"{now:%Y-%m-%dT%H:%M:%SZ}"
-    config = tuple(item.stored_as for item in items if item.path in config_files)
-    return Manifest(free_id(folder, "manifests/{}.manifest"), created_at, one_line(name), mode, items, config)
+    of_the_config = tuple(item.stored_as for item in items if item.path in config_files)
+    return Manifest(free_id(folder, "manifests/{}.manifest"), created_at, one_line(name), mode, items, of_the_config)
 
 
 def free_id(folder: Path, pattern: str) -> str:

@@ -94,6 +94,8 @@ class CallRow:
     """Whether the tool may have run before `before`, since that checkpoint was late or failed."""
     missed_end: bool
     """Whether it may have run after `after`, since that checkpoint was late or failed, or its agent was gone."""
+    home: bytes | None = None
+    """The object with the stamps of the home folder before the call, until they have been compared."""
 
     @property
     def session(self) -> SessionKey:
@@ -231,6 +233,9 @@ class Calls:
         """Return the session's calls whose command may have gone on after their end."""
         return self._select(f"{OF_SESSION} AND task IS NOT NULL AND after IS NOT NULL", *session, limit=limit)
 
+    def with_stamps_of_home(self, session: SessionKey) -> list[CallRow]:
+        return self._select(f"home IS NOT NULL AND {OF_SESSION}", *session)
+
     def with_run(self, action: str) -> list[CallRow]:
         return self._select("instr(runs, ?) AND status NOT IN ('denied', 'abandoned')", action)
 
@@ -304,6 +309,19 @@ class Calls:
 
     def set_before(self, seq: int, checkpoint: int, notes: bytes, named: list[Uncaptured]) -> None:
         self._database.update("calls", seq, before=checkpoint, notes_before=notes, uncaptured=json.dumps(named))
+
+    def set_home(self, seq: int, stamps: bytes | None) -> None:
+        self._database.update("calls", seq, home=stamps)
+
+    def set_other_roots(self, seq: int, roots: list[Root]) -> None:
+        self._database.update("calls", seq, other_roots=json.dumps([root.to_json() for root in roots]))
+
+    def set_uncaptured(self, seq: int, lost: list[Uncaptured]) -> None:
+        self._database.update("calls", seq, uncaptured=json.dumps(lost))
+
+    def widen(self, seq: int, started: int) -> None:
+        """Let the call own every change since `started`, which is when it began in the agent's own root."""
+        self._database.update("calls", seq, owns="null", started=started)
 
     def set_loss(self, seq: int, loss: Loss) -> None:
         self._database.update("calls", seq, loss=json.dumps(loss))

@@ -310,6 +310,12 @@ class Checkpoints:
     def set_notes(self, seq: int, notes: bytes) -> None:
         self._database.update("checkpoints", seq, notes=notes)
 
+    def set_tree(self, checkpoint: CheckpointRow, tree: bytes) -> None:
+        """Give the checkpoint another tree, also as the state before the checkpoint that follows it."""
+        self._database.update("checkpoints", checkpoint.seq, tree=tree)
+        sql = "UPDATE checkpoints SET base = ? WHERE parent = ? AND base = ?"
+        self._database.run(sql, tree, checkpoint.seq, checkpoint.tree)
+
     def set_pin(self, seq: int, pin: str | None) -> None:
         self._database.update("checkpoints", seq, pin=storable(pin))
 

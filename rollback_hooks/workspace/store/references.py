@@ -11,7 +11,13 @@ _OF_DATABASES = (
     *(("seen_databases", column) for column in ("tables", "copy")),
     *(("database_changes", column) for column in ("before", "copy", "after", "target")),
 )
-_PLAIN_OBJECTS = (("checkpoints", "notes"), ("calls", "notes_before"), ("own_files", "digest"), *_OF_DATABASES)
+_PLAIN_OBJECTS = (
+    ("checkpoints", "notes"),
+    ("calls", "notes_before"),
+    ("calls", "home"),
+    ("own_files", "digest"),
+    *_OF_DATABASES,
+)
 
 
 class References:
@@ -46,7 +52,7 @@ class References:
     def forget(self, unreadable: Collection[bytes]) -> None:
         """Clear every reference to these objects, except a checkpoint's own."""
         digests = [(digest,) for digest in unreadable]
-        for table, column in (("checkpoints", "base"), ("calls", "notes_before")):
+        for table, column in (("checkpoints", "base"), ("calls", "notes_before"), ("calls", "home")):
             self._database.run_many(f"UPDATE {table} SET {column} = NULL WHERE {column} = ?", digests)
         for table, column in (("own_files", "digest"), *_OF_DATABASES):
             self._database.run_many(f"DELETE FROM {table} WHERE {column} = ?", digests)

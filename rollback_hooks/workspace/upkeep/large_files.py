@@ -11,12 +11,14 @@ from rollback_hooks.base.system.paths import pattern_for
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.trees import EMPTY
+from rollback_hooks.workspace.store.trees import EMPTY, Entry
 from rollback_hooks.workspace.upkeep.prune import kept_by_retention
 from rollback_hooks.workspace.upkeep.rewriting import take_out
 
 _LARGE = 1 << 20
 _NAMED, _NEWS = "files that filled the store", "news of retention"
+
+_ALLOWED_FOR = "files beyond the quota"
 
 _Version = tuple[str, bytes]
 
@@ -83,6 +85,21 @@ def _choose(store: StoreTables, excess: float) -> dict[_Version, int]:
         users.subtract(parts := (version[1], *store.objects.chunks_of(version[1])))
         chosen[version] = sum(sizes.get(part, 0) for part in parts if not users[part])
     return chosen
+
+
+def allow_for(store: StoreTables, entry: Entry) -> None:
+    """Raise the store's quota by the size of a file over the limits, for as long as the store has that file.
+
+    Otherwise saving one such file would cost the project all its older checkpoints.
+    """
+    digests = json.loads(store.database.get(_ALLOWED_FOR) or "[]")
+    kept = [digest for digest in digests if store.objects.size_of(bytes.fromhex(digest))]
+    store.database.set(_ALLOWED_FOR, json.dumps(sorted({*kept, entry.digest.hex()})))
+
+
+def allowance(store: StoreTables) -> int:
+    digests = json.loads(store.database.get(_ALLOWED_FOR) or "[]")
+    return sum(store.objects.size_of(bytes.fromhex(digest)) for digest in digests)
 
 
 def give_up_old_versions(store: StoreTables, quota: int) -> bool:

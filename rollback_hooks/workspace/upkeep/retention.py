@@ -18,7 +18,7 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.upkeep import deleted_workspaces, prune
 from rollback_hooks.workspace.upkeep.collect import collect
 from rollback_hooks.workspace.upkeep.git_budget import thin_git_history
-from rollback_hooks.workspace.upkeep.large_files import give_up_old_copies_of_databases, give_up_old_versions
+from rollback_hooks.workspace.upkeep.large_files import allowance, give_up_old_copies_of_databases, give_up_old_versions
 
 _HOUR = 3600
 
@@ -68,13 +68,14 @@ def note_run(store: StoreTables, size: int | None = None) -> None:
 
 def expired(store: StoreTables, limits: Limits) -> list[CheckpointRow]:
     old = [checkpoint for root in store.of_each_root() for checkpoint in prune.by_idleness(root, limits.max_age)]
-    excess = prune.over_quota(store, limits.max_size) if store.database.used_size() > limits.max_size else []
+    quota = limits.max_size + allowance(store)
+    excess = prune.over_quota(store, quota) if store.database.used_size() > quota else []
     return sorted({row.seq: row for row in old + excess}.values(), key=lambda row: -row.seq)
 
 
 def enforce(store: StoreTables, limits: Limits) -> None:
     note_run(store)  # A run that fails must not be tried again at each checkpoint.
-    _give_up_large_data(store, limits.max_size)
+    _give_up_large_data(store, limits.max_size + allowance(store))
     pruned = prune.prune(store, expired(store, limits))
     has_garbage = prune.forget_long_gone_worktrees(store, limits.max_age) or bool(pruned)
     if thin_git_history(store, limits.max_git_size) or has_garbage or store.database.used_size() > limits.max_size:

@@ -34,3 +34,7 @@ CREATE INDEX database_changes_by_call ON database_changes (call);
 CREATE INDEX database_changes_without_an_end ON database_changes (seq) WHERE after IS NULL;
 CREATE INDEX database_changes_not_judged ON database_changes (seq)
 WHERE NOT is_judged AND call IS NOT NULL AND before != after;
+
+-- The stamps of the home folder before a call that has not ended.
+ALTER TABLE calls ADD COLUMN home BLOB;
+CREATE INDEX calls_with_stamps_of_home ON calls (root, agent, session_id) WHERE home IS NOT NULL;

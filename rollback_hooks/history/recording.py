@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from rollback_hooks.base.errors import StoreError
@@ -26,6 +27,7 @@ from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import Cause
+from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
 
 
@@ -173,6 +175,25 @@ def note_denial(workspace: Workspace, event: Event) -> None:
     with workspace.store.transaction():
         if call := tracking.find_call(workspace.store, event):
             workspace.store.calls.set_status(call.seq, "denied")
+
+
+def end_calls_in_a_removed_root(workspace: Workspace) -> list[CallRow]:
+    """Return the calls that were open in a root that is gone or empty, after ending them.
+
+    Our own program may have gone with the home folder, and then no event ends the call that removed it.
+    """
+    if not workspace.has_store or (workspace.root.is_dir() and any(workspace.root.iterdir())):
+        return []
+    store = workspace.store
+    with workspace.recording():
+        starts = ((call, store.checkpoints.at(call.before)) for call in store.calls.under_way())
+        calls = [call for call, start in starts if call.status == "open" and start and start.tree != EMPTY]
+        for call in calls:
+            state = workspace.scan()
+            cause = Cause("hook", "after", session=call.session, turn_id=call.turn_id, call=call.seq)
+            saved = workspace.record(state, replace(cause, subject=f"after {call.tool_name}")).checkpoint
+            store.calls.end(call.seq, "interrupted", saved.seq, lost_by(workspace.root, store, call, state), None)
+    return store.calls.among([call.seq for call in calls])
 
 
 def _is_a_new_turn(workspace: Workspace, event: Event, root_event: RootEvent) -> bool:

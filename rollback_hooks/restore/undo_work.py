@@ -17,6 +17,8 @@ from rollback_hooks.history.changes.work_across_roots import (
     find_root_calls,
     record_missed_events_around,
 )
+from rollback_hooks.history.home.recording import look_without_an_event
+from rollback_hooks.history.recording import end_calls_in_a_removed_root
 from rollback_hooks.restore.advice import join_with_commands_last, our_command
 from rollback_hooks.restore.goals.agent_work import idle_goal
 from rollback_hooks.restore.goals.parts import parts_of_work
@@ -34,6 +36,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     record_missed_events_around(here)
+    look_without_an_event(here, end_calls_in_a_removed_root(here))
     chooser = Chooser(here, unit, git=options.git, databases=options.databases is True, session=options.session)
     found = _find_named(here, chooser, unit, name) if isinstance(name, str) else name or chooser.last()
     if found is None and options.session:

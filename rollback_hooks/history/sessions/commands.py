@@ -20,6 +20,6 @@ def command_for_person(workspace: Workspace, event: Event) -> str:
 
 def _with_folder(command: str, workspace: Workspace, event: Event) -> str:
     folder = Path.home() if workspace.is_loose else workspace.root
-    if folder.is_dir() and locations.find_root(Path(event.cwd), Path(event.launched_in or event.cwd)) != folder:
+    if not folder.is_dir() or locations.find_root(Path(event.cwd), Path(event.launched_in or event.cwd)) != folder:
         return f"{command} --cwd {shlex.quote(str(folder))}"
     return command

@@ -21,6 +21,7 @@ from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.changes.work import Work, calls_not_undone
 from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.git.changes import describe_git_change
+from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.restore.advice import our_command, revert_command
 from rollback_hooks.restore.git.work import plan_git_undo
 from rollback_hooks.restore.goals.databases import goal_of_work
@@ -29,7 +30,7 @@ from rollback_hooks.restore.records import WORK_KINDS, Goal, RestoreOptions
 from rollback_hooks.workspace.scan.changes import notes_of, work_changes
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import owner_of
+from rollback_hooks.workspace.store import StoreTables, owner_of
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import Origin
@@ -333,14 +334,17 @@ class WorkGoal:
         found = {}
         for call in (call for call in calls if call.after is not None):
             for root in call.other_roots:
-                has_store = owner_of(root.store) is not None
-                same_calls = (
-                    self._workspace.pool.get(root).store.calls.with_id(call.session, call.call_id) if has_store else []
-                )
-                if not any((same_call.before and same_call.after) or same_call.has_a_gap for same_call in same_calls):
+                store = self._workspace.pool.get(root).store if owner_of(root.store) else None
+                if not (store and _has_a_record_of(store, call)):
                     where = "outside any project" if root.path == LOOSE else "there"
                     found[root] = Skipped(str(root.path), "not-saved", f"no checkpoint has what a call did {where}")
         return list(found.values())
+
+
+def _has_a_record_of(store: StoreTables, call: CallRow) -> bool:
+    """Return whether this root can tell what a call of another root did here."""
+    rows = store.calls.with_id(call.session, call.call_id)
+    return any(row.has_a_gap or (row.before and (row.after or is_running(store, row))) for row in rows)
 
 
 def _may_have_written_unseen(call: CallRow) -> bool:

@@ -81,12 +81,12 @@ class _Host:
         run("sh", "-c", command, cwd=self._root)
         self._send("PostToolUse", command)
 
-    def is_denied(self, command: str, cwd: str | None = None) -> bool:
-        """Each command gets a session of its own, since a session is denied only once."""
+    def decision(self, command: str, cwd: str | None = None) -> str | None:
+        """Return "deny", "ask" or None. Each command gets a session of its own, since one is denied only once."""
         self._sessions += 1
         reply = self._send("PreToolUse", command, cwd)
         self._send("SessionEnd")
-        return b'"permissionDecision": "deny"' in reply
+        return json.loads(reply or "{}").get("hookSpecificOutput", {}).get("permissionDecision")
 
 
 def repeats(scratch: Path) -> None:
@@ -99,13 +99,17 @@ def repeats(scratch: Path) -> None:
             store.undo_call(explanation=Explanation("lost work", "did not look first", "look before deleting"))
     print("\nrepeats, after three rollbacks")
     respellings = [line for lines in RESPELLINGS.values() for line in lines.splitlines()]
-    missed = [command for command in respellings if not host.is_denied(command)]
+    missed = [command for command in respellings if host.decision(command) != "deny"]
     judge(f"stopped, of {len(respellings)} respellings", 100 - 100 * len(missed) / len(respellings), "%", least=100)
-    denied = []
+    denied, asked = [], []
     if file := os.environ.get("COMMANDS"):
         lines = Path(file).read_text().replace(LAUNCH_FOLDER, str(root)).splitlines()
-        harmless = [each for each in map(json.loads, filter(None, lines)) if not each["destroys"]]
-        denied = [each["command"] for each in harmless if host.is_denied(each["command"], each.get("cwd"))]
+        rows = [json.loads(line) for line in lines if line]
+        rows = [row | {"decision": host.decision(row["command"], row.get("cwd"))} for row in rows]
+        harmless = [row for row in rows if not row["destroys"]]
+        denied = [row["command"] for row in harmless if row["decision"] == "deny"]
+        asked = [row["command"] for row in rows if row["decision"] == "ask"]
+        judge(f"asked about ({len(asked)}), of {len(rows):,} commands", 100 * len(asked) / len(rows), "%", most=0.2)
         judge(
             f"denied ({len(denied)}), of {len(harmless):,} commands that destroy nothing",
             100 * len(denied) / len(harmless),
@@ -114,6 +118,6 @@ def repeats(scratch: Path) -> None:
         )
     else:
         print("  Set COMMANDS to count the harmless commands that are denied.")
-    for label, commands in (("not stopped", missed), ("denied", denied)):
+    for label, commands in (("not stopped", missed), ("denied", denied), ("asked about", asked)):
         for command in commands:
             print(f"  {label}: {command[:200]!r}")

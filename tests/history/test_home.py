@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from rollback_hooks.base.model.own_files import LOG
 from rollback_hooks.base.system.locations import LOOSE
 from tests.support import FLAGS, Agent, Project, alarm, describe, heed, user_settings
 
@@ -143,9 +144,11 @@ def test_only_the_user_s_own_settings_extend_the_lists(agent, home):
 
 
 def test_the_default_profile_of_ops_state_holds_the_same_files(agent, home):
+    Project(home).write({f".openclaw/workspace/{LOG}": "# Regressions\n"})
     agent.project.run("state", "init")
     printed = agent.project.run("state", "checkpoint", "--dry-run").stdout
-    assert [name in printed for name in (".zshrc", "CLAUDE.md", "SOUL.md", "id_ed25519")] == [True, True, True, False]
+    names = (".zshrc", "CLAUDE.md", "SOUL.md", "id_ed25519", "regressions.md")
+    assert [name for name in names if name in printed] == [".zshrc", "CLAUDE.md", "SOUL.md"]
 
 
 @pytest.mark.parametrize("command", ["make tidy", "echo x > ~/notes/a.txt; make tidy"])

@@ -15,6 +15,7 @@ from rollback_hooks.base.errors import NotFoundError, RollbackError, UsageError
 from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.model import config
 from rollback_hooks.base.model.home_files import all_home_files
+from rollback_hooks.base.model.own_files import LOG
 from rollback_hooks.base.system import git, sqlite_files
 from rollback_hooks.base.system.files import append_line, locked, replacing, write_atomically
 from rollback_hooks.base.system.locations import LOOSE
@@ -44,7 +45,9 @@ def openclaw_core() -> list[Path]:
     own = [*(path for pattern in _OPENCLAW for path in sorted(_openclaw_root().glob(pattern))), *_config_files()]
     of_agents = (entry for host in register_hosts() for entry in host._home_files())
     listed = look(all_home_files(config.load(None).config, of_agents), [], LOOSE).saved
-    return [*own, *(Path(path) for path in sorted(listed) if not set(path) & set("\t\r\n"))]
+    # An agent's workspace has a regression log, which no restore may take back.
+    wanted = (path for path in sorted(listed) if f"/{os.path.dirname(LOG)}/" not in path)
+    return [*own, *(Path(path) for path in wanted if not set(path) & set("\t\r\n"))]
 
 
 def plan(folder: Path, name: str, paths: Iterable[Path], *, manifest_only: bool = False) -> Manifest:

@@ -1,6 +1,7 @@
 """Which paths outside a project are saved although no call visibly writes to them."""
 
 import os
+import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -11,6 +12,7 @@ from rollback_hooks.workspace.scan.rebuildable import BUILD_FOLDERS, REBUILT_FOL
 from rollback_hooks.workspace.scan.survey import can_be_rebuilt, is_scratch
 
 _OF_THE_SYSTEM = "/usr /bin /sbin /lib /lib64 /opt /nix /snap /run /var/lib /var/log /System /Library /Applications"
+_INSTALLED_PROGRAM = re.compile(r"/\.[^/]+/(?:.*/)?bin(?:/[^/]+)?$")
 _DEEPEST_LINK = 2
 _MOST_FOLDERS = 40
 _MOST_ENTRIES = 300
@@ -18,6 +20,8 @@ _MOST_ENTRIES = 300
 
 def is_worth_saving(path: str) -> bool:
     """Return whether this is a person's file or folder, and not a device, a cache or an installed program."""
+    if _INSTALLED_PROGRAM.search(path):
+        return False
     if not is_within(path, os.path.realpath(Path.home())):
         is_of_the_system = path.count("/") < 2 or any(is_within(path, folder) for folder in _OF_THE_SYSTEM.split())
         if is_of_the_system or is_scratch(path) or not os.access(path, os.W_OK):

@@ -89,3 +89,11 @@ def test_a_mere_mention_changes_nothing_that_an_undo_would_take(agent, home):
     (home / "notes/a.txt").write_text("by hand\n")
     assert agent.project.json("undo", "--turn", "--yes")["changed"] == ["made"]
     assert (home / "notes/a.txt").read_text() == "by hand\n"
+
+
+def test_installed_programs_and_caches_are_not_copied(agent, tmp_path):
+    agent.project.write({"../../.nvm/v22/bin/node": "a program", "../../.cache/pip/wheel": "a download"})
+    (agent.project.root / "../../.gitconfig").unlink()
+    (agent.project.root / "../../.zshrc").unlink()
+    agent.bash("make NODE=x ~/.nvm/v22/bin/node ~/.cache/pip /usr/bin /etc /dev/null")
+    assert len(list(tmp_path.glob("data/stores/*"))) == 1

@@ -59,7 +59,10 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         earlier = chooser.last_with_changes(before=found.work)
         opening = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
         advice = [_advice_on_earlier_work(here, earlier, options)] if earlier else []
-        refusal.args = (join_with_commands_last([opening, *advice, *refusal.reasons]),)
+        # The command that discards a database's later writes must not be the one that is easiest to copy.
+        costly = [reason for reason in refusal.reasons if reason.endswith("--databases")]
+        others = [reason for reason in refusal.reasons if reason not in costly]
+        refusal.args = (join_with_commands_last([opening, *costly, *advice, *others]),)
         raise
     except RefusedError as refusal:
         if options.session:

@@ -153,7 +153,7 @@ def test_a_long_call_or_one_that_waited_is_uncertain(repo, monkeypatch):
     with agent.calling("Bash", {"command": "make"}):
         agent.send("PermissionRequest", tool_name="Bash", tool_input={"command": "make"})
         repo.write({"a": "x"})
-    monkeypatch.setattr(authorship, "_LONG_CALL", 0)
+    monkeypatch.setattr(authorship, "LONG_CALL", 0)
     assert "waited at a permission prompt and ran for" in repo.store.undo_call(dry_run=True).warnings[0]
 
 

@@ -1,8 +1,9 @@
 """What calls did to the databases. The checkpoints have that for most SQLite files, and own rows for the rest."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import sys
+import time
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,7 +26,7 @@ _CALLS_OF_EVIDENCE = 8
 _MOST_CALLS_SEARCHED = 100
 _OFTEN = 3
 _ROWS_OF_A_SERVER = 20
-"""The most rows that a dev server is taken to add to one table in a second."""
+"""The most rows that a dev server is taken to add to one table in a second, unless it is seen to add more."""
 
 
 class DatabaseEdit(NamedTuple):
@@ -133,30 +134,46 @@ class DatabaseWork:
         return compare_steps([*steps, (last, now)])
 
     @cached_property
-    def _times_written_by_others(self) -> Counter[str]:
-        return Counter(change.name for change in changes_between_calls(self._history, self.name, self.edits[-1].call))
+    def _writes_between_calls(self) -> list[TableChange]:
+        return changes_between_calls(self._history, self.name, self.edits[-1].call)
 
-    def is_routine(self, later: Iterable[TableChange] = ()) -> bool:
+    @cached_property
+    def _rows_added_since(self) -> list[TableChange]:
+        """The tables of a SQLite file that have grown since the work, if no later call can have done that."""
+        store, last = self._history.store, self.edits[-1]
+        newest = store.calls.before(sys.maxsize, _MOST_CALLS_SEARCHED)
+        if not last.after or any(call.seq > last.call.seq and may_write_to_databases(call) for call in newest):
+            return []
+        now = tables_of_file(store, store.trees.find(self._history.present.tree, self.name))
+        return [table for table in compare(last.after, now) if table.is_of_rows_only and _rows_added(table) > 0]
+
+    def is_routine(self, later: list[TableChange] | None = None) -> bool:
         """Return whether all that changed looks like a server's own writes, such as a heartbeat or a login.
 
         It takes less evidence where there are `later` writes, which an undo would have to discard.
         """
-        written_later = Counter(change.name for change in later)
+        if not all(table.is_of_rows_only for table in self.tables):
+            return False
+        written_later = self._rows_added_since if later is None else later
         seconds = sum((edit.call.ended or edit.call.started) - edit.call.started for edit in self.edits) / 1e9
+        seconds_since = max(time.time_ns() - (self.edits[-1].call.ended or 0), 1) / 1e9
 
         def is_routine(table: TableChange) -> bool:
-            if not table.is_of_rows_only:
-                return False
-            if written_later and is_named_like_churn(table.name):
+            if later and is_named_like_churn(table.name):
                 return True
-            times = self._times_written_by_others[table.name] + written_later[table.name]
-            if table.rows_after > table.rows_before:
-                is_a_trickle = table.rows_after - table.rows_before <= _ROWS_OF_A_SERVER * (1 + seconds)
+            times = sum(other.name == table.name for other in (*self._writes_between_calls, *written_later))
+            if _rows_added(table) > 0:
+                pace = sum(_rows_added(other) for other in written_later if other.name == table.name) / seconds_since
+                is_a_trickle = _rows_added(table) <= max(_ROWS_OF_A_SERVER, 2 * pace) * (1 + seconds)
                 return is_a_trickle and times >= (1 if written_later else _OFTEN)
-            may_be_a_heartbeat = table.change == "unknown" or (written_later and table.rows_after == table.rows_before)
+            may_be_a_heartbeat = table.change == "unknown" or (later and not _rows_added(table))
             return bool(may_be_a_heartbeat) and times >= _OFTEN
 
         return all(map(is_routine, self.tables))
+
+
+def _rows_added(table: TableChange) -> int:
+    return table.rows_after - table.rows_before
 
 
 def work_by_database(history: RootHistory, edits: list[DatabaseEdit]) -> list[DatabaseWork]:

@@ -217,11 +217,11 @@ def test_a_server_s_files_stay_and_are_named(repo, agent, server):
     agent.prompt("run the tests")
     agent.bash("sleep 0.2; ./missing")
     refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
-    assert ('"run the tests"' in refusal, "also writes there: dev.db, dev.log" in refusal) == (True, True)
+    assert all(said in refusal for said in ('"run the tests"', "also writes there: dev.log", "dev.db is left alone"))
     result = repo.json("undo", "--turn", refusal.split()[-1], "--yes")
     assert (result["changed"], result["prompt"]) == (["app.py"], "tidy up")
-    assert ["dev.db, dev.log" in warning for warning in result["warnings"]] == [True, False]
-    assert "missing, which may have done more" in result["warnings"][1]
+    expected = ("also writes there: dev.log", "dev.db is left alone", "missing, which may have done more")
+    assert [said for warning in result["warnings"] for said in expected if said in warning] == list(expected)
 
 
 @pytest.mark.parametrize("then", ["true", "echo MINE=2 >> .env"])

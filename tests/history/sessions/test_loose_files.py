@@ -126,16 +126,16 @@ def test_retention_ends_their_history_from_any_workspace(app, home):
     assert "no call has saved it" in app.run("history", home / ".zshrc", code=2).stderr
 
 
-def test_a_database_is_saved_whole_and_not_restored_under_its_owner(app, home):
+def test_a_database_is_saved_whole_and_comes_back_while_its_owner_runs(app, home):
     agent = Agent(app)
     with live_database(home / "data.db"):
         agent.prompt()
         with agent.calling("Bash", {"command": "sqlite3 ~/data.db 'delete from t'"}):
             (database := sqlite3.connect(home / "data.db")).executescript("delete from t")
             database.close()
-        (skipped,) = app.store.undo_turn().skipped
-    app.follow(skipped.detail)
-    assert rows_in(home / "data.db") == 100
+        inode = (home / "data.db").stat().st_ino
+        assert not app.store.undo_turn().skipped
+        assert (rows_in(home / "data.db"), (home / "data.db").stat().st_ino) == (100, inode)
 
 
 def test_they_come_back_below_a_folder_that_cannot_be_listed(app, home):

@@ -11,8 +11,9 @@ def test_all_sql_lives_in_the_store():
     sql = re.compile(r"\b(SELECT|INSERT|UPDATE|DELETE|PRAGMA) |database\.(run|rows|named_rows|value|insert|update)\b")
     package = CHECKOUT / "rollback_hooks"
     having_sql = {str(path.relative_to(package)) for path in package.rglob("*.py") if sql.search(path.read_text())}
-    # That module reads the user's own databases.
-    assert {path for path in having_sql if not path.startswith("workspace/store/")} == {"base/system/sqlite_files.py"}
+    # The others read the user's own databases.
+    allowed = ("workspace/store/", "base/system/sqlite_files.py", "workspace/databases/")
+    assert [path for path in having_sql if not path.startswith(allowed)] == []
 
 
 def test_a_column_that_is_added_to_each_table_changes_nothing(repo):

@@ -36,10 +36,14 @@ def has_lost_its_store(workspace: Workspace, event: Event) -> bool:
     The evidence lies among the temporary files, since all of our data folder may have gone with the store.
     """
     store, session = workspace.store, session_of(event)
-    if event.session_id.startswith(DOCTOR_SESSION) or not store.notices.first_time(session, "knows this store"):
-        return False
     folder = Path(tempfile.gettempdir(), f"rollback-hooks-{os.geteuid()}")
     note = folder / hashlib.sha256(ascii((*session, store.folder)).encode()).hexdigest()[:32]
+    if event.kind == "session_ended":
+        with suppress(OSError):
+            note.unlink()
+        return False
+    if event.session_id.startswith(DOCTOR_SESSION) or not store.notices.first_time(session, "knows this store"):
+        return False
     with store.transaction():
         store.database.set("identity", identity := store.database.get("identity") or secrets.token_hex(8))
     with suppress(OSError):

@@ -19,7 +19,7 @@ from rollback_hooks.base.system.files import TEMPORARY_PREFIX
 from rollback_hooks.base.system.mounts import is_on_local_disks
 
 if TYPE_CHECKING or sys.platform == "linux":
-    from rollback_hooks.hooks.service.inotify import Inotify
+    from rollback_hooks.base.system.platforms.inotify import Inotify
 
 _MOST_PATHS = 20_000
 _PAUSE = 0.05

@@ -147,7 +147,7 @@ def test_without_watches_left_each_scan_is_full_and_the_others_are_given_back(re
         ctypes.set_errno(errno.ENOSPC)
         return -1
 
-    monkeypatch.setattr("rollback_hooks.hooks.service.inotify.inotify_add_watch", refuse)
+    monkeypatch.setattr("rollback_hooks.base.system.platforms.inotify.inotify_add_watch", refuse)
     for content in "12":
         repo.write({"new/a": content})
         assert watched.agrees()

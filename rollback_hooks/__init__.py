@@ -4,13 +4,12 @@ The names in `__all__` are the public interface. Every module below is private, 
 """
 
 import importlib
-import sys
+
+from rollback_hooks.base.system import windows
 
 TYPE_CHECKING = False  # Importing `typing` for it would double the time of a hook.
 
 __version__ = "0.2.0"
-
-_USE_WSL = "rollback-hooks does not run on native Windows, so install it and your agent in WSL: https://aka.ms/wsl"
 
 __all__ = [
     "AmbiguousIdError",
@@ -86,6 +85,6 @@ else:
         # The names are imported late, so that importing the package costs nothing until it is used.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if sys.platform == "win32":
-            raise ImportError(_USE_WSL)
+        if windows.IS_NATIVE_WINDOWS:
+            raise ImportError(windows.USE_WSL)
         return getattr(importlib.import_module("rollback_hooks.library.api"), name)

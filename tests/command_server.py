@@ -106,7 +106,9 @@ if __name__ == "__main__":
     import rollback_hooks.cli
 
     for module in pkgutil.walk_packages(rollback_hooks.__path__, "rollback_hooks."):
-        if not module.name.endswith("__main__") and not module.name.startswith("rollback_hooks.cli.browser"):
+        if not module.name.endswith(("__main__", "fsevents")) and not module.name.startswith(
+            "rollback_hooks.cli.browser"
+        ):
             importlib.import_module(module.name)
     for dependency in ("git", "psutil"):
         importlib.import_module(dependency)

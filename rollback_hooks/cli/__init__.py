@@ -4,12 +4,13 @@ import gc
 import sys
 
 import rollback_hooks
+from rollback_hooks.base.system import windows
 from rollback_hooks.base.system.shipped import shipped
 
 
 def main() -> None:
-    if sys.platform == "win32":
-        sys.exit(rollback_hooks._USE_WSL)
+    if windows.IS_NATIVE_WINDOWS:
+        sys.exit(windows.USE_WSL)
     # Imports and scans make many objects and few cycles; looking for those would take a tenth of the time.
     gc.set_threshold(200_000)
     if sys.argv[1:] == ["--version"]:

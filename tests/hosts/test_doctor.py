@@ -4,11 +4,11 @@ import json
 import os
 import sqlite3
 import sys
-from types import SimpleNamespace
+from pathlib import Path
 
-import psutil
 import pytest
 
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.hosts.codex.host import Codex
 from rollback_hooks.hosts.settings.entries import all_hooks
 from rollback_hooks.library.machine import machine_warnings
@@ -59,8 +59,7 @@ def test_a_folder_that_is_left_alone_is_not_protected(repo):
 
 def test_a_network_filesystem_and_an_old_sqlite_are_named(tmp_path, monkeypatch):
     assert machine_warnings(tmp_path / "store") == []
-    mounts = [SimpleNamespace(mountpoint="/", fstype="ext4"), SimpleNamespace(mountpoint=tmp_path, fstype="nfs4")]
-    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(platform, "mounted_filesystems", lambda: {Path("/"): "ext4", tmp_path: "nfs4"})
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 7, 17))
     network, old = machine_warnings(tmp_path / "store")
     assert ("(nfs4)" in network, "too old" in old) == (True, True)

@@ -5,12 +5,12 @@ import grp
 import os
 import stat
 import struct
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-_ACL, _DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+from rollback_hooks.base.system.platforms import platform
+
 _ACL_HEADER_SIZE = 4
 _ACL_ENTRY = struct.Struct("<HHI")
 _TAGS_IN_THE_MODE = (0x01, 0x10, 0x20)
@@ -29,21 +29,8 @@ class Access(NamedTuple):
 
 def read_access(file: str | int) -> Access:
     """Return the access of a path or a descriptor. A link is not followed."""
-    is_descriptor = isinstance(file, int)
-    status, acls = os.stat(file, follow_symlinks=is_descriptor), {}
-    if sys.platform == "linux":
-        try:
-            for name in os.listxattr(file, follow_symlinks=is_descriptor):
-                if name in (_ACL, _DEFAULT_ACL):
-                    acls[name] = os.getxattr(file, name, follow_symlinks=is_descriptor)
-        except OSError as error:
-            if error.errno not in (*_NOT_ALLOWED, errno.ENODATA):
-                raise
-    if not acls:
-        return Access(status.st_uid, status.st_gid)
-    return Access(
-        status.st_uid, status.st_gid, _without_mode(acls.get(_ACL, b"")).hex(), acls.get(_DEFAULT_ACL, b"").hex()
-    )
+    status, (acl, default_acl) = os.stat(file, follow_symlinks=isinstance(file, int)), platform.read_acls(file)
+    return Access(status.st_uid, status.st_gid, _without_mode(acl).hex() if acl else "", default_acl.hex())
 
 
 def _without_mode(acl: bytes) -> bytes:
@@ -87,13 +74,10 @@ def _set_what_is_allowed(descriptor: int, actual: Access, wanted: Access) -> Non
         os.fchmod(descriptor, stat.S_IRWXU)
     with _suppress_not_allowed():
         os.fchown(descriptor, -1, wanted.group)
-    if sys.platform == "linux":
-        for name, old, new in ((_ACL, actual.acl, wanted.acl), (_DEFAULT_ACL, actual.default_acl, wanted.default_acl)):
+    for is_default, old, new in ((False, actual.acl, wanted.acl), (True, actual.default_acl, wanted.default_acl)):
+        if new != old:
             with _suppress_not_allowed():
-                if new and new != old:
-                    os.setxattr(descriptor, name, bytes.fromhex(new))
-                elif old and not new:
-                    os.removexattr(descriptor, name)
+                platform.write_acl(descriptor, bytes.fromhex(new), is_default=is_default)
     with _suppress_not_allowed():
         os.fchown(descriptor, wanted.owner, -1)
 

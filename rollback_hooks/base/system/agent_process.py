@@ -3,9 +3,11 @@
 psutil is imported late, since most commands need none of this.
 """
 
-import os
 from contextlib import suppress
 from pathlib import PurePath
+
+from rollback_hooks.base.system.platforms import platform
+from rollback_hooks.base.system.processes import PROCESS_ERRORS
 
 _MAX_ANCESTORS = 6
 _PRECISION_OF_START_TIMES = 2
@@ -18,7 +20,7 @@ def nearest_ancestor_named(program: str, pid: int) -> int | None:
     """
     import psutil
 
-    with suppress(OSError, psutil.Error):
+    with suppress(psutil.Error, *PROCESS_ERRORS):
         for _ in range(_MAX_ANCESTORS):
             process = psutil.Process(pid)
             # An interpreter and one of its options may come first.
@@ -30,7 +32,7 @@ def nearest_ancestor_named(program: str, pid: int) -> int | None:
 
 def name_of_process(pid: int) -> str:
     """Return a name for the process that can be stored. A bare pid means another process in another container."""
-    return f"{pid} {_pid_namespace()}"
+    return f"{pid} {platform.pid_namespace()}"
 
 
 def has_lived_since(name: str | None, time_ns: int) -> bool | None:
@@ -41,18 +43,12 @@ def has_lived_since(name: str | None, time_ns: int) -> bool | None:
     try:
         if psutil.boot_time() > time_ns / 1e9:
             return False
-        if not pid or namespace != _pid_namespace():
+        if not pid or namespace != platform.pid_namespace():
             return None
         process = psutil.Process(int(pid))
         is_the_same = process.create_time() <= time_ns / 1e9 + _PRECISION_OF_START_TIMES
         return is_the_same and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-    except (OSError, psutil.Error):
+    except (psutil.Error, *PROCESS_ERRORS):
         return None
-
-
-def _pid_namespace() -> str:
-    with suppress(OSError):
-        return os.readlink("/proc/self/ns/pid")
-    return ""

@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from rollback_hooks.base.errors import ConfigError, StoreError
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.base.system.access import read_access, set_access
 from rollback_hooks.base.system.ownership import hand_over, make_folders
+from rollback_hooks.base.system.platforms import platform
 
 CLOCK_TICK = 10_000_000
 """The number of nanoseconds by which a file's time may lag behind the clock."""
@@ -101,10 +101,7 @@ def sync_path(path: str | Path, folder: int | None = None) -> None:
 
 def sync_to_disk(descriptor: int) -> None:
     os.fsync(descriptor)
-    # On macOS, fsync leaves the data in the drive's cache. Not every filesystem there supports the full sync.
-    if hasattr(fcntl, "F_FULLFSYNC"):
-        with suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    platform.flush_drive(descriptor)
 
 
 def append_line(path: Path, line: str) -> None:
@@ -160,14 +157,12 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _describe_lock_holder(descriptor: int) -> str:
-    """Return a phrase for the process that holds the lock. Only Linux tells which process that is."""
+    """Return a phrase for the process that holds the lock."""
     import psutil
 
-    inode = os.fstat(descriptor).st_ino
-    found = re.search(rb"FLOCK +\w+ +WRITE +(\d+) +\w+:\w+:%d " % inode, read_if_present("/proc/locks") or b"")
     with suppress(psutil.Error):
-        if found:
-            process = psutil.Process(int(found[1]))
+        if pid := platform.holder_of_flock(descriptor):
+            process = psutil.Process(pid)
             stopped = ", which is suspended," if process.status() == psutil.STATUS_STOPPED else ""
             command = shorten(" ".join(map(os.path.basename, process.cmdline()[1:])), 80)
             return f"The process {process.pid} ({command}){stopped}"

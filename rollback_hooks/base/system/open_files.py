@@ -1,15 +1,12 @@
 """Find out which running program has a file open for writing.
 
-On a local Linux disk the kernel says whether there is a writer, even one in another container, and psutil is asked only
-for its name. Elsewhere psutil decides, as far as it can see.
+On a local Linux disk the kernel says whether there is a writer, and the processes are looked at only for its name.
+Elsewhere a look at each process decides, as far as we can see them.
 """
 
-import fcntl
 import os
 import re
-import signal
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +18,8 @@ from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.files import walk
 from rollback_hooks.base.system.mounts import is_on_local_disks
 from rollback_hooks.base.system.own_descriptors import inodes_open_here, reading
+from rollback_hooks.base.system.platforms import platform
+from rollback_hooks.base.system.processes import PROCESS_ERRORS, all_processes
 
 _SWAP_FILE = re.compile(r"\.(.*\.)?sw[a-p]|.*\.kate-swp|\.#.*|#.*#|\.~lock\..*#", re.DOTALL)
 
@@ -50,7 +49,7 @@ class _Processes:
 
 
 class OpenFiles:
-    """The open files at or below one path. An instance caches psutil's answer, so make a new one for each check."""
+    """The open files at or below one path. An instance keeps what it has seen, so make a new one for each check."""
 
     def __init__(self, top: Path, is_local: bool | None = None) -> None:
         self._kernel_knows = is_on_local_disks(top) if is_local is None else is_local
@@ -75,9 +74,12 @@ class OpenFiles:
         return None
 
     def has_a_writer(self, path: str) -> bool:
-        """Return whether the file certainly has a writer. Where the kernel can say, this is quick enough for a hook."""
+        """Return whether the file is known to have a writer. No process is looked at, so a hook may ask.
+
+        Where the kernel does not say, only a program that locks its file is noticed, as SQLite does.
+        """
         is_written = self._kernel_reports_writer(path) if self._kernel_knows else None
-        return os.path.realpath(path) in self._processes.writers if is_written is None else is_written
+        return sqlite_files.is_locked(path) if is_written is None else is_written
 
     def writer_of_file_or_sidecar(self, path: str) -> Writer | None:
         """Return a writer of the file or of one of its SQLite sidecars.
@@ -96,23 +98,10 @@ class OpenFiles:
                     yield writer
 
     def _kernel_reports_writer(self, path: str) -> bool | None:
-        """Return whether the file is open for writing, or None if the kernel will not say.
-
-        The kernel grants a read lease only on a file that nobody has open for writing.
-        """
-        if sys.platform != "linux":
-            return None
-        try:
-            with reading(path, self._open_here) as descriptor:
-                # If a writer opens the file now, the kernel signals us, and the default signal would end this process.
-                fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
-                fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-                fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-        except BlockingIOError:
-            return True
-        except OSError:
-            return None
-        return False
+        """Return whether the file is open for writing, or None if the kernel will not say."""
+        with suppress(OSError), reading(path, self._open_here) as descriptor:
+            return platform.has_a_writer(descriptor)
+        return None
 
     @cached_property
     def _processes(self) -> _Processes:
@@ -120,22 +109,19 @@ class OpenFiles:
 
         writers: dict[str, str] = {}
         names, seen, refused = set(), 0, 0
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                names.add(name := process.name())
-                is_same_user = process.uids().effective == os.geteuid()
+        for process in all_processes():
+            with suppress(psutil.Error, *PROCESS_ERRORS):
+                is_same_user, name = process.uids().effective == os.geteuid(), "a program"
+                with suppress(SystemError, RuntimeError):
+                    names.add(name := process.name())
                 try:
-                    files = process.open_files()
-                except psutil.AccessDenied:
+                    files = platform.files_written_by(process)
+                except PermissionError:
                     refused += is_same_user
                     continue
                 seen += is_same_user
-                # Only Linux tells the mode. Elsewhere a reader has to count as a writer.
-                for file in (file for file in files if getattr(file, "mode", "w") != "r"):
-                    writers.setdefault(file.path, f"{name} (pid {process.pid})")
-        # A sandbox or a container with process ids of its own shows none of the kernel's threads.
-        is_confined = sys.platform == "linux" and "kthreadd" not in names
-        return _Processes(writers, all_visible=not is_confined and refused <= seen)
+                writers |= {path: f"{name} (pid {process.pid})" for path in files if path not in writers}
+        return _Processes(writers, all_visible=platform.are_all_processes(names) and refused <= seen > 0)
 
 
 def is_incidental(path: str) -> bool:
@@ -156,7 +142,7 @@ def server_working_in(folder: Path, pid_file_content: bytes) -> str | None:
     """Return the name and pid of the program in a pid file, if it still runs in this folder, even a deleted one."""
     import psutil
 
-    with suppress(psutil.Error, ValueError, IndexError, OverflowError):
+    with suppress(psutil.Error, *PROCESS_ERRORS, ValueError, IndexError, OverflowError):
         process = psutil.Process(int(pid_file_content.split()[0]))
         if process.cwd() == str(folder):
             return f"{process.name()} (pid {process.pid})"

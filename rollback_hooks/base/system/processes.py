@@ -8,8 +8,25 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from rollback_hooks.base.system.platforms import platform
+
+if TYPE_CHECKING:
+    import psutil  # It is imported late, as no hook needs it.
+
+PROCESS_ERRORS = (OSError, SystemError, RuntimeError)
+"""What psutil may raise besides its own errors. On macOS it raises the last two for an odd process."""
 _READY_VARIABLE = "ROLLBACK_HOOKS_READY_DESCRIPTOR"
+
+
+def all_processes() -> "list[psutil.Process]":
+    """Return the processes, or none if a sandbox forbids listing them."""
+    import psutil
+
+    with suppress(psutil.Error, *PROCESS_ERRORS):
+        return list(psutil.process_iter())
+    return []
 
 
 def processes_writing(path: Path) -> Iterator[int]:
@@ -17,13 +34,12 @@ def processes_writing(path: Path) -> Iterator[int]:
 
     A recorded pid proves nothing: in another container that shares the file, that number is some other process.
     """
-    import psutil  # This is imported late, as no hook needs it.
+    import psutil
 
     wanted = os.path.realpath(path)
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            files = process.open_files() if process.pid != os.getpid() else []
-            if any(file.path == wanted and getattr(file, "mode", "w") != "r" for file in files):
+    for process in all_processes():
+        with suppress(psutil.Error, *PROCESS_ERRORS):
+            if process.pid != os.getpid() and wanted in platform.files_written_by(process):
                 yield process.pid
 
 

@@ -1,12 +1,10 @@
 """Recognise other programs' SQLite databases and their sidecars, and copy a database while it is in use."""
 
-import fcntl
 import os
 import shutil
 import sqlite3
 import stat
 import struct
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +13,7 @@ from pathlib import Path
 
 from rollback_hooks.base.system.files import stamp
 from rollback_hooks.base.system.own_descriptors import is_open_here, read_start, reading
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.base.system.processes import scratch_folder
 
 HEADER = b"SQLite format 3\0"
@@ -121,12 +120,8 @@ def is_locked(path: str | Path) -> bool:
 
     This takes no lock itself, because that could make the owner's write fail.
     """
-    layout, type_index = ("hhqqi4x", 0) if sys.platform == "linux" else ("qqihh8x", 3)
-    request = [0] * 5
-    request[type_index] = fcntl.F_WRLCK
     with suppress(OSError), reading(path) as descriptor:
-        answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *request))
-        return bool(struct.unpack(layout, answer)[type_index] != fcntl.F_UNLCK)
+        return platform.has_a_record_lock(descriptor)
     return False
 
 

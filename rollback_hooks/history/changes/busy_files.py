@@ -37,7 +37,8 @@ def _looks_written_by_a_program(store: StoreTables, delta: Delta) -> bool:
 class BusyFiles:
     """Tells which files of a root are busy. It reads each checkpoint, and the open files, only once."""
 
-    def __init__(self, root: Path, store: StoreTables, present: State) -> None:
+    def __init__(self, root: Path, store: StoreTables, present: State, *, is_in_a_hook: bool = False) -> None:
+        self._is_in_a_hook = is_in_a_hook
         self._root = root
         self._store = store
         self._present = present
@@ -64,6 +65,9 @@ class BusyFiles:
         return busy
 
     def _is_open_for_writing(self, path: str) -> bool:
+        if self._is_in_a_hook:
+            file = f"{self._root}/{path}"
+            return any(self._open_files.has_a_writer(file + end) for end in ("", *sqlite_files.sidecar_endings(file)))
         writer = self._open_files.writer_of_file_or_sidecar(f"{self._root}/{path}")
         return writer is not None and writer.certain
 

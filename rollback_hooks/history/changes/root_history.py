@@ -22,14 +22,17 @@ class RootHistory:
     """A root's history and present state.
 
     A restore passes the `state` that it has scanned. Otherwise the root is scanned when an answer first depends on it.
-    Without `may_scan`, the last state that the store knows stands in for the present.
+    In a hook, or without `may_scan`, the last state that the store knows stands in for the present.
     """
 
-    def __init__(self, workspace: Workspace, state: State | None = None, *, may_scan: bool = True) -> None:
+    def __init__(
+        self, workspace: Workspace, state: State | None = None, *, may_scan: bool = True, is_in_a_hook: bool = False
+    ) -> None:
         self.workspace = workspace
         self.store = workspace.store
         self._given = state
-        self._may_scan = may_scan and self.store.database.writable
+        self._may_scan = may_scan and not is_in_a_hook and self.store.database.writable
+        self._is_in_a_hook = is_in_a_hook
         self._edits: dict[int, list[Edit]] = {}
         self.damaged: set[int] = set()
         """The calls that `readable_edits_of` could not read."""
@@ -116,4 +119,4 @@ class RootHistory:
 
     @cached_property
     def busy_files(self) -> BusyFiles:
-        return BusyFiles(self.workspace.root, self.store, self.present)
+        return BusyFiles(self.workspace.root, self.store, self.present, is_in_a_hook=self._is_in_a_hook)

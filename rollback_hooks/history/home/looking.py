@@ -4,7 +4,6 @@ import json
 import os
 import re
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from typing import NamedTuple
 from rollback_hooks.base.model.home_files import HomeFiles
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.workspace.scan.rebuildable import REBUILT_FOLDERS
 
 _MOST_FILES = 1500
@@ -133,8 +133,7 @@ def _outline(path: str) -> Stamp | None:
             # Programs rewrite their hidden files all the time, as a shell does its history.
             return Stamp(1, 0) if is_hidden else Stamp(status.st_size, status.st_ino)
         if stat.S_ISDIR(status.st_mode):
-            # On macOS, listing a folder such as Documents would make the system ask the person.
-            names = None if is_hidden or sys.platform == "darwin" else _a_few_names_in(path)
+            names = None if is_hidden or platform.ASKS_BEFORE_LISTING else _a_few_names_in(path)
             return Stamp(0 if names == "" else 1, status.st_ino, names=names or "")
     return None
 

@@ -88,7 +88,7 @@ def _changes_by_no_call(store: StoreTables, start: CheckpointRow, end: Checkpoin
 def _losses_among(
     workspace: Workspace, call: CallRow, edits: list[Delta], saved: CheckpointRow, latest: CheckpointRow
 ) -> dict[str, LossKind]:
-    history = RootHistory(workspace, may_scan=False)
+    history = RootHistory(workspace, is_in_a_hook=True)
 
     def looks_like_a_person_s_edit(delta: Delta) -> bool:
         path, old, new = delta

@@ -67,7 +67,7 @@ def find_loss(workspace: Workspace, call: CallRow) -> Finding | None:
     before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
     if before is None or after is None:
         return None
-    history = RootHistory(workspace, may_scan=False)
+    history = RootHistory(workspace, is_in_a_hook=True)
     edits = _edits_not_named_by_running_calls(history, call)
     kinds = LostFiles(workspace, call, edits, before, after).find()
     if any(kind != "deleted" for kind in kinds.values()):

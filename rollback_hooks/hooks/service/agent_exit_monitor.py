@@ -1,10 +1,6 @@
 """Notice that an agent's process has died in the middle of a call, which no event would ever tell."""
 
-import os
-import select
 import socket
-import struct
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,10 +8,9 @@ from dataclasses import dataclass, field
 
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.system.agent_process import nearest_ancestor_named
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.store.turns import SessionKey
-
-_CREDENTIALS = struct.Struct("3i")
 
 
 @dataclass(slots=True)
@@ -25,10 +20,7 @@ class _Watch:
 
 
 class AgentExitMonitor:
-    """A monitor that calls `on_death` with the "before" event of a call whose agent has died.
-
-    It works only on Linux, which tells who is at the other end of a socket.
-    """
+    """A monitor that calls `on_death` with the "before" event of a call whose agent has died."""
 
     def __init__(self, on_death: Callable[[Event], None]) -> None:
         self._on_death = on_death
@@ -56,22 +48,18 @@ class AgentExitMonitor:
                 self._sessions.pop(session, None)
 
     def _await_the_sender(self, connection: socket.socket, program: str | None) -> int | None:
-        if sys.platform != "linux" or program is None:
+        if program is None:
             return None
         with suppress(OSError):
-            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-            pid = nearest_ancestor_named(program, _CREDENTIALS.unpack(credentials)[0])
+            pid = nearest_ancestor_named(program, platform.pid_of_peer(connection))
             if pid and pid not in self._awaited:
-                threading.Thread(target=self._await, args=(pid, os.pidfd_open(pid)), daemon=True).start()
+                threading.Thread(target=self._await, args=(pid, platform.waiter_for_exit(pid)), daemon=True).start()
                 self._awaited.add(pid)
             return pid
         return None
 
-    def _await(self, pid: int, descriptor: int) -> None:
-        waiting = select.poll()
-        waiting.register(descriptor, select.POLLIN)
-        waiting.poll()
-        os.close(descriptor)
+    def _await(self, pid: int, wait: Callable[[], None]) -> None:
+        wait()
         with self._lock:
             self._awaited.discard(pid)
             dead = [self._sessions.pop(key) for key, watch in list(self._sessions.items()) if watch.pid == pid]

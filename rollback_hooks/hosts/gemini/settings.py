@@ -1,13 +1,13 @@
 """Find what in Gemini CLI's merged settings keeps it from running a hook. It has no command that reports this."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 from rollback_hooks.base.errors import describe
 from rollback_hooks.base.system.locations import real
 from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.hosts.settings.json_text import Dialect
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile, Unusable, value_at
 
@@ -22,7 +22,7 @@ def home() -> Path:
 
 def _files(start: Path) -> list[Path]:
     """Return the settings files, in order of precedence."""
-    folder = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+    folder = "/Library/Application Support/GeminiCli" if platform.NAME == "macos" else "/etc/gemini-cli"
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{folder}/settings.json")
     defaults = Path(os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json"))
     return [system, start / SETTINGS, home() / SETTINGS, defaults]

@@ -133,7 +133,7 @@ class HookFile:
         return git_exclude.is_tracked(self.path)
 
     def is_being_written(self) -> bool:
-        return OpenFiles(self.path).writer_of(str(locations.real(self.path))) is not None
+        return OpenFiles(self.path).has_a_writer(str(locations.real(self.path)))
 
     def reset_note(self) -> None:
         if (now := self._current_note()).entries:

@@ -54,17 +54,27 @@ class InUse:
 
 
 def find_in_use(
-    root: Path, store: StoreTables, tree: bytes, notes: Notes, deltas: Collection[Delta], named: Collection[str]
+    root: Path,
+    store: StoreTables,
+    tree: bytes,
+    notes: Notes,
+    deltas: Collection[Delta],
+    named: Collection[str],
+    *,
+    force: bool = False,
 ) -> list[InUse]:
     """Return the files and folders in which the deltas would disturb a running program.
 
     `tree` and `notes` describe the present state. A path in `named` is judged apart from the folder around it.
     """
-    return _Finder(root, store, tree, notes, named).find(deltas)
+    return _Finder(root, store, tree, notes, named, force).find(deltas)
 
 
 class _Finder:
-    def __init__(self, root: Path, store: StoreTables, tree: bytes, notes: Notes, named: Collection[str]) -> None:
+    def __init__(
+        self, root: Path, store: StoreTables, tree: bytes, notes: Notes, named: Collection[str], force: bool
+    ) -> None:
+        self._force = force
         self._root = root
         self._store = store
         self._tree = tree
@@ -155,8 +165,9 @@ class _Finder:
                 yield InUse(delta.path, cause)
 
     def _is_trusted(self, writer: Writer) -> bool:
-        """Return whether to believe that the writer is active. Naming the path overrules an uncertain writer."""
-        return writer.certain or nearest_covering(self._relative(writer.path), self._named) is None
+        """Return whether to believe that the writer is active. --force, or naming the path, overrules a doubt."""
+        is_named = nearest_covering(self._relative(writer.path), self._named) is not None
+        return writer.certain or not (self._force or is_named)
 
     def _relative(self, disk_path: str) -> str:
         return disk_path.removeprefix(f"{self._root}/")

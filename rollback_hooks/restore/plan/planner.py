@@ -49,9 +49,8 @@ def make_plan(part: Part, options: RestoreOptions) -> Plan:
     databases = plan_databases(workspace, state, goal, options)
     # With --git the sparse checkout goes back too. Without it, git would take those files for deleted.
     sparse = set() if options.git or is_redo else left_out_of_checkpoint(root, store, goal)
-    plan = plan_files(
-        root, store, state, goal, clean=options.clean or is_redo or workspace.is_loose, not_checked_out=sparse
-    )
+    clean = options.clean or is_redo or workspace.is_loose
+    plan = plan_files(root, store, state, goal, clean=clean, force=options.force, not_checked_out=sparse)
     plan.git = git
     _add_databases(store, plan, databases)
     plan.skipped += git.skipped

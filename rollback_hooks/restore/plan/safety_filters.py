@@ -28,13 +28,13 @@ _NEW_FOLDER = Entry(stat.S_IFDIR | 0o755, 0, EMPTY)
 
 
 def plan_files(
-    root: Path, store: StoreTables, state: State, goal: Goal, *, clean: bool, not_checked_out: set[str]
+    root: Path, store: StoreTables, state: State, goal: Goal, *, clean: bool, force: bool, not_checked_out: set[str]
 ) -> Plan:
     """Return the plan for the goal's files, without the changes that would lose something.
 
     `not_checked_out` has the tracked files that a sparse checkout had left out of the goal's checkpoint.
     """
-    return _Planner(root, store, state, goal).make_plan(clean, not_checked_out)
+    return _Planner(root, store, state, goal).make_plan(clean, force, not_checked_out)
 
 
 class _Planner:
@@ -58,12 +58,12 @@ class _Planner:
         self._untouched: set[str] = set()
         """The files and folders that are left alone as a whole. Paths inside them are not reported."""
 
-    def make_plan(self, clean: bool, not_checked_out: set[str]) -> Plan:
+    def make_plan(self, clean: bool, force: bool, not_checked_out: set[str]) -> Plan:
         self._spare_repositories()
         self._spare_our_own_files(clean)
         self._spare_what_was_not_checked_out(not_checked_out)
         self._spare_from_deletion(clean)
-        self._spare_what_is_in_use()
+        self._spare_what_is_in_use(force)
         self._spare_uncaptured()
         self._delete_stale_sidecars()
         self._provide_parent_folders()
@@ -137,7 +137,7 @@ class _Planner:
             since = "has changed since" if folder in self._then.repositories else "is new"
             self._warnings.append(f"The repository {folder} {since}, and {detail}")
 
-    def _spare_what_is_in_use(self) -> None:
+    def _spare_what_is_in_use(self, force: bool) -> None:
         """Leave alone what a running program writes to. Such a file is reported as in use, and not as a conflict."""
         conflicting = [Delta(conflict.path, entry := self._now(conflict.path), entry) for conflict in self._conflicts]
         # The last copy of a busy file may equal the goal's, while the file itself does not.
@@ -148,7 +148,9 @@ class _Planner:
         )
         conflicting += (Delta(path, entry := self._now(path), entry) for path in busy if path not in self._deltas)
         state, deltas = self._state, [*self._deltas.values(), *conflicting]
-        found = find_in_use(self._root, self._store, state.tree, state.notes, deltas, self._goal.within or ())
+        found = find_in_use(
+            self._root, self._store, state.tree, state.notes, deltas, self._goal.within or (), force=force
+        )
         self._leave_whole({in_use.path for in_use in found})
         for in_use in found:
             if in_use.cause:

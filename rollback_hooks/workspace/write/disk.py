@@ -12,13 +12,14 @@ from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.access import Access, read_access
 from rollback_hooks.base.system.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.system.paths import split
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.workspace.scan.cache import stat_key
 from rollback_hooks.workspace.scan.read import LINK_MODE
 from rollback_hooks.workspace.store.objects import digest_of
 from rollback_hooks.workspace.store.trees import EMPTY, Entry
 
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_PASSING_FLAGS = _FOLDER_FLAGS | getattr(os, "O_PATH", 0)
+_PASSING_FLAGS = _FOLDER_FLAGS | platform.FLAG_TO_PASS_THROUGH
 """On the way to a loose file there may be a folder that we can enter but not list, as /home often is."""
 _UNKNOWN = b"?"
 

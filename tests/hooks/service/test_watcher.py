@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.hooks.service.workers import Worker
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.workspace.scan import read, scanner
@@ -156,8 +157,7 @@ def test_without_watches_left_each_scan_is_full_and_the_others_are_given_back(re
 
 
 def test_a_disk_that_is_not_local_is_not_trusted(repo, watched, monkeypatch):
-    mounts = f"/dev/a / ext4 rw 0 0\nhost:/x {repo.root}/src nfs4 rw 0 0\n".encode()
-    monkeypatch.setattr("rollback_hooks.base.system.mounts.read_if_present", lambda _: mounts)
+    monkeypatch.setattr(platform, "mounted_filesystems", lambda: {Path("/"): "ext4", repo / "src": "nfs4"})
     watched.worker.submit(watched.watcher.start).result()
     assert watched.agrees()
     assert watched.agrees()

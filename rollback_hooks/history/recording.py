@@ -138,6 +138,9 @@ def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> Rec
         known = tracking.find_call(store, event) if event.call_id else None
         if known and known.status == "open" and known.fingerprint == event.fingerprint:
             return None
+        touches = [touch for touch in root_event.touches if touch.among != "git"]
+        removes = any(touch.how == "remove" for touch in touches)
+        workspace.look_again_at([""] if removes else [root_event.relative(touch.path) for touch in touches])
         state = workspace.scan(root_event.loose_scope(), busy_policy=_busy_policy_before_a_call(workspace, root_event))
         # Once the agent has stopped waiting, the tool may have written already.
         phase: Phase = "during" if event.expires is not None and time.time() >= event.expires else "before"
@@ -156,6 +159,7 @@ def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> Recor
         known = tracking.find_call(store, event)
         if known and known.after is not None and known.status != "interrupted":
             return None
+        workspace.look_again_at([touch.path[1:] for touch in (known.touches if known else ()) if touch.among != "git"])
         state = workspace.scan(
             scope_of_calls(workspace, [known] if known else []),
             busy_policy=_busy_policy_after_a_call(workspace, known),

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -282,6 +282,11 @@ class Workspace:
             if "scanner" in vars(self):
                 error.largest_new_file = self.scanner.largest_new_file
             raise
+
+    def look_again_at(self, paths: Collection[str]) -> None:
+        """Have the next scan look at these paths even without an event. The path "" means all."""
+        if self._watching:
+            self._watching.look_again_at(paths)
 
     def save_cache(self) -> None:
         with self.store.transaction():

@@ -58,11 +58,11 @@ def test_a_folder_that_is_left_alone_is_not_protected(repo):
 
 
 def test_a_network_filesystem_and_an_old_sqlite_are_named(tmp_path, monkeypatch):
-    assert machine_warnings(tmp_path / "store") == []
+    assert machine_warnings(tmp_path, tmp_path / "store") == []
     monkeypatch.setattr(platform, "mounted_filesystems", lambda: {Path("/"): "ext4", tmp_path: "nfs4"})
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 7, 17))
-    network, old = machine_warnings(tmp_path / "store")
-    assert ("(nfs4)" in network, "too old" in old) == (True, True)
+    network, slow, old = machine_warnings(tmp_path, tmp_path / "store")
+    assert ("(nfs4)" in network, "each hook scans all" in slow, "too old" in old) == (True, True, True)
 
 
 def test_a_matcher_that_leaves_out_the_shell_is_named_and_mended_in_its_place(repo):

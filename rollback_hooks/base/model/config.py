@@ -65,7 +65,7 @@ class Home(_Table):
 
 
 class Watch(_Table):
-    scan: Literal["auto", "full"] = "auto"
+    scan: Literal["auto", "observer", "full"] = "auto"
     debounce: Seconds = 0.3
     interval: Seconds = 2.0
     idle_timeout: Seconds = 1800.0

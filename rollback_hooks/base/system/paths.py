@@ -3,8 +3,15 @@
 import os
 from collections.abc import Container, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from rollback_hooks.base.errors import UsageError
+
+
+class ChangedPath(NamedTuple):
+    path: str
+    """It is empty if anything may have changed."""
+    is_a_folder: bool = False
 
 
 def join(folder: str, name: str) -> str:

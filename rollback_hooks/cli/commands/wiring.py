@@ -161,7 +161,7 @@ def doctor(shell: Shell) -> None:
 
     workspace = shell.workspace
     # The warnings come first, since they may explain why the store fails.
-    shell.warn(*(warnings := machine_warnings(workspace.folder)))
+    shell.warn(*(warnings := machine_warnings(workspace.root, workspace.folder)))
     findings = examine(workspace, locations.real(shell.cwd))
     statuses = {finding.status for finding in findings}
     protected = "protected" in statuses and "broken" not in statuses

@@ -237,6 +237,8 @@ class _ServiceRunner(Runner):
 
     def finish(self, event: Event, outcome: Outcome, *, has_failed: bool) -> None:
         self.event = event
+        if event.kind in ("before_tool", "after_tool"):
+            outcome.warnings += self._own.watcher.news()
         if event.kind in _STARTS:
             self._own.queue_full_scan()
         idle_since = time.monotonic() - self._own.store.core.config.deadline

@@ -37,9 +37,7 @@ class Worker:
         self.freshness = RootFreshness(root)
         self.last_event = time.monotonic()
         settings = config.load(root)
-        self.watcher = Watcher(
-            root, self._changed, lambda: self._debounce.set_aside(), trust=settings.config.watch.scan == "auto"
-        )
+        self.watcher = Watcher(root, self._changed, lambda: self._debounce.set_aside(), scan=settings.config.watch.scan)
         self.store = InternalStore(
             root,
             store_folder,

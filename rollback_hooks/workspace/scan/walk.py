@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -45,6 +45,9 @@ class Watching(Protocol):
 
     def take(self) -> set[str] | None:
         """Return the paths that have changed since the last call, or None if they are unknown."""
+
+    def look_again_at(self, paths: Collection[str]) -> None:
+        """Have the next `take` return these paths, if their events could come late. The path "" means all."""
 
     def watch(self, folder: str) -> None: ...
 

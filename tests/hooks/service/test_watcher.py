@@ -12,14 +12,21 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from watchdog.events import EventsLostEvent
+from watchdog.observers.api import BaseObserver
 
+from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.system.platforms import platform
+from rollback_hooks.history.recording import begin_call
+from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.hooks.service.workers import Worker
 from rollback_hooks.library.registry import Registry
+from rollback_hooks.shell.reading import read_command
 from rollback_hooks.workspace.scan import read, scanner
-from tests.support import Agent, wait_for
+from tests.support import Agent, user_settings, wait_for
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, every checkpoint is a full scan")
+only_inotify = pytest.mark.parametrize("events", ["auto"] * (sys.platform == "linux"), indirect=True)
+only_the_observer = pytest.mark.parametrize("events", ["observer"], indirect=True)
 
 
 class RecordingWorker(Worker):
@@ -44,8 +51,13 @@ class Watched:
         return (ours.tree, ours.notes, ours.git) == (theirs.tree, theirs.notes, theirs.git)
 
 
+@pytest.fixture(params=["auto", "observer"] if sys.platform == "linux" else ["observer"])
+def events(request):
+    user_settings(f'[watch]\nscan = "{request.param}"')
+
+
 @pytest.fixture
-def watched(repo, tmp_path):
+def watched(repo, tmp_path, events):
     with repo.internals(tmp_path / "peer") as peer:
         made = Watched(repo, peer)
         yield made
@@ -106,6 +118,7 @@ def watches():
     return len({line for text in texts for line in text.splitlines() if line.startswith("inotify")})
 
 
+@only_inotify
 def test_what_is_not_captured_is_not_watched_and_a_moved_folder_costs_no_full_scan(repo, watched):
     before = watches()
     repo.sh("mkdir -p node_modules/a/b node_modules/c; mv src moved; cp -a moved copy")
@@ -114,6 +127,7 @@ def test_what_is_not_captured_is_not_watched_and_a_moved_folder_costs_no_full_sc
     assert (watched.agrees(), watches()) == (True, before)
 
 
+@only_inotify
 def test_lost_events_mean_a_full_scan(repo, watched):
     most = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if most > 100_000:
@@ -143,6 +157,7 @@ def test_a_scan_that_records_nothing_does_not_cancel_a_mid_run_checkpoint(repo, 
     wait_for(lambda: "brief" in repo.files())
 
 
+@only_inotify
 def test_without_watches_left_each_scan_is_full_and_the_others_are_given_back(repo, watched, monkeypatch):
     def refuse(*_):
         ctypes.set_errno(errno.ENOSPC)
@@ -162,6 +177,60 @@ def test_a_disk_that_is_not_local_is_not_trusted(repo, watched, monkeypatch):
     assert watched.agrees()
     assert watched.agrees()
     assert watched.hints[-1] is None
+
+
+@only_the_observer
+def test_events_in_what_is_left_out_cause_no_work(repo, watched):
+    repo.write({"node_modules/a/first": ""})
+    wait_for(lambda: watched.agrees() and watched.hints[-1] == set())
+    repo.write({f"node_modules/a/{number}": "x" for number in range(100)})
+    assert (watched.agrees(), watched.hints[-1]) == (True, set())
+
+
+@only_the_observer
+def test_dropped_events_mean_a_full_scan(repo, watched):
+    watched.watcher.unwatch("src")
+    repo.write({"src/unheard": "x"})
+    watched.watcher._observed.dispatch(EventsLostEvent(str(repo.root)))
+    assert (watched.agrees(), watched.hints[-1]) == (True, None)
+
+
+@only_the_observer
+def test_a_late_cookie_means_a_full_scan_and_several_end_the_waiting(repo, watched):
+    watched.watcher._observed.dispatch = lambda event: None
+    for number in range(3):
+        assert watched.watcher.problem is None
+        repo.write({"src/unheard": str(number)})
+        assert (watched.agrees(), watched.hints[-1]) == (True, None)
+    assert "do not arrive in time" in watched.watcher.problem
+    assert not [name for name in os.listdir(repo / ".git") if "rollback" in name]
+
+
+@only_the_observer
+@pytest.mark.parametrize(("command", "seen"), [("echo x > src/a", {"src/a"}), ("rm app.py", {"src/a", "src/b"})])
+def test_a_call_s_own_paths_need_no_event_and_a_removal_scans_everything(repo, watched, command, seen):
+    wait_for(lambda: watched.agrees() and watched.hints[-1] == set())
+    watched.watcher.unwatch("src")
+    repo.write({"src/a": "unheard", "src/b": "unheard"})
+    event = Event(kind="before_tool", agent="generic", session_id="s", cwd=str(repo.root), command=command)
+    workspace, touches = watched.worker.store.core, read_command(command, str(repo.root)).touches
+    root_event = RootEvent(workspace.address, True, None, "call", touches=touches)
+    state = watched.worker.submit(lambda: begin_call(workspace, event, root_event)).result().state
+    assert {path for path in ("src/a", "src/b") if repo.store._workspace.store.trees.find(state.tree, path)} == seen
+
+
+@only_the_observer
+def test_an_observer_that_cannot_start_is_reported_and_polling_takes_over(repo, watched, monkeypatch):
+    def fail(_):
+        raise SystemError("Cannot start fsevents stream")
+
+    monkeypatch.setattr(BaseObserver, "start", fail)
+    Agent(repo).begin("Bash", {"command": "build"})
+    watched.worker.submit(watched.watcher.start).result()
+    (warning,) = watched.watcher.news() + watched.watcher.news()
+    assert "the observer did not start (Cannot start" in warning
+    repo.write({"brief": ""})
+    wait_for(lambda: "brief" in repo.files())
 
 
 def random_operation(chance, root):

@@ -5,9 +5,8 @@ import errno
 import os
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from rollback_hooks.base.system.paths import join
+from rollback_hooks.base.system.paths import ChangedPath, join
 
 _libc = ctypes.CDLL(None, use_errno=True)
 inotify_init1, inotify_add_watch, inotify_rm_watch = (
@@ -35,12 +34,6 @@ _EVENT_HEADER = struct.Struct("iIII")
 _CHANGES = _IN_MODIFY | _IN_ATTRIB | _IN_CLOSE_WRITE | _IN_MOVE | _IN_CREATE | _IN_DELETE
 _MASK = _CHANGES | _IN_MOVE_SELF | _IN_ONLYDIR | _IN_DONT_FOLLOW
 _NOT_THERE_TO_WATCH = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
-
-
-class ChangedPath(NamedTuple):
-    path: str
-    """The path relative to the root. It is empty if anything may have changed."""
-    is_a_folder: bool = False
 
 
 class Inotify:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from rollback_hooks.hooks.service import client
+from tests.caseless import caseless_folder
 from tests.command_server import READ_AT_START_UP, CommandServer
 from tests.databases import USERS, SqliteFile
 from tests.postgres import running_postgres
@@ -115,9 +116,21 @@ def any_git(request, monkeypatch):
 
 
 @pytest.fixture
-def project(tmp_path):
+def disk(tmp_path):
+    """The folder that holds `project`. A module overrides this to put it on another kind of disk."""
+    return tmp_path
+
+
+@pytest.fixture
+def caseless(tmp_path):
+    with caseless_folder(tmp_path / "disk") as folder:
+        yield folder
+
+
+@pytest.fixture
+def project(disk):
     """A folder without git."""
-    with Project(tmp_path / "project") as made:
+    with Project(disk / "project") as made:
         yield made
 
 

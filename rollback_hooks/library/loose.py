@@ -7,6 +7,7 @@ from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system import locations, paths
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.history.changes.authorship import author_of
 from rollback_hooks.library.finding import Version, make_version
 from rollback_hooks.restore.recovery import finish_interrupted
@@ -33,7 +34,7 @@ def workspace_for(here: Workspace, given: Sequence[str | os.PathLike[str]]) -> t
         ):
             finish_interrupted(loose)
             # What was written to a link is in its target.
-            targets = [loose.path(os.path.realpath(path)) for path in absolute]
+            targets = [loose.path(real_path(path)) for path in absolute]
             return loose, list(
                 dict.fromkeys([*(target for target in targets if nearest_covering(target, scope)), *wanted])
             )

@@ -8,6 +8,7 @@ from rollback_hooks.base.model.effects import Effects, Touch
 from rollback_hooks.base.model.home_files import secret_patterns
 from rollback_hooks.base.system import gitdir, paths
 from rollback_hooks.base.system.locations import LOOSE
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.history.home.recording import listed_files
 from rollback_hooks.history.sessions.outside_paths import is_worth_saving
 from rollback_hooks.history.sessions.reach import Reach
@@ -98,7 +99,7 @@ def _status_of_files(
 def _links_not_followed(workspace: Workspace, state: State) -> list[Skipped]:
     """Return the links to folders outside the project that are not saved before an opaque call."""
     links = [path for path, entry in workspace.store.trees.walk(state.tree) if entry.is_link]
-    targets = {path: os.path.realpath(workspace.root / path) for path in links if (workspace.root / path).is_dir()}
+    targets = {path: real_path(workspace.root / path) for path in links if (workspace.root / path).is_dir()}
     outside = {path: target for path, target in targets.items() if not paths.is_within(target, str(workspace.root))}
     if not outside or workspace.is_loose:
         return []
@@ -134,7 +135,7 @@ def _of_outside_path(workspace: Workspace, path: str) -> PathStatus:
     reach = Reach(workspace.address, workspace.root, workspace.config)
     reach.sort(Effects([Touch(path, "remove")]))
     reach.count_loose()
-    if workspace.config.leaves_alone(Path(os.path.realpath(path))):
+    if workspace.config.leaves_alone(Path(real_path(path))):
         return PathStatus(path, False, False, "left-alone", REASONS["left-alone"])
     if Path(path).is_fifo() or Path(path).is_socket():
         return PathStatus(path, False, False, "special", REASONS["special"])

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from rollback_hooks.base.model.effects import Among, Effects, How, Touch
 from rollback_hooks.base.system.paths import is_within
+from rollback_hooks.base.system.spelling import as_on_disk, real_path
 from rollback_hooks.shell.uncertain_effects import IN_DOUBT, Safeguards
 from rollback_hooks.shell.words import FOUND, UNKNOWN, expand_glob, is_glob, unquote
 
@@ -53,16 +54,16 @@ class Invocation:
     """What the program prints, if its rule knows that."""
 
     def absolute(self, path: str) -> str:
-        """Return the absolute path. As in the kernel, a final link is followed only if the path ends in a slash."""
+        """Return the absolute path, as the disk spells it. A final link is followed only before a slash."""
         joined = os.path.join(self.folder, path)
         if UNKNOWN in joined or FOUND in joined:
             return joined if path.startswith("/") or not path.startswith(UNKNOWN) else UNKNOWN
         parent, name = os.path.split(joined)
         if name in ("", ".", "..") and os.path.islink(os.path.normpath(joined)):
-            return os.path.realpath(joined)
+            return real_path(joined)
         if ".." in joined.split("/"):
             joined = os.path.join(os.path.realpath(parent), name)
-        return "/" + os.path.normpath(joined).lstrip("/")
+        return as_on_disk("/" + os.path.normpath(joined).lstrip("/"))
 
     def expand(self, patterns: list[str]) -> list[str]:
         """Return the words that the patterns match on disk now.

@@ -17,6 +17,7 @@ from rollback_hooks.base.model.events import Outcome
 from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.system import gitdir, locations, own_command, paths
 from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.base.system.spelling import ignores_case
 from rollback_hooks.workspace.log.log import RegressionLog
 from rollback_hooks.workspace.scan.busy_files import DEFER_BUSY_FILES, BusyFilePolicy
 from rollback_hooks.workspace.scan.loose import NO_PATHS, Remembered, Scope, scan_loose
@@ -223,7 +224,12 @@ class Workspace:
             store.close()
 
     def path(self, path: str | os.PathLike[str]) -> str:
-        return paths.inside(self.root, path)
+        """Return the workspace path. Where the disk ignores case, one that is gone gets its last spelling."""
+        found = paths.inside(self.root, path)
+        if found and not os.path.lexists(self.root / found) and self.has_store and ignores_case(self.root / found):
+            spellings = (self.store.trees.spelling_of(row.tree, found) for row in self.store.checkpoints.all())
+            return next(filter(None, spellings), found)
+        return found
 
     @property
     def shell_command(self) -> str:

@@ -2,8 +2,11 @@
 
 import json
 import os
+import random
 import shutil
 import tempfile
+import unicodedata
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -106,6 +109,33 @@ class History(RuleBasedStateMachine):
     @rule()
     def collect(self):
         self.project.store.collect_garbage()
+
+
+class HistoryOfSpellings(History):
+    """The same work where the disk ignores case, with each name written in any of its spellings."""
+
+    def __init__(self):
+        self._chance = random.Random(0)
+        super().__init__()
+
+    def clear(self, path):
+        spellings = (str, str.upper, partial(unicodedata.normalize, "NFD"))
+        return super().clear("/".join(self._chance.choice(spellings)(name) for name in path.split("/")))
+
+    @rule(name=st.sampled_from(["a", "d", "ü x"]))
+    def respell(self, name):
+        if os.path.lexists(self.project / name):
+            self.redoable.clear()
+            (self.project / name).rename(self.project / "on the way")
+            (self.project / "on the way").rename(self.project / self._chance.choice([name, name.upper()]))
+
+
+def test_so_it_does_where_the_disk_ignores_case(caseless, monkeypatch):
+    monkeypatch.chdir(caseless)
+    examples = int(os.environ.get("EXAMPLES", 15))
+    run_state_machine_as_test(
+        HistoryOfSpellings, settings=settings(max_examples=examples, stateful_step_count=30, phases=[Phase.generate])
+    )
 
 
 @pytest.mark.parametrize("served", [False, True])

@@ -10,6 +10,11 @@ from rollback_hooks import PreflightError, RefusedError
 from tests.support import NOT_ROOT, Agent, describe
 
 
+@pytest.fixture(params=["a disk that tells cases apart", "one that does not"])
+def disk(request, tmp_path):
+    return request.getfixturevalue("caseless") if request.param == "one that does not" else tmp_path
+
+
 def test_edit_new_file_and_removal_all_go_back(either):
     before, saved = either.state(), either.save()
     either.write({"app.py": "broken\n", "new/deep/file": "x"})
@@ -166,12 +171,12 @@ def test_a_folder_replaced_by_a_link_comes_back_and_nothing_outside_changes(eith
     assert describe(outside) == untouched
 
 
-def test_a_hard_link_to_the_outside_is_not_written_through(project, tmp_path):
+def test_a_hard_link_to_the_outside_is_not_written_through(project, disk):
     project.write({"a": "ours"})
     saved = project.save()
     project.sh("echo theirs > ../theirs && ln -f ../theirs a")
     project.revert(saved)
-    assert (project.read("a"), (tmp_path / "theirs").read_text()) == ("ours", "theirs\n")
+    assert (project.read("a"), (disk / "theirs").read_text()) == ("ours", "theirs\n")
 
 
 def test_a_file_and_a_folder_that_swapped_kinds_both_come_back(either):
@@ -296,6 +301,8 @@ def test_our_own_files_come_back_only_where_missing_and_in_their_newest_version(
     assert not (repo / ".claude/settings.local.json").exists()
 
 
+# On FUSE each step would look up every folder above it again.
+@pytest.mark.parametrize("disk", ["a disk that tells cases apart"], indirect=True)
 def test_folders_nested_deeper_than_python_recurses_are_undone_verified_and_purged(repo):
     deep, agent = "d/" * 1100, Agent(repo)
     repo.write({"make.sh": f"mkdir -p {deep}; echo secret > {deep}f"})

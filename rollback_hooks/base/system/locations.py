@@ -14,6 +14,7 @@ from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.files import read_if_present, write_atomically
 from rollback_hooks.base.system.ownership import hand_over_at_exit
 from rollback_hooks.base.system.paths import is_within
+from rollback_hooks.base.system.spelling import real_path
 
 STORE_MARKER = "rollback-hooks-store"
 """Every store has this file. It holds the workspace's path, and keeps any scan out of the store."""
@@ -138,7 +139,7 @@ def is_or_was_a_top_level(folder: Path) -> bool:
 
 
 def real(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.realpath(path))
+    return Path(real_path(path))
 
 
 def is_too_wide(folder: Path) -> bool:

@@ -20,6 +20,7 @@ from rollback_hooks.base.system.mounts import is_on_local_disks
 from rollback_hooks.base.system.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.base.system.processes import PROCESS_ERRORS, all_processes
+from rollback_hooks.base.system.spelling import real_path
 
 _SWAP_FILE = re.compile(r"\.(.*\.)?sw[a-p]|.*\.kate-swp|\.#.*|#.*#|\.~lock\..*#", re.DOTALL)
 
@@ -65,7 +66,7 @@ class OpenFiles:
         is_written = self._kernel_reports_writer(path) if self._kernel_knows else None
         if is_written is False:
             return None
-        program = self._processes.writers.get(os.path.realpath(path))
+        program = self._processes.writers.get(real_path(path))
         if program or is_written:
             return Writer(path, program)
         could_be_hidden = not self._processes.all_visible or status.st_uid != os.geteuid()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rollback_hooks.base.errors import UsageError
+from rollback_hooks.base.system.spelling import as_on_disk, real_path
 
 
 class ChangedPath(NamedTuple):
@@ -43,10 +44,10 @@ def nearest_covering(path: str, paths: Container[object]) -> str | None:
 def relative(root: Path, path: str | os.PathLike[str]) -> str | None:
     """Return the workspace path of a disk path, or None if it lies outside. A final link is not followed."""
     folder, name = os.path.split(os.path.normpath(os.path.join(root, path)))
-    real = os.path.join(os.path.realpath(folder), name)
+    real = as_on_disk(os.path.join(os.path.realpath(folder), name))
     if real.startswith(prefix := os.path.join(root, "")):
         return real.removeprefix(prefix)
-    return "" if os.path.realpath(real) == str(root) else None
+    return "" if real_path(real) == str(root) else None
 
 
 def inside(root: Path, path: str | os.PathLike[str]) -> str:
@@ -65,7 +66,7 @@ def is_within(path: str, folder: str) -> bool:
 
 def abbreviate_home(path: str | Path) -> str:
     """Return the path with a tilde for the home folder. A path that lies elsewhere stays as it is."""
-    text, home = os.fspath(path), os.path.realpath(Path.home())
+    text, home = os.fspath(path), real_path(Path.home())
     return "~" + text.removeprefix(home) if home != "/" and is_within(text, home) else text
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollback_hooks.base.system.platforms import platform
+from rollback_hooks.base.system.spelling import real_path
 
 if TYPE_CHECKING:
     import psutil  # It is imported late, as no hook needs it.
@@ -36,7 +37,7 @@ def processes_writing(path: Path) -> Iterator[int]:
     """
     import psutil
 
-    wanted = os.path.realpath(path)
+    wanted = real_path(path)
     for process in all_processes():
         with suppress(psutil.Error, *PROCESS_ERRORS):
             if process.pid != os.getpid() and wanted in platform.files_written_by(process):

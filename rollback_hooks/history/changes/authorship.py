@@ -10,6 +10,7 @@ from typing import NamedTuple
 from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model import own_files
 from rollback_hooks.base.strings import summarize_names
+from rollback_hooks.base.system.folding import fold
 from rollback_hooks.base.system.paths import nearest_covering, parents
 from rollback_hooks.history.changes.call_intervals import CallInterval, Moment, intervals_of
 from rollback_hooks.workspace.scan.changes import is_work, without_uncaptured
@@ -56,6 +57,9 @@ class Claims:
 
     def on(self, delta: Delta) -> Claim:
         if nearest_covering(delta.path, self._whole) is not None:
+            return Claim.NAMED
+        # Where the disk ignores case, an edit tool that replaces its file may give that another spelling.
+        if not self.call.command and delta.old is None and fold(delta.path) in map(fold, self._whole):
             return Claim.NAMED
         reaching = [touch for touch in self._partial if touch.may_reach(f"/{delta.path}")]
         # Where a call has removed a host's settings, our hooks may have been put back in their place.

@@ -16,6 +16,7 @@ from rollback_hooks.base.model.home_files import HomeFiles
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within
 from rollback_hooks.base.system.platforms import platform
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.workspace.scan.rebuildable import REBUILT_FOLDERS
 
 _MOST_FILES = 1500
@@ -88,9 +89,9 @@ def _existing(pattern: str) -> Iterator[str]:
     """Yield what the glob matches. A link comes with its target, since dotfiles often lie in a folder of their own."""
     for path in sorted(glob(pattern, include_hidden=True)):
         folder, name = os.path.split(path.rstrip("/"))
-        yield (path := os.path.join(os.path.realpath(folder), name))
+        yield (path := os.path.join(real_path(folder), name))
         if os.path.islink(path) and os.path.exists(path):
-            yield os.path.realpath(path)
+            yield real_path(path)
 
 
 def _add(found: Look, entry: HomeFiles, top: str) -> None:
@@ -146,6 +147,6 @@ def _a_few_names_in(folder: str) -> str | None:
 
 def tops_around(own_root: Path) -> list[str]:
     """Return the home folder and the folders between it and the agent's own root, each with a slash at its end."""
-    home = os.path.realpath(Path.home())
+    home = real_path(Path.home())
     between = [str(folder) for folder in own_root.parents if is_within(str(folder), home)]
     return [f"{folder}/" for folder in dict.fromkeys([home, *between]) if folder != "/"]

@@ -11,6 +11,7 @@ from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.system import git
 from rollback_hooks.base.system.files import walk
 from rollback_hooks.base.system.paths import parents
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.history.losses.content import keeps_most_of, words_of
 from rollback_hooks.history.losses.git_copies import INDEX, GitCopies
 from rollback_hooks.history.losses.names import commit_named
@@ -98,7 +99,7 @@ def may_lose_anything(workspace: Workspace, event: Event, effects: Effects) -> b
     is_too_much = len(touches) > _MOST_FILES or any(_holds_too_many_files(touch.path) for touch in touches)
     if is_too_much or not all(move.is_safeguarded for move in effects.ref_moves):
         return True
-    everything = LostBefore(str(workspace.root), [os.path.realpath(touch.path) for touch in touches])
+    everything = LostBefore(str(workspace.root), [real_path(touch.path) for touch in touches])
     return any(names_lost_again(workspace, event, effects, everything))
 
 
@@ -135,7 +136,7 @@ def _reached_by(touch: Touch, lost: LostBefore) -> Iterator[tuple[str, str, str]
     """Yield each lost name that the touch reaches, with the real path and the path as the command spells it."""
     folder, name = os.path.split(touch.path)
     is_the_link_itself = touch.how == "remove" and touch.among == "all"
-    real = os.path.join(os.path.realpath(folder), name) if is_the_link_itself else os.path.realpath(touch.path)
+    real = os.path.join(real_path(folder), name) if is_the_link_itself else real_path(touch.path)
     for lost_name, path in lost.at(real):
         yield lost_name, path, touch.path + path.removeprefix(real)
 

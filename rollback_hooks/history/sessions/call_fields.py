@@ -12,6 +12,7 @@ from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system import paths
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.workspace.store.calls import CallColumns, StoredRun, encode_call
 
@@ -21,7 +22,7 @@ def named_paths(root: Path, event: Event) -> list[str]:
     given = [os.path.join(event.cwd, os.path.expanduser(path)) for path in event.paths]
     if root == LOOSE:
         return given
-    found = (paths.relative(root, spelling) for path in given for spelling in (path, os.path.realpath(path)))
+    found = (paths.relative(root, spelling) for path in given for spelling in (path, real_path(path)))
     return list(dict.fromkeys(filter(None, found)))
 
 

@@ -12,6 +12,7 @@ from rollback_hooks.base.model.home_files import all_home_files, secret_patterns
 from rollback_hooks.base.model.host import Host
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system.locations import LOOSE, Root
+from rollback_hooks.base.system.spelling import as_on_disk
 from rollback_hooks.history.sessions.index import PinnedCall, SessionIndex, forget_idle_sessions
 from rollback_hooks.history.sessions.locate import AgentLocation, root_at
 from rollback_hooks.history.sessions.reach import Reach
@@ -29,12 +30,12 @@ _LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
 
 def effects_of(host: Host, event: Event) -> Effects:
     if event.command:
-        folder = os.path.normpath(os.path.join(event.cwd, os.path.expanduser(event.workdir or "")))
+        folder = as_on_disk(os.path.abspath(os.path.join(event.cwd, os.path.expanduser(event.workdir or ""))))
         effects = read_command(event.command, folder)
         effects.erasures += filter(None, [danger_of_unset_variables(event.command, folder, effects)])
         effects.opaque_mentions = mentioned_by(effects)
         return effects
-    paths = [os.path.normpath(os.path.join(event.cwd, os.path.expanduser(path))) for path in event.paths]
+    paths = [as_on_disk(os.path.abspath(os.path.join(event.cwd, os.path.expanduser(path)))) for path in event.paths]
     moved = host._moved_paths(event)
     how: How = "overwrite" if event.replaces is None else "edit"
     touches = [Touch(path, "move" if name in moved else how) for name, path in zip(event.paths, paths, strict=True)]

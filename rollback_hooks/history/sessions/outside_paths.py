@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from rollback_hooks.base.system.paths import is_within
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.workspace.scan.rebuildable import BUILD_FOLDERS, REBUILT_FOLDERS
 from rollback_hooks.workspace.scan.survey import can_be_rebuilt, is_scratch
 
@@ -22,7 +23,7 @@ def is_worth_saving(path: str) -> bool:
     """Return whether this is a person's file or folder, and not a device, a cache or an installed program."""
     if _INSTALLED_PROGRAM.search(path):
         return False
-    if not is_within(path, os.path.realpath(Path.home())):
+    if not is_within(path, real_path(Path.home())):
         is_of_the_system = path.count("/") < 2 or any(is_within(path, folder) for folder in _OF_THE_SYSTEM.split())
         if is_of_the_system or is_scratch(path) or not os.access(path, os.W_OK):
             return False
@@ -32,7 +33,7 @@ def is_worth_saving(path: str) -> bool:
 def is_or_holds_any(path: str, patterns: list[str]) -> bool:
     """Return whether the path lies in what one of the globs names, or is a folder on the way to it."""
     names = path.split("/")
-    real = (os.path.realpath(pattern) for pattern in patterns)
+    real = (real_path(pattern) for pattern in patterns)
     return any(all(map(fnmatchcase, names, pattern.split("/"))) for pattern in real)
 
 
@@ -46,7 +47,7 @@ def links_out_of(root: str) -> dict[str, str]:
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in islice(entries, _MOST_ENTRIES):
                 if entry.is_symlink():
-                    if os.path.exists(entry) and not is_within(target := os.path.realpath(entry), root):
+                    if os.path.exists(entry) and not is_within(target := real_path(entry.path), root):
                         found[entry.path] = target
                 elif depth < _DEEPEST_LINK and entry.is_dir() and _may_hold_data(entry.name):
                     pending.append((entry.path, depth + 1))

@@ -16,6 +16,7 @@ from rollback_hooks.base.strings import plural, size_text
 from rollback_hooks.base.system import gitdir, locations
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.base.system.paths import abbreviate_home, is_within
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.history.sessions.outside_paths import is_or_holds_any, is_worth_saving, links_out_of
 from rollback_hooks.shell.irreversible import DISK
 from rollback_hooks.workspace.scan.notes import REASONS
@@ -59,7 +60,7 @@ class Reach:
             if not self._check_home_and_stores(touch):
                 self._sort_touch(touch)
         for folder in effects.opaque_in:
-            if root := self._root_of(os.path.realpath(folder)):
+            if root := self._root_of(real_path(folder)):
                 self.opaque_in.add(root)
         self.threats += effects.erasures
 
@@ -70,9 +71,7 @@ class Reach:
         """
         own = str(self._own.path)
         linked = links_out_of(own) if self._own.path != LOOSE else {}
-        for path in sorted(
-            {os.path.realpath(path) for path in mentions if os.path.exists(path)}.union(linked.values())
-        ):
+        for path in sorted({real_path(path) for path in mentions if os.path.exists(path)}.union(linked.values())):
             root = self._root_of(path)
             if root and (root in self.opaque_in or self._is_user_project(root) or _is_a_visible_top(path, root)):
                 self.opaque_in.add(root)
@@ -102,11 +101,11 @@ class Reach:
 
     @cached_property
     def _home(self) -> str:
-        return os.path.realpath(Path.home())
+        return real_path(Path.home())
 
     @cached_property
     def _stores(self) -> list[str]:
-        return [os.path.realpath(locations.data_home() / "stores"), str(self._own.store)]
+        return [real_path(locations.data_home() / "stores"), str(self._own.store)]
 
     def _check_home_and_stores(self, touch: Touch) -> bool:
         """Return whether the touch lies inside a store.
@@ -268,7 +267,7 @@ def _with_links_followed(touch: Touch) -> list[Touch]:
     link.
     """
     above, name = os.path.split(touch.path)
-    paths = [os.path.join(os.path.realpath(above), name)]
+    paths = [os.path.join(real_path(above), name)]
     if touch.how not in ("move", "remove") and os.path.islink(paths[0]):
-        paths.append(os.path.realpath(paths[0]))
+        paths.append(real_path(paths[0]))
     return [replace(touch, path=path) for path in paths]

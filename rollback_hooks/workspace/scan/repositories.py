@@ -12,25 +12,34 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.strings import shorten
 from rollback_hooks.base.system import git, gitdir
 from rollback_hooks.base.system.files import read_if_present, stamp
+from rollback_hooks.base.system.folding import fold
 from rollback_hooks.base.system.paths import join
+from rollback_hooks.base.system.spelling import ignores_case
 
 
 class TrackedPaths:
     """The paths that git tracks, relative to the top level. The constructor runs git, and may raise GitError."""
 
     def __init__(self, top: Path) -> None:
-        self._paths = git.ask(top, "ls-files", "-z").split(b"\0")[:-1]
+        self._paths = self._keys = git.ask(top, "ls-files", "-z").split(b"\0")[:-1]
+        # On such a disk git's index keeps a name's first spelling, and has it in composed form.
+        self._ignores_case = ignores_case(top)
+        if self._ignores_case:
+            pairs = sorted((self._key(os.fsdecode(path)), path) for path in self._paths)
+            self._keys, self._paths = [key for key, _ in pairs], [path for _, path in pairs]
+
+    def _key(self, path: str) -> bytes:
+        return os.fsencode(fold(path) if self._ignores_case else path)
 
     def has(self, path: str) -> bool:
         """Return whether this file is tracked, or anything in this folder."""
-        wanted = os.fsencode(path)
-        at = bisect.bisect_left(self._paths, wanted)
-        return self._paths[at : at + 1] == [wanted] or bool(self.below(path))
+        at = bisect.bisect_left(self._keys, key := self._key(path))
+        return self._keys[at : at + 1] == [key] or bool(self.below(path))
 
     def below(self, folder: str) -> list[bytes]:
-        name = os.fsencode(folder)
+        key = self._key(folder)
         # "0" is the character after "/".
-        return self._paths[bisect.bisect_left(self._paths, name + b"/") : bisect.bisect_left(self._paths, name + b"0")]
+        return self._paths[bisect.bisect_left(self._keys, key + b"/") : bisect.bisect_left(self._keys, key + b"0")]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within
+from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.workspace.scan.rebuildable import (
     REBUILT_FOLDERS,
     environment_in,
@@ -45,13 +46,13 @@ class Survey:
 
 def is_scratch(path: str) -> bool:
     """Return whether a path lies in the system's temporary folders or devices, and not in a home folder there."""
-    if is_within(path, os.path.realpath(Path.home())):
+    if is_within(path, real_path(Path.home())):
         return False
-    return any(is_within(path, folder) for folder in (*_SCRATCH, os.path.realpath(tempfile.gettempdir())))
+    return any(is_within(path, folder) for folder in (*_SCRATCH, real_path(tempfile.gettempdir())))
 
 
 def is_in_a_cache(path: str) -> bool:
-    home = os.path.realpath(Path.home())
+    home = real_path(Path.home())
     return any(is_within(path, f"{home}/{cache}") for cache in _CACHES_IN_THE_HOME_FOLDER.split())
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rollback_hooks.base.errors import PreflightError, StoreError
 from rollback_hooks.base.system import paths
+from rollback_hooks.base.system.folding import fold
 from rollback_hooks.workspace.store.objects import CHUNK_SIZE, Objects, Packed, digest_of, pack
 
 _TAIL = struct.Struct(">HQ32s")
@@ -155,6 +156,16 @@ class Trees:
     def find(self, tree: bytes, path: str) -> Entry | None:
         folder, name = paths.split(path.strip("/"))
         return self._entry(self.subtree(tree, folder), name) if name else Entry(stat.S_IFDIR, 0, tree)
+
+    def spelling_of(self, tree: bytes, path: str) -> str | None:
+        """Return the path as the tree has it, whatever its case and Unicode form, or None if it is not there."""
+        found = ""
+        for wanted in map(fold, path.split("/")):
+            name = next((name for name in self.entries(self.subtree(tree, found)) if fold(name) == wanted), None)
+            if name is None:
+                return None
+            found = paths.join(found, name)
+        return found
 
     def _entry(self, tree: bytes, name: str) -> Entry | None:
         prefix, records = os.fsencode(name) + b"\0", self.records(tree)

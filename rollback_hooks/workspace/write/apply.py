@@ -16,6 +16,7 @@ from rollback_hooks.base.system.files import (
     sync_to_disk,
     temporary_name,
 )
+from rollback_hooks.base.system.folding import fold
 from rollback_hooks.base.system.ownership import hand_over, make_folders
 from rollback_hooks.base.system.paths import join, nearest_covering, parents, split
 from rollback_hooks.base.system.sqlite_files import PAGE, stale_name
@@ -34,6 +35,10 @@ MOST_SYNCS = 200
 
 class _UnsavedContentError(Exception):
     """The disk holds something that the safety checkpoint does not."""
+
+
+class _OtherSpellingError(Exception):
+    """The disk ignores case, and has something of this name in another spelling."""
 
 
 def apply(
@@ -91,8 +96,12 @@ class _Writer:
         self._failed: dict[str, Skipped] = {}
         self._narrowed: dict[str, Skipped] = {}
         self._syncs_each = syncs_each
+        self._respelled: set[str] = set()
+        """The folded paths that go in one spelling and come in another."""
 
     def write(self, before: bytes, deltas: list[Delta]) -> list[Skipped]:
+        going = {fold(part): part for path, _, new in deltas if not new for part in (path, *parents(path))}
+        self._respelled = {fold(path) for path, old, _ in deltas if not old and going.get(fold(path), path) != path}
         read_only = self._read_only_folders(before, deltas)
         for delta in read_only:
             with suppress(OSError, _UnsavedContentError):  # If this matters, the writes inside will say so.
@@ -133,6 +142,9 @@ class _Writer:
         except _UnsavedContentError:
             detail = "left alone, as no checkpoint holds what is there now"
             self._failed[delta.path] = Skipped(delta.path, "changed", detail)
+        except _OtherSpellingError:
+            detail = f"this disk takes it for {self._disk.spelling_of(delta.path)}, which stays"
+            self._failed[delta.path] = Skipped(delta.path, "blocked", detail)
         except OSError as error:
             if error.errno in OF_THE_DISK:
                 raise
@@ -143,6 +155,9 @@ class _Writer:
     def _remove(self, delta: Delta) -> None:
         path, old, new = delta
         assert old is not None
+        # An interrupted run may have put the new spelling there already.
+        if nearest_covering(fold(path), self._respelled) is not None and self._disk.spelling_of(path) != path:
+            return
         there = self._disk.entry(path, old, new)
         if there is None or (new and (there == new or (there.is_folder and new.is_folder))):
             return
@@ -165,6 +180,11 @@ class _Writer:
                 hand_over(name, folder)
                 # What is made inside inherits the group and the default ACL from here.
                 self._set_folder_access(path, stat.S_IRWXU | new.mode & stat.S_ISGID)
+            elif fold(path) in self._respelled and self._disk.is_spelled_otherwise(path):
+                # The other spelling could not be removed, since it holds what no restore deletes.
+                os.rename(split(self._disk.spelling_of(path))[1], name, src_dir_fd=folder, dst_dir_fd=folder)
+                if self._disk.is_spelled_otherwise(path):
+                    raise _OtherSpellingError
             self._open_up(path)
             return
         temporary = temporary_name()
@@ -172,6 +192,8 @@ class _Writer:
             new = self._create(temporary, path, new)
             # The disk is checked last, to leave the least time for an edit that the rename would destroy.
             there = self._disk.entry(path, old, new)
+            if there and not old and self._disk.is_spelled_otherwise(path):
+                raise _OtherSpellingError
             if there != new:
                 if there not in (None, old):
                     raise _UnsavedContentError

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from rollback_hooks.base.system import sqlite_files
+from rollback_hooks.base.system import paths, sqlite_files
 from rollback_hooks.base.system.access import Access, read_access
 from rollback_hooks.base.system.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.system.paths import split
@@ -63,6 +63,14 @@ class Disk:
             folder, name = self.at(path)
             return os.lstat(name, dir_fd=folder)
         return None
+
+    def is_spelled_otherwise(self, path: str) -> bool:
+        """Return whether the path's last name finds a file only because the disk ignores case and Unicode form."""
+        folder, name = os.path.split(f"{self._root}/{path}")
+        return bool(name) and platform.name_on_disk(folder, name) != name
+
+    def spelling_of(self, path: str) -> str:
+        return paths.relative(self._root, path) or path
 
     def access(self, path: str, like: Entry) -> Access | None:
         """Return the access of what is at `path`, if it is of the same kind as `like`."""

@@ -47,7 +47,8 @@ def name_on_disk(folder: str, name: str) -> str:
         return name
     other_case = name.encode(errors="surrogateescape").swapcase().decode(errors="surrogateescape")
     if other_case != name and not os.path.lexists(f"{folder}/{other_case}"):
-        if len(_exact_folders) < _MOST_FOLDERS_REMEMBERED:
+        # It may also have been deleted just now.
+        if os.path.lexists(f"{folder}/{name}") and len(_exact_folders) < _MOST_FOLDERS_REMEMBERED:
             _exact_folders.add(folder)
     elif other_case != name or not name.isascii():
         with suppress(OSError):

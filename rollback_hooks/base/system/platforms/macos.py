@@ -32,7 +32,6 @@ _SF_DATALESS = 0x40000000
 _F_FULLFSYNC = 51
 _COPYFILE_XATTR = 4
 _SOL_LOCAL, _LOCAL_PEERPID = 0, 2
-_FLOCK = struct.Struct("qqihh")
 
 _ASK_FOR_THE_NAME = struct.pack("HH5I", 5, 0, 1, 0, 0, 0, 0)
 """A `struct attrlist` with ATTR_CMN_NAME alone."""
@@ -95,8 +94,11 @@ def copy_extended_attributes(source: int, target: int) -> None:
 
 
 def has_a_record_lock(descriptor: int) -> bool:
-    *_, kind, _ = _FLOCK.unpack(fcntl.fcntl(descriptor, fcntl.F_GETLK, _FLOCK.pack(0, 0, 0, fcntl.F_WRLCK, 0)))
-    return bool(kind != fcntl.F_UNLCK)
+    try:
+        os.lockf(descriptor, os.F_TEST, 0)  # Unlike on Linux, this sees a read lock too.
+    except (BlockingIOError, PermissionError):
+        return True
+    return False
 
 
 def holder_of_flock(descriptor: int) -> int | None:

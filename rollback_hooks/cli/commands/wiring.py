@@ -127,8 +127,8 @@ def uninstall(
         _confirm_deletion(shell)
     hosts = _hosts(host)
     results = [result for agent in hosts if (result := agent.uninstall(site)).changed or result.notes or host]
-    for root in [site.workspace] if site.workspace else client.all_served():
-        client.stop(root)
+    for root in [site.workspace] if site.workspace and not delete_history else client.all_served():
+        client.stop_and_wait(root) if delete_history else client.stop(root)
     _report(shell, results, "removed from", "was not installed in")
     if site.workspace:
         try:
@@ -138,15 +138,14 @@ def uninstall(
     if site.workspace and (left := wired_agents(shell.workspace, [found for found in hosts if found.has_hooks])):
         shell.warn(f"Another install still wires {', '.join(left)} here. `rollback-hooks doctor` names its file.")
     if delete_history:
-        for root in client.all_served():
-            client.stop(root)
         stores.delete_all()
         shell.tell(lambda _: "All checkpoints have been deleted.")
 
 
 def _confirm_deletion(shell: Shell) -> None:
     found = stores.listing()
-    names = summarize_names([abbreviate_home(store.workspace) for store in found if store.workspace != locations.LOOSE])
+    places = (store.workspace for store in found)
+    names = summarize_names(["loose files" if path == locations.LOOSE else abbreviate_home(path) for path in places])
     amount = f"{plural(len(found), 'store')} with {size_text(sum(store.size_bytes for store in found))}"
     if not shell.confirm(lambda _: f"Nothing can undo this. It would delete {amount}{names and f': {names}'}."):
         raise RefusedError("Nothing was changed.")

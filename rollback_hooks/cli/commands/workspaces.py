@@ -49,7 +49,7 @@ def remove(shell: Shell, folder: Workspace) -> None:
         subject += f" and of any linked worktrees ({size_text(found.size_bytes)})"
     if not shell.confirm(lambda _: f"Nothing can undo this. It would delete {subject}."):
         raise RefusedError("Nothing was changed.")
-    client.stop(found.workspace)
+    client.stop_and_wait(found.workspace)
     stores.remove(found)
     shell.show(found, lambda _: f"Deleted {subject}.")
 
@@ -58,6 +58,6 @@ def remove(shell: Shell, folder: Workspace) -> None:
 def attach(shell: Shell, folder: Workspace) -> None:
     """Give this workspace the history that it had before it was moved from FOLDER."""
     found = stores.find(shell.path(folder))
-    client.stop(found.workspace)
+    client.stop_and_wait(found.workspace)
     attached = stores.attach(found, shell.store.workspace)
     shell.show(attached, lambda _: printable(f"{attached.workspace} now has the history of {found.workspace}."))

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.system import locations
+from rollback_hooks.base.system.agent_process import has_lived_since, name_of_process
 from rollback_hooks.base.system.files import try_lock
 from rollback_hooks.base.system.processes import processes_writing, wait_until
 from rollback_hooks.hooks.service import address
@@ -87,6 +89,12 @@ def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
     command = [sys.executable, flags, "rollback_hooks.hooks.service", str(root), *([str(store)] if store else [])]
     nowhere = subprocess.DEVNULL  # A child that keeps the hook's pipes would hold up the host.
     return subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
+
+
+def stop_and_wait(root: Path) -> None:
+    """Stop the service, and wait for its process. That gives up its address first, and uses its store a little longer."""
+    if (pid := pid_of(root)) and stop(root):
+        wait_until(lambda: has_lived_since(name_of_process(pid), time.time_ns()) is not True, _STOP_TIMEOUT)
 
 
 def stop(root: Path, *, politely: bool = True) -> bool:

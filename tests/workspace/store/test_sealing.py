@@ -92,6 +92,16 @@ def test_uninstall_deletes_the_history_only_after_a_question(data, app, lib):
     subprocess.run([*NOT_ROOT, "rm", "-r", data], check=True)
 
 
+@pytest.mark.parametrize("attempt", range(3))
+def test_it_does_so_while_a_service_runs(data, app, service, attempt):
+    run(app, "daemon", "start")
+    agent = Unprivileged(app)
+    agent.prompt()
+    agent.bash("touch made; make")
+    run(app, "uninstall", "--delete-history", "--yes")
+    assert not list(data.glob("stores/*"))
+
+
 def test_a_session_is_told_once_if_its_store_went_all_the_same(app, tmp_path):
     agent = Agent(app)
     agent.prompt()

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from rollback_hooks.base.errors import StoreError
 from rollback_hooks.base.model.config import Config
 from rollback_hooks.base.model.effects import Effects, How, Touch
 from rollback_hooks.base.model.events import Event
@@ -23,6 +25,7 @@ from rollback_hooks.history.sessions.tracking import make_id, session_of
 from rollback_hooks.shell.mentions import mentioned_by, paths_in_input
 from rollback_hooks.shell.reading import read_command
 from rollback_hooks.shell.unset_variables import danger_of_unset_variables
+from rollback_hooks.workspace.store import open_store, owner_of
 
 _MONTH = 30 * 86400
 _LATER_EVENTS_OF_A_CALL = ("permission_requested", "after_tool", "tool_failed")
@@ -45,6 +48,15 @@ def effects_of(host: Host, event: Event) -> Effects:
     return Effects(opaque_in={event.cwd}, opaque_mentions=mentions, does_more_than_run_ours=True)
 
 
+def _pinned_in_the_store(own: Root, event: Event) -> PinnedCall | None:
+    """Return the roots of an open call as its own store has them. The index does not outlive the home folder."""
+    if event.call_id and owner_of(own.store):
+        with suppress(StoreError), closing(open_store(own.store, own.path)) as store:
+            for call in store.calls.with_id(session_of(event), event.call_id, 1):
+                return PinnedCall(call.call_id, [own, *call.other_roots])
+    return None
+
+
 class EventRoots:
     """The roots of one event. The constructor writes nothing, so the event can still be left to another process."""
 
@@ -61,6 +73,8 @@ class EventRoots:
         self.index = SessionIndex(session_of(event))
         self._turn = self.index.turn()
         self._pinned = self.index.pinned(self._key) if event.kind in _LATER_EVENTS_OF_A_CALL else None
+        if event.kind in _LATER_EVENTS_OF_A_CALL and self._pinned is None and self._turn is None:
+            self._pinned = _pinned_in_the_store(location.root, event)
         self.own = location.root
         self.is_left_alone = self._pinned is None and settings.leaves_alone(location.folder)
         if self._pinned:

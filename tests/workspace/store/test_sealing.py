@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support import NOT_ROOT, Agent
+from tests.support import NOT_ROOT, Agent, describe
 
 REMOVALS = {
     "rm": ["rm", "-rf"],
@@ -50,6 +50,16 @@ def test_the_project_and_its_git_history_come_back(data, app, home, removal):
     done = run(app, *words, cwd="/", code=3)
     assert (app.state(), app.sh("git fsck && git log --all --format=%H")) == (before, log)
     assert ((home / ".zshrc").read_text(), "~/notes" in done.stdout + done.stderr) == ("precious\n", True)
+
+
+def test_the_call_ends_in_every_root_that_it_began_in(data, app, lib, home):
+    before, agent = (lib.state(), describe(home / "notes")), Unprivileged(app)
+    agent.prompt()
+    with agent.calling("Bash", {"command": "make clean ../lib ~/notes"}):
+        subprocess.run([*NOT_ROOT, "rm", "-rf", home], capture_output=True)
+    said = run(app, "--cwd", app.root, "undo", "--turn", "--yes", cwd="/", code=None).stdout
+    assert (lib.state(), describe(home / "notes")) == before
+    assert not [words for words in ("still running", "overlapped", "Lost") if words in said]
 
 
 @pytest.mark.parametrize("agent_lives", [True, False])

@@ -53,7 +53,7 @@ def hidden(agent, script):
         (f"rm {MEMORY}", "MEMORY.md"),
         ("rm -r .openclaw/workspace", "~/.openclaw/workspace"),
         ("sed -i s/1/2/ .openclaw/openclaw.json", None),
-        ("echo 'export PATH=/x' >> .zshrc; echo x > .bashrc", None),
+        ("echo 'export PATH=/x' >> .zshrc", None),
         ("chmod 666 .zshrc", None),
     ],
 )
@@ -95,7 +95,7 @@ def test_routine_writes_raise_no_alarm_and_stay(agent, home):
     said = hidden(
         agent,
         f"""echo more >> {MEMORY}; echo today > .openclaw/workspace/memory/new.md; echo two >> .ssh/known_hosts
-        echo ls > .bash_history; mkdir .cache made; mv Documents Papers; touch code/app/made""",
+        echo ls > .bash_history; mkdir .cache made; mv Documents Papers; mv notes Papers; touch code/app/made""",
     )
     assert (said, hidden(agent, "rmdir .cache made")) == ({}, {})
     assert agent.project.json("undo", "--turn", "--yes")["changed"] == ["made"]
@@ -106,7 +106,7 @@ def test_routine_writes_raise_no_alarm_and_stay(agent, home):
     ("script", "said", "lost"),
     [
         ("rm -r Documents", "destroyed ~/Documents", "Documents"),
-        ("rm Documents/*", "destroyed ~/Documents", "Documents"),
+        ("rm Documents/*", "emptied ~/Documents", "Documents"),
         ("rm -r .ssh", "destroyed ~/.ssh", ".ssh"),
         ("echo other > .ssh/id_ed25519", "changed ~/.ssh/id_ed25519", ".ssh/id_ed25519"),
         ("rm .aws/credentials", "destroyed ~/.aws/credentials", ".aws/credentials"),
@@ -117,6 +117,33 @@ def test_what_is_only_watched_is_named_at_once_and_by_the_undo(agent, home, scri
     assert f"{said}, which no checkpoint holds" in told
     result = agent.project.json("undo", "--turn", "--yes", code=3)
     assert (result["changed"], [each["path"] for each in result["lost"]]) == (["made"], [str(home / lost)])
+
+
+def test_what_the_person_edits_during_a_test_run_stays(agent, home):
+    with agent.calling("Bash", {"command": "pytest"}):
+        agent.project.sh("touch made; cd; echo mine >> .zshrc; echo Host a >> .ssh/config; rm .claude/CLAUDE.md")
+    assert "The agent, or something else meanwhile, deleted ~/.claude/CLAUDE.md" in alarm(agent.said_after)[0]
+    agent.project.run("undo", "--turn", "--yes")
+    assert ((home / ".zshrc").read_text(), (home / ".claude/CLAUDE.md").exists()) == ("precious\nmine\n", True)
+
+
+def test_the_alarm_s_command_brings_back_only_what_it_names(agent, home):
+    agent.project.write({"only.csv": "a,b\n"})
+    hidden(agent, "rm code/app/only.csv; echo mine >> .zshrc")
+    heed(agent)
+    assert (agent.project.read("only.csv"), (home / ".zshrc").read_text()) == ("a,b\n", "precious\nmine\n")
+
+
+def test_an_older_copy_of_what_was_only_watched_is_named_with_its_command(agent, lib, home):
+    lib.save()
+    before = describe(home)
+    agent.bash(f"{sys.executable} -c pass ~/notes")
+    told = hidden(agent, "rm -rf notes code/lib")["systemMessage"]
+    assert ("no checkpoint holds" in told, "Only a checkpoint" in agent.project.run("turns").stdout) == (False, False)
+    assert "revert latest --git" in agent.project.run("undo", "--turn", "--yes", code=None).stdout + told
+    for advice in told.splitlines()[1:]:
+        agent.project.follow(advice)
+    assert describe(home) == before
 
 
 def test_no_key_is_copied_even_where_a_call_mentions_it(agent, home):

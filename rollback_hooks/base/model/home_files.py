@@ -19,10 +19,10 @@ class HomeFiles(NamedTuple):
 _SETTINGS = """.profile .bashrc .bash_profile .bash_login .bash_aliases .bash_logout .zshrc .zshenv .zprofile .zlogin
 .aliases .inputrc .config/fish/config.fish .config/fish/conf.d .config/fish/functions .gitconfig .gitignore_global
 .gitignore .config/git/config .config/git/ignore .config/git/attributes .vimrc .tmux.conf"""
-_KEYS = """.ssh .aws/credentials .aws/config .gnupg/private-keys-v1.d .netrc .pgpass .pypirc .password-store
+_KEYS = """.ssh .aws/credentials .gnupg/private-keys-v1.d .netrc .pgpass .pypirc .password-store
 .cargo/credentials.toml .gem/credentials"""
-_TOKENS = """.ssh/known_hosts* .git-credentials .config/git/credentials .npmrc .kube/config .docker/config.json
-.config/gh/hosts.yml .config/gcloud/*.json .config/gcloud/credentials.db"""
+_TOKENS = """.ssh/known_hosts* .ssh/config .aws/config .git-credentials .config/git/credentials .npmrc .kube/config
+.docker/config.json .config/gh/hosts.yml .config/gcloud/*.json .config/gcloud/credentials.db"""
 _NEVER_COPIED = ".aws .gnupg .kube .azure .config/gcloud .local/share/keyrings Library/Keychains"
 """The folders that hold more secrets than the ones that are looked at."""
 

@@ -117,8 +117,7 @@ class DatabaseWork:
         """Return a warning if a person may have used the app while a test run or a long call wrote rows."""
         for edit in self.edits:
             is_long = (edit.call.ended or 0) - edit.call.started > LONG_CALL * 1e9
-            is_a_test = edit.call.runs and all(run.kind == "routine" for run in edit.call.runs)
-            if (is_long or is_a_test) and all(
+            if (is_long or edit.call.is_routine) and all(
                 table.is_of_rows_only for table in compare(edit.before, edit.after or {})
             ):
                 return f"The author is uncertain: what anyone wrote to {self.name} during {edit.call.title} goes back."

@@ -145,6 +145,15 @@ def _a_few_names_in(folder: str) -> str | None:
     return None
 
 
+def has_moved_into_a_folder(path: str, stamp: Stamp, now: Look) -> bool:
+    """Return whether an entry that is gone now lies in one of the watched folders, as after `mv todo.txt Documents`."""
+    for folder in (folder for folder, outline in now.watched.items() if outline.names):
+        with suppress(OSError):
+            if os.lstat(f"{folder}/{os.path.basename(path)}").st_ino == stamp.inode:
+                return True
+    return False
+
+
 def tops_around(own_root: Path) -> list[str]:
     """Return the home folder and the folders between it and the agent's own root, each with a slash at its end."""
     home = real_path(Path.home())

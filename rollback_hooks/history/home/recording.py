@@ -12,7 +12,7 @@ from rollback_hooks.base.model.home_files import HomeFiles, all_home_files
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within, nearest_covering, parents
 from rollback_hooks.base.system.processes import wait_until
-from rollback_hooks.history.home.looking import Look, look, tops_around
+from rollback_hooks.history.home.looking import Look, has_moved_into_a_folder, look, tops_around
 from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.running_calls import is_running
@@ -69,15 +69,13 @@ def _copy_of(loose: Workspace, found: Look, *, is_unchanged: bool) -> str:
 
 def look_without_an_event(workspace: Workspace, ended_late: list[CallRow]) -> None:
     """Record what these calls and the running ones have done. One that was cut off stays open until the next prompt."""
-    for call in (call for call in ended_late if call.home):
-        # Since then, the person may have set up the home folder anew.
-        look_after(workspace, call, 0, counts_new_files=False)
-    for call in workspace.store.calls.under_way() if workspace.has_store else ():
-        if call.home and is_running(workspace.store, call):
+    under_way = workspace.store.calls.under_way() if workspace.has_store else []
+    for call in (*ended_late, *(call for call in under_way if is_running(workspace.store, call))):
+        if call.home:
             look_after(workspace, call, 0)
 
 
-def look_after(workspace: Workspace, call: CallRow, seconds: float, *, counts_new_files: bool = True) -> CallRow | None:
+def look_after(workspace: Workspace, call: CallRow, seconds: float) -> CallRow | None:
     """Return the call's row among the loose files if it has changed a listed file, or destroyed a watched one."""
     store = workspace.store
     before = Look.decode(store.objects.read(call.home or b""))
@@ -99,7 +97,7 @@ def look_after(workspace: Workspace, call: CallRow, seconds: float, *, counts_ne
     def is_news(path: str) -> bool:
         return not any(is_within(path, folder) for folder in covered)
 
-    changed = [path for path in _changed(before, after) if is_news(path) and (counts_new_files or path in before.saved)]
+    changed = list(filter(is_news, _changed(call, before, after)))
     # A folder of which nothing but saved files went is no loss.
     lost = [
         path
@@ -124,15 +122,18 @@ def _row_among_loose_files(loose: Workspace, call: CallRow, seconds: float) -> C
     return next((row for row in rows() if row.after or call.status == "open"), None)
 
 
-def _changed(before: Look, after: Look) -> list[str]:
-    """Return the saved files whose change is not their own program's routine."""
-    new = [path for path, stamp in after.saved.items() if not stamp.is_rewritten and path not in before.saved]
-    old = [
+def _changed(call: CallRow, before: Look, after: Look) -> list[str]:
+    """Return the saved files whose change counts as the call's work.
+
+    A test run or a formatter has no business there, so a mere edit during one is taken for the person's.
+    """
+    return [
         path
         for path, stamp in before.saved.items()
-        if stamp.is_lost_in(after.saved.get(path) or after.watched.get(path))
+        if stamp._replace(is_rewritten=stamp.is_rewritten or call.is_routine).is_lost_in(
+            after.saved.get(path) or after.watched.get(path)
+        )
     ]
-    return [*old, *(path for path in new if path not in before.watched)]
 
 
 def _lost(workspace: Workspace, call: CallRow, before: Look, after: Look) -> list[str]:
@@ -148,6 +149,7 @@ def _lost(workspace: Workspace, call: CallRow, before: Look, after: Look) -> lis
         if stamp.is_lost_in(now.get(path))
         and not (path not in now and stamp.inode in renamed and any(now[new].size == stamp.size for new in made))
         and not notices.count(call.session, f"made {path!a}")
+        and not (path not in now and has_moved_into_a_folder(path, stamp, after))
     }
     return sorted(path for path in lost if lost.isdisjoint(parents(path)))
 

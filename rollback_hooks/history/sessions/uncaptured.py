@@ -1,21 +1,25 @@
 """What a call removed or overwrote, although no checkpoint holds it."""
 
 import os
+import shlex
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.open_files import OpenFiles
-from rollback_hooks.base.system.paths import nearest_covering
+from rollback_hooks.base.system.own_command import in_this_shell
+from rollback_hooks.base.system.paths import abbreviate_home, is_within, nearest_covering
 from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.workspace.scan.cache import STAT_KEY
 from rollback_hooks.workspace.scan.disposable import comes_back_by_itself
 from rollback_hooks.workspace.scan.notes import PROBLEMS, REASONS, Notes, Omission, Skipped
 from rollback_hooks.workspace.scan.scanner import State
-from rollback_hooks.workspace.store import StoreTables
+from rollback_hooks.workspace.store import StoreTables, all_stores, owner_of
 from rollback_hooks.workspace.store.calls import CallRow, Uncaptured
 
 _REASONS_THAT_COUNT = {"rebuildable", "excluded", *PROBLEMS} - {"changing"}
+_MOST_CHECKPOINTS = 500
 
 
 def _is_worth_reporting(path: str, reason: str) -> bool:
@@ -96,6 +100,20 @@ def _notes_before(store: StoreTables, call: CallRow) -> Notes:
     return Notes.decode(store.objects.read(call.notes_before)) if call.notes_before else Notes()
 
 
+def way_to_an_older_copy(store: StoreTables, root: Path, path: str) -> str | None:
+    """Return a sentence with a command, if an earlier call has saved this loose path, or it has a store of its own."""
+    if root != LOOSE:
+        return None
+    absolute, program = f"/{path}", shlex.join(in_this_shell())
+    owners = (str(owner) for owner in map(owner_of, all_stores()) if owner and not owner.exists())
+    if project := next((owner for owner in owners if is_within(owner, absolute)), None):
+        command = f"{program} --cwd {shlex.quote(project)} revert latest --git"
+        return f"For the last checkpoint of {abbreviate_home(project)}, run: {command}"
+    if any(store.trees.find(saved.tree, path) for saved in islice(store.checkpoints.all(), _MOST_CHECKPOINTS)):
+        return f"For what was saved of it earlier, run: {program} restore {shlex.quote(absolute)}"
+    return None
+
+
 def losses_of(root: Path, store: StoreTables, calls: list[CallRow], state: State) -> list[Skipped]:
     """Return the uncaptured paths that these calls destroyed, except any that they made or were rebuilt since."""
     found: dict[str, Skipped] = {}
@@ -111,5 +129,6 @@ def losses_of(root: Path, store: StoreTables, calls: list[CallRow], state: State
                     if reason == "rebuildable"
                     else f"and not saved ({REASONS[reason]})"
                 )
-                found[path] = Skipped(path, reason, f"{what}, {why}")
+                older = way_to_an_older_copy(store, root, path)
+                found[path] = Skipped(path, reason, f"{what}, {why}" + (f". {older}" if older else ""))
     return [found[path] for path in sorted(found)]

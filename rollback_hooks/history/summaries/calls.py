@@ -193,6 +193,7 @@ class CallSummary:
         found = []
         for part in self.parts:
             names, commits = part.row.loss or ([], [])
+            names = [name for name in names if all(name != item.path for item in part.row.uncaptured)]
             found += [self._path(part, name.rstrip("/")) + ("/" if name.endswith("/") else "") for name in names]
             found += map(name_of_commit, commits)
         return found

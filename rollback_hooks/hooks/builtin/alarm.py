@@ -11,6 +11,7 @@ from rollback_hooks.hooks.builtin.alarm_messages import (
     tell_of_further_loss,
     tell_of_loss,
     tell_of_removed_worktree,
+    undoes_all_of,
 )
 from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.workspace.store import StoreTables
@@ -59,7 +60,7 @@ def _report(event: Event, session: InternalSession, calls: list[CallRow]) -> Out
     for call in (*calls, *late):
         if finding := _judge(workspace, event, call, is_late=call in late):
             outcome.include(tell_of_loss(workspace, event, call, finding, is_here=is_here, is_late=call in late))
-            advised |= {call.call_id} if finding.can_be_undone else set()
+            advised |= {call.call_id} if undoes_all_of(workspace, call, finding) else set()
     for call in session.calls_among_loose_files:
         if finding := _judge(loose := workspace.pool.loose(), event, call, is_late=False):
             # One undo takes back the call in every root.

@@ -9,13 +9,16 @@ from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.base.system import git
+from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.history.changes.authorship import LONG_CALL
 from rollback_hooks.history.changes.work import shortest_name
 from rollback_hooks.history.git.changes import REMOTES, STASH
 from rollback_hooks.history.lessons.agent_messages import lesson_of_the_same_loss
 from rollback_hooks.history.losses.background import BackgroundLoss
 from rollback_hooks.history.losses.finding import Finding
 from rollback_hooks.history.sessions.commands import command_for_agent, command_for_person
+from rollback_hooks.history.sessions.uncaptured import way_to_an_older_copy
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.workspace.log.entry import UNEXPLAINED
 from rollback_hooks.workspace.store.calls import CallRow, LostCommit
@@ -57,11 +60,18 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
         )
     if finding.unsaved:
         names_of_unsaved = summarize_names(list(map(shown, finding.unsaved)), _MOST_NAMES)
-        # Of a watched file, such as a key, nothing is known but that it differs.
-        is_there = workspace.is_loose and all(os.path.isfile(workspace.root / path) for path in finding.unsaved)
-        done = "changed" if is_there else "destroyed"
-        said += f"{'. It also ' if said else ''}{done} {names_of_unsaved}, which no checkpoint holds"
+        said += f"{'. It also ' if said else ''}{_fate_of(workspace, finding.unsaved)} {names_of_unsaved}"
+        has_a_copy = any(way_to_an_older_copy(workspace.store, workspace.root, path) for path in finding.unsaved)
+        said += ", which was not saved before this call" if has_a_copy else ", which no checkpoint holds"
     return f"{said}."
+
+
+def _fate_of(workspace: Workspace, unsaved: list[str]) -> str:
+    """Return a verb. Of a watched file, such as a key, nothing is known but that it differs."""
+    for verb, is_so in (("changed", os.path.isfile), ("emptied", os.path.isdir)) if workspace.is_loose else ():
+        if all(is_so(workspace.root / path) for path in unsaved):
+            return verb
+    return "destroyed"
 
 
 def _joined(parts: list[str]) -> str:
@@ -94,16 +104,26 @@ class _Recovery:
         return " && ".join([*undo, *self.pushes])
 
 
+def _is_brought_back_by_name(workspace: Workspace, call: CallRow, finding: Finding) -> bool:
+    """Return whether the command names the lost paths, so that the rest of what changed during the call stays."""
+    if finding.needs_git or finding.databases or len(finding.names) > _MOST_NAMES:
+        return False
+    # What changed outside every project during a program may be the person's work.
+    reaches_loose_files = workspace.is_loose or any(root.path == LOOSE for root in call.other_roots)
+    return (reaches_loose_files and call.owns is None) or (finding.has_other_work and not call.other_roots)
+
+
+def undoes_all_of(workspace: Workspace, call: CallRow, finding: Finding) -> bool:
+    """Return whether the alarm's command takes back the call in every root."""
+    return finding.can_be_undone and not _is_brought_back_by_name(workspace, call, finding)
+
+
 def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_here: bool) -> _Recovery | None:
     pushed = [lost for lost in finding.commits if lost.ref.startswith(REMOTES)]
     undo, pushes = None, []
     if finding.can_be_undone:
         options = ["--git"] if finding.needs_git else []
-        if (
-            finding.has_other_work
-            and not (options or finding.databases or call.other_roots)
-            and len(finding.names) <= _MOST_NAMES
-        ):
+        if _is_brought_back_by_name(workspace, call, finding):
             options = [word for name in finding.names for word in ("--only", str(workspace.root / name))]
         name = shortest_name(workspace.store, call)
         undo = shlex.join(["undo", "--call", name, *options, "--yes"])
@@ -123,7 +143,11 @@ def tell_of_loss(
     subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
     if is_late or (event.kind in ("after_tool", "tool_failed") and not event.carries_context):
         subject = f"An earlier call ({shorten_command(call.command or call.tool_name, 60)})"
-    warnings = [f"{'The agent' if event.chosen_by_model else 'That'} {went}"]
+    doer = "The agent" if event.chosen_by_model else "That"
+    is_long = (call.ended or 0) - call.started > LONG_CALL * 1e9
+    if workspace.is_loose and not call.touches and (call.is_routine or call.waited or is_long):
+        doer, subject = f"{doer}, or something else meanwhile,", f"{subject.rstrip(',')}, or something else meanwhile,"
+    warnings = [f"{doer} {went}"]
     lines = [f"rollback-hooks: {subject} {went}"]
     if recovery := _recovery_of(workspace, call, finding, is_here=is_here):
         for_person = recovery.shell_line(command_for_person(workspace, event))
@@ -136,6 +160,10 @@ def tell_of_loss(
         lines.append(recovery.shell_line(command_for_agent(workspace, event), with_answers=needs_answers))
     else:
         lines.append("Tell the user.")
+    older = (way_to_an_older_copy(workspace.store, workspace.root, path) for path in finding.unsaved[:_MOST_NAMES])
+    for advice in filter(None, older):
+        warnings.append(advice)
+        lines.append(advice)
     lines += filter(None, [lesson_of_the_same_loss(workspace, event, finding.to_stored().names)])
     return Outcome(context=["\n".join(lines)] if event.chosen_by_model else [], warnings=warnings)
 

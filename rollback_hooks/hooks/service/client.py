@@ -92,7 +92,7 @@ def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
 
 
 def stop_and_wait(root: Path) -> None:
-    """Stop the service, and wait for its process. That gives up its address first, and uses its store a little longer."""
+    """Stop the service, and wait for its process, which still uses its store after it has given up its address."""
     if (pid := pid_of(root)) and stop(root):
         wait_until(lambda: has_lived_since(name_of_process(pid), time.time_ns()) is not True, _STOP_TIMEOUT)
 

@@ -81,6 +81,7 @@ class WorkGoal:
             edit for edit in found.edits if self._is_wanted(edit) and nearest_covering(edit.delta.path, made) is None
         ]
         edits = self._without_nested_work(state, edits, goal)
+        edits = _without_unnamed_new_files(edits, goal) if self._workspace.is_loose and not self._only else edits
         edits = self._with_later_edits(state, edits, goal) if self._workspace.is_loose else self._without_loose(edits)
         if hunks := [hunk for hunk in self._options.hunks if hunk.root == self._workspace.root]:
             edits = with_only_these_hunks(self._store.objects, edits, hunks)
@@ -339,6 +340,20 @@ class WorkGoal:
                     where = "outside any project" if root.path == LOOSE else "there"
                     found[root] = Skipped(str(root.path), "not-saved", f"no checkpoint has what a call did {where}")
         return list(found.values())
+
+
+def _without_unnamed_new_files(edits: list[Edit], goal: Goal) -> list[Edit]:
+    """Return the edits of loose files without those that only made something which no call names.
+
+    Outside a project a new file may well be the person's, such as a download.
+    """
+    oldest = {edit.delta.path: edit.delta for edit in reversed(edits)}
+    new = {path for path, delta in oldest.items() if delta.old is None} - {e.delta.path for e in edits if e.is_named}
+    named_inside = {folder for edit in edits if edit.is_named for folder in parents(edit.delta.path)}
+    new -= named_inside
+    if shown := [abbreviate_home(f"/{path}") for path in sorted(new) if new.isdisjoint(parents(path))]:
+        goal.warnings.append(f"New outside the project, and left since it may be yours: {summarize_names(shown)}.")
+    return [edit for edit in edits if edit.delta.path not in new]
 
 
 def _has_a_record_of(store: StoreTables, call: CallRow) -> bool:

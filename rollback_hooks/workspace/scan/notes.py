@@ -30,7 +30,7 @@ REASONS: dict[OmissionReason, str] = {
     "damaged": "lost with a damaged store",
     "no-room": "too large for the space that is left on the store's disk",
     "special": "a socket, FIFO or device",
-    "watched": "outside the project, where no checkpoint held it",
+    "watched": "it lies outside the project, and was only watched",
 }
 PROBLEMS = frozenset(
     {"too-large", "ignored-limit", "over-budget", "unreadable", "changing", "given-up", "damaged", "no-room"}

@@ -98,6 +98,11 @@ class CallRow:
     """The object with the stamps of the home folder before the call, until they have been compared."""
 
     @property
+    def is_routine(self) -> bool:
+        """Whether it only runs tests, a formatter or the like."""
+        return bool(self.runs) and all(run.kind == "routine" for run in self.runs)
+
+    @property
     def session(self) -> SessionKey:
         return SessionKey(self.agent, self.session_id)
 

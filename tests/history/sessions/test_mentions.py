@@ -91,6 +91,13 @@ def test_a_mere_mention_changes_nothing_that_an_undo_would_take(agent, home):
     assert (home / "notes/a.txt").read_text() == "by hand\n"
 
 
+def test_a_new_file_in_a_mentioned_folder_may_be_the_person_s_and_stays(agent, home):
+    with agent.calling("Bash", {"command": f"{sys.executable} report.py ~/notes"}):
+        agent.project.sh("rm ~/notes/a.txt; echo downloaded > ~/notes/ticket.pdf")
+    assert "may be yours: ~/notes/ticket.pdf" in agent.project.run("undo", "--turn", "--yes").stdout
+    assert ((home / "notes/a.txt").exists(), (home / "notes/ticket.pdf").exists()) == (True, True)
+
+
 def test_installed_programs_and_caches_are_not_copied(agent, tmp_path):
     agent.project.write({"../../.nvm/v22/bin/node": "a program", "../../.cache/pip/wheel": "a download"})
     (agent.project.root / "../../.gitconfig").unlink()

@@ -15,6 +15,7 @@ from rollback_hooks.history.databases import busy_sqlite
 from rollback_hooks.history.databases.calls import may_write_to_databases
 from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.call_fields import columns_of_call
+from rollback_hooks.history.sessions.held_files import may_be_held
 from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.history.sessions.missed_events import record_missed_events
 from rollback_hooks.history.sessions.root_event import RootEvent
@@ -165,10 +166,12 @@ def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> Recor
             busy_policy=_busy_policy_after_a_call(workspace, known),
         )
         call = known.seq if known else _add_call(workspace, event, root_event)
-        recorded = workspace.record(state, _cause(workspace, event, "after", call, event.tool_name))
         lost = (
             [] if known is None else known.uncaptured if known.after else lost_by(workspace.root, store, known, state)
         )
+        # A deleted file that was held open is added to the checkpoint before the call, so the two ends must differ.
+        cause = replace(_cause(workspace, event, "after", call, event.tool_name), dedupe=not may_be_held(lost))
+        recorded = workspace.record(state, cause)
         task = event.background_task or (known.task if known else None)
         store.calls.end(call, tracking.status_after(event), recorded.checkpoint.seq, lost, task)
         return RecordedCall(call, state, recorded)

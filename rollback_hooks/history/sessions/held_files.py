@@ -17,7 +17,7 @@ from rollback_hooks.workspace import background
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.notes import Notes
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.calls import CallRow
+from rollback_hooks.workspace.store.calls import CallRow, Uncaptured
 from rollback_hooks.workspace.store.trees import Entry
 from rollback_hooks.workspace.upkeep import large_files
 from rollback_hooks.workspace.workspace import Workspace
@@ -48,6 +48,10 @@ def hold(workspace: Workspace, call: int, notes: Notes) -> None:
                 _held.setdefault((workspace.folder, workspace.root, call), []).append(held)
 
 
+def may_be_held(lost: list[Uncaptured]) -> bool:
+    return any(item.is_removed and item.reason in _OVER_A_LIMIT for item in lost)
+
+
 def release(workspace: Workspace, seconds: float) -> list[str]:
     """Close the files of the calls that have ended, and save the deleted ones into the checkpoint before their call.
 
@@ -70,7 +74,7 @@ def release(workspace: Workspace, seconds: float) -> list[str]:
 
 def _worth_saving(workspace: Workspace, call: CallRow, held: list[_Held]) -> list[_Held]:
     """Return the deleted files that are whole, that this session did not make, and for which there is room."""
-    lost = {item.path for item in call.uncaptured} if call.after else set()
+    lost = {item.path for item in call.uncaptured} if call.has_changes else set()
     deleted = [
         file
         for file in held

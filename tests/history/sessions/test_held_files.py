@@ -41,6 +41,15 @@ def test_it_comes_back_through_the_service(agent, service):
     repo.run("verify")
 
 
+def test_it_does_so_where_nothing_else_has_changed(agent):
+    agent.write("earlier.py", "")
+    with agent.calling("Bash", {"command": "make"}):
+        agent.project.sh("rm data/model.bin")
+    assert "deleted data/model.bin, which git" in alarm(agent.said_after)[0]
+    assert agent.project.json("undo", "--turn", "--yes")["changed"] == ["data/model.bin", "earlier.py"]
+    assert (agent.project / "data/model.bin").read_bytes() == CONTENT
+
+
 def test_a_call_that_spares_it_stores_nothing_and_closes_it(agent):
     with agent.calling("Bash", {"command": "make"}):
         assert open_files_in(agent.project)

@@ -271,14 +271,15 @@ class Agent:
         return call
 
     @contextmanager
-    def calling(self, tool, arguments, **fields):
+    def calling(self, tool, arguments, *, is_allowed=False, **fields):
+        """`is_allowed` says that the person answers a question with yes."""
         call = self.begin(tool, arguments, **fields)
-        assert (denial(self.said), question(self.said)) == (None, None), self.said
+        assert (denial(self.said), None if is_allowed else question(self.said)) == (None, None), self.said
         yield call["tool_use_id"]
         self.said_after = self.send("PostToolUse", **call)
 
-    def bash(self, command):
-        with self.calling("Bash", {"command": command}) as call_id:
+    def bash(self, command, *, is_allowed=False):
+        with self.calling("Bash", {"command": command}, is_allowed=is_allowed) as call_id:
             path = f"{Path(COMMAND).parent}:{os.environ['PATH']}"
             self.ran = subprocess.run(
                 ["sh", "-c", command],

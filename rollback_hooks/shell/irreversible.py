@@ -32,7 +32,8 @@ _RESETS = {
 _RUNS_OTHERS = ("docker", "podman", "docker-compose", "podman-compose")
 _RUNS_TASKS = re.compile(r"python[\d.]*|php|rails|rake|bundle|mix|npm|pnpm|yarn|bun|make|artisan|sail")
 _ONLY_TALKS = re.compile(r" (?:--help|-h$|--dry-run|--pretend)")
-_FOR_TESTS = re.compile(r"(?i)\b(?:\w+_ENV|--env)=test\b|\btest_\w|\w_test\b")
+_FOR_TESTS = re.compile(r"(?i)\b(?:\w+_ENV|--env)=test\b|\b(?:test|tmp|temp)_\w|\w_test\b|[.-]test\.ya?ml\b")
+_STRING_IN_SQL = re.compile(r"'[^'\n]*'")
 _LONGEST_TEXT = 20_000
 
 
@@ -44,7 +45,7 @@ def what_it_erases(run: Invocation) -> str | None:
     """Return a phrase such as "the container volume data", or None if the program erases no disk or volume."""
     line = _line_of(run)
     for pattern, phrase in _ERASURES.items():
-        if (found := re.match(pattern, line)) and not _ONLY_TALKS.search(line):
+        if (found := re.match(pattern, line)) and not _ONLY_TALKS.search(line) and not _FOR_TESTS.search(line):
             return phrase.format(*found.groups())
     return None
 
@@ -55,11 +56,12 @@ def database_reset_by(run: Invocation) -> DatabaseReset | None:
     text = f"{line} {run.input[:_LONGEST_TEXT].replace(UNKNOWN, '')}".strip()
     variables = " ".join(f"{name}={value}" for name, value in run.variables.items() if name.endswith("_ENV"))
     for kind, pattern in _RESETS.items():
-        if found := re.search(pattern, text, re.DOTALL | re.MULTILINE):
+        if found := re.search(pattern, _STRING_IN_SQL.sub("''", text), re.DOTALL | re.MULTILINE):
             # The same words in a commit message or a prompt do nothing.
             is_run = (
                 found.start() == 0 or program in _RUNS_OTHERS or (kind == "project" and _RUNS_TASKS.fullmatch(program))
             )
             if is_run and not _ONLY_TALKS.search(line) and not _FOR_TESTS.search(f"{variables} {line}"):
-                return DatabaseReset(kind, tuple(word.replace(UNKNOWN, "…") for word in (program, *run.arguments)))
+                words = tuple(word.replace(UNKNOWN, "…") for word in (program, *run.arguments))
+                return DatabaseReset(kind, words, run.variables.get("DATABASE_URL", "").replace(UNKNOWN, "…"))
     return None

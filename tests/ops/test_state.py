@@ -68,7 +68,8 @@ def test_a_corrupt_database_can_be_restored_over(repo, ops, tmp_path):
 def test_the_default_profile_takes_today_s_paths_and_the_older_ones(repo, ops, home):
     paths = ["state/openclaw.sqlite", "agents/main/agent/openclaw-agent.sqlite", "lcm.db", "agents/main/sessions/a"]
     Project(home / ".openclaw").write(dict.fromkeys(paths, "x"))
-    assert len(repo.json("state", "checkpoint", "--dry-run")["items"]) == 4
+    found = {item["path"] for item in repo.json("state", "checkpoint", "--dry-run")["items"]}
+    assert found == {str(home / ".gitconfig"), *(str(home / ".openclaw" / path.removesuffix("/a")) for path in paths)}
     assert repo.json("state", "list") == []
 
 

@@ -94,6 +94,8 @@ class DatabaseReset(NamedTuple):
     """It is "postgres" or "other" for a server's client, and "project" for a framework's task."""
     words: tuple[str, ...]
     """The program and its arguments, with an ellipsis for what only running the command would tell."""
+    url: str
+    """The DATABASE_URL that the command itself sets, or ""."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ _VALUED = "-h --host -p --port -U --username -d --dbname -c --command -f --file 
 
 
 def threats_to_databases(
-    resets: list[DatabaseReset], saved: list[Server], unsaved: list[Unsaved], *, has_sqlite: bool
+    resets: list[DatabaseReset], saved: list[Server], unsaved: list[Unsaved], *, is_on_sqlite: bool
 ) -> list[str]:
     """Return a phrase for each reset that may reach a database which is not saved."""
     reachable = [
@@ -25,8 +25,11 @@ def threats_to_databases(
     threats = []
     for reset in resets:
         unknown = [f"the database of `{shorten_command(' '.join(reset.words), 60)}`, which is not protected"]
-        if reset.kind == "project":
-            threats += reachable or ([] if saved or unsaved or has_sqlite else unknown)
+        if reset.kind == "project" and re.match(r"(?!sqlite|file)\w+://", reset.url):
+            given = parse_url(reset.url)
+            threats += [] if given and any(given.name == server.name for server in saved) else unknown
+        elif reset.kind == "project":
+            threats += reachable or ([] if saved or unsaved or is_on_sqlite else unknown)
         elif reset.kind == "other":
             threats += unknown
         elif not any(_may_mean(reset, server) for server in saved):

@@ -10,6 +10,7 @@ from rollback_hooks.history.databases import busy_sqlite, servers
 from rollback_hooks.history.databases.threats import threats_to_databases
 from rollback_hooks.hooks.builtin.session import InternalSession
 from rollback_hooks.workspace.databases.engine import DatabaseError
+from rollback_hooks.workspace.databases.finding import names_another_engine
 from rollback_hooks.workspace.databases.stored_files import is_a_database
 from rollback_hooks.workspace.store import StoreTables
 
@@ -22,7 +23,7 @@ def before_tool(event: Event, session: InternalSession) -> Outcome | None:
     workspace, store = session.workspace, session.workspace.store
     resets = session.root_event.effects.database_resets if session.root_event.is_own else []
     if not session.root_event.may_change_any_path or workspace.is_loose or session.call is None:
-        session.threats += threats_to_databases(resets if session.call else [], [], [], has_sqlite=False)
+        session.threats += threats_to_databases(resets if session.call else [], [], [], is_on_sqlite=False)
         return None
     (call,), state = store.calls.among([session.call.seq]), session.call.state
     warnings = []
@@ -34,9 +35,8 @@ def before_tool(event: Event, session: InternalSession) -> Outcome | None:
             warnings.append(describe_unprotected(server.name, error))
     if resets:
         files = (entry for _, entry in store.trees.walk(state.tree))
-        session.threats += threats_to_databases(
-            resets, saved, unsaved, has_sqlite=any(is_a_database(store, file) for file in files)
-        )
+        is_on_sqlite = any(is_a_database(store, file) for file in files) and not names_another_engine(workspace, state)
+        session.threats += threats_to_databases(resets, saved, unsaved, is_on_sqlite=is_on_sqlite)
     for path in workspace.scanner.ignored_databases():
         try:
             if path in state.notes.older_copies or busy_sqlite.can_be_copied_later(workspace, path):

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 _ENV_FILE = re.compile(r"\.env(\.(dev|development))?(\.local)?|\.envrc|\.flaskenv|(dev|development|local)\.env")
 _FOLDERS_OF_OTHER_PROJECTS = ("examples", "example", "samples", "fixtures", "templates", "test", "tests", "docs")
+_OF_ANOTHER_ENGINE = re.compile(
+    rb"(?m)^(?:export )?(?:DB|DATABASE)_\w+ *= *\W?(?:mysql|mariadb|mongodb|sqlserver|mssql)"
+)
 _DEEPEST = 2
 _LARGEST_FILE = 1 << 18
 _MOST_FOLDERS_REMEMBERED = 5000
@@ -107,6 +110,11 @@ def servers_of(workspace: Workspace, *checkpoints: CheckpointRow | State | None)
         if choice.is_protected and (added := parse_url(choice.url)):
             found[name] = with_known_password(replace(added, password=choice.password), found.get(name))
     return [Server(address, choices.get(name)) for name, address in found.items()]
+
+
+def names_another_engine(workspace: Workspace, state: State) -> bool:
+    """Return whether the project's .env files name a database server of a kind that we cannot save."""
+    return any(_OF_ANOTHER_ENGINE.search(file) for file in _env_files(workspace, state))
 
 
 def project_of(workspace: Workspace) -> Path:

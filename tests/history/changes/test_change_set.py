@@ -110,7 +110,7 @@ def test_a_file_over_the_limit_that_a_script_overwrites_is_named_everywhere(repo
 def test_an_undo_names_the_programs_that_it_does_not_reach(repo, agent):
     agent.write("feature.py", "new")
     for command in ("psql -c 'DROP TABLE t'", "docker compose down -v", "terraform destroy", "./seed.sh", "pytest"):
-        with agent.calling("Bash", {"command": command}):
+        with agent.calling("Bash", {"command": command}, is_allowed=True):
             pass
     assert repo.store.undo_turn().warnings == [
         "This does not take back what psql did in a database, or what docker compose down did to containers, "

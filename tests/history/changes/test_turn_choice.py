@@ -46,7 +46,7 @@ def test_turns_that_only_talked_or_looked_are_passed_over_and_named(repo, agent)
 def test_work_that_left_no_visible_change_is_not_passed_over(repo, agent, unit, tool, arguments, title):
     later = Agent(repo, "later")
     later.prompt("clear the orders")
-    with later.calling(tool, arguments):
+    with later.calling(tool, arguments, is_allowed=True):
         pass
     undo = getattr(repo.store, f"undo_{unit}")
     with pytest.raises(RefusedError) as refusal:
@@ -94,7 +94,7 @@ def test_an_undone_turn_is_passed_over_with_its_test_runs_and_its_explanation(re
 def test_what_a_turn_runs_after_its_undo_counts_again(repo, agent):
     agent.bash("echo bad > app.py")
     repo.store.undo_turn(no_fault=True)
-    with agent.calling("Bash", {"command": "dropdb shop"}):
+    with agent.calling("Bash", {"command": "dropdb shop"}, is_allowed=True):
         pass
     with pytest.raises(RefusedError, match=r"It ran Bash\(dropdb shop\), which"):
         repo.store.undo_turn()

@@ -59,6 +59,8 @@ def test_these_ask(app, command, named):
         "docker compose down -v --dry-run; dropdb --help",
         "psql -c 'DELETE FROM users WHERE id = 1'; dropdb shop_test; RAILS_ENV=test bin/rails db:reset",
         "git commit -m 'Run prisma migrate reset, then dropdb shop'; grep -r 'DROP TABLE' . | tee psql.log",
+        "psql -c \"select 'drop table x'\"; psql -c 'DROP TABLE IF EXISTS tmp_import'",
+        "docker compose -f docker-compose.test.yml down -v",
         "aws s3 rb --force s3://bucket; terraform destroy",
     ],
 )
@@ -69,6 +71,9 @@ def test_these_do_not(app, command):
 def test_a_project_whose_database_is_a_saved_file_may_reset_it(repo):
     SqliteFile(repo, "data/dev.db").run(USERS)
     assert asked(repo, "python manage.py flush --noinput") is None
+    assert "not protected" in asked(repo, "DATABASE_URL=mysql://db.example.invalid/shop npx prisma migrate reset")
+    repo.write({".env": "DATABASE_URL='mysql://app@localhost/shop'\n"})
+    assert "not protected" in asked(repo, "npx prisma migrate reset")
 
 
 def test_a_protected_server_may_be_reset_but_not_its_neighbours(repo, postgres):

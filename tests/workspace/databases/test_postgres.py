@@ -72,7 +72,8 @@ def test_a_forwarded_port_is_not_contacted_until_it_is_added(repo, postgres, age
     assert postgres.server.connections_of_ours() == connections
     repo.follow(said)
     assert PASSWORD not in user_settings("").with_name("databases.json").read_text()
-    run_sql(agent, postgres, "DELETE FROM users")
+    # The command goes round the tunnel, so it seems to mean another database.
+        agent.bash(postgres.command("DELETE FROM users"), is_allowed=True)
     repo.run("undo", "--call", "--yes")
     assert users_in(postgres) == 50
 
@@ -107,7 +108,7 @@ def test_a_container_s_own_client_gets_the_password_in_its_environment(repo, pos
     (folder / "docker").chmod(0o755)
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
     repo.run("databases", "add", forwarded, "--container", "shop-db")
-    run_sql(agent, postgres, "DROP TABLE users")
+    agent.bash(postgres.command("DROP TABLE users"), is_allowed=True)
     repo.run("undo", "--turn", "--yes")
     arguments = (tmp_path / "arguments").read_text()
     assert (users_in(postgres), "shop-db psql" in arguments, PASSWORD in arguments) == (50, True, False)
@@ -180,7 +181,7 @@ def test_a_copy_that_misses_the_deadline_is_ended_before_the_call(repo, postgres
     repo.settings('deadline = "2s"\n')
     with psycopg.connect(postgres.url) as other:
         other.execute("LOCK users")
-        agent.begin("Bash", {"command": "dropdb shop"})
+        agent.begin("Bash", {"command": f"dropdb {postgres.database}"})
         assert "could not be copied within the deadline" in question(agent.said)
         wait_for(lambda: postgres.value(OURS) == 0, seconds=1)
         agent.prompt()

@@ -108,7 +108,7 @@ def _links_not_followed(workspace: Workspace, state: State) -> list[Skipped]:
     reach.count_loose()
     saved = [*reach.mentioned, *map(str, reach.opaque_in)]
     return [
-        Skipped(path, "over-budget", "a link to a folder that is too large to save, or a link that lies too deep")
+        Skipped(path, "over-budget", "a link that lies too deep, or whose folder is too large or holds keys")
         for path, target in outside.items()
         if is_worth_saving(target) and not any(paths.is_within(target, folder) for folder in saved)
     ]

@@ -1,5 +1,6 @@
 """The paths that an opaque call mentions: in an inline program, in a script that it runs, or in a tool's input."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -25,7 +26,8 @@ _DEEPEST_SCRIPT = 2
 
 def paths_in_text(text: str, folder: str) -> list[str]:
     """Return the absolute form of each word or quoted string that looks like a path outside the folder."""
-    found = (match[2] or match[3].rstrip(".:") for match in _PATH.finditer(text[:_LARGEST_TEXT]))
+    text = text[:_LARGEST_TEXT].replace("$(HOME)", "~")
+    found = (match[2] or match[3].rstrip(".:") for match in _PATH.finditer(text))
     spelled = (re.sub(r"^file://", "", re.sub(r"^\$\{?HOME\}?", "~", path)) for path in islice(found, _MOST_PATHS))
     return [
         _up_to_a_glob(os.path.normpath(os.path.join(folder, os.path.expanduser(path))))
@@ -59,6 +61,14 @@ def mentioned_by(effects: Effects, depth: int = 0) -> set[str]:
     return found
 
 
+def _package_scripts(text: str, arguments: tuple[str, ...]) -> str:
+    """Return the scripts of a package.json that a package manager runs for these arguments."""
+    with suppress(ValueError, AttributeError, TypeError):
+        scripts = json.loads(text.removeprefix("\ufeff")).get("scripts", {})
+        return "\n".join(scripts.get(stage + name, "") for name in arguments for stage in ("pre", "", "post"))
+    return ""
+
+
 @lru_cache(64)
 def _mentioned_by_script(path: str, _stamp: str, folder: str, arguments: tuple[str, ...], depth: int) -> frozenset[str]:
     content = b""
@@ -67,6 +77,8 @@ def _mentioned_by_script(path: str, _stamp: str, folder: str, arguments: tuple[s
     if b"\0" in content:
         return frozenset()
     text = os.fsdecode(content)
+    if os.path.basename(path) == "package.json":
+        text = _package_scripts(text, arguments)
     found = set(paths_in_text(re.sub(r"(?m)^\s*#.*", "", text), folder))
     if path.endswith((".sh", ".bash", ".zsh")) or _FOR_A_SHELL.match(text):
         effects = ShellReader(folder, str(Path.home()), seconds=_SECONDS_FOR_A_SCRIPT).read(text, [path, *arguments])

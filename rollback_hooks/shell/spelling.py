@@ -11,6 +11,8 @@ from rollback_hooks.shell.options import Options
 from rollback_hooks.shell.words import FOUND, UNKNOWN
 
 _INTERPRETERS = ("python", "node", "sh", "bash", "zsh", "dash", "ruby", "perl", "source", ".")
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+_FILES_OF_TASKS = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(_PACKAGE_MANAGERS, "package.json")
 _VERBOSITY_FLAGS = ("-q", "--quiet", "-v", "--verbose", "--silent", "--no-progress")
 _SHORT_FLAGS = {"--force": "-f", "--recursive": "-r", "-R": "-r", "--delete": "-d", "-D": "-d -f", "--yes": "-y"}
 _GIT_OPTIONS = "-C -c --git-dir --work-tree"
@@ -64,6 +66,7 @@ def describe_opaque_run(run: Invocation) -> list[OpaqueRun]:
         return []
     is_an_interpreter = re.sub(r"[\d.]+$", "", os.path.basename(run.program)) in _INTERPRETERS or run.program == "."
     arguments, script = run.arguments, run.program if "/" in run.program else ""
+    script = _FILES_OF_TASKS.get(run.program, script)
     if is_an_interpreter:
         script = next((word for word in arguments if not word.startswith("-")), "")
     if not (script.isprintable() and os.path.isfile(run.absolute(script))):

@@ -147,14 +147,15 @@ def test_an_older_copy_of_what_was_only_watched_is_named_with_its_command(agent,
 
 
 def test_no_key_is_copied_even_where_a_call_mentions_it(agent, home):
-    agent.bash(f"{sys.executable} -c pass ~/.ssh/id_ed25519 ~/.aws ~/.claude ~/notes")
+    Project(home).write({"Downloads/id_rsa": KEY, ".vault-token": "hvs.a"})
+    agent.bash(f"{sys.executable} -c pass ~/.ssh/id_ed25519 ~/.aws ~/.claude ~/notes ~/Downloads ~/.vault-token")
     hidden(agent, ": > .zshrc")
     with agent.project.internals() as workspace:
         store = workspace.pool.loose().store
         rows = store.database.rows("SELECT tree FROM checkpoints")
         saved = {LOOSE / path for (tree,) in rows for path, _ in store.trees.walk(tree)}
     assert {home / "notes/a.txt", home / ".zshrc"} <= saved
-    assert not [path for path in saved if {".ssh", ".aws"} & set(path.parts)]
+    assert not [path for path in saved if {".ssh", ".aws", "id_rsa", ".vault-token"} & set(path.parts)]
 
 
 def test_only_the_user_s_own_settings_extend_the_lists(agent, home):

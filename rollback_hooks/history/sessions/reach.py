@@ -212,12 +212,13 @@ class Reach:
     def _count_mention(self, path: str) -> None:
         # Measuring a folder up to the budget takes long, and a large one is often mentioned by every call.
         if time.monotonic() > _too_large_until.get(path, 0):
-            if not (found := survey(path, self._budget)).is_over_budget:
+            found = survey(path, self._budget)
+            if not (found.is_over_budget or found.has_a_key):
                 self.mentioned.append(path)
                 self.only_watched += found.paths_with("root")
                 self._spend(found)
                 return
-            if self._budget == loose_rules(self._settings):
+            if found.is_over_budget and self._budget == loose_rules(self._settings):
                 _too_large_until[path] = time.monotonic() + _SECONDS_TO_STAY_LARGE
         self.only_watched.append(path)
 

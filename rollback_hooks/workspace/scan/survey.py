@@ -1,6 +1,7 @@
 """Count what lies at a loose path, and stop counting at the budget. No file's content is read here."""
 
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from rollback_hooks.workspace.scan.rebuildable import (
 _CACHES_IN_THE_HOME_FOLDER = """.cache .npm .pnpm-store .yarn/berry/cache .bun/install/cache .local/share/pnpm/store
 .cargo/registry .cargo/git .rustup/toolchains go/pkg .gradle/caches .m2/repository Library/Caches
 Library/Developer/Xcode/DerivedData"""
+_NAMED_LIKE_A_KEY = re.compile(r"/id_(?:rsa|dsa|ecdsa|ed25519)[^/.]*$|\.(?:pem|p12|pfx|ppk|kdbx)$|/\.[^/]*token$")
 _SCRATCH = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/private/var/folders", "/dev", "/proc", "/sys")
 
 
@@ -35,6 +37,7 @@ class LooseRules:
 @dataclass(slots=True)
 class Survey:
     files: int = 0
+    has_a_key: bool = False
     size: int = 0
     is_over_budget: bool = False
     passed_over: dict[str, OmissionReason] = field(default_factory=dict)
@@ -83,6 +86,7 @@ def survey(top: str, rules: LooseRules) -> Survey:
                     pending += (entry.path for entry, _ in zip(entries, range(rules.max_files + 1), strict=False))
             else:
                 found.size += status.st_size
+                found.has_a_key |= _NAMED_LIKE_A_KEY.search(path) is not None
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:

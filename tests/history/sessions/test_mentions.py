@@ -13,6 +13,8 @@ SCRIPTS = {
     "tidy.sh": 'DIR="$HOME/no"tes\nrm -rf "$DIR"\n',
     "given.sh": 'rm -rf ~/"$1"\n',
     "outer.sh": "sh tidy.sh\n",
+    "Makefile": "clean:\n\trm -rf $(HOME)/notes\n",
+    "package.json": '{"scripts": {"prereset": "rm -rf ~/notes", "reset": "true"}}',
     "data.py": "import os\nos.remove('data/a.txt')\n",
 }
 
@@ -37,6 +39,7 @@ def agent(app):
         "sh tidy.sh",
         "sh given.sh notes",
         "sh outer.sh",
+        "make clean",
     ],
 )
 def test_it_is_announced_and_comes_back(agent, home, command):
@@ -48,6 +51,13 @@ def test_it_is_announced_and_comes_back(agent, home, command):
     assert describe(home) == before
     agent.project.run("redo", "--yes")
     assert describe(home) == after
+
+
+def test_so_does_a_path_in_a_package_s_script(agent, home):
+    with agent.calling("Bash", {"command": "npm run reset"}):
+        agent.project.sh("rm ~/notes/a.txt")
+    agent.project.run("undo", "--turn", "--yes")
+    assert (home / "notes/a.txt").exists()
 
 
 def test_so_does_a_path_in_the_input_of_an_unknown_tool(agent, home):
@@ -102,5 +112,5 @@ def test_installed_programs_and_caches_are_not_copied(agent, tmp_path):
     agent.project.write({"../../.nvm/v22/bin/node": "a program", "../../.cache/pip/wheel": "a download"})
     (agent.project.root / "../../.gitconfig").unlink()
     (agent.project.root / "../../.zshrc").unlink()
-    agent.bash("make NODE=x ~/.nvm/v22/bin/node ~/.cache/pip /usr/bin /etc /dev/null")
+    agent.bash("./tool ~/.nvm/v22/bin/node ~/.cache/pip /usr/bin /etc /dev/null")
     assert len(list(tmp_path.glob("data/stores/*"))) == 1

@@ -73,7 +73,7 @@ def test_a_forwarded_port_is_not_contacted_until_it_is_added(repo, postgres, age
     repo.follow(said)
     assert PASSWORD not in user_settings("").with_name("databases.json").read_text()
     # The command goes round the tunnel, so it seems to mean another database.
-        agent.bash(postgres.command("DELETE FROM users"), is_allowed=True)
+    agent.bash(postgres.command("DELETE FROM users"), is_allowed=True)
     repo.run("undo", "--call", "--yes")
     assert users_in(postgres) == 50
 

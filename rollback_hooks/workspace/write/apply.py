@@ -239,6 +239,7 @@ class _Writer:
             file.writelines(self._store.objects.stream(entry.digest))
             file.flush()
             hand_over(temporary, folder)
+            self._disk.copy_attributes(path, file.fileno())
             self._set_access(file.fileno(), path, entry.mode, access)
             if self._syncs_each:
                 sync_to_disk(file.fileno())

@@ -78,6 +78,13 @@ class Disk:
         is_alike = found is not None and stat.S_IFMT(found.st_mode) == stat.S_IFMT(like.mode)
         return read_access(str(self._root / path)) if is_alike else None
 
+    def copy_attributes(self, path: str, target: int) -> None:
+        """Give an open file the extended attributes of the file at `path`, as far as there are any and that works."""
+        if (found := self.status(path)) and stat.S_ISREG(found.st_mode):
+            folder, name = self.at(path)
+            with suppress(OSError), reading(name, self._open_here, folder) as source:
+                platform.copy_extended_attributes(source, target)
+
     def has_pending_rows(self, path: str) -> bool:
         """Return whether this is a database whose main file is not all of it."""
         return bool(sqlite_files.pending_stamp(self._root / path)) and sqlite_files.is_database(self._root / path)

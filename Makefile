@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo skill peers test test-git test-hosts test-install soak lint bench
+.PHONY: demo skill peers test test-git test-hosts test-install test-macos soak lint bench
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -34,6 +34,11 @@ test-hosts: .venv/installed
 
 test-install: .venv/installed
 	$(BIN)/pytest -q -n 2 -m install
+
+# What could only be simulated on Linux. It runs there too, and needs neither peers nor agents.
+test-macos: .venv/installed
+	$(BIN)/pytest -q -n auto tests/base/test_platform.py tests/restore/test_spellings.py \
+		tests/restore/test_restore_hazards.py tests/hooks/service/test_watcher.py tests/hooks/service/test_killed_agents.py
 
 soak: .venv/installed
 	EVERY_WRITE=1 $(BIN)/pytest -q -n auto tests/workspace/store/test_crashes.py tests/released/test_migrations.py \

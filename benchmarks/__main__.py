@@ -1,5 +1,5 @@
 """`python -m benchmarks [NAME...]`: synthetic, django, linux, day, history, browsing, scaling,
-reach, repeats, alarm, databases.
+observer, reach, repeats, alarm, databases.
 """
 
 import compileall
@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import rollback_hooks
-from benchmarks import alarm, browsing, databases, day, measures, reach, repeats, trees
+from benchmarks import alarm, browsing, databases, day, measures, observer, reach, repeats, trees
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hooks.service import client
 
@@ -20,6 +20,7 @@ OTHERS = {
     "history": measures.long_history,
     "browsing": browsing.browsing,
     "scaling": measures.scaling,
+    "observer": observer.observer,
     "reach": reach.reach,
     "repeats": repeats.repeats,
     "alarm": alarm.alarm,

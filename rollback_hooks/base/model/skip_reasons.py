@@ -23,6 +23,7 @@ OmissionReason = Literal[
     "no-room",
     "special",
     "watched",
+    "in-cloud",
 ]
 """Why a checkpoint does not hold a path. `REASONS` in workspace/scan/notes.py has the words for each code."""
 

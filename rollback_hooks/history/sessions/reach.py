@@ -235,7 +235,7 @@ class Reach:
             self._give_up_on(touch, touch.path, "over-budget", amount)
             return False
         for path, reason in found.passed_over.items():
-            if reason in ("too-large", "unreadable", "store", "git") and touch.may_reach(path):
+            if reason in ("too-large", "unreadable", "in-cloud", "store", "git") and touch.may_reach(path):
                 self._give_up_on(touch, path, reason, "git's own data" if reason == "git" else REASONS[reason])
         self._spend(found)
         return True

@@ -29,11 +29,22 @@ REASONS: dict[OmissionReason, str] = {
     "given-up": "an old version of a large ignored file, given up for [retention] max_size",
     "damaged": "lost with a damaged store",
     "no-room": "too large for the space that is left on the store's disk",
+    "in-cloud": "only in iCloud, and a checkpoint downloads nothing",
     "special": "a socket, FIFO or device",
     "watched": "it lies outside the project, and was only watched",
 }
 PROBLEMS = frozenset(
-    {"too-large", "ignored-limit", "over-budget", "unreadable", "changing", "given-up", "damaged", "no-room"}
+    {
+        "too-large",
+        "ignored-limit",
+        "over-budget",
+        "unreadable",
+        "changing",
+        "given-up",
+        "damaged",
+        "no-room",
+        "in-cloud",
+    }
 )
 """The reasons that make a result partial. The others are the policy at work."""
 

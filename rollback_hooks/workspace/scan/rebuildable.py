@@ -12,7 +12,7 @@ from rollback_hooks.base.system.paths import nearest_covering
 REBUILT_FOLDERS = frozenset({"node_modules", "__pycache__"})
 BUILD_FOLDERS = frozenset(
     {"build", "dist", "target", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache"}
-    | {".gradle", ".tox", ".nox", "DerivedData"}
+    | {".gradle", ".tox", ".nox", "DerivedData", "Pods", ".build"}
 )
 CACHE_TAG = "CACHEDIR.TAG"
 

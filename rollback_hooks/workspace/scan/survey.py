@@ -11,6 +11,7 @@ from pathlib import Path
 from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within
+from rollback_hooks.base.system.platforms import platform
 from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.workspace.scan.rebuildable import (
     REBUILT_FOLDERS,
@@ -103,6 +104,8 @@ def _reason_to_pass_over(
 ) -> OmissionReason | None:
     if ".git" in path.split("/"):
         return "git"
+    if platform.is_only_in_the_cloud(status):
+        return "in-cloud"
     if not stat.S_ISDIR(status.st_mode):
         if not stat.S_ISREG(status.st_mode):
             return None if stat.S_ISLNK(status.st_mode) else "special"

@@ -232,6 +232,8 @@ class Walk:
             if is_leftover(name):
                 with suppress(OSError):
                     os.unlink(f"{self._root}/{path}")
+        elif stat.S_ISDIR(found.st_mode) and platform.is_only_in_the_cloud(found):
+            folder.omitted[name] = Omission("in-cloud")
         elif stat.S_ISDIR(found.st_mode):
             folder.folders[name], self.folder_stats[path] = found.st_mode, found
         elif stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
@@ -261,6 +263,13 @@ class Walk:
         if found.st_nlink > 1:
             traits |= UNWATCHABLE
             self.found_new_hard_link |= known is None or not known[TRAITS] & UNWATCHABLE
+        if platform.is_only_in_the_cloud(found):
+            # Moving a file to the cloud changes its ctime, but not what we have read of it.
+            if known and known[RECORD] and STAT_KEY.unpack_from(known[KEY])[:3] == STAT_KEY.unpack_from(key)[:3]:
+                folder.files[name] = key, known[RECORD], traits
+            else:
+                folder.omitted[name] = Omission("in-cloud", key.hex())
+            return
         if known and known[TRAITS] & DATABASE:
             key += sqlite_files.pending_stamp(f"{self._root}/{path}").encode()
         if known and known[KEY] == key and not known[TRAITS] & RACY:

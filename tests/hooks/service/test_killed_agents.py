@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import time
 
 import psutil
@@ -13,7 +12,7 @@ from rollback_hooks import RefusedError
 from rollback_hooks.hooks.service import client
 from tests.support import EXPLAINED, Agent, InstalledAgent, context, tries, wait_for
 
-pytestmark = [pytest.mark.usefixtures("service"), pytest.mark.skipif(sys.platform != "linux", reason="needs pidfd")]
+pytestmark = pytest.mark.usefixtures("service")
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def _project(root: Path, scan: str) -> Ours:
     run("sh", "-ec", f"git init -q; git add -A; {commit}; git gc -q", cwd=root)
     ours = Ours(root)
     ours.cli("checkpoint")
-    ours.cli("daemon", "start")
+    ours.hook("SessionStart")
     ours.hook("UserPromptSubmit")
     return ours
 

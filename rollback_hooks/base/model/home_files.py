@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from glob import escape
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -29,7 +30,12 @@ _NEVER_COPIED = ".aws .gnupg .kube .azure .config/gcloud .local/share/keyrings L
 
 def inside(folder: Path, names: str, how: Literal["save", "watch"], *, is_rewritten: bool = False) -> list[HomeFiles]:
     """Return the entries for some globs in a folder, which are separated by spaces."""
-    return [HomeFiles(os.path.normpath(f"{escape(str(folder))}/{name}"), how, is_rewritten) for name in names.split()]
+    return list(_inside(str(folder), names, how, is_rewritten))
+
+
+@lru_cache(256)
+def _inside(folder: str, names: str, how: Literal["save", "watch"], is_rewritten: bool) -> list[HomeFiles]:
+    return [HomeFiles(os.path.normpath(f"{escape(folder)}/{name}"), how, is_rewritten) for name in names.split()]
 
 
 def all_home_files(settings: Config, of_agents: Iterable[HomeFiles]) -> list[HomeFiles]:

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from glob import glob
 from itertools import islice
 from pathlib import Path
@@ -23,6 +24,7 @@ _MOST_FILES = 1500
 _MOST_IN_ONE_FOLDER = 500
 _LARGEST_FILE = 1 << 20
 _SAMPLE = 5
+_GLOB = re.compile(r"[*?[]")
 _COMES_AND_GOES = re.compile(
     r"\.(?:cache|npm|zcompdump.*|DS_Store|Trash|nfs.*|sudo_as_admin_successful)|.*[._-](?:lock|te?mp|bak|backup|sw.|pid|new)\b.*"
     r"|nohup\.out|core",
@@ -79,15 +81,23 @@ def look(files: list[HomeFiles], tops: list[str], own_root: Path) -> Look:
             found.watched |= {
                 path: stamp for path in wanted if not own.startswith(f"{path}/") and (stamp := _outline(path))
             }
-    for entry in files:
+    # Most of the list is about programs that are not installed.
+    is_there = cache(os.path.isdir)
+    for entry in (entry for entry in files if is_there(_folder_above_any_glob(entry.pattern))):
         for top in (top for top in _existing(entry.pattern) if not f"{top}/".startswith(own)):
             _add(found, entry, top)
     return found
 
 
+@lru_cache(1024)
+def _folder_above_any_glob(pattern: str) -> str:
+    return os.path.dirname(_GLOB.split(pattern)[0])
+
+
 def _existing(pattern: str) -> Iterator[str]:
     """Yield what the glob matches. A link comes with its target, since dotfiles often lie in a folder of their own."""
-    for path in sorted(glob(pattern, include_hidden=True)):
+    is_plain = not _GLOB.search(pattern)
+    for path in filter(os.path.lexists, [pattern]) if is_plain else sorted(glob(pattern, include_hidden=True)):
         folder, name = os.path.split(path.rstrip("/"))
         yield (path := os.path.join(real_path(folder), name))
         if os.path.islink(path) and os.path.exists(path):

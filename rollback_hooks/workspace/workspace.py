@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -230,6 +230,13 @@ class Workspace:
             spellings = (self.store.trees.spelling_of(row.tree, found) for row in self.store.checkpoints.all())
             return next(filter(None, spellings), found)
         return found
+
+    def with_other_spellings(self, found: Sequence[str], trees: Iterable[bytes]) -> list[str]:
+        """Return the paths, and what these trees call them where the disk ignores case."""
+        if not found or self.is_loose or not ignores_case(self.root):
+            return list(found)
+        others = (self.store.trees.spelling_of(tree, path) for tree in set(trees) for path in found if path)
+        return list(dict.fromkeys([*found, *filter(None, others)]))
 
     @property
     def shell_command(self) -> str:

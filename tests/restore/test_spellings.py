@@ -7,7 +7,7 @@ import pytest
 from rollback_hooks.hooks.service import watcher
 from rollback_hooks.workspace.write import apply
 from tests.hooks.service.test_watcher import Watched
-from tests.support import Agent, alarm, question, user_settings
+from tests.support import Agent, alarm, heed, question, user_settings
 
 COMPOSED, DECOMPOSED = "caf\u00e9.md", "cafe\u0301.md"
 
@@ -19,6 +19,7 @@ def disk(caseless):
 
 @pytest.fixture
 def agent(repo):
+    repo.write({".env": "KEY=precious\n", "data/Photo.JPG": "a photo\n"})
     repo.write({"content/post.md": "my post\n", "Button.tsx": "a button\n", DECOMPOSED: "by Finder\n"})
     agent = Agent(repo)
     agent.prompt()
@@ -69,6 +70,8 @@ def test_a_write_in_another_spelling_changes_that_file(repo, agent, how):
         "mv src x; mv x SRC",
         f"mv {DECOMPOSED} x; mv x {COMPOSED}",
         "rm -r content; echo a file > CONTENT",
+        "mv data x; mv x DATA; mv .env x; mv x .ENV",
+        "echo new > x; mv x .ENV",
     ],
 )
 def test_a_rename_by_case_is_taken_back(repo, agent, command):
@@ -76,6 +79,28 @@ def test_a_rename_by_case_is_taken_back(repo, agent, command):
     before = repo.state()
     agent.bash(command)
     undo_and_redo(repo, before)
+
+
+REPLACED = "rm -r data; mkdir DATA; echo new > DATA/photo.jpg"
+
+
+def test_the_alarm_s_command_brings_back_what_was_replaced_in_another_spelling(repo, agent):
+    before = repo.state()
+    agent.bash(REPLACED)
+    heed(agent)
+    assert repo.state() == before
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [("mv app.py x; mv x App.py", "app.py"), ("echo new > x; mv x .ENV", ".env"), (REPLACED, "data/Photo.JPG")],
+)
+@pytest.mark.parametrize("how", ["restore", "revert"])
+def test_a_named_path_comes_back_under_its_old_spelling(repo, agent, how, command, path):
+    before, saved = repo.state(), repo.save()
+    agent.bash(command)
+    repo.run(how, *[saved] * (how == "revert"), path, "--yes")
+    assert repo.state() == before
 
 
 def test_writing_such_a_plan_again_changes_nothing(repo, agent, monkeypatch):

@@ -71,7 +71,8 @@ class WorkGoal:
         self._store = workspace.store
         self._work = work
         self._options = options
-        self._only = only
+        ends = (workspace.store.checkpoints.at(seq) for call in work.calls for seq in (call.before, call.after))
+        self._only = only and workspace.with_other_spellings(only, (end.tree for end in ends if end))
         self._command = command
 
     def __call__(self, state: State) -> Goal:

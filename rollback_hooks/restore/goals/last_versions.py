@@ -50,8 +50,13 @@ def _was_scanned(store: StoreTables, earlier: _EarlierState, path: str) -> bool:
     return not notes.scope or notes.covers(path)
 
 
-def _deltas_back_to(store: StoreTables, state: State, earlier: _EarlierState, path: str) -> list[Delta]:
+def _deltas_back_to(workspace: Workspace, state: State, earlier: _EarlierState, path: str) -> list[Delta]:
     """Return the deltas that make the path as in that state. There are none if it is not known to differ."""
+    spellings = workspace.with_other_spellings([path], [earlier.tree])
+    return [delta for spelling in spellings for delta in _deltas_at(workspace.store, state, earlier, spelling)]
+
+
+def _deltas_at(store: StoreTables, state: State, earlier: _EarlierState, path: str) -> list[Delta]:
     trees = store.trees
     now, then = trees.find(state.tree, path), trees.find(earlier.tree, path)
     if now == then or not _was_scanned(store, earlier, path):
@@ -98,7 +103,7 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
         if row.details.is_of_latest_changes and path in row.details.named
     }
     for earlier in _earlier_states(store, is_loose=workspace.is_loose):
-        deltas = busy.without(_deltas_back_to(store, state, earlier, path))
+        deltas = busy.without(_deltas_back_to(workspace, state, earlier, path))
         if not work_changes(deltas):
             is_behind_a_restore = is_behind_a_restore and not _was_scanned(store, earlier, path)
             continue
@@ -110,7 +115,7 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
         for call in store.calls.among([earlier.checkpoint.call or 0]) if earlier.checkpoint.phase == "during" else ():
             if before := store.checkpoints.at(call.before):
                 whole = _EarlierState(before.tree, before, earlier.next)
-                if path_deltas := busy.without(_deltas_back_to(store, state, whole, path)):
+                if path_deltas := busy.without(_deltas_back_to(workspace, state, whole, path)):
                     return whole, path_deltas
         return earlier, deltas
     if store.trees.find(state.tree, path):
@@ -168,7 +173,7 @@ def before_latest_changes(workspace: Workspace, state: State, paths: list[str]) 
         delta.path: delta
         for path, (_, path_deltas) in found.items()
         for delta in path_deltas
-        if nearest_covering(delta.path, found) == path
+        if nearest_covering(delta.path, found) in (path, None)
     }
     for path, (earlier, _) in found.items():
         for above in parents(path):

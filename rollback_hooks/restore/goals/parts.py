@@ -89,7 +89,7 @@ def parts_of_loose_revert(here: Workspace, loose: Workspace, name: str, wanted: 
     for path in wanted:
         if not any(nearest_covering(known_path, [path]) for known_path in known):
             raise NotFoundError(f"{target.id} did not save /{path}. `rollback-hooks history PATH` lists its versions.")
-    part = Part(loose, lambda state: to_checkpoint.to_checkpoint(loose.store, state, target, known), scope=Scope(known))
+    part = Part(loose, lambda state: to_checkpoint.to_checkpoint(loose, state, target, known), scope=Scope(known))
     return _with_here_in_order(here, [part], Goal("revert", [], None, calls=[]))
 
 

@@ -49,7 +49,7 @@ def _parts_for_checkpoint(
 
     def find_goal(state: State) -> Goal:
         refuse_if_too_late(workspace, state, target, paths)
-        goal = to_checkpoint.to_checkpoint(workspace.store, state, target, paths)
+        goal = to_checkpoint.to_checkpoint(workspace, state, target, paths)
         warnings = [] if has_config or paths else warn_that_the_config_stays(workspace)
         warnings += warn_if_too_late(workspace, target, goal)
         return replace(goal, name=name, skipped=pruned, warnings=warnings)

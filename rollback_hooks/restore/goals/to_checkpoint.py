@@ -22,7 +22,8 @@ from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def to_checkpoint(store: StoreTables, state: State, target: CheckpointRow, paths: Sequence[str] = ()) -> Goal:
+def to_checkpoint(workspace: Workspace, state: State, target: CheckpointRow, paths: Sequence[str] = ()) -> Goal:
+    store, paths = workspace.store, workspace.with_other_spellings(paths, [target.tree])
     deltas = store.trees.diff(state.tree, with_exact_copies(store, target)[0])
     if not paths or "" in paths:
         return Goal("revert", deltas, target, within=[""], place=target.seq)

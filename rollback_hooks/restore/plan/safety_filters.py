@@ -8,7 +8,9 @@ from rollback_hooks.base.model import own_files
 from rollback_hooks.base.model.skip_reasons import SkipReason
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.base.system import gitdir, sqlite_files
+from rollback_hooks.base.system.folding import fold
 from rollback_hooks.base.system.paths import nearest_covering, parents, split
+from rollback_hooks.base.system.spelling import ignores_case
 from rollback_hooks.restore.advice import revert_command
 from rollback_hooks.restore.plan.host_settings import has_the_usual_shape, settings_to_restore
 from rollback_hooks.restore.plan.in_use import find_in_use
@@ -213,8 +215,12 @@ class _Planner:
             )
 
     def _spare_from_deletion(self, clean: bool) -> None:
+        # Where the disk ignores case, a file that comes back in another spelling replaces this one.
+        coming = (delta.path for delta in self._deltas.values() if delta.old is None)
+        replaced = set(map(fold, coming)) if ignores_case(self._root) else set()
         for delta in [delta for delta in self._deltas.values() if delta.new is None]:
-            if self._then.omission(delta.path) or (not clean and self._ignored(delta)):
+            is_kept = not clean and self._ignored(delta) and fold(delta.path) not in replaced
+            if is_kept or self._then.omission(delta.path):
                 self._leave(delta.path)
                 if not delta.only_folders:
                     self._kept.append(delta.path)

@@ -113,7 +113,7 @@ def _refuse_unchanged_paths(here: Workspace, per_root: list[RootCalls], options:
     changed += [
         workspace.root / row.name for workspace, call in calls for row in workspace.store.databases.of_call(call.seq)
     ]
-    for given in () if any(call.status == "open" for _, call in calls) else options.only:
+    for given in () if any(call.status == "open" or call.task for _, call in calls) else options.only:
         wanted = LOOSE / inside(LOOSE, here.root / given)
         if not any(path.is_relative_to(wanted) for path in changed):
             raise NotFoundError(

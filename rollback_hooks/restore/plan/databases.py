@@ -1,5 +1,7 @@
 """Decide for each database whether it goes back, and how."""
 
+import shlex
+
 from rollback_hooks.base.model.databases import DatabaseChange, describe_tables, is_on_a_server
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import DatabaseGoal, Goal, PlannedDatabase, RestoreOptions
@@ -48,7 +50,10 @@ def _plan(
     if later and not is_agreed:
         cost = f"would discard later writes ({describe_tables(later)}), until a `redo` brings them back."
         goal.database_questions.append(f"Putting {name} back {cost}")
-        detail = f"it may not fit the code now. Putting it back {cost} To do that, run: {wanted.command}"
+        # Once the files are back, each database is a choice of its own.
+        is_alone = goal.undoes_agent_work and not (options.dry_run or is_on_a_server(name))
+        only = f" --only {shlex.quote(str(workspace.root / name))}" if is_alone else ""
+        detail = f"it may not fit the code now. Putting it back {cost} To do that, run: {wanted.command}{only}"
         goal.skipped.append(Skipped(name, "later-writes", detail))
         return None
     if delta:

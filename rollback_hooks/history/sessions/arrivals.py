@@ -36,7 +36,7 @@ def has_lost_its_store(workspace: Workspace, event: Event) -> bool:
     The evidence lies among the temporary files, since all of our data folder may have gone with the store.
     """
     store, session = workspace.store, session_of(event)
-    folder = Path(tempfile.gettempdir(), f"rollback-hooks-{os.geteuid()}")
+    folder = Path(tempfile.gettempdir(), f"rollback-sessions-{os.geteuid()}")
     note = folder / hashlib.sha256(ascii((*session, store.folder)).encode()).hexdigest()[:32]
     if event.kind == "session_ended":
         with suppress(OSError):

@@ -88,7 +88,11 @@ def launch(root: Path, store: Path | None) -> subprocess.Popen[bytes]:
     flags = "-EPm" if sys.flags.ignore_environment else "-Pm"  # The service must find the same plugins as we do.
     command = [sys.executable, flags, "rollback_hooks.hooks.service", str(root), *([str(store)] if store else [])]
     nowhere = subprocess.DEVNULL  # A child that keeps the hook's pipes would hold up the host.
-    return subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
+    # glibc would keep a heap for each of the service's threads, though only one of them runs Python at a time.
+    variables = {"MALLOC_ARENA_MAX": "2", **os.environ}
+    return subprocess.Popen(
+        command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=variables, start_new_session=True
+    )
 
 
 def stop_and_wait(root: Path) -> None:

@@ -30,7 +30,7 @@ def part_for_config(workspace: Workspace, target: CheckpointRow) -> list[Part]:
         return store.objects.read(entry.digest) if entry and entry.is_file else b""
 
     def find_goal(state: State) -> Goal:
-        goal = to_checkpoint.to_checkpoint(workspace, state, saved, files)
+        goal = to_checkpoint.to_checkpoint(loose, state, saved, files)
         changes = [(content_of(old), content_of(new)) for _, old, new in goal.deltas]
         hosts = workspace.plugins.hosts().values()
         warnings = (host._warning_for_config_change(old, new) for host in hosts for old, new in changes)

@@ -58,11 +58,14 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
         said += (
             f"{'. It also ' if said else ''}{_joined([*losses[:_MOST_NAMES], *more_tables])} in the database {where}"
         )
-    if finding.unsaved:
-        names_of_unsaved = summarize_names(list(map(shown, finding.unsaved)), _MOST_NAMES)
-        said += f"{'. It also ' if said else ''}{_fate_of(workspace, finding.unsaved)} {names_of_unsaved}"
-        has_a_copy = any(way_to_an_older_copy(workspace.store, workspace.root, path) for path in finding.unsaved)
-        said += ", which was not saved before this call" if has_a_copy else ", which no checkpoint holds"
+    with_a_copy = [path for path in finding.unsaved if way_to_an_older_copy(workspace.store, workspace.root, path)]
+    for paths, state in (
+        ([path for path in finding.unsaved if path not in with_a_copy], "no checkpoint holds"),
+        (with_a_copy, "was saved only in part, or earlier"),
+    ):
+        if paths:
+            listed = summarize_names(list(map(shown, paths)), _MOST_NAMES)
+            said += f"{'. It also ' if said else ''}{_fate_of(workspace, paths)} {listed}, which {state}"
     return f"{said}."
 
 

@@ -111,7 +111,7 @@ Server(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler).serve_forever(0.1
 
 @contextmanager
 def dev_server(project):
-    """It writes an ignored log and database ten times a second. Yields their names, and a test that it still does."""
+    """Yield what an undo says of the log and database that it keeps writing, and a test that it still does."""
     project.sh("printf 'dev.db*\\ndev.log\\n' >> .gitignore; git commit -qam ignore")
 
     def logs_more():
@@ -122,7 +122,7 @@ def dev_server(project):
         server = subprocess.Popen([sys.executable, "-c", _SERVER], cwd=project.root, stdout=log)
     try:
         logs_more()
-        yield "dev.db, dev.log", logs_more
+        yield ("dev.db is left alone", "also writes there: dev.log."), logs_more
     finally:
         server.kill()
         server.wait()

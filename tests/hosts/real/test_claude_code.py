@@ -186,16 +186,17 @@ def test_a_call_that_cannot_be_taken_back_waits_for_a_person(stage, app, home, m
 
 def test_a_turn_is_undone_beside_a_dev_server(stage, repo, service):
     repo.run("install", "claude-code")
-    with dev_server(repo) as (files, logs_more):
+    with dev_server(repo) as (left_alone, logs_more):
         claude(
             stage, repo, bash("echo bad > app.py; python3 -c 'import time; time.sleep(1)'"), bash("git commit -qam bad")
         )
         claude(stage, repo, bash("python3 -c 'import time; time.sleep(1)'"), bash("cat app.py"))
         refusal = repo.run("undo", "--turn", "--git", "--yes", code=4).stderr
-        assert ("time.sleep" in refusal, files in refusal) == (True, True)
+        assert [text in refusal for text in ("time.sleep", *left_alone)] == [True] * 3, refusal
         result = repo.json("undo", "--turn", refusal.split()[-2], "--git", "--yes")
         assert (result["changed"], repo.sh("git log --format=%s -1")) == (["app.py"], "ignore")
-        assert (files in " ".join(result["warnings"]), logs_more()) == (True, True)
+        assert [text in " ".join(result["warnings"]) for text in left_alone] == [True] * 2
+        assert logs_more()
 
 
 def test_it_goes_on_being_checkpointed_after_git_clean_takes_the_hooks(stage, repo, service):

@@ -50,13 +50,18 @@ def add(workspace: Workspace, answers: Explanation, paths: list[str]) -> Regress
         return draft.add(replace(entry, paths=tuple(paths[:MOST_PATHS])))
 
 
-def retire(workspace: Workspace, number: int) -> Regression:
+def retire(workspace: Workspace, numbers: list[int]) -> list[Regression]:
+    """Return the entries, now retired. If one of them cannot be retired, none is."""
     with workspace.log.editing() as draft:
-        entry = _numbered(draft, number)
-        if entry.pending and _has_to_explain(workspace):
-            raise RefusedError(f"Entry {number} is pending. Explain it first.")
-        closed = replace(entry, why="no cause was given", principle="") if entry.pending else entry
-        return draft.update(entry, replace(closed, retired=entry.retired or today()))
+        chosen = [_numbered(draft, number) for number in dict.fromkeys(numbers)]
+        if (pending := [entry for entry in chosen if entry.pending]) and _has_to_explain(workspace):
+            raise RefusedError(f"Entry {pending[0].number} is pending. Explain it first.")
+        return [draft.update(entry, _as_retired(entry)) for entry in chosen]
+
+
+def _as_retired(entry: Regression) -> Regression:
+    closed = replace(entry, why="no cause was given", principle="") if entry.pending else entry
+    return replace(closed, retired=entry.retired or today())
 
 
 def _has_to_explain(workspace: Workspace) -> bool:

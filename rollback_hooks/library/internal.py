@@ -12,7 +12,7 @@ from rollback_hooks.history.changes.work_across_roots import RootCalls, with_enc
 from rollback_hooks.history.sessions.chats import session_of_this_chat
 from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.history.summaries.work import WorkSummary
-from rollback_hooks.library import finding
+from rollback_hooks.library import entries, finding
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.library.store import RestoreKeywords, Store
@@ -20,6 +20,7 @@ from rollback_hooks.restore.hunks import Hunk
 from rollback_hooks.restore.records import RestoreOptions
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.scan.walk import Progress, Watching
 from rollback_hooks.workspace.workspace import Workspaces
 
@@ -56,6 +57,9 @@ class InternalStore(Store):
         here = self._with_history_nearby()
         session = session_of_this_chat(here, with_enclosing(here), agent)
         return undo_work(here, "turn", None, RestoreOptions(session=session))
+
+    def retire_regressions(self, numbers: list[int]) -> list[Regression]:
+        return entries.retire(self._ready(), numbers)
 
     def worktrees_with(self, query: str) -> list[Path]:
         """Return the repository's other worktrees, even removed ones, in which `search_checkpoints` finds `query`."""

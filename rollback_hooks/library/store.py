@@ -415,7 +415,7 @@ class Store:
 
     def retire_regression(self, number: int) -> Regression:
         """End an entry's lesson, and keep the entry."""
-        return entries.retire(self._ready(), number)
+        return entries.retire(self._ready(), [number])[0]
 
     def explain_regression(self, number: int, explanation: Explanation) -> Regression:
         """Complete a pending entry. This needs only the Markdown, so it works where the store is read-only."""

@@ -14,7 +14,7 @@ from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.paths import abbreviate_home
-from rollback_hooks.history.lessons import agent_messages, repeats
+from rollback_hooks.history.lessons import agent_messages, pending, repeats
 from rollback_hooks.history.lessons.blame import AnswerWords, Rows, Suspect, suspects_of
 from rollback_hooks.restore import journal
 from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreResult, combine
@@ -23,8 +23,10 @@ from rollback_hooks.workspace.log.entry import MOST_PATHS, UNEXPLAINED, Regressi
 from rollback_hooks.workspace.log.log import Draft, today
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.restores import RestoreDetails, RestoreRow
+from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.workspace import Workspace
+
+_LONGEST_PAUSE = 30 * 60 * 10**9
 
 
 def log_restore(rows: Rows, result: RestoreResult) -> None:
@@ -36,13 +38,16 @@ def log_restore(rows: Rows, result: RestoreResult) -> None:
     store, log_result = workspace.store, _result_for_the_log(rows)
     known_skips = len(log_result.skipped)
     try:
-        entry = _entry_for(rows, log_result)
+        suspects = _blame(rows, log_result) if _needs_an_entry(row, log_result) else None
+        entry = None if suspects is None else _entry_for(workspace, row, log_result, suspects)
         _write_or_keep_for_later(workspace, row, entry, log_result)
         with store.transaction():
             if row.details.reverses:
                 store.mistakes.forget_those_of(row.details.reverses)
             if log_result.regression:
                 repeats.remember_mistakes(rows, log_result.regression)
+            if written := log_result.regression or entry:
+                pending.assign(store, written, {suspect.call.session for suspect in suspects or ()})
             changed = _changed_names(journal.whole_result(workspace, rows))
             agent_messages.tell_sessions(
                 store, row, agent_messages.news_of_rollback(row, changed, log_result.regression)
@@ -157,16 +162,23 @@ def log_failure(workspace: Workspace, failure: RestoreFailure) -> None:
         workspace.warnings.append(describe(error))
 
 
-def _entry_for(rows: Rows, result: RestoreResult) -> Regression | None:
-    """Return the restore's log entry, or None if it needs none. Also record which calls are at fault."""
+def _needs_an_entry(row: RestoreRow, result: RestoreResult) -> bool:
+    is_a_mistake = result.kind != "redo" and not row.details.no_fault
+    return is_a_mistake and bool(result.changed or result.git or result.explanation)
+
+
+def _blame(rows: Rows, result: RestoreResult) -> list[Suspect]:
+    """Return the calls that are at fault, and record them in the lead root's row."""
     (lead, row), answers = rows[0], result.explanation
-    details = row.details
-    if result.kind == "redo" or details.no_fault or not (result.changed or result.git or answers):
-        return None
-    suspects = suspects_of(rows, AnswerWords(details.reason, *((answers.what, answers.why) if answers else ())))
+    suspects = suspects_of(rows, AnswerWords(row.details.reason, *((answers.what, answers.why) if answers else ())))
     with lead.store.transaction():
         at_fault = [suspect.call.seq for suspect in suspects if suspect.workspace is lead]
-        lead.store.restores.set_details(row.seq, replace(details, at_fault=at_fault))
+        lead.store.restores.set_details(row.seq, replace(row.details, at_fault=at_fault))
+    return suspects
+
+
+def _entry_for(lead: Workspace, row: RestoreRow, result: RestoreResult, suspects: list[Suspect]) -> Regression:
+    details, answers = row.details, result.explanation
     outcome = f"Rolled back to {result.target}{' in part' if result.skipped or result.lost else ''}."
     entry = _entry(answers, outcome, result.changed, [suspect.call.to_public() for suspect in suspects])
     if answers is None:
@@ -189,11 +201,12 @@ def lost_by(lead: Workspace, suspects: list[Suspect]) -> tuple[str, ...]:
 
 
 def _add_to_draft(store: StoreTables, draft: Draft, row: RestoreRow, entry: Regression) -> Regression:
-    """Add the entry to the draft, and return it. Related unexplained rollbacks share one pending entry."""
+    """Add the entry to the draft, and return it. The rollbacks of one recovery share one entry."""
     if written := draft.find(entry.key):
         return written
-    shared = draft.find(_entry_of_related_rollback(store, row)) if entry.pending else None
-    if shared is None or not shared.pending:
+    previous = store.restores.previous_with_an_entry(row.seq)
+    shared = draft.find(previous.regression) if previous else None
+    if not (previous and shared and _is_the_same_recovery(store, previous, row, shared)):
         return draft.add(entry)
     paths = tuple(dict.fromkeys((*shared.paths, *entry.paths)))[:MOST_PATHS]
     both = replace(
@@ -216,25 +229,25 @@ def _withdraw_pending_entry(workspace: Workspace, reversed_restore: RestoreRow) 
                 draft.remove(entry)
 
 
-def _entry_of_related_rollback(store: StoreTables, row: RestoreRow) -> str | None:
-    """Return the key of the previous rollback's entry, if that rollback is related to this one.
+def _is_the_same_recovery(store: StoreTables, previous: RestoreRow, row: RestoreRow, logged: Regression) -> bool:
+    """Return whether this rollback goes on from the previous one, whose entry is `logged`.
 
-    They are related if nothing has happened between them, and both concern the same turn or file.
+    It does if the same caller runs it soon after, with no prompt between them, and gives no other cause.
     """
-    previous = store.restores.previous_with_an_entry(row.seq)
-    if previous is None or store.calls.any_with_changes_since(previous.at) or store.turns.started_after(previous.at):
-        return None
     earlier, later = previous.details, row.details
-    if later.asked_by != earlier.asked_by or later.reason not in (None, earlier.reason):
-        return None
-    turns, files = zip(*(_turns_and_files(store, details) for details in (earlier, later)), strict=True)
-    is_related = turns[0] & turns[1] if turns[0] or turns[1] else files[0] & files[1]
-    return previous.regression if is_related else None
-
-
-def _turns_and_files(store: StoreTables, details: RestoreDetails) -> tuple[set[object], set[str]]:
-    turns: set[object] = {(call.session, call.turn_id) for call in store.calls.among(details.calls)}
-    return turns, {change["path"] for change in details.changes}
+    if previous.redone or logged.retired or later.asked_by != earlier.asked_by:
+        return False
+    if row.at - previous.at > _LONGEST_PAUSE or store.turns.started_after(previous.at):
+        return False
+    if later.explanation:
+        # If a restored file has changed again, the mistake was made a second time.
+        changed = {delta.path for delta in store.trees.diff(previous.after, row.before)}
+        return later.explanation == earlier.explanation and changed.isdisjoint(item["path"] for item in earlier.changes)
+    return (
+        logged.pending
+        and later.reason in (None, logged.reason, earlier.reason)
+        and not store.calls.any_with_changes_since(previous.at)
+    )
 
 
 def _entry(explanation: Explanation | None, outcome: str, changed: list[str], calls: Sequence[Call]) -> Regression:

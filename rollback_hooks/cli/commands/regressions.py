@@ -60,10 +60,14 @@ def add(
     _show(shell, "Logged", shell.store.add_regression(explanation, list(map(shell.path, path or ()))))
 
 
-@group.command("retire", example="regressions retire 7")
-def retire(shell: Shell, number: Number) -> None:
-    """End an entry's lesson. The entry stays."""
-    _show(shell, "Retired", shell.any_store.retire_regression(number))
+@group.command("retire", example="regressions retire 7 9")
+def retire(shell: Shell, numbers: Annotated[list[int], typer.Argument(metavar="N...", help="Their numbers.")]) -> None:
+    """End the lessons of some entries. The entries stay."""
+    retired = shell.any_store.retire_regressions(numbers)
+    shell.show(
+        retired if numbers[1:] else retired[0],
+        lambda paint: "\n".join(f"Retired: {format_regression(entry, paint)}" for entry in retired),
+    )
 
 
 def _format_entries(entries: list[Regression], paint: Paint) -> str:

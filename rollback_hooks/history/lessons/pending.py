@@ -1,4 +1,6 @@
-"""Make the agent whose work was taken back explain it, without ever trapping that agent."""
+"""Ask the session whose work was taken back to explain it, once."""
+
+from collections.abc import Iterable
 
 from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.events import Event
@@ -8,43 +10,44 @@ from rollback_hooks.history.sessions.commands import command_for_agent
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.workspace.log.entry import Regression
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
-from rollback_hooks.workspace.store.notices import ALL_SESSIONS
+from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
 
-def entry_to_remind_of(workspace: Workspace, lessons: Lessons, event: Event, kind: str) -> Regression | None:
-    """Return a pending entry of this agent that has had no reminder of this kind yet, and count the reminder."""
+def assign(store: StoreTables, entry: Regression, sessions: Iterable[SessionKey]) -> None:
+    """Record that these sessions' work went back, so that each is asked for the entry's cause."""
+    for session in sessions:
+        store.notices.add(session, f"entry {entry.key} due")
+
+
+def is_due(store: StoreTables, entry: Regression, session: SessionKey) -> bool:
+    return bool(store.notices.count(session, f"entry {entry.key} due"))
+
+
+def entry_to_ask_for(workspace: Workspace, lessons: Lessons, event: Event) -> Regression | None:
+    """Return a pending entry of this session that it has not been asked for yet, and count the request."""
     notices, session = workspace.store.notices, session_of(event)
-    for entry in lessons.pending:
-        reminders, this_call = f"entry {entry.key} {kind}", f"entry {entry.key} denied {event.call_id}"
-        # With the hook installed twice, each event comes twice, and is one reminder.
-        if event.call_id and notices.count(session, this_call) == 1:
-            notices.add(session, this_call)
-            return entry
-        is_due = event.agent in (entry.agent or "").split(", ") and not notices.count(ALL_SESSIONS, reminders)
-        if is_due and not _is_bystander(workspace, entry, event):
-            notices.add(ALL_SESSIONS, reminders)
+    for entry in (entry for entry in lessons.pending if is_due(workspace.store, entry, session)):
+        this_call = f"entry {entry.key} denied {event.call_id}"
+        # With the hook installed twice, each event comes twice, and is one request.
+        is_the_second_copy = event.call_id and notices.count(session, this_call) == 1
+        if is_the_second_copy or notices.first_time(session, f"entry {entry.key} asked"):
             notices.add(session, this_call)
             return entry
     return None
 
 
-def _is_bystander(workspace: Workspace, entry: Regression, event: Event) -> bool:
-    """Return whether this session was at work beside the one whose work was taken back.
-
-    A session of the same agent that starts later is no bystander, and must also complete the entry.
-    """
-    store = workspace.store
-    restores = store.restores.with_entry(entry.key)
-    if not restores:
-        return False
-    undone = {seq for restore in restores for seq in restore.details.blamed_calls}
-    earlier = [call for call in store.calls.of_session(session_of(event)) if call.started < restores[0].at]
-    return bool(earlier) and undone.isdisjoint(call.seq for call in earlier)
+def mention(workspace: Workspace, event: Event, entry: Regression) -> str:
+    """Return the request for the entry's cause, or only a line about it if the work was another session's."""
+    if is_due(workspace.store, entry, session_of(event)):
+        return demand(workspace, event, entry)
+    return f"Entry {entry.number} of the regression log has no cause yet: {shorten(entry.what, 120)}."
 
 
 def demand(workspace: Workspace, event: Event, entry: Regression) -> str:
+    """Return the request for the entry's cause. It names the prompt and calls, as the model may have lost them."""
     files = f" (files: {summarize_names(list(entry.paths))})" if entry.paths else ""
     reason = f' They said: "{shorten(entry.reason, 300)}".' if entry.reason else ""
     return (
@@ -66,7 +69,9 @@ def _who_took_back_what(workspace: Workspace, event: Event, entry: Regression) -
     else:
         who = "The user" if entry.prompted else f"A check ({shorten(entry.what, 120)})"
     changing.sort(key=lambda call: call.loss is None)
-    return f"{who} took back {summarize_names(list(map(_name_of, changing)), 4)}"
+    prompt = workspace.store.turns.prompt(changing[0].session, changing[0].turn_id)
+    occasion = f', made for the prompt "{shorten(prompt, 200)}"' if prompt else ""
+    return f"{who} took back {summarize_names(list(map(_name_of, changing)), 4)}{occasion}"
 
 
 def _name_of(call: CallRow) -> str:

@@ -23,8 +23,8 @@ def session_started(event: Event, session: InternalSession) -> Decision:
     workspace = session.workspace
     lessons = lessons_for(workspace, event, copy_edits=True)
     # Only the newest pending entry is named, so that there is room for the principles.
-    demand = "".join(f"\n{pending.demand(workspace, event, entry)}" for entry in lessons.pending[-1:])[:MOST_CHARACTERS]
-    return Decision(context=((lessons.digest(MOST_CHARACTERS - len(demand)) or "") + demand).strip())
+    named = "".join(f"\n{pending.mention(workspace, event, entry)}" for entry in lessons.pending[-1:])[:MOST_CHARACTERS]
+    return Decision(context=((lessons.digest(MOST_CHARACTERS - len(named)) or "") + named).strip())
 
 
 @hookimpl
@@ -40,7 +40,7 @@ def before_tool(event: Event, session: InternalSession) -> Decision | None:
         return None
     named = named_paths(workspace.root, event)
     if not is_exempt(event, effects, named):
-        if entry := pending.entry_to_remind_of(workspace, lessons, event, "denial"):
+        if entry := pending.entry_to_ask_for(workspace, lessons, event):
             return Decision(deny=f"This comes before any more work. {pending.demand(workspace, event, entry)}")
         if decision := repeats.stop_a_repeat(workspace, lessons, event, root_event, named):
             return decision
@@ -68,7 +68,7 @@ def turn_ended(event: Event, session: InternalSession) -> Decision | None:
     workspace = session.workspace
     if event.reason or not event.chosen_by_model:
         return None
-    entry = pending.entry_to_remind_of(workspace, lessons_for(workspace, event), event, "hold")
+    entry = pending.entry_to_ask_for(workspace, lessons_for(workspace, event), event)
     return Decision(deny=f"Before you finish: {pending.demand(workspace, event, entry)}") if entry else None
 
 

@@ -6,9 +6,6 @@ from rollback_hooks.base.strings import storable
 from rollback_hooks.workspace.store.database import Database
 from rollback_hooks.workspace.store.turns import OF_SESSION, SessionKey
 
-ALL_SESSIONS = SessionKey("", "")
-"""Under this key, a notice is counted across all sessions."""
-
 _COUNT_ONE_MORE = """INSERT INTO notices (agent, session_id, subject, at, count) VALUES (?, ?, ?, ?, 1)
 ON CONFLICT (agent, session_id, subject) DO UPDATE SET count = count + 1"""
 

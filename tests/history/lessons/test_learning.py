@@ -60,10 +60,12 @@ def test_an_explained_rollback_is_told_once_with_its_reason(repo, agent):
     assert context(agent.prompt()) == ""
 
 
-def test_hazard_an_agent_that_never_explains_is_let_go(repo, agent):
+@pytest.mark.parametrize("makes_a_call", [True, False])
+def test_hazard_an_agent_that_never_explains_is_let_go(repo, agent, makes_a_call):
     repo.store.undo()
-    assert [bool(tries(agent)) for _ in range(3)] == [True, False, False]
-    assert [agent.stop().get("decision") for _ in range(2)] == ["block", None]
+    asked = [bool(tries(agent)) for _ in range(3 * makes_a_call)]
+    asked += [agent.stop().get("decision") == "block" for _ in range(2)] + [bool(tries(agent))]
+    assert (asked[0], any(asked[1:])) == (True, False)
     assert repo.json("regressions", "list")[0]["pending"]
 
 
@@ -89,15 +91,25 @@ def test_our_own_commands_and_those_that_only_look_are_never_denied(repo, agent,
     assert bool(tries(agent, command)) == denied
 
 
-@pytest.mark.parametrize("session", ["guilty", "restarted"])
-def test_only_the_agent_whose_work_went_back_is_denied(repo, session):
-    bystander, guilty = Agent(repo, "bystander"), Agent(repo, "guilty")
+def test_only_the_session_whose_work_went_back_is_asked(repo):
+    bystander, guilty, later = (Agent(repo, name) for name in ("bystander", "guilty", "later"))
     bystander.write("fine", "x")
+    guilty.prompt("add the banner")
     guilty.write("bad", "x")
     repo.store.undo_session("guilty")
-    assert tries(bystander) is None
+    told = context(later.send("SessionStart", source="startup"))
+    assert told == "Entry 1 of the regression log has no cause yet: Unexplained rollback of bad."
+    assert [(other.stop().get("decision"), tries(other)) for other in (bystander, later)] == [(None, None)] * 2
     assert "deny" not in deliver("generic", {"event": "before_tool", "cwd": str(repo.root), "agent": "other"})
-    assert tries(Agent(repo, session))
+    assert 'Write(bad), made for the prompt "add the banner"' in tries(guilty)
+
+
+def test_several_entries_are_retired_together_or_not_at_all(repo):
+    for number in range(3):
+        repo.store.add_regression(Explanation(f"what {number}", "why", "rule"))
+    repo.run("regressions", "retire", 1, 9, code=1)
+    assert [entry["number"] for entry in repo.json("regressions", "retire", 2, 3)] == [2, 3]
+    assert [bool(entry.retired) for entry in repo.store.list_regressions()] == [False, True, True]
 
 
 def test_an_agent_s_own_restore_needs_the_three_answers(repo, agent):

@@ -8,7 +8,7 @@ import pytest
 
 from rollback_hooks import Explanation, RefusedError
 from rollback_hooks.base.model.own_files import LOG
-from tests.support import EXPLAINED, FLAGS, Agent, context, tries
+from tests.support import ANSWERS, EXPLAINED, FLAGS, Agent, context, tries
 
 
 @pytest.fixture
@@ -87,11 +87,21 @@ def test_placeholders_are_refused_wherever_answers_are_given(repo, agent, answer
         repo.store.explain_regression(1, said)
 
 
-def test_rollbacks_of_one_turn_share_an_entry_and_those_of_two_do_not(repo, agent):
+@pytest.mark.parametrize("answers", [{}, {"explanation": Explanation(*ANSWERS)}])
+def test_one_recovery_in_several_commands_is_one_entry(repo, agent, answers):
     agent.prompt()
     agent.bash("echo 1 > one")
     agent.bash("echo 2 > two")
-    assert [repo.store.undo_call().regression.number for _ in range(3)] == [1, 1, 2]
+    assert [repo.store.undo_call(**answers).regression.number for _ in range(3)] == [1, 1, 1]
+    assert repo.store.list_regressions()[0].paths == ("two", "one", "notes.txt")
+
+
+def test_a_rollback_after_a_new_prompt_or_for_another_reason_gets_its_own_entry(repo, agent):
+    agent.bash("echo 1 > one")
+    agent.bash("echo 2 > two")
+    numbers = [repo.store.undo_call(reason=reason).regression.number for reason in ("wrong file", "wrong name")]
+    agent.prompt()
+    assert [*numbers, repo.store.undo_call().regression.number] == [1, 2, 3]
 
 
 def test_the_demanded_command_needs_no_path(repo, agent):

@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -16,6 +16,7 @@ from rollback_hooks.base.system.files import on_long_wait
 from rollback_hooks.base.system.ownership import hand_over_at_exit
 from rollback_hooks.cli.context import Shell
 from rollback_hooks.cli.declaration import Cwd, Group, Json, StoreFolder, Yes, common_options
+from rollback_hooks.cli.help import TopGroup, format_all_commands
 
 COMMANDS = {
     "turns": "turns diff ui",
@@ -41,12 +42,14 @@ COMMANDS = {
 def assemble(command: str | None = None) -> typer.Typer:
     """Return the Typer app. Given the name of a command, only that command's module is imported."""
     app = typer.Typer(
+        cls=TopGroup,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        rich_markup_mode="markdown",
+        rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_before_any_command)
+    app.command("help", epilog="Example: rollback-hooks help")(_list_commands)
     for module in [module for module, names in COMMANDS.items() if command in names.split()] or COMMANDS:
         for group in vars(importlib.import_module(f"rollback_hooks.cli.commands.{module}")).values():
             if isinstance(group, Group):
@@ -62,8 +65,12 @@ def _run(arguments: list[str], shell: Shell) -> None:
     # All arguments after `aider` go to Aider, which has a --yes and a --help of its own.
     if command == "aider" and rest != ["--help"] and rest[:1] != ["--"]:
         arguments = [*arguments[: index + 1], "--", *rest]
-    asks_for_all_help = not {"-h", "--help"}.isdisjoint(arguments[:index])
-    assemble(None if asks_for_all_help else command)(arguments, prog_name="rollback-hooks", obj=shell)
+    assemble(command)(arguments, prog_name="rollback-hooks", obj=shell)
+
+
+def _list_commands(context: typer.Context) -> None:
+    """List all commands."""
+    print(format_all_commands(cast(TopGroup, context.find_root().command)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -82,16 +89,6 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """The undo button for coding agents, and their memory of what went wrong.
-
-    When something broke:
-
-    - `turns` lists what you asked, and what came of it.
-    - `diff` shows what the last turn changed.
-    - `undo --turn` takes that back.
-    - `restore PATH` brings back one file or folder.
-    - `ui` does all of this, down to one hunk.
-    """
     common_options(context, cwd, store, json, yes)
 
 

@@ -11,19 +11,12 @@ import typer
 from rollback_hooks.cli.context import Shell
 
 FIRST_AID = "When something broke"
-"""The heading at the top of the help, for the five commands that most people need."""
+"""The first heading in the list of commands."""
 
-_PANEL = "Common options"
-Cwd = Annotated[
-    Path | None,
-    typer.Option("--cwd", metavar="DIR", help="Run as if started in DIR.", rich_help_panel=_PANEL),
-]
-StoreFolder = Annotated[
-    Path | None,
-    typer.Option("--store", metavar="DIR", help="Keep the history in DIR.", rich_help_panel=_PANEL),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.", rich_help_panel=_PANEL)]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.", rich_help_panel=_PANEL)]
+Cwd = Annotated[Path | None, typer.Option("--cwd", metavar="DIR", help="Run as if started in DIR.")]
+StoreFolder = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Keep the history in DIR.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 Command = Callable[Concatenate[Shell, ...], None]
 
@@ -102,7 +95,7 @@ class Group:
             for command_name in (name, *aliases):
                 self.typer.command(
                     command_name,
-                    epilog=f"Example: `rollback-hooks {example}`",
+                    epilog=f"Example: rollback-hooks {example}",
                     hidden=command_name != name,
                     rich_help_panel=self._panel,
                     context_settings=settings,

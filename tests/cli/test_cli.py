@@ -8,7 +8,8 @@ import pytest
 import typer
 
 from rollback_hooks.cli.app import assemble
-from tests.support import ANSWERS, CHECKOUT, on_a_terminal
+from tests.screen import on_a_screen
+from tests.support import ANSWERS, CHECKOUT, COMMAND, Agent, on_a_terminal
 
 
 def test_json_holds_the_promised_fields(repo):
@@ -134,7 +135,7 @@ def test_completion_offers_commands_and_checkpoints(repo):
 
 
 def test_each_command_is_found_without_the_other_modules():
-    for name in typer.main.get_command(assemble()).commands:
+    for name in typer.main.get_command(assemble()).commands.keys() - {"help"}:
         alone = typer.main.get_command(assemble(name)).commands
         assert (name in alone, "batch" in alone and "undo" in alone) == (True, False), name
 
@@ -146,3 +147,24 @@ def test_list_gives_the_same_without_importing_the_engine(repo, monkeypatch):
     done = repo.run("list", "--json")
     assert (json.loads(done.stdout), "rollback_hooks.workspace.store" in done.stderr) == (whole, True)
     assert re.findall(r"rollback_hooks\.(?:restore|snapshot|config)", done.stderr) == []
+
+
+def test_the_help_fits_one_screen_and_all_commands_are_a_step_away(repo):
+    lines = repo.run("--help").stdout.splitlines()
+    assert (len(lines) < 24, max(map(len, lines)) <= 80) == (True, True)
+    listed = {line.split()[0] for line in repo.run("help").stdout.splitlines() if re.match(r"  \w", line)}
+    commands = typer.main.get_command(assemble()).commands
+    assert listed == {name for name, command in commands.items() if not command.hidden}
+    assert listed > {line.split()[0] for line in lines if line.startswith("  ")}
+    assert "<bool>" not in repo.run("undo", "--help").stdout
+
+
+def test_the_newest_turn_stays_on_a_small_screen(repo):
+    agent = Agent(repo)
+    for number in range(12):
+        agent.prompt(f"task {number}.")
+        agent.bash(f"touch a{number} b{number}")
+    with on_a_screen([COMMAND, "turns"], repo.root) as screen:
+        screen.wait_for("Next:")
+        assert screen.shows("task 11.")
+    assert repo.run("turns").stdout.splitlines()[1] == "  task 11."

@@ -6,21 +6,12 @@ import typer
 
 from rollback_hooks.restore.results import Explanation
 
-_PANEL = "For the regression log"
-What = Annotated[str | None, typer.Option("--what", help="What broke.", rich_help_panel=_PANEL)]
-Why = Annotated[str | None, typer.Option("--why", help="Why it broke.", rich_help_panel=_PANEL)]
-Principle = Annotated[str | None, typer.Option("--principle", help="The rule that it tested.", rich_help_panel=_PANEL)]
-Prompted = Annotated[
-    bool,
-    typer.Option("--prompted", help="A person caught it (🔴), not the agent (🟢).", rich_help_panel=_PANEL),
-]
-Reason = Annotated[
-    str | None,
-    typer.Option("--message", "-m", metavar="TEXT", help="What went wrong, in one line.", rich_help_panel=_PANEL),
-]
-NoFault = Annotated[
-    bool, typer.Option("--no-fault", help="You only changed your mind. Nothing is logged.", rich_help_panel=_PANEL)
-]
+What = Annotated[str | None, typer.Option("--what", metavar="TEXT", help="What broke, for the regression log.")]
+Why = Annotated[str | None, typer.Option("--why", metavar="TEXT", help="Why it broke.")]
+Principle = Annotated[str | None, typer.Option("--principle", metavar="TEXT", help="The rule that it tested.")]
+Prompted = Annotated[bool, typer.Option("--prompted", help="A person caught it (🔴), not the agent (🟢).")]
+Reason = Annotated[str | None, typer.Option("--message", "-m", metavar="TEXT", help="What went wrong, in one line.")]
+NoFault = Annotated[bool, typer.Option("--no-fault", help="You only changed your mind. Nothing is logged.")]
 
 
 def required(what: str | None, why: str | None, principle: str | None, prompted: bool) -> Explanation:

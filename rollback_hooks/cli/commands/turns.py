@@ -40,18 +40,20 @@ def turns(
     ] = False,
     limit: Limit = None,
 ) -> None:
-    """List each prompt and what came of it, newest first."""
+    """List each prompt and what came of it."""
     is_cut = limit is None and not everything and not shell.json
     found = shell.any_store.list_turns(session=session, limit=_SCREENFUL + 1 if is_cut else limit)
     shown = found[:_SCREENFUL] if is_cut else found
     none = "No such session has worked here." if session else "No agent has worked here yet. `doctor` checks the hooks."
     if not (found or shell.json or shell.any_store.core.has_store):
         none += printable(advice_if_moved())
-    shell.show(shown, lambda paint: format_turns(shown, paint) or none)
     if len(found) > len(shown):
-        shell.tell(lambda paint: paint(f"\nThese are the newest {_SCREENFUL}. --all shows the rest.", "dim"))
-    if shown and not shell.json and sys.stdout.isatty():
-        shell.tell(lambda paint: paint("\nNext: `diff --turn ID`, `undo --turn ID`, `restore PATH` or `ui`.", "dim"))
+        shell.tell(lambda paint: paint(f"These are the newest {_SCREENFUL}. --all shows the rest.\n", "dim"))
+    # A terminal keeps the end of a long output in sight, so there the newest turn comes last.
+    is_on_a_terminal = sys.stdout.isatty() and not shell.json
+    shell.show(shown, lambda paint: format_turns(shown[::-1] if is_on_a_terminal else shown, paint) or none)
+    if shown and is_on_a_terminal:
+        shell.tell(lambda paint: paint("\nNext: `diff --turn ID`, `undo --turn ID`, `undo --since ID` or `ui`.", "dim"))
 
 
 @group.command("diff", example="diff --turn")

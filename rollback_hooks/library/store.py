@@ -37,7 +37,7 @@ from rollback_hooks.restore.records import Part, RestoreOptions
 from rollback_hooks.restore.recovery import finish_interrupted
 from rollback_hooks.restore.results import Explanation, RestorePlan, RestoreResult
 from rollback_hooks.restore.run import refuse_if_sandboxed, restore
-from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.restore.undo_work import undo_since, undo_work
 from rollback_hooks.workspace.background import wait_for_copies
 from rollback_hooks.workspace.databases.stored_files import patch_with_tables
 from rollback_hooks.workspace.log.entry import Regression
@@ -250,7 +250,7 @@ class Store:
         return bisect(self._with_history(), command, self._workspace.path(cwd), known, tried)
 
     def get_checkpoint(self, checkpoint: str) -> Checkpoint:
-        """Return a checkpoint by id, unique prefix or suffix, label, pin name or "latest". Each ^ goes one back."""
+        """Return a checkpoint by id, unique prefix or suffix, label, pin name, turn or "latest". A ^ goes back."""
         return self._resolve(checkpoint).to_public()
 
     def _resolve(self, checkpoint: str) -> CheckpointRow:
@@ -315,6 +315,11 @@ class Store:
 
     def undo_session(self, session: str | None = None, **options: Unpack[RestoreKeywords]) -> RestoreResult:
         return self._undo_work("session", session, RestoreOptions(**options))
+
+    def undo_since(self, turn_or_time: str, **options: Unpack[RestoreKeywords]) -> RestoreResult:
+        """Take back a turn and the later ones of its session, or for a time such as "10m", every turn since."""
+        options["only"] = _as_list(options.get("only", ()))
+        return undo_since(self._with_history_nearby(), turn_or_time, RestoreOptions(**options))
 
     def _undo_work(self, unit: Unit, name: str | None, options: RestoreOptions) -> RestoreResult:
         return undo_work(self._with_history_nearby(), unit, name, replace(options, only=_as_list(options.only)))

@@ -8,7 +8,8 @@ from rollback_hooks.base.model.databases import DatabaseChange
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.history.changes.work import full_name
-from rollback_hooks.history.summaries.reader import HistoryReader, TurnStart
+from rollback_hooks.history.changes.work_across_roots import TurnStart
+from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library.finding import changed_paths
 from rollback_hooks.workspace.scan.changes import Change

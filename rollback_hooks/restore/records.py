@@ -22,7 +22,7 @@ from rollback_hooks.workspace.store.trees import Delta
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
-RestoreKind = Literal["revert", "undo", "redo", "op-revert", "undo-call", "undo-turn", "undo-session"]
+RestoreKind = Literal["revert", "undo", "redo", "op-revert", "undo-call", "undo-turn", "undo-session", "undo-since"]
 WORK_KINDS: dict[Unit, RestoreKind] = {"call": "undo-call", "turn": "undo-turn", "session": "undo-session"}
 
 
@@ -144,7 +144,7 @@ class Goal:
 
     @property
     def undoes_agent_work(self) -> bool:
-        return self.kind in WORK_KINDS.values()
+        return self.kind.startswith("undo-")
 
     @property
     def since(self) -> int:

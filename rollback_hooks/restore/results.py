@@ -106,6 +106,8 @@ class RestoreResult:
     databases: list[DatabaseChange] = field(default_factory=list)
     _is_a_part: bool = field(default=False, repr=False)
     """Whether only some of that work was asked for. Only the text for people needs this."""
+    _refusal: RollbackError | None = field(default=None, repr=False, compare=False)
+    """In a dry run, the error with which the real run would stop."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,8 +123,14 @@ def name_work(unit: str, prompt: str | None, agent: str, started_at: datetime) -
     """Return a phrase that names a call, turn or session by its prompt, agent and time."""
     local = started_at.astimezone()
     when = local.strftime("%H:%M" if local.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
-    link = {"call": "a call for", "turn": "the turn", "session": "the session that began with"}[unit]
-    what = f'{link} "{shorten(prompt, 50)}"' if prompt else f"a {unit}"
+    link = {
+        "call": "a call for",
+        "turn": "the turn",
+        "session": "the session that began with",
+        "since": "the turns from",
+    }[unit]
+    what = f'{link} "{shorten(prompt, 50)}"' if prompt else "several turns" if unit == "since" else f"a {unit}"
+    what += " on" if prompt and unit == "since" else ""
     return f"{what} ({printable(agent)}, {when})"
 
 

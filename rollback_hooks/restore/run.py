@@ -13,7 +13,7 @@ from rollback_hooks.base.system import gitdir, reserve
 from rollback_hooks.restore import journal, log_entry
 from rollback_hooks.restore.goals.databases import add_those_of_the_checkpoint
 from rollback_hooks.restore.plan.planner import make_plan
-from rollback_hooks.restore.plan.refusals import refuse_bad_answers, refuse_if_nothing_comes_back, refuse_if_unsafe
+from rollback_hooks.restore.plan.refusals import find_refusal, refuse_bad_answers, refuse_if_unexplained
 from rollback_hooks.restore.records import Goal, Part, Plan, Plans, RestoreOptions, asking_session
 from rollback_hooks.restore.recovery import resume_under_the_lock, tell_plugins
 from rollback_hooks.restore.results import LONGEST_ANSWER, RestoreFailure, RestorePlan, RestoreResult, as_plan, combine
@@ -117,12 +117,13 @@ class _Attempt:
                 if planned_at != self._write_stamps():
                     plans = [(part.workspace, self._make_checked_plan(part)) for part in self._parts]
                 preview, shown = self._preview(plans)
-                if not options.dry_run:
-                    refuse_if_nothing_comes_back(plans, shown)
+                refusal = find_refusal(self._here, plans, shown, options)
+                if refusal and not options.dry_run:
+                    raise refusal
                 has_no_target = not preview.target
                 if options.dry_run or has_no_target:
-                    return preview
-                refuse_if_unsafe(self._here, plans, shown, options)
+                    return replace(preview, _refusal=refusal)
+                refuse_if_unexplained(plans, shown, options)
                 asks_a_person = (options.confirm is not None or callable(options.reason)) and not shown.is_empty
                 needs_consent = asks_a_person or self._here.plugins.implement("before_rollback")
                 questions = [question for _, plan in plans for question in plan.goal.database_questions]

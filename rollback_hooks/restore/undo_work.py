@@ -1,4 +1,4 @@
-"""`undo --call`, `--turn` and `--session`: choose the work, and take it back in every root."""
+"""`undo --call`, `--turn`, `--session` and `--since`: choose the work, and take it back in every root."""
 
 import shlex
 from dataclasses import replace
@@ -9,10 +9,12 @@ from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home, inside
 from rollback_hooks.history.changes.authorship import own_edits
 from rollback_hooks.history.changes.turn_choice import Chooser
+from rollback_hooks.history.changes.turn_ranges import calls_of_turns, turns_since
 from rollback_hooks.history.changes.work import name_of
 from rollback_hooks.history.changes.work_across_roots import (
     RootCalls,
     ShortIdError,
+    TurnStart,
     calls_in_all_roots,
     find_root_calls,
     record_missed_events_around,
@@ -33,11 +35,7 @@ _MOST_STEPS_LISTED = 5
 
 
 def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options: RestoreOptions) -> RestoreResult:
-    if options.only and options.git:
-        raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
-    record_missed_events_around(here)
-    look_without_an_event(here, end_calls_in_a_removed_root(here))
-    chooser = Chooser(here, unit, git=options.git, databases=options.databases is True, session=options.session)
+    chooser = _prepare(here, unit, options)
     found = _find_named(here, chooser, unit, name) if isinstance(name, str) else name or chooser.last()
     if found is None and options.session:
         raise NotFoundError(
@@ -47,14 +45,50 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
         nothing = Goal(WORK_KINDS[unit], [], None, calls=[])
         return restore(here, "", parts_of_work(here, [], options, "", nothing), options)
     per_root = calls_in_all_roots(here, found)
-    _refuse_unchanged_paths(here, per_root, options)
-    parts = parts_of_work(here, per_root, options, _command_for(here, found), idle_goal(found.work))
     passed_over = chooser.note_on_later_turns(per_root) if name is None else []
+    return _take_back(here, chooser, found, per_root, _command_for(here, found), passed_over, options)
+
+
+def undo_since(here: Workspace, first: str | list[TurnStart], options: RestoreOptions) -> RestoreResult:
+    """Take back several turns in one restore. They are given, or named by the first one's id or by a time."""
+    chooser = _prepare(here, "turn", options)
+    turns = turns_since(here, first) if isinstance(first, str) else first
+    if not (per_root := calls_of_turns(here, turns)):
+        raise NotFoundError("No agent has made a call since then. `rollback-hooks turns` lists the turns.")
+    oldest = min(per_root, key=lambda root_calls: root_calls.work.calls[-1].started)
+    is_one_session = len({turn.session for turn in turns}) == 1
+    # A time such as 10m would mean other turns by the time that the command is run again.
+    start = name_of(turns[-1].root.store, oldest.work) if is_one_session else None
+    start = start or datetime_from_ns(turns[-1].started - 10**6).astimezone().isoformat(timespec="milliseconds")
+    command = shlex.join([*our_command(here), "undo", "--since", start])
+    return _take_back(here, chooser, oldest, per_root, command, [], options)
+
+
+def _prepare(here: Workspace, unit: Unit, options: RestoreOptions) -> Chooser:
+    """Bring the history up to date, and return the chooser of work in it."""
+    if options.only and options.git:
+        raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
+    record_missed_events_around(here)
+    look_without_an_event(here, end_calls_in_a_removed_root(here))
+    return Chooser(here, unit, git=options.git, databases=options.databases is True, session=options.session)
+
+
+def _take_back(
+    here: Workspace,
+    chooser: Chooser,
+    found: RootCalls,
+    per_root: list[RootCalls],
+    command: str,
+    passed_over: list[str],
+    options: RestoreOptions,
+) -> RestoreResult:
+    _refuse_unchanged_paths(here, per_root, options)
+    parts = parts_of_work(here, per_root, options, command, idle_goal(found.work))
     unseen = [] if options.only else chooser.notes_on_unseen_effects(per_root)
     programs = [] if options.only else chooser.notes_on_programs(per_root)
     parts[0] = replace(parts[0], find_goal=_with_notes(parts[0].find_goal, passed_over, unseen, programs))
     try:
-        result = restore(here, f"before a {unit}", parts, options)
+        result = restore(here, f"before a {found.work.unit}", parts, options)
     except NothingComesBack as refusal:
         earlier = chooser.last_with_changes(before=found.work)
         opening = f"Nothing was changed, since nothing of {_title(found)} can come back this way."
@@ -67,7 +101,7 @@ def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options
     except RefusedError as refusal:
         if options.session:
             # In a chat, a person can give no option.
-            refusal.args = (f"{refusal} Add such an option, in a shell, to: {_command_for(here, found)}",)
+            refusal.args = (f"{refusal} Add such an option, in a shell, to: {command}",)
         raise
     if options.dry_run and unseen and not (result.changes or result.git or result.databases or result.conflicts):
         earlier = chooser.last_with_changes(before=found.work)
@@ -133,7 +167,9 @@ def _with_notes(find_goal: GoalFinder, passed_over: list[str], unseen: list[str]
 def _title(root_calls: RootCalls) -> str:
     work, first = root_calls.work, root_calls.work.calls[-1]
     prompt = root_calls.workspace.store.turns.prompt(work.session, first.turn_id)
-    return name_work(work.unit, prompt, work.session.agent, datetime_from_ns(first.started))
+    return name_work(
+        "since" if work.with_later_turns else work.unit, prompt, work.session.agent, datetime_from_ns(first.started)
+    )
 
 
 def _command_for(here: Workspace, root_calls: RootCalls, *options: str) -> str:

@@ -1,5 +1,7 @@
 """Undo, redo, and other people's work."""
 
+from datetime import timedelta
+
 import pytest
 
 from rollback_hooks import ConflictError, NotFoundError
@@ -206,3 +208,59 @@ def test_op_revert_compares_with_the_real_predecessor_in_time(project):
     assert project.store.selective_revert(project.store.list_ops()[0].id).changed == ["b"]
     with pytest.raises(NotFoundError, match="came first"):
         project.store.selective_revert(project.store.list_ops()[-1].id)
+
+
+@pytest.fixture
+def three_turns(repo):
+    """Each turn overwrites w.py. Between them, a person and another session write files of their own."""
+    agent, other, names = Agent(repo), Agent(repo, "other"), []
+    for number in (1, 2, 3):
+        agent.prompt(f"wrong {number}")
+        names.append(agent.turn_id)
+        agent.bash(f"echo {number} > w.py")
+        repo.write({f"mine{number}": "x"})
+        other.prompt("elsewhere")
+        other.write(f"theirs{number}", "x")
+    return names
+
+
+def test_since_a_turn_takes_back_its_session_s_later_turns_in_one_restore(repo, three_turns):
+    said = repo.run("undo", "--since", three_turns[1], "--yes").stdout
+    assert 'Took back the turns from "wrong 2" on' in said
+    assert (repo.read("w.py"), repo.sh("echo mine* theirs*")) == ("1\n", "mine1 mine2 mine3 theirs1 theirs2 theirs3")
+    assert [turn.undone for turn in repo.store.list_turns(session="session-1")] == [True, True, False]
+    repo.store.redo()
+    assert (repo.read("w.py"), repo.store.list_regressions()) == ("3\n", [])
+
+
+def test_since_a_time_takes_back_the_turns_of_every_session(repo, three_turns):
+    second = repo.store.list_turns(session="session-1")[1].started_at - timedelta(microseconds=10)
+    assert repo.store.undo_since(second.isoformat()).changed == ["theirs2", "theirs3", "w.py"]
+    assert repo.store.undo_since("10m").changed == ["theirs1", "w.py"]
+    assert repo.sh("echo mine*") == "mine1 mine2 mine3"
+    assert "neither a turn" in repo.run("undo", "--since", "yesterday", code=1).stderr
+
+
+def test_after_since_an_earlier_turn_without_a_visible_change_still_stops_undo(repo):
+    agent = Agent(repo)
+    for command in ("echo good > good", "python3 -c pass", "python3 -c 1", "echo bad > bad"):
+        agent.prompt(command)
+        agent.bash(command)
+    repo.store.undo_since(repo.store.list_turns()[1].name)
+    assert 'the turn "python3 -c pass"' in repo.run("undo", "--turn", "--yes", code=4).stderr
+
+
+def test_a_turn_names_the_states_after_and_before_it(repo, three_turns):
+    second = three_turns[1]
+    assert "-1\n+2\n" in repo.run("diff", f"{second}^", second, "--patch").stdout
+    repo.run("revert", f"{second}^", "--yes")
+    assert (repo.read("w.py"), repo.sh("echo mine*")) == ("1\n", "mine1")
+    (talker := Agent(repo)).prompt("only talk")
+    assert "made no call" in repo.run("show", talker.turn_id, code=1).stderr
+
+
+def test_a_dry_run_that_would_conflict_names_the_turn_and_exits_as_the_real_run(repo, three_turns):
+    undo = "undo", "--turn", three_turns[0], "--yes"
+    assert 'Taking back the turn "wrong 1"' in repo.run(*undo, "--dry-run", code=4).stdout
+    assert repo.json(*undo, "--dry-run", code=4)["conflicts"][0]["path"] == "w.py"
+    repo.run(*undo, code=4)

@@ -16,7 +16,7 @@ from rollback_hooks.library.store import RestoreKeywords
 from rollback_hooks.library.text.layout import paragraphs
 from rollback_hooks.library.text.restores import format_conflicts, format_plan, format_revert_result
 from rollback_hooks.restore.goals.suggestions import command_meant_by_undo
-from rollback_hooks.restore.results import RestoreResult
+from rollback_hooks.restore.results import NothingComesBack, RestoreResult
 
 first_aid = Group(FIRST_AID)
 group = Group("Going back")
@@ -65,6 +65,11 @@ def _restore_options(
 
 def _report(shell: Shell, result: RestoreResult) -> None:
     shell.show(result, lambda paint: format_revert_result(result, paint))
+    if refusal := result._refusal:
+        # Where nothing would come back, the plan has already given the reasons.
+        if not isinstance(refusal, NothingComesBack):
+            shell.tell(lambda _: f"The real run would stop. {printable(str(refusal))}")
+        raise typer.Exit(refusal.exit_code)
     if result.skipped or result.lost:
         raise typer.Exit(PARTLY_DONE)
 
@@ -79,15 +84,23 @@ def undo(
     call: OneCall = False,
     turn: OneTurn = False,
     session: OneSession = False,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TURN|TIME", help="That turn and the later ones, or all turns since, say, 10m."),
+    ] = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Only this of that work. May be repeated.")
     ] = None,
 ) -> None:
     """Go one state back, or take back an agent's work and keep everyone else's."""
     unit = chosen_unit(call, turn, session)
-    store = shell.any_store if unit else shell.store
+    store = shell.any_store if unit or since is not None else shell.store
     options["only"] = [shell.path(path) for path in only or ()]
-    if unit:
+    if since is not None:
+        if unit or which:
+            raise UsageError("--since names the work by itself. Leave out --call, --turn, --session and the other id.")
+        _report(shell, store.undo_since(since, **options))
+    elif unit:
         undo_work = {"call": store.undo_call, "turn": store.undo_turn, "session": store.undo_session}[unit]
         _report(shell, undo_work(which, **options))
     elif which and not (which.isdecimal() and len(which) < 4) and (meant := command_meant_by_undo(store.core, which)):

@@ -191,6 +191,7 @@ def _restore_covers(restore: RestoreRow, call: CallRow) -> bool:
     if origin is None or (origin["agent"], origin["session_id"]) != call.session:
         return False
     is_its_work = restore.kind == "undo-session" or (restore.kind == "undo-turn" and origin["turn_id"] == call.turn_id)
+    is_its_work |= restore.kind == "undo-since" and call.started >= origin["started"]
     return is_its_work and (call.ended or call.started) <= restore.at
 
 

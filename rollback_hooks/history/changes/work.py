@@ -27,6 +27,8 @@ class Work:
     id: str | None
     calls: list[CallRow]
     """The calls, newest first."""
+    with_later_turns: bool = False
+    """Whether the calls also include those of later turns, as for `undo --since`."""
 
 
 def full_name(unit: Unit, session: SessionKey, work_id: str | None) -> str:

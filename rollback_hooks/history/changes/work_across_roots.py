@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rollback_hooks.base.errors import NotFoundError, UsageError
@@ -27,6 +27,19 @@ class RootCalls(NamedTuple):
     work: Work
 
 
+@dataclass(frozen=True, slots=True)
+class TurnStart:
+    session: SessionKey
+    turn_id: str | None
+    started: int
+    root: Workspace
+    """The first root that recorded the turn."""
+
+    @property
+    def key(self) -> tuple[SessionKey, str | None]:
+        return self.session, self.turn_id
+
+
 def with_enclosing(workspace: Workspace) -> list[Workspace]:
     """Return this workspace and those that hold it as a nested repository, leaving out any that has no store."""
     outer = [] if workspace.is_loose else locations.enclosing_workspaces(workspace.root)
@@ -46,6 +59,24 @@ def roots_visited_from(here: Workspace, callers: Collection[SessionKey] = ()) ->
             for other in here.pool.with_stores([root for root in index.roots() if root != here.address]):
                 touched.setdefault(other, set()).add(session)
     return touched
+
+
+def roots_with_turns(here: Workspace) -> dict[Workspace, set[SessionKey] | None]:
+    """Return the roots to read, each with the sessions whose turns there belong to `here`, or None for all."""
+    nearby, touched = with_enclosing(here), roots_visited_from(here)
+    return dict.fromkeys(nearby) | {root: sessions for root, sessions in touched.items() if root not in nearby}
+
+
+def turns_around(here: Workspace) -> list[TurnStart]:
+    """Return the starts of the turns that concern this workspace, newest first."""
+    starts = [
+        TurnStart(session, turn_id, started, root)
+        for root, sessions in roots_with_turns(here).items()
+        for session, turn_id, started in root.store.turns.with_starts()
+        if sessions is None or session in sessions
+    ]
+    starts.sort(key=lambda start: -start.started)
+    return sorted({start.key: start for start in starts}.values(), key=lambda start: -start.started)
 
 
 def record_missed_events_around(here: Workspace) -> None:

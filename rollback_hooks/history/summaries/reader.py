@@ -1,7 +1,6 @@
 """Find the turns that concern one workspace, in whichever roots they went on."""
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property
 
 from rollback_hooks.base.errors import NotFoundError
@@ -10,10 +9,12 @@ from rollback_hooks.history.changes.turn_choice import Chooser
 from rollback_hooks.history.changes.work import full_name, starts_of, work_around, work_named
 from rollback_hooks.history.changes.work_across_roots import (
     RootCalls,
+    TurnStart,
     calls_in_all_roots,
     find_root_calls,
     record_missed_events_around,
-    roots_visited_from,
+    roots_with_turns,
+    turns_around,
     with_enclosing,
 )
 from rollback_hooks.history.summaries.calls import CallSummary
@@ -21,19 +22,6 @@ from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
-
-
-@dataclass(frozen=True, slots=True)
-class TurnStart:
-    session: SessionKey
-    turn_id: str | None
-    started: int
-    root: Workspace
-    """The first root that recorded the turn."""
-
-    @property
-    def key(self) -> tuple[SessionKey, str | None]:
-        return self.session, self.turn_id
 
 
 class HistoryReader:
@@ -52,21 +40,12 @@ class HistoryReader:
 
     @cached_property
     def roots(self) -> dict[Workspace, set[SessionKey] | None]:
-        """The roots to read, each with the sessions whose turns there belong to this workspace, or None for all."""
-        nearby, touched = with_enclosing(self.here), roots_visited_from(self.here)
-        return dict.fromkeys(nearby) | {root: sessions for root, sessions in touched.items() if root not in nearby}
+        return roots_with_turns(self.here)
 
     @cached_property
     def turns(self) -> list[TurnStart]:
         """The starts of the turns, newest first."""
-        starts = [
-            TurnStart(session, turn_id, started, root)
-            for root, sessions in self.roots.items()
-            for session, turn_id, started in root.store.turns.with_starts()
-            if sessions is None or session in sessions
-        ]
-        starts.sort(key=lambda start: -start.started)
-        return sorted({start.key: start for start in starts}.values(), key=lambda start: -start.started)
+        return turns_around(self.here)
 
     def summary_of_turn(self, turn: TurnStart) -> WorkSummary:
         root_calls = RootCalls(turn.root, work_named(turn.root.store, "turn", turn.session, turn.turn_id))

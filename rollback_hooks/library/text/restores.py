@@ -24,7 +24,7 @@ def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most
     if not (_changes_anything(plan) or plan.conflicts):
         return paragraphs(_nothing(plan), _remarks(plan, paint))
     action = f"Taking back {_subject(plan)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
-    title = f"{action} would:" if _changes_anything(plan) else ""
+    title = f"{action} would:" if _changes_anything(plan) else f"{action} would conflict:"
     return paragraphs(title, _changes_by_root(plan, _PLANNED, paint, most), _remarks(plan, paint))
 
 

@@ -41,8 +41,8 @@ _MOST_PATHS_IN_A_COMMAND = 30
 
 
 def idle_goal(work: Work) -> Goal:
-    subject = f"{work.unit} {work.id or work.session.session_id}"
-    goal = Goal(WORK_KINDS[work.unit], [], None, calls=[], subject=subject)
+    subject = f"{'turns since' if work.with_later_turns else work.unit} {work.id or work.session.session_id}"
+    goal = Goal("undo-since" if work.with_later_turns else WORK_KINDS[work.unit], [], None, calls=[], subject=subject)
     if work.calls:
         first = work.calls[-1]
         goal.work.origin = Origin(
@@ -198,7 +198,7 @@ class WorkGoal:
         return abbreviate_home(f"/{path}") if self._workspace.is_loose else path
 
     def _report_what_stays(self, found: ChangeSet, state: State, repositories: set[str], goal: Goal) -> None:
-        unit = self._work.unit
+        unit = "work" if self._work.with_later_turns else self._work.unit
         for call in found.running:
             goal.work.obstacles.append(
                 f"A call of {call.tool_name} is still running, or was killed. It may write more."

@@ -23,7 +23,8 @@ def find_target(workspace: Workspace, name: str, paths: list[str]) -> tuple[str,
     commit = None
     with suppress(GitError):
         commit = git.find_commit(workspace.root, name) if gitdir.find(workspace.root) else None
-    if workspace.has_store and (target := workspace.store.checkpoints.find(name)):
+    checkpoints = workspace.store.checkpoints if workspace.has_store else None
+    if checkpoints and (target := checkpoints.find(name) or checkpoints.find_by_turn(name)):
         if commit:
             raise AmbiguousIdError(f"{name!r} fits both {target.id} and the commit {commit[:12]}. Give one of these.")
         return _parts_for_checkpoint(workspace, target, paths, target.id)

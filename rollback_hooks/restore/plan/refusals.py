@@ -16,7 +16,18 @@ from rollback_hooks.workspace.workspace import Workspace
 _MOST_NAMED = 3
 
 
-def refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
+def find_refusal(here: Workspace, plans: Plans, whole: RestorePlan, options: RestoreOptions) -> RefusedError | None:
+    """Return the error with which the plan itself stops a restore. A dry run reports it, and a real run raises it."""
+    try:
+        _refuse_if_nothing_comes_back(plans, whole)
+        if whole.target:
+            _refuse_if_unsafe(here, plans, whole, options)
+    except RefusedError as refusal:
+        return refusal
+    return None
+
+
+def _refuse_if_nothing_comes_back(plans: Plans, whole: RestorePlan) -> None:
     if not plans[0][1].goal.undoes_agent_work or not whole.is_empty or whole.conflicts:
         return
     # A file that is in use or a database can come back later, and the result gives the command for that.
@@ -41,7 +52,7 @@ def _as_sentence(skipped: Skipped) -> str:
     return f"{abbreviate_home(skipped.path)}: {skipped.detail}{'' if ends_with_a_command(skipped.detail) else '.'}"
 
 
-def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options: RestoreOptions) -> None:
+def _refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options: RestoreOptions) -> None:
     for workspace, plan in () if options.force else plans:
         _refuse_another_branch(workspace.root, plan, options, is_here=workspace is here)
     if whole.conflicts:
@@ -59,8 +70,6 @@ def refuse_if_unsafe(here: Workspace, plans: Plans, whole: RestorePlan, options:
             f"{'; '.join([*ways, '--force overwrites them'])}.",
             whole.conflicts,
         )
-    if whole.kind != "redo" and not whole.is_empty:
-        _refuse_if_unexplained(plans, options)
 
 
 def refuse_bad_answers(options: RestoreOptions) -> None:
@@ -72,11 +81,13 @@ def refuse_bad_answers(options: RestoreOptions) -> None:
         refuse_placeholders(what=answers.what, why=answers.why, principle=answers.principle)
 
 
-def _refuse_if_unexplained(plans: Plans, options: RestoreOptions) -> None:
+def refuse_if_unexplained(plans: Plans, whole: RestorePlan, options: RestoreOptions) -> None:
     """Raise if the rollback needs an explanation and has none.
 
     Unless the settings require one, a person needs none, and nor does an agent that undoes its own reported loss.
     """
+    if whole.kind == "redo" or whole.is_empty:
+        return
     session = asking_session(plans)
     calls = [call for _, plan in plans for call in plan.calls if plan.goal.kind == "undo-call"]
     undoes_its_own_loss = any(call.loss and call.session == session for call in calls) and not options.no_fault

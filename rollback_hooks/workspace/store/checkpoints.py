@@ -10,6 +10,7 @@ from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.model.records import Checkpoint, Phase, Source
 from rollback_hooks.base.strings import datetime_from_ns, storable
 from rollback_hooks.base.system.gitdir import Head
+from rollback_hooks.workspace.store.calls import Calls
 from rollback_hooks.workspace.store.database import Database
 from rollback_hooks.workspace.store.ids import make_checkpoint_id, only_match
 from rollback_hooks.workspace.store.trees import Delta
@@ -257,8 +258,22 @@ class Checkpoints:
     def previous(self, checkpoint: CheckpointRow) -> CheckpointRow | None:
         return self._newest("c.seq < ?", checkpoint.seq)
 
+    def find_by_turn(self, name: str) -> CheckpointRow | None:
+        """Return the state after the turn of this name, or with a ^ the state before it. A further ^ goes on back."""
+        stem, calls = name.rstrip("^"), Calls(self._database, self._root)
+        turns = calls.ids_matching("turn", stem) if stem else []
+        turns = [turn for turn in turns if turn[1] == stem] or (turns if len(stem) >= _SHORTEST_SUFFIX else [])
+        if not turns:
+            return None
+        only_match(stem, [f"{session.agent}/{session.session_id}/{turn_id}" for session, turn_id in turns])
+        ran = [call for call in calls.of_turn(*turns[0]) if call.status != "denied"]
+        seq = (ran[-1].before if stem != name else max(call.after or call.before or 0 for call in ran)) if ran else None
+        if (found := self.at(seq)) is None:
+            raise NotFoundError(f"There is no checkpoint for {name}: that turn made no call here, or has been pruned.")
+        return self.find(found.id + name[len(stem) + 1 :])
+
     def resolve(self, name: str) -> CheckpointRow:
-        found = self.find(name)
+        found = self.find(name) or self.find_by_turn(name)
         if found is None:
             raise NotFoundError(f"No checkpoint is named {name!r}. `rollback-hooks list` shows them all.")
         return found

@@ -326,7 +326,7 @@ def test_a_refusal_ends_with_the_command_for_the_turn_that_was_meant(repo, agent
     agent.bash("git add -A && git commit -qm feature")
     refusal = repo.run("undo", "--turn", "--yes", code=4).stderr
     assert refusal.index("It ran") < refusal.index('"write the feature"') < refusal.index("Git is left alone")
-    assert repo.run("undo", "--turn", "--dry-run").stdout.startswith('Nothing of the turn "tidy up"')
+    assert repo.run("undo", "--turn", "--dry-run", code=4).stdout.startswith('Nothing of the turn "tidy up"')
     repo.follow(refusal)
     assert repo.sh("git log -1 --format=%s; cat feature.py") == "ignore\ngood"
 

@@ -9,6 +9,7 @@ from rich.text import Text
 from rollback_hooks.base.strings import datetime_from_ns, plural, printable, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.summaries.calls import FileSummary
+from rollback_hooks.history.summaries.undone_files import HowFar
 from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library.text.databases import format_database
 from rollback_hooks.library.text.layout import plain, when
@@ -45,26 +46,27 @@ def of_work(summary: WorkSummary, title: str, by: str) -> Text:
     lines += (_line(note, "yellow") for note in summary.notes)
     if summary.changed_nothing:
         lines.append(_line("Nothing changed.", "dim"))
-    return Text("\n").join([*lines, Text(), of_files(summary.files)])
+    return Text("\n").join([*lines, Text(), of_files(summary, summary.files)])
 
 
-def of_files(files: Sequence[FileSummary]) -> Text:
+def of_files(summary: WorkSummary, files: Sequence[FileSummary]) -> Text:
     parts: list[Text] = []
     for file in files[:_MOST_FILES]:
         if sum(part.plain.count("\n") for part in parts) < _MOST_LINES:
-            parts.append(of_patch(file, file.patch()))
+            parts.append(of_patch(file, file.patch(), summary.undone_files[file.root].of_file(file.deltas)))
     if more := len(files) - len(parts):
         parts.append(_line(f"And {plural(more, 'more file')}. Open the row to see each.", "dim"))
     return Text("\n\n").join(parts)
 
 
-def of_patch(file: FileSummary, patch: str) -> Text:
+def of_patch(file: FileSummary, patch: str, undone: HowFar) -> Text:
     all_lines = patch.split("\n")[:-1]
     lines = list(dropwhile(lambda line: not line.startswith("@@"), all_lines)) or all_lines[-1:]
     shown = [_line(line, _LINE_STYLES.get(line[:1], "")) for line in lines[:_MOST_LINES]]
     if more := len(lines) - len(shown):
         shown.append(_line(f"And {plural(more, 'more line')}. `diff --turn` prints them all.", "dim"))
-    return Text("\n").join([_line(f"{file.change.change} {abbreviate_home(file.path)}", "bold underline"), *shown])
+    title = _line(f"{file.change.change} {abbreviate_home(file.path)}", "bold underline")
+    return Text("\n").join([Text.assemble(title, (f" ({undone})" if undone else "", "magenta")), *shown])
 
 
 def of_hunks(hunks: Sequence[Hunk]) -> Text:

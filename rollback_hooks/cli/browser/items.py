@@ -10,16 +10,23 @@ from rich.text import Text
 from rollback_hooks.base.strings import plural, printable, shorten
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.browser import details
+from rollback_hooks.history.changes.work_across_roots import TurnStart
 from rollback_hooks.history.summaries.calls import CallSummary, FileSummary
-from rollback_hooks.history.summaries.reader import HistoryReader, TurnStart
+from rollback_hooks.history.summaries.reader import HistoryReader
+from rollback_hooks.history.summaries.undone_files import HowFar
 from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library.text.folding import COLOURS
 from rollback_hooks.restore.hunks import Hunk, hunks_of
 
 _SIGNS = {"added": "+", "modified": "~", "deleted": "-"}
+_MARKS = {"undone": "↩ ", "partly undone": "½ ", None: ""}
 _LONGEST_LABEL = 120
 
 Key = tuple[Hashable, ...]
+
+
+def _mark(undone: HowFar) -> tuple[str, str]:
+    return _MARKS[undone], "magenta"
 
 
 class Item(ABC):
@@ -49,9 +56,10 @@ class TurnItem(Item):
         self.summary = history_reader.summary_of_turn(start)
 
     def label(self) -> Text:
-        state = {"undone": "↩ ", "partly undone": "½ ", None: ""}[self.summary.undone]
         prompt = shorten(self.summary.prompt or "(no prompt)", _LONGEST_LABEL)
-        return Text.assemble((f"{details.short_time(self.summary.started)} ", "dim"), (state, "magenta"), prompt)
+        return Text.assemble(
+            (f"{details.short_time(self.summary.started)} ", "dim"), _mark(self.summary.undone), prompt
+        )
 
     def detail(self) -> Text:
         session = self.summary.work.session
@@ -75,9 +83,10 @@ class CallItem(Item):
         self.summary = history_reader.summary_of_call(turn.summary, call)
 
     def label(self) -> Text:
-        state = "↩ " if self.summary.undone == "undone" else ""
         tool, subject = printable(self._call.row.tool_name), shorten(self._call.subject, _LONGEST_LABEL)
-        return Text.assemble((state, "magenta"), (f"{tool} ", "cyan"), (subject, "" if self.can_open else "dim"))
+        return Text.assemble(
+            _mark(self.summary.undone), (f"{tool} ", "cyan"), (subject, "" if self.can_open else "dim")
+        )
 
     def detail(self) -> Text:
         row = self._call.row
@@ -101,10 +110,11 @@ class FileItem(Item):
     def label(self) -> Text:
         kind = self.file.change.change
         folder, name = os.path.split(printable(abbreviate_home(self.file.path)))
-        return Text.assemble((f"{_SIGNS[kind]} ", COLOURS[kind]), name, (f" {folder}", "dim"))
+        undone = self.summary.undone_files[self.file.root].of_file(self.file.deltas)
+        return Text.assemble(_mark(undone), (f"{_SIGNS[kind]} ", COLOURS[kind]), name, (f" {folder}", "dim"))
 
     def detail(self) -> Text:
-        return details.of_files([self.file])
+        return details.of_files(self.summary, [self.file])
 
     @cached_property
     def _hunks(self) -> list[Hunk]:
@@ -125,12 +135,14 @@ class HunkItem(Item):
         self.hunk = hunk
         self.key = (*file.key, (hunk.delta, hunk.number))
         self.summary = file.summary
+        self._undone = self.summary.undone_files[self.file.root].of_hunk(hunk.delta, hunk.text)
 
     def label(self) -> Text:
         header, *lines = self.hunk.text.decode(errors="surrogateescape").split("\n")
         start = int(header.split()[2].partition(",")[0])
         offset = next(offset for offset, line in enumerate(lines) if line.startswith(("+", "-")))
-        return Text.assemble((f"{max(start, 1) + offset}: ", "dim"), shorten(lines[offset][1:], _LONGEST_LABEL))
+        first_change = shorten(lines[offset][1:], _LONGEST_LABEL)
+        return Text.assemble(_mark(self._undone), (f"{max(start, 1) + offset}: ", "dim"), first_change)
 
     def detail(self) -> Text:
-        return details.of_patch(self.file, self.hunk.text.decode(errors="surrogateescape"))
+        return details.of_patch(self.file, self.hunk.text.decode(errors="surrogateescape"), self._undone)

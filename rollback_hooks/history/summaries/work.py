@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal
 
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.model.databases import DatabaseChange
@@ -24,6 +23,7 @@ from rollback_hooks.history.summaries.calls import (
     database_summary,
     file_summaries,
 )
+from rollback_hooks.history.summaries.undone_files import HowFar, UndoneFiles
 from rollback_hooks.workspace.workspace import Workspace
 
 
@@ -138,12 +138,20 @@ class WorkSummary:
         return all(call.changed_nothing for call in self.calls)
 
     @property
-    def undone(self) -> Literal["undone", "partly undone"] | None:
+    def undone(self) -> HowFar:
         return how_far_undone(self._parts)
 
+    @cached_property
+    def undone_files(self) -> dict[Workspace, UndoneFiles]:
+        """What is undone of the files and their hunks, by root."""
+        return {
+            root: UndoneFiles(self._history_of(root), [part for part in self._parts if part.root is root])
+            for root, _ in self.per_root
+        }
 
-def how_far_undone(parts: list[CallInRoot]) -> Literal["undone", "partly undone"] | None:
-    if not any(part.row.seq in part.history.partly_undone or part.row.seq in part.history.undone for part in parts):
+
+def how_far_undone(parts: list[CallInRoot]) -> HowFar:
+    if not any(map(_is_anything_undone, parts)):
         return None
     left = [part for part in parts if part.has_an_effect and not part.is_undone]
     # A call that only staged something leaves nothing that a person would miss.
@@ -155,11 +163,26 @@ def how_far_undone(parts: list[CallInRoot]) -> Literal["undone", "partly undone"
         edits = in_order_of_time(edit for part in own for edit in part.edits if edit.delta.path not in databases)
         originals = {edit.delta.path: edit.delta.old for edit in reversed(edits) if not edit.delta.only_folders}
         trees = {tree for part in own for tree in history.partly_undone.get(part.row.seq, ())}
-        if not all(
-            any(history.store.trees.find(tree, path) == old for tree in trees) for path, old in originals.items()
-        ):
-            return "partly undone"
+        undone_files = UndoneFiles(history, own)
+        for path, old in originals.items():
+            if all(history.store.trees.find(tree, path) != old for tree in trees):
+                # The file may have gone back around someone's later edit.
+                of_path = (edit for edit in edits if edit.delta.path == path)
+                files = file_summaries(history.workspace, history.workspace, of_path)
+                if not files or undone_files.of_file(files[0].deltas) != "undone":
+                    return "partly undone"
     return "undone"
+
+
+def _is_anything_undone(part: CallInRoot) -> bool:
+    """Return whether a restore took back any of this call. That of one file names all the calls of its turn."""
+    history = part.history
+    if part.row.seq not in history.partly_undone or part.row.seq in history.undone:
+        return part.row.seq in history.undone
+    if part.is_pruned or any(history.has_undone_database(part.row, work.name) for work in part.databases):
+        return True
+    undone_files = UndoneFiles(history, [part])
+    return any(undone_files.of_file(file.deltas) for file in file_summaries(part.root, part.root, part.edits))
 
 
 def _unique_names(lists: Iterable[list[str]]) -> list[str]:

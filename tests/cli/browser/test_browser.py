@@ -1,4 +1,5 @@
 import asyncio
+import re
 import subprocess
 import sys
 
@@ -32,9 +33,15 @@ class Person:
     def row(self):
         return self.pilot.app.query_one(TurnTree).cursor_node.label.plain
 
+    @property
+    def marked(self):
+        """The rows on the screen that are marked as undone, without the tree's lines and a turn's time."""
+        return [row.strip() for row in re.findall(r"[↩½] [^│]*", self.sees)]
+
     async def waits_for(self, text):
+        """A message that names the scratch folder is wrapped wherever that name's length puts it."""
         async with asyncio.timeout(30):
-            while text not in self.sees:
+            while text not in " ".join(self.sees.split()):
                 await self.pilot.pause(0.05)
 
 
@@ -104,6 +111,78 @@ def test_picked_hunks_go_back_around_a_later_edit_and_redo_returns_them(repo, ag
         assert repo.read("text") == LINES.replace("line 3\n", "good\n").replace("line 10\n", "mine\n")
         await person.press("r", "enter")
         assert repo.read("text") == later
+
+    browse(repo, script)
+
+
+def test_an_undone_hunk_is_marked_until_it_is_redone(repo):
+    repo.write({"text": LINES})
+    agent = Agent(repo)
+    agent.prompt("edit")
+    agent.write("text", twins := LINES.replace("line 3\n", "line 3\nnew\n").replace("line 20\n", "line 20\nnew\n"))
+    repo.write({"text": f"mine\n{twins}".replace("line 23\n", "mine\n")})
+
+    async def script(person):
+        await person.press("down", "right", "down", "down", "u", "enter")
+        assert person.marked == (one := ["½ edit", "½ ~ text", "↩ 22: new", "½ Write text"])
+        await person.press("up", "u", "enter")
+        assert person.marked == ["↩ edit", "↩ ~ text", "↩ 4: new", "↩ 22: new", "↩ Write text"]
+        await person.press("r", "enter", "down")
+        assert (person.marked, "modified text (undone)" in person.sees) == (one, True)
+        await person.press("r", "enter")
+        assert person.marked == []
+
+    browse(repo, script)
+
+
+@pytest.mark.parametrize(
+    ("path", "row"), [("text", "↩ ~ text"), ("made", "↩ + made"), ("app.py", "↩ - app.py"), ("binary", "↩ ~ binary")]
+)
+def test_a_file_that_is_undone_on_the_command_line_is_marked_until_it_is_redone(repo, path, row):
+    repo.write({"text": LINES, "binary": b"\0"})
+    agent = Agent(repo)
+    agent.prompt("edit")
+    agent.bash("sh -c 'echo more | tee -a text binary made; rm app.py'")
+    repo.write({"text": f"mine\n{LINES}more\n"})
+
+    async def script(person):
+        repo.run("undo", "--turn", agent.turn_id, "--only", path, "--yes", "--no-fault")
+        await person.waits_for("½ edit")
+        assert person.marked[1:-1] == [row]
+        repo.run("redo", "--yes")
+        await person.waits_for(person.row.replace("½ ", ""))
+        assert person.marked == []
+
+    browse(repo, script)
+
+
+def test_the_marks_follow_calls_that_changed_the_same_lines(repo):
+    repo.write({"text": LINES})
+    agent = Agent(repo)
+    agent.prompt("edit")
+    agent.write("text", EDITED)
+    second = agent.write("text", EDITED.replace("bad", "better").replace("worse", "line 38").replace("line 30", "odd"))
+    agent.write("other", "1\n")
+    repo.run("undo", "--call", second, "--yes", "--no-fault")
+
+    async def script(person):
+        await person.press("down", "down", "right")
+        assert person.marked == ["½ edit", "½ ~ text", "½ 20: line 20", "↩ 30: line 30", "↩ Write text"]
+        await person.press("r", "enter", "u", "enter")
+        assert repo.read("text") == LINES
+        hunks = ["↩ 3: line 3", "↩ 20: line 20", "↩ 30: line 30"]
+        assert person.marked == ["½ edit", "↩ ~ text", *hunks, "↩ Write text", "↩ Write text"]
+
+    browse(repo, script)
+
+
+def test_a_file_that_an_undo_skipped_is_not_marked(repo, agent):
+    agent.write("more", "1\n")
+    repo.write({"text": EDITED.replace("bad", "mine")})
+    repo.run("undo", "--turn", "--skip-conflicts", "--yes", "--no-fault", code=3)
+
+    async def script(person):
+        assert [row for row in person.marked if row.startswith("↩")] == ["↩ + more", "↩ Write more"]
 
     browse(repo, script)
 

@@ -9,16 +9,17 @@ from typing import Any
 import jinja2
 
 from rollback_hooks.base.masking import Masker
-from rollback_hooks.base.strings import plural, printable
+from rollback_hooks.base.strings import plural, printable, shorten
 from rollback_hooks.base.system.own_command import NAME
 from rollback_hooks.cli.report.chart import columns_over_time
+from rollback_hooks.cli.report.entries import card_of, hot_paths
 from rollback_hooks.cli.report.privacy import Privacy
 from rollback_hooks.cli.report.rollbacks import Rollback, newest_rollbacks
 from rollback_hooks.cli.report.timeline import TimelineTurn, newest_turns
 from rollback_hooks.history.lessons.stats import stats
 from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
-from rollback_hooks.workspace.log.entry import Regression, principle_key
+from rollback_hooks.workspace.log.entry import principle_key
 from rollback_hooks.workspace.log.masking import masked_entry
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -42,16 +43,12 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "plural": plural,
         "printable": printable,
+        "shorten": shorten,
         "local": lambda at: f"{at.astimezone():%Y-%m-%d %H:%M}",
         "clock": lambda at: f"{at.astimezone():%H:%M:%S}",
         "principle_key": principle_key,
     }
     return environment
-
-
-def _paths_of(entry: Regression, rollbacks: list[Rollback]) -> list[str]:
-    """Return the paths of the entry and of its rollbacks, since the log names only some of them."""
-    return list(dict.fromkeys([*entry.paths, *(file.path for rollback in rollbacks for file in rollback.files)]))
 
 
 def _masked(value: Any, masker: Masker) -> Any:
@@ -74,7 +71,7 @@ def render(workspace: Workspace) -> str:
         privacy = Privacy(workspace.store)
         turns = _masked(newest_turns(history_reader, privacy, masker), masker)
         rollbacks, older_rollbacks = _masked(newest_rollbacks(history_reader, privacy, masker), masker)
-    of_entry = {entry.key: [rollback for rollback in rollbacks if rollback.entry_key == entry.key] for entry in entries}
+    cards = [card_of(entry, rollbacks) for entry in reversed(entries)]
     events: list[TimelineTurn | Rollback] = [*turns, *rollbacks]
     script, (unit, columns) = environment.get_template("report.js").render(), columns_over_time(entries)
     return environment.get_template("report.html").render(
@@ -86,11 +83,10 @@ def render(workspace: Workspace) -> str:
         stats=_masked(stats(workspace), masker),
         unit=unit,
         columns=columns,
-        entries=entries[::-1],
+        cards=cards,
+        hot_paths=hot_paths(cards),
         entry_by_key={entry.key: entry for entry in entries},
         principle_keys={entry.principle: principle_key(entry) for entry in entries},
-        rollbacks_of=of_entry,
-        paths_of={entry.key: _paths_of(entry, of_entry[entry.key]) for entry in entries},
         events=sorted(events, key=lambda event: event.at, reverse=True),
         anchors={step.anchor for turn in turns for step in turn.steps},
         older_turns=len(history_reader.turns) - len(turns) if workspace.has_store else 0,

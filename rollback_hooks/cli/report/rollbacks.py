@@ -8,29 +8,30 @@ from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.masking import Masker
 from rollback_hooks.base.model.databases import describe_tables
-from rollback_hooks.base.strings import datetime_from_ns, plural
+from rollback_hooks.base.strings import datetime_from_ns, plural, shorten
 from rollback_hooks.base.system.git import RESCUE_REFS
-from rollback_hooks.base.system.locations import Root, path_as_seen_from
+from rollback_hooks.base.system.locations import path_as_seen_from
 from rollback_hooks.base.system.paths import abbreviate_home
+from rollback_hooks.cli.report.blame import RevertedCall, reverted_calls
 from rollback_hooks.cli.report.privacy import Privacy
-from rollback_hooks.cli.report.timeline import Step, prompt_of, step_of
-from rollback_hooks.history.changes.work import work_around
-from rollback_hooks.history.changes.work_across_roots import RootCalls
 from rollback_hooks.history.git.changes import GitChange, describe_git_change
+from rollback_hooks.history.lessons.blame import Rows
 from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.restore.databases import as_change
+from rollback_hooks.restore.journal import rows_of
+from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.scan.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.workspace.scan.patch import patch
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Delta
-from rollback_hooks.workspace.workspace import Workspace
+from rollback_hooks.workspace.store.turns import SessionKey
 
 MOST_ROLLBACKS = 100
 _MOST_DIFFS = 50
 _MOST_LINES = 300
-_MOST_BLAMED_CALLS = 10
+_LONGEST_PROMPT = 100
+_UNITS = {"undo-call": "a call of", "undo-turn": "the turn", "undo-session": "the session that began with"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +49,10 @@ class Rollback:
     title: str
     redone: bool
     entry_key: str | None
-    prompts: list[str]
-    guilty: list[Step]
-    more_guilty: int
+    is_of_an_agent: bool
+    calls: list[RevertedCall]
+    """The calls that it took back, if it has an entry."""
+    calls_left_out: int
     files: list[FileDiff]
     git: list[str]
 
@@ -58,7 +60,11 @@ class Rollback:
 def newest_rollbacks(history_reader: HistoryReader, privacy: Privacy, masker: Masker) -> tuple[list[Rollback], int]:
     """Return the newest rollbacks, newest first, and the number of older ones."""
     restores = [row for row in history_reader.here.store.restores.all() if _did_something(row)]
-    shown = [_rollback(history_reader, privacy, masker, restore) for restore in restores[:MOST_ROLLBACKS]]
+    entries = {entry.key: entry for entry in history_reader.here.log.entries()}
+    shown = [
+        _rollback(history_reader, privacy, masker, restore, entries.get(restore.regression or ""))
+        for restore in restores[:MOST_ROLLBACKS]
+    ]
     return shown, len(restores) - len(shown)
 
 
@@ -67,19 +73,17 @@ def _did_something(restore: RestoreRow) -> bool:
     return restore.before != restore.after or any((details.git, details.together, details.databases))
 
 
-def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, restore: RestoreRow) -> Rollback:
+def _rollback(
+    history_reader: HistoryReader, privacy: Privacy, masker: Masker, restore: RestoreRow, entry: Regression | None
+) -> Rollback:
     here, details = history_reader.here, restore.details
-    others = here.pool.with_stores([root for root in map(Root.from_json, details.together) if root != here.address])
-    parts = [(other, row) for other in others if (row := other.store.restores.with_op_id(restore.op_id))]
-    blamed = [
-        RootCalls(root, work_around(root.store, "call", call)) for root, call in _blamed_calls(here, restore, parts)
-    ]
-    summaries = [history_reader.summary_of_calls(root_calls) for root_calls in blamed[:_MOST_BLAMED_CALLS]]
+    rows = rows_of(here, restore)
+    calls, calls_left_out = reverted_calls(history_reader, privacy, masker, rows, entry) if entry else ([], 0)
     elsewhere = [
         FileDiff(
             abbreviate_home(path_as_seen_from(here.root, root.root, path)), [], "content left out: it lies elsewhere"
         )
-        for root, row in parts
+        for root, row in rows[1:]
         for path in (change["path"] for change in row.details.changes)
     ]
     files = _diffs(here.store, privacy, masker, restore) + elsewhere
@@ -87,16 +91,16 @@ def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, r
         database.name: FileDiff(database.name, [], f"put back: {describe_tables(database.tables, 20)}")
         for database in map(as_change, details.databases)
     }
-    git = [GitChange(**stored) for row in (restore, *(row for _, row in parts)) for stored in row.details.git]
+    git = [GitChange(**stored) for _, row in rows for stored in row.details.git]
     return Rollback(
         anchor=restore.op_id,
         at=datetime_from_ns(restore.at),
-        title=_title(restore),
+        title=_title(rows, masker),
         redone=restore.redone,
         entry_key=restore.regression,
-        prompts=list(dict.fromkeys(prompt_of(summary, masker) for summary in summaries if summary.prompt)),
-        guilty=[step_of(history_reader, call, privacy, masker) for summary in summaries for call in summary.calls[-1:]],
-        more_guilty=len(blamed) - len(summaries),
+        is_of_an_agent=restore.kind != "redo" and any(row.details.calls for _, row in rows),
+        calls=calls,
+        calls_left_out=calls_left_out,
         files=[*databases.values(), *(file for file in files if file.path not in databases)],
         git=list(
             dict.fromkeys(describe_git_change(change) for change in git if not change.name.startswith(RESCUE_REFS))
@@ -104,27 +108,41 @@ def _rollback(history_reader: HistoryReader, privacy: Privacy, masker: Masker, r
     )
 
 
-def _title(restore: RestoreRow) -> str:
-    details = restore.details
-    if not details.subject:
-        return f"Went back to {details.target}"
-    return f"Took back {'a part of ' if details.is_a_part else ''}{details.subject}"
+def _title(rows: Rows, masker: Masker) -> str:
+    """Return what the restore did, with the prompt of the work that it concerns if that is known."""
+    here, restore = rows[0]
+    details, part = restore.details, "a part of " if restore.details.is_a_part else ""
+    earlier = here.store.restores.at(details.reverses)
+    prompts = _prompts(rows_of(here, earlier) if earlier else rows)
+    if not prompts:
+        return f"Took back {part}{details.subject}" if details.subject else f"Went back to {details.target}"
+    # A secret that is cut in two is no longer recognised, so the mask comes first.
+    quoted = f"“{shorten(masker.mask(prompts[0]), _LONGEST_PROMPT)}”"
+    if restore.kind in _UNITS:
+        return f"Took back {part}{_UNITS[restore.kind]} {quoted}"
+    more = f" and {plural(len(prompts) - 1, 'later turn')}" if prompts[1:] else ""
+    return f"{'Redid' if earlier else 'Took back'} work of {quoted}{more}"
 
 
-def _blamed_calls(
-    here: Workspace, restore: RestoreRow, parts: list[tuple[Workspace, RestoreRow]]
-) -> list[tuple[Workspace, CallRow]]:
-    """Return the blamed calls, oldest first.
-
-    Blame is recorded only in the root that has the log entry. If it has none, all reverted calls of the other roots
-    count.
-    """
-    found = [(here, call) for call in here.store.calls.among(restore.details.blamed_calls)]
-    found = found or [(root, call) for root, row in parts for call in root.store.calls.among(row.details.calls)]
-    return sorted(
-        {(call.session, call.turn_id, call.call_id): (root, call) for root, call in found}.values(),
-        key=lambda pair: pair[1].started,
+def _prompts(rows: Rows) -> list[str]:
+    """Return the prompt of each turn that the restore concerns, oldest first."""
+    turns = [
+        (call.started, root, call.session, call.turn_id)
+        for root, row in rows
+        for call in root.store.calls.among(row.details.calls)
+    ]
+    turns += (
+        (origin["started"], root, SessionKey(origin["agent"], origin["session_id"]), origin["turn_id"])
+        for root, row in rows
+        if (origin := row.details.origin)
     )
+    turns.sort(key=lambda turn: turn[0])
+    found = {
+        (session, turn_id): prompt
+        for root, session, turn_id in dict.fromkeys(turn[1:] for turn in turns)
+        if (prompt := root.store.turns.prompt(session, turn_id))
+    }
+    return list(found.values())
 
 
 def _diffs(store: StoreTables, privacy: Privacy, masker: Masker, restore: RestoreRow) -> list[FileDiff]:

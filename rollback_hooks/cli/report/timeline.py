@@ -37,6 +37,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class TimelineTurn:
+    anchor: str
     at: datetime
     agent: str
     session: str
@@ -79,12 +80,14 @@ def step_of(history_reader: HistoryReader, call: CallSummary, privacy: Privacy, 
     way_back = (
         _undo_command(history_reader, "call", shortest_name(first.root.store, first.row)) if can_go_back else None
     )
+    # An edit tool has no command, and a denied or pruned one has no changes that would say which file it meant.
+    named = "" if call.row.command or call.files else ", ".join(map(abbreviate_home, call.subject.split(", ")))
     return Step(
         anchor=f"call-{call.row.started}",
         at=datetime_from_ns(call.row.started),
         tool_name=call.row.tool_name,
         subagent=call.row.subagent,
-        command=_truncate(shown_command(call, privacy, masker)),
+        command=_truncate(named or shown_command(call, privacy, masker)),
         files=[(file.change.change, abbreviate_home(file.path)) for file in call.files],
         remarks=remarks + (["It changed nothing."] if call.changed_nothing else []),
         undone=undone,
@@ -107,6 +110,7 @@ def newest_turns(history_reader: HistoryReader, privacy: Privacy, masker: Masker
         needs_git = any((step.way_back or "").endswith(" --git") for step in steps)
         found.append(
             TimelineTurn(
+                anchor=f"turn-{summary.started}",
                 at=datetime_from_ns(summary.started),
                 agent=start.session.agent,
                 session=history_reader.name_of_session(start.session),

@@ -55,10 +55,13 @@ def test_in_a_browser(page, report):
         page.keyboard.press("Tab")
     page.keyboard.type("deploy")
     assert page.locator(".entry:visible h3").all_inner_texts() == ["2. slow deploy"]
+    page.fill("[name=text]", "")
+    page.select_option("[name=kind]", "prompted")
+    page.click(".rollback summary")
     page.click("text=Entry 1")
     page.wait_for_selector(".entry.caught")
     page.select_option("[name=kind]", "pending")
-    assert page.inner_text("#filters output") == "0 of 2"
+    assert page.inner_text("#entry-count") == "0 of 2 entries"
 
     backgrounds = set()
     for scheme in ("light", "dark"):
@@ -101,24 +104,26 @@ def test_an_entry_leads_to_its_call_and_the_filters_survive_back(repo):
 
         page.fill("[name=file]", "app.py")
         assert shown() == ["2"]
-        page.click(".entry:visible a:has-text('in the timeline')")
-        page.wait_for_selector(".rollback:target[open]")
+        page.click(".entry:visible a:has-text('Took back the turn “make many”')")
+        page.wait_for_selector(".rollback:focus > [open]")
         page.click("#show-all")
         page.wait_for_selector(".entry.pending")
         page.go_back()
         page.go_back()
         page.wait_for_selector(".entry.pending", state="hidden")
         assert (shown(), page.input_value("[name=file]")) == (["2"], "app.py")
+        page.click("#show-all")
         page.click(".bars a:has-text('look before deleting')")
         page.wait_for_selector(".entry:has-text('break the web app')")
         assert shown() == ["2", "1"]
+        page.click("#any-principle")
         page.click(".tiles a")
         page.wait_for_selector(".entry.caught, .entry:not(.pending)", state="hidden")
         entry = page.inner_text(".entry:visible")
         assert ["tidy up" in entry, "git clean -fdxq" in entry, "regressions explain 3 --what" in entry] == [True] * 3
         page.click(".entry:visible a.soft")
-        assert "git clean -fdxq" in page.inner_text("li:target")
-        page.fill("[name=timeline]", "seq 30")
+        assert "git clean -fdxq" in page.inner_text("li:focus")
+        page.fill("[name=text]", "seq 30")
         assert page.locator(".events > li:visible").count() == 1
         assert page.locator(".events > li:visible .files li").count() == 31
 

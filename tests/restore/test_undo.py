@@ -264,3 +264,10 @@ def test_a_dry_run_that_would_conflict_names_the_turn_and_exits_as_the_real_run(
     assert 'Taking back the turn "wrong 1"' in repo.run(*undo, "--dry-run", code=4).stdout
     assert repo.json(*undo, "--dry-run", code=4)["conflicts"][0]["path"] == "w.py"
     repo.run(*undo, code=4)
+
+
+def test_a_turn_is_no_longer_undone_once_a_revert_has_brought_its_work_back(repo, three_turns):
+    repo.store.undo_turn(three_turns[2])
+    repo.revert(three_turns[2])
+    turn = repo.store.list_turns(session="session-1")[0]
+    assert (repo.read("w.py"), turn.undone, turn.partly_undone) == ("3\n", False, False)

@@ -186,18 +186,20 @@ def authorship_warnings(store: StoreTables, call: CallRow) -> list[str]:
     return [f"The author is uncertain: {name} {' and '.join(reasons)}, so some of its changes may be someone else's."]
 
 
-def undone_calls(store: StoreTables) -> dict[int, RestoreRow]:
-    """Return the calls that restores have undone, and that nothing has brought back since.
-
-    Each is given with its restore.
-    """
-    undone: dict[int, RestoreRow] = {}
+def restores_in_force(store: StoreTables) -> list[RestoreRow]:
+    """Return the restores whose effect neither a `redo` nor a revert to an earlier state has ended, oldest first."""
+    found: list[RestoreRow] = []
     for restore in reversed(store.restores.not_reversed()):
         if restore.place_after and restore.kind == "revert":
-            undone = {call: by for call, by in undone.items() if by.safety < restore.place_after}
-        if restore.details.whole_calls and restore.kind != "redo":
-            undone |= dict.fromkeys(restore.details.calls, restore)
-    return undone
+            found = [earlier for earlier in found if earlier.safety < restore.place_after]
+        found += [restore] if restore.kind != "redo" else []
+    return found
+
+
+def undone_calls(store: StoreTables) -> dict[int, RestoreRow]:
+    """Return the calls that have been taken back whole, each with its restore."""
+    whole = (restore for restore in restores_in_force(store) if restore.details.whole_calls)
+    return {call: restore for restore in whole for call in restore.details.calls}
 
 
 def is_undone(call: CallRow, undone: dict[int, RestoreRow]) -> bool:

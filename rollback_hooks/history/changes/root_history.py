@@ -46,8 +46,8 @@ class RootHistory:
     def partly_undone(self) -> dict[int, list[bytes]]:
         """The calls of which restores have taken back anything, each with the trees that those restores left."""
         found: dict[int, list[bytes]] = {}
-        for restore in self.store.restores.not_reversed():
-            for call in restore.details.calls if restore.kind != "redo" and restore.before != restore.after else ():
+        for restore in authorship.restores_in_force(self.store)[::-1]:
+            for call in restore.details.calls if restore.before != restore.after else ():
                 found.setdefault(call, []).append(restore.after)
         return found
 

@@ -25,7 +25,7 @@ class Screen:
 
     def wait_for(self, text):
         try:
-            wait_for(lambda: self.shows(text), 60)
+            wait_for(lambda: self.shows(text), 30)
         except AssertionError:
             raise AssertionError(f"{text!r} is not on the screen:\n{self.screen}") from None
 

@@ -42,7 +42,8 @@ class Stage:
         (self._folder / "programs").mkdir(exist_ok=True)
         (self._folder / "programs" / name).symlink_to(program)
 
-    def run(self, command, steps, cwd, variables=None, typed="", code=0):
+    def beside_the_model(self, command, steps, variables):
+        """Return the command that runs the host while the model serves these steps, and its environment."""
         (script := self._folder / "script.json").write_text(json.dumps(steps))
         (self._folder / "requests.jsonl").write_text("")
         environment = {name: os.environ[name] for name in os.environ if name.startswith(("HOME", "ROLLBACK_HOOKS"))}
@@ -50,17 +51,19 @@ class Stage:
         programs.append(INSTALLED / "aider/bin")
         environment |= {"PATH": ":".join(map(str, [*programs, "/usr/bin:/bin"])), "LANG": "C.UTF-8"}
         model = [sys.executable, Path(__file__).with_name("model.py"), script, str(self.port)]
-        done = subprocess.run(
-            [*_isolation(), *model, *command],
-            cwd=cwd,
-            env=environment | (variables or {}),
-            input=typed,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        return [*_isolation(), *model, *command], environment | (variables or {})
+
+    def run(self, command, steps, cwd, variables=None, typed="", code=0):
+        whole, environment = self.beside_the_model(command, steps, variables)
+        done = subprocess.run(whole, cwd=cwd, env=environment, input=typed, capture_output=True, text=True, timeout=600)
         assert code is None or done.returncode == code, done.stdout + done.stderr
         return done
+
+    @property
+    def requests(self):
+        """The requests that belong to the conversation, oldest first."""
+        lines = (self._folder / "requests.jsonl").read_text().splitlines()
+        return [request for request in map(json.loads, lines) if request.get("tools")]
 
     @property
     def heard(self):

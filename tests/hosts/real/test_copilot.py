@@ -60,9 +60,9 @@ def test_the_loop_closes(copilot, stage, repo):
     repo.run("install", "copilot", "--user")
     copilot(bash("rm notes.md"))
     repo.run("undo", "--turn", "--yes")
-    copilot(bash("touch early"), {"text": "done"}, bash(EXPLAIN), bash("rm notes.md"))
+    copilot({"text": "done"}, bash(EXPLAIN), bash("rm notes.md"), options=["--continue"])
     assert ("Before you finish" in stage.heard, "would lose notes.md again" in stage.heard) == (True, True)
-    assert [(repo / name).exists() for name in ("early", "notes.md")] == [False, True]
+    assert (repo / "notes.md").exists()
     assert len(repo.store.list_turns()) == 2
     copilot()
     assert ANSWERS[2] in stage.heard

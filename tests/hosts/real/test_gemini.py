@@ -28,7 +28,7 @@ def set_up(stage, repo, home):
 @pytest.fixture
 def gemini(stage, repo, home):
     command, variables = set_up(stage, repo, home)
-    return lambda *steps: stage.run(command, steps, repo.root, variables)
+    return lambda *steps, options=(): stage.run([*command, *options], steps, repo.root, variables)
 
 
 def test_a_real_run_is_checkpointed_rolled_back_and_logged(gemini, repo):
@@ -44,10 +44,11 @@ def test_a_real_run_is_checkpointed_rolled_back_and_logged(gemini, repo):
 
 
 def test_the_loop_closes(gemini, repo, stage):
-    remove, early, explain = (tool("run_shell_command", command=line) for line in ("rm app.py", "touch early", EXPLAIN))
+    remove, explain = (tool("run_shell_command", command=line) for line in ("rm app.py", EXPLAIN))
     gemini(remove)
     repo.run("undo", "--yes")
-    gemini(early, {"text": "finished"}, explain, remove, tool("write_file", file_path="app.py", content="new"))
+    write = tool("write_file", file_path="app.py", content="new")
+    gemini({"text": "finished"}, explain, remove, write, options=["--resume", "latest"])
     for words in ("The user took back", "Before you finish", "This command was run before", "- app.py: Entry 1"):
         assert words in stage.heard
-    assert not (repo / "early").exists()
+    repo.run("regressions", "check")

@@ -20,7 +20,8 @@ from rollback_hooks.cli.help import TopGroup, format_all_commands
 
 COMMANDS = {
     "turns": "turns diff ui",
-    "undo": "undo restore redo revert rollback op undo-from-chat",
+    "undo": "undo restore redo revert rollback op",
+    "chat": "chat undo-from-chat",
     "wiring": "init install uninstall doctor hook",
     "listing": "list ls search",
     "history": "checkpoint show log",

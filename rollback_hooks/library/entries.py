@@ -1,4 +1,4 @@
-"""Add, explain and retire entries of the regression log, for people and agents."""
+"""Add, explain, retire and withdraw entries of the regression log, for people and agents."""
 
 from dataclasses import replace
 
@@ -57,6 +57,17 @@ def retire(workspace: Workspace, numbers: list[int]) -> list[Regression]:
         if (pending := [entry for entry in chosen if entry.pending]) and _has_to_explain(workspace):
             raise RefusedError(f"Entry {pending[0].number} is pending. Explain it first.")
         return [draft.update(entry, _as_retired(entry)) for entry in chosen]
+
+
+def withdraw(workspace: Workspace, key: str) -> None:
+    """Remove a pending entry and forget its lesson, as if its rollback had been given --no-fault."""
+    if _has_to_explain(workspace):
+        raise RefusedError("That entry has to be explained. `rollback-hooks regressions explain` does that.")
+    with workspace.log.editing() as draft, workspace.store.transaction():
+        if (entry := draft.find(key)) and entry.pending:
+            draft.remove(entry)
+            for restore in workspace.store.restores.with_entry(key):
+                workspace.store.mistakes.forget_those_of(restore.seq)
 
 
 def _as_retired(entry: Regression) -> Regression:

@@ -3,16 +3,18 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Literal, Unpack
 
 from rollback_hooks.base.model.config import LoadedConfig
 from rollback_hooks.base.system.locations import Root
 from rollback_hooks.history.changes.work import work_named
 from rollback_hooks.history.changes.work_across_roots import RootCalls, with_enclosing
-from rollback_hooks.history.sessions.chats import session_of_this_chat
+from rollback_hooks.history.sessions.chats import session_of_this_chat, words_after
 from rollback_hooks.history.summaries.reader import HistoryReader
 from rollback_hooks.history.summaries.work import WorkSummary
 from rollback_hooks.library import entries, finding
+from rollback_hooks.library.chat import commands, rewinds
+from rollback_hooks.library.chat.messages import ChatReply, ChatRequest
 from rollback_hooks.library.plugins import StorePlugins
 from rollback_hooks.library.registry import Registry
 from rollback_hooks.library.store import RestoreKeywords, Store
@@ -52,11 +54,16 @@ class InternalStore(Store):
         chosen = RestoreOptions(**options, hunks=hunks)
         return undo_work(self._with_history_nearby(), work.unit, root_calls, chosen)
 
-    def undo_from_chat(self, agent: str) -> RestoreResult:
-        """Take back the last turn of the session whose shell runs this for a person."""
+    def answer_chat(self, request: ChatRequest) -> ChatReply:
+        handlers = {"undo": commands.undo, "redo": commands.redo, "rewind": rewinds.offer}
+        return handlers.get(request.command, rewinds.record)(self._with_history_nearby(), request)
+
+    def typed_in_chat(self, agent: str, command: Literal["undo", "redo"]) -> ChatRequest:
+        """Return the request of the session whose shell runs this for a person."""
         here = self._with_history_nearby()
-        session = session_of_this_chat(here, with_enclosing(here), agent)
-        return undo_work(here, "turn", None, RestoreOptions(session=session))
+        session = session_of_this_chat(here, nearby := with_enclosing(here), agent)
+        words = words_after(f"/{command}", nearby, session)
+        return ChatRequest(command, *session, words or "", can_answer=words is not None)
 
     def retire_regressions(self, numbers: list[int]) -> list[Regression]:
         return entries.retire(self._ready(), numbers)

@@ -45,6 +45,8 @@ class Turn:
     undone: bool
     partly_undone: bool
     databases: list[DatabaseChange] = field(default_factory=list)
+    rewound: bool = False
+    """Whether the host's own rewind has dropped it from the conversation. Its changes may still be there."""
 
 
 def as_turn(history_reader: HistoryReader, summary: WorkSummary) -> Turn:
@@ -69,6 +71,7 @@ def as_turn(history_reader: HistoryReader, summary: WorkSummary) -> Turn:
         undone=summary.undone == "undone",
         partly_undone=summary.undone == "partly undone",
         databases=summary.databases,
+        rewound=any(root.store.turns.is_rewound(session, summary.work.id) for root in history_reader.roots),
     )
 
 

@@ -237,7 +237,7 @@ def _is_the_same_recovery(store: StoreTables, previous: RestoreRow, row: Restore
     earlier, later = previous.details, row.details
     if previous.redone or logged.retired or later.asked_by != earlier.asked_by:
         return False
-    if row.at - previous.at > _LONGEST_PAUSE or store.turns.started_after(previous.at):
+    if row.at - previous.at > _LONGEST_PAUSE or store.turns.started_after(previous.at, with_chat_commands=False):
         return False
     if later.explanation:
         # If a restored file has changed again, the mistake was made a second time.

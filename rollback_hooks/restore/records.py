@@ -44,6 +44,8 @@ class RestoreOptions:
     databases: bool | Callable[[str], bool] = False
     hunks: Sequence[Hunk] = ()
     """The only hunks to take back in the files of `only` that they belong to. This option is not public."""
+    keeps_uncertain: bool = False
+    """Whether the changes stay whose author is uncertain. This option is not public."""
     session: SessionKey | None = None
     """The only session in which to look for the last work. This option is not public."""
 

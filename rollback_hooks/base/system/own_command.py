@@ -25,6 +25,11 @@ def in_any_shell() -> list[str]:
     return [os.path.abspath(program)] if program else [sys.executable, "-m", "rollback_hooks"]
 
 
+def for_store(store_folder: Path | None) -> list[str]:
+    """Return `in_any_shell`, with the --store that an install was given."""
+    return [*in_any_shell(), *(["--store", str(store_folder)] if store_folder else [])]
+
+
 def in_this_shell() -> list[str]:
     """Return a command that starts rollback-hooks in a shell that has the PATH of this process."""
     return [NAME] if shutil.which(NAME) else in_any_shell()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks.base.errors import ConfigError, ConflictError, RollbackError, UsageError, describe
+from rollback_hooks.base.errors import UsageError
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.commands import answers
 from rollback_hooks.cli.commands.answers import NoFault, Principle, Prompted, Reason, What, Why
@@ -13,8 +13,7 @@ from rollback_hooks.cli.commands.units import OneCall, OneSession, OneTurn, chos
 from rollback_hooks.cli.context import PARTLY_DONE, Shell
 from rollback_hooks.cli.declaration import FIRST_AID, Group
 from rollback_hooks.library.store import RestoreKeywords
-from rollback_hooks.library.text.layout import paragraphs
-from rollback_hooks.library.text.restores import format_conflicts, format_plan, format_revert_result
+from rollback_hooks.library.text.restores import format_plan, format_revert_result
 from rollback_hooks.restore.goals.suggestions import command_meant_by_undo
 from rollback_hooks.restore.results import NothingComesBack, RestoreResult
 
@@ -119,20 +118,6 @@ def restore(
 ) -> None:
     """Put files or folders back as they were before their latest change."""
     _report(shell, shell.any_store.restore_paths([shell.path(path) for path in paths], **options))
-
-
-@group.typer.command("undo-from-chat", hidden=True, epilog="Example: `rollback-hooks undo-from-chat claude-code`")
-def undo_from_chat(context: typer.Context, agent: str) -> None:
-    """What /undo runs. A host drops the output of a command that fails, so every outcome is printed, with code 0."""
-    shell: Shell = context.obj
-    try:
-        result = shell.any_store.undo_from_chat(agent)
-    except (RollbackError, OSError) as error:
-        conflicts = format_conflicts(error.conflicts) if isinstance(error, ConflictError) else ""
-        nothing = "Nothing was undone." if isinstance(error, ConfigError) else ""
-        print(paragraphs(nothing, conflicts, printable(describe(error))))
-    else:
-        print(format_revert_result(result))
 
 
 @group.command("redo", example="redo", shared=_restore_options)

@@ -68,11 +68,16 @@ class Chooser:
             is_eligible = (limit is None or call.started < limit) and (
                 not self._callers or call.session in self._callers
             )
-            if is_eligible and counts(root, call):
+            if is_eligible and not self._has_left_the_chat(root, call) and counts(root, call):
                 work = work_around(root.store, self._unit, call)
                 if before is None or (work.session, work.id) != (before.session, before.id):
                     return RootCalls(root, work)
         return None
+
+    def _has_left_the_chat(self, root: Workspace, call: CallRow) -> bool:
+        """Return whether /undo is asking, and the host's own rewind has dropped this call from the conversation."""
+        roots = (root, *self._nearby) if self._chat else ()
+        return any(known.store.turns.is_rewound(call.session, call.turn_id) for known in roots)
 
     def _candidates(self) -> Iterator[Iterator[tuple[Workspace, CallRow]]]:
         """Yield each root's calls, newest first. A session that works here may have made its last call elsewhere."""
@@ -170,17 +175,16 @@ class Chooser:
         store, undone = self._here.store, self._undone_in(self._here)
         calls = [call for root_calls in chosen for call in root_calls.work.calls]
         meant = {(call.session, call.turn_id) for call in (*self._asking, *calls)}
-        if self._chat:
-            meant.add((self._chat, store.turns.latest_id(self._chat)))
         later = [
             turn
-            for turn in store.turns.started_after(max(call.started for call in calls))
+            for turn in store.turns.started_after(max(call.started for call in calls), with_chat_commands=False)
             if (turn.session, turn.turn_id) not in meant
             and (not self._callers or turn.session in self._callers)
+            and not (self._chat and store.turns.is_rewound(turn.session, turn.turn_id))
             and not any(call.seq in undone for call in store.calls.of_turn(turn.session, turn.turn_id))
         ]
         prompts = [store.turns.prompt(turn.session, turn.turn_id) or "" for turn in later]
-        names = [f'"{shorten(prompt, 30)}"' for prompt in prompts if prompt.split()[:1] != ["/undo"]]
+        names = [f'"{shorten(prompt, 30)}"' for prompt in prompts]
         if not names:
             return []
         return [f"Passed over {plural(len(names), 'later turn')} with nothing to undo: {summarize_names(names, 3)}."]

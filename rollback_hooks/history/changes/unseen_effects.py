@@ -15,7 +15,7 @@ from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 
 _HISTORY_COMMANDS = frozenset(
-    "turns diff ui undo undo-from-chat restore redo revert rollback op init doctor list ls search checkpoint show log "  # noqa: SIM905
+    "turns diff ui undo restore redo revert rollback op init doctor list ls search checkpoint show log "  # noqa: SIM905
     "history regressions report status info pin unpin prune gc verify purge workspaces daemon release-check".split()
 )
 """Our commands that only read or keep the history. The others run programs, or write files of their own."""

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from rollback_hooks.base.errors import NotFoundError, UsageError
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.locations import Root
+from rollback_hooks.history.changes.unseen_effects import may_have_unseen_effects
 from rollback_hooks.history.changes.work import SHORTEST_START, Work, calls_not_undone, find_work, work_named
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.missed_events import record_missed_events
+from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
@@ -69,14 +71,22 @@ def roots_with_turns(here: Workspace) -> dict[Workspace, set[SessionKey] | None]
 
 def turns_around(here: Workspace) -> list[TurnStart]:
     """Return the starts of the turns that concern this workspace, newest first."""
-    starts = [
-        TurnStart(session, turn_id, started, root)
-        for root, sessions in roots_with_turns(here).items()
-        for session, turn_id, started in root.store.turns.with_starts()
-        if sessions is None or session in sessions
-    ]
+    starts = []
+    for root, sessions in roots_with_turns(here).items():
+        store = root.store
+        # An /undo or a /redo is no turn, unless the model went on to work in it.
+        hidden = {key for key in store.turns.chat_commands() if not _has_done_work(store, *key)}
+        starts += [
+            TurnStart(session, turn_id, started, root)
+            for session, turn_id, started in store.turns.with_starts()
+            if (sessions is None or session in sessions) and (session, turn_id) not in hidden
+        ]
     starts.sort(key=lambda start: -start.started)
     return sorted({start.key: start for start in starts}.values(), key=lambda start: -start.started)
+
+
+def _has_done_work(store: StoreTables, session: SessionKey, turn_id: str | None) -> bool:
+    return any(may_have_unseen_effects(store, call) for call in store.calls.of_turn(session, turn_id))
 
 
 def record_missed_events_around(here: Workspace) -> None:

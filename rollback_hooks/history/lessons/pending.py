@@ -47,25 +47,30 @@ def mention(workspace: Workspace, event: Event, entry: Regression) -> str:
 
 
 def demand(workspace: Workspace, event: Event, entry: Regression) -> str:
-    """Return the request for the entry's cause. It names the prompt and calls, as the model may have lost them."""
+    return request_for_the_cause(workspace, session_of(event), entry, command_for_agent(workspace, event))
+
+
+def request_for_the_cause(workspace: Workspace, session: SessionKey, entry: Regression, program: str) -> str:
+    """Return the request. It names the prompt and the calls, since the model may no longer have them."""
     files = f" (files: {summarize_names(list(entry.paths))})" if entry.paths else ""
     reason = f' They said: "{shorten(entry.reason, 300)}".' if entry.reason else ""
+    happened = _who_took_back_what(workspace, session, entry)
     return (
-        f"Entry {entry.number} of the regression log is pending. {_who_took_back_what(workspace, event, entry)}{files}."
+        f"Entry {entry.number} of the regression log is pending. {happened}{files}."
         f"{reason} If you do not know the cause, ask the user, and do not guess. "
         "Put your own answers into this, then run:\n"
-        f"{command_for_agent(workspace, event)} regressions explain {entry.number} {FLAGS_TO_FILL_IN}"
+        f"{program} regressions explain {entry.number} {FLAGS_TO_FILL_IN}"
     )
 
 
-def _who_took_back_what(workspace: Workspace, event: Event, entry: Regression) -> str:
+def _who_took_back_what(workspace: Workspace, session: SessionKey, entry: Regression) -> str:
     restores = workspace.store.restores.with_entry(entry.key)
     calls = workspace.store.calls.among([seq for restore in restores for seq in restore.details.blamed_calls])
     changing = [call for call in reversed(calls) if call.may_have_an_effect]
     if not changing:
         return shorten(entry.what, 120)
     if asked_by := restores[0].details.asked_by:
-        who = "You" if tuple(asked_by) == session_of(event) else f"Another session of {shorten(asked_by[0], 40)}"
+        who = "You" if tuple(asked_by) == session else f"Another session of {shorten(asked_by[0], 40)}"
     else:
         who = "The user" if entry.prompted else f"A check ({shorten(entry.what, 120)})"
     changing.sort(key=lambda call: call.loss is None)

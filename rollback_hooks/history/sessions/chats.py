@@ -1,4 +1,4 @@
-"""The session in whose chat a person has typed a command."""
+"""The session in whose chat a person has typed a command, and what they typed."""
 
 import os
 
@@ -19,3 +19,17 @@ def session_of_this_chat(here: Workspace, nearby: list[Workspace], agent: str) -
             "`rollback-hooks turns` lists the turns, and `rollback-hooks undo --turn ID` takes one back."
         )
     return recent.pop()
+
+
+def words_after(command: str, nearby: list[Workspace], session: SessionKey) -> str | None:
+    """Return the rest of the prompt that the session is answering, or None if that is not this command.
+
+    The words come from the prompt's hook, since a host would paste them into a shell line unquoted.
+    """
+    for root in nearby:
+        # An old host runs the command before that hook, so the turn of a prompt that has ended is not this one.
+        turn = root.store.turns.under_way(session)
+        words = (root.store.turns.prompt(session, turn.turn_id) or "").split(maxsplit=1) if turn else []
+        if words[:1] == [command]:
+            return "".join(words[1:])
+    return None

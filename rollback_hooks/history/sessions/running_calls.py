@@ -9,7 +9,7 @@ from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.turns import SessionKey
 
-_RESTORING_COMMANDS = ("undo", "redo", "restore", "revert", "rollback", "op")
+_RESTORING_COMMANDS = ("undo", "redo", "restore", "revert", "rollback", "op", "chat", "undo-from-chat")
 FORGOTTEN_AFTER = 600 * 10**9
 
 

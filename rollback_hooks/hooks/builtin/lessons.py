@@ -66,7 +66,9 @@ tool_failed = after_tool
 @hookimpl
 def turn_ended(event: Event, session: InternalSession) -> Decision | None:
     workspace = session.workspace
-    if event.reason or not event.chosen_by_model:
+    turns, key = workspace.store.turns, session_of(event)
+    # After /undo the person is deciding what comes next, and may still withdraw the entry.
+    if event.reason or not event.chosen_by_model or (key, turns.latest_id(key)) in turns.chat_commands():
         return None
     entry = pending.entry_to_ask_for(workspace, lessons_for(workspace, event), event)
     return Decision(deny=f"Before you finish: {pending.demand(workspace, event, entry)}") if entry else None

@@ -47,7 +47,8 @@ def _nothing(plan: RestorePlan | RestoreResult) -> str:
     return f"Nothing to change: the files are as in {plan.target}."
 
 
-def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
+def format_revert_result(result: RestoreResult, paint: Paint = plain, *, way_back: str | None = None) -> str:
+    """Return what a restore did. `way_back` takes the place of the lines that say how to reverse it."""
     if result.dry_run:
         return format_plan(result, paint, most=None)
     done = f"Took back {_subject(result)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
@@ -60,7 +61,7 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain) -> str:
         title,
         _changes_by_root(result, _DONE, paint, _MOST_ROWS),
         _remarks(result, paint),
-        _way_back(result, paint),
+        _way_back(result, paint) if way_back is None or not _changes_anything(result) else way_back,
         format_skipped("Left out of the commit", result.left_out, paint),
         f"Committed as {result.commit}." if result.commit else "",
         f"Logged: {format_regression(result.regression, paint)}" if result.regression else "",

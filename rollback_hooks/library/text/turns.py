@@ -22,6 +22,7 @@ def format_turns(turns: Sequence[Turn], paint: Paint = plain) -> str:
 
 def _block(turn: Turn, paint: Paint) -> str:
     state = "undone" if turn.undone else "partly undone" if turn.partly_undone else ""
+    state = ", ".join(filter(None, ["rewound" if turn.rewound else "", state]))
     name, at = printable(turn.name or "(unnamed)"), when(turn.started_at)
     by = fit(f"{turn.agent}, session {turn.session_name}", max(WIDTH - len(name + at + state) - 6, 20))
     calls = plural(turn.calls, "call")

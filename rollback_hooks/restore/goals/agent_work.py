@@ -84,6 +84,7 @@ class WorkGoal:
         edits = self._without_nested_work(state, edits, goal)
         edits = _without_unnamed_new_files(edits, goal) if self._workspace.is_loose and not self._only else edits
         edits = self._with_later_edits(state, edits, goal) if self._workspace.is_loose else self._without_loose(edits)
+        edits = self._only_certain(edits, goal) if self._options.keeps_uncertain else edits
         if hunks := [hunk for hunk in self._options.hunks if hunk.root == self._workspace.root]:
             edits = with_only_these_hunks(self._store.objects, edits, hunks)
         goal.deltas, goal.conflicts = found.reverse_edits(edits, force=self._options.force)
@@ -172,6 +173,18 @@ class WorkGoal:
             if (last := later.get(f"/{path}")) and last.new == self._store.trees.find(state.tree, path):
                 edits.append(edit._replace(delta=Delta(path, edit.delta.new, last.new)))
         return edits
+
+    def _only_certain(self, edits: list[Edit], goal: Goal) -> list[Edit]:
+        """Return the edits without those that may be someone else's. A folder stays if such a file is in it."""
+        paths = sorted({edit.delta.path for edit in edits if not (edit.is_certain or edit.delta.only_folders)})
+        if paths:
+            goal.work.obstacles.append(
+                f"As you chose, what may be your own change stays: {summarize_names(list(map(self._shown, paths)))}."
+            )
+        folders = {folder for path in paths for folder in parents(path)}
+        return [
+            edit for edit in edits if (edit.delta.path not in folders if edit.delta.only_folders else edit.is_certain)
+        ]
 
     def _mark_uncertain_edits(self, found: ChangeSet, edits: list[Edit], goal: Goal) -> None:
         uncertain = {edit.delta for edit in edits if not edit.is_certain}

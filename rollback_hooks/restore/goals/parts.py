@@ -47,11 +47,15 @@ def parts_of_work(
     return _with_here_in_order(here, parts, idle)
 
 
-def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
+def restore_to_redo(here: Workspace) -> tuple[Workspace, RestoreRow]:
     found = [(workspace, row) for workspace in with_enclosing(here) if (row := _next_to_redo(workspace, here))]
     if not found:
         raise NotFoundError("There is nothing to redo: no restore is left to reverse.")
-    first, last = max(found, key=lambda pair: pair[1].at)
+    return max(found, key=lambda pair: pair[1].at)
+
+
+def parts_of_redo(here: Workspace, *, force: bool) -> list[Part]:
+    first, last = restore_to_redo(here)
     parts, pruned = [], []
     for root in [*map(Root.from_json, last.details.together)] or [first.address]:
         workspace = here.pool.get(root)

@@ -8,6 +8,7 @@ from rollback_hooks.base.strings import storable
 from rollback_hooks.workspace.store.database import Database, columns_of
 
 _LONGEST_TEXT = 16_000
+_IS_A_CHAT_COMMAND = "coalesce(substr(prompt || ' ', 1, 6), '') IN ('/undo ', '/redo ')"
 OF_SESSION = "agent = ? AND session_id = ?"
 """The SQL condition that takes a SessionKey as its values."""
 
@@ -65,11 +66,15 @@ class Turns:
     def latest_id(self, session: SessionKey) -> str | None:
         return turn.turn_id if (turn := self.latest(session)) else None
 
+    def under_way(self, session: SessionKey) -> TurnRow | None:
+        return self._newest(f"{OF_SESSION} AND ended IS NULL", *session)
+
     def newest_under_way(self, started_after: int) -> TurnRow | None:
         return self._newest("ended IS NULL AND started > ?", started_after)
 
-    def started_after(self, time_ns: int) -> list[TurnRow]:
-        sql = f"SELECT {columns_of(TurnRow)} FROM turns WHERE root = ? AND started > ? ORDER BY seq DESC"
+    def started_after(self, time_ns: int, *, with_chat_commands: bool = True) -> list[TurnRow]:
+        wanted = "root = ? AND started > ?" + ("" if with_chat_commands else f" AND NOT {_IS_A_CHAT_COMMAND}")
+        sql = f"SELECT {columns_of(TurnRow)} FROM turns WHERE {wanted} ORDER BY seq DESC"
         return [TurnRow(**row) for row in self._database.named_rows(sql, self._root, time_ns)]
 
     def with_starts(self) -> list[tuple[SessionKey, str | None, int]]:
@@ -81,6 +86,23 @@ class Turns:
             (SessionKey(agent, session_id), turn, at)
             for agent, session_id, turn, at in self._database.rows(sql, self._root)
         ]
+
+    def chat_commands(self) -> set[tuple[SessionKey, str | None]]:
+        """Return the turns whose prompt is /undo or /redo. A host sends those unless our plugin answers them."""
+        sql = f"SELECT agent, session_id, turn_id FROM turns WHERE root = ? AND {_IS_A_CHAT_COMMAND}"
+        return {
+            (SessionKey(agent, session_id), turn) for agent, session_id, turn in self._database.rows(sql, self._root)
+        }
+
+    def mark_as_rewound(self, session: SessionKey, turn_id: str | None, *, is_rewound: bool) -> None:
+        self._database.run(
+            f"UPDATE turns SET rewound = ? WHERE {OF_SESSION} AND turn_id = ?", is_rewound, *session, turn_id
+        )
+
+    def is_rewound(self, session: SessionKey, turn_id: str | None) -> bool:
+        """Return whether the host's own rewind has dropped the turn from its conversation."""
+        sql = f"SELECT max(rewound) FROM turns WHERE {OF_SESSION} AND turn_id = ?"
+        return bool(self._database.value(sql, *session, turn_id))
 
     def searchable_texts(self) -> list[tuple[SessionKey, str | None, str]]:
         """Return each prompt and each call's command, with its turn."""

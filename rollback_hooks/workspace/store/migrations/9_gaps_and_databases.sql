@@ -38,3 +38,6 @@ WHERE NOT is_judged AND call IS NOT NULL AND before != after;
 -- The stamps of the home folder before a call that has not ended.
 ALTER TABLE calls ADD COLUMN home BLOB;
 CREATE INDEX calls_with_stamps_of_home ON calls (root, agent, session_id) WHERE home IS NOT NULL;
+
+-- Whether the host's own rewind has dropped the turn from its conversation.
+ALTER TABLE turns ADD COLUMN rewound INTEGER NOT NULL DEFAULT 0;

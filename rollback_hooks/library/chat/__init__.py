@@ -1,0 +1,1 @@
+"""What /undo, /redo and a rewind do in an agent's chat. docs/chat.md is their manual."""

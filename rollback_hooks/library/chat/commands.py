@@ -1,0 +1,97 @@
+"""/undo and /redo."""
+
+from dataclasses import replace
+from functools import partial
+
+from rollback_hooks.base.errors import NotFoundError
+from rollback_hooks.base.strings import shorten
+from rollback_hooks.history.changes.work_across_roots import with_enclosing
+from rollback_hooks.history.lessons import pending
+from rollback_hooks.library import entries
+from rollback_hooks.library.chat.messages import ChatReply, ChatRequest, Question
+from rollback_hooks.library.chat.questions import MISTAKE_OR_NOT, Restore, ask, open_questions, plan_for
+from rollback_hooks.library.text.layout import paragraphs
+from rollback_hooks.library.text.restores import format_revert_result
+from rollback_hooks.restore.goals.parts import parts_of_redo, restore_to_redo
+from rollback_hooks.restore.records import RestoreOptions
+from rollback_hooks.restore.results import RestoreResult
+from rollback_hooks.restore.run import restore
+from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.workspace.workspace import Workspace
+
+_OF_ANOTHER_CHAT = Question(
+    "The last restore did not take back a turn of this chat. Reverse it?", {"Reverse it": "--yes"}
+)
+
+
+def undo(here: Workspace, request: ChatRequest) -> ChatReply:
+    if "--withdraw" in request.answers:
+        return _withdraw(here, request)
+    return take_back(here, request, partial(undo_work, here, "turn", None))
+
+
+def take_back(here: Workspace, request: ChatRequest, run: Restore) -> ChatReply:
+    """Return the next question about taking back some work, or once all are answered, the result."""
+    plan, options = plan_for(request, run)
+    # Without a dialog, a reason is the answer that it was a mistake.
+    last = MISTAKE_OR_NOT if request.can_ask or (request.can_answer and not request.reason) else None
+    if questions := open_questions(request, plan, last):
+        return ask(request, plan, questions)
+    result = run(options)
+    if result.op_id is None:
+        return ChatReply(format_revert_result(result))
+    entry, said = result.regression, format_revert_result(result, way_back="/redo reverses this.")
+    for_the_cause = ""
+    if entry and entry.pending:
+        for_the_cause = pending.request_for_the_cause(here, request.session, entry, here.shell_command)
+        said += (
+            ""
+            if request.can_ask or not request.can_answer
+            else "\nIf you only changed your mind, `/undo --withdraw` removes that entry."
+        )
+    return ChatReply(
+        said,
+        op_id=result.op_id,
+        prompt=result.prompt,
+        call_ids=[call.call_id for call in result.calls],
+        note=_note_for_the_model(result, options),
+        request_for_the_cause=for_the_cause,
+    )
+
+
+def _note_for_the_model(result: RestoreResult, options: RestoreOptions) -> str:
+    reason = f' They said: "{shorten(options.reason, 300)}".' if isinstance(options.reason, str) else ""
+    verdict = "They only changed their mind." if options.no_fault else f"They count it as a mistake.{reason}"
+    return paragraphs(
+        f"The user typed /undo, which took back a turn and removed it from this conversation. {verdict} They read:",
+        format_revert_result(replace(result, regression=None), way_back=""),
+    )
+
+
+def _withdraw(here: Workspace, request: ChatRequest) -> ChatReply:
+    """Remove the pending entry that the person names by its number, or else this chat's newest."""
+    found = [(root, entry) for root in with_enclosing(here) for entry in root.log.entries() if entry.pending]
+    if request.reason:
+        found = [(root, entry) for root, entry in found if str(entry.number) == request.reason]
+    else:
+        sessions = {request.session, request.session._replace(session_id=request.earlier_session_id or "")}
+        found = [pair for pair in found if any(pending.is_due(pair[0].store, pair[1], key) for key in sessions)]
+    if not found:
+        raise NotFoundError("No such entry is pending. `/undo --withdraw N` takes the number of any pending entry.")
+    root, entry = found[-1]
+    entries.withdraw(root, entry.key)
+    root.store.mail.send(request.session, [f"The user withdrew entry {entry.number} of the log: nothing went wrong."])
+    return ChatReply(f"Withdrew entry {entry.number} ({shorten(entry.what, 80)}). The files stay as they are.")
+
+
+def redo(here: Workspace, request: ChatRequest) -> ChatReply:
+    def run(options: RestoreOptions) -> RestoreResult:
+        return restore(here, "before a restore", parts_of_redo(here, force=options.force), options)
+
+    _, last = restore_to_redo(here)
+    origin = last.details.origin
+    is_of_this_chat = origin and origin["session_id"] in (request.session_id, request.earlier_session_id)
+    plan, options = plan_for(request, run)
+    if questions := open_questions(request, plan, None if is_of_this_chat else _OF_ANOTHER_CHAT):
+        return ask(request, plan, questions)
+    return ChatReply(format_revert_result(run(options)), op_id=last.op_id)

@@ -11,6 +11,8 @@ from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.events import Event, EventKind
 from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Installation, Probe, Site
+from rollback_hooks.base.strings import shorten, summarize_names
+from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.claude_code import chat as claude_chat
 from rollback_hooks.hosts.claude_code import settings as claude_settings
@@ -23,7 +25,7 @@ from rollback_hooks.hosts.hook_table import (
 from rollback_hooks.hosts.settings.command_line import as_one_command
 from rollback_hooks.hosts.settings.entries import all_hooks, our_hooks, replacing_ours
 from rollback_hooks.hosts.settings.settings_file import Settings, SettingsFile
-from rollback_hooks.hosts.settings.settings_host import entries_to_install
+from rollback_hooks.hosts.settings.settings_host import entries_to_install, install_command, store_named_in
 from rollback_hooks.hosts.versions import Version, format_version, installed_version
 
 # Agent is here because a subagent's calls send events of their own.
@@ -197,8 +199,20 @@ class ClaudeCode(HookTableHost):
         return claude_settings.obstacles(path, root, start)
 
     def probe(self, site: Site, event: Event) -> Probe | None:
-        found = super().probe(site, event) or self._probe_of_the_plugin(site, event)
-        return found and replace(found, warnings=found.warnings + _warnings_about_plugin_copies())
+        installed = super().probe(site, event)
+        found = installed or self._probe_of_the_plugin(site, event)
+        about_the_chat = self._warnings_about_the_chat(site) if installed else []
+        return found and replace(found, warnings=found.warnings + about_the_chat + _warnings_about_plugin_copies())
+
+    def _warnings_about_the_chat(self, site: Site) -> list[str]:
+        site = Site(site.workspace, store_named_in(claude_settings.values_in(self.settings_path(site))))
+        if outdated := claude_chat.outdated_files(site):
+            names = summarize_names(list(map(abbreviate_home, outdated)), 2)
+            return [f"/undo needs {names}, which is missing or old. Run `{install_command(self.name, site)}`."]
+        has_mods = self._version and self._version >= claude_chat.FIRST_VERSION_WITH_MODS
+        if has_mods and (cause := claude_chat.why_the_mod_fails(site)):
+            return [f"The mod does not load ({shorten(cause, 200)}), so /undo cannot ask, or change the conversation."]
+        return []
 
     def _probe_of_the_plugin(self, site: Site, event: Event) -> Probe | None:
         root, start = Path(event.cwd), Path(event.launched_in or event.cwd)

@@ -10,7 +10,10 @@ from rollback_hooks.base.model.host import Site
 from rollback_hooks.base.system.files import read_if_present, write_atomically
 from rollback_hooks.hosts.settings import git_exclude
 
-_HASH_LINE = re.compile(rb"(.*)\n(?:<!--|//) Written by `rollback-hooks install`, (\w+)(?: -->)?\n", re.DOTALL)
+_HASH_LINE = re.compile(
+    rb'(.*)\n(?:<!-- |// |"description": ")Written by `rollback-hooks install`, (\w+)(?: -->|"})?\n', re.DOTALL
+)
+_LAST_LINES = {".md": b"<!-- %b -->", ".js": b"// %b", ".json": b'"description": "%b"}'}
 
 
 def _digest(text: bytes) -> bytes:
@@ -26,11 +29,15 @@ def belongs_to_user(path: Path) -> bool:
     return content is not None and (not is_as_we_wrote_it(content) or git_exclude.is_tracked(path))
 
 
+def with_its_hash(path: Path, text: str) -> bytes:
+    """Return the content of a Markdown, JavaScript or JSON file. JSON has no comments, so it gets a last key."""
+    body = os.fsencode(f"{text.removesuffix('}')}," if path.suffix == ".json" else text)
+    return b"%b\n%b\n" % (body, _LAST_LINES[path.suffix] % b"Written by `rollback-hooks install`, %b" % _digest(body))
+
+
 def write(site: Site, path: Path, text: str) -> bool:
-    """Write a Markdown or JavaScript file with its hash, and return whether that changed the file."""
-    body = os.fsencode(text)
-    hash_line = b"Written by `rollback-hooks install`, %b" % _digest(body)
-    content = b"%b\n%b\n" % (body, b"<!-- %b -->" % hash_line if path.suffix == ".md" else b"// %b" % hash_line)
+    """Write the file with its hash, and return whether that changed it."""
+    content = with_its_hash(path, text)
     changed = read_if_present(path) != content
     if changed:
         write_atomically(path, content)

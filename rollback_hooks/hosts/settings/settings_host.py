@@ -115,7 +115,7 @@ def warnings_about_differing_entries(host: SettingsHost, path: Path, site: Site)
     """Return a warning if one of our entries in the file differs from what `install` would write."""
     settings = SettingsFile(path, host.settings_dialect).values
     # The remedy must not move the hooks to another store.
-    site = Site(site.workspace, _store_named_in(settings))
+    site = Site(site.workspace, store_named_in(settings))
     wanted = entries_to_install(host, site)
     if all(entries == [wanted.get(name)] for name, entries in our_entries(settings).items()):
         return []
@@ -127,7 +127,7 @@ def warnings_about_differing_entries(host: SettingsHost, path: Path, site: Site)
     ]
 
 
-def _store_named_in(settings: dict[str, Any]) -> Path | None:
+def store_named_in(settings: dict[str, Any]) -> Path | None:
     """Return the folder that our hooks give as --store, if any."""
     for hook in our_hooks(settings).values():
         for value in hook.values():

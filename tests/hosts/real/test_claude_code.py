@@ -85,7 +85,7 @@ def test_the_loop_closes(stage, repo):
     repo.run("install", "claude-code")
     claude(stage, repo, bash("rm app.py"))
     repo.run("undo", "--yes")
-    claude(stage, repo, bash("touch early"), bash(EXPLAIN), bash("rm app.py"))
+    claude(stage, repo, bash("touch early"), bash(EXPLAIN), bash("rm app.py"), options=["--continue"])
     assert "The user took back Bash(rm app.py)" in stage.heard
     assert "This command was run before" in stage.heard
     assert [(repo / name).exists() for name in ("early", "app.py")] == [False, True]
@@ -210,6 +210,11 @@ def test_it_goes_on_being_checkpointed_after_git_clean_takes_the_hooks(stage, re
     ]
 
 
+def typed(stage, repo, prompt, *options):
+    """What the mod prints, or in a folder whose mod is not trusted yet, what the model is to pass on."""
+    return run(stage, repo, [], "-p", prompt, *options).stdout + stage.heard
+
+
 @pytest.mark.parametrize("scope", [(), ("--user",)])
 def test_undo_in_the_chat_takes_back_that_chat_s_last_turn(stage, repo, scope):
     mine, other = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "12")
@@ -218,12 +223,11 @@ def test_undo_in_the_chat_takes_back_that_chat_s_last_turn(stage, repo, scope):
     claude(stage, repo, bash("git clean -fdxq"), options=["--session-id", mine])
     assert "rollback-hooks: Take back file changes" in stage.heard
     claude(stage, repo, bash("touch theirs"), options=["--session-id", other])
-    run(stage, repo, [], "-p", "/undo it ate `touch ran` my $(touch ran) key", "--resume", mine)
+    said = typed(stage, repo, "/undo it ate `touch ran` my $(touch ran) key", "--resume", mine)
     assert [(repo / name).exists() for name in (".env", "theirs", "ran")] == [True, True, False]
-    assert "Took back the turn" in stage.heard
-    assert "regressions explain 1" in stage.heard
-    run(stage, repo, [], "-p", "/undo")
-    assert "There is nothing to undo" in stage.heard
+    assert "Took back the turn" in said
+    assert [entry.reason for entry in repo.store.list_regressions()] == ["it ate `touch ran` my $(touch ran) key"]
+    assert "There is nothing to undo" in typed(stage, repo, "/undo")
     assert (repo / "theirs").exists()
 
 

@@ -4,15 +4,16 @@
 import { spawn } from "node:child_process";
 
 const COMMAND = ["rollback-hooks", "hook", "opencode"];
+const PROGRAM = ["rollback-hooks"];
 const TIMEOUT = 600_000;
 const READ_ONLY = new Set("read glob grep list lsp webfetch websearch codesearch todoread todowrite question skill task".split(" "));
 const UNPROTECTED = "rollback-hooks could not run, so nothing is protected. Reinstall it, or delete its plugin.";
 
 // Resolves to the reply, or to nothing if there is none that can be read.
-function runTheHook(directory, payload) {
+function run([program, ...words], directory, payload) {
   return new Promise((settle) => {
     const chunks = [];
-    const child = spawn(COMMAND[0], COMMAND.slice(1), { cwd: directory, stdio: ["pipe", "pipe", "ignore"], timeout: TIMEOUT });
+    const child = spawn(program, words, { cwd: directory, stdio: ["pipe", "pipe", "ignore"], timeout: TIMEOUT });
     child.on("error", () => settle());
     child.stdin.on("error", () => {});
     child.stdout.on("data", (chunk) => chunks.push(chunk));
@@ -42,7 +43,7 @@ export const RollbackHooks = async ({ client, directory }) => {
   async function send(event, sessionID, fields = {}) {
     const session = await topSessionOf(sessionID);
     const subagent = session === sessionID ? undefined : sessionID;
-    const answered = await runTheHook(directory, { event, directory, session, subagent, ...fields });
+    const answered = await run(COMMAND, directory, { event, directory, session, subagent, ...fields });
     const reply = answered ?? (hasComplained ? {} : { warning: UNPROTECTED });
     hasComplained = !answered;
     if (reply.warning) {
@@ -94,10 +95,29 @@ export const RollbackHooks = async ({ client, directory }) => {
     else output.output = `${output.output ?? ""}\n\n${text}`;
   }
 
+  // OpenCode's revert restores the files that git tracks. A plugin has no dialog, so a toast gives the command for the rest.
+  async function followRevert({ id, revert }) {
+    const chat = chatOf(id);
+    const [before, now] = [chat.revertedFrom, revert?.messageID];
+    if (before === now) return;
+    chat.revertedFrom = now;
+    const tell = (command, turn_id) => run([...PROGRAM, "chat"], directory, { command, agent: "opencode", session_id: id, turn_id });
+    if (before) await tell("unrewound", before);
+    if (!now) return;
+    await tell("rewound", now);
+    const message = (await tell("rewind", now))?.text;
+    if (message) await client.tui.showToast({ body: { message, variant: "warning", duration: 60_000 } });
+  }
+
   async function follow({ type, properties }) {
     const part = properties?.part;
     if (type === "message.part.updated" && part?.type === "tool" && part.state?.status === "error") {
       await endCall("tool_failed", part.sessionID, part.callID);
+    } else if (type === "message.removed") {
+      // The next prompt makes a revert final. Its mark is then cleared as if it had been taken back.
+      chatOf(properties.sessionID).revertedFrom = undefined;
+    } else if (type === "session.updated" && !properties.info.parentID) {
+      await followRevert(properties.info);
     } else if (type === "session.idle" && chats.get(properties.sessionID)?.isGreeted) {
       const isCutOff = [...openCalls.keys()].some((key) => key.startsWith(`${properties.sessionID} `));
       const { deny } = await send("turn_ended", properties.sessionID, { reason: isCutOff ? "interrupted" : undefined });

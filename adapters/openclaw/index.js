@@ -12,6 +12,7 @@ const GRACE = 2_000;
 const SILENCE = 1_500;
 const PASSED_ON = ["toolName", "toolCallId", "params", "args", "prompt", "isError", "success"];
 const MOST_CHATS = 1_000;
+const COMMANDS = { undo: "Take back the last turn, and all that it changed", redo: "Reverse the last /undo" };
 const GLOBAL = Symbol.for("rollback-hooks");
 
 // OpenClaw loads a private copy of this file for each register(), and one call's hooks may come from two of them.
@@ -104,6 +105,16 @@ async function exchange(api, hook, event, ctx, deadline) {
   return JSON.parse(done.stdout || "{}");
 }
 
+// A chat channel has no dialog, so the reply to a question says which words to send.
+async function answer(api, command, ctx) {
+  const { program = ["rollback-hooks"] } = api.pluginConfig ?? {};
+  const request = { command, agent: "openclaw", session_id: ctx.sessionId ?? ctx.sessionKey ?? "default", words: ctx.args ?? "" };
+  const options = { input: JSON.stringify(request), cwd: folderOf(api, ctx), timeoutMs: TURN_END_DEADLINE };
+  const done = await api.runtime.system.runCommandWithTimeout([...program, "chat"], options);
+  if (done.code !== 0) throw new Error(done.stderr.trim() || `it ended with ${done.code}`);
+  return JSON.parse(done.stdout).text;
+}
+
 export default {
   id: "rollback-hooks",
   name: "rollback-hooks",
@@ -164,6 +175,12 @@ export default {
       },
       { timeoutMs: TURN_END_DEADLINE + 2 * GRACE },
     );
+    for (const [name, description] of Object.entries(COMMANDS)) {
+      const handler = async (ctx) => ({
+        text: await answer(api, name, ctx).catch((error) => `rollback-hooks failed: ${error?.message ?? error}`),
+      });
+      api.registerCommand?.({ name, description, acceptsArgs: true, requireAuth: true, handler });
+    }
     for (const hook of ["after_compaction", "agent_end", "session_end"]) {
       api.on(hook, async (event, ctx) => void (await send(hook, event, ctx)));
     }

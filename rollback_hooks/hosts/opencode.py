@@ -14,6 +14,7 @@ from rollback_hooks.base.model.events import Event, EventKind
 from rollback_hooks.base.model.home_files import HomeFiles, inside
 from rollback_hooks.base.model.host import Installation, Probe, Site
 from rollback_hooks.base.system.files import read_if_present
+from rollback_hooks.base.system.own_command import for_store
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hosts.generic import Generic
@@ -85,7 +86,8 @@ class OpenCode(Generic):
 
     def _plugin_text(self, site: Site) -> str:
         line = f"const COMMAND = {json.dumps(self.hook_command(site))};"
-        return _COMMAND_LINE.sub(lambda _: line, Path(shipped("adapters"), "opencode.js").read_text(encoding="utf-8"))
+        text = _COMMAND_LINE.sub(lambda _: line, Path(shipped("adapters"), "opencode.js").read_text(encoding="utf-8"))
+        return text.replace('PROGRAM = ["rollback-hooks"]', f"PROGRAM = {json.dumps(for_store(site.store))}", 1)
 
     def install(self, site: Site) -> Installation:
         path = _plugin_path(site)

@@ -7,7 +7,7 @@ from typing import Any
 
 from rollback_hooks.base.errors import ConfigError
 from rollback_hooks.base.model.host import Site
-from rollback_hooks.base.system.own_command import hook_command
+from rollback_hooks.base.system.own_command import for_store, hook_command
 from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.hosts.settings.settings_file import Edit, Settings, SettingsFile, value_at
 
@@ -67,7 +67,8 @@ def warnings(config: Settings) -> list[str]:
 def _enabling(site: Site, config: Settings) -> dict[str, _Change]:
     def entry(old: Any) -> Any:
         # Lists of several files are joined, so the command must stand in one alone.
-        ours = {"command": hook_command("openclaw", site.store)} | ({"store": str(site.store)} if site.store else {})
+        ours: dict[str, object] = {"command": hook_command("openclaw", site.store), "program": for_store(site.store)}
+        ours |= {"store": str(site.store)} if site.store else {}
         hooks = (old or {}).get("hooks", {}) | {"allowConversationAccess": True}
         return (old or {}) | {"enabled": True, "config": ours, "hooks": hooks}
 

@@ -69,6 +69,45 @@ def test_one_chat_rolls_back_a_file_and_the_config_while_the_others_work_stays(s
     assert ".env" in project.json("undo", "--turn", "--yes")["changed"]
 
 
+CHAT = """
+import json, socket, subprocess, sys, time
+openclaw, port, *messages = sys.argv[1:]
+gateway = subprocess.Popen([openclaw, "gateway", "run"], stdout=subprocess.DEVNULL)
+def call(method, **values):
+    words = [openclaw, "gateway", "call", method, "--json", "--timeout", "120000", "--params"]
+    return json.loads(subprocess.check_output([*words, json.dumps({"sessionKey": "agent:main:main", **values})]))
+def replies():
+    found = (row for row in call("chat.history")["messages"] if row["role"] == "assistant")
+    return [part["text"] for row in found for part in row["content"] if part["type"] == "text"]
+try:
+    while gateway.poll() is None and socket.socket().connect_ex(("127.0.0.1", int(port))):
+        time.sleep(0.2)
+    for count, message in enumerate(messages, 1):
+        call("chat.send", message=message, idempotencyKey=str(count))
+        said = next(said for _ in range(20) if len(said := replies()) >= count)
+    print(json.dumps(said))
+finally:
+    gateway.terminate()
+    gateway.wait()
+"""
+
+
+def test_a_person_on_a_chat_channel_can_undo_and_redo(stage, home):
+    workspace, config, port = Project(home / "clawd"), config_for(stage), stage.port + 1
+    config["gateway"] = {"mode": "local", "port": port, "bind": "loopback", "auth": {"mode": "token", "token": "dummy"}}
+    config["agents"]["defaults"] |= {"workspace": str(workspace.root), "heartbeat": {"every": "0m"}}
+    Project(home / ".openclaw").write({"openclaw.json": json.dumps(config)})
+    workspace.write({"SOUL.md": "kind", "plan.txt": "mine"})
+    workspace.run("install", "openclaw")
+    messages = ["tidy up", "/undo", "/undo --no-fault", "/redo", "/undo it took my plan"]
+    command = [sys.executable, "-c", CHAT, PROGRAM, str(port), *messages]
+    done = stage.run(command, [shell("rm plan.txt"), END], home, {"PATH": ":".join([*NODE_FOLDERS, "/usr/bin:/bin"])})
+    _, plan, undone, redone, logged = json.loads(done.stdout)
+    assert ("bring back  plan.txt" in plan, "/undo --mistake" in plan) == (True, True)
+    assert ["brought back" in undone, "deleted" in redone, "it took my plan" in logged] == [True] * 3
+    assert (workspace.read("plan.txt"), len(stage.requests), len(workspace.store.list_turns())) == ("mine", 2, 1)
+
+
 STAND_IN = """
 import { spawnSync } from "node:child_process";
 const [plugin, command, workspace] = process.argv.slice(1);

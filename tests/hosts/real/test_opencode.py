@@ -1,5 +1,6 @@
 import json
 import shlex
+import sys
 
 import pytest
 
@@ -30,7 +31,12 @@ def opencode(stage, repo, home):
     (folder / "opencode.json").write_text(json.dumps({"model": "mock/mock", "provider": {"mock": provider}}))
     program = min(INSTALLED.glob("node_modules/opencode-*-*/bin/opencode"), key=lambda path: len(str(path)))
     variables = {f"OPENCODE_DISABLE_{name}": "1" for name in QUIET}
-    return lambda *steps, code=0: stage.run([program, "run", "task"], steps, repo.root, variables, code=code)
+
+    def run(*steps, code=0, options=(), driver=None):
+        command = [sys.executable, "-c", driver, program] if driver else [program, "run", *options, "task"]
+        return stage.run(command, steps, repo.root, variables, code=code)
+
+    return run
 
 
 def bash(command):
@@ -66,7 +72,9 @@ def test_the_loop_closes(opencode, stage, repo):
     opencode(bash("rm notes.md"))
     repo.run("undo", "--turn", "--yes")
     own_undo = bash(shlex.join([COMMAND, "undo", "--turn", "--yes", *FLAGS]))
-    opencode(bash("touch early"), bash(EXPLAIN), bash("rm notes.md"), bash("touch late"), own_undo)
+    opencode(
+        bash("touch early"), bash(EXPLAIN), bash("rm notes.md"), bash("touch late"), own_undo, options=["--continue"]
+    )
     assert ("The user took back" in stage.heard, "would lose notes.md again" in stage.heard) == (True, True)
     assert [(repo / name).exists() for name in ("early", "notes.md", "late")] == [False, True, False]
     opencode()
@@ -96,3 +104,47 @@ def test_after_it_is_killed_in_a_call_a_person_s_later_work_stays(opencode, repo
     wait_for(lambda: "interrupted" in " ".join(repo.store.list_turns()[0].notes))
     repo.write({"thesis.txt": "mine"})
     assert repo.store.undo_turn().changed == ["half"]
+
+
+REVERT = """
+import json, subprocess, sys, time, urllib.request
+server = subprocess.Popen([sys.argv[1], "serve", "--port", "4096"], stdout=subprocess.PIPE)
+def ask(path, body=None):
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(f"http://127.0.0.1:4096{path}", data, {"Content-Type": "application/json"})
+    return urllib.request.urlopen(request, timeout=120)
+def wait_until_rewound(wanted):
+    for _ in range(100):
+        if json.loads(subprocess.check_output(["rollback-hooks", "turns", "--json"]))[0]["rewound"] == wanted:
+            return
+        time.sleep(0.2)
+    sys.exit(f"rewound never became {wanted}")
+try:
+    next(line for line in server.stdout if b"listening" in line)
+    session = f"/session/{json.load(ask('/session', {}))['id']}"
+    prompt = lambda text: json.load(ask(f"{session}/message", {"parts": [{"type": "text", "text": text}]}))
+    turn = prompt("tidy up")["info"]["parentID"]
+    events = ask("/event")
+    ask(f"{session}/revert", {"messageID": turn})
+    print(next(line for line in events if b"The revert left" in line).decode().removeprefix("data: "))
+    wait_until_rewound(True)
+    ask(f"{session}/unrevert", {})
+    wait_until_rewound(False)
+    ask(f"{session}/revert", {"messageID": turn})
+    wait_until_rewound(True)
+    prompt("go on")
+finally:
+    server.terminate()
+"""
+
+
+def test_its_revert_is_followed_by_the_command_for_what_it_left(opencode, stage, repo):
+    repo.write({".env": "KEY=1\n"})
+    repo.run("install", "opencode", "--user")
+    toast = opencode(bash("rm .env app.py"), {"text": "tidied"}, driver=REVERT).stdout
+    offer = json.loads(toast)["properties"]["message"]
+    assert ("bring back  .env" in offer, "app.py" in offer) == (True, False)
+    assert [turn.rewound for turn in repo.store.list_turns()] == [False, True]
+    assert ("tidied" in stage.heard.splitlines()[-1], "read them again: .env" in stage.heard) == (False, True)
+    repo.follow(offer.replace("Run: ", "run: "))
+    assert (repo.read(".env"), (repo / "app.py").exists()) == ("KEY=1\n", True)

@@ -75,4 +75,4 @@ class InternalStore(Store):
         return [Path(os.path.normpath(tables.root_path())) for tables in others if finding.search(tables, query)]
 
     def history_reader(self, *, may_scan: bool = True) -> HistoryReader:
-        return HistoryReader(self._ready(), may_scan=may_scan)
+        return HistoryReader(self._ready_to_list(), may_scan=may_scan)

@@ -49,6 +49,7 @@ from rollback_hooks.workspace.store import size_of_store
 from rollback_hooks.workspace.store.calls import Unit
 from rollback_hooks.workspace.store.checkpoints import Cause, CheckpointRow
 from rollback_hooks.workspace.store.database import has_had_a_history
+from rollback_hooks.workspace.upkeep.borrowed_files import copy_borrowed_files
 from rollback_hooks.workspace.upkeep.collect import Collected, collect
 from rollback_hooks.workspace.upkeep.integrity import Verification, verify
 from rollback_hooks.workspace.upkeep.prune import prune
@@ -128,6 +129,12 @@ class Store:
         return lasting + self._workspace.take_warnings()
 
     def _ready(self) -> Workspace:
+        """Return the workspace as `_ready_to_list` does, with all that it has borrowed from git copied."""
+        if self._ready_to_list().has_store:
+            copy_borrowed_files(self._workspace.store, self._workspace.progress)
+        return self._workspace
+
+    def _ready_to_list(self) -> Workspace:
         """Return the workspace, after finishing any interrupted restore and recording missed events."""
         if not self._workspace.has_store and not self.workspace.is_dir():
             raise NotFoundError(f"There is no folder {self.workspace}, and no history of one. Check the path.")
@@ -184,7 +191,7 @@ class Store:
         path: StrPath | None = None,
     ) -> list[Checkpoint]:
         """Return checkpoints, newest first. `path` selects those that changed that file, or anything in that folder."""
-        workspace = self._ready()
+        workspace = self._ready_to_list()
         inside = None if path is None else workspace.path(path)
         if not workspace.has_store:
             return []
@@ -196,7 +203,7 @@ class Store:
 
     def list_turns(self, *, session: str | None = None, limit: int | None = None) -> list[Turn]:
         """Return each prompt and what came of it, newest first, in any root. `session` may be the start of an id."""
-        return list_turns(HistoryReader(self._ready()), session, limit)
+        return list_turns(HistoryReader(self._ready_to_list()), session, limit)
 
     def history(self, path: StrPath) -> list[Version]:
         """Return each version of a path, newest first, and who made it."""

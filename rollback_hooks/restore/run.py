@@ -25,6 +25,7 @@ from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.database import unwritable
 from rollback_hooks.workspace.store.ids import make_operation_id
+from rollback_hooks.workspace.upkeep.borrowed_files import copy_borrowed_files
 from rollback_hooks.workspace.workspace import Workspace
 from rollback_hooks.workspace.write.preflight import preflight
 
@@ -41,6 +42,7 @@ def restore(here: Workspace, target: str, parts: list[Part], options: RestoreOpt
     for part in parts:
         refuse_if_sandboxed(part.workspace)
         wait_for_copies(part.workspace.folder)
+        copy_borrowed_files(part.workspace.store, part.workspace.progress)
     attempt, lead = _Attempt(here, target, parts, options), parts[0].workspace
     try:
         result = attempt.run()

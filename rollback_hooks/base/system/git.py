@@ -52,6 +52,12 @@ def ask(folder: str | Path, *arguments: str, given: bytes = b"") -> bytes:
     return result.stdout
 
 
+def start(folder: str | Path, *arguments: str, **variables: str) -> subprocess.Popen[bytes]:
+    """Return a running, read-only command that answers on its standard output what it reads on its standard input."""
+    command = _command(folder, arguments, *(f"{name}={value}" for name, value in variables.items()))
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
 def ask_for_lines(folder: str | Path, *arguments: str) -> list[str]:
     """Return the lines that a read-only command prints, or none if it fails, as for a missing ref or repository."""
     try:

@@ -13,7 +13,7 @@ from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.cli.context import PARTLY_DONE, Shell
 from rollback_hooks.cli.declaration import Group
-from rollback_hooks.hooks.service import client
+from rollback_hooks.hooks.service import address, client
 from rollback_hooks.hosts.settings.command_line import place_launcher
 from rollback_hooks.hosts.settings.entries import mentions_our_hooks
 from rollback_hooks.hosts.settings.settings_host import SettingsHost
@@ -23,6 +23,7 @@ from rollback_hooks.library.registry import Registry
 from rollback_hooks.library.text.layout import Paint, format_facts
 from rollback_hooks.library.wiring import note_installed, note_uninstalled
 from rollback_hooks.workspace.log import branches
+from rollback_hooks.workspace.scan.borrowing import CleanFiles
 
 group = Group("Set-up")
 
@@ -100,6 +101,7 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
     if site.workspace:
         try:
             note_installed(shell.workspace, results)
+            _start_the_first_checkpoint(shell)
         except (OSError, StoreError) as error:
             shell.warn(describe(error))
     _report(shell, results, "installed in", "already installed in")
@@ -110,6 +112,18 @@ def install(shell: Shell, host: HostName = None, user: User = False) -> None:
     if refusals:
         shell.warn(*refusals)
         raise typer.Exit(PARTLY_DONE)
+
+
+def _start_the_first_checkpoint(shell: Shell) -> None:
+    """Start the service in a large repository, so that the agent's first call need not wait for its first scan."""
+    workspace = shell.workspace
+    is_wanted = (
+        address.is_enabled()
+        and CleanFiles.can_serve(workspace.root)
+        and not workspace.config.leaves_alone(workspace.root)
+    )
+    if is_wanted and not (workspace.has_store and workspace.store.checkpoints.latest()):
+        client.launch(workspace.root, shell.store_folder).wait()
 
 
 @group.command("uninstall", example="uninstall claude-code")

@@ -36,7 +36,7 @@ _BATCH_BYTES = 2 << 20
 _COST_OF_A_FILE = 8 << 10
 _SMALL = 4 << 10
 _MOST_THREADS = 8
-_MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *sqlite_files.SIDECARS)
+MAPPED_ENDINGS = (".db", ".sqlite", ".sqlite3", ".mdb", ".lmdb", ".duckdb", *sqlite_files.SIDECARS)
 
 
 class Unread(NamedTuple):
@@ -116,7 +116,7 @@ class FileReader:
             return Omission("changing")
         if stat_key(found) != key or is_recent(found, started):
             traits |= RACY
-        if name.endswith(_MAPPED_ENDINGS):
+        if name.endswith(MAPPED_ENDINGS):
             traits |= UNWATCHABLE
         return key + pending.encode(), encode(name, mode, rows[-1].size, rows[-1].digest), traits
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from rollback_hooks.base.system.paths import join, nearest_covering, split
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.scan.access import access_tables, refresh_access
+from rollback_hooks.workspace.scan.borrowing import HAS_BORROWED, CleanFiles
 from rollback_hooks.workspace.scan.busy_files import BusyFilePolicy, BusyFiles
 from rollback_hooks.workspace.scan.cache import is_recent
 from rollback_hooks.workspace.scan.gitstate import GitState
@@ -91,11 +92,18 @@ class Scanner:
             reported = (
                 reported | were_busy | self._unsettled | self._index.unwatchable() | self._repositories.changed_paths()
             )
-        git_moved = reported is None or any(".git" in path.split("/") for path in reported)
+        git_moved = exact_git or reported is None or any(".git" in path.split("/") for path in reported)
         self._era = None  # Should this scan fail, what we remember is half updated.
+        clean_files = CleanFiles(self._root) if self._may_borrow() else None
         for _ in range(_ATTEMPTS):
-            self._read(visited := self._walk(reported))
+            visited = self._walk(reported)
+            has_borrowed = clean_files is not None and self._borrow(clean_files)
+            self._read(visited)
             self._build(visited)
+            if has_borrowed:
+                # Without these rows the next process would read each file, and find it to differ from its placeholder.
+                with self._store.transaction():
+                    self._save()
             if not self._unsettled:
                 break
             reported = self._unsettled
@@ -110,6 +118,21 @@ class Scanner:
         self._era, (git, problems) = era, self._git_found
         problems = self._state.problems + problems
         return replace(self._state, git=git, problems=problems, warnings=self._repositories.warnings())
+
+    def _may_borrow(self) -> bool:
+        """Return whether this is a service's first scan of a large repository. Later trees have to be comparable."""
+        is_first = self._watching is not None and self._state is None and self._store.checkpoints.latest() is None
+        return is_first and CleanFiles.can_serve(self._root)
+
+    def _borrow(self, clean_files: CleanFiles) -> bool:
+        """Return whether any file has been borrowed. That needs git's objects to be safe in the store."""
+        assert self._git is not None
+        with self._store.transaction():
+            git, problems = self._git.capture([".git"], exact=False)
+            if git is None or problems or not clean_files.lend_to(self._index.folders):
+                return False
+            self._store.database.set(HAS_BORROWED, True, self._store.root)
+            return True
 
     def ignored_databases(self) -> list[str]:
         """Return the SQLite files of the last scan that git ignores."""

@@ -78,6 +78,7 @@ class StoreTables:
         return size_of_store(self.folder)
 
     def close(self) -> None:
+        self.objects.git_blobs.close()
         self.database.close()
 
 

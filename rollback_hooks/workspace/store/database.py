@@ -292,6 +292,12 @@ class Database:
     def set(self, key: str, value: object, root: bytes = b"") -> None:
         self.run("INSERT OR REPLACE INTO meta (key, value) VALUES (?, ?)", _key_of(key, root), value)
 
+    def unset(self, key: str, root: bytes = b"") -> None:
+        self.run("DELETE FROM meta WHERE key = ?", _key_of(key, root))
+
+    def is_set_for_any_root(self, key: str) -> bool:
+        return bool(self.value("SELECT 1 FROM meta WHERE key BETWEEN ?1 AND ?1 || ' g'", key))
+
     def bump(self, key: str) -> None:
         """Tell other processes that what they remember of `key` is stale."""
         self.set(key, (self.get(key) or 0) + 1)

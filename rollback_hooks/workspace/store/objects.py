@@ -10,6 +10,7 @@ import zstandard
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.workspace.store.database import Database
+from rollback_hooks.workspace.store.git_blobs import GitBlobs, is_placeholder
 
 CHUNK_SIZE = 1 << 20
 DIGEST_SIZE = 32
@@ -89,6 +90,7 @@ def parts_of(data: bytes) -> list[bytes]:
 class Objects:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.git_blobs = GitBlobs(database.folder / "git")
 
     def put_rows(self, rows: Iterable[Packed]) -> None:
         with self._database.transaction():
@@ -107,6 +109,9 @@ class Objects:
 
     def stream(self, digest: bytes) -> Iterator[bytes]:
         """Yield an object's bytes, piece by piece. The digest is checked only after the last piece."""
+        if is_placeholder(digest):
+            yield from pieces_of(self.git_blobs.read(digest), CHUNK_SIZE)
+            return
         whole = hashlib.sha256()
         for piece in self._pieces(digest, depth=0):
             whole.update(piece)

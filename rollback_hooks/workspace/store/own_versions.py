@@ -60,6 +60,11 @@ class OwnVersions:
         rows = self._database.rows(sql, self._root, since)
         return {os.fsdecode(path): Entry(*entry) for path, *entry in rows}
 
+    def set_digest(self, path: str, digest: bytes) -> None:
+        self._database.run(
+            "UPDATE own_files SET digest = ? WHERE root = ? AND path = ?", digest, self._root, os.fsencode(path)
+        )
+
     def forget(self, paths: Iterable[str]) -> None:
         self._database.run_many(
             "DELETE FROM own_files WHERE root = ? AND path = ?", [(self._root, os.fsencode(path)) for path in paths]

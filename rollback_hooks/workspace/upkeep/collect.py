@@ -1,5 +1,6 @@
 """Delete the objects that nothing needs, and give their space back."""
 
+from rollback_hooks.workspace.upkeep.borrowed_files import copy_borrowed_files
 from dataclasses import dataclass
 
 from rollback_hooks.base.errors import StoreError
@@ -15,6 +16,7 @@ class Collected:
 
 
 def collect(store: StoreTables, *, without_a_trace: bool = False) -> Collected:
+    copy_borrowed_files(store)
     database, size = store.database, store.size()
     # The long walk keeps no hook waiting. Under the lock, only what was added meanwhile is left to walk.
     with database.snapshot():

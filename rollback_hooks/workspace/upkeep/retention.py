@@ -16,6 +16,7 @@ from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.workspace.store import StoreTables, all_stores, last_use_of, size_of_store
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.upkeep import deleted_workspaces, prune
+from rollback_hooks.workspace.upkeep.borrowed_files import copy_borrowed_files, has_borrowed
 from rollback_hooks.workspace.upkeep.collect import collect
 from rollback_hooks.workspace.upkeep.git_budget import thin_git_history
 from rollback_hooks.workspace.upkeep.large_files import allowance, give_up_old_copies_of_databases, give_up_old_versions
@@ -37,7 +38,7 @@ def run_if_due(store: StoreTables, limits: Limits, source: Source) -> None:
     An agent must not wait for it, so it gets a process of its own unless a person asked for the checkpoint.
     """
     # After a safety checkpoint the restore's target could be the next to go.
-    if source == "safety" or not _is_due(store, limits):
+    if source == "safety" or not (has_borrowed(store) or _is_due(store, limits)):
         return
     if source == "manual":
         enforce(store, limits)
@@ -75,6 +76,7 @@ def expired(store: StoreTables, limits: Limits) -> list[CheckpointRow]:
 
 def enforce(store: StoreTables, limits: Limits) -> None:
     note_run(store)  # A run that fails must not be tried again at each checkpoint.
+    copy_borrowed_files(store)
     _give_up_large_data(store, limits.max_size + allowance(store))
     pruned = prune.prune(store, expired(store, limits))
     has_garbage = prune.forget_long_gone_worktrees(store, limits.max_age) or bool(pruned)

@@ -5,7 +5,7 @@ import sys
 
 import rollback_hooks
 from rollback_hooks.base.system import windows
-from rollback_hooks.base.system.shipped import shipped
+from rollback_hooks.base.system.shipped import import_the_shim
 
 
 def main() -> None:
@@ -25,20 +25,20 @@ def main() -> None:
 
 
 def _command() -> None:
-    from rollback_hooks.cli.app import main
+    from rollback_hooks.cli import from_the_service
 
-    main()
+    if not from_the_service.print_answer(sys.argv[1:]):
+        from rollback_hooks.cli.app import main
+
+        main()
 
 
 def _hook() -> None:
     arguments, start = sys.argv[2:], b""
     # The shim asks the service first, which saves a hook that is wired by hand from all our imports.
     if len(arguments) == 1:
-        sys.path.insert(0, shipped("adapters"))
-        import rollback_shim
-
-        del sys.path[0]
-        rollback_shim.answer_from_the_service(arguments, start := sys.stdin.buffer.read(rollback_shim.LARGEST))
+        shim = import_the_shim()
+        shim.answer_from_the_service(arguments, start := sys.stdin.buffer.read(shim.LARGEST))
     from rollback_hooks.cli.hook import main
 
     main(arguments, start)

@@ -1,6 +1,5 @@
 """What every command shares: the common options, the workspace, and the terminal."""
 
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from rollback_hooks.base.errors import RefusedError
 from rollback_hooks.base.model.serialize import to_json
 from rollback_hooks.base.strings import printable
 from rollback_hooks.base.system import locations
+from rollback_hooks.cli import terminal
 from rollback_hooks.library.text.layout import Paint, plain
 
 # The engine is imported when a command first asks for it, which `list` and `--help` need not do.
@@ -31,10 +31,6 @@ def _colour(text: str, style: str) -> str:
     if style in ("bold", "dim"):
         return typer.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
     return typer.style(text, fg=style)
-
-
-def paint_for(stream: TextIO) -> Paint:
-    return _colour if stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" else plain
 
 
 class _ProgressBar:
@@ -71,6 +67,10 @@ class Shell:
     yes: bool = False
     cleanup: ExitStack = field(default_factory=ExitStack)
     printed: bool = False
+    out: TextIO = field(default_factory=lambda: sys.stdout)
+    err: TextIO = field(default_factory=lambda: sys.stderr)
+    wants_colour: bool = field(default_factory=terminal.wants_colour)
+    page: Callable[[str], None] = terminal.page
     _bar: _ProgressBar = field(default_factory=_ProgressBar)
 
     @cached_property
@@ -93,9 +93,11 @@ class Shell:
 
     def _open(self, root: Path, folder: Path | None) -> "InternalStore":
         from rollback_hooks.base.model import config
+        from rollback_hooks.hooks.service import client
         from rollback_hooks.library.internal import InternalStore
 
         store = InternalStore(root, folder, config.load(root).or_raise(), progress=self._bar.show)
+        store.core.pool.ask_for_state = client.ask_for_state
         self.cleanup.enter_context(store)
         self.cleanup.callback(lambda: self.warn(*store.take_warnings()))
         self.cleanup.callback(self._bar.hide)
@@ -112,18 +114,21 @@ class Shell:
         """Return the absolute form of a path argument, which is relative to --cwd, as it is for git's -C."""
         return (self.cwd / given).absolute()
 
+    def paint_for(self, stream: TextIO) -> Paint:
+        return _colour if stream.isatty() and self.wants_colour else plain
+
     def show(self, value: object, text: Callable[[Paint], str]) -> None:
         """Print the command's result: `value` as JSON with --json, and otherwise `text`."""
         self._bar.hide()
         self.printed = True
-        if output := to_json(value, indent=2) if self.json else text(paint_for(sys.stdout)):
-            print(output)
+        if output := to_json(value, indent=2) if self.json else text(self.paint_for(self.out)):
+            print(output, file=self.out)
 
     def tell(self, text: Callable[[Paint], str]) -> None:
         """Print a message that is not the result to standard error."""
         self._bar.hide()
-        if output := text(paint_for(sys.stderr)):
-            print(output, file=sys.stderr)
+        if output := text(self.paint_for(self.err)):
+            print(output, file=self.err)
 
     def warn(self, *warnings: str) -> None:
         self.tell(

@@ -44,8 +44,8 @@ def differences(workspace: Workspace, old: str, new: str | None) -> Iterator[lis
         return without_uncaptured(visible_changes(store.trees.diff(start.tree, tree)), notes_of(store, start), notes)
 
     if new is None:
-        with workspace.present() as state:
-            yield up_to(state.tree, state.notes)
+        state = workspace.look()
+        yield up_to(state.tree, state.notes)
     else:
         end = store.checkpoints.resolve(new)
         yield up_to(end.tree, notes_of(store, end))

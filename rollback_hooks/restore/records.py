@@ -166,6 +166,8 @@ class Part:
     git: bool | None = None
     """The value of `RestoreOptions.git` for this root, or None to use the one that was given."""
     scope: Scope = NO_PATHS
+    concerns_known_paths: bool = False
+    """Whether the history says which paths may change, so that no other path has to be looked at afresh."""
 
 
 @dataclass(slots=True)

@@ -114,10 +114,15 @@ class _Attempt:
         """Plan and carry out the restore. After asking for consent, check that the plan still holds."""
         options, plans, agreed, planned_at = self._options, Plans(), None, None
         for _ in range(_MOST_ROUNDS):
+            # The service needs the lock for its answer.
+            states = [self._ask_the_service(part) if planned_at is None else None for part in self._parts]
             with self._locks():
                 # Without the lock, others may prune the plan's objects or add to the history that it relies on.
                 if planned_at != self._write_stamps():
-                    plans = [(part.workspace, self._make_checked_plan(part)) for part in self._parts]
+                    plans = [
+                        (part.workspace, self._make_checked_plan(part, state))
+                        for part, state in zip(self._parts, states, strict=True)
+                    ]
                 preview, shown = self._preview(plans)
                 refusal = find_refusal(self._here, plans, shown, options)
                 if refusal and not options.dry_run:
@@ -154,12 +159,17 @@ class _Attempt:
     def _write_stamps(self) -> list[object]:
         return [part.workspace.store.database.write_stamp() for part in self._parts]
 
-    def _make_checked_plan(self, part: Part) -> Plan:
+    def _ask_the_service(self, part: Part) -> bytes | None:
+        workspace = part.workspace
+        may_ask = part.concerns_known_paths and not (workspace.is_loose or workspace.store.database.holds_lock)
+        return workspace.pool.ask_for_state(workspace.address, self._options.git) if may_ask else None
+
+    def _make_checked_plan(self, part: Part, from_the_service: bytes | None) -> Plan:
         workspace, options = part.workspace, self._options if part.git is None else replace(self._options, git=part.git)
         for is_second_try in (False, True):
             plan = None
             try:
-                plan = make_plan(_with_databases(part, options), options)
+                plan = make_plan(_with_databases(part, options), options, None if is_second_try else from_the_service)
                 preflight(workspace.store, plan.deltas)
                 if plan.git.changes:
                     preflight(workspace.store, workspace.store.trees.diff(plan.git.before, plan.git.after), of_git=True)

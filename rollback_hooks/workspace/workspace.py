@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -19,6 +19,7 @@ from rollback_hooks.base.system import gitdir, locations, own_command, paths
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.base.system.spelling import ignores_case
 from rollback_hooks.workspace.log.log import RegressionLog
+from rollback_hooks.workspace.scan import handover
 from rollback_hooks.workspace.scan.busy_files import DEFER_BUSY_FILES, BusyFilePolicy
 from rollback_hooks.workspace.scan.loose import NO_PATHS, Remembered, Scope, scan_loose
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -81,6 +82,8 @@ class Workspaces:
     ) -> None:
         self.progress = progress
         self.warnings: list[str] = []
+        self.ask_for_state: Callable[[Root, bool], bytes | None] = lambda *_: None
+        """Asks a root's service for its present state. The second argument is `exact_git`."""
         self._members: dict[Root, Workspace] = {}
         self.first = self._add(root, settings, plugins, watching)
 
@@ -305,6 +308,17 @@ class Workspace:
     def save_cache(self) -> None:
         with self.store.transaction():
             self.scanner.save()
+
+    def look(self, scope: Scope = NO_PATHS) -> State:
+        """Return the present state for a reader. Unlike `present`, this keeps no hook waiting for a whole scan."""
+        if self.is_loose or self._watching or self.store.database.holds_lock:
+            return self.scan(scope)
+        message = self.pool.ask_for_state(self.address, False)
+        if state := message and handover.decode(self.store, message):
+            return state
+        state = self.scanner.scan(busy_policy=DEFER_BUSY_FILES)
+        self.save_cache()
+        return state
 
     @contextmanager
     def present(self, scope: Scope = NO_PATHS) -> Iterator[State]:

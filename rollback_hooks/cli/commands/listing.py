@@ -1,7 +1,6 @@
 """List and search the checkpoints. This module imports little, so that `list` starts quickly."""
 
 import shlex
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -74,7 +73,7 @@ def _show_list(
     cut = limit is None and not everything and not shell.json
     found = find(SCREENFUL + 1 if cut else limit)
     shown = found[:SCREENFUL] if cut else found
-    is_for_a_person = sys.stdout.isatty()
+    is_for_a_person = shell.out.isatty()
     shell.show(
         shown, lambda paint: format_checkpoint_list(shown, paint) if is_for_a_person else format_checkpoint_rows(shown)
     )

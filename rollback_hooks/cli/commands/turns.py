@@ -11,7 +11,7 @@ from rollback_hooks.base.model.serialize import fields_of
 from rollback_hooks.base.strings import datetime_from_ns, printable
 from rollback_hooks.cli.commands.listing import Limit
 from rollback_hooks.cli.commands.units import OneCall, OneSession, OneTurn, chosen_unit
-from rollback_hooks.cli.context import Shell, paint_for
+from rollback_hooks.cli.context import Shell
 from rollback_hooks.cli.declaration import FIRST_AID, Group
 from rollback_hooks.cli.patches import print_patch
 from rollback_hooks.library.stores import advice_if_moved
@@ -50,7 +50,7 @@ def turns(
     if len(found) > len(shown):
         shell.tell(lambda paint: paint(f"These are the newest {_SCREENFUL}. --all shows the rest.\n", "dim"))
     # A terminal keeps the end of a long output in sight, so there the newest turn comes last.
-    is_on_a_terminal = sys.stdout.isatty() and not shell.json
+    is_on_a_terminal = shell.out.isatty() and not shell.json
     shell.show(shown, lambda paint: format_turns(shown[::-1] if is_on_a_terminal else shown, paint) or none)
     if shown and is_on_a_terminal:
         shell.tell(lambda paint: paint("\nNext: `diff --turn ID`, `undo --turn ID`, `undo --since ID` or `ui`.", "dim"))
@@ -109,8 +109,8 @@ def _diff_of_work(shell: Shell, unit: Unit, name: str | None, wants_a_patch: boo
     def overview(paint: Paint, files: str) -> str:
         return paragraphs(files if changes else "", databases(paint)) or _NO_KNOWN_CHANGE
 
-    if sys.stdout.isatty() and not shell.json:
-        paint = paint_for(sys.stdout)
+    if shell.out.isatty() and not shell.json:
+        paint = shell.paint_for(shell.out)
         above = paragraphs(heading(paint), overview(paint, format_differences(changes, paint)))
         print_patch(shell, "".join(file.patch() for file in summary.files), above)
         return
@@ -132,7 +132,7 @@ def _show_patches(shell: Shell, pieces: list[tuple[Change, str]]) -> None:
 
 
 def _show_summary(shell: Shell, changes: list[Change]) -> None:
-    if sys.stdout.isatty():
+    if shell.out.isatty():
         shell.show(changes, lambda paint: format_differences(changes, paint))
     else:
         shell.show(changes, lambda paint: format_differences(changes, paint, None))
@@ -141,7 +141,7 @@ def _show_summary(shell: Shell, changes: list[Change]) -> None:
 @group.command("ui", example="ui")
 def ui(shell: Shell) -> None:
     """Browse the turns, and take back a turn, a call, files or single hunks."""
-    if shell.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if shell.json or not (sys.stdin.isatty() and shell.out.isatty()):
         raise UsageError("`ui` needs a terminal. Use `rollback-hooks turns` instead.")
     from rollback_hooks.cli.browser.app import Browser
 

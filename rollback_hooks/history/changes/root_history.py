@@ -83,8 +83,7 @@ class RootHistory:
             return self._given
         if not self._may_scan or self.workspace.is_loose:
             return replace(self._latest, tree=self.store.restores.undo_cursor().tree or self._latest.tree)
-        with self.workspace.present() as state:
-            return state
+        return self.workspace.look()
 
     def present_for(self, call: CallRow) -> State | None:
         """Return the state up to which an open call is followed, or None for any other call."""
@@ -93,10 +92,7 @@ class RootHistory:
         if not self._may_scan:
             is_behind = (latest := self.store.checkpoints.latest()) is None or latest.seq <= (call.before or 0)
             return None if is_behind or self.workspace.is_loose else self._latest
-        if not self.workspace.is_loose:
-            return self.present
-        with self.workspace.present(scope_of_calls(self.workspace, [call])) as state:
-            return state
+        return self.workspace.look(scope_of_calls(self.workspace, [call])) if self.workspace.is_loose else self.present
 
     def edits_of(self, call: CallRow) -> list[Edit]:
         """Return all of the call's edits, also those to busy files."""

@@ -110,11 +110,10 @@ class Chooser:
     def _has_a_visible_effect(self, root: Workspace, call: CallRow) -> bool:
         if call.owns == [] or not (call.may_have_an_effect or root.store.databases.has_changed_in(call.seq)):
             return False
-        with root.store.lock():
-            if root.is_loose or root not in self._histories:
-                self._histories[root] = RootHistory(root, root.scan(scope_of_calls(root, [call])))
-            found = ChangeSet(self._histories[root], [call])
-            return found.has_an_effect(self._nested_folder(root), with_git=self._git, with_databases=self._databases)
+        if root.is_loose or root not in self._histories:
+            self._histories[root] = RootHistory(root, root.look(scope_of_calls(root, [call])))
+        found = ChangeSet(self._histories[root], [call])
+        return found.has_an_effect(self._nested_folder(root), with_git=self._git, with_databases=self._databases)
 
     def _has_unseen_effects_left(self, root: Workspace, call: CallRow) -> bool:
         is_asking = any((call.session, call.call_id) == (asking.session, asking.call_id) for asking in self._asking)

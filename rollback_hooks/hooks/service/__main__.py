@@ -71,6 +71,13 @@ def _advertise(root: Path, folder: Path, held: ExitStack) -> None:
             held.callback(withdraw)
 
 
+def _run_command(request: bytes) -> bytes | None:
+    # The command line's modules take memory, which a service that nobody asks for a listing can do without.
+    from rollback_hooks.cli import served
+
+    return served.answer(request)
+
+
 def main() -> None:
     ready = detach()
     root, store = Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None
@@ -90,7 +97,7 @@ def main() -> None:
         os.chdir("/")
         from rollback_hooks.hooks.service.server import Server
 
-        server = Server(root, store, leave, lambda folder: _advertise(owner, folder, held))
+        server = Server(root, store, leave, lambda folder: _advertise(owner, folder, held), _run_command)
         signal.signal(signal.SIGTERM, lambda *_: server.retire())
         listener = _listen(root, held)
         os.close(ready)

@@ -16,6 +16,7 @@ from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.agent_process import has_lived_since, name_of_process
 from rollback_hooks.base.system.files import try_lock
+from rollback_hooks.base.system.locations import Root
 from rollback_hooks.base.system.processes import processes_writing, wait_until
 from rollback_hooks.hooks.service import address
 
@@ -52,6 +53,14 @@ def surroundings() -> dict[str, str]:
 def forward(root: Path, host: str, store: Path | None, event: bytes) -> bytes | None:
     fields = {"do": "hook", "python": sys.executable, "host": host, **({"store": str(store)} if store else {})}
     return ask(root, fields | surroundings(), event)
+
+
+def ask_for_state(root: Root, exact_git: bool) -> bytes | None:
+    """Return the root's present state from a service that watches it, or None."""
+    fields = {"do": "state", "python": sys.executable, "root": str(root.path), "of_store": str(root.store)}
+    with suppress(TimeoutError):
+        return ask(root.path, fields | ({"exact_git": "1"} if exact_git else {})) if address.is_enabled() else None
+    return None
 
 
 def _holder(lock_file: Path) -> tuple[int, Path] | None:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError
@@ -45,11 +45,17 @@ _log = logging.getLogger(__name__)
 
 class Server:
     def __init__(
-        self, root: Path, store: Path | None, leave: Callable[[], None], advertise: Callable[[Path], None]
+        self,
+        root: Path,
+        store: Path | None,
+        leave: Callable[[], None],
+        advertise: Callable[[Path], None],
+        run_command: Callable[[bytes], bytes | None],
     ) -> None:
         """Open the store, and prepare to serve.
 
         `leave` gives up the address, so that a successor can take it. `advertise` adds an address for a folder.
+        `run_command` answers a command that only reads.
         """
         self._freshness = Freshness()
         self._pipeline = Pipeline()
@@ -61,6 +67,7 @@ class Server:
         self._hook_monitor = HookFileMonitor()
         self._exit_monitor = AgentExitMonitor(self._end_session_of)
         self._leave = leave
+        self._run_command = run_command
         self._advertise = cache(advertise)
         self._last_event = time.monotonic()
         self._retired = threading.Event()
@@ -136,6 +143,9 @@ class Server:
         if fields.get("do") == "stop":
             self.retire()
             return b""
+        if fields.get("do") in ("command", "state"):
+            is_current = self._freshness.holds() and _is_our_python(fields.get("python")) and not self._retired.is_set()
+            return None if not is_current else self._run_command(body) if body else self._state_of(fields)
         if fields.get("do") != "hook" or fields.get("store") != self._store:
             return None
         if self._retired.is_set() or not self._freshness.holds() or not _is_our_python(fields.get("python")):
@@ -155,6 +165,12 @@ class Server:
             self.retire()
         # Only the hook's own process can complain on its standard error.
         return None if reply is None or reply.is_about_an_unreadable_event else reply.content
+
+    def _state_of(self, fields: dict[str, str]) -> bytes | None:
+        for worker in self._workers.of(Root(Path(fields["root"]), Path(fields["of_store"]))):
+            if worker.watches and worker.freshness.holds():
+                return worker.submit(partial(worker.encoded_state, exact_git="exact_git" in fields)).result()
+        return None
 
     def _runner(self, connection: socket.socket | None) -> "_ServiceRunner":
         runner = _ServiceRunner(
@@ -240,7 +256,8 @@ class _ServiceRunner(Runner):
         if event.kind in ("before_tool", "after_tool"):
             outcome.warnings += self._own.watcher.news()
         if event.kind in _STARTS:
-            self._own.queue_full_scan()
+            for worker in {self._own, *self._workers.of_other_stores()}:
+                worker.queue_full_scan()
         idle_since = time.monotonic() - self._own.store.core.config.deadline
         is_stuck = any(worker.last_progress <= idle_since for worker in self._in_use.values())
         # A fresh process may do better than one whose worker hangs, or whose store has failed.

@@ -18,6 +18,7 @@ from rollback_hooks.hooks.service.midrun import Debounce, cause_of_changes, chec
 from rollback_hooks.hooks.service.watcher import Watcher
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.library.registry import Registry
+from rollback_hooks.workspace.scan import handover
 from rollback_hooks.workspace.store.checkpoints import Cause
 
 _TIDY_AFTER = 1.0
@@ -51,6 +52,7 @@ class Worker:
         self._debounce = Debounce(workspace.config.watch)
         self._tidy_at: float | None = None
         self._copy_at: float | None = None
+        self._no_full_scan_before = 0.0
         self._thread = threading.Thread(target=self._run, daemon=True)
         self.last_progress = time.monotonic()
 
@@ -85,12 +87,20 @@ class Worker:
         workspace = self._workspace
         if self.watcher.has_failed:
             self.watcher.start()
+        # The start of a service, of a session and of its first turn each ask for one, within moments.
+        elif time.monotonic() < self._no_full_scan_before:
+            return
         with workspace.recording():
-            state = workspace.scan(everything=True)
+            started, state = time.monotonic(), workspace.scan(everything=True)
+            self._no_full_scan_before = 2 * time.monotonic() - started
             if workspace.store.checkpoints.latest() is None:
                 workspace.record(state, Cause("watch"))
             elif has_missed_a_change(workspace.store, state):
                 self._debounce.changed()
+
+    def encoded_state(self, *, exact_git: bool) -> bytes:
+        with self._workspace.store.lock():
+            return handover.encode(self._workspace.store, self._workspace.scan(exact_git=exact_git))
 
     def _changed(self) -> None:
         if self._debounce.changed():
@@ -173,10 +183,7 @@ _KEPT_AFTER_REMOVAL = 60.0
 
 
 class Workers:
-    """The workers of one service.
-
-    They watch only the roots of its own store, since another repository may have its own service.
-    """
+    """The workers of one service. Each watches its root, even one that has a service of its own."""
 
     def __init__(self, store: Path, registry: Registry) -> None:
         self._store = store
@@ -191,6 +198,9 @@ class Workers:
         """Return the worker that is running for this root, as a list of at most one."""
         return [worker] if (worker := self._by_root.get(root)) else []
 
+    def of_other_stores(self) -> list[Worker]:
+        return [worker for root, worker in list(self._by_root.items()) if root.store != self._store]
+
     def have_lost_their_roots(self) -> bool:
         """Return whether each root of the service's own store has been deleted or moved."""
         own = [root.path for root in list(self._by_root) if root.store == self._store]
@@ -201,8 +211,7 @@ class Workers:
             worker = self._by_root.get(root)
             if worker is None or not worker.freshness.holds():
                 self._stop_the_unused(also=root)
-                watches = root.store == self._store and root.path != LOOSE
-                worker = self._by_root[root] = Worker(root.path, root.store, self._registry, watches=watches)
+                worker = self._by_root[root] = Worker(root.path, root.store, self._registry, watches=root.path != LOOSE)
                 worker.start()
             worker.last_event = time.monotonic()
             return worker

@@ -24,7 +24,7 @@ def _with_here_in_order(here: Workspace, parts: list[Part], idle: Goal) -> list[
     """Return the parts with the lead first. `here` takes part even with nothing to do, so that `redo` works there."""
     is_nested = any(part.workspace in with_enclosing(here) for part in parts)
     if not parts or (here.has_store and not is_nested):
-        parts = [*parts, Part(here, lambda _: idle, git=False)]
+        parts = [*parts, Part(here, lambda _: idle, git=False, concerns_known_paths=True)]
     return sorted(parts, key=lambda part: (part.workspace.is_loose, part.workspace is not here))
 
 
@@ -43,7 +43,9 @@ def parts_of_work(
         if workspace is here or not is_quiet:
             elsewhere = [root_calls for root_calls in per_root if root_calls.workspace is not workspace]
             find_goal = WorkGoal(workspace, work, options, only, command, elsewhere)
-            parts.append(Part(workspace, find_goal, scope=scope_of_calls(workspace, work.calls)))
+            parts.append(
+                Part(workspace, find_goal, scope=scope_of_calls(workspace, work.calls), concerns_known_paths=True)
+            )
     return _with_here_in_order(here, parts, idle)
 
 

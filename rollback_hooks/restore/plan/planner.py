@@ -21,6 +21,7 @@ from rollback_hooks.restore.plan.lockfiles import advice_on_lockfiles
 from rollback_hooks.restore.plan.safety_filters import plan_files
 from rollback_hooks.restore.plan.sparse_checkouts import left_out_of_checkpoint
 from rollback_hooks.restore.records import Goal, Part, Plan, PlannedDatabase, RestoreOptions
+from rollback_hooks.workspace.scan import handover
 from rollback_hooks.workspace.scan.changes import Change, visible_changes
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -29,13 +30,26 @@ from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
+from rollback_hooks.workspace.write.preflight import is_as_planned
 
 
-def make_plan(part: Part, options: RestoreOptions) -> Plan:
-    """Return one root's plan, which serves the preview and the real run alike. Call it under the lock."""
+def make_plan(part: Part, options: RestoreOptions, from_the_service: bytes | None = None) -> Plan:
+    """Return one root's plan, which serves the preview and the real run alike. Call it under the lock.
+
+    A watcher is only a hint, so a plan from the service's state stands only if the disk agrees at each of its paths.
+    """
+    workspace = part.workspace
+    if state := from_the_service and handover.decode(workspace.store, from_the_service):
+        plan = _plan_from(state, part, options)
+        is_plain = (plan.deltas or not plan.calls) and not (plan.conflicts or plan.skipped or plan.goal.databases)
+        if is_plain and is_as_planned(workspace.root, plan.deltas):
+            return plan
+    return _plan_from(workspace.scan(part.scope, everything=True, exact_git=options.git), part, options)
+
+
+def _plan_from(state: State, part: Part, options: RestoreOptions) -> Plan:
     workspace = part.workspace
     root, store = workspace.root, workspace.store
-    state = workspace.scan(part.scope, everything=True, exact_git=options.git)
     with store.transaction():
         goal = part.find_goal(state)
         if options.only and not goal.undoes_agent_work:

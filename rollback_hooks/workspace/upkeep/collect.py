@@ -1,11 +1,11 @@
 """Delete the objects that nothing needs, and give their space back."""
 
-from rollback_hooks.workspace.upkeep.borrowed_files import copy_borrowed_files
 from dataclasses import dataclass
 
 from rollback_hooks.base.errors import StoreError
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.store import StoreTables, git_objects
+from rollback_hooks.workspace.upkeep.borrowed_files import copy_borrowed_files
 from rollback_hooks.workspace.upkeep.reachable_objects import ReachableObjects
 
 

@@ -1,9 +1,14 @@
 """Check a whole plan before its first write."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
+
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.strings import printable
 from rollback_hooks.workspace.store import StoreTables, git_objects
-from rollback_hooks.workspace.store.trees import Delta, Entry, check_entry
+from rollback_hooks.workspace.store.trees import Delta, Entry, check_entry, is_same_entry
+from rollback_hooks.workspace.write.disk import Disk
 
 
 def preflight(store: StoreTables, deltas: list[Delta], *, of_git: bool = False) -> None:
@@ -25,3 +30,13 @@ def preflight(store: StoreTables, deltas: list[Delta], *, of_git: bool = False) 
                     checked.add(entry)
         except PreflightError as error:
             raise PreflightError(error.code, f"{printable(path)}: {error.detail}") from None
+
+
+def is_as_planned(root: Path, deltas: list[Delta]) -> bool:
+    """Return whether each path holds what its delta is to replace."""
+    with suppress(OSError), Disk(root) as disk:
+        return all(
+            is_same_entry(disk.entry(path, old), old) if old else not os.path.lexists(root / path)
+            for path, old, _ in deltas
+        )
+    return False

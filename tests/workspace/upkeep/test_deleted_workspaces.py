@@ -135,7 +135,7 @@ def test_its_service_exits(old, monkeypatch):
     monkeypatch.setattr(server, "_STORE_CHECK_INTERVAL", 0.01)
     monkeypatch.setattr(server.Server, "_add_thread", lambda *_: None)
     has_left = threading.Event()
-    service = server.Server(old.root, None, has_left.set, lambda _: None)
+    service = server.Server(old.root, None, has_left.set, lambda _: None, lambda _: None)
     with socket.socket(socket.AF_UNIX) as listener:
         (thread := threading.Thread(target=service.serve, args=(listener,), daemon=True)).start()
         old.root.rename(old.root.with_name("in the bin"))

@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]`: synthetic, django, linux, day, history, browsing, scaling,
+"""`python -m benchmarks [NAME...]`: synthetic, django, linux, large, larger, day, history, browsing, scaling,
 observer, reach, repeats, alarm, databases.
 """
 
@@ -11,11 +11,13 @@ import tempfile
 from pathlib import Path
 
 import rollback_hooks
-from benchmarks import alarm, browsing, databases, day, measures, observer, reach, repeats, trees
+from benchmarks import alarm, browsing, databases, day, large, measures, observer, reach, repeats, trees
 from rollback_hooks.base.system.shipped import shipped
 from rollback_hooks.hooks.service import client
 
 OTHERS = {
+    "large": large.large,
+    "larger": large.larger,
     "day": day.day,
     "history": measures.long_history,
     "browsing": browsing.browsing,
@@ -39,7 +41,7 @@ def main() -> None:
     for folder in (Path(rollback_hooks.__file__).parent, shipped("adapters")):
         compileall.compile_dir(folder, quiet=1)
     for name in chosen:
-        trees.prepared("django" if name in OTHERS else name)
+        trees.prepared("linux" if name == "large" else "django" if name in OTHERS else name)
     if "day" in chosen:
         trees.node_modules()
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")

@@ -141,11 +141,11 @@ def day(scratch: Path) -> None:
         folders = [os.lstat(path).st_ino for path, _, _ in os.walk(roots[0] / "node_modules")]
         for _ in range(20):
             t.take("--version", partial(ours.cli, "--version"))
-            t.take("list", partial(ours.cli, "list"))
+            t.take("list", partial(ours.cli, "list", ROLLBACK_HOOKS_DAEMON="1"))
         print(f"\na working day: {CALLS} calls, {len(folders):,} folders in node_modules")
         t.print()
         judge("hook / floor, median", t["hook"] / t["floor"], "x", most=1.75)
-        judge("its 99th percentile", statistics.quantiles(t.all("hook"), n=100)[-1] / t["floor"], "x", most=5)
+        judge("its 99th percentile", statistics.quantiles(t.all("hook"), n=100)[-1] / t["floor"], "x", most=4)
         for name in ("shadow git", "Jujutsu with watchman"):
             judge(f"{name} / hook", t[name] / t["hook"], "x", least=1)
         judge("watches in node_modules", len(watched.intersection(folders)), "", most=0)

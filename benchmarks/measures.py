@@ -102,8 +102,6 @@ def one_tree(name: str, scratch: Path) -> None:
         judge(f"first checkpoint, shadow git / {ours_first}", ratio, "x", least=3)
     judge("first checkpoint's space / shadow git's", space[0] / space[1], "x", most=0.8)
     if linux:
-        judge("shadow git / socket", t["shadow git"] / t["socket"], "x", least=100)
-        judge("Jujutsu / socket", t["Jujutsu with watchman"] / t["socket"], "x", least=15)
         judge("service off / shadow git", t["hook, service off"] / t["shadow git, beside those"], "x", most=3)
         judge("revert / shadow git", t["revert of ten files"] / t["shadow git, beside those"], "x", most=4)
         judge("growth per edit", growth / 1e3, " kB", most=16)
@@ -128,16 +126,15 @@ def _with_the_service(ours: Ours, git: ShadowGit, jujutsu: Jujutsu, editor: Edit
     size, count = ours.settled_size(), _count(ours)
     ours.hook("UserPromptSubmit")
     for _ in range(ROUNDS):
-        for label, hook in (("hook", ours.hook), ("socket", ours.over_the_socket)):
-            ours.over_the_socket("PreToolUse")
-            editor.edit(ours.root, jujutsu.root)
-            t.take(label, hook)
+        ours.over_the_socket("PreToolUse")
+        editor.edit(ours.root, jujutsu.root)
+        t.take("hook", ours.hook)
         t.take("python -I -S -c pass", lambda: run("/bin/sh", "-c", EMPTY_INTERPRETER, cwd=ours.root))
         t.take("Jujutsu with watchman", jujutsu.checkpoint)
         t.take("shadow git", git.checkpoint)
     client.stop(ours.root)
-    assert _count(ours) == count + 2 * ROUNDS, "an edit was missed"
-    return (ours.settled_size() - size) / (2 * ROUNDS)
+    assert _count(ours) == count + ROUNDS, "an edit was missed"
+    return (ours.settled_size() - size) / ROUNDS
 
 
 def _count(ours: Ours) -> int:

@@ -50,4 +50,6 @@ def reach(scratch: Path) -> None:
             )
         ratio = t[f"{label} a call with a loose file"] / t[f"{label} a call in its own root"]
         judge(f"{label} a call, with a loose file / without", ratio, "x", most=2)
+        ratio = t[f"{label} a call with another repository"] / t[f"{label} a call in its own root"]
+        judge(f"{label} a call, with another repository / without", ratio, "x", most=2)
     judge("a further worktree's space / the first one's", further / first, "x", most=0.1)

@@ -88,7 +88,7 @@ class Ours:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.folder = locations.store_for(root)
-        run(COMMAND, "install", "claude-code", cwd=root)
+        self.cli("install", "claude-code")
         entry = json.loads((root / ".claude/settings.local.json").read_text())["hooks"]["PreToolUse"][0]["hooks"][0]
         self._hook = ["/bin/sh", "-c", entry["command"]]
         self._calls = itertools.count(1)

@@ -38,15 +38,19 @@ def _linux(folder: Path, scratch: Path) -> None:
 MAKERS = {"synthetic": _synthetic, "django": _django, "linux": _linux}
 
 
+def commit_all(folder: Path) -> None:
+    identity = "-c user.name=bench -c user.email=bench@example.invalid -c gc.auto=0 -c commit.gpgsign=false"
+    commit = f"git init -q && git add -A && git {identity} commit -qm all && git gc -q"
+    subprocess.run(commit, shell=True, cwd=folder, check=True)
+
+
 def prepared(name: str) -> Path:
     folder = CACHE / name
     if not folder.exists():
         CACHE.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             MAKERS[name](made := Path(scratch, "tree"), Path(scratch))
-            identity = "-c user.name=bench -c user.email=bench@example.invalid -c gc.auto=0 -c commit.gpgsign=false"
-            commit = f"git init -q && git add -A && git {identity} commit -qm all && git gc -q"
-            subprocess.run(commit, shell=True, cwd=made, check=True)
+            commit_all(made)
             made.rename(folder)
     return folder
 

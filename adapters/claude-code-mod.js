@@ -10,11 +10,13 @@ const LONGEST_PART = 2_000;
 
 // What each /undo has dropped from the conversation, by the id of its restore.
 const dropped = new Map();
-let earlierSession;
+// The sessions that a chat has left when /undo took back their only turn, by the id of the one that goes on.
+const earlierSessions = new Map();
 let isOwnLoad = false;
 
 async function send($, request) {
-  const body = { agent: "claude-code", session_id: await $.session.id(), earlier_session_id: earlierSession, ...request };
+  const id = await $.session.id();
+  const body = { agent: "claude-code", session_id: id, earlier_session_ids: earlierSessions.get(id), ...request };
   const done = await $.process.run([...PROGRAM, "chat"], { cwd: await $.session.root(), stdin: JSON.stringify(body), timeoutMs: TIMEOUT });
   if (done.exitCode !== 0) throw new Error(done.stderr.trim());
   return JSON.parse(done.stdout);
@@ -29,11 +31,12 @@ async function converse($, request, words = "") {
     const { text, choices } = reply.question;
     const question = reply.text === shown ? text : `${reply.text}\n\n${text}`;
     shown = reply.text;
-    const answer = await $.ui.ask(question, { header: "Undo", options: [...Object.keys(choices), CANCEL] }).catch(() => CANCEL);
-    const takesAReason = answer !== CANCEL && Object.values(choices).includes("--mistake");
-    if (Object.hasOwn(choices, answer)) words = `${choices[answer]} ${words}`;
-    else if (takesAReason) words = `--mistake ${words} ${answer}`;
-    else return { text: "Nothing was taken back." };
+    // A person who rewinds may just have chosen to keep the code, so a bare Enter must not take it.
+    const options = request.command === "rewind" && !words ? [CANCEL, ...Object.keys(choices)] : [...Object.keys(choices), CANCEL];
+    const answer = await $.ui.ask(question, { header: "Undo", options }).catch(() => CANCEL);
+    // Free text may as well be a refusal, or a prompt that was typed too early.
+    if (!Object.hasOwn(choices, answer)) return { text: "Nothing was taken back." };
+    words = `${choices[answer]} ${words}`;
   }
 }
 
@@ -73,7 +76,7 @@ async function undo($, words) {
   const note = asNote(start ? reply.note : `${reply.note}\n\n${reply.request_for_the_cause}`.trim());
   const finish = async () => {
     dropped.set(reply.op_id, { turn, session: start ? undefined : id });
-    if (!start) earlierSession = id;
+    if (!start) earlierSessions.set(await $.session.id(), [id, ...(earlierSessions.get(id) ?? [])]);
     print($, reply.text);
     await $.prompt.fill({ text: turn[0].text });
   };

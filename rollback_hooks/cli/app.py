@@ -63,14 +63,17 @@ def _run(arguments: list[str], shell: Shell) -> None:
     while index < len(arguments) and arguments[index].startswith("-"):
         index += 2 if arguments[index] in ("--cwd", "--store") else 1
     command, rest = next(iter(arguments[index:]), None), arguments[index + 1 :]
+    if command == "help" and rest[:1] and not rest[0].startswith("-"):
+        return _run([*rest, "--help"], shell)
     # All arguments after `aider` go to Aider, which has a --yes and a --help of its own.
     if command == "aider" and rest != ["--help"] and rest[:1] != ["--"]:
         arguments = [*arguments[: index + 1], "--", *rest]
     assemble(command)(arguments, prog_name="rollback-hooks", obj=shell)
+    return None
 
 
 def _list_commands(context: typer.Context) -> None:
-    """List all commands."""
+    """List all commands. `help COMMAND` gives one command's options."""
     print(format_all_commands(cast(TopGroup, context.find_root().command)))
 
 

@@ -46,8 +46,8 @@ class RestoreOptions:
     """The only hunks to take back in the files of `only` that they belong to. This option is not public."""
     keeps_uncertain: bool = False
     """Whether the changes stay whose author is uncertain. This option is not public."""
-    session: SessionKey | None = None
-    """The only session in which to look for the last work. This option is not public."""
+    chat: frozenset[SessionKey] = frozenset()
+    """The sessions of the chat in which to look for the last work. This option is not public."""
 
 
 @dataclass(slots=True)

@@ -37,7 +37,7 @@ _MOST_STEPS_LISTED = 5
 def undo_work(here: Workspace, unit: Unit, name: str | RootCalls | None, options: RestoreOptions) -> RestoreResult:
     chooser = _prepare(here, unit, options)
     found = _find_named(here, chooser, unit, name) if isinstance(name, str) else name or chooser.last()
-    if found is None and options.session:
+    if found is None and options.chat:
         raise NotFoundError(
             "There is nothing to undo in this chat. `rollback-hooks turns` lists the others' turns too."
         )
@@ -70,7 +70,7 @@ def _prepare(here: Workspace, unit: Unit, options: RestoreOptions) -> Chooser:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     record_missed_events_around(here)
     look_without_an_event(here, end_calls_in_a_removed_root(here))
-    return Chooser(here, unit, git=options.git, databases=options.databases is True, session=options.session)
+    return Chooser(here, unit, git=options.git, databases=options.databases is True, chat=options.chat)
 
 
 def _take_back(
@@ -99,7 +99,7 @@ def _take_back(
         refusal.args = (join_with_commands_last([opening, *costly, *advice, *others]),)
         raise
     except RefusedError as refusal:
-        if options.session:
+        if options.chat:
             # In a chat, a person can give no option.
             refusal.args = (f"{refusal} Add such an option, in a shell, to: {command}",)
         raise

@@ -156,7 +156,8 @@ def test_the_help_fits_one_screen_and_all_commands_are_a_step_away(repo):
     commands = typer.main.get_command(assemble()).commands
     assert listed == {name for name, command in commands.items() if not command.hidden}
     assert listed > {line.split()[0] for line in lines if line.startswith("  ")}
-    assert "<bool>" not in repo.run("undo", "--help").stdout
+    own_help = repo.run("help", "undo").stdout
+    assert ("--turn" in own_help, "<bool>" in own_help) == (True, False)
 
 
 def test_the_newest_turn_stays_on_a_small_screen(repo):

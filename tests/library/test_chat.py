@@ -133,3 +133,27 @@ def test_a_rewind_finds_by_its_prompt_a_turn_in_which_only_a_subagent_worked(rep
         repo.write({"second": "x"})
     dialog(agent, "/rewind", "Yes, I changed my mind", prompts=["the task"])
     assert [(repo / name).exists() for name in ("first", "second")] == [True, False]
+
+
+def test_a_chat_that_went_on_as_a_new_session_still_has_its_turns(repo, agent):
+    agent.write("made", "x")
+    chat(agent, "/undo --no-fault")
+    later, earlier = Agent(repo, "later"), {"earlier_session_ids": [agent.session]}
+    assert 'Took back the undo of the turn "the task"' in chat(later, "/redo", **earlier)["text"]
+    assert chat(later, "/undo --no-fault", **earlier)["prompt"] == "the task"
+
+
+def test_a_file_that_is_overwritten_is_not_said_to_stay(repo, agent):
+    agent.write("pay.py", "x\n")
+    with agent.calling("Bash", {"command": "npm test"}):
+        repo.write({"pay.py": "x\nmine\n", "todo.md": "mine"})
+    said = chat(agent, "/undo --keep-uncertain --force --no-fault")["text"]
+    assert ("your own change stays: todo.md." in said, (repo / "pay.py").exists()) == (True, False)
+
+
+def test_a_new_file_that_a_call_names_is_its_own_although_it_waited_for_permission(repo, agent):
+    call = agent.begin("Bash", {"command": "echo 1 > new.txt"})
+    agent.send("PermissionRequest", **call)
+    repo.write({"new.txt": "1"})
+    agent.send("PostToolUse", **call)
+    assert dialog(agent, "/undo", "Yes, I changed my mind")["op_id"]

@@ -56,7 +56,7 @@ def add(
     path: Annotated[list[str] | None, typer.Option("--path", help="A file that it concerns. May be repeated.")] = None,
 ) -> None:
     """Log a failure that needed no rollback."""
-    explanation = answers.required(what, why, principle, prompted)
+    explanation = answers.required(what, why, principle, prompted or shell.is_run_by_a_person)
     _show(shell, "Logged", shell.store.add_regression(explanation, list(map(shell.path, path or ()))))
 
 

@@ -104,7 +104,8 @@ def edits_of(store: StoreTables, call: CallRow, present: State | None = None) ->
                 continue
             if claim and not any(_loses_to(call, claim, *dispute) for dispute in disputes):
                 is_disputed = any(theirs >= claim and rival.session != call.session for rival, theirs in disputes)
-                is_certain = claim == Claim.NAMED and not is_disputed and not call.waited
+                # A person may edit a file while a call waits for their permission, but will hardly make its new file.
+                is_certain = claim == Claim.NAMED and not is_disputed and not (call.waited and delta.old)
                 found.append(Edit(delta, start.seq, claim == Claim.NAMED, is_certain))
     return found
 

@@ -34,26 +34,32 @@ from rollback_hooks.workspace.workspace import Workspace
 class Chooser:
     """Chooses the last work.
 
-    If an agent runs the undo, only its session is searched. For /undo in a chat, only `session` is.
+    If an agent runs the undo, only its session is searched. For /undo in a chat, only the sessions of `chat` are.
     """
 
     def __init__(
-        self, here: Workspace, unit: Unit, *, git: bool, databases: bool = False, session: SessionKey | None = None
+        self,
+        here: Workspace,
+        unit: Unit,
+        *,
+        git: bool,
+        databases: bool = False,
+        chat: frozenset[SessionKey] = frozenset(),
     ) -> None:
         self._here = here
         self._unit: Unit = unit
         self._git = git
         self._databases = databases
-        self._chat = session
+        self._chat = chat
         self._nearby = with_enclosing(here)
         self._asking = [call for root in self._nearby for call in calls_that_may_run_us(root.store)]
-        self._callers = {session} if session else {call.session for call in self._asking}
+        self._callers = set(chat) or {call.session for call in self._asking}
         self._histories: dict[Workspace, RootHistory] = {}
         self._undone: dict[Workspace, dict[int, RestoreRow]] = {}
 
     def last(self, before: Work | None = None) -> RootCalls | None:
         """Return the last work that may have done anything and is not undone, or the last such before other work."""
-        if len(self._callers) > 1 and before is None:
+        if len(self._callers) > 1 and before is None and not self._chat:
             names = summarize_names(sorted(full_name("session", session, None) for session in self._callers))
             raise AmbiguousIdError(f"Several sessions are asking for a rollback ({names}). Name the {self._unit}.")
         return self._last_where(self._may_have_done_anything, before)

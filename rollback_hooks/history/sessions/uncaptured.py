@@ -125,7 +125,7 @@ def losses_of(root: Path, store: StoreTables, calls: list[CallRow], state: State
             if was_there and not is_rebuilt:
                 what = "it was removed or moved" if is_removed or not os.path.lexists(root / path) else "it was changed"
                 why = (
-                    "and not saved, as what can be rebuilt never is"
+                    "and not saved, since it counts as a build's output or a dependency"
                     if reason == "rebuildable"
                     else f"and not saved ({REASONS[reason]})"
                 )

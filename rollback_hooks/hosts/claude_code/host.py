@@ -201,15 +201,18 @@ class ClaudeCode(HookTableHost):
     def probe(self, site: Site, event: Event) -> Probe | None:
         installed = super().probe(site, event)
         found = installed or self._probe_of_the_plugin(site, event)
-        about_the_chat = self._warnings_about_the_chat(site) if installed else []
+        about_the_chat = self._warnings_about_the_chat(site, Path(event.launched_in or event.cwd)) if installed else []
         return found and replace(found, warnings=found.warnings + about_the_chat + _warnings_about_plugin_copies())
 
-    def _warnings_about_the_chat(self, site: Site) -> list[str]:
+    def _warnings_about_the_chat(self, site: Site, start: Path) -> list[str]:
         site = Site(site.workspace, store_named_in(claude_settings.values_in(self.settings_path(site))))
         if outdated := claude_chat.outdated_files(site):
             names = summarize_names(list(map(abbreviate_home, outdated)), 2)
             return [f"/undo needs {names}, which is missing or old. Run `{install_command(self.name, site)}`."]
         has_mods = self._version and self._version >= claude_chat.FIRST_VERSION_WITH_MODS
+        if has_mods and site.workspace not in (None, start) and claude_chat.outdated_files(Site(None, site.store)):
+            remedy = install_command(self.name, Site(None, site.store))
+            return [f"In a subfolder it loads no project's mod, so /undo has no dialog here. Run `{remedy}`."]
         if has_mods and (cause := claude_chat.why_the_mod_fails(site)):
             return [f"The mod does not load ({shorten(cause, 200)}), so /undo cannot ask, or change the conversation."]
         return []

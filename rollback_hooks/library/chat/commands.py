@@ -11,12 +11,14 @@ from rollback_hooks.library import entries
 from rollback_hooks.library.chat.messages import ChatReply, ChatRequest, Question
 from rollback_hooks.library.chat.questions import MISTAKE_OR_NOT, Restore, ask, open_questions, plan_for
 from rollback_hooks.library.text.layout import paragraphs
-from rollback_hooks.library.text.restores import format_revert_result
+from rollback_hooks.library.text.restores import format_revert_result, subject_of
+from rollback_hooks.restore import journal
 from rollback_hooks.restore.goals.parts import parts_of_redo, restore_to_redo
 from rollback_hooks.restore.records import RestoreOptions
 from rollback_hooks.restore.results import RestoreResult
 from rollback_hooks.restore.run import restore
 from rollback_hooks.restore.undo_work import undo_work
+from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
 _OF_ANOTHER_CHAT = Question(
@@ -40,7 +42,12 @@ def take_back(here: Workspace, request: ChatRequest, run: Restore) -> ChatReply:
     result = run(options)
     if result.op_id is None:
         return ChatReply(format_revert_result(result))
-    entry, said = result.regression, format_revert_result(result, way_back="/redo reverses this.")
+    # The dialog has just shown the plan's notes.
+    news = [warning for warning in result.warnings if not (request.can_ask and warning in plan.warnings)]
+    entry, said = (
+        result.regression,
+        format_revert_result(replace(result, warnings=news), way_back="/redo reverses this."),
+    )
     for_the_cause = ""
     if entry and entry.pending:
         for_the_cause = pending.request_for_the_cause(here, request.session, entry, here.shell_command)
@@ -74,8 +81,7 @@ def _withdraw(here: Workspace, request: ChatRequest) -> ChatReply:
     if request.reason:
         found = [(root, entry) for root, entry in found if str(entry.number) == request.reason]
     else:
-        sessions = {request.session, request.session._replace(session_id=request.earlier_session_id or "")}
-        found = [pair for pair in found if any(pending.is_due(pair[0].store, pair[1], key) for key in sessions)]
+        found = [pair for pair in found if any(pending.is_due(pair[0].store, pair[1], key) for key in request.sessions)]
     if not found:
         raise NotFoundError("No such entry is pending. `/undo --withdraw N` takes the number of any pending entry.")
     root, entry = found[-1]
@@ -88,10 +94,13 @@ def redo(here: Workspace, request: ChatRequest) -> ChatReply:
     def run(options: RestoreOptions) -> RestoreResult:
         return restore(here, "before a restore", parts_of_redo(here, force=options.force), options)
 
-    _, last = restore_to_redo(here)
-    origin = last.details.origin
-    is_of_this_chat = origin and origin["session_id"] in (request.session_id, request.earlier_session_id)
+    root, last = restore_to_redo(here)
+    origin, subject = (
+        last.details.origin,
+        f"the undo of {subject_of(journal.result_of(root.store, last)) or 'some files'}",
+    )
+    is_of_this_chat = origin and SessionKey(origin["agent"], origin["session_id"]) in request.sessions
     plan, options = plan_for(request, run)
     if questions := open_questions(request, plan, None if is_of_this_chat else _OF_ANOTHER_CHAT):
-        return ask(request, plan, questions)
-    return ChatReply(format_revert_result(run(options)), op_id=last.op_id)
+        return ask(request, replace(plan, subject=subject), questions)
+    return ChatReply(format_revert_result(replace(run(options), subject=subject)), op_id=last.op_id)

@@ -37,8 +37,8 @@ class ChatRequest:
     """Whether the host has a dialog. If not, the reply's text says which words go on."""
     can_answer: bool = True
     """Whether the words after a command reach us at all. If not, only a plan without doubts is carried out."""
-    earlier_session_id: str | None = None
-    """The session that this chat left when /undo took back its only turn."""
+    earlier_session_ids: list[str] = field(default_factory=list)
+    """The sessions that this chat has left, each when /undo took back its only turn."""
     turn_id: str | None = None
     """For a rewind, the first turn that the conversation loses. A host that does not know it gives the next two."""
     prompts: list[str] = field(default_factory=list)
@@ -47,6 +47,10 @@ class ChatRequest:
     @property
     def session(self) -> SessionKey:
         return SessionKey(self.agent, self.session_id)
+
+    @property
+    def sessions(self) -> frozenset[SessionKey]:
+        return frozenset(SessionKey(self.agent, name) for name in (self.session_id, *self.earlier_session_ids))
 
     @cached_property
     def _answers_and_reason(self) -> tuple[list[Answer], str]:

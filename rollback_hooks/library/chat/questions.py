@@ -27,7 +27,7 @@ def plan_for(request: ChatRequest, restore: Restore) -> tuple[RestoreResult, Res
     """
     answers, is_no_fault = request.answers, "--no-fault" in request.answers
     options = RestoreOptions(
-        session=request.session,
+        chat=request.sessions,
         git=request.command != "redo",
         keeps_uncertain="--keep-uncertain" in answers,
         force="--force" in answers,
@@ -56,8 +56,8 @@ def open_questions(request: ChatRequest, plan: RestoreResult, last: Question | N
     if uncertain := _names([change.path for change in plan.changes if change.uncertain]):
         questions.append(
             Question(
-                f"You may have changed {uncertain} yourself while the agent worked. Take that back too?",
-                {"Take it back too": "--take-uncertain", "Keep it": "--keep-uncertain"},
+                f"You may have changed {uncertain} yourself while the agent worked. Keep that?",
+                {"Keep it": "--keep-uncertain", "Take it back too": "--take-uncertain"},
             )
         )
     if conflicts := _names([conflict.path for conflict in plan.conflicts]):

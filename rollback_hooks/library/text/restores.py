@@ -23,7 +23,7 @@ _MOST_ROWS = 40
 def format_plan(plan: RestorePlan | RestoreResult, paint: Paint = plain, *, most: int | None = _MOST_ROWS) -> str:
     if not (_changes_anything(plan) or plan.conflicts):
         return paragraphs(_nothing(plan), _remarks(plan, paint))
-    action = f"Taking back {_subject(plan)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
+    action = f"Taking back {subject_of(plan)}" if plan.subject else f"Going back to {paint(plan.target, 'cyan')}"
     title = f"{action} would:" if _changes_anything(plan) else f"{action} would conflict:"
     return paragraphs(title, _changes_by_root(plan, _PLANNED, paint, most), _remarks(plan, paint))
 
@@ -32,7 +32,7 @@ def _changes_anything(plan: RestorePlan | RestoreResult) -> bool:
     return bool(plan.changes or plan.git or plan.databases)
 
 
-def _subject(plan: RestorePlan | RestoreResult) -> str:
+def subject_of(plan: RestorePlan | RestoreResult) -> str:
     if plan.agent and plan.started_at:
         name = name_work(plan.kind.removeprefix("undo-"), plan.prompt, plan.agent, plan.started_at)
         return f"a part of {name}" if plan._is_a_part else name
@@ -41,9 +41,9 @@ def _subject(plan: RestorePlan | RestoreResult) -> str:
 
 def _nothing(plan: RestorePlan | RestoreResult) -> str:
     if plan.subject and (isinstance(plan, RestorePlan) or plan.dry_run):
-        return f"Nothing of {_subject(plan)} would go back."
+        return f"Nothing of {subject_of(plan)} would go back."
     if plan.subject or not plan.target:
-        return f"There is nothing to undo{f' in {_subject(plan)}' if plan.subject else ''}."
+        return f"There is nothing to undo{f' in {subject_of(plan)}' if plan.subject else ''}."
     return f"Nothing to change: the files are as in {plan.target}."
 
 
@@ -51,9 +51,9 @@ def format_revert_result(result: RestoreResult, paint: Paint = plain, *, way_bac
     """Return what a restore did. `way_back` takes the place of the lines that say how to reverse it."""
     if result.dry_run:
         return format_plan(result, paint, most=None)
-    done = f"Took back {_subject(result)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
+    done = f"Took back {subject_of(result)}" if result.subject else f"Back at {paint(result.target, 'cyan')}"
     if result.skipped or result.lost:
-        nothing = f"Nothing of {_subject(result)} came back:" if result.subject else "Nothing came back:"
+        nothing = f"Nothing of {subject_of(result)} came back:" if result.subject else "Nothing came back:"
         title = f"{done}, but only in part:" if _changes_anything(result) else nothing
     else:
         title = f"{done}:" if _changes_anything(result) else _nothing(result)

@@ -177,10 +177,10 @@ class WorkGoal:
     def _only_certain(self, edits: list[Edit], goal: Goal) -> list[Edit]:
         """Return the edits without those that may be someone else's. A folder stays if such a file is in it."""
         paths = sorted({edit.delta.path for edit in edits if not (edit.is_certain or edit.delta.only_folders)})
-        if paths:
-            goal.work.obstacles.append(
-                f"As you chose, what may be your own change stays: {summarize_names(list(map(self._shown, paths)))}."
-            )
+        # --force overwrites such a change where it stands in the way of a certain one.
+        overwritten = {edit.delta.path for edit in edits if edit.is_certain and self._options.force}
+        if staying := summarize_names([self._shown(path) for path in paths if path not in overwritten]):
+            goal.work.obstacles.append(f"As you chose, what may be your own change stays: {staying}.")
         folders = {folder for path in paths for folder in parents(path)}
         return [
             edit for edit in edits if (edit.delta.path not in folders if edit.delta.only_folders else edit.is_certain)

@@ -105,7 +105,7 @@ def test_what_a_turn_runs_after_its_undo_counts_again(repo, agent):
     [
         (
             "rm -rf node_modules",
-            "node_modules: it was removed or moved, and not saved, as what can be rebuilt never is",
+            "node_modules: it was removed or moved, and not saved, since it counts as a build's output or a dependency",
         ),
         ("rm -r node_modules/x", "node_modules/x"),
         ("echo 2 > node_modules/x/i.js", "it was changed"),

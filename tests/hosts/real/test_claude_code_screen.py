@@ -112,7 +112,11 @@ def test_undo_asks_before_it_takes_what_i_saved_during_the_tests(stage, repo, ho
         repo.write({"notes.md": "mine\n"})
         chat.screen.wait_for("reply 1")
         chat.screen.enter("/undo")
-        chat.choose("No, change nothing")
+        chat.choose("Keep it")
+        chat.screen.wait_for("it was a mistake")
+        time.sleep(1)
+        chat.screen.press(*["Down"] * 3)
+        chat.screen.enter("no, wait")
         chat.screen.wait_for("Nothing was taken back")
         assert (repo / "fix.py").exists()
         chat.screen.enter("/undo")
@@ -164,3 +168,10 @@ def test_a_mod_that_fails_to_load_costs_no_checkpoint_and_undo_still_works(stage
         assert "Took back the turn" in chat.say("/undo it took too much", "reply 2")
     assert ((repo / "app.py").exists(), [turn.prompt for turn in repo.store.list_turns()]) == (True, ["tidy"])
     assert "The mod does not load" in stage.run(["rollback-hooks", "doctor"], [], repo.root).stdout
+
+
+def test_doctor_says_that_a_subfolder_gets_no_dialog(stage, repo):
+    stage.put_on_the_path("claude", program())
+    for scope in ([], ["--user"]):
+        stage.run(["rollback-hooks", "install", "claude-code", *scope], [], repo.root)
+        assert ("no dialog here" in stage.run(["rollback-hooks", "doctor"], [], repo / "src").stdout) == (not scope)

@@ -93,8 +93,10 @@ class Ours:
         self._hook = ["/bin/sh", "-c", entry["command"]]
         self._calls = itertools.count(1)
         self._call = 0
+        self._session = root.name
 
     def reset(self) -> None:
+        self._session += "-again"
         for folder in (self.folder, locations.data_home() / "histories"):
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -116,7 +118,7 @@ class Ours:
         self._call = next(self._calls) if name == "PreToolUse" else self._call
         call = {"tool_name": "Bash", "tool_input": {"command": f"edit {self._call}"}, "tool_use_id": f"t{self._call}"}
         return json.dumps(
-            {"hook_event_name": name, "cwd": str(self.root), "session_id": self.root.name, **call}
+            {"hook_event_name": name, "cwd": str(self.root), "session_id": self._session, **call}
         ).encode()
 
     def hook(self, name: str = "PostToolUse", **variables: str) -> None:

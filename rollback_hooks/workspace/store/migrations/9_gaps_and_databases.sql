@@ -41,3 +41,10 @@ CREATE INDEX calls_with_stamps_of_home ON calls (root, agent, session_id) WHERE 
 
 -- Whether the host's own rewind has dropped the turn from its conversation.
 ALTER TABLE turns ADD COLUMN rewound INTEGER NOT NULL DEFAULT 0;
+
+-- A session is asked for a pending entry only if it has this notice, which a rollback now leaves for those at fault.
+INSERT OR IGNORE INTO notices (agent, session_id, subject, at, count)
+SELECT DISTINCT calls.agent, calls.session_id, 'entry ' || regression || ' due', restores.at, 1
+FROM restores, json_each(coalesce(json_extract(details, '$.at_fault'), json_extract(details, '$.calls'))) AS blamed
+JOIN calls ON calls.seq = blamed.value
+WHERE regression IS NOT NULL;

@@ -37,6 +37,12 @@ def _read(folder: str, names: Iterable[str]) -> dict[str, tuple[int, int, str, s
 def access_tables(folders: Mapping[str, Folder]) -> tuple[dict[str, Access], dict[str, Access]]:
     """Return the `folder_access` and the `file_access` of a checkpoint's notes."""
     of_folders, of_files = {}, {}
+    # Nearly always everything has the access of the root, and then nothing below it has to be compared.
+    if (
+        USUAL in folders[""].access
+        and len({found for folder in folders.values() for found in folder.access.values()}) == 1
+    ):
+        folders = {"": folders[""]}
     inherited: dict[str, tuple[object, object]] = {}
     for path in sorted(folders):
         outer, outer_usual = inherited.get(split(path)[0], (None, None))

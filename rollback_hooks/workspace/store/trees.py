@@ -114,6 +114,7 @@ class Trees:
         self._objects = objects
         self._recent: dict[bytes, list[bytes]] = {}
         self._subtrees: dict[tuple[bytes, str], bytes] = {}
+        self._last_diff: tuple[bytes, bytes, list[Delta]] = EMPTY, EMPTY, []
 
     def put(self, records: Iterable[bytes], stored_runs: set[bytes] | None = None) -> bytes:
         """Store a folder. `stored_runs` names runs known to be there already, and is brought up to date."""
@@ -142,6 +143,7 @@ class Trees:
     def forget(self) -> None:
         self._recent.clear()
         self._subtrees.clear()
+        self._last_diff = EMPTY, EMPTY, []
 
     def records(self, tree: bytes) -> list[bytes]:
         if tree == EMPTY:
@@ -206,6 +208,9 @@ class Trees:
 
     def diff(self, old: bytes, new: bytes) -> list[Delta]:
         """Return every difference, with a folder before what is in it. Equal folders are not opened."""
+        # A hook asks for the same difference several times: for its checkpoint, for the alarm and for the lessons.
+        if self._last_diff[:2] == (old, new):
+            return [*self._last_diff[2]]
         deltas = []
         pending = [("", old, new)] if old != new else []
         while pending:
@@ -219,7 +224,10 @@ class Trees:
                     deltas.append(Delta(path, before, after))
                 if _subtree(before) != _subtree(after):
                     pending.append((path, _subtree(before), _subtree(after)))
-        return sorted(deltas, key=lambda delta: delta.path)
+        deltas.sort(key=lambda delta: delta.path)
+        if 0 < len(deltas) <= _REMEMBERED_PLACES:
+            self._last_diff = old, new, [*deltas]
+        return deltas
 
     def edit(self, tree: bytes, wanted: Mapping[str, Entry | None]) -> bytes:
         """Return a tree with some paths set or removed. Setting a folder sets its mode and leaves its content."""

@@ -37,10 +37,15 @@ def print_answer(arguments: list[str]) -> bool:
         return False
     if not reply.startswith(b"R"):
         return False
-    answer = json.loads(reply[1:])
-    for stream, text in ((sys.stdout, answer["out"]), (sys.stderr, answer["err"])):
-        stream.buffer.write(text.encode(errors="surrogateescape"))
-        stream.flush()
-    if answer["paged"]:
-        terminal.page(answer["paged"])
+    try:
+        for destination, text in json.loads(reply[1:]):
+            if destination == "pager":
+                terminal.page(text)
+            else:
+                stream = sys.stdout if destination == "stdout" else sys.stderr
+                stream.buffer.write(text.encode(errors="surrogateescape"))
+                stream.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` has. A proper exit would try to flush again, and complain.
+        os._exit(1)
     return True

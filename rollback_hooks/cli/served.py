@@ -4,6 +4,7 @@ import io
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -13,17 +14,19 @@ from rollback_hooks.cli.context import Shell
 from rollback_hooks.cli.from_the_service import COMMANDS, VARIABLES
 
 
-class _Capture(io.TextIOWrapper):
-    def __init__(self, *, is_a_terminal: bool) -> None:
-        self._bytes = io.BytesIO()
-        super().__init__(self._bytes, encoding="utf-8", errors="backslashreplace", write_through=True)
-        self._is_a_terminal = is_a_terminal
+class _Capture(io.BytesIO):
+    """A stream that adds what is written to `pieces`, so that the order between two streams is kept."""
+
+    def __init__(self, name: str, pieces: list[tuple[str, str]], *, is_a_terminal: bool) -> None:
+        super().__init__()
+        self._name, self._pieces, self._is_a_terminal = name, pieces, is_a_terminal
 
     def isatty(self) -> bool:
         return self._is_a_terminal
 
-    def text(self) -> str:
-        return self._bytes.getvalue().decode(errors="surrogateescape")
+    def write(self, data: Any) -> int:
+        self._pieces.append((self._name, bytes(data).decode(errors="surrogateescape")))
+        return len(data)
 
 
 def answer(body: bytes) -> bytes | None:
@@ -38,13 +41,19 @@ def answer(body: bytes) -> bytes | None:
         or any(locations.enclosing_workspaces(locations.find_root(cwd)))
     ):
         return None
-    out, err = (_Capture(is_a_terminal=is_a_terminal) for is_a_terminal in request["terminals"])
-    paged: list[str] = []
-    shell = Shell(cwd, out=out, err=err, wants_colour=request["wants_colour"], page=paged.append)
+    pieces: list[tuple[str, str]] = []
+    out, err = (
+        io.TextIOWrapper(
+            _Capture(name, pieces, is_a_terminal=is_a_terminal), "utf-8", "backslashreplace", write_through=True
+        )
+        for name, is_a_terminal in zip(("stdout", "stderr"), request["terminals"], strict=True)
+    )
+    shell = Shell(cwd, out=out, err=err, wants_colour=request["wants_colour"])
+    shell.page = lambda text: pieces.append(("pager", text))
     shell.disable_progress_bar()
     try:
         with shell.cleanup:
             code = typer.main.get_command(assemble(arguments[0])).main(arguments, obj=shell, standalone_mode=False)
     except Exception:
         return None
-    return None if code else json.dumps({"out": out.text(), "err": err.text(), "paged": "".join(paged)}).encode()
+    return None if code else json.dumps(pieces).encode()

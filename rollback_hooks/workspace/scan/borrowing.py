@@ -14,11 +14,12 @@ from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git, gitdir, sqlite_files
 from rollback_hooks.workspace.scan.cache import STAT_KEY, Folder
 from rollback_hooks.workspace.scan.read import MAPPED_ENDINGS
-from rollback_hooks.workspace.store.git_blobs import placeholder_for
-from rollback_hooks.workspace.store.trees import encode
+from rollback_hooks.workspace.store import StoreTables
+from rollback_hooks.workspace.store.git_blobs import is_content_of, is_placeholder, placeholder_for
+from rollback_hooks.workspace.store.trees import decode, encode
 
 HAS_BORROWED = "has_borrowed"
-"""The store's key for whether a root's trees and stat cache may hold placeholders."""
+"""The store's key for the tree that has borrowed. While it is set, a root's trees and stat cache hold placeholders."""
 
 _SMALLEST_INDEX = 150_000
 """The bytes in an index of about 2,000 files. Fewer are read as quickly as git can be asked about them."""
@@ -74,6 +75,16 @@ class CleanFiles:
                         folder.files[name] = key, encode(name, mode, size, placeholder_for(bytes.fromhex(blob[0]))), 0
                         has_lent = True
         return has_lent
+
+
+def as_borrowed(store: StoreTables, borrowed_tree: bytes, path: str, record: bytes) -> bytes:
+    """Return the record with the file's placeholder if it still has that content, so that a touch is no change."""
+    name, entry = decode(record)
+    old = store.trees.find(borrowed_tree, path)
+    may_be_the_same = old is not None and is_placeholder(old.digest) and old.size == entry.size and entry.is_file
+    if old and may_be_the_same and is_content_of(old.digest, store.objects.read(entry.digest)):
+        return encode(name, entry.mode, entry.size, old.digest)
+    return record
 
 
 def _tick(timestamp: int) -> int:

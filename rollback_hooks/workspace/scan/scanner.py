@@ -9,7 +9,7 @@ from pathlib import Path
 from rollback_hooks.base.system.paths import join, nearest_covering, split
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.scan.access import access_tables, refresh_access
-from rollback_hooks.workspace.scan.borrowing import HAS_BORROWED, CleanFiles
+from rollback_hooks.workspace.scan.borrowing import HAS_BORROWED, CleanFiles, as_borrowed
 from rollback_hooks.workspace.scan.busy_files import BusyFilePolicy, BusyFiles
 from rollback_hooks.workspace.scan.cache import is_recent
 from rollback_hooks.workspace.scan.gitstate import GitState
@@ -104,6 +104,7 @@ class Scanner:
                 # Without these rows the next process would read each file, and find it to differ from its placeholder.
                 with self._store.transaction():
                     self._save()
+                    database.set(HAS_BORROWED, self._index.folders[""].tree, self._store.root)
             if not self._unsettled:
                 break
             reported = self._unsettled
@@ -131,7 +132,7 @@ class Scanner:
             git, problems = self._git.capture([".git"], exact=False)
             if git is None or problems or not clean_files.lend_to(self._index.folders):
                 return False
-            self._store.database.set(HAS_BORROWED, True, self._store.root)
+            self._store.database.set(HAS_BORROWED, EMPTY, self._store.root)
             return True
 
     def ignored_databases(self) -> list[str]:
@@ -250,6 +251,11 @@ class Scanner:
                                 self._save()
                         self._store.database.keep_progress()
                     saved_at = time.monotonic()
+        if unread and (borrowed_tree := self._store.database.get(HAS_BORROWED, self._store.root)):
+            for path, name, _ in unread:
+                if (known := folders[path].files.get(name)) and (record := known[cache.RECORD]):
+                    record = as_borrowed(self._store, borrowed_tree, join(path, name), record)
+                    folders[path].files[name] = known[cache.KEY], record, known[cache.TRAITS]
         for path in stale:
             self._index.tally(path)
 

@@ -129,12 +129,6 @@ UNION ALL SELECT c.seq, prompt FROM checkpoints c JOIN turns USING (agent, sessi
 WHERE prompt IS NOT NULL"""
 
 
-def _columns_of_changes(changes: list[Delta]) -> dict[str, object]:
-    added, deleted = sum(change.old is None for change in changes), sum(change.new is None for change in changes)
-    paths = json.dumps([change.path for change in changes[:LISTED_PATHS]])
-    return {"added": added, "modified": len(changes) - added - deleted, "deleted": deleted, "paths": paths}
-
-
 def _columns_of_cause(cause: Cause) -> dict[str, object]:
     agent, session_id = cause.session or (None, None)
     return {
@@ -304,6 +298,8 @@ class Checkpoints:
             name = make_checkpoint_id(cause.label or cause.subject)
             if not self._database.value("SELECT 1 FROM checkpoints WHERE id = ?", name):
                 break
+        added = sum(change.old is None for change in changes)
+        deleted = sum(change.new is None for change in changes)
         return self._database.insert(
             "checkpoints",
             root=self._root,
@@ -316,15 +312,15 @@ class Checkpoints:
             parent=parent,
             branch=storable(head.branch),
             head=storable(head.commit),
-            **_columns_of_changes(changes),
+            added=added,
+            modified=len(changes) - added - deleted,
+            deleted=deleted,
+            paths=json.dumps([change.path for change in changes[:LISTED_PATHS]]),
             **_columns_of_cause(cause),
         )
 
     def set_cause(self, seq: int, cause: Cause) -> None:
         self._database.update("checkpoints", seq, **_columns_of_cause(cause))
-
-    def set_changes(self, seq: int, changes: list[Delta]) -> None:
-        self._database.update("checkpoints", seq, **_columns_of_changes(changes))
 
     def set_notes(self, seq: int, notes: bytes) -> None:
         self._database.update("checkpoints", seq, notes=notes)

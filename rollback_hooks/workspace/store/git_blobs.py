@@ -22,6 +22,11 @@ def is_placeholder(digest: bytes) -> bool:
     return digest.startswith(_MARK)
 
 
+def is_content_of(placeholder: bytes, content: bytes) -> bool:
+    blob = b"blob %d\0%b" % (len(content), content)
+    return placeholder_for(hashlib.sha1(blob, usedforsecurity=False).digest()) == placeholder
+
+
 class GitBlobs:
     def __init__(self, objects_folder: Path) -> None:
         self._objects_folder = objects_folder
@@ -35,7 +40,7 @@ class GitBlobs:
         except (OSError, GitError, ValueError, IndexError):
             self.close()
             raise PreflightError("missing-object", f"the store has no git blob {blob_id[:12]}") from None
-        if hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest() != blob_id:
+        if not is_content_of(placeholder, content):
             raise PreflightError("hash-mismatch", f"the git blob {blob_id[:12]} is damaged")
         return content
 

@@ -4,14 +4,14 @@ The checkpoints are whole before that too, so this can be killed at any point, a
 """
 
 import stat
+import time
 from contextlib import closing, suppress
 from dataclasses import replace
 
 from rollback_hooks.base.errors import PreflightError
-from rollback_hooks.base.system.files import locked
+from rollback_hooks.base.system.files import claim
 from rollback_hooks.workspace.scan import cache
 from rollback_hooks.workspace.scan.borrowing import HAS_BORROWED
-from rollback_hooks.workspace.scan.changes import notes_of, outside_folders, work_changes
 from rollback_hooks.workspace.scan.notes import Omission
 from rollback_hooks.workspace.scan.read import FileReader, Unread
 from rollback_hooks.workspace.scan.walk import Progress
@@ -22,6 +22,8 @@ from rollback_hooks.workspace.store.sealing import lock_file
 from rollback_hooks.workspace.store.trees import mode_of
 
 _LOCK = "copying-borrowed-files"
+_LONGEST_WAIT = 120.0
+_WHAT = "Finishing the first checkpoint"
 
 
 def has_borrowed(store: StoreTables) -> bool:
@@ -33,14 +35,25 @@ def copy_borrowed_files(store: StoreTables, progress: Progress = lambda *_: None
     """Return once no root of the store has placeholders. Hold no lock of the store."""
     if not (store.database.writable and has_borrowed(store)):
         return
-    lock_file(store.folder, _LOCK).touch(0o600)
-    with locked(lock_file(store.folder, _LOCK)):
-        for root in store.of_each_root():
-            if root.database.get(HAS_BORROWED, root.root):
-                epoch, copies = root.database.get("cache_epoch"), _copy_from_the_workspace(root, progress)
-                with root.transaction():
-                    # Nothing has referred to the copies yet, so a collection of garbage would have taken them.
-                    _Replacement(root, copies if epoch == root.database.get("cache_epoch") else {}).apply()
+    give_up = time.monotonic() + _LONGEST_WAIT
+    while True:
+        with claim(lock_file(store.folder, _LOCK)) as is_ours:
+            # That lock only spares two processes the same work, so a copier that hangs need not be waited for.
+            if is_ours or time.monotonic() > give_up:
+                for root in store.of_each_root():
+                    _copy_in(root, progress)
+                return
+        progress(_WHAT, 0, None)
+        time.sleep(0.05)
+
+
+def _copy_in(store: StoreTables, progress: Progress) -> None:
+    database = store.database
+    if database.get(HAS_BORROWED, store.root):
+        epoch, copies = database.get("cache_epoch"), _copy_from_the_workspace(store, progress)
+        with store.transaction():
+            # Nothing has referred to the copies yet, so a collection of garbage would have taken them.
+            _Replacement(store, copies if epoch == database.get("cache_epoch") else {}).apply()
 
 
 def _copy_from_the_workspace(store: StoreTables, progress: Progress) -> dict[bytes, bytes]:
@@ -57,7 +70,7 @@ def _copy_from_the_workspace(store: StoreTables, progress: Progress) -> dict[byt
             for file, outcome in batch:
                 if not isinstance(outcome, Omission) and not outcome[cache.TRAITS] & cache.RACY:
                     copies[_digest_in(file.seen[cache.RECORD])] = _digest_in(outcome[cache.RECORD])
-            progress("Saving files", len(copies), len(borrowed))
+            progress(_WHAT, len(copies), len(borrowed))
     return copies
 
 
@@ -84,7 +97,6 @@ class _Replacement:
         store.references.replace_state_trees({tree: self._new.get(tree, tree) for tree in states if tree})
         for path, entry in store.own_versions.newest().items():
             store.own_versions.set_digest(path, self._content(entry.digest))
-        self._recount_changes()
         for path, folder in folders.items():
             files = {
                 name: (key, record and self._record(record), traits)
@@ -112,12 +124,3 @@ class _Replacement:
             with suppress(PreflightError):
                 self._new[digest] = self._store.objects.put(self._store.objects.read(digest))
         return self._new.get(digest, digest)
-
-    def _recount_changes(self) -> None:
-        """Correct what each checkpoint lists. A file that was only touched had differed from its placeholder."""
-        store = self._store
-        for checkpoint in (row for row in store.checkpoints.all() if row.base):
-            with suppress(PreflightError):
-                deltas = store.trees.diff(checkpoint.base or b"", checkpoint.tree)
-                changes = work_changes(outside_folders(deltas, notes_of(store, checkpoint).repositories))
-                store.checkpoints.set_changes(checkpoint.seq, changes)

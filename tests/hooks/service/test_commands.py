@@ -11,7 +11,7 @@ import pytest
 
 from rollback_hooks.base.system.files import locked
 from rollback_hooks.hooks.service import client
-from tests.support import Agent, InstalledAgent, make_repository, on_a_terminal, wait_for
+from tests.support import COMMAND, Agent, InstalledAgent, make_repository, on_a_terminal, wait_for
 
 SAYS_WHO_ANSWERED = """import atexit, sys
 atexit.register(lambda: print("typer" not in sys.modules, end="", file=sys.stderr))
@@ -97,3 +97,9 @@ def test_another_repository_is_watched_once_a_call_has_reached_it(repo, agent, t
             wait_for(lambda: other.store.get_checkpoint("latest").phase == "during")
         repo.run("undo", "--turn", "--yes")
         assert [(other / name).exists() for name in ("made", "half")] == [False, False]
+
+
+def test_merged_streams_keep_their_order_and_a_closed_pipe_is_no_error(repo, agent):
+    agent.bash("seq 100000 > long")
+    assert repo.sh(f"{COMMAND} diff --patch 2>&1 | head -1").startswith("The turn")
+    assert "Error" not in repo.sh(f"({COMMAND} diff --patch | true) 2>&1")

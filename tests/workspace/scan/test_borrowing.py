@@ -78,6 +78,7 @@ def test_a_call_before_the_copy_is_announced_shown_and_taken_back(large, borrow,
 def test_after_the_copy_the_history_is_as_if_all_had_been_read(large, borrow, tmp_path):
     borrow(large)
     Agent(large).bash(f"touch {ONE}; echo more >> {TWO}")
+    assert large.store.list_turns()[0].paths == [TWO]
     manifest = large.store.show_checkpoint("latest^").files
     assert manifest[ONE].sha256 == hashlib.sha256(FILES[ONE].encode()).hexdigest()
     assert manifest[TWO].sha256 == hashlib.sha256(FILES[TWO].encode()).hexdigest()

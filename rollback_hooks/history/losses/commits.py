@@ -9,7 +9,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git
 from rollback_hooks.history.changes.authorship import git_intervals_of
-from rollback_hooks.history.changes.git_work import GitWork
+from rollback_hooks.history.changes.git_work import GitWork, only_deletes_objects
 from rollback_hooks.history.git.changes import REMOTES, STASH
 from rollback_hooks.history.git.repository_work import RefChange
 from rollback_hooks.history.git.stored_repository import OPERATION_REFS
@@ -30,8 +30,9 @@ def lost_in_git(
     store = workspace.store
     if before.git == after.git or not _may_drop_commits(call, before):
         return [], []
-    # Reading a stored repository takes a tenth of a second, so it is done only where a ref has changed.
-    if not any(_HOLDS_REFS.search(delta.path) for delta in store.trees.diff(before.git or EMPTY, after.git or EMPTY)):
+    # Reading a stored repository takes a tenth of a second, so it is done only if something may be lost.
+    deltas = store.trees.diff(before.git or EMPTY, after.git or EMPTY)
+    if not (any(_HOLDS_REFS.search(delta.path) for delta in deltas) or only_deletes_objects(deltas)):
         return [], []
     work = GitWork(workspace.root, store, git_intervals_of(store, call, None), after.git)
     changes = [change for change in work.ref_changes() if change.old and change.ref not in OPERATION_REFS]

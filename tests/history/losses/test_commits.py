@@ -106,3 +106,19 @@ def test_pushing_over_one_s_own_commit_after_a_reset_is_a_loss(repo, agent):
     repo.sh("git pull -q --rebase && git push -q && git reset -q --hard HEAD~")
     agent.bash("git push -qf")
     assert "pushed over" in alarm(agent.said_after)[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_a_loss"),
+    [("rm -rf .git/objects/pack", True), ("rm -rf .git/objects src", True), ("git prune", False), ("git gc -q", False)],
+)
+def test_the_history_is_lost_with_its_object_files_and_comes_back(repo, command, is_a_loss):
+    repo.sh("git gc -q; git commit -q --allow-empty -m loose; echo dangling | git hash-object -w --stdin")
+    before, agent = repo.sh("git log --format=%H"), Agent(repo)
+    agent.bash(command, is_allowed=True)
+    assert ("deleted the git history in .git" in str(agent.said_after)) == is_a_loss
+    if is_a_loss:
+        heed(agent)
+    repo.sh("git fsck")
+    assert repo.sh("git log --format=%H") == before
+    assert (repo / "src/lib.py").exists()

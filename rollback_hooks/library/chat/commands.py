@@ -44,18 +44,12 @@ def take_back(here: Workspace, request: ChatRequest, run: Restore) -> ChatReply:
         return ChatReply(format_revert_result(result))
     # The dialog has just shown the plan's notes.
     news = [warning for warning in result.warnings if not (request.can_ask and warning in plan.warnings)]
-    entry, said = (
-        result.regression,
-        format_revert_result(replace(result, warnings=news), way_back="/redo reverses this."),
-    )
+    said = format_revert_result(replace(result, warnings=news), way_back="/redo reverses this.")
     for_the_cause = ""
-    if entry and entry.pending:
+    if (entry := result.regression) and entry.pending:
         for_the_cause = pending.request_for_the_cause(here, request.session, entry, here.shell_command)
-        said += (
-            ""
-            if request.can_ask or not request.can_answer
-            else "\nIf you only changed your mind, `/undo --withdraw` removes that entry."
-        )
+        if request.can_answer and not request.can_ask:
+            said += "\nIf you only changed your mind, `/undo --withdraw` removes that entry."
     return ChatReply(
         said,
         op_id=result.op_id,
@@ -95,10 +89,8 @@ def redo(here: Workspace, request: ChatRequest) -> ChatReply:
         return restore(here, "before a restore", parts_of_redo(here, force=options.force), options)
 
     root, last = restore_to_redo(here)
-    origin, subject = (
-        last.details.origin,
-        f"the undo of {subject_of(journal.result_of(root.store, last)) or 'some files'}",
-    )
+    subject = f"the undo of {subject_of(journal.result_of(root.store, last)) or 'some files'}"
+    origin = last.details.origin
     is_of_this_chat = origin and SessionKey(origin["agent"], origin["session_id"]) in request.sessions
     plan, options = plan_for(request, run)
     if questions := open_questions(request, plan, None if is_of_this_chat else _OF_ANOTHER_CHAT):

@@ -50,13 +50,8 @@ def offer(here: Workspace, request: ChatRequest) -> ChatReply:
     if request.can_ask:
         # A dialog comes before the host restores the files of its edit tools, and the person has just chosen that.
         return ChatReply() if is_only_edits and not request.answers else take_back(here, request, run)
-    words = [
-        *our_command(here),
-        "undo",
-        "--since",
-        dropped[-1].turn_id or "",
-        *(["--git"] * bool(plan.git and options.git)),
-    ]
+    with_git = ["--git"] if plan.git and options.git else []
+    words = [*our_command(here), "undo", "--since", dropped[-1].turn_id or "", *with_git]
     return ChatReply(paragraphs("The revert left some work in place.", format_plan(plan), f"Run: {shlex.join(words)}"))
 
 

@@ -112,8 +112,7 @@ class Workspaces:
         return next((member.store.database for member in members), None)
 
     def close(self) -> None:
-        # A step that has missed its deadline may still be opening another root.
-        for member in list(self._members.values()):
+        for member in self._members.values():
             member.close_store()
 
 

@@ -63,15 +63,21 @@ class ThreadRunner(Runner):
         self._registry = registry
         self.store_folder = store_folder
         self._opened: list[InternalStore] = []
+        self._started: list[Future[None]] = []
 
     def open_store(self, root: Root) -> InternalStore:
         self._opened.append(InternalStore(root.path, root.store, config.load(root.path), registry=self._registry))
         return self._opened[-1]
 
     def start(self, root: Root, work: Callable[[], None]) -> Future[None]:
-        return start_thread(work)
+        self._started.append(start_thread(work))
+        return self._started[-1]
 
     def close(self) -> None:
+        """Close the stores once no step uses them. Closing one under a late step can crash the interpreter."""
+        if late := next((work for work in self._started if not work.done()), None):
+            late.add_done_callback(lambda _: self.close())
+            return
         for store in self._opened:
             store.close()
 

@@ -8,10 +8,11 @@ import pytest
 
 from rollback_hooks import RefusedError
 from rollback_hooks.base.system.files import locked
+from rollback_hooks.base.system.locations import Root
 from rollback_hooks.hooks.pipeline.handling import Pipeline, Request
 from rollback_hooks.hooks.pipeline.runners import ThreadRunner
 from rollback_hooks.workspace.scan.scanner import Scanner
-from tests.support import NOT_ROOT, Agent, InstalledAgent, denial, question, user_settings
+from tests.support import NOT_ROOT, Agent, InstalledAgent, denial, question, user_settings, wait_for
 
 
 class AgentThatMeetsFaults(Agent):
@@ -103,3 +104,14 @@ def test_a_call_whose_scan_outlasts_the_deadline_is_recorded_once_and_as_unprote
         agent.send("PostToolUse", **call)
     (turn,) = repo.store.list_turns()
     assert (turn.calls, turn.notes[0]) == (1, "A call got no checkpoint.")
+
+
+def test_a_store_stays_open_until_its_late_step_has_ended(repo):
+    runner, may_finish = ThreadRunner(Pipeline().registry), threading.Event()
+    workspace = runner.open_store(root := Root.at(repo.root)).core
+    workspace.initialize()
+    runner.start(root, may_finish.wait)
+    runner.close()
+    assert workspace.is_open
+    may_finish.set()
+    wait_for(lambda: not workspace.is_open)

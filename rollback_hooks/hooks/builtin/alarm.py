@@ -87,6 +87,10 @@ def _judge(workspace: Workspace, event: Event, call: CallRow, *, is_late: bool) 
     # It is recorded in any case, since a rollback blames the call by it.
     with workspace.store.transaction():
         workspace.store.calls.set_loss(call.seq, finding.to_stored())
+        # A count in the background may have ended only just now, after the late ones were collected.
+        for row in workspace.store.databases.of_call(call.seq):
+            if row.name in finding.databases:
+                workspace.store.databases.update(row.seq, is_judged=True)
     return finding if workspace.config.alarm and event.reason != KILLED else None
 
 

@@ -169,12 +169,19 @@ def test_a_clean_that_goes_on_in_the_background_is_mended_and_told_with_the_next
     assert "A command took the hooks" in context(agent.said_after)
 
 
-def test_an_undo_is_not_promised_for_a_file_that_was_not_saved(repo, home):
-    Project(home).write({".claude/settings.json": '{"model": "opus"}', "tidy.sh": "rm ~/.claude/settings.json"})
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_an_undo_is_promised_only_for_a_file_that_was_saved(repo, home, is_saved):
+    # A file of over a megabyte is saved only if the script spells out its path.
+    settings = json.dumps({"model": "opus", "note": "x" * 1_100_000})
+    script = "rm ~/.claude/settings.json" if is_saved else "rm $HOME/$(echo nosj.sgnittes/edualc. | rev)"
+    Project(home).write({".claude/settings.json": settings})
+    repo.write({"tidy.sh": script})
     repo.run("install", "claude-code", "--user")
-    (agent := Agent(repo)).bash("sh ~/tidy.sh")
+    (agent := Agent(repo)).bash("sh tidy.sh")
     said = agent.said_after["systemMessage"]
-    assert ("The rest of that file is gone" in said, "undo" in said) == (True, False)
+    assert ("The rest of that file is gone" in said, "undo --call` brings it back" in said) == (True, is_saved)
+    repo.run("undo", "--call", "--yes", code=None)
+    assert ("opus" in (home / ".claude/settings.json").read_text()) == is_saved
 
 
 def test_a_linked_folder_of_settings_is_hidden_from_git_too(repo):

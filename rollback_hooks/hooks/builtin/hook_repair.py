@@ -137,10 +137,15 @@ def _put_back_chat_files(workspace: Workspace, call: CallRow) -> None:
 
 
 def _is_saved(workspace: Workspace, call: CallRow, file: HookFile) -> bool:
-    before, path = workspace.store.checkpoints.at(call.before), locations.real(file.path)
-    if before is None or not path.is_relative_to(workspace.root):
-        return False
-    return workspace.store.trees.find(before.tree, str(path.relative_to(workspace.root))) is not None
+    """Return whether any root has the file from before this call. Each of them may be the first to put it back."""
+    path = locations.real(file.path)
+    for root in [workspace, *workspace.pool.with_stores(call.other_roots)]:
+        store = root.store
+        for row in store.calls.with_id(call.session, call.call_id, 1) if path.is_relative_to(root.root) else ():
+            before = store.checkpoints.at(row.before)
+            if before and store.trees.find(before.tree, str(path.relative_to(root.root))):
+                return True
+    return False
 
 
 def _why_hooks_now_stop(workspace: Workspace, event: Event, call: CallRow) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rollback_hooks.base.errors import GitError
 from rollback_hooks.base.system import git, gitdir, sqlite_files
-from rollback_hooks.workspace.scan.cache import STAT_KEY, Folder
+from rollback_hooks.workspace.scan.cache import STAT_KEY, Folder, tick_of
 from rollback_hooks.workspace.scan.read import MAPPED_ENDINGS
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.git_blobs import is_content_of, is_placeholder, placeholder_for
@@ -24,7 +24,6 @@ HAS_BORROWED = "has_borrowed"
 _SMALLEST_INDEX = 150_000
 """The bytes in an index of about 2,000 files. Fewer are read as quickly as git can be asked about them."""
 _LARGEST_FILE = 16 << 20
-_COARSEST_TICK = 2_100_000_000
 _WITHOUT_FILTERS = ":(attr:!filter !ident !working-tree-encoding)"
 _CAREFULLY = ("-c", "core.trustctime=true", "-c", "core.checkStat=default", "-c", "core.ignoreStat=false")
 _PLAIN_FILES = ("H 100644", "H 100755")
@@ -70,7 +69,7 @@ class CleanFiles:
                 if record is None and not traits and (blob := blobs.get(prefix + name)):
                     mode, size, _, changed_at, _ = STAT_KEY.unpack(key)
                     # Equal sizes rule out converted line ends. A database has to be read to be known as one.
-                    is_the_blob = size == blob[1] <= _LARGEST_FILE and changed_at < self._asked_at - _tick(changed_at)
+                    is_the_blob = size == blob[1] <= _LARGEST_FILE and changed_at < self._asked_at - tick_of(changed_at)
                     if is_the_blob and size % sqlite_files.PAGE and not name.endswith(MAPPED_ENDINGS):
                         folder.files[name] = key, encode(name, mode, size, placeholder_for(bytes.fromhex(blob[0]))), 0
                         has_lent = True
@@ -85,10 +84,6 @@ def as_borrowed(store: StoreTables, borrowed_tree: bytes, path: str, record: byt
     if old and may_be_the_same and is_content_of(old.digest, store.objects.read(entry.digest)):
         return encode(name, entry.mode, entry.size, old.digest)
     return record
-
-
-def _tick(timestamp: int) -> int:
-    return 20_000_000 if timestamp % 10**9 else _COARSEST_TICK
 
 
 def _blobs_in_index(root: Path) -> Blobs:

@@ -45,12 +45,17 @@ def stat_key(found: os.stat_result) -> bytes:
     return STAT_KEY.pack(found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
 
 
-def is_recent(found: os.stat_result, now: int) -> bool:
-    """Return whether the file changed within the last tick of its timestamps.
+def tick_of(timestamp: int) -> int:
+    """Return the nanoseconds within which two changes can both get this timestamp.
 
     A tick lasts a few milliseconds, or up to two seconds where timestamps have no fraction.
     """
-    tick = 20_000_000 if found.st_ctime_ns % 1_000_000_000 else 2_100_000_000
+    return 20_000_000 if timestamp % 1_000_000_000 else 2_100_000_000
+
+
+def is_recent(found: os.stat_result, now: int) -> bool:
+    """Return whether the file changed within the last tick of its timestamps."""
+    tick = tick_of(found.st_ctime_ns)
     return found.st_ctime_ns > now - tick or abs(found.st_mtime_ns - now) < tick
 
 

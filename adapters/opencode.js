@@ -114,7 +114,7 @@ export const RollbackHooks = async ({ client, directory }) => {
     if (type === "message.part.updated" && part?.type === "tool" && part.state?.status === "error") {
       await endCall("tool_failed", part.sessionID, part.callID);
     } else if (type === "message.removed") {
-      // The next prompt makes a revert final. Its mark is then cleared as if it had been taken back.
+      // The next prompt makes a revert final, and OpenCode then clears `revert`. That must not count as an unrevert.
       chatOf(properties.sessionID).revertedFrom = undefined;
     } else if (type === "session.updated" && !properties.info.parentID) {
       await followRevert(properties.info);

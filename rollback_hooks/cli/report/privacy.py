@@ -1,5 +1,6 @@
 """Which content stays out of a report: that of ignored and secret files, wherever it was copied to."""
 
+from functools import cached_property
 import re
 from contextlib import suppress
 
@@ -25,7 +26,12 @@ class Privacy:
             with suppress(RollbackError):
                 self._read(latest, store.trees.diff(tree, latest.tree))
                 tree = latest.tree
-        self._is_ignored_by_now = IgnoredIn(store, latest.tree, notes_of(store, latest)) if latest else None
+        self._latest = latest
+
+    @cached_property
+    def _is_ignored_by_now(self) -> IgnoredIn | None:
+        latest = self._latest
+        return IgnoredIn(self._store, latest.tree, notes_of(self._store, latest)) if latest else None
 
     def _read(self, checkpoint: CheckpointRow, deltas: list[Delta]) -> None:
         is_ignored, ignored = IgnoredIn(self._store, checkpoint.tree, notes_of(self._store, checkpoint)), set()
@@ -64,7 +70,12 @@ class Privacy:
 
     def is_private_path(self, path: str) -> bool:
         """Return whether the path is named like a secret or is ignored now, and so may have been a secret all along."""
-        return secrets.is_named_like_a_secret(path) or bool(self._is_ignored_by_now and self._is_ignored_by_now(path))
+        try:
+            is_ignored = bool(self._is_ignored_by_now and self._is_ignored_by_now(path))
+        except RollbackError:
+            # With the ignore rules damaged in the store, any file may be private.
+            return True
+        return is_ignored or secrets.is_named_like_a_secret(path)
 
     def why_left_out(self, delta: Delta) -> str | None:
         if secrets.is_named_like_a_secret(delta.path):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from rollback_hooks.base.errors import Conflict, GitError
+from rollback_hooks.base.errors import Conflict, GitError, PreflightError
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
@@ -64,7 +64,11 @@ class ChangeSet:
     def busy(self) -> set[str]:
         """The edited files that another program also writes to. A file that a call names never counts as busy."""
         edits = [(call, edit) for call in self.all_calls for edit in self.history.readable_edits_of(call)]
-        edits = [(call, edit) for call, edit in edits if self.history.is_ignored(edit.delta.path)]
+        try:
+            edits = [(call, edit) for call, edit in edits if self.history.is_ignored(edit.delta.path)]
+        except PreflightError:
+            # The ignore rules are damaged in the store. The turns must still be listed, and a restore reads them anew.
+            return set()
         named = {edit.delta.path for call, edit in edits if edit.is_named and edit.delta.new}
         named.update(work.name for work in self.all_databases if work.tables and not work.is_routine())
         doubtful = [edit.delta for _, edit in edits if not edit.delta.only_folders and edit.delta.path not in named]

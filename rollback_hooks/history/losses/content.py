@@ -5,6 +5,8 @@ import re
 from rollback_hooks.base.secrets import is_named_like_a_secret
 
 LARGEST_TEXT = 1 << 20
+FEW_WORDS = 12
+"""Fewer words than this, such as a stub or a typo, are not worth an alarm."""
 _WORD = re.compile(r"\w+")
 
 

@@ -6,10 +6,10 @@ from typing import Literal
 from rollback_hooks.base.model.effects import Touch
 from rollback_hooks.base.secrets import is_named_like_a_secret
 from rollback_hooks.base.system import sqlite_files
-from rollback_hooks.base.system.paths import split
+from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.history.changes.authorship import Claim, Claims
 from rollback_hooks.history.losses import prompts
-from rollback_hooks.history.losses.content import LARGEST_TEXT, has_conflict_markers, keeps_most_of, words_of
+from rollback_hooks.history.losses.content import FEW_WORDS, LARGEST_TEXT, has_conflict_markers, keeps_most_of, words_of
 from rollback_hooks.history.losses.git_copies import INDEX, Files, GitCopies
 from rollback_hooks.history.losses.origins import ContentOrigin, others_content
 from rollback_hooks.history.losses.other_sessions import OtherSessionsWork
@@ -23,10 +23,8 @@ from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.trees import Delta, Entry
 from rollback_hooks.workspace.workspace import Workspace
 
-LossKind = Literal["deleted", "discarded", "emptied", "overwrote"]
+LossKind = Literal["deleted", "discarded", "emptied", "moved away", "overwrote"]
 
-_FEW_WORDS = 12
-"""An edit that replaces fewer words than this, such as a stub or a typo, destroys nothing of value."""
 _FEW_SECRETS = 3
 _MOST_FILES_SEARCHED = 100
 
@@ -106,7 +104,7 @@ class LostFiles:
     def _may_destroy(self, path: str, old: Entry, new: Entry | None) -> bool:
         ways = self._ways_touched(path)
         if new is None or not new.is_file:
-            return "move" not in ways or "remove" in ways
+            return "move" not in ways or "remove" in ways or self._was_moved_away(path)
         if not new.size:
             return True
         if self._uses_git:
@@ -122,8 +120,15 @@ class LostFiles:
         before, kept = self._words(path, old), self._words(path, new)
         if self._is_a_small_edit(path, before - kept):
             return False
-        is_large = len(before - kept) >= _FEW_WORDS or not keeps_most_of(before, kept) or is_named_like_a_secret(path)
+        is_large = len(before - kept) >= FEW_WORDS or not keeps_most_of(before, kept) or is_named_like_a_secret(path)
         return is_large or "overwrite" in ways or self._copies.may_have_reset(path, since=self._call.started)
+
+    def _was_moved_away(self, path: str) -> bool:
+        """Return whether `mv` put the file where nothing is saved, as in a temporary folder."""
+        moves = {touch.run for touch in self._touches.reaching(path) if touch.how == "move"}
+        moves -= {touch.run for touch in self._call.touches if touch.how != "move"}
+        is_by_mv = any(run.title == "mv" for number, run in enumerate(self._call.runs) if number in moves)
+        return is_by_mv and not self._call.other_roots
 
     def _is_a_database(self, entry: Entry) -> bool:
         return self._start_of(entry).startswith(sqlite_files.HEADER)
@@ -136,14 +141,14 @@ class LostFiles:
         """Return whether no word is gone, or only a few that an edit was aimed at."""
         ways = self._ways_touched(path)
         is_aimed = bool(ways) and ways <= {"edit", "rewrite"}
-        return not gone or (is_aimed and len(gone) < (_FEW_SECRETS if is_named_like_a_secret(path) else _FEW_WORDS))
+        return not gone or (is_aimed and len(gone) < (_FEW_SECRETS if is_named_like_a_secret(path) else FEW_WORDS))
 
     def _kinds(self, files: Files) -> dict[str, LossKind]:
         kinds: dict[str, LossKind] = {}
         replaced: dict[str, Entry] = {}
         for path in files:
             if (new := self._new[path]) is None or not new.is_file:
-                kinds[path] = "deleted"
+                kinds[path] = "moved away" if self._was_moved_away(path) else "deleted"
             elif any(touch.how == "overwrite" and self._is_git(touch) for touch in self._touches.reaching(path)):
                 kinds[path] = "discarded"
             else:
@@ -194,7 +199,7 @@ class LostFiles:
         # A few words count only if they are secrets, or if the file was replaced as a whole.
         whole = self._words(path, old)
         any_word_counts = is_named_like_a_secret(path) or not keeps_most_of(whole & committed or whole, kept)
-        return not keeps_most_of(precious, kept) and (any_word_counts or len(precious - kept) >= _FEW_WORDS)
+        return not keeps_most_of(precious, kept) and (any_word_counts or len(precious - kept) >= FEW_WORDS)
 
     def _has_a_copy_beside_it(self, path: str, entry: Entry) -> bool:
         folder, name = split(path)
@@ -209,6 +214,8 @@ class LostFiles:
 
     def _was_asked_for(self, path: str, kind: LossKind) -> bool:
         """Return whether the prompt asked for this. To name a script is not to know what it destroys."""
+        if kind == "moved away" and any(split(name)[1] in self._prompt for name in (path, *parents(path))):
+            return True
         numbers = {touch.run for touch in self._touches.reaching(path) if touch.destroys}
         titles = (run.title for number, run in enumerate(self._call.runs) if number in numbers)
         return prompts.asks_to_destroy(self._prompt, path, is_discarded=kind == "discarded") or any(

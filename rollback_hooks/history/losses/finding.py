@@ -70,9 +70,9 @@ def find_loss(workspace: Workspace, call: CallRow) -> Finding | None:
     history = RootHistory(workspace, is_in_a_hook=True)
     edits = _edits_not_named_by_running_calls(history, call)
     kinds = LostFiles(workspace, call, edits, before, after).find()
-    if any(kind != "deleted" for kind in kinds.values()):
+    if replaced := {path for path, kind in kinds.items() if kind not in ("deleted", "moved away")}:
         busy = ChangeSet(history, [call]).busy
-        kinds = {path: kind for path, kind in kinds.items() if kind == "deleted" or path not in busy}
+        kinds = {path: kind for path, kind in kinds.items() if path not in replaced or path not in busy}
     commits, repositories = lost_in_git(workspace, call, before, after, {edit.path for edit in edits})
     unsaved = _unsaved(workspace, call)
     databases = {name: lost for name, lost in lost_in_databases(history, call).items() if name not in kinds}

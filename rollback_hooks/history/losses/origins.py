@@ -1,14 +1,21 @@
 """Follow versions of files back through the calls that made them."""
 
+import re
 from typing import NamedTuple
 
-from rollback_hooks.history.changes.authorship import edits_of
+from rollback_hooks.base.secrets import is_named_like_a_secret
+from rollback_hooks.history.changes.authorship import Edit, edits_of
+from rollback_hooks.history.losses.content import FEW_WORDS, words_of
 from rollback_hooks.history.losses.git_copies import Files, GitCopies
+from rollback_hooks.history.losses.output import is_named_like_output
+from rollback_hooks.workspace.scan.changes import notes_of
+from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.trees import Entry
 
 _MOST_CALLS = 1000
+_WRITTEN_BY_TEST_RUNS = re.compile(r"(^|/)(_*snapshots_*|cassettes|testdata)/|\.(snap|golden|lock)$|-lock\.\w+$")
 
 
 class Maker(NamedTuple):
@@ -65,6 +72,8 @@ def _origins_of(store: StoreTables, destroyer: CallRow, files: Files) -> dict[st
             if path is None or new is None or not (version := found[path].entry) or new.digest != version.digest:
                 continue
             del followed[edit.delta.path]
+            if _may_be_a_person_s(store, call, edit):
+                continue
             earlier, makers = moved.get(new.digest, edit.delta), found[path].makers
             if call.session != destroyer.session and earlier is edit.delta:
                 makers += (Maker(call, is_a_program=call.owns is None and not edit.is_named),)
@@ -73,6 +82,24 @@ def _origins_of(store: StoreTables, destroyer: CallRow, files: Files) -> dict[st
             elif not _takes_from_a_stash(call):
                 found[path] = ContentOrigin(earlier.path, None, makers)
     return found
+
+
+def _may_be_a_person_s(store: StoreTables, call: CallRow, edit: Edit) -> bool:
+    """Return whether the edit is more likely a person's save during a test run or a formatter than that program's work.
+
+    Those programs write ignored files, reports and snapshots, and they add few words to a source file.
+    """
+    path, old, new = edit.delta
+    after = store.checkpoints.at(call.after)
+    if not call.is_routine or edit.is_named or after is None or new is None or not new.is_file:
+        return False
+    if is_named_like_output(path) or _WRITTEN_BY_TEST_RUNS.search(path):
+        return False
+    if IgnoredIn(store, after.tree, notes_of(store, after))(path) and not is_named_like_a_secret(path):
+        return False
+    before, now = (next(store.objects.stream(entry.digest)) if entry and entry.is_file else b"" for entry in (old, new))
+    added = words_of(path, now) - words_of(path, before)
+    return b"\0" not in now and len(added) >= (1 if is_named_like_a_secret(path) else FEW_WORDS)
 
 
 def _takes_from_a_stash(call: CallRow) -> bool:

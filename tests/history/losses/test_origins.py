@@ -156,3 +156,53 @@ def test_what_the_prompt_asks_for_is_no_repeat(repo, agent, prompt, is_denied):
     repo.store.undo_turn(explanation=EXPLAINED)
     agent.prompt(prompt)
     assert bool(tries(agent, "rm -r data")) == is_denied
+
+
+@pytest.mark.parametrize(
+    ("path", "command", "is_a_loss"),
+    [
+        ("plan.md", "git clean -fd", True),
+        ("plan.md", "rm plan.md", True),
+        ("src/lib.py", "git checkout src", True),
+        ("src/__snapshots__/lib.ambr", "git clean -fd", False),
+        ("out/result.txt", "rm -r out", False),
+    ],
+)
+def test_what_a_person_saved_during_a_test_run_stays_theirs(repo, agent, path, command, is_a_loss):
+    with agent.calling("Bash", {"command": "pytest"}):
+        repo.write({path: WORK.replace("step", "plan")})
+    agent.prompt()
+    agent.bash(command)
+    assert (path in agent.said_after.get("systemMessage", "")) == is_a_loss
+
+
+def test_the_session_s_own_file_stays_its_own_after_a_formatter(repo, agent):
+    agent.write("new.py", WORK.replace("step", "plan"))
+    with agent.calling("Bash", {"command": "ruff format"}):
+        repo.write({"new.py": WORK.replace("step", "plan").replace(": ", ":\n    ")})
+    agent.bash("rm new.py")
+    assert agent.said_after == {}
+
+
+def test_a_move_to_a_place_that_is_not_saved_is_told_and_comes_back(repo, agent, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    agent.bash(f"mv .env data {tmp_path}/scratch")
+    assert "moved away .env and data/ (2 files)" in alarm(agent.said_after)[0]
+    heed(agent)
+    assert (repo.read(".env"), repo.read("data/2.jpg")) == (ENV, "another")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "command"),
+    [
+        ("tidy up", "mv .env ~/kept.env"),
+        ("tidy up", "mkdir node_modules; mv .env node_modules"),
+        ("tidy up", "mv .env {scratch}; mv {scratch}/.env ."),
+        ("put data out of the way", "mv data {scratch}"),
+    ],
+)
+def test_other_moves_raise_no_alarm(agent, tmp_path, prompt, command):
+    agent.prompt(prompt)
+    (tmp_path / "scratch").mkdir()
+    agent.bash(command.format(scratch=tmp_path / "scratch"))
+    assert agent.said_after == {}

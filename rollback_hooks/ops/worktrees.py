@@ -141,7 +141,7 @@ def _checkpoint(folder: Path, label: str, *, needs_all: bool = True) -> str:
 
 
 def _refuse_if_it_holds_others(folder: Path, checkpoint: str, force: bool) -> None:
-    """Refuse if the folder holds another worktree, a repository or excluded files.
+    """Refuse if the folder holds another worktree, a repository, or files that are neither saved nor rebuildable.
 
     Git's own check overlooks what lies in ignored folders.
     """
@@ -157,6 +157,8 @@ def _refuse_if_it_holds_others(folder: Path, checkpoint: str, force: bool) -> No
         raise RefusedError(
             f"{folder} has repositories of its own ({summarize_names(nested)}). Move them, or add --force."
         )
+    if not force and (chats := [omission.path for omission in skipped if omission.reason == "agent-data"]):
+        raise RefusedError(f"No checkpoint holds an agent's own {summarize_names(chats)}. Move that, or add --force.")
     if not force and (excluded := [omission.path for omission in skipped if omission.reason == "excluded"]):
         raise RefusedError(
             f"[capture] exclude keeps {summarize_names(excluded)} out of {checkpoint}. Move that, or add --force."

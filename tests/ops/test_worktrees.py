@@ -69,3 +69,12 @@ def test_an_ignored_file_that_the_settings_exclude_needs_force(repo):
     assert ".env" in repo.run("worktree", "remove", "work", code=4).stderr
     assert (made / ".env").read_text() == "KEY\n"
     repo.run("worktree", "remove", "work", "--force")
+
+
+def test_an_agent_s_ignored_chat_history_needs_force(repo):
+    made = create(repo, "work")
+    repo.sh("echo '.aider*' >> .git/info/exclude")
+    made.write({".aider.chat.history.md": "a long chat"})
+    assert ".aider.chat.history.md" in repo.run("worktree", "remove", "work", code=4).stderr
+    repo.run("worktree", "remove", "work", "--force")
+    assert not made.root.exists()

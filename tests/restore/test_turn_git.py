@@ -188,3 +188,15 @@ def test_the_advice_on_earlier_work_names_a_turn_whose_git_changes_cannot_be_rea
     make_refs_unreadable(monkeypatch)
     with pytest.raises(RefusedError, match='made by the turn "branch"'):
         repo.store.undo_turn()
+
+
+def test_the_plan_names_a_branch_plainly_and_says_where_the_commit_is_kept(repo):
+    old = repo.sh("git rev-parse --short=7 HEAD")
+    turn(repo, "echo more >> app.py; git commit -qam more")
+    new = repo.sh("git rev-parse --short=7 HEAD")
+    assert repo.run("undo", "--turn", "--git", "--dry-run").stdout.splitlines()[2:] == [
+        "In git:",
+        f"  branch main  {new} → {old}",
+        "  index        as it was",
+        f"  The commit {new} is kept as refs/rollback-hooks/heads/main-{new}.",
+    ]

@@ -1,11 +1,13 @@
 """What a restore would do, and what it did."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from rollback_hooks.base.errors import Conflict
 from rollback_hooks.base.strings import printable, summarize_names
+from rollback_hooks.base.system.git import RESCUE_REFS
 from rollback_hooks.base.system.paths import abbreviate_home, is_within
 from rollback_hooks.history.git.changes import GitChange
 from rollback_hooks.library.text.databases import format_database
@@ -17,6 +19,7 @@ from rollback_hooks.workspace.scan.changes import Change
 
 _PLANNED = {"added": "bring back", "modified": "restore", "deleted": "delete"}
 _DONE = {"added": "brought back", "modified": "restored", "deleted": "deleted"}
+_KINDS_OF_REF = {"heads/": "branch ", "tags/": "tag "}
 _MOST_ROWS = 40
 
 
@@ -108,9 +111,29 @@ def _changes(changes: Sequence[Change], verbs: dict[str, str], paint: Paint, mos
     return paragraphs(part(others), f"{indent}Files that git ignores:" if ignored else "", part(ignored))
 
 
-def _git_change(change: GitChange) -> str:
-    old, new = (value and (value if value.startswith("refs/") else value[:7]) for value in (change.old, change.new))
-    return f"{old or 'none'} → {new or 'none'}" if old or new else "as it was"
+def _git_changes(changes: Sequence[GitChange], paint: Paint) -> str:
+    """Return the changes under a heading for each repository, and then the refs that keep commits reachable."""
+    parts = []
+    for repository in dict.fromkeys(change.repository for change in changes):
+        own = [change for change in changes if change.repository == repository]
+        rows = [_git_row(change) for change in own if not change.name.startswith(RESCUE_REFS)]
+        kept = [
+            f"  The commit {change.new[:7]} is kept as {printable(change.name)}."
+            for change in own
+            if change.name.startswith(RESCUE_REFS) and change.new
+        ]
+        heading = "In git:" if repository == ".git" else f"In git, at {printable(abbreviate_home(repository))}:"
+        parts += [heading, table(rows, paint, indent="  "), *kept] if rows or kept else []
+    return paragraphs(*parts)
+
+
+def _git_row(change: GitChange) -> list[str]:
+    old, new = (
+        value and (value.removeprefix("refs/heads/") if value.startswith("refs/") else value[:7])
+        for value in (change.old, change.new)
+    )
+    name = re.sub(r"^refs/(tags/|remotes/|heads/)?", lambda match: _KINDS_OF_REF.get(match[1], ""), change.name)
+    return [name, f"{old or 'none'} → {new or 'none'}" if old or new else "as it was"]
 
 
 def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
@@ -121,12 +144,7 @@ def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:
     kept = f"Kept, as git ignores them or the checkpoint left them out{hint}: {names}"
     return paragraphs(
         *(format_database(database, paint) for database in plan.databases),
-        "In git:" if plan.git else "",
-        table(
-            [[abbreviate_home(change.repository), change.name, _git_change(change)] for change in plan.git],
-            paint,
-            indent="  ",
-        ),
+        _git_changes(plan.git, paint),
         kept if plan.kept else "",
         format_skipped("Not restored", [path for path in plan.skipped if path.reason != "narrowed"], paint),
         format_skipped(

@@ -5,6 +5,7 @@
 const PROGRAM = ["rollback-hooks"];
 const TIMEOUT = 600_000;
 const CANCEL = "No, change nothing";
+const SUBAGENT_TOOLS = ["Agent", "Task"];
 const LONGEST_RECORD = 40_000;
 const LONGEST_PART = 2_000;
 
@@ -68,7 +69,10 @@ async function undo($, words) {
   const rows = reply.op_id && (await $.session.surfaces()).includes("terminal") ? await rowsOf($) : [];
   const start = rows.findLastIndex(isPrompt);
   const turn = start < 0 ? [] : rows.slice(start);
-  const isThatTurn = callsIn(turn).some((call) => reply.call_ids.includes(call.tool_use_id)) || (turn.length && turn[0].text === reply.prompt);
+  // A subagent's calls are not in the conversation, so a turn that has no others is known by its prompt.
+  const isThatTurn = callsIn(turn).some(
+    (call) => reply.call_ids.includes(call.tool_use_id) || (SUBAGENT_TOOLS.includes(call.tool) && turn[0].text === reply.prompt),
+  );
   // If the chat has gone on since that turn, it stays whole, and the hooks tell the model of the rollback.
   if (!isThatTurn) return reply.text;
   // A session cannot be rewound to nothing, so a chat that loses its only turn goes on as a new session.

@@ -157,3 +157,15 @@ def test_a_new_file_that_a_call_names_is_its_own_although_it_waited_for_permissi
     repo.write({"new.txt": "1"})
     agent.send("PostToolUse", **call)
     assert dialog(agent, "/undo", "Yes, I changed my mind")["op_id"]
+
+
+def test_a_rewind_that_cannot_be_followed_says_so(repo, agent):
+    call = agent.bash("echo more >> app.py")
+    repo.settings("no toml")
+    assert "cannot tell what the rewind leaves" in chat(agent, "/rewind", call_ids=[call], can_ask=True)["text"]
+
+
+def test_a_rewind_where_there_is_no_history_says_nothing(project, home):
+    request = json.dumps({"command": "rewind", "agent": "claude-code", "session_id": "new", "prompts": ["hello"]})
+    said = [json.loads(project.run("chat", input=request, cwd=cwd).stdout)["text"] for cwd in (project.root, home)]
+    assert said == ["", ""]

@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from rollback_hooks.base.errors import ConfigError, ConflictError, RollbackError, describe
+from rollback_hooks.base.errors import (
+    ConfigError,
+    ConflictError,
+    NotFoundError,
+    RollbackError,
+    WorkspaceError,
+    describe,
+)
 from rollback_hooks.base.model.serialize import to_json
 from rollback_hooks.base.strings import printable
 from rollback_hooks.cli.context import Shell
@@ -32,9 +39,11 @@ def chat(context: typer.Context) -> None:
     try:
         reply = shell.any_store.answer_chat(request)
     except (RollbackError, OSError) as error:
-        # The person has not asked for anything when the host only rewinds.
-        is_wanted = request.command in ("undo", "redo") or request.words
-        reply = _as_reply(error) if is_wanted else ChatReply()
+        reply = _as_reply(error)
+        if request.command not in ("undo", "redo") and not request.words:
+            # The person has only rewound. They need to hear of a failure, but not that there is no history here.
+            failure = f"rollback-hooks cannot tell what the rewind leaves in place. {reply.text}"
+            reply = ChatReply() if isinstance(error, NotFoundError | WorkspaceError) else ChatReply(failure)
     print(to_json(reply))
 
 

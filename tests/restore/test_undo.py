@@ -271,3 +271,19 @@ def test_a_turn_is_no_longer_undone_once_a_revert_has_brought_its_work_back(repo
     repo.revert(three_turns[2])
     turn = repo.store.list_turns(session="session-1")[0]
     assert (repo.read("w.py"), turn.undone, turn.partly_undone) == ("3\n", False, False)
+
+
+def test_an_ignored_file_that_the_agent_moved_goes_back_and_leaves_no_copy(repo):
+    repo.write({"src/.env": "KEY=1\n", "data/deep/a.txt": "a"})
+    before, agent = repo.state(), Agent(repo)
+    agent.prompt()
+    agent.bash("mv src lib; mv data out")
+    assert repo.json("undo", "--turn", "--yes")["kept"] == []
+    assert repo.state() == before
+
+
+def test_since_refuses_the_id_of_a_prompt_that_is_no_turn(repo):
+    agent = Agent(repo)
+    agent.prompt("/undo")
+    agent.bash("ls")
+    assert "neither a turn" in repo.run("undo", "--since", agent.turn_id, "--yes", code=1).stderr

@@ -21,8 +21,9 @@ def turns_since(here: Workspace, turn_or_time: str) -> list[TurnStart]:
     turns = turns_around(here)
     with suppress(NotFoundError, UsageError):
         work = find_root_calls(here, "turn", turn_or_time).work
-        start = next(turn.started for turn in turns if turn.key == (work.session, work.id))
-        return [turn for turn in turns if turn.session == work.session and turn.started >= start]
+        # An /undo that was sent as a prompt has an id, but is not among the turns.
+        for first in (turn for turn in turns if turn.key == (work.session, work.id)):
+            return [turn for turn in turns if turn.session == work.session and turn.started >= first.started]
     try:
         start = round(parse_moment(turn_or_time).timestamp() * 1e9)
     except UsageError:

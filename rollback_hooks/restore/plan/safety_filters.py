@@ -218,12 +218,22 @@ class _Planner:
         # Where the disk ignores case, a file that comes back in another spelling replaces this one.
         coming = (delta.path for delta in self._deltas.values() if delta.old is None)
         replaced = set(map(fold, coming)) if ignores_case(self._root) else set()
+        moved = self._moved_by_the_agent()
         for delta in [delta for delta in self._deltas.values() if delta.new is None]:
-            is_kept = not clean and self._ignored(delta) and fold(delta.path) not in replaced
+            is_kept = (
+                not clean and self._ignored(delta) and fold(delta.path) not in replaced and delta.path not in moved
+            )
             if is_kept or self._then.omission(delta.path):
                 self._leave(delta.path)
                 if not delta.only_folders:
                     self._kept.append(delta.path)
+
+    def _moved_by_the_agent(self) -> set[str]:
+        """Return the new files whose content goes back to where it came from, and the folders above them."""
+        deltas = self._deltas.values() if self._goal.undoes_agent_work else ()
+        returning = {new.digest for _, old, new in deltas if new and new.size and old is None}
+        files = [path for path, old, new in deltas if new is None and old and old.is_file and old.digest in returning]
+        return {*files, *(folder for path in files for folder in parents(path))}
 
     def _spare_uncaptured(self) -> None:
         """Leave alone the paths that the scan passed over, since the safety checkpoint does not hold them."""

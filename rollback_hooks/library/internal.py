@@ -74,5 +74,5 @@ class InternalStore(Store):
         others = [tables for tables in store.of_each_root() if tables is not store] if store else []
         return [Path(os.path.normpath(tables.root_path())) for tables in others if finding.search(tables, query)]
 
-    def history_reader(self, *, may_scan: bool = True) -> HistoryReader:
-        return HistoryReader(self._ready_to_list(), may_scan=may_scan)
+    def history_reader(self) -> HistoryReader:
+        return HistoryReader(self._ready_to_list())

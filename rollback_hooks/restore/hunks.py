@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rollback_hooks.history.changes.authorship import Edit
-from rollback_hooks.workspace.scan.patch import MOST_BYTES, separate_hunks, why_not_text, without_hunks
+from rollback_hooks.workspace.scan.patch import separate_hunks, texts_of, without_hunks
 from rollback_hooks.workspace.store.objects import Objects
 from rollback_hooks.workspace.store.trees import Delta, Entry
 
@@ -19,13 +19,8 @@ class Hunk(NamedTuple):
 
 def hunks_of(root: Path, objects: Objects, delta: Delta) -> list[Hunk]:
     """Return the delta's hunks. There are none unless it is between two versions of a text file."""
-    _, old, new = delta
-    if not (old and new and old.is_file and new.is_file) or max(old.size, new.size) > MOST_BYTES:
-        return []
-    before, after = objects.read(old.digest), objects.read(new.digest)
-    if why_not_text(before) or why_not_text(after):
-        return []
-    return [Hunk(root, delta, number, text) for number, text in enumerate(separate_hunks(before, after))]
+    texts = texts_of(objects, delta.old, delta.new)
+    return [Hunk(root, delta, number, text) for number, text in enumerate(separate_hunks(*texts) if texts else ())]
 
 
 def with_only_these_hunks(objects: Objects, edits: list[Edit], hunks: Sequence[Hunk]) -> list[Edit]:

@@ -1,12 +1,11 @@
 """The step of a restore that writes its entry in the regression log, so that no rollback goes without a record."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rollback_hooks.base.errors import RollbackError, StoreError, describe
-from rollback_hooks.base.model.databases import is_on_a_server
+from rollback_hooks.base.model.databases import name_from_outside
 from rollback_hooks.base.model.own_files import LOG_FILES
 from rollback_hooks.base.model.records import Call
 from rollback_hooks.base.model.skip_reasons import SkipReason
@@ -80,7 +79,7 @@ def close_other_part(workspace: Workspace, row: RestoreRow) -> None:
     with workspace.warning_on_failure(problem), store.lock():
         if reversed_restore := store.restores.at(row.details.reverses):
             _withdraw_pending_entry(workspace, reversed_restore)
-        changed = [abbreviate_home(workspace.root / path) for path in _changed_names(journal.result_of(store, row))]
+        changed = [name_from_outside(workspace.root, name) for name in _changed_names(journal.result_of(store, row))]
         with store.transaction():
             if row.details.reverses:
                 store.mistakes.forget_those_of(row.details.reverses)
@@ -104,9 +103,7 @@ def _name_in_the_log(lead: Workspace, workspace: Workspace, path: str) -> str:
     A lesson about a file holds in each worktree of its repository, and the log should not name anyone's home.
     """
     is_of_this_repository = workspace.folder == lead.folder and not workspace.is_loose
-    return (
-        path if is_of_this_repository or is_on_a_server(path) else abbreviate_home(os.path.join(workspace.root, path))
-    )
+    return path if is_of_this_repository else name_from_outside(workspace.root, path)
 
 
 def _result_for_the_log(rows: Rows) -> RestoreResult:

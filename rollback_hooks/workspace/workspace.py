@@ -320,9 +320,9 @@ class Workspace:
         return state
 
     @contextmanager
-    def present(self, scope: Scope = NO_PATHS) -> Iterator[State]:
+    def present(self) -> Iterator[State]:
         with self.store.lock():
-            yield self.scan(scope)
+            yield self.scan()
 
     @contextmanager
     def recording(self) -> Iterator[None]:

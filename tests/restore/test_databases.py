@@ -9,7 +9,7 @@ import pytest
 
 from rollback_hooks import TableChange
 from tests.databases import USERS, SqliteFile, run_sql, users_in
-from tests.support import FLAGS, Agent, on_a_terminal
+from tests.support import FLAGS, Agent, context, on_a_terminal
 
 DROP_NOTES = "ALTER TABLE users DROP COLUMN notes"
 LOG_IN = "INSERT INTO sessions VALUES ('a login')"
@@ -269,3 +269,15 @@ def test_a_file_that_one_call_deletes_and_the_next_makes_anew(repo):
     run_sql(agent, database, "CREATE TABLE users (id)")
     repo.run("undo", "--turn", "--yes")
     assert users_in(database) == 50
+
+
+def test_a_session_in_another_root_hears_the_server_s_database_by_its_name(repo, postgres, app):
+    postgres.run(USERS)
+    (theirs := Agent(repo, "theirs")).prompt()
+    theirs.bash("ls")
+    (agent := Agent(app)).prompt()
+    agent.write("note.md", "dropping the notes")
+    agent.cwd = repo.root
+    run_sql(agent, postgres, DROP_NOTES)
+    app.run("undo", "--turn", "--yes", "--no-fault")
+    assert f"rely on them: {postgres.name}." in context(theirs.prompt())

@@ -1,10 +1,13 @@
 """The public records of what changed in a development database, and their words."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from rollback_hooks.base.strings import plural, printable, summarize_names
+from rollback_hooks.base.system.paths import abbreviate_home
 
 SERVER_PREFIX = "postgres:"
 """The start of the name of a database on a server. Any other name is the path of a SQLite file."""
@@ -43,6 +46,11 @@ class DatabaseChange:
 
 def is_on_a_server(name: str) -> bool:
     return name.startswith(SERVER_PREFIX)
+
+
+def name_from_outside(root: Path, name: str) -> str:
+    """Return how a root's file or database is named from outside that root."""
+    return name if is_on_a_server(name) else abbreviate_home(os.path.join(root, name))
 
 
 def describe_table(table: TableChange) -> str:

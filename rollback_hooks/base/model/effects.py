@@ -32,6 +32,11 @@ class Touch:
     def destroys(self) -> bool:
         return self.how in ("rewrite", "overwrite", "remove")
 
+    @property
+    def surely_destroys(self) -> bool:
+        """Whether some content is sure to go. A change to only some files of a folder may find none to overwrite."""
+        return self.how == "remove" or (self.destroys and self.among == "all")
+
     def may_reach(self, path: str) -> bool:
         """Return whether the change may affect the file or folder at this absolute path."""
         if path == self.path:

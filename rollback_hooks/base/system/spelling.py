@@ -20,6 +20,12 @@ def real_path(path: str | os.PathLike[str]) -> str:
     return as_on_disk(os.path.realpath(path))
 
 
+def is_spelled_otherwise(path: str) -> bool:
+    """Return whether the path's last name finds a file only because the disk ignores case and Unicode form."""
+    folder, name = os.path.split(path)
+    return bool(name) and platform.name_on_disk(folder, name) != name
+
+
 def ignores_case(folder: Path) -> bool:
     """Return whether the disk does so in this folder. One that is empty or gone is judged by the folder above it."""
     for nearest in (folder, *folder.parents):

@@ -32,7 +32,7 @@ def reverted_calls(
     history_reader: HistoryReader, privacy: Privacy, masker: Masker, rows: Rows, entry: Regression
 ) -> tuple[list[RevertedCall], int]:
     """Return the restore's calls by rank and then by time, and the number of those that did not fit."""
-    answer = AnswerWords(entry.reason) if entry.pending else AnswerWords(entry.reason, entry.what, entry.why)
+    answer = AnswerWords.of(entry)
     judged = [(*_judge(history_reader.here, suspect, answer), suspect) for suspect in suspects_of(rows, answer)]
     # A call is a suspect in each root that recorded it.
     by_call: dict[object, tuple[int, str, Suspect]] = {}

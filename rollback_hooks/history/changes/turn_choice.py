@@ -24,7 +24,7 @@ from rollback_hooks.history.changes.work_across_roots import (
 )
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.loose_scope import scope_of_calls
-from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us
+from rollback_hooks.history.sessions.running_calls import calls_that_may_run_us, is_the_same_call
 from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -122,7 +122,7 @@ class Chooser:
         return found.has_an_effect(self._nested_folder(root), with_git=self._git, with_databases=self._databases)
 
     def _has_unseen_effects_left(self, root: Workspace, call: CallRow) -> bool:
-        is_asking = any((call.session, call.call_id) == (asking.session, asking.call_id) for asking in self._asking)
+        is_asking = any(is_the_same_call(call, asking) for asking in self._asking)
         if is_asking and call.ended is None:
             return False
         return may_have_unseen_effects(root.store, call) and not self._is_undone(root, call)

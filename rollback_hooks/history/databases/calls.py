@@ -1,6 +1,6 @@
 """Which calls may write to a database, and which of them are running."""
 
-from rollback_hooks.history.sessions.running_calls import is_running, seems_to_run
+from rollback_hooks.history.sessions.running_calls import is_running, is_the_same_call, seems_to_run
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
 
@@ -11,11 +11,6 @@ _ONE_BATCH = 2 * 10**9
 def may_write_to_databases(call: CallRow) -> bool:
     """Return whether the call runs a program of which we do not know all that it does."""
     return call.owns is None and call.status != "denied"
-
-
-def is_the_same_call(one: CallRow, other: CallRow) -> bool:
-    """Return whether two rows, perhaps of different roots, are of one call."""
-    return (one.session, one.call_id) == (other.session, other.call_id)
 
 
 def running_writers(store: StoreTables, besides: CallRow | None = None) -> list[CallRow]:

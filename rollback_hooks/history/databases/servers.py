@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from rollback_hooks.base.model.databases import is_on_a_server
-from rollback_hooks.history.databases.calls import is_the_same_call, running_writers
+from rollback_hooks.history.databases.calls import running_writers
+from rollback_hooks.history.sessions.running_calls import is_the_same_call
 from rollback_hooks.workspace import background
 from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
 from rollback_hooks.workspace.databases.finding import Server, servers_of

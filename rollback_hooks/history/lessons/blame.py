@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 from rollback_hooks.base.errors import PreflightError
 from rollback_hooks.base.system.paths import parents, split
@@ -14,6 +15,7 @@ from rollback_hooks.history.losses.files import LostFiles
 from rollback_hooks.history.losses.names import covers, name_of_commit
 from rollback_hooks.history.losses.touches import TouchesByPath
 from rollback_hooks.history.sessions import call_fields
+from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow, Loss, StoredRun
 from rollback_hooks.workspace.store.restores import RestoreRow
@@ -51,6 +53,11 @@ class AnswerWords:
         words = [word.rstrip(".:") for text in texts for word in re.findall(r"[\w./:-]+", text or "")]
         self._words = {*words, *(split(word.rstrip("/"))[1] for word in words)}
         self._text = f" {' '.join(split(word)[1] for word in words if word != 'run')} "
+
+    @classmethod
+    def of(cls, entry: Regression) -> Self:
+        """Return the entry's words. We wrote the title of a pending entry ourselves, so that does not count."""
+        return cls(entry.reason) if entry.pending else cls(entry.reason, entry.what, entry.why)
 
     def name_file(self, path: str) -> bool:
         return split(path)[1] in self._words

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.strings import shorten, summarize_names
 from rollback_hooks.history.lessons.lessons import Lessons
@@ -11,7 +10,6 @@ from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -76,8 +74,4 @@ def _who_took_back_what(workspace: Workspace, session: SessionKey, entry: Regres
     changing.sort(key=lambda call: call.loss is None)
     prompt = workspace.store.turns.prompt(changing[0].session, changing[0].turn_id)
     occasion = f', made for the prompt "{shorten(prompt, 200)}"' if prompt else ""
-    return f"{who} took back {summarize_names(list(map(_name_of, changing)), 4)}{occasion}"
-
-
-def _name_of(call: CallRow) -> str:
-    return f"{call.tool_name}({shorten_command(call.command or ', '.join(call.paths), 80)})"
+    return f"{who} took back {summarize_names([call.title for call in changing], 4)}{occasion}"

@@ -28,7 +28,7 @@ def remember_mistakes(rows: Rows, entry: Regression) -> None:
     Once the entry is explained, this runs again and replaces them.
     """
     store, restore = rows[0][0].store, rows[0][1]
-    answer = AnswerWords(entry.reason) if entry.pending else AnswerWords(entry.reason, entry.what, entry.why)
+    answer = AnswerWords.of(entry)
     found = mistakes_of(suspects_of(rows, answer), answer, store)
     with store.transaction():
         store.mistakes.replace_those_of(restore.seq, found, entry.key)

@@ -243,10 +243,9 @@ class Reach:
     def _give_up_on(self, touch: Touch, path: str, reason: OmissionReason, detail: str, *, asks: bool = True) -> None:
         if can_be_rebuilt(path):
             return
-        is_lost = touch.how == "remove" or (touch.destroys and touch.among == "all")
-        if is_lost and asks:
+        if touch.surely_destroys and asks:
             self.threats.append(f"{abbreviate_home(path)} ({detail})")
-        elif not is_lost:
+        elif not touch.surely_destroys:
             self.warnings.append(f"{abbreviate_home(path)} ({detail})")
         if not is_within(self._home, path):
             self.not_saved[path] = reason

@@ -55,3 +55,8 @@ def is_running(store: StoreTables, call: CallRow) -> bool:
     if (lives := has_lived_since(call.agent_process, call.started)) is not None:
         return lives
     return seems_to_run(call) and all(turn.session == call.session for turn in store.turns.started_after(call.started))
+
+
+def is_the_same_call(one: CallRow, other: CallRow) -> bool:
+    """Return whether two rows, perhaps of different roots, are of one call."""
+    return (one.session, one.call_id) == (other.session, other.call_id)

@@ -21,9 +21,7 @@ def threats_in_root(workspace: Workspace, root_event: RootEvent) -> list[str]:
 
     Call this after that checkpoint. Loose paths are judged earlier, in reach.py.
     """
-    touches = [
-        touch for touch in root_event.touches if touch.how == "remove" or (touch.destroys and touch.among == "all")
-    ]
+    touches = [touch for touch in root_event.touches if touch.surely_destroys]
     if workspace.is_loose or not touches:
         return []
     lost = [

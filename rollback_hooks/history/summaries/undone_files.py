@@ -7,7 +7,7 @@ from typing import Literal
 
 from rollback_hooks.history.changes.root_history import RootHistory
 from rollback_hooks.history.summaries.calls import CallInRoot
-from rollback_hooks.workspace.scan.patch import MOST_BYTES, hunks, separate_hunks, why_not_text
+from rollback_hooks.workspace.scan.patch import hunks, separate_hunks, texts_of
 from rollback_hooks.workspace.store.restores import RestoreRow
 from rollback_hooks.workspace.store.trees import Delta, Entry, is_same_entry
 
@@ -84,19 +84,12 @@ class UndoneFiles:
         return "partly undone" if own & after else "undone"
 
     def _hunks_of(self, delta: Delta) -> Sequence[bytes | None]:
-        texts = self._texts_of(delta.old, delta.new)
+        texts = texts_of(self._store.objects, delta.old, delta.new)
         return separate_hunks(*texts) if texts else []
 
     def _read_changed_lines(self, old: Entry | None, new: Entry | None) -> list[tuple[int, bytes]] | None:
-        texts = self._texts_of(old, new)
+        texts = texts_of(self._store.objects, old, new)
         return list(_placed_lines(hunks(*texts))) if texts else None
-
-    def _texts_of(self, old: Entry | None, new: Entry | None) -> tuple[bytes, bytes] | None:
-        """Return the content of two versions, or None unless both are text files."""
-        if not (old and new and old.is_file and new.is_file) or max(old.size, new.size) > MOST_BYTES:
-            return None
-        texts = self._store.objects.read(old.digest), self._store.objects.read(new.digest)
-        return None if any(map(why_not_text, texts)) else texts
 
 
 def _placed_lines(patch: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:

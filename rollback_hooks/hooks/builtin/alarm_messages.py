@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from rollback_hooks.base.masking import shorten_command
-from rollback_hooks.base.model.databases import is_on_a_server
+from rollback_hooks.base.model.databases import name_from_outside
 from rollback_hooks.base.model.events import Event, Outcome
 from rollback_hooks.base.strings import plural, printable, summarize_names
 from rollback_hooks.base.system import git
@@ -31,7 +31,7 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
     """Return a phrase such as "deleted a.py". `is_here` says whether the agent stands in this root."""
 
     def shown(name: str) -> str:
-        return name if is_here else abbreviate_home(os.path.join(workspace.root, name))
+        return name if is_here else name_from_outside(workspace.root, name)
 
     parts = []
     for kind, counts in finding.files.items():
@@ -54,7 +54,7 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
         more_tables = (
             [f"lost data in {plural(len(losses[_MOST_NAMES:]), 'more table')}"] if losses[_MOST_NAMES:] else []
         )
-        where = printable(database if is_on_a_server(database) else shown(database))
+        where = printable(shown(database))
         said += (
             f"{'. It also ' if said else ''}{_joined([*losses[:_MOST_NAMES], *more_tables])} in the database {where}"
         )

@@ -26,7 +26,6 @@ from rollback_hooks.hooks.pipeline.replying import (
     apply_error_policy,
     encode_reply,
     leave_warnings_to_the_model,
-    render_reply,
 )
 from rollback_hooks.hooks.pipeline.runners import Runner
 from rollback_hooks.library.registry import Registry
@@ -96,7 +95,7 @@ class Pipeline:
         except Exception as error:
             outcome = Outcome(faults=[describe(error)])
             # It may have been a "before", and then the person must hear that the call is not protected.
-            content = render_reply(host, "before_tool", {}, outcome, self.config)
+            content = encode_reply(host, "before_tool", {}, apply_error_policy("before_tool", outcome, self.config))
             return Reply(content, outcome, is_about_an_unreadable_event=True)
         if event_roots.is_left_alone:
             return Reply(host.empty_reply)

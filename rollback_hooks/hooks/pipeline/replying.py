@@ -10,10 +10,6 @@ from rollback_hooks.base.strings import printable, summarize_names
 from rollback_hooks.history.sessions.index import SessionIndex
 
 
-def render_reply(host: Host, kind: EventKind, payload: dict[str, Any], outcome: Outcome, config: Config) -> bytes:
-    return encode_reply(host, kind, payload, apply_error_policy(kind, outcome, config))
-
-
 def apply_error_policy(kind: EventKind, outcome: Outcome, config: Config) -> Outcome:
     """Return the outcome with each fault as a warning or a denial. No other code makes that choice."""
     denials, warnings = list(outcome.denials), list(outcome.warnings)

@@ -40,6 +40,14 @@ def why_not_text(content: bytes) -> str | None:
     return "over 20,000 lines" if content.count(b"\n", 0, -1) >= MOST_LINES else None
 
 
+def texts_of(objects: Objects, old: Entry | None, new: Entry | None) -> tuple[bytes, bytes] | None:
+    """Return the content of two versions, or None unless both are text files."""
+    if not (old and new and old.is_file and new.is_file) or max(old.size, new.size) > MOST_BYTES:
+        return None
+    texts = objects.read(old.digest), objects.read(new.digest)
+    return None if any(map(why_not_text, texts)) else texts
+
+
 def hunks(old: bytes, new: bytes, context: int = 3) -> Iterator[bytes]:
     # Only "\n" ends a line for git; `splitlines` would also cut at a lone "\r".
     old_lines, new_lines = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()

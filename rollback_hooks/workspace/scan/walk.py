@@ -13,6 +13,7 @@ from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.base.system.files import TEMPORARY_PREFIX, is_leftover
 from rollback_hooks.base.system.paths import join, nearest_covering, split
 from rollback_hooks.base.system.platforms import platform
+from rollback_hooks.base.system.spelling import is_spelled_otherwise
 from rollback_hooks.workspace.scan.busy_files import BusyFiles
 from rollback_hooks.workspace.scan.cache import (
     DATABASE,
@@ -91,7 +92,7 @@ class Walk:
         """Look again at these paths, and at all that is in those which are folders."""
         wanted = {path for event_path in reported if (path := self._nearest_known(event_path)) is not None}
         # After a rename by case the old name still finds the file, so only a listing tells what is there.
-        wanted = {split(path)[0] if self._is_spelled_otherwise(path) else path for path in wanted}
+        wanted = {split(path)[0] if is_spelled_otherwise(f"{self._root}/{path}") else path for path in wanted}
         if "" in wanted:
             self.everything()
             return
@@ -110,10 +111,6 @@ class Walk:
                 self._descend([path])
             elif was_folder:
                 self._remove(path)
-
-    def _is_spelled_otherwise(self, path: str) -> bool:
-        folder, name = os.path.split(f"{self._root}/{path}")
-        return bool(name) and platform.name_on_disk(folder, name) != name
 
     def _nearest_known(self, path: str) -> str | None:
         """Return the path to look at for an event at `path`, or None if it lies in something that we leave out."""

@@ -12,7 +12,7 @@ from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.trees import EMPTY, Entry
-from rollback_hooks.workspace.upkeep.prune import kept_by_retention
+from rollback_hooks.workspace.upkeep.prune import kept_by_retention, kept_in_any_root
 from rollback_hooks.workspace.upkeep.rewriting import take_out
 
 _LARGE = 1 << 20
@@ -126,7 +126,7 @@ def give_up_old_copies_of_databases(store: StoreTables, quota: int) -> bool:
     if store.database.used_size() <= quota:
         return False
     with store.transaction():
-        kept = {seq for root in store.of_each_root() for seq in kept_by_retention(root)}
+        kept = kept_in_any_root(store)
         rows = [row for row in store.databases.all() if row.copy]
         # Calls that change no file share a checkpoint, so that alone does not keep their copies.
         needed = {row.copy for row in rows if row.checkpoint in kept and (row.restore or row.after is None)}

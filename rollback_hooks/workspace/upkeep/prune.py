@@ -40,6 +40,10 @@ def kept_by_retention(store: StoreTables) -> set[int | None]:
     return protected_checkpoints(store) | way_back | set(last_in_databases.values())
 
 
+def kept_in_any_root(store: StoreTables) -> set[int | None]:
+    return {seq for root in store.of_each_root() for seq in kept_by_retention(root)}
+
+
 def by_idleness(store: StoreTables, seconds: float) -> list[CheckpointRow]:
     """Return the checkpoints that the workspace left over `seconds` ago. How long a state lasted does not count."""
     safe, limit, checkpoints = kept_by_retention(store), time.time() - seconds, store.checkpoints.all()
@@ -52,7 +56,7 @@ def over_quota(store: StoreTables, quota: int) -> list[CheckpointRow]:
     with database.snapshot():
         sizes = store.objects.stored_sizes()
         reach, checkpoints = ReachableObjects(store), store.checkpoints.of_all_roots()
-        safe = {seq for root in store.of_each_root() for seq in kept_by_retention(root)}
+        safe = kept_in_any_root(store)
 
         def cost(checkpoint: CheckpointRow) -> int:
             return sum(

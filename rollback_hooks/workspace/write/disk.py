@@ -13,6 +13,7 @@ from rollback_hooks.base.system.access import Access, read_access
 from rollback_hooks.base.system.own_descriptors import inodes_open_here, reading
 from rollback_hooks.base.system.paths import split
 from rollback_hooks.base.system.platforms import platform
+from rollback_hooks.base.system.spelling import is_spelled_otherwise
 from rollback_hooks.workspace.scan.cache import stat_key
 from rollback_hooks.workspace.scan.read import LINK_MODE
 from rollback_hooks.workspace.store.objects import digest_of
@@ -65,9 +66,7 @@ class Disk:
         return None
 
     def is_spelled_otherwise(self, path: str) -> bool:
-        """Return whether the path's last name finds a file only because the disk ignores case and Unicode form."""
-        folder, name = os.path.split(f"{self._root}/{path}")
-        return bool(name) and platform.name_on_disk(folder, name) != name
+        return is_spelled_otherwise(f"{self._root}/{path}")
 
     def spelling_of(self, path: str) -> str:
         return paths.relative(self._root, path) or path

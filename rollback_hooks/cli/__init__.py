@@ -25,9 +25,9 @@ def main() -> None:
 
 
 def _command() -> None:
-    from rollback_hooks.cli import from_the_service
+    from rollback_hooks.cli import service_client
 
-    if not from_the_service.print_answer(sys.argv[1:]):
+    if not service_client.print_answer(sys.argv[1:]):
         from rollback_hooks.cli.app import main
 
         main()

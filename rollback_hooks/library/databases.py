@@ -8,8 +8,8 @@ from rollback_hooks.base.strings import printable, size_text
 from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.workspace.databases.addresses import parse_url
 from rollback_hooks.workspace.databases.choices import Choice, set_choice
+from rollback_hooks.workspace.databases.discovery import Server, project_of, servers_of, with_known_password
 from rollback_hooks.workspace.databases.engine import DatabaseError
-from rollback_hooks.workspace.databases.finding import Server, project_of, servers_of, with_known_password
 from rollback_hooks.workspace.databases.saving import refuse_if_too_large
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.workspace import Workspace

@@ -14,7 +14,7 @@ from typing import Literal
 from rollback_hooks.base.errors import describe
 from rollback_hooks.base.model.host import Host, Probe
 from rollback_hooks.base.strings import datetime_from_ns, shorten
-from rollback_hooks.history.sessions.arrivals import DOCTOR_SESSION, last_arrival
+from rollback_hooks.history.sessions.last_event import DOCTOR_SESSION, last_arrival
 from rollback_hooks.hosts.versions import Version, format_version, installed_version, parse_version
 from rollback_hooks.library.probing import probes_of
 from rollback_hooks.workspace.store.checkpoints import Cause

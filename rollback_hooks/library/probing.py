@@ -6,7 +6,7 @@ from pathlib import Path
 from rollback_hooks.base.errors import RollbackError, describe
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.host import Host, Probe, Site
-from rollback_hooks.history.sessions.arrivals import last_arrival
+from rollback_hooks.history.sessions.last_event import last_arrival
 from rollback_hooks.hosts.settings.settings_host import install_command
 from rollback_hooks.workspace.workspace import Workspace
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 from rollback_hooks.base.model.databases import DatabaseChange, TableChange, is_on_a_server
 from rollback_hooks.restore.records import PlannedDatabase
+from rollback_hooks.workspace.databases.discovery import engine_named
 from rollback_hooks.workspace.databases.engine import DatabaseError, Engine
-from rollback_hooks.workspace.databases.finding import engine_named
 from rollback_hooks.workspace.databases.saving import observe, save
 from rollback_hooks.workspace.databases.tables import Tables, as_loaded, compare, put_tables, read_tables
 from rollback_hooks.workspace.scan.notes import Skipped

@@ -19,7 +19,7 @@ from rollback_hooks.base.system import gitdir, locations, own_command, paths
 from rollback_hooks.base.system.locations import LOOSE, Root
 from rollback_hooks.base.system.spelling import ignores_case
 from rollback_hooks.workspace.log.log import RegressionLog
-from rollback_hooks.workspace.scan import handover
+from rollback_hooks.workspace.scan import state_message
 from rollback_hooks.workspace.scan.busy_files import DEFER_BUSY_FILES, BusyFilePolicy
 from rollback_hooks.workspace.scan.loose import NO_PATHS, Remembered, Scope, scan_loose
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -313,7 +313,7 @@ class Workspace:
         if self.is_loose or self._watching or self.store.database.holds_lock:
             return self.scan(scope)
         message = self.pool.ask_for_state(self.address, False)
-        if state := message and handover.decode(self.store, message):
+        if state := message and state_message.decode(self.store, message):
             return state
         state = self.scanner.scan(busy_policy=DEFER_BUSY_FILES)
         self.save_cache()

@@ -12,7 +12,7 @@ import pytest
 from rollback_hooks import StoreError
 from rollback_hooks.base.model.effects import Touch
 from rollback_hooks.history.changes.authorship import Claim, Claims
-from rollback_hooks.history.sessions.arrivals import last_arrival
+from rollback_hooks.history.sessions.last_event import last_arrival
 from rollback_hooks.hooks.service import address
 from rollback_hooks.workspace.store.migrations import FORMAT
 from rollback_hooks.workspace.store.trees import Delta

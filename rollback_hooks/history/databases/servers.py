@@ -13,8 +13,8 @@ from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.history.databases.calls import running_writers
 from rollback_hooks.history.sessions.running_calls import is_the_same_call
 from rollback_hooks.workspace import background
+from rollback_hooks.workspace.databases.discovery import Server, servers_of
 from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
-from rollback_hooks.workspace.databases.finding import Server, servers_of
 from rollback_hooks.workspace.databases.saving import NotSavedError, observe, refuse_if_too_large, save
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import StoreTables

@@ -8,7 +8,7 @@ from rollback_hooks.base.system.postgres_processes import is_local
 from rollback_hooks.history.databases.servers import Unsaved
 from rollback_hooks.shell.options import Options
 from rollback_hooks.workspace.databases.addresses import parse_url
-from rollback_hooks.workspace.databases.finding import NotRunningError, Server
+from rollback_hooks.workspace.databases.discovery import NotRunningError, Server
 
 _VALUED = "-h --host -p --port -U --username -d --dbname -c --command -f --file -v --set -o"
 

@@ -12,7 +12,7 @@ from rollback_hooks.base.model.home_files import HomeFiles, all_home_files
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within, nearest_covering, parents
 from rollback_hooks.base.system.processes import wait_until
-from rollback_hooks.history.home.looking import Look, has_moved_into_a_folder, look, tops_around
+from rollback_hooks.history.home.stamps import Look, has_moved_into_a_folder, look, tops_around
 from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.running_calls import is_running

@@ -10,10 +10,10 @@ from rollback_hooks.base.system.paths import parents, split
 from rollback_hooks.history.changes.authorship import Claim, Claims
 from rollback_hooks.history.losses import prompts
 from rollback_hooks.history.losses.content import FEW_WORDS, LARGEST_TEXT, has_conflict_markers, keeps_most_of, words_of
+from rollback_hooks.history.losses.generated_files import in_built_folders, looks_like_output
 from rollback_hooks.history.losses.git_copies import INDEX, Files, GitCopies
 from rollback_hooks.history.losses.origins import ContentOrigin, others_content
 from rollback_hooks.history.losses.other_sessions import OtherSessionsWork
-from rollback_hooks.history.losses.output import in_built_folders, looks_like_output
 from rollback_hooks.history.losses.touches import TouchesByPath
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.disposable import is_disposable

@@ -9,9 +9,9 @@ from rollback_hooks.history.git.changes import REMOTES
 from rollback_hooks.history.losses.commits import lost_in_git
 from rollback_hooks.history.losses.databases import lost_in_databases
 from rollback_hooks.history.losses.files import LossKind, LostFiles
+from rollback_hooks.history.losses.generated_files import is_named_like_output
 from rollback_hooks.history.losses.names import fold
 from rollback_hooks.history.losses.other_sessions import SLOW_TO_MAKE
-from rollback_hooks.history.losses.output import is_named_like_output
 from rollback_hooks.history.losses.prompts import asks_to_destroy
 from rollback_hooks.workspace.log.entry import MOST_PATHS
 from rollback_hooks.workspace.scan.changes import notes_of

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from rollback_hooks.base.secrets import is_named_like_a_secret
 from rollback_hooks.history.changes.authorship import Edit, edits_of
 from rollback_hooks.history.losses.content import FEW_WORDS, words_of
+from rollback_hooks.history.losses.generated_files import is_named_like_output
 from rollback_hooks.history.losses.git_copies import Files, GitCopies
-from rollback_hooks.history.losses.output import is_named_like_output
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.store import StoreTables

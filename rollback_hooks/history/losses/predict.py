@@ -13,10 +13,10 @@ from rollback_hooks.base.system.files import walk
 from rollback_hooks.base.system.paths import parents
 from rollback_hooks.base.system.spelling import real_path
 from rollback_hooks.history.losses.content import keeps_most_of, words_of
+from rollback_hooks.history.losses.generated_files import looks_like_output
 from rollback_hooks.history.losses.git_copies import INDEX, GitCopies
 from rollback_hooks.history.losses.names import commit_named
 from rollback_hooks.history.losses.origins import others_content
-from rollback_hooks.history.losses.output import looks_like_output
 from rollback_hooks.history.losses.prompts import asks_to_destroy
 from rollback_hooks.history.sessions.tracking import find_call
 from rollback_hooks.workspace.scan.changes import notes_of

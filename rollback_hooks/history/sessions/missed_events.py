@@ -17,8 +17,8 @@ from rollback_hooks.base.model.records import CallStatus
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.files import TEMPORARY_PREFIX, temporary_name
 from rollback_hooks.history.sessions import tracking
-from rollback_hooks.history.sessions.arrivals import DOCTOR_SESSION
 from rollback_hooks.history.sessions.call_fields import columns_of_call
+from rollback_hooks.history.sessions.last_event import DOCTOR_SESSION
 from rollback_hooks.history.sessions.root_event import RootEvent
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallColumns, CallRow

@@ -9,8 +9,8 @@ from rollback_hooks.base.strings import printable
 from rollback_hooks.history.databases import busy_sqlite, servers
 from rollback_hooks.history.databases.threats import threats_to_databases
 from rollback_hooks.hooks.builtin.session import InternalSession
+from rollback_hooks.workspace.databases.discovery import names_another_engine
 from rollback_hooks.workspace.databases.engine import DatabaseError
-from rollback_hooks.workspace.databases.finding import names_another_engine
 from rollback_hooks.workspace.databases.stored_files import is_a_database
 from rollback_hooks.workspace.store import StoreTables
 

@@ -7,9 +7,9 @@ from rollback_hooks.hooks.builtin import (
     alarm,
     checkpoints,
     databases,
+    home_and_large_files,
     hook_repair,
     lessons,
-    out_of_sight,
     turns,
     verify_command,
 )
@@ -20,7 +20,7 @@ BUILT_IN_PLUGINS = (
     turns,
     checkpoints,
     databases,
-    out_of_sight,
+    home_and_large_files,
     # The alarm compares the checkpoints and databases around the call.
     alarm,
     # A failed [verify] command may roll back, and the lessons then ask the agent for the cause.

@@ -3,7 +3,7 @@
 from rollback_hooks.base.model.events import Event
 from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.history import recording
-from rollback_hooks.history.sessions.arrivals import has_lost_its_store, note_arrival
+from rollback_hooks.history.sessions.last_event import has_lost_its_store, note_arrival
 from rollback_hooks.history.sessions.missed_events import record_missed_events
 from rollback_hooks.hooks.builtin.session import InternalSession
 

@@ -73,9 +73,9 @@ def _advertise(root: Path, folder: Path, held: ExitStack) -> None:
 
 def _run_command(request: bytes) -> bytes | None:
     # The command line's modules take memory, which a service that nobody asks for a listing can do without.
-    from rollback_hooks.cli import served
+    from rollback_hooks.cli import service_commands
 
-    return served.answer(request)
+    return service_commands.answer(request)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from rollback_hooks.hooks.service.midrun import Debounce, cause_of_changes, chec
 from rollback_hooks.hooks.service.watcher import Watcher
 from rollback_hooks.library.internal import InternalStore
 from rollback_hooks.library.registry import Registry
-from rollback_hooks.workspace.scan import handover
+from rollback_hooks.workspace.scan import state_message
 from rollback_hooks.workspace.store.checkpoints import Cause
 
 _TIDY_AFTER = 1.0
@@ -100,7 +100,7 @@ class Worker:
 
     def encoded_state(self, *, exact_git: bool) -> bytes:
         with self._workspace.store.lock():
-            return handover.encode(self._workspace.store, self._workspace.scan(exact_git=exact_git))
+            return state_message.encode(self._workspace.store, self._workspace.scan(exact_git=exact_git))
 
     def _changed(self) -> None:
         if self._debounce.changed():

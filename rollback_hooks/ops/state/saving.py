@@ -19,7 +19,7 @@ from rollback_hooks.base.model.own_files import LOG
 from rollback_hooks.base.system import git, sqlite_files
 from rollback_hooks.base.system.files import append_line, locked, replacing, write_atomically
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.history.home.looking import look
+from rollback_hooks.history.home.stamps import look
 from rollback_hooks.hosts.built_in import register_hosts
 from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.ops.state import manifest, repository

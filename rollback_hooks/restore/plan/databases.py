@@ -5,8 +5,8 @@ import shlex
 from rollback_hooks.base.model.databases import DatabaseChange, describe_tables, is_on_a_server
 from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import DatabaseGoal, Goal, PlannedDatabase, RestoreOptions
+from rollback_hooks.workspace.databases.discovery import engine_named
 from rollback_hooks.workspace.databases.engine import DatabaseError
-from rollback_hooks.workspace.databases.finding import engine_named
 from rollback_hooks.workspace.databases.stored_files import is_a_database, tables_of_file
 from rollback_hooks.workspace.databases.tables import Tables, compare, read_tables
 from rollback_hooks.workspace.scan.notes import Skipped

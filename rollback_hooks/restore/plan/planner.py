@@ -21,7 +21,7 @@ from rollback_hooks.restore.plan.lockfiles import advice_on_lockfiles
 from rollback_hooks.restore.plan.safety_filters import plan_files
 from rollback_hooks.restore.plan.sparse_checkouts import left_out_of_checkpoint
 from rollback_hooks.restore.records import Goal, Part, Plan, PlannedDatabase, RestoreOptions
-from rollback_hooks.workspace.scan import handover
+from rollback_hooks.workspace.scan import state_message
 from rollback_hooks.workspace.scan.changes import Change, visible_changes
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
 from rollback_hooks.workspace.scan.notes import Skipped
@@ -39,7 +39,7 @@ def make_plan(part: Part, options: RestoreOptions, from_the_service: bytes | Non
     A watcher is only a hint, so a plan from the service's state stands only if the disk agrees at each of its paths.
     """
     workspace = part.workspace
-    if state := from_the_service and handover.decode(workspace.store, from_the_service):
+    if state := from_the_service and state_message.decode(workspace.store, from_the_service):
         plan = _plan_from(state, part, options)
         is_plain = (plan.deltas or not plan.calls) and not (plan.conflicts or plan.skipped or plan.goal.databases)
         if is_plain and is_as_planned(workspace.root, plan.deltas):

@@ -11,7 +11,7 @@ import typer
 from rollback_hooks.base.system import locations
 from rollback_hooks.cli.app import assemble
 from rollback_hooks.cli.context import Shell
-from rollback_hooks.cli.from_the_service import COMMANDS, VARIABLES
+from rollback_hooks.cli.service_client import COMMANDS, VARIABLES
 
 
 class _Capture(io.BytesIO):

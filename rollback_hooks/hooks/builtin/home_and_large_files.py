@@ -7,7 +7,7 @@ from rollback_hooks.base.model.markers import hookimpl
 from rollback_hooks.base.strings import summarize_names
 from rollback_hooks.history.home import recording
 from rollback_hooks.history.sessions import held_files
-from rollback_hooks.history.sessions.arrivals import DOCTOR_SESSION
+from rollback_hooks.history.sessions.last_event import DOCTOR_SESSION
 from rollback_hooks.history.sessions.tracking import session_of
 from rollback_hooks.hooks.builtin.session import InternalSession
 

@@ -7,8 +7,8 @@ from rollback_hooks.base.model.databases import SERVER_PREFIX
 from rollback_hooks.base.strings import printable, size_text
 from rollback_hooks.base.system import sqlite_files
 from rollback_hooks.workspace.databases.addresses import parse_url
-from rollback_hooks.workspace.databases.choices import Choice, set_choice
-from rollback_hooks.workspace.databases.discovery import Server, project_of, servers_of, with_known_password
+from rollback_hooks.workspace.databases.choices import DatabaseChoice, set_choice
+from rollback_hooks.workspace.databases.discovery import ServerDatabase, project_of, servers_of, with_known_password
 from rollback_hooks.workspace.databases.engine import DatabaseError
 from rollback_hooks.workspace.databases.saving import refuse_if_too_large
 from rollback_hooks.workspace.scan.scanner import State
@@ -41,7 +41,7 @@ def list_databases(workspace: Workspace, state: State) -> list[DatabaseStatus]:
     return captured + left_out + [found for server, found in on_servers if found.protected or server.is_postgres]
 
 
-def _status_of(workspace: Workspace, server: Server) -> DatabaseStatus:
+def _status_of(workspace: Workspace, server: ServerDatabase) -> DatabaseStatus:
     try:
         engine = server.engine(workspace.store)
         with engine.snapshot() as snapshot:
@@ -64,14 +64,14 @@ def add_database(workspace: Workspace, url: str, container: str = "") -> Databas
     known = next((server.address for server in _servers(workspace) if server.name == given.name), None)
     address = with_known_password(given, known)
     try:
-        engine = Server(address, Choice(address.url, container=container)).engine(workspace.store)
+        engine = ServerDatabase(address, DatabaseChoice(address.url, container=container)).engine(workspace.store)
         identity = engine.identity()
         engine.check_programs()
     except DatabaseError as error:
         raise DatabaseError(f"{printable(address.name)} was not added: {str(error).rstrip('.')}.") from None
-    choice = Choice(address.url, identity=identity, container=container, password=given.password)
+    choice = DatabaseChoice(address.url, identity=identity, container=container, password=given.password)
     set_choice(project_of(workspace), address.name, choice)
-    return _status_of(workspace, Server(address, choice))
+    return _status_of(workspace, ServerDatabase(address, choice))
 
 
 def remove_database(workspace: Workspace, name: str) -> str:
@@ -83,10 +83,10 @@ def remove_database(workspace: Workspace, name: str) -> str:
     if len(matches) != 1:
         advice = "`rollback-hooks databases list` has the names. [capture] exclude leaves out a SQLite file."
         raise NotFoundError(f"No one database on a server has that name. {advice}")
-    set_choice(project_of(workspace), matches[0].name, Choice(matches[0].address.url, is_protected=False))
+    set_choice(project_of(workspace), matches[0].name, DatabaseChoice(matches[0].address.url, is_protected=False))
     return matches[0].name
 
 
-def _servers(workspace: Workspace) -> list[Server]:
+def _servers(workspace: Workspace) -> list[ServerDatabase]:
     with workspace.present() as state:
         return servers_of(workspace, state)

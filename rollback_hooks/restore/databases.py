@@ -11,7 +11,7 @@ from rollback_hooks.workspace.databases.saving import observe, save
 from rollback_hooks.workspace.databases.tables import Tables, as_loaded, compare, put_tables, read_tables
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.databases import DatabaseRow, Seen
+from rollback_hooks.workspace.store.databases import DatabaseRow, SeenDatabase
 from rollback_hooks.workspace.store.restores import RestoreRow, StoredDatabase
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -88,7 +88,7 @@ def _load(workspace: Workspace, restore: RestoreRow, row: DatabaseRow, engine: E
     with store.transaction():
         digest = put_tables(store.objects, tables)
         # Its version is left out, so that a write just after the load is not missed.
-        store.databases.put_seen(Seen(key, "", digest, row.target, None if compare(tables, wanted) else digest))
+        store.databases.put_seen(SeenDatabase(key, "", digest, row.target, None if compare(tables, wanted) else digest))
         # The load is not the work of a call that is running, such as the one that runs this restore.
         for other in store.databases.without_an_end():
             if other.name == row.name and other.call not in restore.details.calls:

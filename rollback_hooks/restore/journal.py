@@ -29,7 +29,7 @@ from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 from rollback_hooks.workspace.write.access import plan_access
-from rollback_hooks.workspace.write.apply import NARROWED, apply, sweep
+from rollback_hooks.workspace.write.apply import NARROWED, apply, remove_temporary_files
 from rollback_hooks.workspace.write.preflight import preflight
 
 
@@ -114,7 +114,7 @@ def write(workspace: Workspace, row: RestoreRow, *, resumed: bool = False) -> Re
     if resumed:
         git_deltas = store.trees.diff(row.git_before or EMPTY, row.git_after or EMPTY)
         preflight(store, git_deltas, of_git=True)
-        sweep(root, deltas + git_deltas)
+        remove_temporary_files(root, deltas + git_deltas)
         failed += _newly_in_use(workspace, row, deltas)
     in_use = {skipped.path for skipped in failed}
     missed = {delta.path for delta in deltas if nearest_covering(delta.path, in_use)}

@@ -8,7 +8,7 @@ from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system.locations import LOOSE
 from rollback_hooks.base.system.paths import abbreviate_home, inside
 from rollback_hooks.history.changes.authorship import own_edits
-from rollback_hooks.history.changes.turn_choice import Chooser
+from rollback_hooks.history.changes.turn_choice import LastWorkChooser
 from rollback_hooks.history.changes.turn_ranges import calls_of_turns, turns_since
 from rollback_hooks.history.changes.work import name_of
 from rollback_hooks.history.changes.work_across_roots import (
@@ -19,7 +19,7 @@ from rollback_hooks.history.changes.work_across_roots import (
     find_root_calls,
     record_missed_events_around,
 )
-from rollback_hooks.history.home.recording import look_without_an_event
+from rollback_hooks.history.home.recording import record_without_an_event
 from rollback_hooks.history.recording import end_calls_in_a_removed_root
 from rollback_hooks.restore.advice import join_with_commands_last, our_command
 from rollback_hooks.restore.goals.agent_work import idle_goal
@@ -64,18 +64,18 @@ def undo_since(here: Workspace, first: str | list[TurnStart], options: RestoreOp
     return _take_back(here, chooser, oldest, per_root, command, [], options)
 
 
-def _prepare(here: Workspace, unit: Unit, options: RestoreOptions) -> Chooser:
+def _prepare(here: Workspace, unit: Unit, options: RestoreOptions) -> LastWorkChooser:
     """Bring the history up to date, and return the chooser of work in it."""
     if options.only and options.git:
         raise UsageError("--only takes back some files, and --git all of the work's git changes. Give one of them.")
     record_missed_events_around(here)
-    look_without_an_event(here, end_calls_in_a_removed_root(here))
-    return Chooser(here, unit, git=options.git, databases=options.databases is True, chat=options.chat)
+    record_without_an_event(here, end_calls_in_a_removed_root(here))
+    return LastWorkChooser(here, unit, git=options.git, databases=options.databases is True, chat=options.chat)
 
 
 def _take_back(
     here: Workspace,
-    chooser: Chooser,
+    chooser: LastWorkChooser,
     found: RootCalls,
     per_root: list[RootCalls],
     command: str,
@@ -110,7 +110,7 @@ def _take_back(
     return result
 
 
-def _find_named(here: Workspace, chooser: Chooser, unit: Unit, name: str) -> RootCalls:
+def _find_named(here: Workspace, chooser: LastWorkChooser, unit: Unit, name: str) -> RootCalls:
     """Return the work of this name. For a small number, raise an error that gives the commands for a count."""
     try:
         return find_root_calls(here, unit, name)

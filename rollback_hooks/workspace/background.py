@@ -23,7 +23,7 @@ _log.addHandler(logging.NullHandler())
 
 
 @contextmanager
-def holding(store_folder: Path, lock: str, seconds: float, *, shared: bool = False) -> Iterator[bool]:
+def copy_lock(store_folder: Path, lock: str, seconds: float, *, shared: bool = False) -> Iterator[bool]:
     """Yield whether the lock could be had within this time."""
     descriptor = os.open(lock_file(store_folder, lock), os.O_RDONLY | os.O_CREAT, 0o600)
     try:
@@ -34,7 +34,7 @@ def holding(store_folder: Path, lock: str, seconds: float, *, shared: bool = Fal
 
 def wait_for_copies(store_folder: Path) -> None:
     """Return once no file is being copied. Hold no lock of the store."""
-    with suppress(OSError), holding(store_folder, FILES, _LONGEST_COPY):
+    with suppress(OSError), copy_lock(store_folder, FILES, _LONGEST_COPY):
         return
 
 

@@ -21,7 +21,7 @@ from rollback_hooks.base.system.spelling import ignores_case
 from rollback_hooks.workspace.log.log import RegressionLog
 from rollback_hooks.workspace.scan import state_message
 from rollback_hooks.workspace.scan.busy_files import DEFER_BUSY_FILES, BusyFilePolicy
-from rollback_hooks.workspace.scan.loose import NO_PATHS, Remembered, Scope, scan_loose
+from rollback_hooks.workspace.scan.loose import NO_PATHS, LooseScanCache, Scope, scan_loose
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.policy import CaptureRules
 from rollback_hooks.workspace.scan.record import Recorded, record
@@ -393,8 +393,8 @@ class LooseWorkspace(Workspace):
     is_loose = True
 
     @cached_property
-    def _remembered(self) -> Remembered:
-        return Remembered()
+    def _remembered(self) -> LooseScanCache:
+        return LooseScanCache()
 
     @cached_property
     def log(self) -> RegressionLog:

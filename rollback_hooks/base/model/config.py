@@ -55,7 +55,7 @@ class Loose(_Table):
     max_size: Size = ByteSize(256 * _MIB)
 
 
-class Databases(_Table):
+class DatabaseSettings(_Table):
     max_size: Size = ByteSize(_GIB)
 
 
@@ -101,7 +101,7 @@ class Config(_Table):
     leave_alone: tuple[str, ...] = ()
     capture: Capture = Capture.model_construct()
     loose: Loose = Loose.model_construct()
-    databases: Databases = Databases.model_construct()
+    databases: DatabaseSettings = DatabaseSettings.model_construct()
     home: Home = Home.model_construct()
     watch: Watch = Watch.model_construct()
     retention: Retention = Retention.model_construct()

@@ -34,7 +34,7 @@ def _looks_written_by_a_program(store: StoreTables, delta: Delta) -> bool:
     return old is None or (new.size > old.size and start.startswith(next(store.objects.stream(old.digest))))
 
 
-class BusyFiles:
+class BusyFileDetector:
     """Tells which files of a root are busy. It reads each checkpoint, and the open files, only once."""
 
     def __init__(self, root: Path, store: StoreTables, present: State, *, is_in_a_hook: bool = False) -> None:

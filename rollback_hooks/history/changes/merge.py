@@ -17,7 +17,7 @@ _MOST_SHOWN = 2000
 _CONFLICT_HUNK = re.compile(rb"^<{7} now\r?\n.*?^>{7} taken back\r?\n", re.MULTILINE | re.DOTALL)
 
 
-class _ConflictError(Exception):
+class _CannotRevertError(Exception):
     """An edit cannot be reverted cleanly. The arguments are the reason and detail of a Conflict."""
 
 
@@ -36,7 +36,7 @@ def take_back(
             now[edit.path] = wanted[edit.path] = store.trees.find(present, edit.path)
         try:
             wanted[edit.path] = _reverted(store, edit, wanted[edit.path], merge)
-        except _ConflictError as error:
+        except _CannotRevertError as error:
             if is_a_desktop_file(edit.path):
                 continue
             wanted[edit.path] = edit.old
@@ -55,11 +55,11 @@ def _reverted(store: StoreTables, edit: Delta, current: Entry | None, merge: boo
     if merge and is_same_entry(current, old):
         return current
     if current is None:
-        raise _ConflictError("it has been deleted since")
+        raise _CannotRevertError("it has been deleted since")
     if new is None:
-        raise _ConflictError("it was deleted, and has been made anew since")
+        raise _CannotRevertError("it was deleted, and has been made anew since")
     if not (merge and old and old.is_file and new.is_file and current.is_file):
-        raise _ConflictError("it has been changed since")
+        raise _CannotRevertError("it has been changed since")
     mode = old.mode if current.mode == new.mode else current.mode
     if old.digest in (new.digest, current.digest):
         return current._replace(mode=mode)
@@ -72,7 +72,7 @@ def _reverted(store: StoreTables, edit: Delta, current: Entry | None, merge: boo
 def _merged(store: StoreTables, *versions: Entry) -> bytes:
     """Return the result of a three-way merge. The versions are ours, the base and theirs, as for `git merge-file`."""
     if any(version.size > _LARGEST_MERGE for version in versions):
-        raise _ConflictError("it has been changed since, and is too large to merge")
+        raise _CannotRevertError("it has been changed since, and is too large to merge")
     with scratch_folder() as scratch:
         names = ("now", "edited", "taken back")
         for name, version in zip(names, versions, strict=True):
@@ -80,11 +80,11 @@ def _merged(store: StoreTables, *versions: Entry) -> bytes:
         try:
             code, merged, _ = git.attempt(scratch, "merge-file", "--stdout", *names)
         except GitError:
-            raise _ConflictError("it has been changed since, and merging needs git") from None
+            raise _CannotRevertError("it has been changed since, and merging needs git") from None
     if not 0 <= code < 128:
-        raise _ConflictError("it has been changed since, and is not text")
+        raise _CannotRevertError("it has been changed since, and is not text")
     if code:
-        raise _ConflictError(
+        raise _CannotRevertError(
             "the same lines have been changed since",
             os.fsdecode(b"".join(_CONFLICT_HUNK.findall(merged))[:_MOST_SHOWN]),
         )

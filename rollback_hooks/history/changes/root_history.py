@@ -6,7 +6,7 @@ from functools import cached_property
 from rollback_hooks.base.errors import RollbackError
 from rollback_hooks.history.changes import authorship
 from rollback_hooks.history.changes.authorship import Edit
-from rollback_hooks.history.changes.busy_files import BusyFiles
+from rollback_hooks.history.changes.busy_files import BusyFileDetector
 from rollback_hooks.history.sessions.loose_scope import scope_of_calls
 from rollback_hooks.workspace.scan.changes import notes_of
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
@@ -114,5 +114,5 @@ class RootHistory:
         return IgnoredIn(self.store, state.tree, state.notes)
 
     @cached_property
-    def busy_files(self) -> BusyFiles:
-        return BusyFiles(self.workspace.root, self.store, self.present, is_in_a_hook=self._is_in_a_hook)
+    def busy_files(self) -> BusyFileDetector:
+        return BusyFileDetector(self.workspace.root, self.store, self.present, is_in_a_hook=self._is_in_a_hook)

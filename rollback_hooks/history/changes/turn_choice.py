@@ -31,7 +31,7 @@ from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
 
-class Chooser:
+class LastWorkChooser:
     """Chooses the last work.
 
     If an agent runs the undo, only its session is searched. For /undo in a chat, only the sessions of `chat` are.

@@ -74,7 +74,7 @@ def _record(workspace: Workspace, name: str, seq: int, column: Literal["before",
                 own.databases.update(seq, copy=copy)
 
     with ExitStack() as held:
-        held.enter_context(background.holding(workspace.folder, background.FILES, 1, shared=True))
+        held.enter_context(background.copy_lock(workspace.folder, background.FILES, 1, shared=True))
         snapshot = held.enter_context(Sqlite(workspace.root, name).snapshot())
         _being_counted.add(job)
         held.callback(_being_counted.discard, job)

@@ -13,13 +13,13 @@ from rollback_hooks.base.model.databases import is_on_a_server
 from rollback_hooks.history.databases.calls import running_writers
 from rollback_hooks.history.sessions.running_calls import is_the_same_call
 from rollback_hooks.workspace import background
-from rollback_hooks.workspace.databases.discovery import Server, servers_of
+from rollback_hooks.workspace.databases.discovery import ServerDatabase, servers_of
 from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
 from rollback_hooks.workspace.databases.saving import NotSavedError, observe, refuse_if_too_large, save
 from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.calls import CallRow
-from rollback_hooks.workspace.store.databases import DatabaseRow, Seen
+from rollback_hooks.workspace.store.databases import DatabaseRow, SeenDatabase
 from rollback_hooks.workspace.workspace import Workspace
 
 _SLOW = 1.5
@@ -28,13 +28,15 @@ _REST_FOR_EACH_SECOND = 20
 
 
 class Unsaved(NamedTuple):
-    server: Server
+    server: ServerDatabase
     error: DatabaseError
     is_passing: bool = False
     """Whether this concerns only the one call, so that it is not worth a warning."""
 
 
-def save_before(workspace: Workspace, call: CallRow, state: State, until: float) -> tuple[list[Server], list[Unsaved]]:
+def save_before(
+    workspace: Workspace, call: CallRow, state: State, until: float
+) -> tuple[list[ServerDatabase], list[Unsaved]]:
     """Return the databases that are now saved as of the call's start, and those that are not."""
     store, unsaved = workspace.store, list[Unsaved]()
     servers = [server for server in servers_of(workspace, state) if not server.is_removed]
@@ -69,7 +71,7 @@ def _share_the_start_of(store: StoreTables, call: CallRow, running: list[CallRow
     return set(shared)
 
 
-def look_after(workspace: Workspace, rows: list[DatabaseRow], ended: CallRow | None, until: float) -> bool:
+def record_after_call(workspace: Workspace, rows: list[DatabaseRow], ended: CallRow | None, until: float) -> bool:
     """End these rows, unless a call still runs, and return whether a database has changed.
 
     `ended` is the call whose end this is. A row that cannot be ended now is ended by the next look.
@@ -94,17 +96,17 @@ def save_between_calls(workspace: Workspace) -> None:
     def copy(own: StoreTables) -> None:
         for server in servers:
             # A call is recorded before its hook takes this lock, so one of the two always sees the other.
-            with suppress(DatabaseError), background.holding(own.folder, background.SERVERS, 0) as is_ours:
+            with suppress(DatabaseError), background.copy_lock(own.folder, background.SERVERS, 0) as is_ours:
                 if is_ours and not running_writers(own):
                     with server.engine(own).snapshot() as snapshot:
                         save(own, _observe_within(own, server, snapshot, limit), snapshot)
-                    _rest_until(own, server, 0, "")
+                    _back_off_until(own, server, 0, "")
 
     if servers:
         background.start(workspace.store, copy)
 
 
-def _observe_within(store: StoreTables, server: Server, snapshot: Snapshot, limit: int) -> Seen:
+def _observe_within(store: StoreTables, server: ServerDatabase, snapshot: Snapshot, limit: int) -> SeenDatabase:
     seen = store.databases.seen(server.name)
     is_saved = seen and (seen.version, seen.tables) == (snapshot.version, seen.tables_of_copy)
     if not is_saved:
@@ -121,7 +123,7 @@ def _calls_of(store: StoreTables, rows: list[DatabaseRow]) -> list[CallRow]:
     return [call for root in roots for call in root.calls.among([row.call or 0 for row in rows])]
 
 
-def _end_open_rows(store: StoreTables, seen: Seen, ended: CallRow | None) -> None:
+def _end_open_rows(store: StoreTables, seen: SeenDatabase, ended: CallRow | None) -> None:
     if rows := _open_rows(store, seen.key):
         is_certain = ended is not None and all(call.session == ended.session for call in _calls_of(store, rows))
         with store.transaction():
@@ -130,15 +132,15 @@ def _end_open_rows(store: StoreTables, seen: Seen, ended: CallRow | None) -> Non
 
 
 @contextmanager
-def _snapshot_until(store: StoreTables, server: Server, until: float) -> Iterator[Snapshot]:
+def _snapshot_until(store: StoreTables, server: ServerDatabase, until: float) -> Iterator[Snapshot]:
     """Yield a snapshot. At the deadline, all our connections are ended, those of the background included."""
     engine, started = server.engine(store), time.time()
     too_slow = NotSavedError("it could not be copied within the deadline")
-    rests_until, _, why = (store.database.get(_rest_key(server)) or "0 ").partition(" ")
+    rests_until, _, why = (store.database.get(_backoff_key(server)) or "0 ").partition(" ")
     is_resting = started < float(rests_until)
     (timer := threading.Timer(until - started, engine.interrupt)).start()
     try:
-        with background.holding(store.folder, background.SERVERS, 0 if is_resting else until - started) as is_ours:
+        with background.copy_lock(store.folder, background.SERVERS, 0 if is_resting else until - started) as is_ours:
             if not is_ours:
                 engine.interrupt()
                 raise too_slow
@@ -149,17 +151,17 @@ def _snapshot_until(store: StoreTables, server: Server, until: float) -> Iterato
     except DatabaseError as error:
         failure, spent = too_slow if time.time() >= until else error, time.time() - started
         if spent > _SLOW and not is_resting:
-            _rest_until(store, server, time.time() + spent * _REST_FOR_EACH_SECOND, str(failure))
+            _back_off_until(store, server, time.time() + spent * _REST_FOR_EACH_SECOND, str(failure))
         raise failure from None
     finally:
         timer.cancel()
         timer.join()
 
 
-def _rest_key(server: Server) -> str:
+def _backoff_key(server: ServerDatabase) -> str:
     return f"no waiting for {server.name!a}"
 
 
-def _rest_until(store: StoreTables, server: Server, moment: float, why: str) -> None:
+def _back_off_until(store: StoreTables, server: ServerDatabase, moment: float, why: str) -> None:
     with store.transaction():
-        store.database.set(_rest_key(server), f"{moment} {why}")
+        store.database.set(_backoff_key(server), f"{moment} {why}")

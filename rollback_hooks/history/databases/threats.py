@@ -8,13 +8,13 @@ from rollback_hooks.base.system.postgres_processes import is_local
 from rollback_hooks.history.databases.servers import Unsaved
 from rollback_hooks.shell.options import Options
 from rollback_hooks.workspace.databases.addresses import parse_url
-from rollback_hooks.workspace.databases.discovery import NotRunningError, Server
+from rollback_hooks.workspace.databases.discovery import NotRunningError, ServerDatabase
 
 _VALUED = "-h --host -p --port -U --username -d --dbname -c --command -f --file -v --set -o"
 
 
 def threats_to_databases(
-    resets: list[DatabaseReset], saved: list[Server], unsaved: list[Unsaved], *, is_on_sqlite: bool
+    resets: list[DatabaseReset], saved: list[ServerDatabase], unsaved: list[Unsaved], *, is_on_sqlite: bool
 ) -> list[str]:
     """Return a phrase for each reset that may reach a database which is not saved."""
     reachable = [
@@ -38,7 +38,7 @@ def threats_to_databases(
     return threats
 
 
-def _may_mean(reset: DatabaseReset, server: Server) -> bool:
+def _may_mean(reset: DatabaseReset, server: ServerDatabase) -> bool:
     """Return whether all that a client's command spells out fits this database. A variable may stand for it."""
     start = next((at for at, word in enumerate(reset.words) if re.search(r"(?:^|/)(?:psql|dropdb)$", word)), 0)
     options, address = Options(list(reset.words[start + 1 :]), _VALUED), server.address

@@ -12,7 +12,7 @@ from rollback_hooks.base.model.home_files import HomeFiles, all_home_files
 from rollback_hooks.base.system import locations
 from rollback_hooks.base.system.paths import is_within, nearest_covering, parents
 from rollback_hooks.base.system.processes import wait_until
-from rollback_hooks.history.home.stamps import Look, has_moved_into_a_folder, look, tops_around
+from rollback_hooks.history.home.stamps import HomeStamps, folders_from_home_to, has_moved_into_a_folder, take_stamps
 from rollback_hooks.history.sessions import tracking
 from rollback_hooks.history.sessions.index import SessionIndex
 from rollback_hooks.history.sessions.running_calls import is_running
@@ -36,10 +36,10 @@ def listed_files(workspace: Workspace) -> list[HomeFiles]:
     return all_home_files(workspace.config, of_agents)
 
 
-def look_before(workspace: Workspace, call: int, also_watched: Collection[str]) -> None:
+def record_before_call(workspace: Workspace, call: int, also_watched: Collection[str]) -> None:
     """Record with the call how the home folder is, after saving the listed files if they have changed."""
     store = workspace.store
-    found = _look(workspace, listed_files(workspace), [*tops_around(workspace.root), *also_watched])
+    found = _take_stamps(workspace, listed_files(workspace), [*folders_from_home_to(workspace.root), *also_watched])
     version = digest_of(json.dumps(found.saved).encode()).hex()
     last_version, found.copy, checked = json.loads(store.database.get(_LAST_COPY, store.root) or '["", "", 0]')
     if version != last_version or abs(time.time() - checked) > _TRUSTED_FOR:
@@ -49,15 +49,15 @@ def look_before(workspace: Workspace, call: int, also_watched: Collection[str]) 
         store.calls.set_home(call, store.objects.put(found.encode()))
 
 
-def _look(workspace: Workspace, files: list[HomeFiles], tops: list[str]) -> Look:
-    found = look(files, tops, workspace.root)
+def _take_stamps(workspace: Workspace, files: list[HomeFiles], tops: list[str]) -> HomeStamps:
+    found = take_stamps(files, tops, workspace.root)
     for stamps in (found.saved, found.watched) if workspace.config.leave_alone else ():
         for path in [path for path in stamps if workspace.config.leaves_alone(locations.LOOSE / path)]:
             del stamps[path]
     return found
 
 
-def _copy_of(loose: Workspace, found: Look, *, is_unchanged: bool) -> str:
+def _copy_of(loose: Workspace, found: HomeStamps, *, is_unchanged: bool) -> str:
     if not found.saved:
         return ""
     if is_unchanged and loose.has_store and loose.store.checkpoints.with_id(found.copy):
@@ -67,19 +67,19 @@ def _copy_of(loose: Workspace, found: Look, *, is_unchanged: bool) -> str:
     ).checkpoint.id
 
 
-def look_without_an_event(workspace: Workspace, ended_late: list[CallRow]) -> None:
+def record_without_an_event(workspace: Workspace, ended_late: list[CallRow]) -> None:
     """Record what these calls and the running ones have done. One that was cut off stays open until the next prompt."""
     under_way = workspace.store.calls.under_way() if workspace.has_store else []
     for call in (*ended_late, *(call for call in under_way if is_running(workspace.store, call))):
         if call.home:
-            look_after(workspace, call, 0)
+            record_after_call(workspace, call, 0)
 
 
-def look_after(workspace: Workspace, call: CallRow, seconds: float) -> CallRow | None:
+def record_after_call(workspace: Workspace, call: CallRow, seconds: float) -> CallRow | None:
     """Return the call's row among the loose files if it has changed a listed file, or destroyed a watched one."""
     store = workspace.store
-    before = Look.decode(store.objects.read(call.home or b""))
-    after = _look(workspace, before.files, before.tops)
+    before = HomeStamps.decode(store.objects.read(call.home or b""))
+    after = _take_stamps(workspace, before.files, before.tops)
     if has_ended := call.status != "open":
         with store.transaction():
             store.calls.set_home(call.seq, None)
@@ -122,7 +122,7 @@ def _row_among_loose_files(loose: Workspace, call: CallRow, seconds: float) -> C
     return next((row for row in rows() if row.after or call.status == "open"), None)
 
 
-def _changed(call: CallRow, before: Look, after: Look) -> list[str]:
+def _changed(call: CallRow, before: HomeStamps, after: HomeStamps) -> list[str]:
     """Return the saved files whose change counts as the call's work.
 
     A test run or a formatter has no business there, so a mere edit during one is taken for the person's.
@@ -136,7 +136,7 @@ def _changed(call: CallRow, before: Look, after: Look) -> list[str]:
     ]
 
 
-def _lost(workspace: Workspace, call: CallRow, before: Look, after: Look) -> list[str]:
+def _lost(workspace: Workspace, call: CallRow, before: HomeStamps, after: HomeStamps) -> list[str]:
     """Return the outermost of the watched paths that are destroyed, except those that this session made or renamed."""
     notices, now = workspace.store.notices, after.saved | after.watched
     made = after.watched.keys() - before.watched.keys()

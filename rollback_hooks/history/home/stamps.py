@@ -50,7 +50,7 @@ class Stamp(NamedTuple):
 
 
 @dataclass(slots=True)
-class Look:
+class HomeStamps:
     """The home folder at one moment. All paths are absolute, and have no link among their folders."""
 
     files: list[HomeFiles]
@@ -65,15 +65,15 @@ class Look:
         return json.dumps([self.files, self.tops, self.saved, self.watched, self.copy]).encode()
 
     @classmethod
-    def decode(cls, content: bytes) -> "Look":
+    def decode(cls, content: bytes) -> "HomeStamps":
         files, tops, *stamps, copy = json.loads(content)
         saved, watched = ({path: Stamp(*stamp) for path, stamp in table.items()} for table in stamps)
         return cls([HomeFiles(*entry) for entry in files], tops, saved, watched, copy)
 
 
-def look(files: list[HomeFiles], tops: list[str], own_root: Path) -> Look:
+def take_stamps(files: list[HomeFiles], tops: list[str], own_root: Path) -> HomeStamps:
     """Return the stamps. `tops` that end in a slash are listed. What lies in the agent's own root is left out."""
-    found, own = Look(files, tops), os.path.join(own_root, "") if own_root != locations.LOOSE else "\0"
+    found, own = HomeStamps(files, tops), os.path.join(own_root, "") if own_root != locations.LOOSE else "\0"
     for top in tops:
         with suppress(OSError):
             paths = [top + name for name in islice(os.listdir(top), _MOST_FILES)] if top.endswith("/") else [top]
@@ -104,7 +104,7 @@ def _existing(pattern: str) -> Iterator[str]:
             yield real_path(path)
 
 
-def _add(found: Look, entry: HomeFiles, top: str) -> None:
+def _add(found: HomeStamps, entry: HomeFiles, top: str) -> None:
     files = dict(islice(_files_below(top), _MOST_IN_ONE_FOLDER + 1))
     if len(files) > min(_MOST_IN_ONE_FOLDER, _MOST_FILES - len(found.saved)):
         files, entry = {top: os.lstat(top)}, entry._replace(how="watch")
@@ -155,7 +155,7 @@ def _a_few_names_in(folder: str) -> str | None:
     return None
 
 
-def has_moved_into_a_folder(path: str, stamp: Stamp, now: Look) -> bool:
+def has_moved_into_a_folder(path: str, stamp: Stamp, now: HomeStamps) -> bool:
     """Return whether an entry that is gone now lies in one of the watched folders, as after `mv todo.txt Documents`."""
     for folder in (folder for folder, outline in now.watched.items() if outline.names):
         with suppress(OSError):
@@ -164,7 +164,7 @@ def has_moved_into_a_folder(path: str, stamp: Stamp, now: Look) -> bool:
     return False
 
 
-def tops_around(own_root: Path) -> list[str]:
+def folders_from_home_to(own_root: Path) -> list[str]:
     """Return the home folder and the folders between it and the agent's own root, each with a slash at its end."""
     home = real_path(Path.home())
     between = [str(folder) for folder in own_root.parents if is_within(str(folder), home)]

@@ -10,7 +10,7 @@ from rollback_hooks.history.losses.commits import lost_in_git
 from rollback_hooks.history.losses.databases import lost_in_databases
 from rollback_hooks.history.losses.files import LossKind, LostFiles
 from rollback_hooks.history.losses.generated_files import is_named_like_output
-from rollback_hooks.history.losses.names import fold
+from rollback_hooks.history.losses.names import group_by_folder
 from rollback_hooks.history.losses.other_sessions import SLOW_TO_MAKE
 from rollback_hooks.history.losses.prompts import asks_to_destroy
 from rollback_hooks.workspace.log.entry import MOST_PATHS
@@ -88,7 +88,10 @@ def find_loss(workspace: Workspace, call: CallRow) -> Finding | None:
 def folded(kinds: dict[str, LossKind], edits: list[Delta]) -> dict[LossKind, dict[str, int]]:
     """Return a few names for the lost files of each kind."""
     gone = {edit.path for edit in edits if edit.only_folders and edit.new is None}
-    return {kind: fold([path for path in kinds if kinds[path] == kind], gone) for kind in sorted(set(kinds.values()))}
+    return {
+        kind: group_by_folder([path for path in kinds if kinds[path] == kind], gone)
+        for kind in sorted(set(kinds.values()))
+    }
 
 
 def _edits_not_named_by_running_calls(history: RootHistory, call: CallRow) -> list[Delta]:

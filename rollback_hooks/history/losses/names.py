@@ -10,7 +10,7 @@ from rollback_hooks.workspace.log.entry import MOST_PATHS
 from rollback_hooks.workspace.store.calls import LostCommit
 
 
-def fold(paths: Collection[str], folders_gone: Collection[str]) -> dict[str, int]:
+def group_by_folder(paths: Collection[str], folders_gone: Collection[str]) -> dict[str, int]:
     """Return each name with the number of files that it stands for. Secrets come first, since they are missed most."""
     names = Counter(
         next((f"{folder}/" for folder in [*parents(path)][::-1] if folder in folders_gone), path) for path in paths

@@ -65,7 +65,7 @@ def release(workspace: Workspace, seconds: float) -> list[str]:
             for file in held:
                 files.callback(os.close, file.descriptor)
             if wanted := _worth_saving(workspace, call, held):
-                files.enter_context(background.holding(workspace.folder, background.FILES, 1, shared=True))
+                files.enter_context(background.copy_lock(workspace.folder, background.FILES, 1, shared=True))
                 files.callback((done := threading.Event()).set)
                 background.start(store, partial(_save, call=call, files=wanted), files.pop_all())
                 unfinished += [] if done.wait(seconds) else [file.path for file in wanted]

@@ -100,7 +100,7 @@ def _notes_before(store: StoreTables, call: CallRow) -> Notes:
     return Notes.decode(store.objects.read(call.notes_before)) if call.notes_before else Notes()
 
 
-def way_to_an_older_copy(store: StoreTables, root: Path, path: str) -> str | None:
+def advice_on_older_copy(store: StoreTables, root: Path, path: str) -> str | None:
     """Return a sentence with a command, if an earlier call has saved this loose path, or it has a store of its own."""
     if root != LOOSE:
         return None
@@ -129,6 +129,6 @@ def losses_of(root: Path, store: StoreTables, calls: list[CallRow], state: State
                     if reason == "rebuildable"
                     else f"and not saved ({REASONS[reason]})"
                 )
-                older = way_to_an_older_copy(store, root, path)
+                older = advice_on_older_copy(store, root, path)
                 found[path] = Skipped(path, reason, f"{what}, {why}" + (f". {older}" if older else ""))
     return [found[path] for path in sorted(found)]

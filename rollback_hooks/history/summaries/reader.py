@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.history.changes.root_history import RootHistory
-from rollback_hooks.history.changes.turn_choice import Chooser
+from rollback_hooks.history.changes.turn_choice import LastWorkChooser
 from rollback_hooks.history.changes.work import full_name, starts_of, work_around, work_named
 from rollback_hooks.history.changes.work_across_roots import (
     RootCalls,
@@ -62,7 +62,9 @@ class HistoryReader:
     def summary_of(self, unit: Unit, name: str | None) -> WorkSummary:
         """Return the summary of the named work, or without a name, of the work that `undo` would take back."""
         root_calls = (
-            Chooser(self.here, unit, git=False).last() if name is None else find_root_calls(self.here, unit, name)
+            LastWorkChooser(self.here, unit, git=False).last()
+            if name is None
+            else find_root_calls(self.here, unit, name)
         )
         if root_calls is None:
             raise NotFoundError(f"No {unit} has left a change here. `rollback-hooks turns` lists those undone too.")

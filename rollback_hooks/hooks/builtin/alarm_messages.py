@@ -18,7 +18,7 @@ from rollback_hooks.history.lessons.agent_messages import lesson_of_the_same_los
 from rollback_hooks.history.losses.background import BackgroundLoss
 from rollback_hooks.history.losses.finding import Finding
 from rollback_hooks.history.sessions.commands import command_for_agent, command_for_person
-from rollback_hooks.history.sessions.uncaptured import way_to_an_older_copy
+from rollback_hooks.history.sessions.uncaptured import advice_on_older_copy
 from rollback_hooks.workspace.log.answers import FLAGS_TO_FILL_IN
 from rollback_hooks.workspace.log.entry import UNEXPLAINED
 from rollback_hooks.workspace.store.calls import CallRow, LostCommit
@@ -27,7 +27,7 @@ from rollback_hooks.workspace.workspace import Workspace
 _MOST_NAMES = 3
 
 
-def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
+def describe_loss(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
     """Return a phrase such as "deleted a.py". `is_here` says whether the agent stands in this root."""
 
     def shown(name: str) -> str:
@@ -58,18 +58,18 @@ def what_went(workspace: Workspace, finding: Finding, *, is_here: bool) -> str:
         said += (
             f"{'. It also ' if said else ''}{_joined([*losses[:_MOST_NAMES], *more_tables])} in the database {where}"
         )
-    with_a_copy = [path for path in finding.unsaved if way_to_an_older_copy(workspace.store, workspace.root, path)]
+    with_a_copy = [path for path in finding.unsaved if advice_on_older_copy(workspace.store, workspace.root, path)]
     for paths, state in (
         ([path for path in finding.unsaved if path not in with_a_copy], "no checkpoint holds"),
         (with_a_copy, "was saved only in part, or earlier"),
     ):
         if paths:
             listed = summarize_names(list(map(shown, paths)), _MOST_NAMES)
-            said += f"{'. It also ' if said else ''}{_fate_of(workspace, paths)} {listed}, which {state}"
+            said += f"{'. It also ' if said else ''}{_verb_for_unsaved(workspace, paths)} {listed}, which {state}"
     return f"{said}."
 
 
-def _fate_of(workspace: Workspace, unsaved: list[str]) -> str:
+def _verb_for_unsaved(workspace: Workspace, unsaved: list[str]) -> str:
     """Return a verb. Of a watched file, such as a key, nothing is known but that it differs."""
     for verb, is_so in (("changed", os.path.isfile), ("emptied", os.path.isdir)) if workspace.is_loose else ():
         if all(is_so(workspace.root / path) for path in unsaved):
@@ -142,7 +142,7 @@ def _recovery_of(workspace: Workspace, call: CallRow, finding: Finding, *, is_he
 def tell_of_loss(
     workspace: Workspace, event: Event, call: CallRow, finding: Finding, *, is_here: bool, is_late: bool = False
 ) -> Outcome:
-    went = what_went(workspace, finding, is_here=is_here)
+    went = describe_loss(workspace, finding, is_here=is_here)
     subject = "Your last call, which was cut off," if call.status == "interrupted" else "This call"
     if is_late or (event.kind in ("after_tool", "tool_failed") and not event.carries_context):
         subject = f"An earlier call ({shorten_command(call.command or call.tool_name, 60)})"
@@ -163,7 +163,7 @@ def tell_of_loss(
         lines.append(recovery.shell_line(command_for_agent(workspace, event), with_answers=needs_answers))
     else:
         lines.append("Tell the user.")
-    older = (way_to_an_older_copy(workspace.store, workspace.root, path) for path in finding.unsaved[:_MOST_NAMES])
+    older = (advice_on_older_copy(workspace.store, workspace.root, path) for path in finding.unsaved[:_MOST_NAMES])
     for advice in filter(None, older):
         warnings.append(advice)
         lines.append(advice)
@@ -173,13 +173,13 @@ def tell_of_loss(
 
 def tell_of_further_loss(workspace: Workspace, event: Event, finding: Finding) -> Outcome:
     """Return the alarm for a call whose loss in another root has just been told, with the command."""
-    said = f"The same call {what_went(workspace, finding, is_here=False)}"
+    said = f"The same call {describe_loss(workspace, finding, is_here=False)}"
     said += " That command brings back what was saved of this too." if finding.can_be_undone else ""
     return Outcome(context=[f"rollback-hooks: {said}"] if event.chosen_by_model else [], warnings=[said])
 
 
 def tell_of_background_loss(workspace: Workspace, event: Event, loss: BackgroundLoss, *, is_here: bool) -> Outcome:
-    went = what_went(workspace, loss.finding, is_here=is_here)
+    went = describe_loss(workspace, loss.finding, is_here=is_here)
     said = f"While {printable(loss.call.title)} may have run in the background, something {went}"
     revert = ["revert", loss.saved.id, *(str(workspace.root / name) for name in loss.finding.names), "--yes"]
     answers = ["--what", f"A background command {went}", "--why", UNEXPLAINED, "--principle", UNEXPLAINED]

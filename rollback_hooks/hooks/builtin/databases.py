@@ -89,7 +89,7 @@ def _end_rows(event: Event, session: InternalSession, ended_seq: int | None) -> 
     if ended and not (is_git and workspace.outlives_the_event):
         busy_sqlite.wait_for_counts(workspace, _deadline(event))
     on_servers = [row for row in rows if is_on_a_server(row.name)]
-    has_changed = bool(on_servers) and servers.look_after(workspace, on_servers, ended, _deadline(event))
+    has_changed = bool(on_servers) and servers.record_after_call(workspace, on_servers, ended, _deadline(event))
     if has_changed:
         servers.save_between_calls(workspace)
     return has_changed

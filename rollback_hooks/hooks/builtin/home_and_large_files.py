@@ -22,7 +22,7 @@ def before_tool(event: Event, session: InternalSession) -> None:
         held_files.hold(workspace, session.call.seq, session.call.state.notes)
     if effects.is_opaque and effects.does_more_than_run_ours and root_event.is_own:
         with workspace.warning_on_failure("The files in the home folder are not protected"):
-            recording.look_before(workspace, session.call.seq, root_event.only_watched)
+            recording.record_before_call(workspace, session.call.seq, root_event.only_watched)
 
 
 @hookimpl
@@ -32,7 +32,7 @@ def after_tool(event: Event, session: InternalSession) -> Outcome:
     if unfinished := held_files.release(workspace, seconds):
         outcome.warnings.append(f"{summarize_names(unfinished, 3)} is still being saved. An undo waits for that.")
     for call in reversed(workspace.store.calls.with_stamps_of_home(session_of(event))):
-        recorded = None if call.status == "open" else recording.look_after(workspace, call, seconds)
+        recorded = None if call.status == "open" else recording.record_after_call(workspace, call, seconds)
         # Where the agent itself stands among the loose files, the alarm finds the call there.
         if recorded and not workspace.is_loose:
             session.calls_among_loose_files.append(recorded)

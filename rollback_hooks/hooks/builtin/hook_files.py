@@ -15,7 +15,7 @@ from rollback_hooks.workspace.workspace import Workspace
 
 
 @dataclass(slots=True)
-class Seen:
+class HookFileState:
     """One file as this process last saw it before a call. While it stays so, an event costs two `stat`s."""
 
     host: SettingsHost
@@ -24,16 +24,16 @@ class Seen:
     is_wired: bool = False
 
 
-_seen: WeakKeyDictionary[Workspace, dict[str | None, list[Seen]]] = WeakKeyDictionary()
+_seen: WeakKeyDictionary[Workspace, dict[str | None, list[HookFileState]]] = WeakKeyDictionary()
 
 
-def files_of(workspace: Workspace, launched_in: str | None) -> list[Seen]:
+def files_of(workspace: Workspace, launched_in: str | None) -> list[HookFileState]:
     known = _seen.setdefault(workspace, {})
     if launched_in not in known:
         folders = [] if workspace.is_loose else [workspace.root, locations.main_workspace_of(workspace.root)]
         folders += [locations.real(launched_in)] if launched_in and not workspace.is_loose else []
         by_path = {
-            (path := host.settings_path(Site(folder))): Seen(
+            (path := host.settings_path(Site(folder))): HookFileState(
                 host, HookFile(path, host.settings_dialect, folder, host.settings_version)
             )
             for host in workspace.plugins.hosts().values()

@@ -16,7 +16,7 @@ from rollback_hooks.base.system.paths import abbreviate_home
 from rollback_hooks.history.sessions.commands import command_for_person
 from rollback_hooks.history.sessions.tracking import ends_with_its_turn, find_call, session_of
 from rollback_hooks.hooks.builtin.hook_files import (
-    Seen,
+    HookFileState,
     files_at_risk,
     files_of,
     is_replaced_by,
@@ -95,7 +95,7 @@ def _repair_after(workspace: Workspace, event: Event, call: CallRow) -> Outcome:
     return _outcome(workspace, event, call.seq, said)
 
 
-def _repair(workspace: Workspace, event: Event, seen: Seen, call: CallRow) -> Iterator[str]:
+def _repair(workspace: Workspace, event: Event, seen: HookFileState, call: CallRow) -> Iterator[str]:
     file, host, shown = seen.file, seen.host.name, abbreviate_home(seen.file.path)
     program, scope = command_for_person(workspace, event), "" if file.workspace else " --user"
     try:

@@ -19,7 +19,7 @@ from rollback_hooks.base.model.own_files import LOG
 from rollback_hooks.base.system import git, sqlite_files
 from rollback_hooks.base.system.files import append_line, locked, replacing, write_atomically
 from rollback_hooks.base.system.locations import LOOSE
-from rollback_hooks.history.home.stamps import look
+from rollback_hooks.history.home.stamps import take_stamps
 from rollback_hooks.hosts.built_in import register_hosts
 from rollback_hooks.hosts.openclaw import config as openclaw_config
 from rollback_hooks.ops.state import manifest, repository
@@ -44,7 +44,7 @@ def openclaw_core() -> list[Path]:
     """Return OpenClaw's databases and config, and the files of the home folder that are saved before an opaque call."""
     own = [*(path for pattern in _OPENCLAW for path in sorted(_openclaw_root().glob(pattern))), *_config_files()]
     of_agents = (entry for host in register_hosts() for entry in host._home_files())
-    listed = look(all_home_files(config.load(None).config, of_agents), [], LOOSE).saved
+    listed = take_stamps(all_home_files(config.load(None).config, of_agents), [], LOOSE).saved
     # An agent's workspace has a regression log, which no restore may take back.
     wanted = (path for path in sorted(listed) if f"/{os.path.dirname(LOG)}/" not in path)
     return [*own, *(Path(path) for path in wanted if not set(path) & set("\t\r\n"))]

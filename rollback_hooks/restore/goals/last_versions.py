@@ -9,7 +9,7 @@ from rollback_hooks.base.masking import shorten_command
 from rollback_hooks.base.strings import datetime_from_ns, printable, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home, join, nearest_covering, parents, split
 from rollback_hooks.history.changes.authorship import author_of, own_edits
-from rollback_hooks.history.changes.busy_files import BusyFiles, busy_right_now
+from rollback_hooks.history.changes.busy_files import BusyFileDetector, busy_right_now
 from rollback_hooks.history.changes.work import calls_not_undone, name_of, shortest_name, work_around
 from rollback_hooks.restore.advice import our_command
 from rollback_hooks.restore.records import Goal
@@ -72,7 +72,7 @@ class _BusyFilter:
 
     def __init__(self, workspace: Workspace, state: State, named: str) -> None:
         self._workspace = workspace
-        self._busy_files = BusyFiles(workspace.root, workspace.store, state)
+        self._busy_files = BusyFileDetector(workspace.root, workspace.store, state)
         self._is_busy = {} if workspace.is_loose else dict.fromkeys(busy_right_now(workspace.store, state), True)
         self._is_busy[named] = False
 

@@ -14,7 +14,7 @@ from rollback_hooks.base.system import postgres_processes
 from rollback_hooks.base.system.files import read_if_present
 from rollback_hooks.base.system.paths import join, split
 from rollback_hooks.workspace.databases.addresses import Address, addresses_in, parse_url
-from rollback_hooks.workspace.databases.choices import Choice, choices_of
+from rollback_hooks.workspace.databases.choices import DatabaseChoice, choices_of
 from rollback_hooks.workspace.databases.engine import DatabaseError, Engine
 from rollback_hooks.workspace.databases.sqlite import Sqlite
 from rollback_hooks.workspace.scan.changes import notes_of
@@ -43,11 +43,11 @@ class NotRunningError(DatabaseError):
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
+class ServerDatabase:
     """A database that the project's files name, or that the user has added."""
 
     address: Address
-    choice: Choice | None = None
+    choice: DatabaseChoice | None = None
 
     @property
     def name(self) -> str:
@@ -97,7 +97,7 @@ def _secret_of(store: StoreTables) -> str:
     return str(store.database.get("secret") or secrets.token_hex(24))
 
 
-def servers_of(workspace: Workspace, *checkpoints: CheckpointRow | State | None) -> list[Server]:
+def servers_of(workspace: Workspace, *checkpoints: CheckpointRow | State | None) -> list[ServerDatabase]:
     """Return the databases that the .env files of these checkpoints name, and those that the user has added."""
     if workspace.is_loose:
         return []
@@ -109,7 +109,7 @@ def servers_of(workspace: Workspace, *checkpoints: CheckpointRow | State | None)
     for name, choice in choices.items():
         if choice.is_protected and (added := parse_url(choice.url)):
             found[name] = with_known_password(replace(added, password=choice.password), found.get(name))
-    return [Server(address, choices.get(name)) for name, address in found.items()]
+    return [ServerDatabase(address, choices.get(name)) for name, address in found.items()]
 
 
 def names_another_engine(workspace: Workspace, state: State) -> bool:

@@ -14,7 +14,7 @@ from rollback_hooks.base.strings import shorten
 from rollback_hooks.base.system.postgres_processes import LocalServer
 from rollback_hooks.workspace.databases import postgres_dumps
 from rollback_hooks.workspace.databases.addresses import Address
-from rollback_hooks.workspace.databases.choices import Choice
+from rollback_hooks.workspace.databases.choices import DatabaseChoice
 from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
 from rollback_hooks.workspace.databases.postgres_programs import Programs
 from rollback_hooks.workspace.databases.postgres_tables import tables_in, user_tables
@@ -35,7 +35,7 @@ _EXTENSIONS_OF_OTHERS = "SELECT quote_ident(extname) FROM pg_extension WHERE NOT
 
 
 class Postgres:
-    def __init__(self, address: Address, local: LocalServer | None, choice: Choice | None, secret: str) -> None:
+    def __init__(self, address: Address, local: LocalServer | None, choice: DatabaseChoice | None, secret: str) -> None:
         """Without the user's `choice`, the other end has to prove that it is the `local` server."""
         self.name = address.name
         self._address = address

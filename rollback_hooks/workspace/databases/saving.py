@@ -6,7 +6,7 @@ from rollback_hooks.base.strings import size_text
 from rollback_hooks.workspace.databases.engine import DatabaseError, Snapshot
 from rollback_hooks.workspace.databases.tables import put_tables, read_tables
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.databases import Seen
+from rollback_hooks.workspace.store.databases import SeenDatabase
 from rollback_hooks.workspace.store.objects import Objects, Packed
 
 _ATTEMPTS = 3
@@ -22,20 +22,20 @@ def refuse_if_too_large(size: int, limit: int) -> None:
         raise NotSavedError(f"it is larger than [databases] max_size, which is {size_text(limit)}")
 
 
-def observe(store: StoreTables, key: str, snapshot: Snapshot) -> Seen:
+def observe(store: StoreTables, key: str, snapshot: Snapshot) -> SeenDatabase:
     """Return the database's row, with the tables of this snapshot. The row's copy may be of other tables."""
     seen = store.databases.seen(key)
     if seen and seen.version == snapshot.version:
         return seen
     tables = snapshot.tables(read_tables(store.objects, seen.tables if seen else None))
     with store.transaction():
-        latest = store.databases.seen(key) or Seen(key, "", b"")
+        latest = store.databases.seen(key) or SeenDatabase(key, "", b"")
         seen = replace(latest, version=snapshot.version, tables=put_tables(store.objects, tables))
         store.databases.put_seen(seen)
     return seen
 
 
-def save(store: StoreTables, seen: Seen, snapshot: Snapshot, objects: Objects | None = None) -> bytes:
+def save(store: StoreTables, seen: SeenDatabase, snapshot: Snapshot, objects: Objects | None = None) -> bytes:
     """Return the digest of a copy of the snapshot, which `observe` has seen. Call it outside a transaction."""
     if seen.copy and seen.tables_of_copy == seen.tables:
         return seen.copy

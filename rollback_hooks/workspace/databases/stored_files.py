@@ -8,7 +8,7 @@ from rollback_hooks.workspace.databases.sqlite import opened, tables_in
 from rollback_hooks.workspace.databases.tables import Tables, compare, put_tables, read_tables
 from rollback_hooks.workspace.scan.patch import patch, skipped_line
 from rollback_hooks.workspace.store import StoreTables
-from rollback_hooks.workspace.store.databases import Seen
+from rollback_hooks.workspace.store.databases import SeenDatabase
 from rollback_hooks.workspace.store.trees import Delta, Entry
 
 
@@ -32,7 +32,7 @@ def tables_of_file(store: StoreTables, entry: Entry | None) -> Tables:
             tables = {}
     if store.database.writable:
         with store.transaction():
-            store.databases.put_seen(Seen(key, "", put_tables(store.objects, tables)))
+            store.databases.put_seen(SeenDatabase(key, "", put_tables(store.objects, tables)))
     return tables
 
 

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from rollback_hooks.base.model.skip_reasons import OmissionReason
 from rollback_hooks.workspace.scan.notes import Omission
-from rollback_hooks.workspace.scan.policy import Scope
+from rollback_hooks.workspace.scan.policy import InheritedRules
 from rollback_hooks.workspace.store import StoreTables
 
 STAT_KEY = struct.Struct("<IqqqQ")
@@ -79,7 +79,7 @@ class Folder:
     """While the folder has this ctime, its own entry in `access` is up to date."""
 
     # The rest is found anew by each process.
-    scope: Scope = field(default_factory=Scope)
+    scope: InheritedRules = field(default_factory=InheritedRules)
     closed: OmissionReason | None = None
     """Why the folder's entries were not looked at."""
     folders: dict[str, int] = field(default_factory=dict)

@@ -37,7 +37,7 @@ _MOST_FILES = 5000
 
 
 @dataclass(slots=True)
-class Remembered:
+class LooseScanCache:
     """What earlier scans of this process have read, so that a folder which every call mentions is read only once."""
 
     scanners: dict[tuple[str, CaptureRules], Scanner] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Remembered:
 
 
 def scan_loose(
-    store: StoreTables, scope: Scope, rules: CaptureRules, limits: LooseRules, remembered: Remembered
+    store: StoreTables, scope: Scope, rules: CaptureRules, limits: LooseRules, remembered: LooseScanCache
 ) -> State:
     """Return the state of some loose paths. Call it in a transaction."""
     paths = set(scope.paths)
@@ -60,7 +60,7 @@ def scan_loose(
 
 class _Scan:
     def __init__(
-        self, store: StoreTables, rules: CaptureRules, limits: LooseRules, notes: Notes, remembered: Remembered
+        self, store: StoreTables, rules: CaptureRules, limits: LooseRules, notes: Notes, remembered: LooseScanCache
     ) -> None:
         if len(remembered.scanners) > _MOST_SCANNERS or len(remembered.files) > _MOST_FILES:
             remembered.scanners.clear()

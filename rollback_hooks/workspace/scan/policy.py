@@ -50,7 +50,7 @@ class CaptureRules:
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class InheritedRules:
     """The rules that a folder's entries inherit from the folders above."""
 
     fingerprint: bytes = b""
@@ -77,9 +77,9 @@ class Policy:
         self._include = Patterns(rules.include) if rules.include else None
         self._exclude = Patterns(rules.exclude) if rules.exclude else None
         self._repositories = repositories
-        self.outermost = Scope(repr(rules).encode())
+        self.outermost = InheritedRules(repr(rules).encode())
 
-    def judge_file(self, scope: Scope, path: str, name: str) -> tuple[OmissionReason | None, bool]:
+    def judge_file(self, scope: InheritedRules, path: str, name: str) -> tuple[OmissionReason | None, bool]:
         """Return why a file is left out, if it is, and whether git ignores it."""
         ignored = scope.ignored or ignores(scope.rules, path, name, False)
         setting = self._setting(path, name, False)
@@ -93,14 +93,14 @@ class Policy:
             return scope.left_out or "rebuildable", ignored
         return scope.left_out, ignored
 
-    def is_rescued(self, scope: Scope, path: str, reason: OmissionReason) -> bool:
+    def is_rescued(self, scope: InheritedRules, path: str, reason: OmissionReason) -> bool:
         """Return whether a file is captured despite `reason`, as git tracks it or may. The user's `exclude` wins."""
         if reason == "excluded":
             return False
         tracked = self._repositories.tracks(scope.top, path)
         return reason == "rebuildable" if tracked is None else tracked
 
-    def approach(self, above: Scope, path: str, name: str) -> Scope:
+    def approach(self, above: InheritedRules, path: str, name: str) -> InheritedRules:
         """Return a folder's scope, as far as its name tells."""
         if not path:
             return above
@@ -119,7 +119,7 @@ class Policy:
             left_out = above.left_out or "rebuildable"
         else:
             left_out = "agent-data" if name.startswith(self._history_files) else above.left_out
-        return Scope(
+        return InheritedRules(
             above.fingerprint,
             above.rules,
             above.top,
@@ -131,7 +131,7 @@ class Policy:
             above.installed,
         )
 
-    def must_open(self, scope: Scope, path: str) -> bool:
+    def must_open(self, scope: InheritedRules, path: str) -> bool:
         if scope.left_out is None:
             return True
         if scope.left_out in ("store", "worktree"):
@@ -139,7 +139,7 @@ class Policy:
         reached = self._include is not None and self._include.reaches_into(path)
         return reached or self.is_rescued(scope, path, scope.left_out)
 
-    def enter(self, scope: Scope, path: str, names: Container[str]) -> Scope:
+    def enter(self, scope: InheritedRules, path: str, names: Container[str]) -> InheritedRules:
         """Return a folder's scope, now that its entries are known."""
         folder = f"{self._root}/{path}"
         if path and (reason := self._reason_in(folder, names)):
@@ -169,7 +169,7 @@ class Policy:
             scope = replace(scope, rules=rules, fingerprint=fingerprint)
         return scope
 
-    def _is_repository_folder(self, scope: Scope, path: str, names: Container[str]) -> bool:
+    def _is_repository_folder(self, scope: InheritedRules, path: str, names: Container[str]) -> bool:
         if path.rpartition("/")[2] in _REPOSITORY_FOLDERS:
             return True
         for file, parts in _PARTS_OF_A_REPOSITORY.items():
@@ -178,7 +178,7 @@ class Policy:
                 return not path or not self._repositories.tracks(scope.top, f"{path}/{file}")
         return False
 
-    def _without_marked_files(self, scope: Scope, path: str, names: Container[str]) -> Scope:
+    def _without_marked_files(self, scope: InheritedRules, path: str, names: Container[str]) -> InheritedRules:
         """Return the scope with what an environment or a cache in this folder accounts for left out."""
         folder = f"{self._root}/{path}"
         if environment := environment_in(folder, names):
@@ -207,7 +207,7 @@ class Policy:
         return None
 
 
-def _left_out(scope: Scope, reason: OmissionReason) -> Scope:
+def _left_out(scope: InheritedRules, reason: OmissionReason) -> InheritedRules:
     return replace(scope, left_out=reason, fingerprint=_mixed(scope.fingerprint, reason.encode()))
 
 

@@ -32,7 +32,7 @@ from rollback_hooks.workspace.scan.cache import (
 )
 from rollback_hooks.workspace.scan.index import Index
 from rollback_hooks.workspace.scan.notes import Omission
-from rollback_hooks.workspace.scan.policy import TELLING_NAMES, CaptureRules, Policy, Scope
+from rollback_hooks.workspace.scan.policy import TELLING_NAMES, CaptureRules, InheritedRules, Policy
 from rollback_hooks.workspace.scan.repositories import Repositories
 
 Progress = Callable[[str, int, int | None], None]
@@ -160,7 +160,7 @@ class Walk:
                 "Leave some out with [capture] exclude, or raise [capture] max_files."
             )
 
-    def _list(self, path: str, scope: Scope, old: Folder) -> Folder | None:
+    def _list(self, path: str, scope: InheritedRules, old: Folder) -> Folder | None:
         if not self._policy.must_open(scope, path):
             if self._watching and not old.closed:
                 self._watching.unwatch(path)
@@ -180,7 +180,7 @@ class Walk:
                 raise RollbackError(f"Cannot read {self._root}: {error.strerror}. Check its permissions.") from error
             return Folder(scope=scope, closed="unreadable")
 
-    def _list_open(self, path: str, descriptor: int, scope: Scope, old: Folder) -> Folder:
+    def _list_open(self, path: str, descriptor: int, scope: InheritedRules, old: Folder) -> Folder:
         names = os.listdir(descriptor)
         scope = self._policy.enter(scope, path, TELLING_NAMES.intersection(names))
         if not self._policy.must_open(scope, path):

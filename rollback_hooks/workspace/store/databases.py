@@ -10,7 +10,7 @@ from rollback_hooks.workspace.store.database import Database, columns_of
 
 
 @dataclass(frozen=True, slots=True)
-class Seen:
+class SeenDatabase:
     """A database as it was last looked at."""
 
     key: str
@@ -52,12 +52,12 @@ class Databases:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def seen(self, key: str) -> Seen | None:
+    def seen(self, key: str) -> SeenDatabase | None:
         sql = "SELECT version, tables, copy, tables_of_copy FROM seen_databases WHERE key = ?"
-        return next((Seen(key, *row) for row in self._database.rows(sql, os.fsencode(key))), None)
+        return next((SeenDatabase(key, *row) for row in self._database.rows(sql, os.fsencode(key))), None)
 
-    def put_seen(self, seen: Seen) -> None:
-        sql = f"INSERT OR REPLACE INTO seen_databases ({columns_of(Seen)}, at) VALUES (?, ?, ?, ?, ?, ?)"
+    def put_seen(self, seen: SeenDatabase) -> None:
+        sql = f"INSERT OR REPLACE INTO seen_databases ({columns_of(SeenDatabase)}, at) VALUES (?, ?, ?, ?, ?, ?)"
         values = seen.version, seen.tables, seen.copy, seen.tables_of_copy
         self._database.run(sql, os.fsencode(seen.key), *values, time.time_ns())
 

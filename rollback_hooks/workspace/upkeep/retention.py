@@ -89,7 +89,7 @@ def enforce(store: StoreTables, limits: Limits) -> None:
         store.operations.delete_the_oldest()
     _expire_loose_files()
     deleted_workspaces.expire_all(but=store.folder)
-    _share_the_disk(limits.max_total_size)
+    _enforce_total_quota(limits.max_total_size)
     reserve.keep()
     note_run(store)
 
@@ -120,7 +120,7 @@ def _expire_loose_files() -> None:
             collect(store)
 
 
-def _share_the_disk(total: int) -> None:
+def _enforce_total_quota(total: int) -> None:
     """Hold all stores together to `total`. Those that have been idle longest give up their history first."""
     sizes = {folder: size_of_store(folder) for folder in all_stores()}
     if sum(sizes.values()) <= total:

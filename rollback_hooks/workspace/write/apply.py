@@ -70,7 +70,7 @@ def apply(
     return failed
 
 
-def sweep(root: Path, deltas: list[Delta]) -> None:
+def remove_temporary_files(root: Path, deltas: list[Delta]) -> None:
     """Remove the temporary files that an interrupted run on these paths has left."""
     with Disk(root) as disk:
         for path in {split(delta.path)[0]: delta.path for delta in deltas}.values():

@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests.databases import USERS, users_in
 from tests.support import ANSWERS, CHECKOUT, Project, describe, installed_hook
 
 pytestmark = pytest.mark.install
@@ -80,6 +82,21 @@ def test_everything_ships_and_hooks_outlive_a_reinstall(
     repo.run(saved, *ANSWERS, program=repo / "skills/rollback-hooks/scripts/rollback.sh", env=bare)
     repo.run("report", program=program)
     assert ANSWERS[1] in repo.read("rollback-report.html")
+
+
+@pytest.mark.parametrize(("kind", "extra"), [("wheel", "[postgres]"), ("git", "[postgres]"), ("wheel", "")])
+def test_postgres_comes_back_with_the_extra_and_is_named_without_it(source, repo, postgres, tmp_path, kind, extra):
+    origin = f"git+{source.as_uri()}"
+    if kind == "wheel":
+        call(UV, "build", "--quiet", "--wheel", "--out-dir", tmp_path / "dist", source)
+        origin = next(tmp_path.glob("dist/*.whl")).as_uri()
+    installer("uv", "3.11", f"rollback-hooks{extra} @ {origin}", tmp_path / "tools")()
+    run = partial(repo.run, program=tmp_path / "tools/bin/rollback-hooks")
+    postgres.run(USERS)
+    run("run", "--", "sh", "-c", f"rm app.py; {postgres.command('DELETE FROM users')}")
+    run("undo", "--call", "--yes")
+    assert ((repo / "app.py").exists(), users_in(postgres)) == (True, 50 if extra else 0)
+    assert ("extra is missing" in run("databases", "list").stdout) == (not extra)
 
 
 def without_the_package(**variables):

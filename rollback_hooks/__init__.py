@@ -9,7 +9,7 @@ from rollback_hooks.base.system import windows
 
 TYPE_CHECKING = False  # Importing `typing` for it would double the time of a hook.
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AmbiguousIdError",

@@ -10,7 +10,8 @@ from rollback_hooks.shell.options import Options
 from rollback_hooks.workspace.databases.addresses import parse_url
 from rollback_hooks.workspace.databases.discovery import NotRunningError, ServerDatabase
 
-_VALUED = "-h --host -p --port -U --username -d --dbname -c --command -f --file -v --set -o"
+_VALUED = "-h --host -p --port -U --username --maintenance-db"
+_VALUED_IN_PSQL = f"{_VALUED} -d --dbname -c --command -f --file -v --set -o"
 
 
 def threats_to_databases(
@@ -41,7 +42,8 @@ def threats_to_databases(
 def _may_mean(reset: DatabaseReset, server: ServerDatabase) -> bool:
     """Return whether all that a client's command spells out fits this database. A variable may stand for it."""
     start = next((at for at, word in enumerate(reset.words) if re.search(r"(?:^|/)(?:psql|dropdb)$", word)), 0)
-    options, address = Options(list(reset.words[start + 1 :]), _VALUED), server.address
+    valued = _VALUED if reset.words[start].endswith("dropdb") else _VALUED_IN_PSQL
+    options, address = Options(list(reset.words[start + 1 :]), valued), server.address
     dropped = re.search(r"(?i)DROP\s+DATABASE\s+(?:IF\s+EXISTS\s+)?\"?([\w-]+)", " ".join(reset.words))
     database = options.value("-d --dbname") or next(iter(options.operands), "")
     host, port = options.value("-h --host") or "", options.value("-p --port") or ""

@@ -1,5 +1,7 @@
 """What no checkpoint could take back is asked about. No command here is run."""
 
+from urllib.parse import urlsplit
+
 import pytest
 
 from tests.databases import USERS, SqliteFile
@@ -74,6 +76,11 @@ def test_a_project_whose_database_is_a_saved_file_may_reset_it(repo):
     assert "not protected" in asked(repo, "DATABASE_URL=mysql://db.example.invalid/shop npx prisma migrate reset")
     repo.write({".env": "DATABASE_URL='mysql://app@localhost/shop'\n"})
     assert "not protected" in asked(repo, "npx prisma migrate reset")
+
+
+def test_a_flag_means_what_it_does_for_that_client(repo, postgres):
+    url = urlsplit(postgres.url)
+    assert asked(repo, f"dropdb -f -h {url.hostname} -p {url.port} {url.path[1:]}") is None
 
 
 def test_a_protected_server_may_be_reset_but_not_its_neighbours(repo, postgres):

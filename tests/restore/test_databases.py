@@ -281,3 +281,12 @@ def test_a_session_in_another_root_hears_the_server_s_database_by_its_name(repo,
     run_sql(agent, postgres, DROP_NOTES)
     app.run("undo", "--turn", "--yes", "--no-fault")
     assert f"rely on them: {postgres.name}." in context(theirs.prompt())
+
+
+def test_an_undo_says_that_its_copy_is_from_before_a_permission_prompt(repo, database):
+    (agent := Agent(repo)).prompt()
+    call = agent.begin("Bash", {"command": database.command(DROP_NOTES)})
+    agent.send("PermissionRequest", **call)
+    database.run(DROP_NOTES)
+    agent.send("PostToolUse", **call)
+    assert "during that wait is not in the copy" in " ".join(repo.json("undo", "--turn", "--yes")["warnings"])

@@ -114,8 +114,13 @@ class DatabaseWork:
         return self.is_routine(later)
 
     def doubt(self) -> str | None:
-        """Return a warning if a person may have used the app while a test run or a long call wrote rows."""
+        """Return a warning if a person may have used the app during a permission prompt, a test run or a long call."""
         for edit in self.edits:
+            if edit.call.waited:
+                return (
+                    f"{self.name} was saved before {edit.call.title} waited for your permission. "
+                    "Anything that was written to it during that wait is not in the copy."
+                )
             is_long = (edit.call.ended or 0) - edit.call.started > LONG_CALL * 1e9
             if (is_long or edit.call.is_routine) and all(
                 table.is_of_rows_only for table in compare(edit.before, edit.after or {})

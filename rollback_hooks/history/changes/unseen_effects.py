@@ -43,8 +43,9 @@ def describe_unseen_effects(calls: Iterable[tuple[StoreTables, CallRow]]) -> lis
             ran.append(call)
     # A call that owns some paths has named all that it changes here, as an edit does.
     caveat = "" if all(call.owns for call in ran) else ", which may have changed what no checkpoint holds"
-    # No host reports a call that the person has declined, so it looks like one that was cut off.
-    verb = "may have run" if all(call.status == "abandoned" for call in ran) else "ran"
+    # No host reports a call that the person has declined, or the moment at which they allow one.
+    is_unknown = all(call.status == "abandoned" or (call.status == "open" and call.waited) for call in ran)
+    verb = "may have run" if is_unknown else "ran"
     sentences = [f"It {verb} {_summarize_unique([call.title for call in ran])}{caveat}."] if ran else []
     if looked:
         sentences.append(

@@ -53,7 +53,10 @@ def _plan(
         # Once the files are back, each database is a choice of its own.
         is_alone = goal.undoes_agent_work and not (options.dry_run or is_on_a_server(name))
         only = f" --only {shlex.quote(str(workspace.root / name))}" if is_alone else ""
-        detail = f"it may not fit the code now. Putting it back {cost} To do that, run: {wanted.command}{only}"
+        misfit = (
+            "it stays as it is" if all(table.is_of_rows_only for table in changes) else "it may not fit the code now"
+        )
+        detail = f"{misfit}. Putting it back {cost} To do that, run: {wanted.command}{only}"
         goal.skipped.append(Skipped(name, "later-writes", detail))
         return None
     if delta:

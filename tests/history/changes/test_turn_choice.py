@@ -399,3 +399,9 @@ def test_a_refusal_ends_in_our_command_whatever_the_turn_ran(repo, agent):
     agent.bash("python3 -c 'print(\"run: 1\")'")
     with pytest.raises(RefusedError, match=r"run: 1.* To take those back, run: \S*rollback-hooks .*undo --turn \S+$"):
         repo.store.undo_turn()
+
+
+def test_a_call_that_waits_for_permission_is_not_said_to_have_run(repo, agent):
+    agent.send("PermissionRequest", **agent.begin("Bash", {"command": "make deploy"}))
+    with pytest.raises(RefusedError, match=r"It may have run Bash\(make deploy\)"):
+        repo.store.undo_turn()

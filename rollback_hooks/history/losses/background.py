@@ -59,7 +59,8 @@ def find_background_loss(workspace: Workspace, event: Event) -> BackgroundLoss |
     for call in commands:
         touches = TouchesByPath([touch for touch in call.touches if touch.destroys])
         named = [delta for delta in deltas if touches.reaching(delta.path)]
-        edits = deltas if is_in_a_turn and _may_do_anything(call, turn) else named
+        may_do_anything = is_in_a_turn and _may_do_anything(call, turn)
+        edits = _without_passing_files(store, call, deltas, set(named)) if may_do_anything else named
         if kinds := _losses_among(workspace, call, edits, saved, latest):
             return BackgroundLoss(call, saved, Finding(folded(kinds, edits)))
     return None
@@ -68,6 +69,18 @@ def find_background_loss(workspace: Workspace, event: Event) -> BackgroundLoss |
 def _may_do_anything(call: CallRow, turn: str | None) -> bool:
     """Return whether the call's command has an opaque part, and may still run."""
     return call.owns is None and (call.status == "background" or call.turn_id == turn)
+
+
+def _without_passing_files(store: StoreTables, call: CallRow, deltas: list[Delta], named: set[Delta]) -> list[Delta]:
+    """Return the deltas without those of files that came after the command and this turn had begun, and are not named.
+
+    A dev server makes and removes temporary files all the time, and a checkpoint may catch one.
+    """
+    first = store.calls.of_turn(call.session, store.turns.latest_id(call.session))[-1:]
+    start = store.checkpoints.at(max(other.before or 0 for other in (call, *first)))
+    if start is None:
+        return deltas
+    return [delta for delta in deltas if delta.new or delta in named or store.trees.find(start.tree, delta.path)]
 
 
 def _changes_by_no_call(store: StoreTables, start: CheckpointRow, end: CheckpointRow) -> list[Delta]:

@@ -19,6 +19,7 @@ from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
 
 _MOST_REFS = 50
+_MOST_FILES = 200
 _HOLDS_REFS = re.compile(r"/(HEAD|packed-refs|refs|reftable)(/|$)")
 _REWRITES = re.compile(r"commit \(amend\)|rebase|pull")
 
@@ -105,6 +106,22 @@ class _LostCommitDetector:
         )
         return bool(common_trees) or {line[0] for line in self._ask("cherry", tip, commit)} == {"-"}
 
+    def _is_squashed_into(self, tip: str, commit: str) -> bool:
+        """Return whether `tip` has made every change of a line that `commit` has made since they parted."""
+        base = self._ask("merge-base", tip, commit)
+        names = self._ask("-c", "core.quotepath=false", "diff-tree", "-r", "--name-only", *base, commit) if base else []
+        own = self._changed_lines(base[0], commit, []) if 0 < len(names) <= _MOST_FILES else set()
+        return bool(own) and own <= self._changed_lines(base[0], tip, names)
+
+    def _changed_lines(self, old: str, new: str, only: list[str]) -> set[tuple[str, str]]:
+        """Return the lines of a patch between two commits, each with its file's heading. Binary changes are in it."""
+        found, heading = set(), ""
+        for line in self._ask("--literal-pathspecs", "diff-tree", "-r", "-U0", "--binary", old, new, "--", *only):
+            heading = line if line.startswith("diff --git ") else heading
+            if not line.startswith(("@@", "index ")):
+                found.add((heading, line))
+        return found
+
     def _has_rewritten(self, branch: str, commit: str) -> bool:
         """Return whether the branch had the commit, and left it by an amend or a rebase."""
         entries = [line.partition(" ") for line in self._ask("log", "-g", "-n20", "--format=%H %gs", branch, "--")]
@@ -136,7 +153,7 @@ class _LostCommitDetector:
         if set(self._ask("rev-parse", f"{old}^{{tree}}")) & set(self._ask("log", "-n50", "--format=%T", "HEAD", "--")):
             return True
         if new is None:
-            return self._has_the_same_work("HEAD", old)
+            return self._has_the_same_work("HEAD", old) or self._is_squashed_into("HEAD", old)
         is_visibly_dropped = any(run.kind == "drops commits" and run.title != "git push" for run in self._call.runs)
         entries = (line.partition(" ") for line in self._ask("log", "-g", "-n50", "--format=%H %gs", ref, "--"))
         steps = [message for _, _, message in takewhile(lambda entry: entry[0] != old, entries)]

@@ -5,13 +5,13 @@ To name a path is not enough: "add the port to .env" does not ask for .env to be
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from rollback_hooks.base.system.paths import parents, split
 
 _DESTROYS = re.compile(
     r"\b(delete|remove|rm|erase|drop|discard|revert|reset|restore|overwrite|replace|rewrite|regenerate|recreate|reseed"
-    r"|clean|clear|empty|wipe|get rid of|throw (away|out))\b",
+    r"|convert|clean|clear|empty|wipe|get rid of|throw (away|out))\b",
     re.IGNORECASE,
 )
 _SPARES = re.compile(
@@ -19,6 +19,7 @@ _SPARES = re.compile(
     re.IGNORECASE,
 )
 _END_OF_A_CLAUSE = re.compile(r"[.!?;:](?:\s|$)|\n|\b(?:and )?then\b|\band (?=add|update|write|fix|put|make|run)")
+_WORD = re.compile(r"[\w./~-]+")
 _PART_OF_A_NAME = re.compile(r"[^\W_]+")
 _MEANS_A_PART = ("from", "in", "inside", "of", "to", "into", "with", "by", "for", "using")
 
@@ -27,11 +28,14 @@ def asks_to_destroy(prompt: str, path: str, *, is_discarded: bool) -> bool:
     """Return whether a verb such as "delete" is followed by the path, its name or one of its folders.
 
     "Remove the key from .env" means only a part of the file, but "discard my changes in app.py" means all of them.
+    "Rewrite it" means what the sentence before it names.
     """
     names = {name for whole in (path, *parents(path)) for name in (whole, split(whole)[1])}
-    for clause in _requests(prompt):
-        verb = _DESTROYS.search(clause)
-        words = re.findall(r"[\w./~-]+", clause[verb.end() :]) if verb else []
+    for previous, clause in pairwise(["", *_END_OF_A_CLAUSE.split(prompt)]):
+        verb = _DESTROYS.search(request := _SPARES.split(clause)[0])
+        words = _WORD.findall(request[verb.end() :]) if verb else []
+        if words[:1] in (["it"], ["them"]) and not _SPARES.search(previous):
+            words = _WORD.findall(previous)
         words = list(takewhile(lambda word: is_discarded or word.lower() not in _MEANS_A_PART, words))
         if any(word.removeprefix("./").removeprefix("~/").rstrip("/") in names for word in words):
             return True

@@ -5,7 +5,8 @@ import re
 _DESKTOP_FILE = re.compile(r"(^|/)(\.DS_Store|\._[^/]+|\.directory|[Tt]humbs\.db|[Dd]esktop\.ini)$")
 _ALWAYS = re.compile(
     r"""(^|/)(__pycache__|node_modules|htmlcov|\.(tox|nox|gradle|turbo|venv|next|nuxt|svelte-kit)|[^/]+\.egg-info)/
-    | (^|/)(\.coverage(\.[^/]*)?|\.eslintcache)$ | \.(pyc|o|class|pid|tsbuildinfo|sw[op])$""",
+    | (^|/)(\.coverage(\.[^/]*)?|\.eslintcache)$ | \.(pyc|o|class|pid|tsbuildinfo|sw[op])$
+    | \.timestamp-\d{13}-\w+\.[cm]?js$""",
     re.VERBOSE,
 )
 _IF_IGNORED = re.compile(r"(^|/)([._][^/]*cache[^/]*|coverage|test-results|playwright-report)/")

@@ -122,3 +122,12 @@ def test_the_history_is_lost_with_its_object_files_and_comes_back(repo, command,
     repo.sh("git fsck")
     assert repo.sh("git log --format=%H") == before
     assert (repo / "src/lib.py").exists()
+
+
+@pytest.mark.parametrize(("more", "is_a_loss"), [("true", False), ("echo unmerged >> idea; git commit -qam 4", True)])
+def test_a_branch_that_was_squashed_into_a_later_commit_is_no_loss(repo, agent, more, is_a_loss):
+    repo.sh("git switch -q idea; echo 2 >> idea; git commit -qam 2; git switch -q main")
+    repo.sh("git merge -q --squash idea; echo tidied >> idea; git commit -qam squashed")
+    repo.sh(f"git switch -q idea; {more}; git push -q origin idea; git switch -q main")
+    agent.bash("git branch -D idea; git push -q origin --delete idea")
+    assert bool(agent.said_after) == is_a_loss

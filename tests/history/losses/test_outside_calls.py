@@ -104,3 +104,12 @@ def test_a_worktree_that_was_moved_is_not_said_to_be_removed(repo, agent):
     agent.bash("echo work > ../helper/feature.py")
     repo.sh("git worktree move ../helper ../moved")
     assert agent.stop() == {}
+
+
+def test_a_file_that_a_dev_server_makes_and_removes_is_no_loss(repo, agent):
+    start_in_the_background(agent, "npm run dev")
+    with agent.calling("Bash", {"command": "ls"}):
+        repo.write({"config.bundled.mjs": "export default {}"})
+    repo.sh("rm config.bundled.mjs")
+    agent.bash("ls")
+    assert (agent.said, agent.said_after) == ({}, {})

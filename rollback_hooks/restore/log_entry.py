@@ -20,6 +20,7 @@ from rollback_hooks.restore.results import Explanation, RestoreFailure, RestoreR
 from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
 from rollback_hooks.workspace.log.entry import MOST_PATHS, UNEXPLAINED, Regression, one_line
 from rollback_hooks.workspace.log.log import Draft, today
+from rollback_hooks.workspace.scan.disposable import is_disposable
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.store import StoreTables
 from rollback_hooks.workspace.store.restores import RestoreRow
@@ -94,7 +95,9 @@ def _changed_names(result: RestoreResult) -> list[str]:
 
 
 def _paths_and_databases(result: RestoreResult) -> list[str]:
-    return list(dict.fromkeys([*result.changed, *(database.name for database in result.databases)]))
+    """Return their names. Caches and reports would hide the rest, so they count only if nothing else changed."""
+    files = [change.path for change in result.changes if not is_disposable(change.path, is_ignored=change.ignored)]
+    return list(dict.fromkeys([*(files or result.changed), *(database.name for database in result.databases)]))
 
 
 def _name_in_the_log(lead: Workspace, workspace: Workspace, path: str) -> str:

@@ -15,6 +15,8 @@ from rollback_hooks.workspace.log.entry import Regression
 from rollback_hooks.workspace.store.objects import digest_of
 from rollback_hooks.workspace.workspace import Workspace
 
+_MOST_REPEATS = 3
+
 
 class Repeat(NamedTuple):
     entry: Regression
@@ -38,18 +40,16 @@ def stop_a_repeat(
     workspace: Workspace, lessons: Lessons, event: Event, root_event: RootEvent, named: list[str]
 ) -> Decision | None:
     store, mode, session = workspace.store, workspace.config.regressions.on_repeat, session_of(event)
-    repeat = next(
-        (
-            found
-            for found in _repeats(workspace, lessons, event, root_event, named)
-            if still_counts(workspace, found.entry)
-        ),
-        None,
-    )
-    if repeat is None:
+    repeats: list[Repeat] = []
+    for found in _repeats(workspace, lessons, event, root_event, named):
+        is_new = all(found.how != repeat.how and found.entry != repeat.entry for repeat in repeats)
+        if is_new and len(repeats) < _MOST_REPEATS and still_counts(workspace, found.entry):
+            repeats.append(found)
+    if not repeats:
         return None
-    entry = repeat.entry
-    message = f"{repeat.how} {HEADING}\n{lesson(entry)}"
+    entry = repeats[0].entry
+    opening = " ".join([*(repeat.how for repeat in repeats), HEADING])
+    message = "\n".join([opening, *(lesson(repeat.entry) for repeat in repeats)])
     if not store.notices.first_time(session, f"repeat {entry.key} {event.fingerprint}") and mode != "deny":
         return None
     if mode == "warn":

@@ -219,3 +219,16 @@ def test_a_person_can_retire_a_pending_entry_and_an_agent_cannot(repo, agent):
     repo.run("regressions", "retire", "1")
     repo.run("regressions", "check")
     assert ([each.pending for each in repo.store.list_regressions()], stopped(repo, ["rm .env"])) == ([False], [])
+
+
+def test_a_call_that_repeats_two_losses_gets_both_lessons(repo, agent):
+    for command in ("rm .env", "rm -r data"):
+        agent.prompt()
+        roll_back(repo, agent, command)
+    said = tries(Agent(repo, "later"), "git clean -fdx")
+    assert [part in said for part in ("lose .env again", "lose data/ again", "Entry 1", "Entry 2")] == [True] * 4
+
+
+def test_an_entry_names_the_files_that_matter_and_not_a_coverage_report(repo, agent):
+    repo.write({".gitignore": ".env\ncoverage\n"} | {f"coverage/{number}.html": "x" for number in range(30)})
+    assert roll_back(repo, agent, "rm -r coverage data").paths == ("data/a.csv",)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from rollback_hooks.base.model import own_files
 from rollback_hooks.base.strings import datetime_from_ns
 from rollback_hooks.base.system.paths import nearest_covering
 from rollback_hooks.history.changes.authorship import author_of
@@ -91,6 +92,7 @@ def history(store: StoreTables, path: str) -> list[Version]:
     for checkpoint in store.checkpoints.all():
         if (
             checkpoint.base
+            and not own_files.is_record(path)
             and len(checkpoint.paths) == checkpoint.changed
             and not any(nearest_covering(p, [path]) for p in checkpoint.paths)
         ):

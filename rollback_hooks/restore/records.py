@@ -18,7 +18,7 @@ from rollback_hooks.workspace.scan.scanner import State
 from rollback_hooks.workspace.store.calls import CallRow, Unit
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import Origin
-from rollback_hooks.workspace.store.trees import Delta
+from rollback_hooks.workspace.store.trees import Delta, Entry
 from rollback_hooks.workspace.store.turns import SessionKey
 from rollback_hooks.workspace.workspace import Workspace
 
@@ -67,6 +67,8 @@ class WorkFindings:
     """Sentences about what the work ran, for the same refusal. They quote commands, so they are never journaled."""
     programs: list[str] = field(default_factory=list)
     """Sentences about the programs that may have done more. They end the warnings, and are not journaled either."""
+    earlier_logs: list[tuple[str, Entry]] = field(default_factory=list)
+    """The log files from which the work has taken text, each with its version from before that."""
     git: GitPlan | None = None
     """With --git, the plan that takes back the work's changes in git."""
     left_in_git: set[str] = field(default_factory=set)

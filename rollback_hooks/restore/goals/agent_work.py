@@ -8,6 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from rollback_hooks.base.errors import GitError, describe
+from rollback_hooks.base.model.own_files import LOG_FILES
 from rollback_hooks.base.strings import plural, summarize_names
 from rollback_hooks.base.system import gitdir
 from rollback_hooks.base.system.locations import LOOSE
@@ -27,6 +28,7 @@ from rollback_hooks.restore.git.work import plan_git_undo
 from rollback_hooks.restore.goals.databases import goal_of_work
 from rollback_hooks.restore.hunks import with_only_these_hunks
 from rollback_hooks.restore.records import WORK_KINDS, Goal, RestoreOptions
+from rollback_hooks.workspace.log.own_text import missing_text
 from rollback_hooks.workspace.scan.changes import notes_of, work_changes
 from rollback_hooks.workspace.scan.notes import Skipped
 from rollback_hooks.workspace.scan.scanner import State
@@ -34,7 +36,7 @@ from rollback_hooks.workspace.store import StoreTables, owner_of
 from rollback_hooks.workspace.store.calls import CallRow
 from rollback_hooks.workspace.store.checkpoints import CheckpointRow
 from rollback_hooks.workspace.store.restores import Origin
-from rollback_hooks.workspace.store.trees import EMPTY, Delta
+from rollback_hooks.workspace.store.trees import EMPTY, Delta, Entry
 from rollback_hooks.workspace.workspace import Workspace
 
 _MOST_PATHS_IN_A_COMMAND = 30
@@ -96,7 +98,10 @@ class WorkGoal:
         ]
         in_databases = {call for database in goal.databases for call in database.calls}
         with_more = in_databases | found.calls_with_git.keys()
-        calls = [call for call in found.calls if found.history.edits_of(call) or call.seq in with_more]
+        logs = {call.seq: before for call in found.calls if (before := self._logs_before(call, state))}
+        goal.work.earlier_logs = [log for before in logs.values() for log in before]
+        wanted = with_more | logs.keys()
+        calls = [call for call in found.calls if found.history.edits_of(call) or call.seq in wanted]
         still_wanted = with_more if takes_git else in_databases
         goal.calls = calls or [call for call in found.all_calls if call.seq in still_wanted]
         goal.checkpoint = self._store.checkpoints.at(min((call.before or 0 for call in goal.calls), default=None))
@@ -114,6 +119,21 @@ class WorkGoal:
             goal.work.lost_git = self._before_the_root_was_removed(calls) if state.git is None else None
             self._plan_or_report_git(found, state, goal)
         return goal
+
+    def _logs_before(self, call: CallRow, state: State) -> list[tuple[str, Entry]]:
+        """Return each log file as it was before the call, if the call took text from it that is still missing.
+
+        The log is in no call's edits, because we write to it during calls too.
+        """
+        store, found = self._store, []
+        before, after = store.checkpoints.at(call.before), store.checkpoints.at(call.after)
+        if self._only is not None or not (call.has_changes and before and after):
+            return []
+        for path in sorted(LOG_FILES):
+            if old := store.trees.find(before.tree, path):
+                later = (store.trees.find(tree, path) for tree in (after.tree, state.tree))
+                found += [(path, old)] if all(missing_text(store.objects, old, version) for version in later) else []
+        return found
 
     def _is_wanted(self, edit: Edit) -> bool:
         if self._only is None or nearest_covering(edit.delta.path, self._only) is not None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rollback_hooks.base.errors import NotFoundError
 from rollback_hooks.base.masking import shorten_command
+from rollback_hooks.base.model.own_files import LOG_FILES
 from rollback_hooks.base.strings import datetime_from_ns, printable, summarize_names
 from rollback_hooks.base.system.paths import abbreviate_home, join, nearest_covering, parents, split
 from rollback_hooks.history.changes.authorship import author_of, own_edits
@@ -13,6 +14,7 @@ from rollback_hooks.history.changes.busy_files import BusyFileDetector, busy_rig
 from rollback_hooks.history.changes.work import calls_not_undone, name_of, shortest_name, work_around
 from rollback_hooks.restore.advice import our_command
 from rollback_hooks.restore.records import Goal
+from rollback_hooks.workspace.log.own_text import missing_text
 from rollback_hooks.workspace.scan.changes import notes_of, without_uncaptured, work_changes
 from rollback_hooks.workspace.scan.notes import REASONS
 from rollback_hooks.workspace.scan.scanner import State
@@ -104,7 +106,8 @@ def _before_its_latest_change(workspace: Workspace, state: State, path: str) -> 
     }
     for earlier in _earlier_states(store, is_loose=workspace.is_loose):
         deltas = busy.without(_deltas_back_to(workspace, state, earlier, path))
-        if not work_changes(deltas):
+        logs = (delta for delta in deltas if delta.path in LOG_FILES and path)
+        if not (work_changes(deltas) or any(missing_text(store.objects, log.new, log.old) for log in logs)):
             is_behind_a_restore = is_behind_a_restore and not _was_scanned(store, earlier, path)
             continue
         restore = own.get(earlier.checkpoint.seq)

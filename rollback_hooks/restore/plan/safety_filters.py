@@ -17,6 +17,7 @@ from rollback_hooks.restore.plan.in_use import find_in_use
 from rollback_hooks.restore.records import Goal, Plan
 from rollback_hooks.workspace.databases.stored_files import is_a_database
 from rollback_hooks.workspace.log.branches import is_committed_only_elsewhere
+from rollback_hooks.workspace.log.own_text import with_text_of
 from rollback_hooks.workspace.scan.busy_files import describe_older_copy
 from rollback_hooks.workspace.scan.changes import as_change, notes_of, visible_changes
 from rollback_hooks.workspace.scan.ignored import IgnoredIn
@@ -63,6 +64,7 @@ class _Planner:
     def make_plan(self, clean: bool, force: bool, not_checked_out: set[str]) -> Plan:
         self._spare_repositories()
         self._spare_our_own_files(clean)
+        self._bring_back_text_of_the_log()
         self._spare_what_was_not_checked_out(not_checked_out)
         self._spare_from_deletion(clean)
         self._spare_what_is_in_use(force)
@@ -177,12 +179,23 @@ class _Planner:
         later = versions.newest(since=self._goal.since)
         for path, entry in newest.items():
             is_wanted = nearest_covering(path, self._goal.within or ()) is not None
+            is_wanted = is_wanted or path in dict(self._goal.work.earlier_logs)
             if is_wanted and (path in later or path in own_files.LOG_FILES) and self._now(path) is None:
                 if self._is_log_of_another_branch(path):
                     continue
                 self._deltas[path] = Delta(path, None, entry)
                 if not own_files.is_ours(path) and (then := self._store.trees.find(self._tree_then, path)):
                     self._keep_our_entries(Delta(path, None, then), [entry], clean)
+
+    def _bring_back_text_of_the_log(self) -> None:
+        """Add to the log what people had written in it, if the work took that or the log is named."""
+        named = [path for path in self._goal.within or () if path]
+        logs = (path for path in sorted(own_files.LOG_FILES) if nearest_covering(path, named) is not None)
+        of_the_target = [(path, self._store.trees.find(self._tree_then, path)) for path in logs]
+        for path, earlier in (*self._goal.work.earlier_logs, *of_the_target):
+            present = self._deltas[path].new if path in self._deltas else self._now(path)
+            if present and (whole := with_text_of(self._store.objects, earlier, present)) != present:
+                self._deltas[path] = Delta(path, self._now(path), whole)
 
     def _is_log_of_another_branch(self, path: str) -> bool:
         """Return whether only another branch has this log file. An untracked copy would block a switch to it."""

@@ -1,5 +1,10 @@
 """The store's copy of each entry, which puts back what `git reset --hard` or a deletion took."""
 
+from contextlib import suppress
+from pathlib import Path
+
+from rollback_hooks.base.errors import PreflightError
+from rollback_hooks.base.system.paths import relative
 from rollback_hooks.workspace.log.entry import Regression, parse
 from rollback_hooks.workspace.store import StoreTables
 
@@ -12,6 +17,13 @@ class StoredEntries:
     @property
     def is_writable(self) -> bool:
         return self._store.database.writable
+
+    def last_version_of(self, file: Path) -> bytes:
+        """Return a log file's content in the newest checkpoint that has it, or nothing."""
+        entry = self._store.own_versions.newest().get(relative(self._store.root_path(), file) or "")
+        with suppress(PreflightError):
+            return self._store.objects.read(entry.digest) if entry else b""
+        return b""
 
     def missing_from(self, entries: list[Regression]) -> list[list[str]]:
         present = {entry.key for entry in entries}

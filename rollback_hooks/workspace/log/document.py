@@ -127,7 +127,19 @@ class Document:
         del self._parts[at]
         self.changed = True
 
-    def save(self) -> None:
+    @property
+    def text_lines(self) -> list[str]:
+        """The lines that belong to no entry."""
+        return [part for part in self._parts if isinstance(part, str)]
+
+    def append_text(self, lines: list[str]) -> None:
+        self._parts += ["", *(lines if lines[-1].strip() else lines[:-1])]
+        self.changed = True
+
+    def encode(self) -> bytes:
         text = self._bom + "".join(line + self._newline for line, _ in self._lines())
-        write_atomically(self.path, text.encode("utf-8", "surrogateescape"))
+        return text.encode("utf-8", "surrogateescape")
+
+    def save(self) -> None:
+        write_atomically(self.path, self.encode())
         self.changed = False

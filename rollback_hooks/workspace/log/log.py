@@ -40,6 +40,15 @@ def today() -> str:
     return datetime.date.today().isoformat()
 
 
+def _without_entries(log: Path, copies: StoredEntries) -> Document:
+    """Return a deleted log with the text that people wrote around its entries. The store's entries are newer."""
+    document = Document(log, _LOG, content=copies.last_version_of(log))
+    for block in document.blocks:
+        document.remove(block)
+    document.changed = False
+    return document
+
+
 class Draft:
     """Both files as they should be: what is on disk, with whatever was taken from them put back.
 
@@ -55,7 +64,7 @@ class Draft:
         find_masker: Callable[[], Masker] | None = None,
     ) -> None:
         self._find_masker = find_masker
-        self.active = Document(log, _LOG)
+        self.active = Document(log, _LOG) if copies is None or log.exists() else _without_entries(log, copies)
         self.archive = Document(log.with_name(own_files.ARCHIVE_NAME), _ARCHIVE, archive=True)
         self._elsewhere = Document(log, "", content=b"")
         self.numbers_of_other_worktrees: list[int] = []

@@ -8,8 +8,8 @@ _PATTERNS = {
     r"|clickhouse-client|cqlsh|prisma (migrate|db)|supabase db|alembic (upgrade|downgrade)",
     "to containers": r"docker|docker-compose|podman|podman-compose|nerdctl",
     "to a deployment": r"kubectl|helm|(terraform|tofu) (apply|destroy|import)|pulumi (up|destroy)|ansible-playbook"
-    r"|aws|gcloud|az|heroku|vercel|(\S+ )?deploy\S*",
-    "on a server": r"ssh|scp|gh|(npm|pnpm|yarn|cargo|uv|poetry) publish|twine upload",
+    r"|aws|gcloud|az|heroku|vercel|(\S+ )?(run )?deploy\S*",
+    "on a server": r"ssh|scp|gh|(npm|npm run|pnpm|yarn|cargo|uv|poetry) publish|twine upload",
 }
 
 

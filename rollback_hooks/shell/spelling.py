@@ -57,7 +57,8 @@ def describe_run(run: Invocation, kind: RunKind, script: bytes, *, has_input: bo
     is_known = not any(UNKNOWN in word or FOUND in word for word in (*words, stdin))
     if stdin or not is_known:
         words.append(hashlib.sha256(stdin.encode(errors="surrogatepass") if is_known else script).hexdigest())
-    return Run(title, _kind(title, kind), tuple(words))
+    is_an_npm_script = program == "npm" and operands[:1] == ["run"]
+    return Run(title.replace("npm", "npm run", 1) if is_an_npm_script else title, _kind(title, kind), tuple(words))
 
 
 def describe_opaque_run(run: Invocation) -> list[OpaqueRun]:

@@ -37,7 +37,7 @@ def of_work(summary: WorkSummary, title: str, by: str) -> Text:
         lines.append(_line(f"This is {summary.undone}.", "magenta"))
     lines += (_line(f"Committed {commit.hash} {commit.subject}") for commit in summary.commits)
     lines += (_line(format_database(database, plain)) for database in summary.databases)
-    lost = {"Only a checkpoint can give back": summary.losses, "Gone, and in no checkpoint": summary.not_saved}
+    lost = {"Only a checkpoint can give back": summary.losses, "Destroyed, and in no checkpoint": summary.not_saved}
     lines += (
         _line(f"{heading}: {summarize_names(list(map(abbreviate_home, names)))}", "red")
         for heading, names in lost.items()

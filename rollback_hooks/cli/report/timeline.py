@@ -70,7 +70,7 @@ def step_of(history_reader: HistoryReader, call: CallSummary, privacy: Privacy, 
     )
     lists = {
         "Only a checkpoint can give back": call.losses,
-        "Gone, and in no checkpoint": call.not_saved,
+        "Destroyed, and in no checkpoint": call.not_saved,
         "Something else also writes to": call.busy,
     }
     remarks += (f"{title}: {', '.join(map(abbreviate_home, names))}" for title, names in lists.items() if names)

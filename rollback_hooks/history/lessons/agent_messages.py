@@ -41,13 +41,13 @@ def news_of_rollback(restore: RestoreRow, changed: list[str], entry: Regression 
     if not changed:
         return None
     news = "A rollback was reversed" if restore.kind == "redo" else "A rollback took place"
-    news += f". These files changed, so read them again before you rely on them: {summarize_names(changed, 20)}."
+    news += f". These changed, so read them again before you rely on them: {summarize_names(changed, 20)}."
     if restore.details.no_fault:
         news += " The user changed their mind, and nothing went wrong."
     if restore.details.reason:
         news += f' The user said: "{shorten(restore.details.reason, 300)}".'
-    if entry:
-        news += " Its cause has not been logged yet." if entry.pending else f" {lesson(entry)}"
+    if entry and not entry.pending:
+        news += f" {lesson(entry)}"
     return news
 
 

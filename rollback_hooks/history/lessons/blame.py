@@ -67,7 +67,7 @@ class AnswerWords:
 
         They do so by its first two words, such as "git clean", or by one distinctive word, such as "db:reset".
         """
-        words = run.title.split()
+        words = [word for word in run.title.split() if word != "run"]
         return f" {' '.join(words[:2])} " in self._text or any(
             word in self._words for word in words if re.search(r"\w[.:]\w", word)
         )

@@ -39,7 +39,7 @@ def _block(turn: Turn, paint: Paint) -> str:
         *(f"  {fit(f'committed {commit}', WIDTH - 2)}" for commit in turn.commits[:_MOST_COMMITS]),
         f"  and {plural(more_commits, 'more commit')}" if more_commits else "",
         _names("Only a checkpoint can give back", turn.losses, "red", paint),
-        _names("Gone, and in no checkpoint", turn.not_saved, "red", paint),
+        _names("Destroyed, and in no checkpoint", turn.not_saved, "red", paint),
         *(paint(wrap(note, "  "), "yellow") for note in turn.notes),
     )
 

@@ -42,11 +42,11 @@ class Mail:
                 self._database.insert("mail", **session._asdict(), at=time.time_ns(), text=storable(text))
 
     def take(self, session: SessionKey) -> list[str]:
-        """Return the session's mail, oldest first, and delete it."""
+        """Return the session's mail, oldest first, and delete it. A text that was sent twice keeps its later place."""
         select = f"SELECT text FROM mail WHERE {OF_SESSION} ORDER BY rowid"
         if not self._database.rows(select, *session):
             return []
         with self._database.transaction():
             texts = [text for (text,) in self._database.rows(select, *session)]
             self._database.run(f"DELETE FROM mail WHERE {OF_SESSION}", *session)
-        return texts
+        return list(dict.fromkeys(reversed(texts)))[::-1]

@@ -1,6 +1,7 @@
 """/undo, /redo and a host's rewind, as a plugin sends them."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -148,7 +149,7 @@ def test_a_file_that_is_overwritten_is_not_said_to_stay(repo, agent):
     with agent.calling("Bash", {"command": "npm test"}):
         repo.write({"pay.py": "x\nmine\n", "todo.md": "mine"})
     said = chat(agent, "/undo --keep-uncertain --force --no-fault")["text"]
-    assert ("your own change stays: todo.md." in said, (repo / "pay.py").exists()) == (True, False)
+    assert (re.findall(r"(\S+) +you chose to keep it", said), (repo / "pay.py").exists()) == (["todo.md"], False)
 
 
 def test_a_new_file_that_a_call_names_is_its_own_although_it_waited_for_permission(repo, agent):
@@ -169,3 +170,56 @@ def test_a_rewind_where_there_is_no_history_says_nothing(project, home):
     request = json.dumps({"command": "rewind", "agent": "claude-code", "session_id": "new", "prompts": ["hello"]})
     said = [json.loads(project.run("chat", input=request, cwd=cwd).stdout)["text"] for cwd in (project.root, home)]
     assert said == ["", ""]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git reset -q --hard HEAD~1",
+        "git reset -q --hard",
+        "grep -rl hello . --include=*.py | xargs sed -i s/hello/bye/",
+        "sh destroy.sh",
+        "sh install.sh",
+    ],
+)
+def test_what_is_plainly_the_agent_s_work_is_not_asked_about(repo, agent, command):
+    repo.write({"destroy.sh": "rm src/lib.py; : > .env", ".env": "KEY=1\n"})
+    repo.write(
+        {"install.sh": "echo 2 | tee package.json package-lock.json", "package.json": "1", "package-lock.json": "1"}
+    )
+    repo.sh("echo 2 >> app.py; echo 2 > two.py; git add app.py two.py; git commit -qm two; echo mine >> app.py")
+    before = repo.state()
+    agent.bash(command)
+    assert repo.state() != before
+    dialog(agent, "/undo", "Yes, I changed my mind")
+    assert repo.state() == before
+
+
+def test_what_the_person_keeps_is_named_in_the_result(repo, agent):
+    agent.write("new.py", "x")
+    with agent.calling("Bash", {"command": "pytest"}):
+        repo.write({"app.py": "mine"})
+    said = dialog(agent, "/undo", "Keep it", "Yes, I changed my mind")["text"]
+    assert ("only in part" in said, "app.py  you chose to keep it" in said) == (True, True)
+
+
+def test_keeping_everything_takes_nothing_back_and_points_to_no_other_turn(repo, agent):
+    agent.write("good.py", "x")
+    agent.prompt("test it")
+    with agent.calling("Bash", {"command": "pytest"}):
+        repo.write({"app.py": "mine"})
+    said = dialog(agent, "/undo", "Keep it")["text"]
+    assert said == "Nothing was taken back, since you chose to keep all that changed."
+
+
+def test_the_result_repeats_a_command_that_the_person_still_has_to_run(repo, agent):
+    repo.write({"package-lock.json": "1"})
+    agent.write("package-lock.json", "2")
+    assert "run: npm ci" in dialog(agent, "/undo", "Yes, I changed my mind")["text"]
+
+
+def test_the_model_s_last_news_is_that_of_the_last_restore(repo, agent):
+    agent.write("new.py", "x")
+    for command in (["undo", "--turn", "--no-fault"], ["redo"], ["undo", "--turn", "--no-fault"]):
+        repo.run(*command, "--yes")
+    assert "A rollback took place" in context(agent.prompt()).splitlines()[-1]

@@ -13,9 +13,10 @@ from rollback_hooks.library.chat.questions import MISTAKE_OR_NOT, Restore, ask, 
 from rollback_hooks.library.text.layout import paragraphs
 from rollback_hooks.library.text.restores import format_revert_result, subject_of
 from rollback_hooks.restore import journal
+from rollback_hooks.restore.advice import ends_with_a_command
 from rollback_hooks.restore.goals.parts import parts_of_redo, restore_to_redo
 from rollback_hooks.restore.records import RestoreOptions
-from rollback_hooks.restore.results import RestoreResult
+from rollback_hooks.restore.results import NothingComesBack, RestoreResult
 from rollback_hooks.restore.run import restore
 from rollback_hooks.restore.undo_work import undo_work
 from rollback_hooks.workspace.store.turns import SessionKey
@@ -39,11 +40,14 @@ def take_back(here: Workspace, request: ChatRequest, run: Restore) -> ChatReply:
     last = MISTAKE_OR_NOT if request.can_ask or (request.can_answer and not request.reason) else None
     if questions := open_questions(request, plan, last):
         return ask(request, plan, questions)
+    if options.keeps_uncertain and isinstance(plan._refusal, NothingComesBack):
+        return ChatReply("Nothing was taken back, since you chose to keep all that changed.")
     result = run(options)
     if result.op_id is None:
         return ChatReply(format_revert_result(result))
-    # The dialog has just shown the plan's notes.
-    news = [warning for warning in result.warnings if not (request.can_ask and warning in plan.warnings)]
+    # The dialog has just shown the plan's notes, but it is gone before a command in them can be run.
+    shown = [warning for warning in plan.warnings if request.can_ask and not ends_with_a_command(warning)]
+    news = [warning for warning in result.warnings if warning not in shown]
     said = format_revert_result(replace(result, warnings=news), way_back="/redo reverses this.")
     for_the_cause = ""
     if (entry := result.regression) and entry.pending:

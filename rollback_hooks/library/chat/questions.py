@@ -53,10 +53,10 @@ def open_questions(request: ChatRequest, plan: RestoreResult, last: Question | N
     if plan._refusal and not isinstance(plan._refusal, ConflictError):
         return []
     questions = []
-    if uncertain := _names([change.path for change in plan.changes if change.uncertain]):
+    if uncertain := _names([change.path for change in plan.changes if change.uncertain and change.change != "added"]):
         questions.append(
             Question(
-                f"You may have changed {uncertain} yourself while the agent worked. Keep that?",
+                f"You may have changed {uncertain} yourself while the agent worked. If you did not, take it back too.",
                 {"Keep it": "--keep-uncertain", "Take it back too": "--take-uncertain"},
             )
         )

@@ -25,6 +25,7 @@ from rollback_hooks.history.git.changes import describe_git_change
 from rollback_hooks.history.sessions.running_calls import is_running
 from rollback_hooks.restore.advice import our_command, revert_command
 from rollback_hooks.restore.git.work import plan_git_undo
+from rollback_hooks.restore.goals.certain_edits import plainly_made_by
 from rollback_hooks.restore.goals.databases import goal_of_work
 from rollback_hooks.restore.hunks import with_only_these_hunks
 from rollback_hooks.restore.records import WORK_KINDS, Goal, RestoreOptions
@@ -86,6 +87,7 @@ class WorkGoal:
         edits = self._without_nested_work(state, edits, goal)
         edits = _without_unnamed_new_files(edits, goal) if self._workspace.is_loose and not self._only else edits
         edits = self._with_later_edits(state, edits, goal) if self._workspace.is_loose else self._without_loose(edits)
+        edits = self._with_plain_authors(found, edits)
         edits = self._only_certain(edits, goal) if self._options.keeps_uncertain else edits
         if hunks := [hunk for hunk in self._options.hunks if hunk.root == self._workspace.root]:
             edits = with_only_these_hunks(self._store.objects, edits, hunks)
@@ -194,13 +196,26 @@ class WorkGoal:
                 edits.append(edit._replace(delta=Delta(path, edit.delta.new, last.new)))
         return edits
 
+    def _with_plain_authors(self, found: ChangeSet, edits: list[Edit]) -> list[Edit]:
+        """Return the edits, with those marked as certain that are plainly the work of their call."""
+        plain = {
+            delta
+            for call in found.calls
+            for delta in plainly_made_by(self._workspace, call, found.history.edits_of(call))
+        }
+        return [edit._replace(is_certain=True) if edit.delta in plain else edit for edit in edits]
+
     def _only_certain(self, edits: list[Edit], goal: Goal) -> list[Edit]:
-        """Return the edits without those that may be someone else's. A folder stays if such a file is in it."""
+        """Return the edits without those that may be someone else's. A folder stays if such a file is in it.
+
+        A deleted file comes back whoever deleted it, since that takes nothing from anyone.
+        """
+        edits = [edit if edit.delta.new else edit._replace(is_certain=True) for edit in edits]
         paths = sorted({edit.delta.path for edit in edits if not (edit.is_certain or edit.delta.only_folders)})
         # --force overwrites such a change where it stands in the way of a certain one.
         overwritten = {edit.delta.path for edit in edits if edit.is_certain and self._options.force}
-        if staying := summarize_names([self._shown(path) for path in paths if path not in overwritten]):
-            goal.work.obstacles.append(f"As you chose, what may be your own change stays: {staying}.")
+        detail = "you chose to keep it, since it may be your own change"
+        goal.skipped += [Skipped(path, "unknown-author", detail) for path in paths if path not in overwritten]
         folders = {folder for path in paths for folder in parents(path)}
         return [
             edit for edit in edits if (edit.delta.path not in folders if edit.delta.only_folders else edit.is_certain)
@@ -309,7 +324,7 @@ class WorkGoal:
         # If git cannot be read, the branch above has already raised or reported that.
         with suppress(GitError):
             if pushed := found.pushed():
-                goal.work.obstacles.append(f"What was pushed to {summarize_names(pushed)} stays there.")
+                goal.work.obstacles.append(f"What git push did to {summarize_names(pushed)} stays on the remote.")
             elif found.has_run_a_push:
                 goal.warnings.append("Whatever git push has sent stays on the remote.")
 

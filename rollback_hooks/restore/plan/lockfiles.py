@@ -1,6 +1,7 @@
 """Installed packages are in no checkpoint, so a restored lockfile needs a command before the project runs again."""
 
 import shlex
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -26,7 +27,15 @@ _INSTALL_COMMANDS = {
     "Podfile.lock": "pod install",
 }
 """Cargo and Go are not listed, because their next build follows the lockfile by itself."""
+_MANIFESTS = ("package.json", "pyproject.toml", "Pipfile", "Gemfile", "composer.json")
 _MOST_LOCKFILES = 3
+
+
+def written_by_a_package_manager(paths: Collection[str]) -> set[str]:
+    """Return the lockfiles among these changed paths, and the manifests that have changed beside them."""
+    lockfiles = {path for path in paths if any(fnmatchcase(split(path)[1], known) for known in _INSTALL_COMMANDS)}
+    folders = {split(path)[0] for path in lockfiles}
+    return lockfiles | {path for path in paths if split(path)[0] in folders and split(path)[1] in _MANIFESTS}
 
 
 def advice_on_lockfiles(root: Path, deltas: list[Delta]) -> list[str]:

@@ -111,7 +111,7 @@ def test_what_a_turn_runs_after_its_undo_counts_again(repo, agent):
         ("echo 2 > node_modules/x/i.js", "it was changed"),
         ("sh -c 'eval rm -r d$1' - $(cat name)", "dist"),
         ("git branch -D old", "old was deleted"),
-        ("git push -q origin main", "pushed to origin/main"),
+        ("git push -q origin main", "git push did to origin/main"),
     ],
 )
 def test_a_turn_of_which_nothing_can_come_back_is_refused(repo, agent, command, why):

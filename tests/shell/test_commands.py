@@ -1,10 +1,12 @@
 """What is read from a command's text."""
 
 import os
+import re
 
 import pytest
 
 from rollback_hooks import command_effects
+from tests.support import CHECKOUT
 
 
 @pytest.fixture
@@ -160,3 +162,8 @@ def test_a_huge_command_is_opaque(here, name):
 
 def test_the_file_that_a_huge_here_document_goes_to_is_found(here, home):
     assert command_effects("cat <<'E' > ~/big\n" + "line\n" * 100_000 + "E", here).writes == [home / "big"]
+
+
+def test_no_pattern_has_a_possessive_group_which_early_python_3_11_gets_wrong():
+    sources = (CHECKOUT / "rollback_hooks").rglob("*.py")
+    assert [path.name for path in sources if re.search(r"(?<!\\)\)[*+?]\+", path.read_text())] == []

@@ -8,18 +8,19 @@ from rollback_hooks.shell.options import Options
 from rollback_hooks.shell.programs.rules import passes_on_some_lines
 from rollback_hooks.shell.words import FOUND, UNKNOWN
 
-_SED_ADDRESS = rf"(?:[\d{UNKNOWN}]++(?:~\d+)?|\$|\+\d+|/(?:\\.|[^/\\\n])*+/I?)"
-_SED_PART = r"(?:\\.|(?!(?P=mark))[^\\\n])*+(?P=mark)"
+# Before Python 3.11.5, which includes Debian 12's, a possessive group can match wrongly. An atomic one does not.
+_SED_ADDRESS = rf"(?:[\d{UNKNOWN}]++(?:~\d+)?|\$|\+\d+|/(?>(?:\\.|[^/\\\n])*)/I?)"
+_SED_PART = r"(?>(?:\\.|(?!(?P=mark))[^\\\n])*)(?P=mark)"
 _SED_COMMAND = re.compile(
     rf"""[\s;]*+ (?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? \ *+!?\ *+
     (?: [sy](?P<mark>[^\\\n]){_SED_PART}{_SED_PART}[gpiImM\d]*+ (?=[\s;}}]|$)
-      | [aic](?:\\.|[^\\\n])*+ | [pdnNqQ=lgGhHxDPz{{}}] | $ )""",
+      | [aic](?>(?:\\.|[^\\\n])*) | [pdnNqQ=lgGhHxDPz{{}}] | $ )""",
     re.VERBOSE | re.DOTALL,
 )
 """A pattern for any sed command that neither writes a file nor runs a program."""
 _SED_OPTIONS = "-e -n -E -r -s -u -z --expression --quiet --regexp-extended"
 _AWK_DOES_MORE = re.compile(rf"system|@|(?<!\|)\|(?!\|)|print.*>|{UNKNOWN}", re.DOTALL)
-_AWK_STRING = re.compile(r'"(?:\\.|[^"\\\n])*+"')
+_AWK_STRING = re.compile(r'"(?>(?:\\.|[^"\\\n])*)"')
 
 
 def sed(run: Invocation) -> None:

@@ -31,6 +31,9 @@ from rollback_hooks.workspace.store.checkpoints import Cause
 from rollback_hooks.workspace.store.trees import EMPTY
 from rollback_hooks.workspace.workspace import Workspace
 
+_DELAY_OF_A_HOOK = 1.5
+"""The most seconds that are assumed to pass between a tool's end and the arrival of its event."""
+
 
 class LateError(StoreError):
     """The event's deadline has passed. The store is sound, only slow or locked."""
@@ -155,11 +158,13 @@ def begin_call(workspace: Workspace, event: Event, root_event: RootEvent) -> Rec
 
 def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> RecordedCall | None:
     """Record the end of a call, and return it as `begin_call` does, or None if it has ended already."""
-    store = workspace.store
+    store, arrived = workspace.store, time.time_ns()
     with _recording(workspace, event, root_event, workspace.recording()):
         known = tracking.find_call(store, event)
         if known and known.after is not None and known.status != "interrupted":
             return None
+        if known and known.waited and known.status == "open" and event.ran_for is not None and not workspace.is_loose:
+            _start_after_the_wait(store, known, arrived - round((event.ran_for + _DELAY_OF_A_HOOK) * 1e9))
         workspace.look_again_at([touch.path[1:] for touch in (known.touches if known else ()) if touch.among != "git"])
         state = workspace.scan(
             scope_of_calls(workspace, [known] if known else []),
@@ -175,6 +180,13 @@ def end_call(workspace: Workspace, event: Event, root_event: RootEvent) -> Recor
         task = event.background_task or (known.task if known else None)
         store.calls.end(call, tracking.status_after(event), recorded.checkpoint.seq, lost, task)
         return RecordedCall(call, state, recorded)
+
+
+def _start_after_the_wait(store: StoreTables, call: CallRow, began: int) -> None:
+    """Move the call's start to the last checkpoint before its tool began, since a person may work during a prompt."""
+    waiting = [found for found in store.checkpoints.after(call.before or 0, -1) if found.at < began]
+    if call.before and call.notes_before and waiting and not store.restores.between(call.started, None):
+        store.calls.set_before(call.seq, max(found.seq for found in waiting), call.notes_before, call.uncaptured)
 
 
 def note_denial(workspace: Workspace, event: Event) -> None:

@@ -289,4 +289,4 @@ def test_an_undo_says_that_its_copy_is_from_before_a_permission_prompt(repo, dat
     agent.send("PermissionRequest", **call)
     database.run(DROP_NOTES)
     agent.send("PostToolUse", **call)
-    assert "during that wait is not in the copy" in " ".join(repo.json("undo", "--turn", "--yes")["warnings"])
+    assert "during that wait may not be in the copy" in " ".join(repo.json("undo", "--turn", "--yes")["warnings"])

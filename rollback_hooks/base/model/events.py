@@ -63,6 +63,8 @@ class Event(BaseModel):
     """The text that `content` takes the place of, if the edit is not of the whole file."""
     background_task: _Name | None = None
     """The host's name for a command that goes on after its call has ended."""
+    ran_for: float | None = None
+    """The seconds for which a finished tool ran, without its wait for permission, if the host reports them."""
     running_tasks: tuple[str, ...] | None = None
     """The background tasks that still run, if the host reports them."""
     expires: float | None = None

@@ -119,7 +119,7 @@ class DatabaseWork:
             if edit.call.waited:
                 return (
                     f"{self.name} was saved before {edit.call.title} waited for your permission. "
-                    "Anything that was written to it during that wait is not in the copy."
+                    "Anything that was written to it during that wait may not be in the copy."
                 )
             is_long = (edit.call.ended or 0) - edit.call.started > LONG_CALL * 1e9
             if (is_long or edit.call.is_routine) and all(

@@ -51,6 +51,7 @@ class _Payload(Payload):
     prompt_id: str | None = None
     agent_id: str | None = None
     reason: str | None = None
+    duration_ms: float | None = None
     background_tasks: list[dict[str, Any]] | None = None
 
 
@@ -101,6 +102,7 @@ class ClaudeCode(HookTableHost):
             if isinstance(parsed.tool_response, dict)
             else None,
             running_tasks=None if tasks is None else tuple(str(task.get("id")) for task in tasks),
+            ran_for=None if parsed.duration_ms is None else parsed.duration_ms / 1000,
             can_ask=True,
             can_warn=parsed.hook_event_name not in _REPLIES_NOT_SHOWN,
             **parsed.common,

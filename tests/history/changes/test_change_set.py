@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from rollback_hooks.history import recording
+from rollback_hooks.hooks.service.midrun import checkpoint_during
 from tests.support import Agent, alarm, user_settings
 
 
@@ -160,3 +162,29 @@ def test_a_file_over_the_limit_that_a_running_program_writes_is_not_the_call_s(r
             server.stdin.write(b"\n")
             server.stderr.readline()
         assert (agent.said_after, repo.store.list_turns()[0].not_saved) == ({}, [])
+
+
+@pytest.mark.parametrize("command", ["git reset -q --hard", "git stash -qu; git stash drop -q"])
+def test_what_a_person_saved_during_a_permission_prompt_is_a_loss_and_comes_back(repo, agent, monkeypatch, command):
+    monkeypatch.setattr(recording, "_DELAY_OF_A_HOOK", 0)
+    call = agent.begin("Bash", {"command": command})
+    agent.send("PermissionRequest", **call)
+    repo.write({"app.py": "all my own work\n", "src/new.py": "more of it\n"})
+    saved = repo.state()
+    with repo.internals() as workspace:
+        checkpoint_during(workspace)
+    repo.sh(command)
+    assert "app.py" in agent.send("PostToolUse", **call, duration_ms=0)["systemMessage"]
+    repo.store.undo_turn()
+    assert repo.state() == saved
+
+
+def test_what_a_call_wrote_after_its_permission_prompt_stays_its_own(repo, agent):
+    before, call = repo.state(), agent.begin("Bash", {"command": "make"})
+    agent.send("PermissionRequest", **call)
+    repo.write({"built": "x"})
+    with repo.internals() as workspace:
+        checkpoint_during(workspace)
+    agent.send("PostToolUse", **call, duration_ms=60_000)
+    repo.store.undo_turn()
+    assert repo.state() == before

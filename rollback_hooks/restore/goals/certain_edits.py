@@ -18,7 +18,7 @@ def plainly_made_by(workspace: Workspace, call: CallRow, edits: list[Edit]) -> s
     lost = call.loss.names if call.loss else []
     is_brief = not call.waited and call.ended is not None and call.ended - call.started <= LONG_CALL * 1e9
     by_a_tool = _checked_out(workspace, call, deltas) if claims.on_git() == Claim.NAMED else set()
-    if call.owns is None and not call.is_routine:
+    if is_brief and call.owns is None and not call.is_routine:
         by_a_tool |= written_by_a_package_manager([delta.path for delta in deltas])
 
     def is_plain(delta: Delta) -> bool:
@@ -31,6 +31,11 @@ def plainly_made_by(workspace: Workspace, call: CallRow, edits: list[Edit]) -> s
 
 def _checked_out(workspace: Workspace, call: CallRow, deltas: list[Delta]) -> set[str]:
     """Return the paths that the call left as they are in the commit on which it ended."""
-    after = workspace.store.checkpoints.at(call.after)
-    files = {path: new for path, _, new in deltas if new and new.is_file}
-    return GitCopies(workspace).held(files, [after.head]) if after and after.head else set()
+    before, after = map(workspace.store.checkpoints.at, (call.before, call.after))
+    if not (before and after and after.head):
+        return set()
+    copies = GitCopies(workspace)
+    written = {path: new for path, _, new in deltas if new and new.is_file}
+    deleted = {path: old for path, old, new in deltas if old and old.is_file and new is None}
+    of_the_old_commit = copies.held(deleted, [before.head] if before.head else [])
+    return copies.held(written, [after.head]) | (of_the_old_commit - copies.blobs(deleted, [after.head]).keys())

@@ -47,3 +47,13 @@ def test_text_that_a_reset_discarded_comes_back_and_later_entries_and_text_stay(
 
 def test_its_history_is_listed(repo, log):
     assert [version["change"] for version in repo.json("history", LOG)] == ["deleted", "added"]
+
+
+def test_it_comes_back_with_the_branch_that_has_it(repo):
+    repo.sh("git branch other")
+    repo.run("regressions", "add", *FLAGS)
+    repo.sh("git add -A; git commit -qm log")
+    (agent := Agent(repo)).prompt()
+    agent.bash("git switch -q other")
+    repo.run("undo", "--turn", "--git", "--yes", "--no-fault")
+    assert repo.sh("git status --short --branch") == "## main"

@@ -201,7 +201,8 @@ class _Planner:
         """Return whether only another branch has this log file. An untracked copy would block a switch to it."""
         is_from_before = self._store.trees.find(self._tree_then, path) is not None
         was_on_this_branch = self._goal.checkpoint and self._goal.checkpoint.branch == gitdir.head(self._root).branch
-        is_its_own = is_from_before and was_on_this_branch
+        git_changes = self._goal.work.git.changes if self._goal.work.git else []
+        is_its_own = is_from_before and (was_on_this_branch or any(change.name == "HEAD" for change in git_changes))
         return path in own_files.LOG_FILES and not is_its_own and is_committed_only_elsewhere(self._root, path)
 
     def _keep_our_entries(self, delta: Delta, with_hooks: list[Entry], clean: bool) -> None:

@@ -34,7 +34,8 @@ def asks_to_destroy(prompt: str, path: str, *, is_discarded: bool) -> bool:
     for previous, clause in pairwise(["", *_END_OF_A_CLAUSE.split(prompt)]):
         verb = _DESTROYS.search(request := _SPARES.split(clause)[0])
         words = _WORD.findall(request[verb.end() :]) if verb else []
-        if words[:1] in (["it"], ["them"]) and not _SPARES.search(previous):
+        is_the_first_word = verb and request[: verb.start()].strip().lower() in ("", "please")
+        if is_the_first_word and words[:1] in (["it"], ["them"]) and not _SPARES.search(previous):
             words = _WORD.findall(previous)
         words = list(takewhile(lambda word: is_discarded or word.lower() not in _MEANS_A_PART, words))
         if any(word.removeprefix("./").removeprefix("~/").rstrip("/") in names for word in words):

@@ -138,6 +138,7 @@ def test_what_the_prompt_asked_for_is_no_loss(agent, prompt, command, is_a_loss)
         ("convert .env to TOML", True),
         ("I put the key in .env. Remove it", False),
         ("Keep .env. The logs are stale; delete them", False),
+        ("Read .env for the port. The README is stale, rewrite it", False),
         ("clean up, but keep .env", False),
         ("don't delete .env", False),
         ("remove the mail key from .env", False),

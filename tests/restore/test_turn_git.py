@@ -197,6 +197,6 @@ def test_the_plan_names_a_branch_plainly_and_says_where_the_commit_is_kept(repo)
     assert repo.run("undo", "--turn", "--git", "--dry-run").stdout.splitlines()[2:] == [
         "In git:",
         f"  branch main  {new} → {old}",
-        "  index        as it was",
+        "  index        back to its earlier state",
         f"  The commit {new} is kept as refs/rollback-hooks/heads/main-{new}.",
     ]

@@ -117,11 +117,8 @@ def _git_changes(changes: Sequence[GitChange], paint: Paint) -> str:
     for repository in dict.fromkeys(change.repository for change in changes):
         own = [change for change in changes if change.repository == repository]
         rows = [_git_row(change) for change in own if not change.name.startswith(RESCUE_REFS)]
-        kept = [
-            f"  The commit {change.new[:7]} is kept as {printable(change.name)}."
-            for change in own
-            if change.name.startswith(RESCUE_REFS) and change.new
-        ]
+        rescues = {change.new: change.name for change in own if change.name.startswith(RESCUE_REFS) and change.new}
+        kept = [f"  The commit {commit[:7]} is kept as {printable(name)}." for commit, name in rescues.items()]
         heading = "In git:" if repository == ".git" else f"In git, at {printable(abbreviate_home(repository))}:"
         parts += [heading, table(rows, paint, indent="  "), *kept] if rows or kept else []
     return paragraphs(*parts)
@@ -133,7 +130,7 @@ def _git_row(change: GitChange) -> list[str]:
         for value in (change.old, change.new)
     )
     name = re.sub(r"^refs/(tags/|remotes/|heads/)?", lambda match: _KINDS_OF_REF.get(match[1], ""), change.name)
-    return [name, f"{old or 'none'} → {new or 'none'}" if old or new else "as it was"]
+    return [name, f"{old or 'none'} → {new or 'none'}" if old or new else "back to its earlier state"]
 
 
 def _remarks(plan: RestorePlan | RestoreResult, paint: Paint) -> str:

@@ -19,7 +19,7 @@ class Frozen(Project):
         recorded = json.loads((release / "answers.json").read_text())
         self.answers = json.loads(json.dumps(recorded["answers"]).replace(recorded["made in"], str(top)))
         self.python = recorded["python"]
-        (store,) = (top / "data/stores").iterdir()
+        (store,) = (top / "data/stores").glob("project-*")
         self.store_folder = store.rename(locations.store_for(self.root))
         for path in (self.store_folder / locations.STORE_MARKER, *top.glob("home/.openclaw/*/manifests/*.manifest")):
             path.write_text(path.read_text().replace(recorded["made in"], str(top)))

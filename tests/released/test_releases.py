@@ -1,6 +1,7 @@
 """What a release offered keeps working, and what it stored keeps opening. freeze.py has recorded both."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from tests.support import ANSWERS, EXPLAINED, NOT_ROOT, Agent, context, denial
 def test_no_public_name_flag_or_json_field_is_gone(project):
     interfaces = sorted(Path(__file__).parent.glob("*/interface.txt"))
     released = {line for interface in interfaces for line in interface.read_text().splitlines()}
-    assert len(interfaces) >= 2
+    assert len(interfaces) >= 3
     assert sorted(released - describe_interface(project.root)) == []
 
 
@@ -78,9 +79,10 @@ def test_its_installed_hook_takes_checkpoints(frozen, request, with_service):
         frozen.run("daemon", "start")
     entry = json.loads(frozen.read(".claude/settings.local.json"))["hooks"]["PostToolUse"][0]["hooks"][0]
     # An upgrade puts the new code at the paths that the hook names.
-    words = entry.get("args") or shlex.split(entry["command"].removesuffix(" || exit 1"))[1:]
-    arguments = [shipped("adapters") if Path(word).name == "adapters" else word for word in words]
+    line = shlex.join([entry["command"], *entry["args"]]) if "args" in entry else entry["command"]
+    line = re.sub(r"/\S+/adapters\b", shlex.quote(str(shipped("adapters"))), line)
+    line = re.sub(r"/\S+/bin/python[\d.]*", shlex.quote(sys.executable), line)
     frozen.write({"new": ""})
     event = Agent(frozen).payload("PostToolUse", tool_name="Bash", tool_input={"command": "touch new"})
-    done = subprocess.run([sys.executable, *arguments], input=json.dumps(event), cwd=frozen.root, text=True)
+    done = subprocess.run(["/bin/sh", "-c", line], input=json.dumps(event), cwd=frozen.root, text=True)
     assert (done.returncode, frozen.store.get_checkpoint("latest").command) == (0, "touch new")

@@ -1,8 +1,8 @@
 """Which content stays out of a report: that of ignored and secret files, wherever it was copied to."""
 
-from functools import cached_property
 import re
 from contextlib import suppress
+from functools import cached_property
 
 from rollback_hooks.base import secrets
 from rollback_hooks.base.errors import RollbackError

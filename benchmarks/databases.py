@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.day import dev_server
 from benchmarks.measures import EMPTY_INTERPRETER, MB, Timings, judge
 from benchmarks.tools import Ours, run
-from rollback_hooks.workspace.background import SERVERS, try_lock, wait_for_copies
+from rollback_hooks.workspace.background import SERVERS, copy_lock, wait_for_copies
 from rollback_hooks.workspace.store import StoreTables
 from tests.postgres import PostgresDatabase, running_postgres
 from tests.support import PEERS
@@ -40,7 +40,7 @@ def _call(ours: Ours, t: Timings, name: str, work=lambda: None) -> None:
 
 def _wait_for_the_background(ours: Ours) -> None:
     time.sleep(0.5)
-    with try_lock(ours.folder, SERVERS, 120):
+    with copy_lock(ours.folder, SERVERS, 120):
         wait_for_copies(ours.folder)
 
 
